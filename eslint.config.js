@@ -1,0 +1,52 @@
+const js = require('@eslint/js');
+const { defineConfig } = require('eslint/config');
+const jest = require('eslint-plugin-jest');
+const globals = require('globals');
+const tseslint = require('typescript-eslint');
+
+// Imports point one way: each layer names the layers that it may use.
+const layers = {
+  contract: [],
+  model: ['contract'],
+  workflows: ['contract', 'model'],
+  config: ['contract'],
+  providers: ['contract', 'model', 'config'],
+  activities: ['contract', 'model', 'config', 'providers'],
+  sandbox: [],
+};
+const folders = [...Object.keys(layers), 'runtime', 'sdk', 'cli', 'dev', 'build'];
+const withoutTemporal = ['config', 'providers', 'sandbox'];
+
+const layerRules = Object.entries(layers).map(([layer, allowed]) => {
+  const barred = folders.filter((folder) => folder !== layer && !allowed.includes(folder));
+  const patterns = [
+    { regex: `^(\\.\\./)+(${barred.join('|')})/`, message: `${layer} may import only: ${allowed.join(', ') || 'itself'}.` },
+  ];
+  if (withoutTemporal.includes(layer)) patterns.push({ regex: '^@temporalio/', message: `${layer} knows no Temporal.` });
+  return { files: [`src/${layer}/**`], rules: { 'no-restricted-imports': ['error', { patterns }] } };
+});
+
+module.exports = defineConfig(
+  { ignores: ['dist', '.cache', '.rackhand'] },
+  js.configs.recommended,
+  { languageOptions: { globals: globals.node } },
+  { files: ['**/*.ts'], extends: [tseslint.configs.recommended] },
+  {
+    files: ['src/**/*.ts'],
+    extends: [tseslint.configs.recommendedTypeChecked],
+    languageOptions: { parserOptions: { projectService: true } },
+    rules: {
+      '@typescript-eslint/explicit-function-return-type': ['error', { allowExpressions: true }],
+      '@typescript-eslint/switch-exhaustiveness-check': ['error', { considerDefaultExhaustiveForUnions: true }],
+    },
+  },
+  layerRules,
+  {
+    files: ['test/**/*.ts'],
+    extends: [jest.configs['flat/recommended']],
+    rules: {
+      'jest/expect-expect': ['error', { assertFunctionNames: ['expect', 'expect*'] }],
+      'jest/no-standalone-expect': 'off',
+    },
+  },
+);
