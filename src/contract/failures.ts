@@ -1,0 +1,48 @@
+export const failureTypes = [
+  'InvalidInput',
+  'Unsupported',
+  'NotFound',
+  'Unauthorized',
+  'Protected',
+  'Conflict',
+  'NoCapacity',
+  'OperationFailed',
+  'TimedOut',
+  'Superseded',
+] as const;
+
+export type FailureType = (typeof failureTypes)[number];
+
+export function isFailureType(value: unknown): value is FailureType {
+  return failureTypes.some((type) => type === value);
+}
+
+/** `details[0]` of a workflow's failure. */
+export interface FailureDetails {
+  cloud?: string;
+  serverId?: string;
+  volumeId?: string;
+  hostId?: string;
+  reservationId?: string;
+  providerState?: string;
+  providerMessage?: string;
+  /** The provider's ID for the last write or refused call. */
+  requestId?: string;
+  errorCount?: number;
+  lastCallError?: string;
+  /** What an operator may have to clean up, in plain words. */
+  leftBehind?: string[];
+}
+
+/** A final failure that retrying cannot mend. Its message is one sentence for an operator. */
+export class Refusal extends Error {
+  override readonly name = 'Refusal';
+
+  constructor(
+    readonly type: FailureType,
+    message: string,
+    readonly requestId?: string,
+  ) {
+    super(message);
+  }
+}

@@ -1,0 +1,12 @@
+const UUID = /^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$/i;
+
+export function isUuid(text: string): boolean {
+  return UUID.test(text);
+}
+
+/** Drops the spaces around a pasted ID, and lower-cases a UUID or `zone/uuid`. Names keep their case. */
+export function normaliseId(text: string): string {
+  const id = text.trim();
+  const parts = id.split('/');
+  return parts.length <= 2 && isUuid(parts.at(-1) ?? '') ? id.toLowerCase() : id;
+}

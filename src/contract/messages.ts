@@ -1,0 +1,80 @@
+import type { QueryDefinition, SignalDefinition, UpdateDefinition } from '@temporalio/common';
+import type { FailureType } from './failures';
+import type { Desired, SetDesiredInput } from './inputs';
+
+export const phases = [
+  'starting',
+  'queued',
+  'settling',
+  'planning',
+  'stopping',
+  'restarting',
+  'terminating',
+  'deleting-volumes',
+  'attaching',
+  'detaching',
+  'powering-on',
+  'powering-off',
+  'rebooting',
+  'registering',
+  'inspecting',
+  'allocating',
+  'provisioning',
+  'deprovisioning',
+  'removing',
+  'watching-reservation',
+  'backing-off',
+  'steady',
+  'maintenance',
+  'resting',
+  'cleaning-up',
+  'done',
+  'failed',
+  'cancelled',
+] as const;
+
+export type Phase = (typeof phases)[number];
+
+/** The answer to the `status` query. */
+export interface Status {
+  phase: Phase;
+  /** What the workflow is doing or waiting for, in plain words. */
+  activity?: string;
+  providerState?: string;
+  providerMessage?: string;
+  /** Failed attempts. Cleared only when the whole operation succeeds. */
+  errorCount: number;
+  /** Cleared when the next attempt is accepted. */
+  errorType?: FailureType;
+  errorMessage?: string;
+  /** ISO 8601. */
+  nextRetryAt?: string;
+  /** Set while calls to the provider fail and are retried. */
+  lastCallError?: string;
+  /** The ID of the workflow ahead in the server's queue. */
+  waitingFor?: string;
+  /** The ID of the workflow that holds the server's lock, while this one waits. */
+  lockHolder?: string;
+}
+
+export interface QueueEntry {
+  workflowId: string;
+  runId: string;
+  operation: string;
+  /** When the operation began, in ISO 8601. */
+  since: string;
+}
+
+/** The answer to a lock's `queue` query. */
+export interface Queue {
+  holder: QueueEntry | null;
+  waiting: QueueEntry[];
+  /** Whether the lock has stopped the server and owes it a start. */
+  powerWindowOpen: boolean;
+}
+
+// Plain objects rather than defineQuery() and its kin, so that clients need not load the workflow library.
+export const statusQuery = { type: 'query', name: 'status' } as QueryDefinition<Status>;
+export const queueQuery = { type: 'query', name: 'queue' } as QueryDefinition<Queue>;
+export const retryNowSignal = { type: 'signal', name: 'retryNow' } as SignalDefinition;
+export const setDesiredUpdate = { type: 'update', name: 'setDesired' } as UpdateDefinition<Desired, [SetDesiredInput]>;

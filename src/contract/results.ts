@@ -1,0 +1,89 @@
+import { z } from 'zod';
+import type { WorkflowName } from './inputs';
+
+const location = z.object({
+  project: z.string().optional(),
+  region: z.string().optional(),
+  zone: z.string().optional(),
+});
+
+const common = {
+  cloud: z.string(),
+  ...location.shape,
+  steps: z.array(z.string()).optional().describe('Dry run: what would happen, in plain words'),
+  downtime: z.boolean().optional().describe('Dry run: whether something that runs would be stopped'),
+  dataLoss: z.boolean().optional().describe('Dry run: whether data would be destroyed'),
+};
+
+const hardware = z
+  .object({
+    architecture: z.string(),
+    cpuCount: z.number(),
+    memoryMb: z.number(),
+    storageGb: z.number(),
+    disks: z.array(z.object({ name: z.string().optional(), sizeGb: z.number() })),
+    macAddresses: z.array(z.string()),
+    vendor: z.string(),
+    model: z.string(),
+    serial: z.string(),
+  })
+  .partial()
+  .describe('What the provider found; a fact that it does not report is left out');
+
+const tenancy = z.string().optional().describe('An opaque name for one occupation of the host');
+const volumeChange = {
+  ...common,
+  serverId: z.string(),
+  volumeId: z.string(),
+  powerCycled: z.boolean().describe('Whether the server was stopped and restarted for this volume'),
+};
+
+export const results = {
+  terminateServer: z.object({
+    outcome: z.enum(['deleted', 'already-gone', 'soft-deleted', 'planned']),
+    ...common,
+    serverId: z.string(),
+    keptVolumeIds: z.array(z.string()),
+    deletedVolumeIds: z.array(z.string()),
+  }),
+  attachVolume: z.object({ outcome: z.enum(['attached', 'already-attached', 'planned']), ...volumeChange }),
+  detachVolume: z.object({ outcome: z.enum(['detached', 'already-detached', 'planned']), ...volumeChange }),
+  setPower: z.object({
+    outcome: z.enum(['changed', 'unchanged', 'planned']),
+    ...common,
+    serverId: z.string().optional(),
+    hostId: z.string().optional(),
+  }),
+  registerHost: z.object({
+    outcome: z.enum(['registered', 'adopted', 'updated', 'already-registered', 'planned']),
+    ...common,
+    hostId: z.string().optional().describe('Missing only from the plan for a new host'),
+  }),
+  inspectHost: z.object({
+    outcome: z.enum(['inspected', 'planned']),
+    ...common,
+    hostId: z.string(),
+    hardware: hardware.optional(),
+  }),
+  provisionHost: z.object({
+    outcome: z.enum(['provisioned', 'already-provisioned', 'planned']),
+    ...common,
+    hostId: z.string().optional().describe('Missing only from a plan that would allocate a host'),
+    addresses: z.array(z.string()),
+    tenancy,
+  }),
+  deprovisionHost: z.object({
+    outcome: z.enum(['deprovisioned', 'already-deprovisioned', 'reassigned', 'abandoned', 'planned']),
+    ...common,
+    hostId: z.string(),
+    tenancy,
+    removed: z.boolean().optional().describe("With `remove`: whether the host's record is gone"),
+    reservation: z.object({ id: z.string(), state: z.enum(['provisionable', 'reclaimed']) }).optional(),
+    warning: z.string().optional().describe('What an operator should know, such as that disks may be unwiped'),
+  }),
+  manageHost: z.object({ outcome: z.enum(['released']), cloud: z.string(), ...location.shape, hostId: z.string() }),
+} satisfies Record<WorkflowName, z.ZodType>;
+
+export type Result<Name extends WorkflowName> = z.output<(typeof results)[Name]>;
+export type Hardware = z.output<typeof hardware>;
+export type Location = z.output<typeof location>;

@@ -1,0 +1,13 @@
+/** Makes somebody else's text fit in one line of a message. */
+export function oneLine(text: string, maxLength = 500): string {
+  const flat = text
+    .slice(0, maxLength * 8)
+    .replace(/[\s\p{Cc}\p{Cs}\u202a-\u202e\u2066-\u2069]+/gu, ' ')
+    .trim();
+  if (flat.length <= maxLength) return flat;
+  return `${flat.slice(0, maxLength - 1).replace(/\p{Cs}$/u, '')}…`;
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}

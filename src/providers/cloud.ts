@@ -1,0 +1,55 @@
+import type { Goal, GoalKind, GoalOf } from '../model/goal';
+import type { Next, Reading, Step, Trail } from '../model/reading';
+
+/** One configured cloud. Adding a provider means implementing this. */
+export interface Cloud {
+  /** For messages and metrics only: nothing may branch on it. */
+  readonly provider: string;
+  /** Equal for two names of one endpoint, and safe to show. Tells apart IDs that are not UUIDs. */
+  readonly scope: string;
+  /** A goal that is missing here is `Unsupported`. */
+  readonly goals: Assessors;
+  /**
+   * The one spelling that all spellings of an ID share, for its lock. Makes no call, and throws an `InvalidInput`
+   * refusal for an ID that cannot be one. Leave it out if IDs are used as they are.
+   */
+  canonicalId?(id: string): string;
+  /** Throws a refusal for a goal that can never work here, such as an image without its checksum. Makes no call. */
+  vet?(goal: Goal): void;
+  /** Whether `manageHost` works here: a lost record can be re-created under its old ID. */
+  readonly managesHosts?: boolean;
+  /** A cheap read that proves the credentials. Returns a line about what was reached. */
+  check(call: Call): Promise<string>;
+}
+
+export type Assessors = { [Kind in GoalKind]?: Assessor<GoalOf<Kind>> };
+
+/** Reads the resource afresh, changes nothing, and says what is next on the way to the goal. */
+export type Assessor<G extends Goal> = (goal: G, look: Look) => Promise<Assessment>;
+
+/** What every request to a provider carries. */
+export interface Call {
+  /** `poll` may share a listing with other waits and yields to the rest; `act` is a write or the look before one. */
+  readonly purpose: 'poll' | 'act';
+  /** Aborts reads. A write that has been sent is never aborted by it. */
+  readonly signal?: AbortSignal;
+}
+
+export interface Look extends Call {
+  readonly trail: Trail;
+}
+
+export type Assessment = Omit<Reading, 'next'> & { next: Exclude<Next, Step> | PerformableStep };
+
+/** The only way to a write is through the look that proposed it. */
+export interface PerformableStep extends Step {
+  /**
+   * Sends the write, once. Throws `CallFailure` (retried after another look, uncounted), `AttemptFailure` (counted,
+   * with backoff) or `Refusal` (final, unless another look shows that the resource has moved on).
+   */
+  perform(call: Call): Promise<Receipt>;
+}
+
+export interface Receipt {
+  requestId?: string;
+}

@@ -1,0 +1,33 @@
+export { Refusal } from '../contract/failures';
+
+export interface CallFailureOptions {
+  /** The provider certainly did not act: it was busy, throttled us, or was never reached. Otherwise that is unknown. */
+  harmless?: boolean;
+  retryAfterMs?: number;
+  requestId?: string;
+}
+
+/** A call that did not get through. It is retried until the deadline, and is not counted. */
+export class CallFailure extends Error {
+  override readonly name = 'CallFailure';
+
+  constructor(
+    message: string,
+    readonly options: CallFailureOptions = {},
+  ) {
+    super(message);
+  }
+}
+
+/** The provider tried and failed, in its reply to a write: a BMC's error, or no capacity. It is counted and backs off. */
+export class AttemptFailure extends Error {
+  override readonly name = 'AttemptFailure';
+
+  constructor(
+    readonly type: 'OperationFailed' | 'NoCapacity',
+    message: string,
+    readonly requestId?: string,
+  ) {
+    super(message);
+  }
+}

@@ -1,0 +1,126 @@
+import type { Dispatcher } from 'undici';
+import { request } from 'undici';
+import { SECOND } from '../../contract/duration';
+import { messageOf, oneLine } from '../../contract/text';
+import { scrub } from '../../config/redaction';
+import type { Call } from '../cloud';
+import { CallFailure } from '../errors';
+import { dispatcherFor, type TlsOptions } from './dispatcher';
+import { Reply } from './reply';
+
+const DEFAULT_TIMEOUT_MS = 20 * SECOND;
+const DEFAULT_MAX_BYTES = 4 * 2 ** 20;
+const MAX_REDIRECTS = 3;
+const NEVER_SENT = /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|EHOSTUNREACH|ENETUNREACH|UND_ERR_CONNECT_TIMEOUT)$|CERT|SELF_SIGNED/;
+
+export interface HttpOptions {
+  /** For messages and metrics, such as "Nova". */
+  service: string;
+  tls?: TlsOptions;
+}
+
+export interface HttpRequest {
+  method: 'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE';
+  /** Build it with `urlOf`, so that users' text stays text. */
+  url: URL;
+  /** A function is called just before each send, for signatures that hold a time or a nonce. */
+  headers?: Record<string, string> | (() => Record<string, string>);
+  json?: unknown;
+  form?: URLSearchParams;
+  timeoutMs?: number;
+  maxBytes?: number;
+}
+
+/** Paces a cloud's requests. */
+export interface Pacer {
+  admit(call: Call): Promise<void>;
+  throttled(retryAfterMs: number | undefined): void;
+}
+
+export interface CallRecord {
+  service: string;
+  method: string;
+  /** The HTTP status, or `error` if no whole reply came. */
+  status: number | 'error';
+  durationMs: number;
+}
+
+/**
+ * The one way out to a provider. It returns every whole reply, whatever its status, and throws `CallFailure`
+ * otherwise. It never retries: that is Temporal's job, after another look.
+ */
+export class HttpClient {
+  private readonly dispatcher: Dispatcher;
+
+  constructor(
+    private readonly options: HttpOptions,
+    private readonly pacer: Pacer,
+    private readonly record: (call: CallRecord) => void,
+  ) {
+    this.dispatcher = dispatcherFor(options.tls);
+  }
+
+  async send(spec: HttpRequest, call: Call): Promise<Reply> {
+    let url = spec.url;
+    for (let redirects = 0; ; redirects++) {
+      const reply = await this.exchange({ ...spec, url }, call);
+      const location = spec.method === 'GET' && redirects < MAX_REDIRECTS ? reply.redirect : undefined;
+      // Credentials go only to the origin that they were configured for.
+      if (location?.origin !== url.origin) return reply;
+      url = location;
+    }
+  }
+
+  private async exchange(spec: HttpRequest, call: Call): Promise<Reply> {
+    const { service } = this.options;
+    await this.pacer.admit(call);
+    const timeoutMs = spec.timeoutMs ?? DEFAULT_TIMEOUT_MS;
+    const abort = new AbortController();
+    const timer = setTimeout(() => abort.abort(new Error(`no whole reply within ${timeoutMs / SECOND} s`)), timeoutMs);
+    const cancel = (): void => abort.abort(call.signal?.reason);
+    if (spec.method === 'GET') call.signal?.addEventListener('abort', cancel);
+    const began = performance.now();
+    let status: CallRecord['status'] = 'error';
+    try {
+      const response = await request(spec.url, {
+        method: spec.method,
+        ...encode(spec),
+        dispatcher: this.dispatcher,
+        signal: abort.signal,
+      });
+      const text = await readCapped(response.body, spec.maxBytes ?? DEFAULT_MAX_BYTES);
+      const reply = new Reply(service, spec.method, spec.url, response.statusCode, response.headers, text);
+      status = reply.status;
+      if (reply.status === 429) this.pacer.throttled(reply.retryAfterMs);
+      return reply;
+    } catch (error) {
+      const code = error instanceof Error && 'code' in error ? String(error.code) : '';
+      const cause = oneLine(scrub(messageOf(error) || code), 200);
+      throw new CallFailure(`${service} ${spec.method} ${spec.url.pathname} failed: ${cause}`, {
+        harmless: NEVER_SENT.test(code),
+      });
+    } finally {
+      clearTimeout(timer);
+      call.signal?.removeEventListener('abort', cancel);
+      this.record({ service, method: spec.method, status, durationMs: performance.now() - began });
+    }
+  }
+}
+
+function encode({ headers, json, form }: HttpRequest): { headers: Record<string, string>; body?: string } {
+  const all = { accept: 'application/json', 'user-agent': 'rackhand', ...(typeof headers === 'function' ? headers() : headers) };
+  if (form) return { headers: { 'content-type': 'application/x-www-form-urlencoded', ...all }, body: form.toString() };
+  if (json === undefined) return { headers: all };
+  return { headers: { 'content-type': 'application/json', ...all }, body: JSON.stringify(json) };
+}
+
+async function readCapped(body: AsyncIterable<Buffer>, maxBytes: number): Promise<string> {
+  const chunks: Buffer[] = [];
+  let size = 0;
+  for await (const chunk of body) {
+    size += chunk.length;
+    if (size > maxBytes) throw new Error(`the reply is larger than ${Math.round(maxBytes / 2 ** 20)} MiB`);
+    chunks.push(chunk);
+  }
+  return Buffer.concat(chunks).toString('utf8');
+}

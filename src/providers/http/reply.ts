@@ -1,0 +1,131 @@
+import { z } from 'zod';
+import { scrub } from '../../config/redaction';
+import { HOUR, SECOND } from '../../contract/duration';
+import type { FailureType } from '../../contract/failures';
+import { oneLine } from '../../contract/text';
+import { CallFailure, Refusal } from '../errors';
+
+const MAX_NESTING = 64;
+const REQUEST_ID_HEADERS = ['x-openstack-request-id', 'x-compute-request-id', 'openstack-request-id', 'x-request-id'];
+const refusalTypes: Record<number, FailureType> = {
+  401: 'Unauthorized',
+  403: 'Unauthorized',
+  404: 'NotFound',
+  405: 'Unsupported',
+  406: 'Unsupported',
+  409: 'Conflict',
+  412: 'Conflict',
+  423: 'Protected',
+};
+
+/** A whole HTTP reply. Its body may hold secrets, so only parsed fields and scrubbed text leave the provider. */
+export class Reply {
+  constructor(
+    private readonly service: string,
+    private readonly method: string,
+    private readonly url: URL,
+    readonly status: number,
+    private readonly headers: Record<string, string | string[] | undefined>,
+    readonly text: string,
+  ) {}
+
+  get ok(): boolean {
+    return this.status >= 200 && this.status < 300;
+  }
+
+  header(name: string): string | undefined {
+    return [this.headers[name]].flat()[0];
+  }
+
+  get requestId(): string | undefined {
+    const id = REQUEST_ID_HEADERS.map((name) => this.header(name)).find(Boolean);
+    return id && oneLine(scrub(id), 100);
+  }
+
+  get redirect(): URL | undefined {
+    const location = this.header('location');
+    if (![301, 302, 303, 307, 308].includes(this.status) || location === undefined) return undefined;
+    return URL.canParse(location, this.url.href) ? new URL(location, this.url) : undefined;
+  }
+
+  get retryAfterMs(): number | undefined {
+    const value = this.header('retry-after')?.trim();
+    if (!value) return undefined;
+    const ms = /^\d+(\.\d+)?$/.test(value) ? Number(value) * SECOND : Date.parse(value) - Date.now();
+    return Number.isNaN(ms) ? undefined : Math.min(Math.max(ms, 0), HOUR);
+  }
+
+  /** The body if it has this shape, such as the provider's own error format. */
+  match<Schema extends z.ZodType>(schema: Schema): z.output<Schema> | undefined {
+    const json = this.json();
+    return 'value' in json ? schema.safeParse(json.value).data : undefined;
+  }
+
+  /** The body, which must have this shape. Anything else is a failed call, never an observation. */
+  parse<Schema extends z.ZodType>(schema: Schema): z.output<Schema> {
+    const json = this.json();
+    if ('problem' in json) throw this.callFailure(json.problem);
+    const parsed = schema.safeParse(json.value);
+    if (parsed.success) return parsed.data;
+    throw this.callFailure(`the reply has an unexpected shape at "${z.core.toDotPath(parsed.error.issues[0]?.path ?? [])}"`);
+  }
+
+  /**
+   * The usual meaning of a reply that is not ok. `reason` is the message from the provider's own error format;
+   * without one the reply may be a proxy's, so a 403 or 404 proves nothing and is retried.
+   */
+  error(reason: string | undefined): CallFailure | Refusal {
+    const { status } = this;
+    if (status >= 500) return this.callFailure(reason);
+    if (status === 408 || status === 429) return this.busy(reason);
+    if (this.redirect) return this.refusal('OperationFailed', `a redirect to ${this.redirect.origin} is not followed`);
+    if (reason === undefined && status !== 401) return this.busy("the reply is not in the provider's own format");
+    return this.refusal(refusalTypes[status] ?? 'OperationFailed', reason);
+  }
+
+  refusal(type: FailureType, reason: string | undefined): Refusal {
+    return new Refusal(type, `${this.describe(reason).replace(/\.$/, '')}.`, this.requestId);
+  }
+
+  /** A failed call that certainly changed nothing. */
+  busy(reason: string | undefined): CallFailure {
+    const { retryAfterMs, requestId } = this;
+    return new CallFailure(this.describe(reason), { harmless: true, retryAfterMs, requestId });
+  }
+
+  /** A failed call that may have taken effect. */
+  callFailure(reason: string | undefined): CallFailure {
+    return new CallFailure(this.describe(reason), { retryAfterMs: this.retryAfterMs, requestId: this.requestId });
+  }
+
+  describe(reason: string | undefined): string {
+    const answer = `${this.service} answered ${this.status} to ${this.method} ${oneLine(this.url.pathname, 200)}`;
+    return reason ? `${answer}: ${oneLine(scrub(reason))}` : answer;
+  }
+
+  private json(): { value: unknown } | { problem: string } {
+    if (nestsDeeperThan(this.text, MAX_NESTING)) return { problem: `the reply nests deeper than ${MAX_NESTING} levels` };
+    try {
+      return { value: JSON.parse(this.text) as unknown };
+    } catch {
+      // The parser's own message quotes the body.
+      return { problem: this.text === '' ? 'the reply is empty' : 'the reply is not valid JSON' };
+    }
+  }
+}
+
+function nestsDeeperThan(json: string, limit: number): boolean {
+  let depth = 0;
+  let inString = false;
+  for (let index = 0; index < json.length; index++) {
+    const character = json[index];
+    if (inString) {
+      if (character === '\\') index++;
+      else if (character === '"') inString = false;
+    } else if (character === '"') inString = true;
+    else if (character === '[' || character === '{') {
+      if (++depth > limit) return true;
+    } else if (character === ']' || character === '}') depth--;
+  }
+  return false;
+}

@@ -1,0 +1,27 @@
+import type { FailureType } from '../contract/failures';
+import type { Reached, Refuse, Wait } from '../model/reading';
+import type { Assessment, PerformableStep } from './cloud';
+
+export const reached: Reached = { kind: 'reached' };
+
+export function waitFor(what: string, options: { abortable?: boolean } = {}): Wait {
+  return { kind: 'wait', for: what, ...options };
+}
+
+export function step(
+  name: string,
+  summary: string,
+  perform: PerformableStep['perform'],
+  options: { needsStop?: boolean } = {},
+): PerformableStep {
+  return { kind: 'step', name, summary, perform, ...options };
+}
+
+export function refuse(type: FailureType, message: string): Refuse {
+  return { kind: 'refuse', type, message };
+}
+
+/** The assessment of a resource for which the provider gave its own not-found. */
+export function gone(next: Assessment['next'], facts: Omit<Assessment['facts'], 'exists'> = {}): Assessment {
+  return { state: 'gone', stamp: '', facts: { ...facts, exists: false }, next };
+}
