@@ -1,0 +1,10 @@
+export { Behaviour, type BehaviourSpec } from './behaviour';
+export type { Fields } from './body';
+export { Core, type CoreOptions } from './core';
+export { Faults, type Fault, type FaultHook, type FaultMatch, type FaultRule, type Moment } from './faults';
+export { Gate, type Hold } from './gate';
+export { header, json, param, Refusal, replyOf, text, type Handler, type Reply, type Request } from './http';
+export { Journal, type ChangeRecord, type JournalRecord, type RequestFilter, type RequestRecord } from './journal';
+export { Router } from './router';
+export { Scheduler, type Cancel } from './scheduler';
+export type { Service, ServiceDefinition } from './service';

@@ -1,0 +1,42 @@
+import { Core, type CoreOptions, type Faults, type Journal } from './core';
+import { startOpenStack, type OpenStack, type OpenStackOptions } from './openstack';
+
+export * from './core';
+
+export interface SandboxOptions extends CoreOptions {
+  openstack?: OpenStackOptions;
+}
+
+interface Simulators {
+  openstack: OpenStack;
+}
+
+export interface Sandbox extends Simulators {
+  core: Core;
+  journal: Journal;
+  faults: Faults;
+  /** The environment variables with which a worker reaches every simulator. */
+  env(): Record<string, string>;
+  close(): Promise<void>;
+}
+
+/** Starts the simulated providers, each as a real HTTP server. */
+export async function startSandbox(options: SandboxOptions = {}): Promise<Sandbox> {
+  const core = new Core(options);
+  try {
+    const simulators = {
+      openstack: await startOpenStack(core, options.openstack),
+    };
+    return {
+      ...simulators,
+      core,
+      journal: core.journal,
+      faults: core.faults,
+      env: () => Object.fromEntries(Object.values(simulators).flatMap((simulator) => Object.entries(simulator.env()))),
+      close: () => core.close(),
+    };
+  } catch (error) {
+    await core.close();
+    throw error;
+  }
+}
