@@ -1,14 +1,17 @@
 import { Core, type CoreOptions, type Faults, type Journal } from './core';
+import { startScaleway, type Scaleway, type ScalewayOptions } from './scaleway';
 import { startOpenStack, type OpenStack, type OpenStackOptions } from './openstack';
 
 export * from './core';
 
 export interface SandboxOptions extends CoreOptions {
   openstack?: OpenStackOptions;
+  scaleway?: ScalewayOptions;
 }
 
 interface Simulators {
   openstack: OpenStack;
+  scaleway: Scaleway;
 }
 
 export interface Sandbox extends Simulators {
@@ -26,6 +29,7 @@ export async function startSandbox(options: SandboxOptions = {}): Promise<Sandbo
   try {
     const simulators = {
       openstack: await startOpenStack(core, options.openstack),
+      scaleway: await startScaleway(core, options.scaleway),
     };
     return {
       ...simulators,
