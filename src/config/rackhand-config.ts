@@ -1,0 +1,143 @@
+import { dirname, resolve } from 'node:path';
+import { z } from 'zod';
+import { ConfigError } from './errors';
+import { type ConfigNode, readConfigFile } from './file';
+import { hold } from './redaction';
+import { readTextFile } from './text-file';
+import { positiveNumber, text } from './values';
+
+type Variables = Readonly<Record<string, string | undefined>>;
+
+const MAX_SECRET_BYTES = 64 * 1024;
+const MIN_RATE = 0.1;
+
+/** A provider's own keys of an entry under `clouds:`. Both methods throw `ConfigError`. */
+export interface CloudSettings {
+  name: string;
+  parse<Schema extends z.ZodType>(schema: Schema): z.output<Schema>;
+  /** The variable named by `<key>Env` or the file named by `<key>File`; undefined if the entry has neither. */
+  secret(key: string, env: Variables): string | undefined;
+  /** An error that points at the entry, or at one of its keys. */
+  problem(message: string, key?: string): ConfigError;
+}
+
+export interface CloudEntry {
+  /** Without one, the entry only tunes a cloud that exists anyway. */
+  provider?: string;
+  requestsPerSecond?: number;
+  settings: CloudSettings;
+}
+
+export interface RackhandConfig {
+  requestsPerSecond?: number;
+  cloudNames: string[];
+  /** Throws `ConfigError` for a broken entry, which leaves the other entries usable. */
+  cloud(name: string): CloudEntry | undefined;
+  isProtected(idOrName: string): boolean;
+}
+
+const editorRate = z.number().min(MIN_RATE).optional();
+
+/** The file as an editor sees it, for `z.toJSONSchema`. The loader below reads the same keys from text. */
+export const rackhandConfigSchema = z
+  .strictObject({
+    version: z.literal(1).optional().describe('The version of this format'),
+    requestsPerSecond: editorRate.describe('The request rate of each cloud that sets none; 50 by default'),
+    clouds: z
+      .record(
+        z.string(),
+        z.looseObject({
+          provider: z.string().optional().describe('Declares a new cloud. Leave it out to tune one that exists anyway'),
+          requestsPerSecond: editorRate.describe("One worker's request rate to this cloud"),
+        }),
+      )
+      .nullish()
+      .describe("Clouds by name, with their provider's own keys"),
+    protected: z
+      .array(z.union([z.string().min(1), z.number()]))
+      .nullish()
+      .describe('IDs and host names that must never be torn down'),
+  })
+  .meta({ title: 'rackhand.yaml' });
+
+const rate = positiveNumber.refine((value) => value >= MIN_RATE, `must be at least ${MIN_RATE}`).optional();
+const version = z.literal('1', 'must be 1; a later version needs a later Rackhand').optional();
+
+// An entry that can match nothing would protect nothing, without a word.
+const protectedEntry = text.refine(
+  (entry) => !/[,\n]|\s-\s|^-\s/.test(entry) && protectionKey(entry) !== '',
+  'must be one ID or host name; give each its own list item',
+);
+
+const fileSchema = z.strictObject({
+  version,
+  requestsPerSecond: rate,
+  clouds: z.record(z.string(), z.unknown()).optional(),
+  protected: z.array(protectedEntry).optional(),
+} satisfies Record<keyof typeof rackhandConfigSchema.shape, z.ZodType>);
+
+const entrySchema = z.object({ provider: text.optional(), requestsPerSecond: rate });
+
+/** Throws `ConfigError` for any fault outside a cloud's entry: a file that is half understood may protect too little. */
+export function loadRackhandConfig(env: Variables): RackhandConfig {
+  const named = env.RACKHAND_CONFIG?.trim();
+  const root = readConfigFile(resolve(named || 'rackhand.yaml'), { uniqueKeys: true });
+  if (named && !root) throw new ConfigError(`RACKHAND_CONFIG names ${named}, which does not exist.`);
+  root?.at('version').parse(version);
+  const file = root?.parse(fileSchema.optional());
+  const clouds = root?.at('clouds');
+  const cloudNames = clouds?.keys ?? [];
+  for (const name of cloudNames) {
+    // One indentation too many must not switch protection off.
+    const misplaced = name === 'protected' ? clouds?.at(name) : clouds?.at(name, 'protected');
+    if (misplaced?.value !== undefined) throw misplaced.problem('belongs at the top level of the file');
+  }
+  const protectedKeys = new Set(file?.protected?.map(protectionKey));
+  return {
+    requestsPerSecond: file?.requestsPerSecond,
+    cloudNames,
+    cloud: (name) => (clouds && cloudNames.includes(name) ? entryOf(name, clouds.at(name)) : undefined),
+    isProtected: (idOrName) => protectedKeys.has(protectionKey(idOrName)),
+  };
+}
+
+function protectionKey(idOrName: string): string {
+  const bare = idOrName.normalize('NFKC').replace(/[\s\p{Cf}]/gu, '');
+  return bare.slice(bare.lastIndexOf('/') + 1).toLowerCase();
+}
+
+function entryOf(name: string, node: ConfigNode): CloudEntry {
+  const entry = node.parse(entrySchema.optional());
+  const own = node.without(...Object.keys(entrySchema.shape));
+  const [stray] = own.keys;
+  if (entry?.provider === undefined && stray !== undefined) {
+    throw own.at(stray).problem('is not a known key; an entry without "provider" takes only requestsPerSecond');
+  }
+  const settings: CloudSettings = {
+    name,
+    parse: (schema) => own.parse(schema),
+    secret: (key, env) => secretOf(own, key, env),
+    problem: (message, key) => (key === undefined ? node : node.at(key)).problem(message),
+  };
+  return { ...entry, settings };
+}
+
+function secretOf(entry: ConfigNode, key: string, env: Variables): string | undefined {
+  const [variableNode, fileNode] = [entry.at(`${key}Env`), entry.at(`${key}File`)];
+  const variable = variableNode.parse(text.optional());
+  const file = fileNode.parse(text.optional());
+  if (variable !== undefined && file !== undefined) throw fileNode.problem(`cannot be used together with ${key}Env`);
+  if (variable === undefined && file === undefined) return undefined;
+  // Neither name is quoted back, since the likely mistake is to put the secret itself there.
+  const secret =
+    file === undefined
+      ? Object.entries(env).find(([name]) => name === variable)?.[1]
+      : readTextFile(resolve(dirname(entry.file), file), MAX_SECRET_BYTES)?.replace(/[\r\n]+$/, '');
+  if (!secret?.trim()) {
+    throw file === undefined
+      ? variableNode.problem('names an environment variable that is unset or empty')
+      : fileNode.problem('names a file that is missing or empty');
+  }
+  hold(secret);
+  return secret;
+}

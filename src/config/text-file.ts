@@ -1,0 +1,49 @@
+import { closeSync, constants, fstatSync, lstatSync, openSync, readSync } from 'node:fs';
+import { codeOf, ConfigError } from './errors';
+
+export const MAX_FILE_BYTES = 2 ** 20;
+
+/** The text of a small file in UTF-8 or UTF-16, without its byte-order mark. Undefined if there is no such file. */
+export function readTextFile(path: string, maxBytes = MAX_FILE_BYTES): string | undefined {
+  const bytes = readBytes(path, maxBytes);
+  if (bytes === undefined) return undefined;
+  const text = decode(bytes);
+  if (text === undefined || text.includes('\0')) throw new ConfigError(`${path} is not text in UTF-8 or UTF-16.`);
+  return text;
+}
+
+function readBytes(path: string, maxBytes: number): Buffer | undefined {
+  let descriptor: number | undefined;
+  try {
+    // Opening a named pipe would otherwise block the whole worker.
+    descriptor = openSync(path, constants.O_RDONLY | constants.O_NONBLOCK);
+    const stats = fstatSync(descriptor);
+    if (!stats.isFile()) throw new ConfigError(`${path} is not a regular file.`);
+    if (stats.size > maxBytes) throw new ConfigError(`${path} is larger than ${maxBytes / 1024} KiB.`);
+    const bytes = Buffer.alloc(stats.size);
+    return bytes.subarray(0, readSync(descriptor, bytes));
+  } catch (error) {
+    if (error instanceof ConfigError) throw error;
+    const code = codeOf(error);
+    if (code === 'ENOTDIR') return undefined;
+    if (code !== 'ENOENT') throw new ConfigError(`${path} cannot be read (${code ?? 'unknown error'}).`);
+    if (lstatSync(path, { throwIfNoEntry: false })) throw new ConfigError(`${path} is a link to a missing file.`);
+    return undefined;
+  } finally {
+    if (descriptor !== undefined) closeSync(descriptor);
+  }
+}
+
+function decode(bytes: Buffer): string | undefined {
+  try {
+    return new TextDecoder(encodingOf(bytes), { fatal: true }).decode(bytes);
+  } catch {
+    return undefined;
+  }
+}
+
+function encodingOf([first, second]: Buffer): string {
+  if ((first === 0xff && second === 0xfe) || (first && second === 0)) return 'utf-16le';
+  if ((first === 0xfe && second === 0xff) || (first === 0 && second)) return 'utf-16be';
+  return 'utf-8';
+}

@@ -1,0 +1,131 @@
+import { SECOND } from '../contract/duration';
+import type { Call } from './cloud';
+import { CallFailure, Refusal } from './errors';
+
+/** An ID counts as awaited for a little longer than the slowest poll interval. */
+const ACTIVE_MS = 10 * SECOND;
+const MIN_SHARING_WAITS = 4;
+const MIN_GAP_MS = SECOND / 2;
+const MAX_GAP_MS = SECOND;
+const GAP_PER_WAIT_MS = 10;
+/** A listing of more rows than this for each wait costs the provider more than single reads do. */
+const ROWS_PER_WAIT = 25;
+const MAX_ROWS = 10_000;
+const SHUN_MS = 60 * SECOND;
+const GROWTH_WORTH_A_RETRY = 1.5;
+
+export interface Listing<Row> {
+  rows: Map<string, Row>;
+  complete: boolean;
+}
+
+export interface RowSource<Row> {
+  /** Undefined only on the provider's own not-found. */
+  readOne(id: string, call: Call): Promise<Row | undefined>;
+  /** Pages by itself and stops at about `maxRows`. It may leave out rows that are not among `ids`. */
+  list(ids: string[], maxRows: number, call: Call): Promise<Listing<Row>>;
+}
+
+interface Reader<Row> {
+  id: string;
+  /** With no row, the reader reads by itself. */
+  answer(row: Row | undefined): void;
+  fail(error: unknown): void;
+}
+
+/** Lets many waits share one listing. Only a listing begun after a read was asked for answers it. */
+export class SharedReads<Row> {
+  /** Least recently polled first. */
+  private readonly polledAt = new Map<string, number>();
+  private readonly waiting = new Set<Reader<Row>>();
+  private nextRoundAt = -Infinity;
+  private roundUnderWay = false;
+  private timer?: NodeJS.Timeout;
+  private shunned = { until: -Infinity, belowRows: 0 };
+
+  constructor(private readonly source: RowSource<Row>) {}
+
+  async read(id: string, call: Call): Promise<Row | undefined> {
+    if (call.purpose === 'poll') this.notePoll(id);
+    const listed = call.purpose === 'poll' && this.worthListing() ? await this.joinRound(id, call.signal) : undefined;
+    // Absence from a listing proves nothing.
+    return listed ?? this.source.readOne(id, call);
+  }
+
+  private notePoll(id: string): void {
+    const now = performance.now();
+    this.polledAt.delete(id);
+    this.polledAt.set(id, now);
+    for (const [oldest, at] of this.polledAt) {
+      if (now - at <= ACTIVE_MS) break;
+      this.polledAt.delete(oldest);
+    }
+  }
+
+  private get maxRows(): number {
+    return Math.min(MAX_ROWS, Math.max(this.polledAt.size, this.waiting.size) * ROWS_PER_WAIT);
+  }
+
+  private worthListing(): boolean {
+    const isShunned = performance.now() < this.shunned.until && this.maxRows < this.shunned.belowRows;
+    return this.polledAt.size >= MIN_SHARING_WAITS && !isShunned;
+  }
+
+  private joinRound(id: string, signal: AbortSignal | undefined): Promise<Row | undefined> {
+    let reader: Reader<Row>;
+    const abort = (): void => {
+      this.waiting.delete(reader);
+      reader.fail(new CallFailure('The read was cancelled', { harmless: true }));
+    };
+    return new Promise<Row | undefined>((answer, fail) => {
+      reader = { id, answer, fail };
+      if (signal?.aborted) return abort();
+      signal?.addEventListener('abort', abort);
+      this.waiting.add(reader);
+      this.schedule();
+    }).finally(() => signal?.removeEventListener('abort', abort));
+  }
+
+  private schedule(): void {
+    if (this.timer || this.roundUnderWay || this.waiting.size === 0) return;
+    this.timer = setTimeout(() => void this.runRound(), Math.max(0, this.nextRoundAt - performance.now()));
+  }
+
+  private async runRound(): Promise<void> {
+    const { maxRows } = this;
+    const readers = [...this.waiting];
+    this.waiting.clear();
+    this.timer = undefined;
+    this.roundUnderWay = true;
+    this.nextRoundAt =
+      performance.now() + Math.min(MAX_GAP_MS, Math.max(MIN_GAP_MS, this.polledAt.size * GAP_PER_WAIT_MS));
+    try {
+      const rows = await this.rowsFor([...new Set(readers.map(({ id }) => id))], maxRows);
+      for (const reader of readers) reader.answer(rows?.get(reader.id));
+    } catch (error) {
+      for (const reader of readers) reader.fail(error);
+    } finally {
+      this.roundUnderWay = false;
+      this.schedule();
+    }
+  }
+
+  private async rowsFor(ids: string[], maxRows: number): Promise<Map<string, Row> | undefined> {
+    if (ids.length < 2) return undefined;
+    try {
+      // The listing belongs to no one reader, so no reader's signal aborts it.
+      const { rows, complete } = await this.source.list(ids, maxRows, { purpose: 'poll' });
+      if (!complete && !ids.every((id) => rows.has(id))) this.shun(maxRows * GROWTH_WORTH_A_RETRY);
+      return rows;
+    } catch (error) {
+      if (!(error instanceof Refusal)) throw error;
+      // Policy may forbid listing and still allow each read.
+      this.shun(Infinity);
+      return undefined;
+    }
+  }
+
+  private shun(belowRows: number): void {
+    this.shunned = { until: performance.now() + SHUN_MS, belowRows };
+  }
+}
