@@ -1,16 +1,19 @@
 import { Core, type CoreOptions, type Faults, type Journal } from './core';
 import { startScaleway, type Scaleway, type ScalewayOptions } from './scaleway';
+import { startMaas, type Maas, type MaasOptions } from './maas';
 import { startOpenStack, type OpenStack, type OpenStackOptions } from './openstack';
 
 export * from './core';
 
 export interface SandboxOptions extends CoreOptions {
   openstack?: OpenStackOptions;
+  maas?: MaasOptions;
   scaleway?: ScalewayOptions;
 }
 
 interface Simulators {
   openstack: OpenStack;
+  maas: Maas;
   scaleway: Scaleway;
 }
 
@@ -29,6 +32,7 @@ export async function startSandbox(options: SandboxOptions = {}): Promise<Sandbo
   try {
     const simulators = {
       openstack: await startOpenStack(core, options.openstack),
+      maas: await startMaas(core, options.maas),
       scaleway: await startScaleway(core, options.scaleway),
     };
     return {

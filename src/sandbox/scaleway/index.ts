@@ -116,7 +116,10 @@ export class Scaleway {
 
   private admit(request: Request, next: () => Promise<Reply>): Promise<Reply> {
     if (header(request, 'x-auth-token') !== this.secretKey) {
-      throw refusal(401, 'denied_authentication', 'authentication is denied', { method: 'api_key', reason: 'not_found' });
+      throw refusal(401, 'denied_authentication', 'authentication is denied', {
+        method: 'api_key',
+        reason: 'not_found',
+      });
     }
     const { zone } = request.params;
     if (zone !== undefined && !ZONES.includes(zone)) throw invalidArgument('zone', `unknown zone ${zone}`);

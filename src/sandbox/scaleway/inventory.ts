@@ -15,9 +15,7 @@ export interface ServerSpec
 }
 
 export interface VolumeSpec
-  extends
-    Partial<Pick<Volume, Settable | 'type' | 'refuseAttach' | 'hidesDetaching'>>,
-    BehaviourSpec<VolumeOperation> {
+  extends Partial<Pick<Volume, Settable | 'type' | 'refuseAttach' | 'hidesDetaching'>>, BehaviourSpec<VolumeOperation> {
   sizeGb?: number;
   /** A server's ID. */
   attachedTo?: string;

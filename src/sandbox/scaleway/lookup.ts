@@ -42,7 +42,8 @@ export function listed<T extends Server | Volume>(all: Map<string, T>, request: 
   const project = request.query.get(projectKey);
   const name = request.query.get('name') ?? '';
   return [...all.values()].filter(
-    (each) => each.zone === param(request, 'zone') && each.name.includes(name) && (!project || each.project === project),
+    (each) =>
+      each.zone === param(request, 'zone') && each.name.includes(name) && (!project || each.project === project),
   );
 }
 

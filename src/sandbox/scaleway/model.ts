@@ -15,7 +15,8 @@ export const SERVER_TYPES: Record<string, { cpus: number; ramGb: number; localGb
 };
 
 /** Open, because the API's own list grows. */
-export type ServerState = 'running' | 'stopped' | 'stopped in place' | 'starting' | 'stopping' | 'locked' | (string & {});
+export type ServerState =
+  'running' | 'stopped' | 'stopped in place' | 'starting' | 'stopping' | 'locked' | (string & {});
 export type VolumeType = 'l_ssd' | 'scratch' | 'sbs_volume';
 
 /** A failed `start` falls back to `stopped`; a failed `stop` or `terminate` goes back to where it began. */

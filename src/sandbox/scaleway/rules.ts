@@ -31,7 +31,8 @@ export function allowedActions(inventory: Inventory, server: Server): string[] {
 
 export function checkWritable(server: Server): void {
   const resource = 'instance_server';
-  if (server.state === 'locked') throw refusal(423, 'locked', 'resource is locked', { resource, resource_id: server.id });
+  if (server.state === 'locked')
+    throw refusal(423, 'locked', 'resource is locked', { resource, resource_id: server.id });
   if (server.state === 'stopped' && server.busyWhileStopped !== 0) {
     if (server.busyWhileStopped > 0) server.busyWhileStopped--;
     throw invalidRequest('server is being stopped or rebooted');
@@ -50,7 +51,8 @@ export function checkAction(inventory: Inventory, server: Server, action: string
   if (!allowedActions(inventory, server).includes(action)) {
     if (action === 'poweron') throw refusal(412, 'precondition_failed', 'server should be stopped');
     checkSettled(server);
-    if (action === 'terminate') throw preconditionFailed('resource_not_usable', 'a stopped server cannot be terminated');
+    if (action === 'terminate')
+      throw preconditionFailed('resource_not_usable', 'a stopped server cannot be terminated');
     throw invalidRequest('server should be running');
   }
   if (action !== 'poweron' && action !== 'backup') checkUnprotected(server);

@@ -57,7 +57,14 @@ function mapEntry(inventory: Inventory, volume: Volume): object {
 export function localVolumeView(inventory: Inventory, volume: Volume): object {
   const holder = inventory.servers.get(volume.reference?.serverId ?? '');
   const server = holder ? { id: holder.id, name: holder.name } : null;
-  return { ...owned(volume), volume_type: volume.type, export_uri: null, server, size: volume.size, state: volume.state };
+  return {
+    ...owned(volume),
+    volume_type: volume.type,
+    export_uri: null,
+    server,
+    size: volume.size,
+    state: volume.state,
+  };
 }
 
 export function blockVolumeView(volume: Volume): object {
