@@ -3,6 +3,7 @@ import { type CloudEntry, loadRackhandConfig, type RackhandConfig } from '../con
 import { scrub } from '../config/redaction';
 import { type Secrets, secretsIn } from '../config/secrets';
 import { oneLine } from '../contract/text';
+import { BoundedMap } from './bounded-map';
 import type { Cloud } from './cloud';
 import { equinixMetal } from './equinix-metal';
 import { Refusal } from './errors';
@@ -28,8 +29,8 @@ export interface CloudHooks {
 export class Clouds {
   readonly secrets: Secrets;
   private readonly config: RackhandConfig;
-  private readonly opened = new Map<string, Cloud>();
-  private readonly budgets = new Map<string, { budget: Budget; ownRate?: number }>();
+  private readonly opened = new BoundedMap<string, Cloud>(MAX_OPEN_CLOUDS);
+  private readonly budgets = new BoundedMap<string, { budget: Budget; ownRate?: number }>(MAX_OPEN_CLOUDS);
 
   constructor(
     private readonly env: Environment,
@@ -90,7 +91,7 @@ export class Clouds {
       secrets: this.secrets,
     });
     const budget: Budget = this.budgetFor(cloud.scope, ownRate);
-    putBounded(this.opened, name, cloud);
+    this.opened.set(name, cloud);
     return cloud;
   }
 
@@ -117,7 +118,7 @@ export class Clouds {
       shared.ownRate = Math.min(ownRate, shared.ownRate ?? Infinity);
       shared.budget.requestsPerSecond = shared.ownRate;
     }
-    putBounded(this.budgets, scope, shared);
+    this.budgets.set(scope, shared);
     return shared.budget;
   }
 
@@ -147,10 +148,4 @@ function noting<Value>(faults: ConfigError[], read: () => Value): Value | undefi
     faults.push(error);
     return undefined;
   }
-}
-
-function putBounded<Value>(map: Map<string, Value>, key: string, value: Value): void {
-  map.set(key, value);
-  const [oldest] = map.keys();
-  if (map.size > MAX_OPEN_CLOUDS && oldest !== undefined) map.delete(oldest);
 }

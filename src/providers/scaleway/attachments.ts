@@ -1,0 +1,162 @@
+import type { VolumeAttached, VolumeDetached } from '../../model/goal';
+import { type Refuse, sentStep, type Wait } from '../../model/reading';
+import type { Assessment, Look, PerformableStep } from '../cloud';
+import { reached, refuse, step, waitFor } from '../next';
+import type { ScalewayApi } from './api';
+import { type Address, addressOf } from './ids';
+import type { Holder, Server, ServerVolume, Volume } from './resources';
+import { missingServer, readingOf, refuseIfLocked, refuseIfUnstoppable, waitUntilReady } from './server-state';
+import { isLocal, refuseIfVolumeLocked, stampOf } from './volume-state';
+
+const MAX_VOLUMES = 16;
+const GB = 1e9;
+
+/** The server and the volume each tell of an attachment, and they disagree while it changes. */
+interface Pair {
+  address: Address;
+  server: Server;
+  volume: Volume;
+  volumeZone: string;
+  /** The server's side. */
+  slot?: ServerVolume;
+  /** The volume's side. */
+  holder?: Holder;
+}
+
+export async function assessAttachment(
+  api: ScalewayApi,
+  goal: VolumeAttached | VolumeDetached,
+  look: Look,
+): Promise<Assessment> {
+  const address = addressOf(goal.serverId, api.defaultZone);
+  const { zone, id } = addressOf(goal.volumeId, address.zone);
+  const [server, volume] = await Promise.all([api.server(address, look), api.volume({ zone, id }, look)]);
+  if (!server) return missingServer(address);
+  const reading = readingOf(server, address);
+  const slot = server.volumes.find((candidate) => candidate.id === id);
+  if (!volume) {
+    const deletedSinceDetach = !slot && sentStep(look.trail, 'detach');
+    return {
+      ...reading,
+      next: deletedSinceDetach ? reached : refuse('NotFound', `Volume ${id} does not exist in zone ${zone}.`),
+    };
+  }
+  const holder = volume.holders.find((candidate) => candidate.id === server.id);
+  const pair: Pair = { address, server, volume, volumeZone: zone, slot, holder };
+  return {
+    ...reading,
+    state: `server ${server.state}, volume ${holder?.status ?? volume.state}`,
+    stamp: stampOf(volume),
+    next: goal.kind === 'volumeAttached' ? await nextToAttach(api, pair) : nextToDetach(api, pair),
+  };
+}
+
+async function nextToAttach(api: ScalewayApi, pair: Pair): Promise<Assessment['next']> {
+  const { address, server, volume, slot, holder } = pair;
+  if (holder?.status === 'error') return brokenAttachment(pair);
+  if (slot && holder?.status === 'attached' && !(volume.api === 'block' && volume.state === 'available'))
+    return reached;
+  const refusal = refuseToAttach(pair);
+  if (refusal) return refusal;
+  if (slot || holder) return waitFor(`the attachment of volume ${volume.id} to server ${server.id} to settle`);
+  const summary = `Attach volume ${volume.id} to server ${server.id}`;
+  return (
+    refuseToChange(pair) ??
+    (await refuseIfNoRoom(api, pair)) ??
+    waitUntilFree(volume) ??
+    change(pair, 'attach', summary, (call) => api.attach(address, volume, call))
+  );
+}
+
+function nextToDetach(api: ScalewayApi, pair: Pair): Assessment['next'] {
+  const { address, server, volume, slot, holder } = pair;
+  const leaving = waitFor(`volume ${volume.id} to leave server ${server.id}`);
+  if (!slot) {
+    if (holder?.status === 'error') return brokenAttachment(pair);
+    const isUnreleased = volume.state === 'in_use' && volume.holders.length === 0;
+    return holder || isUnreleased ? leaving : reached;
+  }
+  if (slot.isRoot) {
+    return refuse('Conflict', `Volume ${volume.id} is the root volume of server ${server.id}, and is never detached.`);
+  }
+  const refusal = refuseToChange(pair);
+  if (refusal) return refusal;
+  if (holder?.status !== 'attached' && holder?.status !== 'error') return leaving;
+  if (!['available', 'in_use', 'error'].includes(volume.state)) return waitForState(volume);
+  const summary = `Detach volume ${volume.id} from server ${server.id}`;
+  return change(pair, 'detach', summary, (call) => api.detach(address, volume, call));
+}
+
+function change(
+  { server, volume }: Pair,
+  name: string,
+  summary: string,
+  perform: PerformableStep['perform'],
+): Assessment['next'] {
+  return (
+    waitUntilReady(server) ?? step(name, summary, perform, { needsStop: isLocal(volume) && server.state !== 'stopped' })
+  );
+}
+
+function refuseToChange({ server, volume }: Pair): Refuse | undefined {
+  if (volume.type === 'scratch') {
+    return refuse('Unsupported', `Volume ${volume.id} is scratch storage, which cannot be attached or detached.`);
+  }
+  const unstoppable = isLocal(volume)
+    ? refuseIfUnstoppable(server, `stopped for local volume ${volume.id}`)
+    : undefined;
+  return refuseIfLocked(server) ?? refuseIfVolumeLocked(volume) ?? unstoppable;
+}
+
+function refuseToAttach({ address, server, volume, volumeZone }: Pair): Refuse | undefined {
+  if (volumeZone !== address.zone) {
+    return refuse(
+      'Conflict',
+      `Volume ${volume.id} is in zone ${volumeZone}, but server ${server.id} is in ${address.zone}.`,
+    );
+  }
+  const other = volume.holders.find(({ id, status }) => id !== server.id && status !== 'detaching');
+  if (other) return refuse('Conflict', `Volume ${volume.id} belongs to another server, ${other.id}.`);
+  if (volume.state === 'error')
+    return refuse('OperationFailed', `Volume ${volume.id} is in the state "error" at Scaleway.`);
+  return undefined;
+}
+
+async function refuseIfNoRoom(api: ScalewayApi, { address, server, volume }: Pair): Promise<Refuse | undefined> {
+  if (server.volumes.length >= MAX_VOLUMES) {
+    return refuse('Conflict', `Server ${server.id} already has ${MAX_VOLUMES} volumes, the most that Scaleway allows.`);
+  }
+  if (volume.type !== 'l_ssd' || server.type === undefined) return undefined;
+  const { total, each } = (await api.localLimits(address.zone, server.type)) ?? {};
+  const used = server.volumes.reduce((sum, { type, size }) => sum + (type === 'l_ssd' ? size : 0), 0);
+  const misfit = (limit: string): Refuse =>
+    refuse(
+      'Conflict',
+      `Local volume ${volume.id} of ${volume.size / GB} GB does not fit server ${server.id}: a ${server.type} takes ${limit}.`,
+    );
+  if (total?.max_size === 0) return misfit('no local volumes');
+  if (total && used + volume.size > total.max_size)
+    return misfit(`${total.max_size / GB} GB in all, and ${used / GB} GB are in use`);
+  if (each && (volume.size < each.min_size || volume.size > each.max_size)) {
+    return misfit(`local volumes of ${each.min_size / GB} to ${each.max_size / GB} GB`);
+  }
+  return undefined;
+}
+
+function waitUntilFree(volume: Volume): Wait | undefined {
+  const [holder] = volume.holders;
+  if (holder) return waitFor(`volume ${volume.id} to leave server ${holder.id}`);
+  return volume.state === 'available' ? undefined : waitForState(volume);
+}
+
+function waitForState({ id, state }: Volume): Wait {
+  return waitFor(`volume ${id} to leave the state "${state}"`);
+}
+
+/** Scaleway documents no way back from this, so none is guessed at. */
+function brokenAttachment({ server, volume }: Pair): Refuse {
+  return refuse(
+    'OperationFailed',
+    `Scaleway reports an error in the attachment of volume ${volume.id} to server ${server.id}.`,
+  );
+}

@@ -1,0 +1,47 @@
+import type { Goal } from '../../model/goal';
+import type { Cloud } from '../cloud';
+import type { CloudKit, Provider } from '../provider';
+import { ScalewayApi } from './api';
+import { assessAttachment } from './attachments';
+import { addressOf } from './ids';
+import { assessPower } from './power';
+import { ambientSettings, declaredSettings, isConfigured, type ScalewaySettings } from './settings';
+import { assessServerGone, assessVolumeGone } from './teardown';
+
+const NAME = 'scaleway';
+
+export const scaleway: Provider = {
+  name: NAME,
+  find: (name, env) => (name === NAME && isConfigured(env) ? (kit) => open(ambientSettings(env), kit) : undefined),
+  list: (env) => (isConfigured(env) ? [NAME] : []),
+  declare: (settings, env) => (kit) => open(declaredSettings(settings, env), kit),
+};
+
+function open(settings: ScalewaySettings, kit: CloudKit): Cloud {
+  const { apiUrl, zone, insecure } = settings;
+  const api = new ScalewayApi(kit.http({ service: 'Scaleway', tls: { insecure } }), settings);
+  const endpoint = apiUrl.origin + apiUrl.pathname.replace(/\/+$/, '');
+  return {
+    provider: NAME,
+    scope: endpoint,
+    goals: {
+      serverGone: (goal, look) => assessServerGone(api, goal, look),
+      volumeGone: (goal, look) => assessVolumeGone(api, goal, look),
+      volumeAttached: (goal, look) => assessAttachment(api, goal, look),
+      volumeDetached: (goal, look) => assessAttachment(api, goal, look),
+      serverPower: (goal, look) => assessPower(api, goal, look),
+    },
+    canonicalId: (id) => addressOf(id, zone).id,
+    vet: (goal) => idsIn(goal).forEach((id) => addressOf(id, zone)),
+    check: async (call) => `Scaleway at ${endpoint}, zone ${zone}; servers: ${await api.countServers(call)}`,
+  };
+}
+
+function idsIn(goal: Goal): string[] {
+  if (!('serverId' in goal)) return [];
+  if ('volumeId' in goal) return [goal.serverId, goal.volumeId];
+  return [
+    goal.serverId,
+    ...(goal.kind === 'serverGone' && Array.isArray(goal.deleteVolumes) ? goal.deleteVolumes : []),
+  ];
+}

@@ -1,0 +1,48 @@
+import type { Facts, Refuse, Wait } from '../../model/reading';
+import type { Assessment } from '../cloud';
+import { gone, refuse, waitFor } from '../next';
+import type { ServerAction } from './api';
+import type { Address } from './ids';
+import type { Server } from './resources';
+
+const powerByState = new Map<string, Facts['power']>([
+  ['running', 'on'],
+  ['stopped', 'off'],
+  ['stopped in place', 'standby'],
+  ['starting', 'changing'],
+  ['stopping', 'changing'],
+]);
+
+export function powerOf(server: Server): Facts['power'] {
+  return powerByState.get(server.state) ?? 'unknown';
+}
+
+export function readingOf(server: Server, { zone }: Address): Omit<Assessment, 'next'> {
+  const { id, name, project, state, detail, changedAt } = server;
+  const facts: Facts = { exists: true, id, name, location: { project, zone }, power: powerOf(server) };
+  return { state, message: detail, stamp: changedAt, facts };
+}
+
+export function missingServer({ zone, id }: Address): Assessment {
+  return gone(refuse('NotFound', `Server ${id} does not exist in zone ${zone}.`), { id, location: { zone } });
+}
+
+export function refuseIfLocked(server: Server): Refuse | undefined {
+  if (server.state !== 'locked') return undefined;
+  return refuse('Protected', `Server ${server.id} is locked by Scaleway; only its support can unlock it.`);
+}
+
+/** Protection bars every way down. A server that is down, or already on its way, needs none. */
+export function refuseIfUnstoppable(server: Server, verb: string): Refuse | undefined {
+  if (!server.isProtected || server.state === 'stopped' || server.state === 'stopping') return undefined;
+  return refuse('Protected', `Server ${server.id} is protected at Scaleway, so it cannot be ${verb}.`);
+}
+
+/** Scaleway allows no action while a volume is attaching or snapshotting, even in a settled state. */
+export function waitUntilReady(server: Server, action?: ServerAction): Wait | undefined {
+  const power = powerOf(server);
+  if (power === 'changing' || power === 'unknown')
+    return waitFor(`server ${server.id} to leave the state "${server.state}"`);
+  const isAllowed = action ? server.allowedActions.includes(action) : server.allowedActions.length > 0;
+  return isAllowed ? undefined : waitFor(`Scaleway to allow ${action ?? 'changes'} on server ${server.id}`);
+}

@@ -1,0 +1,73 @@
+import type { ServerGone, VolumeGone } from '../../model/goal';
+import type { Assessment, Look } from '../cloud';
+import { gone, reached, refuse, step, waitFor } from '../next';
+import type { ScalewayApi } from './api';
+import { type Address, addressOf } from './ids';
+import type { Server, ServerVolume, Volume } from './resources';
+import { readingOf, refuseIfLocked, waitUntilReady } from './server-state';
+import { refuseIfVolumeLocked, stampOf } from './volume-state';
+
+export async function assessServerGone(api: ScalewayApi, goal: ServerGone, look: Look): Promise<Assessment> {
+  const address = addressOf(goal.serverId, api.defaultZone);
+  const server = await api.server(address, look);
+  if (!server) return gone(reached, { id: address.id, location: { zone: address.zone } });
+  const reading = readingOf(server, address);
+  // A Scaleway volume has one server at a time.
+  const volumes = server.volumes.map((volume) => ({
+    id: volume.id,
+    goesWithServer: goesWithServer(volume),
+    shared: false,
+  }));
+  return { ...reading, facts: { ...reading.facts, volumes }, next: nextForServer(api, goal, server, address) };
+}
+
+function nextForServer(api: ScalewayApi, goal: ServerGone, server: Server, address: Address): Assessment['next'] {
+  const { id } = server;
+  if (server.state === 'stopping' && server.detail === 'terminating')
+    return waitFor(`Scaleway to terminate server ${id}`);
+  if (server.isProtected) return refuse('Protected', `Server ${id} is protected at Scaleway, so it cannot be deleted.`);
+  const needsStop = server.state !== 'stopped';
+  if (needsStop && server.volumes.every((volume) => mayBeTerminated(volume, goal, address.zone))) {
+    const terminate = step('terminate', `Terminate server ${id}`, (call) => api.act(address, 'terminate', call));
+    return refuseIfLocked(server) ?? waitUntilReady(server, 'terminate') ?? terminate;
+  }
+  const remove = step('delete', `Delete server ${id}`, (call) => api.deleteServer(address, call), { needsStop });
+  return refuseIfLocked(server) ?? waitUntilReady(server) ?? remove;
+}
+
+function goesWithServer({ type, isRoot }: ServerVolume): boolean {
+  return type === 'scratch' || (type === 'l_ssd' && isRoot);
+}
+
+/** Only a Block API volume is known to survive `terminate`. Any other must be one that the caller can lose. */
+function mayBeTerminated(volume: ServerVolume, { deleteVolumes }: ServerGone, zone: string): boolean {
+  if (volume.type === 'sbs_volume' || goesWithServer(volume)) return true;
+  if (typeof deleteVolumes === 'boolean') return deleteVolumes;
+  return deleteVolumes
+    .map((text) => addressOf(text, zone))
+    .some((listed) => listed.id === volume.id && listed.zone === zone);
+}
+
+export async function assessVolumeGone(api: ScalewayApi, goal: VolumeGone, look: Look): Promise<Assessment> {
+  const server = addressOf(goal.serverId, api.defaultZone);
+  const { zone, id } = addressOf(goal.volumeId, server.zone);
+  const volume = await api.volume({ zone, id }, look);
+  if (!volume) return gone(reached, { id, location: { zone } });
+  const remove = step('delete', `Delete volume ${id}`, (call) => api.deleteVolume(zone, volume, call));
+  return {
+    state: volume.state,
+    stamp: stampOf(volume),
+    facts: { exists: true, id, name: volume.name, location: { project: volume.project, zone } },
+    next: obstacleToDeleting(volume, server.id) ?? remove,
+  };
+}
+
+function obstacleToDeleting(volume: Volume, serverId: string): Assessment['next'] | undefined {
+  const { id, state, holders } = volume;
+  const other = holders.find((holder) => holder.id !== serverId);
+  if (other) return refuse('Conflict', `Volume ${id} belongs to another server, ${other.id}, so it is not deleted.`);
+  const locked = refuseIfVolumeLocked(volume);
+  if (locked) return locked;
+  if (holders.length > 0) return waitFor(`volume ${id} to leave server ${serverId}`);
+  return state === 'available' || state === 'error' ? undefined : waitFor(`volume ${id} to leave the state "${state}"`);
+}
