@@ -1,4 +1,5 @@
 import type { Constraints, HostSpec } from '../contract/inputs';
+import type { Location } from '../contract/results';
 
 /**
  * An end state that a workflow wants. The provider says how far the resource is from it (a `Reading`), and the
@@ -116,6 +117,8 @@ export interface HostReleased {
   erase?: boolean;
   /** The record is deleted next, so work that can be aborted is, and a host that was never used needs no cleaning. */
   removing?: boolean;
+  /** `facts.location` of the first look, for a provider that cannot tell where a vanished host was. */
+  location?: Location;
 }
 
 /** The host's record is deleted: after a power-off where one is possible, or with `abandon` from any state. */
@@ -124,6 +127,8 @@ export interface HostRemoved {
   hostId: string;
   tenancy: string | null;
   abandon: boolean;
+  /** As for `HostReleased`. */
+  location?: Location;
 }
 
 export interface HostPower {

@@ -1,0 +1,95 @@
+import type { HostObserved, HostReleased, HostRemoved } from '../../model/goal';
+import { type Facts, type SentStep, sentStep } from '../../model/reading';
+import type { Assessment, Look } from '../cloud';
+import { gone, reached, refuse, step, waitFor } from '../next';
+import type { MetalApi } from './api';
+import type { Device } from './schemas';
+
+const POWER = new Map<string, Facts['power']>([
+  ['active', 'on'],
+  ['inactive', 'off'],
+  ['powering_on', 'changing'],
+  ['powering_off', 'changing'],
+]);
+/** The states in which a device can be deleted. Any other is waited through. */
+const SETTLED = new Map<string, Facts['stage']>([
+  ['active', 'provisioned'],
+  ['inactive', 'provisioned'],
+  ['failed', 'failed'],
+]);
+
+const ALWAYS_ERASES = 'Equinix Metal always erases a deleted device, so erase: false cannot be enforced.';
+
+export async function hostObserved(api: MetalApi, goal: HostObserved, look: Look): Promise<Assessment> {
+  const device = await api.device(goal.hostId.toLowerCase(), undefined, look);
+  return device ? assessmentOf(device, reached) : gone(reached);
+}
+
+export async function hostReleased(api: MetalApi, goal: HostReleased, look: Look): Promise<Assessment> {
+  const device = await api.device(goal.hostId.toLowerCase(), goal.location?.project, look);
+  if (!device) return gone(reached, { location: goal.location });
+  if (device.id !== goal.tenancy) return assessmentOf(device, reached);
+  if (goal.erase === false) return assessmentOf(device, refuse('Unsupported', ALWAYS_ERASES));
+  if (device.locked)
+    return assessmentOf(device, refuse('Protected', `Device ${device.id} is locked at Equinix Metal.`));
+  if (!SETTLED.has(device.state)) {
+    return assessmentOf(device, waitFor(`device ${device.id} to leave the state "${device.state}"`));
+  }
+  const deletion = step('delete', `Delete device ${device.id}, which erases its disks`, (call) =>
+    api.deleteDevice(device.id, call),
+  );
+  const sent = sentStep(look.trail, 'delete');
+  return { ...assessmentOf(device, deletion), ...(sent && (await explainSurvival(api, device, sent, look))) };
+}
+
+export async function hostRemoved(api: MetalApi, goal: HostRemoved, look: Look): Promise<Assessment> {
+  const device = await api.device(goal.hostId.toLowerCase(), goal.location?.project, look);
+  if (!device) return gone(reached, { location: goal.location });
+  if (device.id !== goal.tenancy) return assessmentOf(device, reached);
+  if (!goal.abandon) return assessmentOf(device, waitFor(`device ${device.id} to be gone`));
+  const why = (await latestEventOf(api, device, look)) ?? `it is "${device.state}"`;
+  const message = `Device ${device.id} is still there (${why}), and Equinix Metal has no way to abandon a device.`;
+  return assessmentOf(device, refuse('OperationFailed', message));
+}
+
+/** A device that has not moved since its deletion may be a stale read. One that has, outlived it. */
+async function explainSurvival(
+  api: MetalApi,
+  device: Device,
+  sent: SentStep,
+  look: Look,
+): Promise<Partial<Assessment>> {
+  const event = await latestEventOf(api, device, look);
+  const message = `The device is still "${device.state}" after its deletion was accepted${event ? `; its latest event is: ${event}` : ''}`;
+  return { message, failure: stampOf(device) === sent.stamp ? undefined : { id: stampOf(device), reason: message } };
+}
+
+async function latestEventOf(api: MetalApi, device: Device, look: Look): Promise<string | undefined> {
+  const [latest] = await api.events(device.id, look);
+  return latest?.interpolated || latest?.body || undefined;
+}
+
+function stampOf({ state, updated_at: changed }: Device): string {
+  return `${state}@${changed ?? ''}`;
+}
+
+function assessmentOf(device: Device, next: Assessment['next']): Assessment {
+  const { id, state } = device;
+  const facts: Facts = {
+    exists: true,
+    id,
+    name: device.hostname ?? undefined,
+    location: {
+      project: device.project ?? undefined,
+      region: device.metro?.code ?? undefined,
+      zone: device.facility?.code ?? undefined,
+    },
+    power: POWER.get(state) ?? 'unknown',
+    // A device is one occupation of its hardware: the next tenant gets another ID.
+    tenancy: id,
+    stage: SETTLED.get(state) ?? 'busy',
+    image: device.operating_system?.slug ?? undefined,
+    reservationId: device.hardware_reservation ?? undefined,
+  };
+  return { state, stamp: stampOf(device), facts, next };
+}

@@ -1,0 +1,38 @@
+import type { Cloud } from '../cloud';
+import type { CloudKit, Provider } from '../provider';
+import { MetalApi, type MetalSettings } from './api';
+import { hostObserved, hostReleased, hostRemoved } from './devices';
+import { reservationObserved } from './reservations';
+import { declaredSettings, hasToken, settingsFromEnvironment } from './settings';
+
+const NAME = 'equinix-metal';
+
+export const equinixMetal: Provider = {
+  name: NAME,
+  list: (env) => (hasToken(env) ? [NAME] : []),
+  find: (cloudName, env) =>
+    cloudName === NAME && hasToken(env) ? (kit) => open(settingsFromEnvironment(env), kit) : undefined,
+  declare: (settings, env) => {
+    const read = declaredSettings(settings, env);
+    return (kit) => open(read(), kit);
+  },
+};
+
+function open(settings: MetalSettings, kit: CloudKit): Cloud {
+  const api = new MetalApi(kit.http({ service: 'Equinix Metal' }), settings);
+  return {
+    provider: NAME,
+    scope: settings.base.href,
+    canonicalId: (id) => id.toLowerCase(),
+    goals: {
+      hostObserved: (goal, look) => hostObserved(api, goal, look),
+      hostReleased: (goal, look) => hostReleased(api, goal, look),
+      hostRemoved: (goal, look) => hostRemoved(api, goal, look),
+      reservationObserved: (goal, look) => reservationObserved(api, goal, look),
+    },
+    async check(call) {
+      await api.check(call);
+      return `Equinix Metal at ${settings.base.origin} accepts the token`;
+    },
+  };
+}

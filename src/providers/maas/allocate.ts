@@ -1,0 +1,62 @@
+import type { Constraints } from '../../contract/inputs';
+import type { HostAllocated } from '../../model/goal';
+import type { Assessment, Look, PerformableStep } from '../cloud';
+import { AttemptFailure } from '../errors';
+import type { Reply } from '../http/reply';
+import type { Query } from '../http/url';
+import { reached, step } from '../next';
+import type { MaasApi } from './api';
+import { inputErrorOf, reasonOf } from './errors';
+import { allocationComment } from './event-log';
+import { annotationOf, hasTenant, type Machine } from './machine';
+import { Sighting } from './sighting';
+import type { Status } from './status';
+import { releaseStep } from './steps';
+
+/** Of several machines with one marker, the one that is furthest along is kept. */
+const PROGRESS: Partial<Record<Status, number>> = {
+  Deployed: 4,
+  Deploying: 3,
+  Allocated: 1,
+  'Disk erasing': 0,
+  'Failed disk erasing': 0,
+};
+const OTHERWISE_USED = 2;
+
+export async function hostAllocated(api: MaasApi, goal: HostAllocated, look: Look): Promise<Assessment> {
+  const held = (await api.machines({ agent_name: goal.tenancy }, look)).filter(hasTenant);
+  const [kept, ...extras] = held.sort((one, other) => rank(other) - rank(one) || one.id.localeCompare(other.id));
+  if (!kept) return { state: 'unallocated', stamp: '', facts: { exists: false }, next: allocateStep(api, goal) };
+
+  // A late allocation is never more than Allocated. Anything further along may hold somebody's data.
+  const extra = extras.find((machine) => machine.status === 'Allocated');
+  const next = extra ? releaseStep(new Sighting(api, extra, look), { name: `release-extra-${extra.id}` }) : reached;
+  const assessment = new Sighting(api, kept, look).brief(next, { facts: { tenancy: goal.tenancy } });
+  if (extras.length === 0) return assessment;
+  return { ...assessment, message: `Also held under this tenancy: ${extras.map(({ id }) => id).join(', ')}` };
+}
+
+function rank(machine: Machine): number {
+  return (PROGRESS[machine.status] ?? OTHERWISE_USED) + (annotationOf(machine) ? 0.5 : 0);
+}
+
+function allocateStep(api: MaasApi, { constraints, tenancy }: HostAllocated): PerformableStep {
+  return step('allocate', 'Allocate a machine that matches the constraints', (call) =>
+    api.allocate({ ...fieldsOf(constraints), ...markedWith(tenancy) }, call, allocationErrorOf),
+  );
+}
+
+export function markedWith(tenancy: string): Query {
+  return { agent_name: tenancy, comment: allocationComment(tenancy) };
+}
+
+function fieldsOf(constraints: Constraints): Query {
+  const snakeCase = (name: string): string => name.replace(/[A-Z]/g, (capital) => `_${capital.toLowerCase()}`);
+  return Object.fromEntries(Object.entries(constraints).map(([name, value]) => [snakeCase(name), value]));
+}
+
+function allocationErrorOf(reply: Reply): Error {
+  const reason = reasonOf(reply);
+  const noMatch = reply.status === 409 && /^No .*machine/i.test(reason ?? '');
+  return noMatch ? new AttemptFailure('NoCapacity', reply.describe(reason), reply.requestId) : inputErrorOf(reply);
+}

@@ -1,0 +1,186 @@
+import { z } from 'zod';
+import { remember } from '../../config/redaction';
+import { SECOND } from '../../contract/duration';
+import type { Call, Receipt } from '../cloud';
+import type { HttpClient, HttpRequest } from '../http/client';
+import type { Reply } from '../http/reply';
+import { parametersOf, type Query, urlOf } from '../http/url';
+import { SharedReads } from '../shared-reads';
+import { bmcErrorOf, errorOf, isForbidden, isMachineNotFound } from './errors';
+import { type Machine, machineSchema } from './machine';
+import { type ApiKey, authorizationFor } from './oauth';
+
+/** MAAS replies only once the BMC has, and gives a query 60 s. */
+const BLOCKING_TIMEOUT_MS = 75 * SECOND;
+const LISTING_MAX_BYTES = 32 * 2 ** 20;
+const IDS_PER_LISTING = 100;
+
+const event = z.object({
+  id: z.number(),
+  node: z.string().nullish(),
+  level: z.string().nullish(),
+  type: z.string().nullish(),
+  description: z.string().nullish(),
+});
+const parameter = z.union([z.string(), z.number().transform(String)]).nullish();
+const powerParameters = z.object({
+  power_address: parameter,
+  power_user: parameter,
+  power_pass: parameter,
+  node_id: parameter,
+  k_g: parameter,
+});
+
+export type MachineEvent = z.output<typeof event>;
+export type PowerParameters = z.output<typeof powerParameters>;
+export type ErrorReader = (reply: Reply) => Error;
+
+/** MAAS would not show the machine: another user may hold it. Holds the error to throw if that proves nothing. */
+export class Hidden {
+  constructor(readonly error: Error) {}
+}
+
+/** System IDs are lower case. */
+export function canonicalId(id: string): string {
+  return id.toLowerCase();
+}
+
+/** MAAS's API 2.0. */
+export class MaasApi {
+  private readonly reads = new SharedReads<Machine | Hidden>({
+    readOne: (id, call) => this.readMachine(id, call),
+    list: (ids, _maxRows, call) => this.listByIds(ids, call),
+  });
+
+  constructor(
+    private readonly http: HttpClient,
+    private readonly base: URL,
+    private readonly key: ApiKey,
+  ) {}
+
+  /** Undefined on MAAS's own not-found. */
+  machineIfVisible(id: string, call: Call): Promise<Machine | Hidden | undefined> {
+    return this.reads.read(canonicalId(id), call);
+  }
+
+  async machine(id: string, call: Call): Promise<Machine | undefined> {
+    const found = await this.machineIfVisible(id, call);
+    if (found instanceof Hidden) throw found.error;
+    return found;
+  }
+
+  async machines(filter: Query, call: Call): Promise<Machine[]> {
+    const reply = await this.get(['machines'], filter, call, { maxBytes: LISTING_MAX_BYTES });
+    return bodyOf(reply, z.array(machineSchema));
+  }
+
+  /** `agent_name` is missing from a machine's fields, and can only be filtered on. */
+  async hasAgentName(id: string, agentName: string, call: Call): Promise<boolean> {
+    const matches = await this.machines({ id, agent_name: agentName }, call);
+    return matches.some((machine) => machine.id === id);
+  }
+
+  /** Newest first. Empty if this key may not read the log. */
+  async events(id: string, page: { limit: number; before?: number }, call: Call): Promise<MachineEvent[]> {
+    const reply = await this.get(['events'], { op: 'query', id, level: 'DEBUG', ...page }, call);
+    if (isForbidden(reply) || reply.status === 404) return [];
+    const { events } = bodyOf(reply, z.object({ events: z.array(event) }));
+    return events.filter(({ node }) => !node || node === id).sort((one, other) => other.id - one.id);
+  }
+
+  /** Asks the BMC, where the machine's `power_state` is only what it last said. Throws `AttemptFailure` if it fails. */
+  async queryPower(id: string, call: Call): Promise<string> {
+    const reply = await this.get(['machines', id], { op: 'query_power_state' }, call, {
+      timeoutMs: BLOCKING_TIMEOUT_MS,
+    });
+    if (!reply.ok) throw bmcErrorOf(reply);
+    return reply.parse(z.object({ state: z.string() })).state;
+  }
+
+  /** Holds the BMC's password in clear: compare it, and never pass it on. */
+  async powerParameters(id: string, call: Call): Promise<PowerParameters> {
+    const parameters = bodyOf(await this.get(['machines', id], { op: 'power_parameters' }, call), powerParameters);
+    for (const secret of [parameters.power_pass, parameters.k_g]) if (secret) remember(secret);
+    return parameters;
+  }
+
+  /** Whether every release erases the disks, or undefined if MAAS will not say. */
+  async alwaysErases(call: Call): Promise<boolean | undefined> {
+    const reply = await this.get(['maas'], { op: 'get_config', name: 'enable_disk_erasing_on_release' }, call);
+    if ([400, 403, 404, 405].includes(reply.status)) return undefined;
+    const value = bodyOf(reply, z.unknown());
+    return typeof value === 'boolean' ? value : undefined;
+  }
+
+  create(fields: Query, call: Call, readError: ErrorReader): Promise<Receipt> {
+    return this.write('POST', ['machines'], undefined, fields, call, readError);
+  }
+
+  allocate(fields: Query, call: Call, readError: ErrorReader): Promise<Receipt> {
+    return this.write('POST', ['machines'], 'allocate', fields, call, readError);
+  }
+
+  operate(id: string, op: string, fields: Query, call: Call, readError: ErrorReader = errorOf): Promise<Receipt> {
+    return this.write('POST', ['machines', id], op, fields, call, readError);
+  }
+
+  update(id: string, fields: Query, call: Call, readError: ErrorReader): Promise<Receipt> {
+    return this.write('PUT', ['machines', id], undefined, fields, call, readError);
+  }
+
+  async delete(id: string, call: Call, readError: ErrorReader): Promise<Receipt> {
+    const reply = await this.send({ method: 'DELETE', url: this.url(['machines', id]) }, call);
+    if (!reply.ok && !isMachineNotFound(reply)) throw readError(reply);
+    return { requestId: reply.requestId };
+  }
+
+  private async readMachine(id: string, call: Call): Promise<Machine | Hidden | undefined> {
+    const reply = await this.get(['machines', id], {}, call);
+    if (isMachineNotFound(reply)) return undefined;
+    if (isForbidden(reply)) return new Hidden(errorOf(reply));
+    const machine = bodyOf(reply, machineSchema);
+    if (machine.id !== id) throw reply.callFailure('the reply is about another machine');
+    return machine;
+  }
+
+  private async listByIds(ids: string[], call: Call): Promise<{ rows: Map<string, Machine>; complete: boolean }> {
+    const rows = new Map<string, Machine>();
+    // With no IDs there is no request, which would list every machine of the site.
+    for (let start = 0; start < ids.length; start += IDS_PER_LISTING) {
+      const machines = await this.machines({ id: ids.slice(start, start + IDS_PER_LISTING) }, call);
+      for (const machine of machines) rows.set(machine.id, machine);
+    }
+    return { rows, complete: true };
+  }
+
+  private async write(
+    method: 'POST' | 'PUT',
+    path: string[],
+    op: string | undefined,
+    fields: Query,
+    call: Call,
+    readError: ErrorReader,
+  ): Promise<Receipt> {
+    const request = { method, url: this.url(path, { op }), form: parametersOf(fields), timeoutMs: BLOCKING_TIMEOUT_MS };
+    const reply = await this.send(request, call);
+    if (!reply.ok) throw readError(reply);
+    return { requestId: reply.requestId };
+  }
+
+  private get(path: string[], query: Query, call: Call, limits: Partial<HttpRequest> = {}): Promise<Reply> {
+    return this.send({ ...limits, method: 'GET', url: this.url(path, query) }, call);
+  }
+
+  private send(request: HttpRequest, call: Call): Promise<Reply> {
+    return this.http.send({ ...request, headers: () => ({ authorization: authorizationFor(this.key) }) }, call);
+  }
+
+  private url(path: string[], query?: Query): URL {
+    return urlOf(this.base, [...path, ''], query);
+  }
+}
+
+function bodyOf<Schema extends z.ZodType>(reply: Reply, schema: Schema): z.output<Schema> {
+  if (!reply.ok) throw errorOf(reply);
+  return reply.parse(schema);
+}

@@ -1,0 +1,103 @@
+import { z } from 'zod';
+import type { Hardware } from '../../contract/results';
+import { isAmong, statusOf } from './status';
+
+export const TENANCY_ANNOTATION = 'rackhand-tenancy';
+
+const words = z.string().nullish();
+/** For what is only reported: an odd value there must not hide the machine's status. */
+function detail<Schema extends z.ZodType>(schema: Schema): z.ZodCatch<z.ZodOptional<z.ZodNullable<Schema>>> {
+  return schema.nullish().catch(undefined);
+}
+const annotations = detail(z.object({ [TENANCY_ANNOTATION]: words }));
+
+export const machineSchema = z
+  .object({
+    system_id: z.string().min(1),
+    status: z.int().nullish(),
+    status_name: words,
+    owner: z.string().nullable(),
+    locked: z.boolean().nullish(),
+    ephemeral_deploy: z.boolean().nullish(),
+    hostname: words,
+    fqdn: words,
+    description: words,
+    osystem: words,
+    distro_series: words,
+    power_type: words,
+    power_state: words,
+    current_commissioning_result_id: z.number().nullish(),
+    current_installation_result_id: z.number().nullish(),
+    commissioning_status_name: words,
+    interface_set: z.array(z.object({ mac_address: words })).nullish(),
+    workload_annotations: annotations,
+    owner_data: annotations,
+    status_message: detail(z.string()),
+    error_description: detail(z.string()),
+    ip_addresses: detail(z.array(z.string())),
+    zone: detail(z.object({ name: z.string() })),
+    architecture: detail(z.string()),
+    cpu_count: detail(z.number()),
+    memory: detail(z.number()),
+    storage: detail(z.number()),
+    physicalblockdevice_set: detail(z.array(z.object({ name: words, size: z.number() }))),
+    hardware_info: detail(z.object({ system_vendor: words, system_product: words, system_serial: words })),
+  })
+  .refine((raw) => typeof raw.status === 'number' || !!raw.status_name?.trim(), { path: ['status'] })
+  .transform(({ system_id: id, status: code, status_name: name, ...rest }) => {
+    const status = statusOf(code, name);
+    const state = status === 'unknown' ? name?.trim() || `status ${code}` : status;
+    return { ...rest, id, status, state };
+  });
+
+export type Machine = z.output<typeof machineSchema>;
+
+export function hasTenant(machine: Machine): boolean {
+  if (!machine.owner) return false;
+  // Whoever commissions a machine owns it meanwhile. Tests, though, can also be run on a tenant's machine.
+  if (isAmong(machine.status, 'Testing', 'Failed testing')) return !!(machine.distro_series || annotationOf(machine));
+  return !isAmong(machine.status, 'New', 'Commissioning', 'Failed commissioning', 'Ready');
+}
+
+export function annotationOf(machine: Machine): string | undefined {
+  return machine.workload_annotations?.[TENANCY_ANNOTATION] || machine.owner_data?.[TENANCY_ANNOTATION] || undefined;
+}
+
+export function imageOf({ osystem, distro_series: series }: Machine): string | undefined {
+  if (!series) return undefined;
+  return osystem && !series.includes('/') ? `${osystem}/${series}` : series;
+}
+
+/** `jammy` and `ubuntu/jammy` are one image. */
+export function runsImage(machine: Machine, image: string): boolean {
+  const [wanted, actual] = [image, imageOf(machine) ?? ''].map((name) =>
+    name.trim().toLowerCase().split('/').reverse(),
+  );
+  if (!wanted || !actual || wanted[0] !== actual[0]) return false;
+  return wanted.length === 1 || actual.length === 1 || wanted[1] === actual[1];
+}
+
+export function macAddressesOf(machine: Machine): string[] {
+  return [...new Set((machine.interface_set ?? []).flatMap((nic) => nic.mac_address?.toLowerCase() || []))];
+}
+
+export function hasPowerControl({ power_type: type }: Machine): boolean {
+  return type !== '' && type !== 'manual';
+}
+
+export function hardwareOf(machine: Machine): Hardware {
+  const known = (value: string | null | undefined): string | undefined =>
+    value && value !== 'Unknown' ? value : undefined;
+  const gigabytes = (bytes: number): number => Math.round(bytes / 1e8) / 10;
+  return {
+    architecture: known(machine.architecture)?.replace(/\/.*/, ''),
+    cpuCount: machine.cpu_count || undefined,
+    memoryMb: machine.memory || undefined,
+    storageGb: machine.storage ? gigabytes(machine.storage * 1e6) : undefined,
+    disks: machine.physicalblockdevice_set?.map((disk) => ({ name: known(disk.name), sizeGb: gigabytes(disk.size) })),
+    macAddresses: macAddressesOf(machine),
+    vendor: known(machine.hardware_info?.system_vendor),
+    model: known(machine.hardware_info?.system_product),
+    serial: known(machine.hardware_info?.system_serial),
+  };
+}

@@ -1,0 +1,67 @@
+import type { HostPower } from '../../model/goal';
+import type { Refuse } from '../../model/reading';
+import type { Assessment, Call, Look } from '../cloud';
+import { AttemptFailure } from '../errors';
+import { reached, refuse, step } from '../next';
+import type { MaasApi } from './api';
+import { bmcErrorOf } from './errors';
+import { hasPowerControl } from './machine';
+import { lastSent, notFound, Sighting } from './sighting';
+import { isChanging } from './status';
+import { powerOffStep } from './steps';
+
+export async function hostPower(api: MaasApi, goal: HostPower, look: Look): Promise<Assessment> {
+  const machine = await api.machine(goal.hostId, look);
+  if (!machine) return notFound(goal.hostId);
+  const seen = new Sighting(api, machine, look);
+  if (!hasPowerControl(machine)) {
+    return seen.brief(refuse('Unsupported', `MAAS has no control over the power of machine ${seen.label}.`));
+  }
+  if (isChanging(machine.status)) return seen.brief(seen.waitToSettle());
+
+  try {
+    const power = await askBmc(seen, look);
+    return { ...seen.brief(route(seen, goal, power), { facts: { power } }), stamp: power };
+  } catch (error) {
+    if (!(error instanceof AttemptFailure)) throw error;
+    // The look before the step has just asked the BMC, and asking again could lock its account.
+    const query = step('query-power', `Ask the BMC of machine ${seen.label} for its power`, () =>
+      Promise.reject(error),
+    );
+    const next = machine.locked ? seen.refuseLocked() : query;
+    return { ...seen.brief(next, { facts: { power: 'unknown' } }), message: error.message };
+  }
+}
+
+/** Throws `AttemptFailure` unless the BMC says on or off. */
+export async function askBmc({ api, machine, label }: Sighting, call: Call): Promise<'on' | 'off'> {
+  const power = await api.queryPower(machine.id, call);
+  if (power === 'on' || power === 'off') return power;
+  throw new AttemptFailure(
+    'OperationFailed',
+    `MAAS could not read the BMC of machine ${label}: its power is "${power}"`,
+  );
+}
+
+/** A reboot is off, then on: MAAS's one-call power cycle leaves no trace, so a lost reply could repeat it. */
+function route(seen: Sighting, goal: HostPower, power: 'on' | 'off'): Assessment['next'] {
+  const { api, machine, label, look } = seen;
+  const rebooted = goal.power === 'reboot' && power === 'on' && lastSent(look.trail, 'power-on');
+  if (power === goal.power || rebooted) return reached;
+  if (machine.locked) return seen.refuseLocked();
+  const refusal = goal.power === 'off' ? undefined : refusalToStart(seen);
+  if (refusal) return refusal;
+  if (power === 'on') return powerOffStep(seen);
+  return step('power-on', `Power on machine ${label}`, (call) =>
+    api.operate(machine.id, 'power_on', {}, call, bmcErrorOf),
+  );
+}
+
+function refusalToStart({ machine, label }: Sighting): Refuse | undefined {
+  const conflict = (why: string): Refuse =>
+    refuse('Conflict', `Machine ${label} cannot be powered on or rebooted: ${why}.`);
+  if (machine.status === 'Allocated') return conflict('it is Allocated, so MAAS would deploy it');
+  if (machine.ephemeral_deploy) return conflict('it is deployed in memory, so MAAS would deploy it anew');
+  if (!machine.owner) return conflict(`it is "${machine.state}", and MAAS starts only machines that have an owner`);
+  return undefined;
+}

@@ -1,0 +1,155 @@
+import { remember } from '../../config/redaction';
+import type { Secrets } from '../../config/secrets';
+import type { HostProvisioned } from '../../model/goal';
+import { type ProviderFailure, sentStep } from '../../model/reading';
+import type { Assessment, Look, PerformableStep } from '../cloud';
+import { Refusal } from '../errors';
+import { reached, refuse, step, waitFor } from '../next';
+import { markedWith } from './allocate';
+import type { MaasApi } from './api';
+import { errorOf, lifecycleErrorOf } from './errors';
+import { annotationOf, imageOf, runsImage, TENANCY_ANNOTATION } from './machine';
+import { lastSent, notFound, Sighting } from './sighting';
+import { formatStamp } from './stamp';
+import { isAmong, isChanging } from './status';
+import { releaseStep } from './steps';
+import { isDerived, keepsAgentName, tenancyOf } from './tenancy';
+
+type Next = Assessment['next'];
+type UserData = () => Promise<string | undefined>;
+
+export async function hostProvisioned(
+  api: MaasApi,
+  secrets: Secrets,
+  goal: HostProvisioned,
+  look: Look,
+): Promise<Assessment> {
+  const machine = await api.machine(goal.hostId, look);
+  if (!machine) return notFound(goal.hostId);
+  const seen = new Sighting(api, machine, look);
+  const tenancy = await tenancyDuring(seen, goal);
+  const facts = { tenancy };
+  if (tenancy !== undefined && tenancy !== goal.tenancy) return seen.brief(besideAnotherTenant(seen, goal), { facts });
+
+  const userData: UserData = () => encodedUserData(secrets, goal.userDataSecret);
+  const next = route(seen, goal, tenancy !== undefined, userData);
+  // A missing secret must be found before a machine is taken for it.
+  if (next.kind === 'step') await userData();
+  const findings = { facts, failure: await failureOf(seen, tenancy !== undefined) };
+  const needsLog = next.kind === 'step' && ['deploy', 'release'].includes(next.name);
+  return needsLog ? seen.report(next, findings) : seen.brief(next, findings);
+}
+
+/** The route of a machine that is empty or ours. A failed deployment goes round it again, on the same machine. */
+function route(seen: Sighting, goal: HostProvisioned, ours: boolean, userData: UserData): Next {
+  const { machine, label, look } = seen;
+  switch (machine.status) {
+    case 'Ready':
+      return allocateStep(seen, goal);
+    case 'Allocated':
+      if (!ours) break;
+      if (annotationOf(machine) === goal.tenancy || lastSent(look.trail, 'annotate'))
+        return deployStep(seen, goal, userData);
+      return annotateStep(seen, goal);
+    case 'Deploying':
+      return waitFor(`machine ${label} to be deployed`, { abortable: true });
+    case 'Deployed':
+      if (runsImage(machine, goal.image)) return reached;
+      return refuse('Conflict', `Machine ${label} runs ${imageOf(machine) ?? 'another image'}, not ${goal.image}.`);
+    case 'Failed deployment':
+    case 'Releasing failed':
+    case 'Failed disk erasing':
+      return releaseStep(seen);
+    case 'Broken':
+      // One that was broken before we came is in an operator's quarantine.
+      if (!lastSent(look.trail, 'deploy')) break;
+      return releaseStep(seen);
+    case 'New':
+    case 'Failed commissioning':
+      return refuse(
+        'Conflict',
+        `Machine ${label} is "${machine.state}", not Ready: inspect it first, with inspectHost.`,
+      );
+    default:
+      if (isChanging(machine.status)) return seen.waitToSettle();
+  }
+  return refuse('Conflict', `Machine ${label} cannot be deployed while it is "${machine.state}".`);
+}
+
+function besideAnotherTenant(seen: Sighting, goal: HostProvisioned): Next {
+  const { machine, label, look } = seen;
+  const holder = `another tenant (MAAS user ${machine.owner})`;
+  if (lastSent(look.trail, 'deploy'))
+    return refuse('Conflict', `Machine ${label} was taken by ${holder} before it was deployed for us.`);
+  if (machine.status === 'unknown') return seen.waitToSettle();
+  if (machine.status === 'Deployed' && runsImage(machine, goal.image)) return reached;
+  if (machine.locked) return seen.refuseLocked();
+  const doing = machine.status === 'Deployed' ? `runs ${imageOf(machine) ?? 'another image'}` : `is "${machine.state}"`;
+  return refuse('Conflict', `Machine ${label} ${doing} for ${holder}; only reimage would replace that.`);
+}
+
+async function tenancyDuring(seen: Sighting, goal: HostProvisioned): Promise<string | undefined> {
+  const tenancy = await tenancyOf(seen, goal.tenancy);
+  // Once MAAS has dropped the marker and no copy of it can be read, only the trail knows that the machine is ours.
+  const unmarked = tenancy !== undefined && isDerived(tenancy) && !keepsAgentName(seen.machine);
+  return unmarked && seen.look.trail.length > 0 ? goal.tenancy : tenancy;
+}
+
+async function failureOf(seen: Sighting, ours: boolean): Promise<ProviderFailure | undefined> {
+  const { status, state } = seen.machine;
+  const { trail } = seen.look;
+  const deploy = lastSent(trail, 'deploy');
+  if (status === 'Failed deployment' || (status === 'Broken' && (deploy || ours))) return seen.failureOf(deploy, state);
+  if (isAmong(status, 'Releasing failed', 'Failed disk erasing'))
+    return seen.failureOf(lastSent(trail, 'release'), state);
+
+  // An abort, or an error while starting, ends a deployment with no failure status.
+  const current = sentStep(trail, 'deploy');
+  if (!current || !isAmong(status, 'Allocated', 'Ready', 'Releasing', 'Disk erasing')) return undefined;
+  if (status === 'Allocated' && formatStamp(await seen.stamp()) === current.stamp) return undefined;
+  return seen.failureOf(current, `The deployment fell back to ${state}`);
+}
+
+function allocateStep({ api, machine, label }: Sighting, { tenancy }: HostProvisioned): PerformableStep {
+  return step('allocate', `Allocate machine ${label}`, (call) =>
+    api.allocate({ system_id: machine.id, ...markedWith(tenancy) }, call, errorOf),
+  );
+}
+
+function annotateStep({ api, machine, label }: Sighting, { tenancy }: HostProvisioned): PerformableStep {
+  return step('annotate', `Note the tenancy on machine ${label}`, async (call) => {
+    try {
+      return await api.operate(
+        machine.id,
+        'set_workload_annotations',
+        { [TENANCY_ANNOTATION]: tenancy },
+        call,
+        (reply) =>
+          [400, 403, 404, 405, 409, 501].includes(reply.status)
+            ? reply.refusal('Unsupported', undefined)
+            : errorOf(reply),
+      );
+    } catch (error) {
+      // The annotation is only a readable copy of `agent_name`.
+      if (error instanceof Refusal && error.type === 'Unsupported') return {};
+      throw error;
+    }
+  });
+}
+
+function deployStep(
+  { api, machine, label }: Sighting,
+  { image }: HostProvisioned,
+  userData: UserData,
+): PerformableStep {
+  return step('deploy', `Deploy ${image} on machine ${label}`, async (call) =>
+    api.operate(machine.id, 'deploy', { distro_series: image, user_data: await userData() }, call, lifecycleErrorOf),
+  );
+}
+
+async function encodedUserData(secrets: Secrets, name: string | undefined): Promise<string | undefined> {
+  if (name === undefined) return undefined;
+  const encoded = Buffer.from(await secrets.userData(name)).toString('base64');
+  remember(encoded);
+  return encoded;
+}

@@ -1,0 +1,75 @@
+import type { Secrets } from '../../config/secrets';
+import type { HostRecorded } from '../../model/goal';
+import type { Assessment, Call, Look, Receipt } from '../cloud';
+import type { Reply } from '../http/reply';
+import { reached, refuse, step } from '../next';
+import type { MaasApi } from './api';
+import { powerFieldsOf } from './bmc';
+import { inputErrorOf, reasonOf } from './errors';
+import { macAddressesOf, type Machine } from './machine';
+import { Sighting } from './sighting';
+
+export async function hostRecorded(
+  api: MaasApi,
+  secrets: Secrets,
+  goal: HostRecorded,
+  look: Look,
+): Promise<Assessment> {
+  const { name, bootMac } = goal.host;
+  // A host name is unique across domains, and MAAS filters on it alone.
+  const [hostname = name] = name.split('.');
+  const named = (await api.machines({ hostname }, look)).find((machine) => sameName(machine.hostname, hostname));
+  if (named) {
+    const seen = new Sighting(api, named, look);
+    if (name === hostname || sameName(named.fqdn, name)) return seen.brief(reached);
+    return absent(refuse('Conflict', `The host name ${hostname} is taken by machine ${named.id}, in another domain.`));
+  }
+
+  const holder = bootMac === undefined ? undefined : await holderOf(api, bootMac, look);
+  if (!holder) return absent(await creation(api, secrets, goal));
+  const seen = new Sighting(api, holder, look);
+  if (!holder.description?.includes(goal.marker)) {
+    return absent(refuse('Conflict', `The MAC address ${bootMac} already belongs to machine ${seen.label}.`));
+  }
+  const rename = step('rename', `Name machine ${holder.id} ${name}`, (call) =>
+    api.update(holder.id, { hostname: name }, call, recordErrorOf),
+  );
+  return seen.brief(holder.locked ? seen.refuseLocked() : rename);
+}
+
+export async function holderOf(api: MaasApi, mac: string, look: Look): Promise<Machine | undefined> {
+  return (await api.machines({ mac_address: mac }, look)).find((machine) => macAddressesOf(machine).includes(mac));
+}
+
+async function creation(api: MaasApi, secrets: Secrets, { host, marker }: HostRecorded): Promise<Assessment['next']> {
+  if (host.bootMac === undefined && host.bmc.driver !== 'ipmi') {
+    return refuse('InvalidInput', `MAAS needs a bootMac to register ${host.name} with a ${host.bmc.driver} BMC.`);
+  }
+  const fields = {
+    hostname: host.name,
+    architecture: host.architecture,
+    mac_addresses: host.bootMac,
+    description: `Registered by Rackhand (${marker})`,
+    // Otherwise MAAS boots the machine at once.
+    commission: false,
+    deployed: host.adopt || undefined,
+    ...(await powerFieldsOf(host.bmc, secrets)),
+  };
+  const create = (call: Call): Promise<Receipt> => api.create(fields, call, recordErrorOf);
+  if (host.adopt) return step('adopt', `Record machine ${host.name} as deployed, leaving it untouched`, create);
+  return step('create', `Create the record of machine ${host.name}`, create);
+}
+
+function absent(next: Assessment['next']): Assessment {
+  return { state: 'unregistered', stamp: '', facts: { exists: false }, next };
+}
+
+function sameName(one: string | null | undefined, other: string): boolean {
+  return one?.toLowerCase() === other.toLowerCase();
+}
+
+export function recordErrorOf(reply: Reply): Error {
+  const reason = reasonOf(reply);
+  const taken = reply.status === 400 && /already (in use|exists)/i.test(reason ?? '');
+  return taken ? reply.refusal('Conflict', reason) : inputErrorOf(reply);
+}

@@ -1,0 +1,91 @@
+import type { Secrets } from '../../config/secrets';
+import type { HostSpec } from '../../contract/inputs';
+import type { HostObserved, HostRegistered } from '../../model/goal';
+import { type Refuse, sentStep } from '../../model/reading';
+import type { Assessment, Look, PerformableStep } from '../cloud';
+import { CallFailure } from '../errors';
+import { gone, reached, refuse, step } from '../next';
+import type { MaasApi } from './api';
+import { isBmcOutdated, powerFieldsOf } from './bmc';
+import { macAddressesOf } from './machine';
+import { askBmc } from './power';
+import { holderOf, recordErrorOf } from './record';
+import { lastSent, notFound, Sighting } from './sighting';
+import { tenancyOf } from './tenancy';
+
+export async function hostObserved(
+  api: MaasApi,
+  secrets: Secrets,
+  goal: HostObserved,
+  look: Look,
+): Promise<Assessment> {
+  const machine = await api.machine(goal.hostId, look);
+  if (!machine) return gone(reached);
+  const seen = new Sighting(api, machine, look);
+  const bmcOutdated = goal.host && (await isBmcOutdated(seen, goal.host.bmc, secrets));
+  return seen.brief(reached, { facts: { tenancy: await tenancyOf(seen), bmcOutdated } });
+}
+
+export async function hostRegistered(
+  api: MaasApi,
+  secrets: Secrets,
+  goal: HostRegistered,
+  look: Look,
+): Promise<Assessment> {
+  const machine = await api.machine(goal.hostId, look);
+  if (!machine) return notFound(goal.hostId);
+  const seen = new Sighting(api, machine, look);
+  const conflict = await conflictOf(seen, goal.host);
+  if (conflict) return seen.brief(conflict);
+
+  const bmcOutdated = await isBmcOutdated(seen, goal.host.bmc, secrets);
+  const facts = { bmcOutdated };
+  if (!bmcOutdated) return seen.brief(needsVerifying(seen) ? verifyStep(seen) : reached, { facts });
+  const update = step('update-bmc', `Update the BMC details of machine ${seen.label}`, async (call) =>
+    api.update(machine.id, await powerFieldsOf(goal.host.bmc, secrets), call, recordErrorOf),
+  );
+  return seen.brief(machine.locked ? seen.refuseLocked() : update, { facts });
+}
+
+async function conflictOf(
+  { api, machine, label, look }: Sighting,
+  { bootMac, adopt }: HostSpec,
+): Promise<Refuse | undefined> {
+  if (adopt && machine.status === 'New') {
+    return refuse(
+      'Conflict',
+      `Machine ${label} is recorded as New, and MAAS adopts a host only when an administrator creates its record.`,
+    );
+  }
+  const macs = macAddressesOf(machine);
+  if (bootMac === undefined || macs.includes(bootMac)) return undefined;
+  if (macs.length > 0)
+    return refuse('Conflict', `Machine ${label} has the MAC address ${macs.join(', ')}, not ${bootMac}.`);
+  // An IPMI machine may have no interface until it is commissioned.
+  const holder = await holderOf(api, bootMac, look);
+  return (
+    holder &&
+    refuse('Conflict', `The MAC address ${bootMac} already belongs to machine ${holder.id} (${holder.hostname}).`)
+  );
+}
+
+/** MAAS accepts any BMC details without trying them. */
+function needsVerifying({ machine, look: { trail } }: Sighting): boolean {
+  const verified = sentStep(trail, 'verify');
+  const updated = lastSent(trail, 'update-bmc');
+  if (verified) return !!updated && trail.indexOf(updated) > trail.indexOf(verified);
+  const hasAnswered = machine.power_state === 'on' || machine.power_state === 'off';
+  return !!updated || !hasAnswered || machine.status === 'New';
+}
+
+function verifyStep(seen: Sighting): PerformableStep {
+  return step('verify', `Check that MAAS reaches the BMC of machine ${seen.label}`, async (call) => {
+    try {
+      await askBmc(seen, call);
+      return {};
+    } catch (error) {
+      // A query changes nothing, and one whose reply was lost must not pass for an answer.
+      throw error instanceof CallFailure ? new CallFailure(error.message, { ...error.options, harmless: true }) : error;
+    }
+  });
+}

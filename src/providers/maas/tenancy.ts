@@ -1,0 +1,44 @@
+import { annotationOf, hasTenant, type Machine } from './machine';
+import type { Sighting } from './sighting';
+import { digestOf } from './stamp';
+import { isAmong, isChanging } from './status';
+
+const DERIVED_PREFIX = 'maas-';
+
+/**
+ * The name of the machine's occupation. One that we began is named by its marker: the `agent_name`, which can be
+ * tested but not read, so an annotation and the allocation's comment repeat it. Any other is named by a digest of
+ * the owner and the event that began it. If `expected` is a name for this occupation, that is the one returned.
+ */
+export async function tenancyOf(seen: Sighting, expected?: string | null): Promise<string | undefined> {
+  const { api, machine, look } = seen;
+  if (!hasTenant(machine)) return undefined;
+  const annotation = annotationOf(machine);
+  // Nothing is decided while MAAS is at work, so those polls are spared the proof.
+  if (annotation && annotation === expected && look.purpose === 'poll' && isChanging(machine.status)) return expected;
+
+  if (expected && isDerived(expected) && expected === (await derivedTenancy(seen))) return expected;
+  if (expected && !isDerived(expected) && (await api.hasAgentName(machine.id, expected, look))) return expected;
+
+  // A copy may have outlived its occupation, so `agent_name` has the last word for as long as MAAS keeps it.
+  const holds = async (copy: string): Promise<boolean> =>
+    !keepsAgentName(machine) || (copy !== expected && (await api.hasAgentName(machine.id, copy, look)));
+  if (annotation && (await holds(annotation))) return annotation;
+  const { marker } = await seen.log();
+  if (marker && (await holds(marker))) return marker;
+  return derivedTenancy(seen);
+}
+
+export function isDerived(tenancy: string): boolean {
+  return tenancy.startsWith(DERIVED_PREFIX);
+}
+
+/** MAAS clears `agent_name` on entering Releasing, which marking a machine broken does too. */
+export function keepsAgentName({ status }: Machine): boolean {
+  return !isAmong(status, 'Releasing', 'Releasing failed', 'Broken');
+}
+
+async function derivedTenancy(seen: Sighting): Promise<string> {
+  const { occupationId } = await seen.log();
+  return DERIVED_PREFIX + digestOf(seen.machine.id, seen.machine.owner, occupationId);
+}
