@@ -68,7 +68,7 @@ export class Behaviour<Operation extends string> {
         if (!cancelled) finish(this.takeFailure(operation));
       });
     };
-    const gate = [this.gates[operation], this.defaults?.gates[operation]].find((each) => each && !each.isOpen);
+    const gate = this.closedGate(operation);
     if (gate) gate.pass(proceed);
     else proceed();
     return () => {
@@ -81,6 +81,15 @@ export class Behaviour<Operation extends string> {
     const left = this.failures[operation] ?? this.defaults?.failures[operation] ?? 0;
     if (left > 0) this.failures[operation] = left - 1;
     return left !== 0 || (this.core.failureHook?.(this.resource, operation) ?? false);
+  }
+
+  /** For simulators: whether nothing would make the operation wait. */
+  isInstant(operation: Operation): boolean {
+    return this.delayOf(operation) === 0 && !this.closedGate(operation);
+  }
+
+  private closedGate(operation: Operation): Gate | undefined {
+    return [this.gates[operation], this.defaults?.gates[operation]].find((gate) => gate && !gate.isOpen);
   }
 
   private delayOf(operation: Operation): number {

@@ -81,7 +81,9 @@ export class Journal {
   }
 
   requests(filter: RequestFilter = {}): RequestRecord[] {
-    return this.entries.filter((record): record is RequestRecord => record.kind === 'request' && matches(filter, record));
+    return this.entries.filter(
+      (record): record is RequestRecord => record.kind === 'request' && matches(filter, record),
+    );
   }
 
   /** Every write that was sent, whether or not it was accepted. */
@@ -140,7 +142,13 @@ export class Journal {
   }
 
   openRequest(request: Omit<RequestRecord, 'kind' | 'sequence' | 'receivedAt' | 'handled'>): RequestRecord {
-    return this.append({ ...request, kind: 'request', sequence: ++this.sequence, receivedAt: Date.now(), handled: false });
+    return this.append({
+      ...request,
+      kind: 'request',
+      sequence: ++this.sequence,
+      receivedAt: Date.now(),
+      handled: false,
+    });
   }
 
   closeRequest(record: RequestRecord, status: number | undefined): void {

@@ -1,12 +1,63 @@
 import type { Core } from '../core';
+import { CinderApi } from './cinder/api';
+import { Volumes, type CinderOptions } from './cinder/volumes';
+import { cloudEntries, ironicEntry, renderCloudsYaml, toEnvironment, type CloudEntry } from './client-config';
+import { ironicApi } from './ironic/api';
+import { Nodes, type IronicOptions } from './ironic/nodes';
+import { keystoneApi } from './keystone/api';
+import { Identity, type KeystoneOptions } from './keystone/identity';
+import { NovaApi } from './nova/api';
+import { Servers, type NovaOptions } from './nova/servers';
 
-export type OpenStackOptions = object;
+export type { Volume, VolumeOperation, VolumeSpec } from './cinder/volumes';
+export type { Bmc, Machine } from './ironic/hardware';
+export type { Node, NodeOperation, NodeRecord } from './ironic/node';
+export { SANDBOX_IMAGE, type NodeSpec } from './ironic/nodes';
+export { volumeIdsOf, type Server, type ServerOperation, type ServerSpec } from './nova/server';
 
-export interface OpenStack {
-  env(): Record<string, string>;
+export interface OpenStackOptions {
+  keystone?: KeystoneOptions;
+  nova?: NovaOptions;
+  cinder?: CinderOptions;
+  ironic?: IronicOptions;
 }
 
-export function startOpenStack(core: Core, options?: OpenStackOptions): Promise<OpenStack> {
-  void [core, options];
-  return Promise.resolve({ env: () => ({}) });
+export interface OpenStack {
+  keystone: Identity;
+  nova: Servers;
+  cinder: Volumes;
+  ironic: Nodes;
+  /** `OS_*` for the member `demo`; or, if Ironic is standalone, for Ironic alone. */
+  env(): Record<string, string>;
+  /** `sandbox`, `sandbox-admin`, `sandbox-other`, `sandbox-application` and `sandbox-ironic`. */
+  clouds(): Record<string, CloudEntry>;
+  cloudsYaml(clouds?: Record<string, CloudEntry>): string;
+}
+
+export async function startOpenStack(core: Core, options: OpenStackOptions = {}): Promise<OpenStack> {
+  const keystone = new Identity(options.keystone);
+  const cinder = new Volumes(core, options.cinder);
+  const nova = new Servers(core, cinder, options.nova);
+  const ironic = new Nodes(core, options.ironic);
+
+  keystone.url = (await core.serve(keystoneApi(keystone))).url;
+  nova.url = `${(await core.serve(new NovaApi(core, keystone, nova, cinder).definition())).url}/v2.1`;
+  cinder.url = `${(await core.serve(new CinderApi(keystone, cinder).definition())).url}/v3`;
+  ironic.url = (await core.serve(ironicApi(keystone, ironic))).url;
+
+  keystone.endpoints
+    .set('identity', { name: 'keystone', url: `${keystone.url}/v3` })
+    .set('compute', { name: 'nova', url: nova.url })
+    .set('volumev3', { name: 'cinder', url: `${cinder.url}/{project}` });
+  if (ironic.auth === 'keystone') keystone.endpoints.set('baremetal', { name: 'ironic', url: ironic.url });
+
+  return {
+    keystone,
+    nova,
+    cinder,
+    ironic,
+    env: () => toEnvironment(ironicEntry(keystone, ironic)),
+    clouds: () => cloudEntries(keystone, ironic),
+    cloudsYaml: (clouds = cloudEntries(keystone, ironic)) => renderCloudsYaml(clouds),
+  };
 }
