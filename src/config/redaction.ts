@@ -8,7 +8,7 @@ const PREFIX_LENGTH = 4;
 /** A shorter secret also turns up by chance, so it is masked only where it stands as a word of its own. */
 const DISTINCTIVE_LENGTH = 8;
 const WORD_BEFORE = /[\p{L}\p{N}][._-]?$/u;
-const ESCAPE_BEFORE = /(%[0-9a-f]{2}|\\[nrt]|\s-[a-z])$/i;
+const ESCAPE_BEFORE = /(%[0-9a-f]{2}|\\[nrt]|(^|\s)-[a-z])$/i;
 const WORD_AFTER = /^[._-]?[\p{L}\p{N}]/u;
 
 interface Known {

@@ -27,6 +27,12 @@ const causes: Record<string, string> = {
   RESOURCE_EXHAUSTION: 'it nests too deeply',
 };
 
+/** What pasting from a web page leaves behind. YAML would take it as part of a key, or blame something else. */
+const pasteMarks = [
+  { mark: /^ *(-|[\w.-]+:)?\u00a0/m, cause: 'a no-break space stands where a plain space is needed' },
+  { mark: /^```/m, cause: 'a Markdown code fence is not YAML' },
+];
+
 /** A YAML value with its line. Scalars are text as typed, and a null has no `value`. */
 export interface Tree {
   line: number;
@@ -62,6 +68,10 @@ class TreeBuilder {
       prettyErrors: false,
       lineCounter: this.lines,
     });
+    for (const { mark, cause } of pasteMarks) {
+      const offset = source.search(mark);
+      if (offset >= 0) throw this.problem(this.lines.linePos(offset).line, cause);
+    }
     // An unquoted password that starts with "!" is read as a tag and an empty value.
     const strayTag = document.warnings.find(
       ({ code, pos }) => code === 'TAG_RESOLVE_FAILED' && !source.startsWith('!!', pos[0]),

@@ -72,7 +72,7 @@ function nextToDetach(api: ScalewayApi, pair: Pair): Assessment['next'] {
   const { address, server, volume, slot, holder } = pair;
   const leaving = waitFor(`volume ${volume.id} to leave server ${server.id}`);
   if (!slot) {
-    if (holder?.status === 'error') return brokenAttachment(pair);
+    if (holder && (holder.status === 'error' || volume.state === 'error')) return brokenAttachment(pair);
     const isUnreleased = volume.state === 'in_use' && volume.holders.length === 0;
     return holder || isUnreleased ? leaving : reached;
   }
@@ -113,6 +113,12 @@ function refuseToAttach({ address, server, volume, volumeZone }: Pair): Refuse |
     return refuse(
       'Conflict',
       `Volume ${volume.id} is in zone ${volumeZone}, but server ${server.id} is in ${address.zone}.`,
+    );
+  }
+  if (volume.project && server.project && volume.project !== server.project) {
+    return refuse(
+      'Conflict',
+      `Volume ${volume.id} is in project ${volume.project}, but server ${server.id} is in ${server.project}.`,
     );
   }
   const other = volume.holders.find(({ id, status }) => id !== server.id && status !== 'detaching');

@@ -51,7 +51,7 @@ export function writeError(reply: Reply, { settles }: { settles: boolean }): Err
     return new AttemptFailure('NoCapacity', reply.describe(reason), reply.requestId);
   }
   if (reply.status >= 500) return reply.callFailure(reason);
-  if (body.type === 'locked' || /\bprotect(ed|ion)\b/i.test(reason)) return reply.refusal('Protected', reason);
+  if (body.type === 'locked' || /\bprotect/i.test(reason)) return reply.refusal('Protected', reason);
   const isUnsettled = settles && UNSETTLED.includes(body.precondition ?? '');
   if (body.type === 'transient_state' || BUSY.test(reason) || isUnsettled) return reply.busy(reason);
   return reply.error(reason);

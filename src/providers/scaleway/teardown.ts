@@ -68,6 +68,9 @@ function obstacleToDeleting(volume: Volume, serverId: string): Assessment['next'
   if (other) return refuse('Conflict', `Volume ${id} belongs to another server, ${other.id}, so it is not deleted.`);
   const locked = refuseIfVolumeLocked(volume);
   if (locked) return locked;
+  if (holders.some(({ status }) => status === 'error' || (status === 'detaching' && state === 'error'))) {
+    return refuse('OperationFailed', `Scaleway reports an error in detaching volume ${id} from server ${serverId}.`);
+  }
   if (holders.length > 0) return waitFor(`volume ${id} to leave server ${serverId}`);
   return state === 'available' || state === 'error' ? undefined : waitFor(`volume ${id} to leave the state "${state}"`);
 }

@@ -1,0 +1,55 @@
+import { join } from 'node:path';
+import { z } from 'zod';
+import { loadRackhandConfig, rackhandConfigSchema } from '../../src/config/rackhand-config';
+import { fileWith, folderWith } from './scratch';
+
+const UUID = '0f798a90-a89e-4baa-b6bb-807f5e304f03';
+const load = (content: string) => loadRackhandConfig({ RACKHAND_CONFIG: fileWith(content) });
+
+describe('rackhand.yaml', () => {
+  it('may be empty', () => {
+    expect(load('# nothing yet\n').cloudNames).toEqual([]);
+  });
+
+  it('protects every spelling of an ID or name', () => {
+    const config = load(`version: 1\nprotected:\n  - fr-par-1/${UUID.toUpperCase()}\n  - " DB-1\u200b"\n  - 004711`);
+    expect([UUID, `nl-ams-1/${UUID}`, 'db-1 ', '004711'].map(config.isProtected)).toEqual([true, true, true, true]);
+    expect(['db-10', '4711', ''].map(config.isProtected)).toEqual([false, false, false]);
+  });
+
+  it.each([
+    ['protectd: [db-1]', 'line 1: protectd: is not a known key'],
+    ['protected: db-1', 'protected: must be a list'],
+    ['protected:\n  - id: db-1', 'line 2: protected.0: must be text'],
+    ['protected:\n  - db-1, db-2', 'give each its own list item'],
+    ['protected:\n  - db-1\n    - db-2', 'give each its own list item'],
+    ['protected:\n  - db-1\n  -db-2', 'not valid YAML'],
+    ['protected: [a]\nprotected: [b]', 'line 2: a key repeats that of line 1'],
+    ['clouds:\n  protected: [db-1]', 'belongs at the top level'],
+    ['clouds:\n  maas:\n    protected: [db-1]', 'belongs at the top level'],
+    ['version: 2\nnewKey: x', 'needs a later Rackhand'],
+    ['requestsPerSecond: fast', 'must be a number above zero'],
+  ])('fails closed on %j', (content, cause) => {
+    expect(() => load(content)).toThrow(cause);
+  });
+
+  it('must exist if it is named', () => {
+    expect(() => loadRackhandConfig({ RACKHAND_CONFIG: join(folderWith(), 'none') })).toThrow('does not exist');
+  });
+
+  it('takes secrets from a variable, or a file beside it, and never quotes the reference', () => {
+    const yaml = 'clouds:\n  a: {provider: x, keyEnv: KEY, tokenFile: token, pastedEnv: hunter2}';
+    const dir = folderWith({ 'rackhand.yaml': yaml, token: 'from-file\r\n' });
+    const { settings } = loadRackhandConfig({ RACKHAND_CONFIG: join(dir, 'rackhand.yaml') }).cloud('a')!;
+    const secrets = ['key', 'token', 'other'].map((key) => settings.secret(key, { KEY: 'from-env' }));
+    expect(secrets).toEqual(['from-env', 'from-file', undefined]);
+    expect(() => settings.secret('pasted', {})).toThrow(
+      /pastedEnv: names an environment variable that is unset or empty\.$/,
+    );
+  });
+
+  it('has a JSON Schema for editors', () => {
+    const schema = z.toJSONSchema(rackhandConfigSchema);
+    expect(schema).toMatchObject({ additionalProperties: false, properties: { version: { const: 1 } } });
+  });
+});

@@ -1,0 +1,63 @@
+import type { Call } from '../../src/providers/cloud';
+import { Budget } from '../../src/providers/http/budget';
+
+beforeEach(() => jest.useFakeTimers());
+afterEach(() => jest.useRealTimers());
+
+function ask(budget: Budget, count: number, purpose: Call['purpose'], admitted: string[] = []) {
+  for (let index = 0; index < count; index++) void budget.admit({ purpose }).then(() => admitted.push(purpose));
+  return admitted;
+}
+
+describe('a request budget', () => {
+  it('admits a burst of 100 and then 50 a second', async () => {
+    const admitted = ask(new Budget(), 300, 'act');
+    await jest.advanceTimersByTimeAsync(0);
+    expect(admitted).toHaveLength(100);
+    await jest.advanceTimersByTimeAsync(2010);
+    expect(admitted).toHaveLength(200);
+  });
+
+  it('puts writes ahead of polls without starving them', async () => {
+    const budget = new Budget(1);
+    ask(budget, 2, 'act');
+    const admitted = ask(budget, 8, 'act', ask(budget, 2, 'poll'));
+    await jest.advanceTimersByTimeAsync(10_500);
+    expect(admitted.join(' ')).toBe('act act act act poll act act act act poll');
+  });
+
+  it('pauses for a 429, resumes at half the rate and recovers', async () => {
+    const budget = new Budget();
+    for (let index = 0; index < 10; index++) budget.throttled(2000);
+    const admitted = ask(budget, 2000, 'poll');
+    await jest.advanceTimersByTimeAsync(1999);
+    expect(admitted).toHaveLength(0);
+    await jest.advanceTimersByTimeAsync(1001);
+    expect(admitted.length).toBeGreaterThan(20);
+    expect(admitted.length).toBeLessThan(30);
+    await jest.advanceTimersByTimeAsync(15_000);
+    admitted.length = 0;
+    await jest.advanceTimersByTimeAsync(1000);
+    expect(admitted.length).toBeGreaterThanOrEqual(49);
+  });
+
+  it('hands a long pause back to callers, also to those already waiting', async () => {
+    const budget = new Budget();
+    budget.throttled(undefined);
+    const waiting = budget.admit({ purpose: 'poll' });
+    budget.throttled(60_000);
+    const failure = { name: 'CallFailure', options: { harmless: true, retryAfterMs: 60_000 } };
+    await expect(waiting).rejects.toMatchObject(failure);
+    await expect(budget.admit({ purpose: 'act' })).rejects.toMatchObject(failure);
+  });
+
+  it('lets go of a cancelled call, and of its timer', async () => {
+    const budget = new Budget();
+    const abort = new AbortController();
+    budget.throttled(undefined);
+    const waiting = budget.admit({ purpose: 'poll', signal: abort.signal });
+    abort.abort();
+    await expect(waiting).rejects.toMatchObject({ options: { harmless: true } });
+    expect(jest.getTimerCount()).toBe(0);
+  });
+});

@@ -1,0 +1,290 @@
+import { randomUUID } from 'node:crypto';
+import type { Goal, PowerRequest } from '../../src/model/goal';
+import type { Cloud } from '../../src/providers/cloud';
+import { scaleway } from '../../src/providers/scaleway';
+import { Core } from '../../src/sandbox/core';
+import { type Scaleway, type ServerSpec, startScaleway, type VolumeSpec } from '../../src/sandbox/scaleway';
+import { assess, drive, kitFor } from '../support/provider';
+
+let core: Core;
+let sim: Scaleway;
+let cloud: Cloud;
+
+beforeEach(async () => {
+  core = new Core({ delayMs: 5 });
+  sim = await startScaleway(core);
+  cloud = scaleway.find('scaleway', sim.env())!(kitFor());
+});
+afterEach(() => core.close());
+
+const power = (serverId: string, power: PowerRequest): Goal => ({ kind: 'serverPower', serverId, power });
+const attach = (serverId: string, volumeId: string): Goal => ({ kind: 'volumeAttached', serverId, volumeId });
+const detach = (serverId: string, volumeId: string): Goal => ({ kind: 'volumeDetached', serverId, volumeId });
+const volumeGone = (serverId: string, volumeId: string): Goal => ({ kind: 'volumeGone', serverId, volumeId });
+const serverGone = (serverId: string, deleteVolumes: boolean | string[] = false): Goal => ({
+  kind: 'serverGone',
+  serverId,
+  force: false,
+  deleteVolumes,
+});
+const nextOf = async (goal: Goal) => (await assess(cloud, goal)).next;
+
+async function expectRoute(goal: Goal, steps: string[], failures = 0) {
+  const driven = await drive(cloud, goal);
+  expect(driven.reading.next).toEqual({ kind: 'reached' });
+  expect(driven.trail.map(({ name }) => name)).toEqual(steps);
+  expect(driven.failures).toHaveLength(failures);
+  return driven;
+}
+
+describe('power', () => {
+  it.each<[string, PowerRequest, string[], string]>([
+    ['running', 'on', [], 'running'],
+    ['running', 'off', ['poweroff'], 'stopped'],
+    ['running', 'reboot', ['reboot'], 'running'],
+    ['stopped', 'on', ['poweron'], 'running'],
+    ['stopped', 'off', [], 'stopped'],
+    ['stopped', 'reboot', ['poweron'], 'running'],
+    ['stopped in place', 'on', ['poweron'], 'running'],
+    ['stopped in place', 'off', ['poweroff'], 'stopped'],
+    ['stopped in place', 'reboot', ['poweron'], 'running'],
+  ])('goes from %s to %s by %j', async (state, wanted, steps, end) => {
+    const server = sim.addServer({ state });
+    await expectRoute(power(server.id, wanted), steps);
+    expect(server.state).toBe(end);
+  });
+
+  it.each(['starting', 'stopping', 'hibernating'])('waits through %s', async (state) => {
+    const { id } = sim.addServer({ state });
+    for (const goal of [power(id, 'on'), power(id, 'off'), serverGone(id), attach(id, sim.addVolume().id)]) {
+      expect(await nextOf(goal)).toMatchObject({ kind: 'wait', for: expect.stringContaining(state) });
+    }
+  });
+
+  it('waits while Scaleway allows no action', async () => {
+    const { id } = sim.addServer({ state: 'stopped' });
+    sim.addVolume({ attachedTo: id, state: 'snapshotting' });
+    expect([await nextOf(power(id, 'on')), await nextOf(serverGone(id))]).toMatchObject([
+      { kind: 'wait' },
+      { kind: 'wait' },
+    ]);
+  });
+
+  it.each<[string, PowerRequest, string[]]>([
+    ['stopped', 'on', ['poweron']],
+    ['running', 'reboot', ['reboot', 'poweron']],
+  ])('counts a fall back to stopped, from %s to %s', async (state, wanted, steps) => {
+    const { failures } = await expectRoute(power(sim.addServer({ state, fail: { start: 2 } }).id, wanted), steps, 2);
+    expect(failures[0]).toContain('fell back to stopped');
+  });
+
+  it('takes no stock for a lack of capacity', async () => {
+    const next = await nextOf(power(sim.addServer({ state: 'stopped', outOfStock: 1 }).id, 'on'));
+    await expect(next.kind === 'step' && next.perform({ purpose: 'act' })).rejects.toMatchObject({
+      type: 'NoCapacity',
+    });
+  });
+
+  it('does not count "being stopped or rebooted"', async () => {
+    await expectRoute(power(sim.addServer({ state: 'stopped', busyWhileStopped: 3 }).id, 'on'), ['poweron']);
+  });
+
+  it('does not take a stale read for a finished reboot', async () => {
+    const server = sim.addServer();
+    core.faults.inject({ method: 'GET', skip: 2, times: 3 }, { kind: 'stale' });
+    await expectRoute(power(server.id, 'reboot'), ['reboot']);
+    expect(core.journal.states(server.id)).toEqual(['running', 'stopping', 'starting', 'running']);
+  });
+
+  it('does not repeat a reboot whose reply was lost', async () => {
+    core.faults.inject({ method: 'POST' }, { kind: 'drop', when: 'after' });
+    await expectRoute(power(sim.addServer().id, 'reboot'), ['reboot']);
+    expect(core.journal.writes()).toHaveLength(1);
+  });
+
+  it.each<ServerSpec>([{ protected: true }, { state: 'locked' }])('takes down no server that is %j', async (spec) => {
+    const { id } = sim.addServer(spec);
+    const local = sim.addVolume({ attachedTo: id });
+    for (const goal of [
+      power(id, 'off'),
+      power(id, 'reboot'),
+      serverGone(id),
+      attach(id, sim.addVolume().id),
+      detach(id, local.id),
+    ]) {
+      expect(await nextOf(goal)).toMatchObject({ kind: 'refuse', type: 'Protected' });
+    }
+  });
+});
+
+describe('volumes', () => {
+  it('plugs and unplugs a block volume while the server runs', async () => {
+    const { id } = sim.addServer({ protected: true });
+    const volume = sim.addVolume({ type: 'sbs_volume', hidesDetaching: true, delay: { attach: 40, detach: 40 } });
+    await expectRoute(attach(id, volume.id), ['attach']);
+    expect(volume.reference?.status).toBe('attached');
+    await expectRoute(attach(id, volume.id), []);
+    await expectRoute(detach(id, volume.id), ['detach']);
+    expect(volume.state).toBe('available');
+    await expectRoute(detach(id, volume.id), []);
+  });
+
+  it.each(['running', 'stopped in place'])('needs a stop for a local volume while %s', async (state) => {
+    const { id } = sim.addServer({ state });
+    expect(await nextOf(attach(id, sim.addVolume().id))).toMatchObject({ name: 'attach', needsStop: true });
+    expect(await nextOf(detach(id, sim.addVolume({ attachedTo: id }).id))).toMatchObject({
+      name: 'detach',
+      needsStop: true,
+    });
+  });
+
+  it('fills a stopped server with one read of its type, and refuses a 17th volume', async () => {
+    const { id } = sim.addServer({ state: 'stopped' });
+    for (let count = 0; count < 15; count++) await expectRoute(attach(id, sim.addVolume().id), ['attach']);
+    expect(await nextOf(attach(id, sim.addVolume().id))).toMatchObject({ type: 'Conflict' });
+    expect(core.journal.requests({ path: '/products/' })).toHaveLength(1);
+    expect(core.journal.requests({ path: '/block/' })).toHaveLength(0);
+  });
+
+  it.each<[ServerSpec, VolumeSpec, string, string]>([
+    [{ commercialType: 'PRO2-XXS' }, {}, 'Conflict', 'takes no local volumes'],
+    [{ commercialType: 'DEV1-S', root: 'l_ssd' }, { sizeGb: 11 }, 'Conflict', '20 GB in all, and 10 GB are in use'],
+    [{}, { sizeGb: 0.5 }, 'Conflict', '1 to 800 GB'],
+    [{}, { zone: 'nl-ams-1' }, 'Conflict', 'is in zone nl-ams-1'],
+    [{}, { project: randomUUID() }, 'Conflict', 'is in project'],
+    [{}, { type: 'scratch' }, 'Unsupported', 'scratch'],
+    [{}, { type: 'sbs_volume', state: 'locked' }, 'Protected', 'locked'],
+    [{}, { state: 'error' }, 'OperationFailed', 'error'],
+  ])('refuses, before any stop, to give %j the volume %j', async (server, spec, type, words) => {
+    const volume = sim.addVolume(spec);
+    const next = await nextOf(attach(sim.addServer(server).id, `${volume.zone}/${volume.id}`));
+    expect(next).toMatchObject({ type, message: expect.stringContaining(words) });
+  });
+
+  it.each(['l_ssd', 'sbs_volume'] as const)("leaves another server's %s, and a root one, alone", async (type) => {
+    const [server, other] = [sim.addServer(), sim.addServer({ root: type })];
+    const root = other.volumes['0']!;
+    for (const goal of [attach(server.id, root), volumeGone(server.id, root), detach(other.id, root)]) {
+      expect(await nextOf(goal)).toMatchObject({ type: 'Conflict' });
+    }
+    await expectRoute(detach(server.id, root), []);
+  });
+
+  it('names what is missing', async () => {
+    expect(await nextOf(attach(sim.addServer().id, randomUUID()))).toMatchObject({
+      type: 'NotFound',
+      message: expect.stringMatching(/^Volume/),
+    });
+    expect(await nextOf(detach(randomUUID(), sim.addVolume().id))).toMatchObject({
+      type: 'NotFound',
+      message: expect.stringMatching(/^Server/),
+    });
+  });
+
+  it('counts an attach that was quietly undone', async () => {
+    await expectRoute(
+      attach(sim.addServer().id, sim.addVolume({ type: 'sbs_volume', fail: { attach: 1 } }).id),
+      ['attach'],
+      1,
+    );
+  });
+
+  it('fails at once when a detach ends in error', async () => {
+    const { id } = sim.addServer();
+    const volume = sim.addVolume({ type: 'sbs_volume', attachedTo: id, fail: { detach: 1 } });
+    expect((await drive(cloud, detach(id, volume.id))).reading.next).toMatchObject({ type: 'OperationFailed' });
+    expect(await nextOf(volumeGone(id, volume.id))).toMatchObject({ type: 'OperationFailed' });
+  });
+});
+
+describe('teardown', () => {
+  it.each([
+    ['running', 'terminate'],
+    ['stopped in place', 'terminate'],
+    ['stopped', 'delete'],
+  ])('ends a %s server by %s, and then its volumes', async (state, name) => {
+    const server = sim.addServer({ state, root: 'l_ssd', zone: 'pl-waw-2' });
+    const [root, id] = [server.volumes['0']!, `PL-WAW-2/${server.id}`];
+    const block = sim.addVolume({ type: 'sbs_volume', attachedTo: server.id });
+    expect((await assess(cloud, serverGone(id))).facts).toMatchObject({
+      id: server.id,
+      volumes: [
+        { id: root, goesWithServer: true },
+        { id: block.id, goesWithServer: false },
+      ],
+    });
+    expect(await nextOf(volumeGone(id, block.id))).toMatchObject({ kind: 'wait' });
+    const { reading } = await expectRoute(serverGone(id), [name]);
+    expect(reading.facts).toEqual({ exists: false, id: server.id, location: { zone: 'pl-waw-2' } });
+    await expectRoute(volumeGone(id, root), name === 'delete' ? ['delete'] : []);
+    await expectRoute(volumeGone(id, block.id), ['delete']);
+    expect(sim.volumes()).toEqual([]);
+  });
+
+  it('terminates only if every local data volume may be lost', async () => {
+    const { id } = sim.addServer();
+    const [first, second] = [sim.addVolume({ attachedTo: id }).id, sim.addVolume({ attachedTo: id }).id];
+    for (const listed of [false, [first], [first, `nl-ams-1/${second}`]]) {
+      expect(await nextOf(serverGone(id, listed))).toMatchObject({ name: 'delete', needsStop: true });
+    }
+    for (const listed of [true, [first, `fr-par-1/${second}`]]) {
+      expect(await nextOf(serverGone(id, listed))).toMatchObject({ name: 'terminate' });
+    }
+    await expectRoute(power(id, 'off'), ['poweroff']);
+    await expectRoute(serverGone(id), ['delete']);
+    expect(sim.volumes()).toHaveLength(3);
+  });
+
+  it('counts a terminate that falls back', async () => {
+    await expectRoute(serverGone(sim.addServer({ fail: { terminate: 1 } }).id), ['terminate'], 1);
+  });
+
+  it.each([
+    [404, { message: 'Not Found' }],
+    [404, { type: 'not_found' }],
+    [404, { type: 'not_found', resource: 'image', resource_id: randomUUID() }],
+    [403, undefined],
+    [200, {}],
+  ])('does not take %i %j for gone', async (status, body) => {
+    core.faults.inject({ times: -1 }, { kind: 'status', status, body });
+    for (const goal of [serverGone(randomUUID()), volumeGone(randomUUID(), randomUUID())]) {
+      await expect(assess(cloud, goal)).rejects.toMatchObject({ name: 'CallFailure' });
+    }
+  });
+
+  it('does not take a volume for gone while one API refuses to say', async () => {
+    core.faults.inject({ path: '/block/' }, { kind: 'status', status: 403, body: { type: 'permissions_denied' } });
+    await expect(assess(cloud, volumeGone(randomUUID(), randomUUID()))).rejects.toMatchObject({ type: 'Unauthorized' });
+  });
+});
+
+describe('the cloud', () => {
+  it('shares listings between many waits, and proves a missing server singly', async () => {
+    const ids = [...Array.from({ length: 150 }, () => sim.addServer().id), randomUUID()];
+    const readings = await Promise.all(ids.map((id) => assess(cloud, serverGone(id), [], 'poll')));
+    expect(readings.map(({ facts }) => facts.exists)).toEqual(ids.map((_, index) => index < 150));
+    expect(core.journal.requests({ path: /servers$/ })).toHaveLength(2);
+    expect(core.journal.requests()).toHaveLength(6);
+  });
+
+  it('has one spelling for an ID, and refuses what is none', () => {
+    const id = randomUUID();
+    expect(cloud.canonicalId!(` NL-AMS-1/${id.toUpperCase()}`)).toBe(id);
+    for (const text of ['web-1', `paris/${id}`, `fr-par-1/${id}/x`]) {
+      expect(() => cloud.vet!(serverGone(id, [text]))).toThrow('is not a Scaleway ID');
+    }
+  });
+
+  it('proves its key, and never shows it', async () => {
+    sim.addServer();
+    expect(await cloud.check({ purpose: 'act' })).toContain('zone fr-par-1; servers: 1');
+    core.faults.inject(
+      {},
+      { kind: 'status', status: 401, body: { type: 'denied_authentication', message: sim.secretKey } },
+    );
+    await expect(cloud.check({ purpose: 'act' })).rejects.toMatchObject({
+      type: 'Unauthorized',
+      message: expect.stringContaining(': [redacted]'),
+    });
+  });
+});

@@ -1,0 +1,95 @@
+import { CallFailure, Refusal } from '../../src/providers/errors';
+import { SharedReads } from '../../src/providers/shared-reads';
+
+beforeEach(() => jest.useFakeTimers());
+afterEach(() => jest.useRealTimers());
+
+const LATENCY_MS = 50;
+const sleep = (ms: number) => new Promise((resolve) => setTimeout(resolve, ms));
+const poll = { purpose: 'poll' } as const;
+
+/** Each row tells when the request that read it began. */
+function project(size: number) {
+  const readOne = jest.fn(async (_id: string) => ({ readAt: Date.now() }));
+  const list = jest.fn(async (_ids: string[], maxRows: number) => {
+    const row = { readAt: Date.now() };
+    await sleep(LATENCY_MS);
+    const rows = new Map(Array.from({ length: Math.min(size, maxRows) }, (_, n) => [`${size - 1 - n}`, row]));
+    return { rows, complete: size <= maxRows };
+  });
+  return { readOne, list, reads: new SharedReads({ readOne, list }) };
+}
+
+async function pollTogether({ reads }: ReturnType<typeof project>, count: number, signalOfLast?: AbortSignal) {
+  const results = Promise.allSettled(
+    Array.from({ length: count }, (_, n) =>
+      reads.read(`${n}`, { ...poll, signal: n === count - 1 ? signalOfLast : undefined }),
+    ),
+  );
+  await jest.advanceTimersByTimeAsync(1100);
+  return (await results).map(({ status }) => status);
+}
+
+describe('shared reads', () => {
+  it.each([
+    [20, 600],
+    [120, 1100],
+    [1000, 1100],
+  ])('serve %i waits with at most 3 requests a second, fresh and within %i ms', async (waits, maxDelayMs) => {
+    const { reads, readOne, list } = project(waits);
+    const seen = { delayMs: 0, stale: 0 };
+    const wait = async (n: number) => {
+      for (let interval = 250; ; interval = Math.min(7000, interval * 1.5)) {
+        await sleep(interval * (0.7 + ((n * 37) % 100) / 333));
+        const askedAt = Date.now();
+        if ((await reads.read(`${n}`, poll))!.readAt < askedAt) seen.stale++;
+        seen.delayMs = Math.max(seen.delayMs, Date.now() - askedAt);
+      }
+    };
+    for (let n = 0; n < waits; n++) void wait(n);
+    await jest.advanceTimersByTimeAsync(30_000);
+    expect(readOne.mock.calls.length + list.mock.calls.length).toBeLessThanOrEqual(3 * 30);
+    expect(seen.stale).toBe(0);
+    expect(seen.delayMs).toBeLessThanOrEqual(maxDelayMs);
+  });
+
+  it('read at once for a few waits, and for the look before a write', async () => {
+    const source = project(10);
+    await Promise.all(['0', '1', '2', '0'].map((id) => source.reads.read(id, poll)));
+    expect(source.list).not.toHaveBeenCalled();
+    await pollTogether(source, 10);
+    await source.reads.read('9', { purpose: 'act' });
+    expect(source.readOne).toHaveBeenLastCalledWith('9', { purpose: 'act' });
+  });
+
+  it('read singly what a listing lacks', async () => {
+    const source = project(9);
+    await pollTogether(source, 10);
+    expect(source.readOne.mock.calls.map(([id]) => id)).toEqual(['0', '1', '2', '9']);
+  });
+
+  it('stop listing a huge project for a while', async () => {
+    const source = project(50_000);
+    await pollTogether(source, 6);
+    await pollTogether(source, 6);
+    expect(source.list.mock.calls.map(([, maxRows]) => maxRows)).toEqual([150]);
+    await jest.advanceTimersByTimeAsync(60_000);
+    await pollTogether(source, 6);
+    expect(source.list).toHaveBeenCalledTimes(2);
+  });
+
+  it('fail with a failed listing, and fall back from a refused one', async () => {
+    const source = project(6);
+    source.list.mockRejectedValueOnce(new CallFailure('503')).mockRejectedValue(new Refusal('Unauthorized', 'Policy.'));
+    expect((await pollTogether(source, 6)).slice(3)).toEqual(['rejected', 'rejected', 'rejected']);
+    expect(await pollTogether(source, 6)).not.toContain('rejected');
+    expect(await pollTogether(source, 6)).not.toContain('rejected');
+    expect(source.list).toHaveBeenCalledTimes(2);
+  });
+
+  it('abort only the reader that was cancelled', async () => {
+    const abort = new AbortController();
+    setTimeout(() => abort.abort(), LATENCY_MS / 2);
+    expect((await pollTogether(project(6), 6, abort.signal)).slice(3)).toEqual(['fulfilled', 'fulfilled', 'rejected']);
+  });
+});
