@@ -10,9 +10,9 @@ const poll = { purpose: 'poll' } as const;
 
 /** Each row tells when the request that read it began. */
 function project(size: number) {
-  const readOne = jest.fn(async (_id: string) => ({ readAt: Date.now() }));
+  const readOne = jest.fn(async (id: string) => ({ id, readAt: Date.now() }));
   const list = jest.fn(async (_ids: string[], maxRows: number) => {
-    const row = { readAt: Date.now() };
+    const row = { id: 'listed', readAt: Date.now() };
     await sleep(LATENCY_MS);
     const rows = new Map(Array.from({ length: Math.min(size, maxRows) }, (_, n) => [`${size - 1 - n}`, row]));
     return { rows, complete: size <= maxRows };
