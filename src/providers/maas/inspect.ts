@@ -1,5 +1,5 @@
 import type { HostInspected } from '../../model/goal';
-import { sentStep } from '../../model/reading';
+import { type SentStep, sentStep } from '../../model/reading';
 import type { Assessment, Look, PerformableStep } from '../cloud';
 import { reached, refuse, step, waitFor } from '../next';
 import type { MaasApi } from './api';
@@ -20,10 +20,7 @@ export async function hostInspected(api: MaasApi, goal: HostInspected, look: Loo
   const sent = lastSent(look.trail, 'commission');
   const began = !!sent && (machine.current_commissioning_result_id ?? 0) !== parseStamp(sent.stamp).commissioning;
 
-  // A machine can be allocated the moment that it is Ready. One whose run could not start goes back to Ready.
-  const passed =
-    (status === 'Ready' || hasTenant(machine)) && !UNFINISHED_RUN.test(machine.commissioning_status_name ?? '');
-  if (began && passed && status !== 'unknown') return seen.brief(reached, { facts: { hardware: hardwareOf(machine) } });
+  if (began && (await hasPassed(seen, sent))) return seen.brief(reached, { facts: { hardware: hardwareOf(machine) } });
 
   if (status === 'unknown') return seen.brief(seen.waitToSettle());
   if (machine.locked) return seen.brief(seen.refuseLocked());
@@ -44,6 +41,15 @@ export async function hostInspected(api: MaasApi, goal: HostInspected, look: Loo
   const failed = began && sentStep(look.trail, 'commission');
   const failure = failed ? await seen.failureOf(sent, `Commissioning ended in the status "${state}"`) : undefined;
   return seen.report(commissionStep(seen), { failure });
+}
+
+async function hasPassed(seen: Sighting, sent: SentStep): Promise<boolean> {
+  const { machine } = seen;
+  // A machine can be allocated the moment that it is Ready.
+  const ended = machine.status === 'Ready' || (hasTenant(machine) && machine.status !== 'unknown');
+  if (!ended || UNFINISHED_RUN.test(machine.commissioning_status_name ?? '')) return false;
+  // A run that could not start puts a Ready machine back to Ready, and only an event says so.
+  return !/failed to power on/i.test((await seen.log()).troubleSince(parseStamp(sent.stamp).latestEvent) ?? '');
 }
 
 function commissionStep({ api, machine, label }: Sighting): PerformableStep {

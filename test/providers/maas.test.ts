@@ -1,0 +1,333 @@
+import { existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import type { HostSpec } from '../../src/contract/inputs';
+import type { GoalOf } from '../../src/model/goal';
+import type { Cloud } from '../../src/providers/cloud';
+import { CallFailure } from '../../src/providers/errors';
+import { maas as provider } from '../../src/providers/maas';
+import { Core, type RequestRecord } from '../../src/sandbox/core';
+import { type Maas, startMaas } from '../../src/sandbox/maas';
+import { assess, drive, kitFor } from '../support/provider';
+
+const TENANCY = '11111111-1111-4111-8111-111111111111';
+const MARKER = '22222222-2222-4222-8222-222222222222';
+const LOST = { kind: 'drop', when: 'after' } as const;
+const recordings = join(__dirname, '../../../shared/recorded/maas');
+const secretsDir = mkdtempSync(join(tmpdir(), 'rackhand-maas-'));
+let core: Core;
+let maas: Maas;
+let cloud: Cloud;
+
+const open = (env: Record<string, string>) => provider.find('maas', env)!(kitFor({ secretsDir }));
+const op = (name: string) => ({ where: (request: RequestRecord) => String(request.query.op) === name });
+const writes = () => core.journal.acceptedWrites().map(({ query, method }) => String(query.op ?? method));
+const observe = async (hostId: string) => (await assess(cloud, { kind: 'hostObserved', hostId })).facts;
+const provision = (hostId: string, more: Partial<GoalOf<'hostProvisioned'>> = {}) =>
+  drive(cloud, { kind: 'hostProvisioned', hostId, tenancy: TENANCY, image: 'jammy', ...more });
+const release = async (hostId: string, more: Partial<GoalOf<'hostReleased'>> = {}) =>
+  drive(cloud, { kind: 'hostReleased', hostId, tenancy: (await observe(hostId)).tenancy ?? null, ...more });
+const allocate = (constraints = {}) => drive(cloud, { kind: 'hostAllocated', constraints, tenancy: TENANCY });
+const hostAt = (address: string, more: Partial<HostSpec> = {}): HostSpec => ({
+  name: 'node-1',
+  bmc: { driver: 'ipmi', address, credentialsSecret: 'good' },
+  bootMac: '52:54:00:aa:bb:cc',
+  architecture: 'amd64',
+  adopt: false,
+  ...more,
+});
+async function register(host: HostSpec) {
+  const { reading } = await drive(cloud, { kind: 'hostRecorded', host, marker: MARKER });
+  return drive(cloud, { kind: 'hostRegistered', hostId: reading.facts.id!, host });
+}
+
+beforeAll(() => {
+  for (const folder of ['bmc', 'user-data']) mkdirSync(join(secretsDir, folder));
+  writeFileSync(join(secretsDir, 'bmc/good'), '{"username": "operator", "password": "sandbox-bmc-password"}');
+  writeFileSync(join(secretsDir, 'user-data/web'), '#cloud-config\nhostname: web');
+});
+afterAll(() => rmSync(secretsDir, { recursive: true }));
+beforeEach(async () => {
+  core = new Core({ delayMs: 5 });
+  maas = await startMaas(core);
+  cloud = open(maas.env());
+});
+afterEach(() => core.close());
+
+describe('provisioning on MAAS', () => {
+  it('deploys once although every reply is lost, under a tenancy that can be read back', async () => {
+    const machine = maas.addMachine();
+    for (const name of ['allocate', 'set_workload_annotations', 'deploy']) core.faults.inject(op(name), LOST);
+    const { reading, failures } = await provision(machine.id, { userDataSecret: 'web' });
+    expect(reading).toMatchObject({
+      next: { kind: 'reached' },
+      facts: { tenancy: TENANCY, addresses: [expect.any(String)] },
+    });
+    expect([failures, writes()]).toEqual([[], ['allocate', 'set_workload_annotations', 'deploy']]);
+    expect(machine.userData).toContain('hostname: web');
+    expect((await observe(machine.id)).tenancy).toBe(TENANCY);
+  });
+
+  it('keeps its tenancy on a server with neither annotations nor events', async () => {
+    const machine = maas.addMachine({ fail: { release: 1 } });
+    core.faults.inject(
+      { ...op('set_workload_annotations'), times: -1 },
+      { kind: 'status', status: 400, body: 'Unrecognised signature' },
+    );
+    core.faults.inject({ path: '/events/', times: -1 }, { kind: 'status', status: 200, body: { events: [] } });
+    expect((await provision(machine.id)).reading.facts.tenancy).toBe(TENANCY);
+    expect((await release(machine.id, { tenancy: TENANCY })).failures).toHaveLength(1);
+    expect(machine.status).toBe('Ready');
+  });
+
+  it.each(['Failed deployment', 'Allocated', 'Ready', 'Broken'] as const)(
+    'counts a deployment that ends in %s, and retries on that machine',
+    async (end) => {
+      maas.addMachine();
+      const machine = maas.addMachine({ fail: { deploy: 1 }, failedDeployEndsIn: end, failureReason: 'curtin broke' });
+      const { reading, failures } = await provision(machine.id);
+      expect(failures).toEqual([expect.stringContaining(end === 'Ready' ? 'fell back to Ready' : 'curtin broke')]);
+      expect([reading.next.kind, machine.status, machine.agentName]).toEqual(['reached', 'Deployed', TENANCY]);
+    },
+  );
+
+  it('keeps a machine out of the pool after its last attempt, and resumes on it', async () => {
+    maas.settings.spellStatus = (name) => ` ${name.toUpperCase()}`;
+    const machine = maas.addMachine({ fail: { deploy: -1 } });
+    maas.addMachine();
+    expect((await provision(machine.id)).failures).toHaveLength(3);
+    expect(machine.status).toBe('Failed deployment');
+    expect((await allocate()).reading.facts.id).toBe(machine.id);
+  });
+
+  it("accepts another tenant's machine only if it runs the image, and writes nothing", async () => {
+    const { id } = maas.addMachine({ status: 'Deployed', distroSeries: 'jammy' });
+    expect((await provision(id, { image: 'ubuntu/jammy' })).reading.next.kind).toBe('reached');
+    expect((await provision(id, { image: 'noble' })).reading.next).toMatchObject({ type: 'Conflict' });
+    expect((await provision(maas.addMachine({ status: 'New' }).id)).reading.next).toMatchObject({
+      message: expect.stringContaining('inspect'),
+    });
+    await expect(provision(maas.addMachine().id, { userDataSecret: 'missing' })).rejects.toMatchObject({
+      type: 'InvalidInput',
+    });
+    expect(writes()).toEqual([]);
+  });
+
+  it('waits through an unknown status by its name', async () => {
+    const { id } = maas.addMachine({
+      status: 'Deployed',
+      distroSeries: 'jammy',
+      unknownStatus: { code: 99, name: 'Migrating' },
+    });
+    const reading = await assess(cloud, { kind: 'hostProvisioned', hostId: id, tenancy: TENANCY, image: 'jammy' });
+    expect(reading).toMatchObject({ state: 'Migrating', next: { kind: 'wait' } });
+  });
+
+  it('allocates one machine after a lost reply, and reports an empty pool', async () => {
+    expect((await allocate()).failures).toHaveLength(3);
+    const machines = [maas.addMachine(), maas.addMachine({ cpuCount: 64 }), maas.addMachine({ cpuCount: 64 })];
+    core.faults.inject(op('allocate'), LOST);
+    await allocate({ cpuCount: 32 });
+    expect(machines.map(({ status }) => status)).toEqual(['Ready', 'Allocated', 'Ready']);
+  });
+
+  it('gives back a late allocation and keeps the deployed machine', async () => {
+    const late = maas.addMachine({ status: 'Allocated', agentName: TENANCY });
+    const kept = maas.addMachine({ status: 'Deployed', agentName: TENANCY });
+    expect((await allocate()).reading.facts.id).toBe(kept.id);
+    expect([late.status, kept.status]).toEqual(['Ready', 'Deployed']);
+  });
+});
+
+describe('deprovisioning on MAAS', () => {
+  it("names somebody else's occupation the same to its end, and the next one differently", async () => {
+    const machine = maas.addMachine({ status: 'Deployed' });
+    const { tenancy } = await observe(machine.id);
+    for (const status of ['Disk erasing', 'Releasing'] as const) {
+      maas.setStatus(machine.id, status);
+      expect((await observe(machine.id)).tenancy).toBe(tenancy);
+    }
+    maas.reassign(machine.id, { user: 'admin' });
+    expect((await release(machine.id, { tenancy })).reading.facts.tenancy).not.toBe(tenancy);
+    expect(writes()).toEqual([]);
+    expect((await observe(maas.addMachine({ status: 'Commissioning' }).id)).tenancy).toBeUndefined();
+  });
+
+  it.each([{}, { user: 'admin', deploy: true }, { user: 'admin', agentName: TENANCY }])(
+    'never releases the next tenant %j after a lost reply',
+    async (rival) => {
+      const { id } = maas.addMachine({ status: 'Deployed', agentName: TENANCY, powerState: 'off', rival });
+      core.faults.inject(op('release'), LOST);
+      expect((await release(id, { tenancy: TENANCY })).reading.next.kind).toBe('reached');
+      expect(writes()).toEqual(['release']);
+    },
+  );
+
+  it('counts a failed erase, and erases again even if the caller did not say', async () => {
+    const machine = maas.addMachine({ status: 'Deployed', fail: { erase: 1 } });
+    expect((await release(machine.id, { erase: true })).failures).toEqual([expect.stringContaining('erase disks')]);
+    const failed = maas.addMachine({ status: 'Failed disk erasing' });
+    await release(failed.id);
+    expect([machine.erasures, failed.erasures]).toEqual([1, 1]);
+  });
+
+  it('refuses a locked machine, and erase: false where the site erases', async () => {
+    maas.settings.eraseOnRelease = true;
+    expect((await release(maas.addMachine({ status: 'Deployed', locked: true }).id)).reading.next).toMatchObject({
+      type: 'Protected',
+    });
+    expect((await release(maas.addMachine({ status: 'Deployed' }).id, { erase: false })).reading.next).toMatchObject({
+      type: 'Unsupported',
+    });
+    expect(writes()).toEqual([]);
+  });
+
+  it("takes neither a proxy's 404 nor a 403 before the release for success", async () => {
+    const goal = { kind: 'hostReleased', hostId: 'abc123', tenancy: TENANCY } as const;
+    core.faults.inject({}, { kind: 'html', status: 404 });
+    await expect(assess(cloud, goal)).rejects.toBeInstanceOf(CallFailure);
+    core.faults.inject({ times: 2 }, { kind: 'status', status: 403, body: '' });
+    await expect(assess(cloud, goal)).rejects.toMatchObject({ type: 'Unauthorized' });
+    expect((await assess(cloud, goal, [{ name: 'release', stamp: '' }])).next.kind).toBe('reached');
+    expect((await assess(cloud, goal)).facts.exists).toBe(false);
+  });
+
+  it('deletes the record of a machine in use only when abandoning it', async () => {
+    const { id } = maas.addMachine({ status: 'Deployed', agentName: TENANCY });
+    const goal = { kind: 'hostRemoved', hostId: id, tenancy: TENANCY } as const;
+    expect((await drive(cloud, { ...goal, abandon: false })).reading.next).toMatchObject({ type: 'Conflict' });
+    expect((await drive(cloud, { ...goal, abandon: true })).reading.facts.exists).toBe(false);
+  });
+});
+
+describe('power on MAAS', () => {
+  const power = (hostId: string, wanted: 'on' | 'off' | 'reboot') =>
+    drive(cloud, { kind: 'hostPower', hostId, power: wanted });
+
+  it('reboots once although both replies are lost', async () => {
+    const { id } = maas.addMachine({ status: 'Deployed' });
+    core.faults.inject({ write: true, times: 2 }, LOST);
+    await power(id, 'reboot');
+    expect(core.journal.states(id, 'power')).toEqual(['off', 'on']);
+  });
+
+  it('powers on neither an Allocated machine nor one that runs unknown to MAAS', async () => {
+    expect((await power(maas.addMachine({ status: 'Allocated' }).id, 'on')).reading.next).toMatchObject({
+      type: 'Conflict',
+    });
+    expect((await power(maas.addMachine({ status: 'Deployed', powerState: 'off' }).id, 'on')).reading.next.kind).toBe(
+      'reached',
+    );
+    expect(writes()).toEqual([]);
+  });
+
+  it("counts a BMC's 5xx, but not a 503 with Retry-After", async () => {
+    const { id } = maas.addMachine({ status: 'Deployed' });
+    core.faults.inject(op('power_off'), {
+      kind: 'status',
+      status: 503,
+      headers: { 'retry-after': '1' },
+      body: 'No rack connection',
+    });
+    expect((await power(id, 'off')).failures).toEqual([]);
+    maas.bmc(id).password = 'changed';
+    expect((await power(id, 'on')).failures).toEqual(Array(3).fill(expect.stringContaining('Incorrect password')));
+  });
+});
+
+describe('registering and inspecting on MAAS', () => {
+  it('corrects the record that a failed registration left, and boots nothing', async () => {
+    const bmc = maas.addBmc();
+    expect((await register(hostAt('192.0.2.9'))).failures).toHaveLength(3);
+    const { reading, trail } = await register(hostAt(bmc.address, { name: 'node-2' }));
+    expect(trail.map(({ name }) => name)).toEqual(['update-bmc', 'verify']);
+    expect(maas.machines()).toMatchObject([{ status: 'New', hostname: 'node-2' }]);
+    expect(bmc.power).toBe('off');
+    expect(JSON.stringify(reading)).not.toContain(bmc.password);
+  });
+
+  it('names the machine that has the MAC address, and refuses another bootMac', async () => {
+    const other = maas.addMachine();
+    const host = hostAt('192.0.2.9', { bootMac: other.macs[0] });
+    expect((await assess(cloud, { kind: 'hostRecorded', host, marker: MARKER })).next).toMatchObject({
+      type: 'Conflict',
+      message: expect.stringContaining(other.id),
+    });
+    expect((await register(hostAt('192.0.2.9', { name: other.hostname }))).reading.next).toMatchObject({
+      type: 'Conflict',
+    });
+  });
+
+  it('adopts a running host as Deployed', async () => {
+    const { reading } = await register(hostAt(maas.addBmc({ power: 'on' }).address, { adopt: true }));
+    expect(reading).toMatchObject({ state: 'Deployed', next: { kind: 'reached' }, facts: { power: 'on' } });
+  });
+
+  it("retries a failed commissioning and keeps the BMC's credentials", async () => {
+    const { id } = maas.addMachine({ status: 'New', fail: { commission: 1 } });
+    const { reading, failures } = await drive(cloud, { kind: 'hostInspected', hostId: id });
+    expect([failures.length, reading.facts.hardware?.cpuCount, maas.bmc(id).username]).toEqual([1, 8, 'operator']);
+  });
+
+  it('does not take a commissioning that never started for a finished one', async () => {
+    const { id } = maas.addMachine({ fail: { power: 1 } });
+    core.faults.inject(op('commission'), LOST);
+    expect((await drive(cloud, { kind: 'hostInspected', hostId: id })).failures).toHaveLength(1);
+  });
+
+  it('refuses to inspect a machine in use, and explains failed tests', async () => {
+    const inspect = async (hostId: string) => (await drive(cloud, { kind: 'hostInspected', hostId })).reading.next;
+    expect(await inspect(maas.addMachine({ status: 'Deployed' }).id)).toMatchObject({ type: 'Conflict' });
+    expect(await inspect(maas.addMachine({ fail: { test: 1 } }).id)).toMatchObject({ type: 'OperationFailed' });
+  });
+});
+
+describe("MAAS's settings and reads", () => {
+  it('names a bad setting without quoting it', () => {
+    expect(provider.find('maas', {})).toBeUndefined();
+    expect(() => open({ ...maas.env(), MAAS_API_KEY: 'only:two' })).toThrow(/^MAAS_API_KEY must/);
+    expect(() => open({ MAAS_API_KEY: maas.admin.apiKey })).toThrow(/^MAAS_API_URL must/);
+    expect(open({ ...maas.env(), MAAS_API_URL: `${maas.url}/api/2.0/` }).scope).toBe(cloud.scope);
+  });
+
+  it('reports a refused key', async () => {
+    await expect(cloud.check({ purpose: 'act' })).resolves.toContain('accepts');
+    await expect(
+      open({ ...maas.env(), MAAS_API_KEY: 'aaaa:bbbb:cccc' }).check({ purpose: 'act' }),
+    ).rejects.toMatchObject({ type: 'Unauthorized' });
+  });
+
+  it('shares a listing between many polls', async () => {
+    const ids = Array.from({ length: 20 }, () => maas.addMachine().id);
+    await Promise.all(ids.map((hostId) => assess(cloud, { kind: 'hostObserved', hostId }, [], 'poll')));
+    expect(core.journal.requests().length).toBeLessThan(6);
+  });
+});
+
+(existsSync(recordings) ? describe : describe.skip)('MAAS recordings (skipped without ../shared/recorded)', () => {
+  function replay(file: string, hostId: string) {
+    const [body] = [JSON.parse(readFileSync(join(recordings, `${file}.json`), 'utf8')).exchanges[0].body].flat();
+    core.faults.inject({}, { kind: 'status', status: 200, body });
+    return assess(cloud, { kind: 'hostObserved', hostId: hostId || body.system_id });
+  }
+
+  it('reads a deployed machine and a failed one', async () => {
+    expect((await replay('machines-list-deployed', '')).facts).toMatchObject({
+      stage: 'provisioned',
+      image: 'ubuntu/bionic',
+      addresses: ['192.0.2.11'],
+    });
+    expect(await replay('machine-failed-exit-rescue', '')).toMatchObject({
+      state: 'Failed to exit rescue mode',
+      facts: { power: 'unknown' },
+    });
+  });
+
+  it.each([
+    ['nodes-list-controller', ''],
+    ['release-script-results', ''],
+    ['machines-list-deployed', 'other1'],
+  ])('does not take %s for the machine "%s"', async (file, hostId) => {
+    await expect(replay(file, hostId)).rejects.toBeInstanceOf(CallFailure);
+  });
+});
