@@ -1,0 +1,75 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { createSecureContext } from 'node:tls';
+import { bool, httpUrl, text } from '../../config/values';
+import { messageOf } from '../../contract/text';
+import type { TlsOptions } from '../http/dispatcher';
+import type { Environment } from '../provider';
+import { type Api, cinderApi, ironicApi, novaApi } from './apis';
+import { type Auth, authOf } from './auth-settings';
+import type { Settings } from './layers';
+import type { CloudSource } from './sources';
+
+/** How to find one API: at a given URL, or else in the catalog. */
+export interface Route {
+  override: URL | undefined;
+  interface: string;
+  region: string | undefined;
+}
+
+/** A cloud's settings, checked. */
+export interface Access {
+  auth: Auth;
+  tls: TlsOptions;
+  routes: Record<Api['name'], Route>;
+  /** The same for every name of this cloud and region. */
+  scope: string;
+}
+
+export function accessOf({ settings, region }: CloudSource, env: Environment): Access {
+  const auth = authOf(settings);
+  const routeTo = (api: Api): Route => {
+    const keys = (suffix: string): string[] => api.types.map((type) => `${type.replace('-', '_')}_${suffix}`);
+    const named = settings.get(text, ...keys('interface')) ?? settings.get(text, 'interface', 'endpoint_type');
+    return {
+      override:
+        settings.get(httpUrl, ...keys('endpoint_override'), ...keys('endpoint')) ??
+        (auth.kind === 'direct' ? auth.endpoint : undefined),
+      interface: (named ?? 'public').replace(/URL$/, ''),
+      region: settings.get(text, ...keys('region_name')) ?? region,
+    };
+  };
+  const routes = { Nova: routeTo(novaApi), Cinder: routeTo(cinderApi), Ironic: routeTo(ironicApi) };
+  const home = auth.kind === 'keystone' ? auth.url : (routes.Ironic.override ?? routes.Nova.override);
+  if (!home) throw settings.problem('endpoint is missing, and this auth_type has no catalog to find one in');
+  const place = `${home.origin}${home.pathname.replace(/(\/v[\d.]+)?\/*$/, '')}`;
+  const scope = auth.kind === 'keystone' && region ? `${place} ${region}` : place;
+  return { auth, tls: tlsOf(settings, env), routes, scope };
+}
+
+function tlsOf(settings: Settings, { HOME }: Environment): TlsOptions {
+  const pem = (key: string): string | undefined => {
+    const given = settings.get(text, key);
+    if (given === undefined) return undefined;
+    const path = HOME && given.startsWith('~/') ? join(HOME, given.slice(2)) : given;
+    let content: string;
+    try {
+      content = readFileSync(path, 'utf8');
+    } catch (error) {
+      const code = error instanceof Error && 'code' in error ? String(error.code) : 'unreadable';
+      throw settings.problem(`the file that ${key} names cannot be read (${code})`);
+    }
+    if (!content.includes('-----BEGIN ')) throw settings.problem(`the file that ${key} names is not in PEM format`);
+    return content;
+  };
+  const insecure = settings.get(bool, 'insecure') === true || settings.get(bool, 'verify') === false;
+  const cert = pem('cert');
+  // One file may hold both the certificate and its key.
+  const key = cert && (pem('key') ?? cert);
+  try {
+    if (cert) createSecureContext({ cert, key });
+  } catch (error) {
+    throw settings.problem(`cert and key are not a usable pair (${messageOf(error)})`);
+  }
+  return { insecure, ca: insecure ? undefined : pem('cacert'), cert, key };
+}

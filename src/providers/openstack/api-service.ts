@@ -1,0 +1,87 @@
+import type { Location } from '../../contract/results';
+import type { Call } from '../cloud';
+import { CallFailure, Refusal } from '../errors';
+import type { HttpClient } from '../http/client';
+import type { Reply } from '../http/reply';
+import { urlOf } from '../http/url';
+import type { Route } from './access';
+import type { Api } from './apis';
+import { endpointOf } from './endpoint';
+import { faultOf } from './faults';
+import type { Identity, Session } from './identity';
+import { offeredVersion } from './microversion';
+import type { Service, ServiceRequest } from './service';
+
+export class ApiService implements Service {
+  private minor?: Promise<number>;
+
+  constructor(
+    private readonly api: Api,
+    private readonly route: Route,
+    private readonly identity: Identity,
+    private readonly http: HttpClient,
+  ) {}
+
+  async send(request: ServiceRequest, call: Call): Promise<Reply> {
+    const minor = await beforeSending(this.microversion());
+    const reply = await this.sendAt(minor, request, call);
+    const offered = reply.status === 406 ? offeredVersion(reply, this.api.preferred) : undefined;
+    if (offered === undefined || offered === minor) return reply;
+    this.minor = Promise.resolve(offered);
+    return this.sendAt(offered, request, call);
+  }
+
+  microversion(): Promise<number> {
+    this.minor ??= this.negotiate().catch((error: unknown) => {
+      this.minor = undefined;
+      throw error;
+    });
+    return this.minor;
+  }
+
+  async location(): Promise<Location> {
+    const session = await this.identity.session();
+    const { region } = endpointOf(this.api, this.route, session);
+    const project = session.project?.name ?? session.project?.id;
+    return { ...(project && { project }), ...(region && { region }) };
+  }
+
+  private async negotiate(): Promise<number> {
+    const { api } = this;
+    if (api.preferred === 0) return 0;
+    const session = await this.identity.session();
+    const url = urlOf(endpointOf(api, this.route, session).versionRoot, ['']);
+    const reply = await this.http.send({ method: 'GET', url, headers: session.headers }, { purpose: 'act' });
+    if (api.name !== 'Ironic' && reply.header('x-openstack-ironic-api-maximum-version')) {
+      throw new Refusal('Unsupported', `This cloud has no ${api.name}: its endpoint is Ironic's.`);
+    }
+    // Gateways often hide the version document. If the guess is too new, a 406 names the range.
+    return offeredVersion(reply, api.preferred) ?? api.preferred;
+  }
+
+  private async sendAt(minor: number, { path, query, ...rest }: ServiceRequest, call: Call): Promise<Reply> {
+    const sendAs = (session: Session): Promise<Reply> => {
+      const url = urlOf(endpointOf(this.api, this.route, session).base, path, query);
+      return this.http.send({ ...rest, url, headers: { ...session.headers, ...this.api.versionHeader(minor) } }, call);
+    };
+    const session = await beforeSending(this.identity.session());
+    let reply = await sendAs(session);
+    if (reply.status !== 401) return reply;
+    const renewed = await beforeSending(this.identity.renew(session));
+    if (renewed) {
+      reply = await sendAs(renewed);
+      if (reply.status !== 401) return reply;
+      this.identity.renewalFailed();
+    }
+    throw reply.refusal('Unauthorized', faultOf(reply)?.message ?? 'the credentials were refused');
+  }
+}
+
+/** Whatever became of a login or a version lookup, the request that needed it has changed nothing. */
+async function beforeSending<Value>(preparation: Promise<Value>): Promise<Value> {
+  try {
+    return await preparation;
+  } catch (error) {
+    throw error instanceof CallFailure ? new CallFailure(error.message, { ...error.options, harmless: true }) : error;
+  }
+}

@@ -1,0 +1,58 @@
+import type { Call, Cloud } from '../cloud';
+import { Refusal } from '../errors';
+import type { CloudKit } from '../provider';
+import type { Access } from './access';
+import { ApiService } from './api-service';
+import { type Api, cinderApi, ironicApi, novaApi } from './apis';
+import { computeGoals } from './compute';
+import { errorOf } from './faults';
+import { directIdentity, Keystone } from './identity';
+import { ironicGoals, vetIronicGoal } from './ironic';
+import type { Service } from './service';
+
+export function openCloud({ auth, tls, routes, scope }: Access, kit: CloudKit): Cloud {
+  const identity =
+    auth.kind === 'keystone' ? new Keystone(auth, kit.http({ service: 'Keystone', tls })) : directIdentity(auth);
+  const connect = (api: Api): Service =>
+    new ApiService(api, routes[api.name], identity, kit.http({ service: api.name, tls }));
+  const [nova, cinder, ironic] = [connect(novaApi), connect(cinderApi), connect(ironicApi)];
+  return {
+    provider: 'openstack',
+    scope,
+    goals: { ...computeGoals(nova, cinder), ...ironicGoals(ironic, kit.secrets) },
+    vet: vetIronicGoal,
+    managesHosts: true,
+    check: (call) =>
+      check(
+        [
+          { name: novaApi.name, service: nova, path: ['servers', 'detail'] },
+          { name: cinderApi.name, service: cinder, path: ['volumes', 'detail'] },
+          { name: ironicApi.name, service: ironic, path: ['nodes'] },
+        ],
+        call,
+      ),
+  };
+}
+
+/** Few accounts may use all three APIs, so one that answers is enough. */
+async function check(probes: { name: string; service: Service; path: string[] }[], call: Call): Promise<string> {
+  const usable: string[] = [];
+  const problems: Error[] = [];
+  let absence: unknown;
+  let place = '';
+  for (const { name, service, path } of probes) {
+    try {
+      const reply = await service.send({ method: 'GET', path, query: { limit: 1 } }, call);
+      if (!reply.ok) throw errorOf(reply);
+      usable.push(name);
+      const { project, region } = await service.location(call);
+      place = [project && ` as project ${project}`, region && ` in ${region}`].join('');
+    } catch (error) {
+      if (!(error instanceof Error)) throw error;
+      if (error instanceof Refusal && error.type === 'Unsupported') absence ??= error;
+      else problems.push(error);
+    }
+  }
+  if (usable.length === 0) throw problems[0] ?? absence;
+  return [`${usable.join(', ')}${place}`, ...problems.map(({ message }) => message)].join('; ');
+}

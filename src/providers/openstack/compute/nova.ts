@@ -1,0 +1,123 @@
+import { z } from 'zod';
+import type { Location } from '../../../contract/results';
+import type { ProviderFailure, SentStep } from '../../../model/reading';
+import type { Call, Receipt } from '../../cloud';
+import { AttemptFailure } from '../../errors';
+import type { Reply } from '../../http/reply';
+import type { SharedReads } from '../../shared-reads';
+import { errorOf, faultOf, isNotFound } from '../faults';
+import type { Service } from '../service';
+import { sharedCollection } from './collection';
+import { type Server, serverRow } from './server';
+
+const action = z.object({
+  action: z.string(),
+  request_id: z.string(),
+  message: z.string().nullish(),
+  start_time: z.string().nullish(),
+});
+const actionList = z.object({ instanceActions: z.array(action) });
+const nameList = z.object({ servers: z.array(z.object({ id: z.string(), name: z.string().nullish() })) });
+
+/** Refusals that no later try gets past. */
+const PERMANENT = /not support|only supported|availability.zone|root device/i;
+
+/** Nova's record of one request on a server. `message` is set only if it failed. */
+export type InstanceAction = z.output<typeof action>;
+
+export class Nova {
+  private readonly servers: SharedReads<Server>;
+
+  constructor(private readonly service: Service) {
+    this.servers = sharedCollection(service, 'server', serverRow);
+  }
+
+  location(call: Call): Promise<Location> {
+    return this.service.location(call);
+  }
+
+  /** Undefined only on Nova's own not-found. */
+  server(id: string, call: Call): Promise<Server | undefined> {
+    return this.servers.read(id, call);
+  }
+
+  async idOfServerNamed(name: string, call: Call): Promise<string | undefined> {
+    // The filter is a regular expression in the database's dialect, where only a dot is sure to be understood.
+    const query = { name: `^${name.replace(/[^\w -]/gu, '.')}$` };
+    const reply = await this.service.send({ method: 'GET', path: ['servers', 'detail'], query }, call);
+    if (reply.status >= 500 || reply.status === 429) throw errorOf(reply);
+    return reply.match(nameList)?.servers.find((server) => server.name === name)?.id;
+  }
+
+  /** Newest first. Undefined where the cloud does not show them. */
+  async actions(serverId: string, call: Call): Promise<InstanceAction[] | undefined> {
+    const reply = await this.service.send({ method: 'GET', path: ['servers', serverId, 'os-instance-actions'] }, call);
+    if ([403, 404, 405, 501].includes(reply.status)) return undefined;
+    if (!reply.ok) throw errorOf(reply);
+    return reply.parse(actionList).instanceActions;
+  }
+
+  /** The record of a step that we sent, if its reply came and the cloud shows it. */
+  async actionOf(serverId: string, { requestId }: SentStep, call: Call): Promise<InstanceAction | undefined> {
+    if (requestId === undefined) return undefined;
+    return (await this.actions(serverId, call))?.find((entry) => entry.request_id === requestId);
+  }
+
+  /** Nova makes this entry before it accepts an attach, and drops it when the attach fails. */
+  async hasAttachment(serverId: string, volumeId: string, call: Call): Promise<boolean> {
+    const path = ['servers', serverId, 'os-volume_attachments', volumeId];
+    const reply = await this.service.send({ method: 'GET', path }, call);
+    if (isNotFound(reply, serverId) || isNotFound(reply, volumeId)) return false;
+    if (!reply.ok) throw errorOf(reply);
+    return true;
+  }
+
+  async delete(id: string, force: boolean, call: Call): Promise<Receipt> {
+    const reply = await (force
+      ? this.service.send({ method: 'POST', path: ['servers', id, 'action'], json: { forceDelete: null } }, call)
+      : this.service.send({ method: 'DELETE', path: ['servers', id] }, call));
+    return isNotFound(reply, id) ? { requestId: reply.requestId } : receiptOf(reply);
+  }
+
+  async act(id: string, json: object, call: Call): Promise<Receipt> {
+    return receiptOf(await this.service.send({ method: 'POST', path: ['servers', id, 'action'], json }, call));
+  }
+
+  async attach(serverId: string, volume: { id: string; multiattach: boolean }, call: Call): Promise<Receipt> {
+    const path = ['servers', serverId, 'os-volume_attachments'];
+    const json = { volumeAttachment: { volumeId: volume.id } };
+    return attachmentReceiptOf(await this.service.send({ method: 'POST', path, json }, call), volume.multiattach);
+  }
+
+  async detach(serverId: string, volume: { id: string; multiattach: boolean }, call: Call): Promise<Receipt> {
+    const path = ['servers', serverId, 'os-volume_attachments', volume.id];
+    return attachmentReceiptOf(await this.service.send({ method: 'DELETE', path }, call), volume.multiattach);
+  }
+}
+
+/** The failure of a step that Nova accepted. `what` says what was seen; the action's record may say why. */
+export function failureOf(sent: SentStep, what: string, record?: InstanceAction): ProviderFailure {
+  const why = record?.message ? ` (Nova's ${record.action} action ended with "${record.message}")` : '';
+  return { id: `${sent.name} ${sent.requestId ?? sent.stamp}`, reason: `${what}${why}` };
+}
+
+function attachmentReceiptOf(reply: Reply, multiattach: boolean): Receipt {
+  const reason = faultOf(reply)?.message;
+  if (reply.status !== 400 || reason === undefined) return receiptOf(reply);
+  // Another server's work on a shared volume is refused with the same status as a bad request.
+  throw multiattach && !PERMANENT.test(reason) ? reply.busy(reason) : reply.refusal('Conflict', reason);
+}
+
+function receiptOf(reply: Reply): Receipt {
+  if (reply.ok) return { requestId: reply.requestId };
+  const reason = faultOf(reply)?.message;
+  if (reason !== undefined && reply.status === 409) {
+    if (/\bis locked\b/i.test(reason)) throw reply.refusal('Protected', reason);
+    // The next look tells a passing state from a lasting one.
+    if (!PERMANENT.test(reason)) throw reply.busy(reason);
+  }
+  if (reason !== undefined && [403, 413].includes(reply.status) && /quota|maximum|exceed/i.test(reason)) {
+    throw new AttemptFailure('NoCapacity', reply.describe(reason), reply.requestId);
+  }
+  throw reply.error(reason);
+}

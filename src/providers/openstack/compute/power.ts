@@ -1,0 +1,75 @@
+import { SECOND } from '../../../contract/duration';
+import type { ServerPower } from '../../../model/goal';
+import { sentStep } from '../../../model/reading';
+import type { Assessment, Look, PerformableStep } from '../../cloud';
+import { gone, reached, step, waitFor } from '../../next';
+import { failureOf, type InstanceAction, type Nova } from './nova';
+import { isResting, observeServer, refuseInState, refuseLocked, refuseMissing, type Server } from './server';
+
+const verbs = {
+  start: { title: 'Start', past: 'started', from: ['SHUTOFF'], json: { 'os-start': null } },
+  stop: { title: 'Stop', past: 'stopped', from: ['ACTIVE', 'ERROR'], json: { 'os-stop': null } },
+  reboot: { title: 'Reboot', past: 'rebooted', from: ['ACTIVE'], json: { reboot: { type: 'SOFT' } } },
+};
+
+type Verb = keyof typeof verbs;
+type Verdict = Pick<Assessment, 'next' | 'failure'> & { stamp?: string };
+
+export async function assessServerPower(nova: Nova, goal: ServerPower, look: Look): Promise<Assessment> {
+  const server = await nova.server(goal.serverId, look);
+  const location = await nova.location(look);
+  if (!server) return gone(refuseMissing('Server', goal.serverId), { id: goal.serverId, location });
+  return { ...observeServer(server, location), ...(await judge(nova, server, goal, look)) };
+}
+
+async function judge(nova: Nova, server: Server, { power }: ServerPower, look: Look): Promise<Verdict> {
+  const { status } = server;
+  const untouched = look.trail.length === 0;
+  const isThere =
+    power === 'off' ? status === 'SHUTOFF' : status === 'ACTIVE' && (power === 'on' || !!sentStep(look.trail, 'start'));
+  if (server.locked && untouched && !isThere) return { next: refuseLocked(server) };
+  if (!isResting(server)) return { next: waitFor(`server ${server.id} to settle from ${server.state}`) };
+  if (isThere) return { next: reached };
+
+  const verb = power === 'off' ? 'stop' : power === 'on' || status === 'SHUTOFF' ? 'start' : 'reboot';
+  if (!verbs[verb].from.includes(status)) {
+    const type = status === 'ERROR' && !untouched ? 'OperationFailed' : 'Conflict';
+    return { next: refuseInState(server, `be ${verbs[verb].past}`, type) };
+  }
+  const verdict = await (verb === 'reboot' ? judgeReboot(nova, server, look) : judgeSwitch(nova, server, verb, look));
+  return server.locked && verdict.next.kind === 'step' ? { next: refuseLocked(server) } : verdict;
+}
+
+/** A start or stop that fails leaves the server as it was, with no fault. Only the action's record tells. */
+async function judgeSwitch(nova: Nova, server: Server, verb: Verb, look: Look): Promise<Verdict> {
+  const sent = sentStep(look.trail, verb);
+  const record = sent && (await nova.actionOf(server.id, sent, look));
+  const failure = sent && record?.message ? failureOf(sent, `the server is still ${server.status}`, record) : undefined;
+  return { failure, next: stepOf(nova, server, verb) };
+}
+
+/**
+ * A reboot can come and go within one tick of `updated`, which also moves for other reasons. So its stamp is the
+ * latest reboot on record, which moves exactly when one is accepted.
+ */
+async function judgeReboot(nova: Nova, server: Server, look: Look): Promise<Verdict> {
+  const reboots = (await nova.actions(server.id, look))?.filter(({ action }) => action === 'reboot');
+  const stamp = reboots ? `reboot ${reboots[0]?.request_id ?? 'none'}` : server.stamp;
+  const sent = sentStep(look.trail, 'reboot');
+  const next = stepOf(nova, server, 'reboot');
+  if (!sent || sent.stamp === stamp) return { stamp, next };
+  const record = reboots?.find((entry) => entry.request_id === sent.requestId) ?? reboots?.[0];
+  // The write may have been lost while something else changed the server's state.
+  if (reboots && !record) return { stamp, next };
+  if (record?.message) return { stamp, failure: failureOf(sent, 'the reboot failed', record), next };
+  return { stamp, next: record && predates(server, record) ? waitFor(`server ${server.id} to reboot`) : reached };
+}
+
+/** Whether this reading of the server is from before the action began. Actions' times are UTC, with no zone. */
+function predates({ updated }: Server, { start_time }: InstanceAction): boolean {
+  return Date.parse(updated ?? '') + SECOND < Date.parse(`${start_time?.replace(/Z$/, '')}Z`);
+}
+
+function stepOf(nova: Nova, { id }: Server, verb: Verb): PerformableStep {
+  return step(verb, `${verbs[verb].title} server ${id}`, (call) => nova.act(id, verbs[verb].json, call));
+}

@@ -1,0 +1,104 @@
+import { z } from 'zod';
+import type { Location } from '../../../contract/results';
+import type { Facts, Refuse } from '../../../model/reading';
+import type { Assessment } from '../../cloud';
+import { refuse } from '../../next';
+
+/** Only `id` and `status` are sure: the stub for a server in an unreachable cell has little else. */
+export const serverRow = z
+  .object({
+    id: z.string(),
+    status: z.string().min(1),
+    name: z.string().nullish(),
+    updated: z.string().nullish(),
+    locked: z.boolean().nullish(),
+    locked_reason: z.string().nullish(),
+    image: z.unknown().optional(),
+    fault: z.object({ message: z.string().nullish(), created: z.string().nullish() }).nullish(),
+    'OS-EXT-STS:task_state': z.string().nullish(),
+    'OS-EXT-SRV-ATTR:root_device_name': z.string().nullish(),
+    'os-extended-volumes:volumes_attached': z
+      .array(z.object({ id: z.string(), delete_on_termination: z.boolean().nullish() }))
+      .nullish(),
+  })
+  .transform((row) => {
+    const task = row['OS-EXT-STS:task_state'] || undefined;
+    const state = task ? `${row.status}/${task}` : row.status;
+    return {
+      id: row.id,
+      name: row.name ?? undefined,
+      status: row.status,
+      task,
+      state,
+      updated: row.updated ?? undefined,
+      // `updated` counts whole seconds, so the state is part of the stamp.
+      stamp: [state, row.updated, row.fault?.created].filter(Boolean).join(' '),
+      fault: row.fault?.message ?? undefined,
+      locked: row.locked === true,
+      lockReason: row.locked_reason ?? undefined,
+      bootsFromVolume: row.image === '',
+      rootDevice: row['OS-EXT-SRV-ATTR:root_device_name'] ?? undefined,
+      volumes: row['os-extended-volumes:volumes_attached']?.map((volume) => ({
+        id: volume.id,
+        goesWithServer: volume.delete_on_termination === true,
+      })),
+    };
+  });
+
+export type Server = z.output<typeof serverRow>;
+
+/** A server stays in one of these until somebody acts on it. Any other status, known or not, is waited through. */
+const RESTING = new Set([
+  'ACTIVE',
+  'SHUTOFF',
+  'ERROR',
+  'PAUSED',
+  'SUSPENDED',
+  'RESCUE',
+  'SHELVED',
+  'SHELVED_OFFLOADED',
+  'SOFT_DELETED',
+  'VERIFY_RESIZE',
+]);
+const POWER_TASK = /^(powering-|reboot)/;
+const powerByStatus = new Map<string, Facts['power']>([
+  ['ACTIVE', 'on'],
+  ['RESCUE', 'on'],
+  ['SHUTOFF', 'off'],
+  ['SHELVED', 'off'],
+  ['SHELVED_OFFLOADED', 'off'],
+  ['SOFT_DELETED', 'off'],
+  ['PAUSED', 'standby'],
+  ['SUSPENDED', 'standby'],
+  ['BUILD', 'changing'],
+  ['REBOOT', 'changing'],
+  ['HARD_REBOOT', 'changing'],
+]);
+
+export function isResting(server: Server): boolean {
+  return server.task === undefined && RESTING.has(server.status);
+}
+
+export function serverFacts(server: Server, location: Location): Facts {
+  const power = POWER_TASK.test(server.task ?? '') ? 'changing' : (powerByStatus.get(server.status) ?? 'unknown');
+  return { exists: true, id: server.id, name: server.name, location, power };
+}
+
+export function observeServer(server: Server, location: Location): Omit<Assessment, 'next'> {
+  return { state: server.state, message: server.fault, stamp: server.stamp, facts: serverFacts(server, location) };
+}
+
+/** Nova lets an admin through a lock, so its own refusal cannot be relied on. */
+export function refuseLocked({ id, lockReason }: Server): Refuse {
+  return refuse('Protected', `Server ${id} is locked${lockReason ? ` (${lockReason})` : ''}.`);
+}
+
+export function refuseMissing(noun: 'Server' | 'Volume', id: string): Refuse {
+  return refuse('NotFound', `${noun} ${id} does not exist in this project and region.`);
+}
+
+/** `action` completes "cannot …". */
+export function refuseInState(server: Server, action: string, type: Refuse['type'] = 'Conflict'): Refuse {
+  const why = server.fault ? ` (${server.fault})` : '';
+  return refuse(type, `Server ${server.id} cannot ${action} while it is ${server.status}${why}.`);
+}

@@ -1,0 +1,99 @@
+import { isUuid } from '../../../contract/ids';
+import type { ServerGone, VolumeGone } from '../../../model/goal';
+import { type AttachedVolume, type ProviderFailure, type SentStep, sentStep } from '../../../model/reading';
+import type { Assessment, Look } from '../../cloud';
+import { gone, reached, refuse, step, waitFor } from '../../next';
+import { attachmentTo, type Cinder, isUnusable, otherHolder, type Volume } from './cinder';
+import { failureOf, type Nova } from './nova';
+import { observeServer, refuseLocked, type Server } from './server';
+
+const DELETING_TASKS = ['deleting', 'soft-deleting'];
+const DELETABLE_VOLUME = ['available', 'error', 'error_restoring', 'error_extending', 'error_managing'];
+
+export async function assessServerGone(nova: Nova, cinder: Cinder, goal: ServerGone, look: Look): Promise<Assessment> {
+  const { serverId, force } = goal;
+  const server = await nova.server(serverId, look);
+  const location = await nova.location(look);
+  if (!server) {
+    // Nova answers not-found for a name too, and a running server must not be reported as gone.
+    const id = isUuid(serverId) || look.trail.length > 0 ? undefined : await nova.idOfServerNamed(serverId, look);
+    if (id === undefined) return gone(reached, { id: serverId, location });
+    return gone(refuse('InvalidInput', `serverId must be an ID: "${serverId}" is the name of server ${id}.`), {
+      location,
+    });
+  }
+
+  const seen = observeServer(server, location);
+  const softDeleted = server.status === 'SOFT_DELETED';
+  seen.facts = { ...seen.facts, softDeleted, volumes: await volumesOf(cinder, server, goal, look) };
+  if (server.status === 'UNKNOWN') return { ...seen, next: waitFor(`Nova to learn the state of server ${serverId}`) };
+  if (server.status === 'DELETED' || DELETING_TASKS.includes(server.task ?? '')) {
+    return { ...seen, next: waitFor(`Nova to delete server ${serverId}`) };
+  }
+  if (softDeleted && !force) {
+    return { ...seen, next: server.task ? waitFor(`server ${serverId} to finish ${server.task}`) : reached };
+  }
+  if (server.locked) return { ...seen, next: refuseLocked(server) };
+
+  const name = force ? 'force-delete' : 'delete';
+  const summary = `Delete server ${serverId}${force ? ', skipping soft deletion' : ''}`;
+  const sent = sentStep(look.trail, name);
+  const failure = sent && (await deletionFailure(nova, server, sent, look));
+  return { ...seen, failure, next: step(name, summary, (call) => nova.delete(serverId, force, call)) };
+}
+
+async function deletionFailure(
+  nova: Nova,
+  server: Server,
+  sent: SentStep,
+  look: Look,
+): Promise<ProviderFailure | undefined> {
+  if (server.status !== 'ERROR' || server.task) return undefined;
+  const what = server.fault ?? 'the server went into ERROR';
+  if (server.stamp !== sent.stamp) return failureOf(sent, what);
+  // The same ERROR as before the write: a stale read, or a second failure within one second.
+  const record = await nova.actionOf(server.id, sent, look);
+  return record?.message ? failureOf(sent, what) : undefined;
+}
+
+async function volumesOf(
+  cinder: Cinder,
+  server: Server,
+  goal: ServerGone,
+  look: Look,
+): Promise<AttachedVolume[] | undefined> {
+  const deletes = goal.deleteVolumes === true || (goal.deleteVolumes !== false && goal.deleteVolumes.length > 0);
+  const described = server.volumes?.map(async (attached) => {
+    const volume = deletes ? await cinder.volume(attached.id, look) : undefined;
+    return { ...attached, shared: volume !== undefined && otherHolder(volume, server.id) !== undefined };
+  });
+  return described && Promise.all(described);
+}
+
+export async function assessVolumeGone(cinder: Cinder, goal: VolumeGone, look: Look): Promise<Assessment> {
+  const volume = await cinder.volume(goal.volumeId, look);
+  const location = await cinder.location(look);
+  if (!volume) return gone(reached, { id: goal.volumeId, location });
+  const facts = { exists: true, id: volume.id, name: volume.name, location };
+  return { state: volume.status, stamp: volume.stamp, facts, next: towardsDeletion(cinder, volume, goal.serverId) };
+}
+
+function towardsDeletion(cinder: Cinder, volume: Volume, serverId: string): Assessment['next'] {
+  const { id, status } = volume;
+  const holder = otherHolder(volume, serverId);
+  if (holder) return refuse('Conflict', `Volume ${id} cannot be deleted: it is attached to ${holder}.`);
+  if (status === 'deleting') return waitFor(`Cinder to delete volume ${id}`);
+  if (status === 'error_deleting') {
+    return refuse(
+      'OperationFailed',
+      `Cinder failed to delete volume ${id}: it is error_deleting until an admin resets it.`,
+    );
+  }
+  if (attachmentTo(volume, serverId)) return waitFor(`volume ${id}, which is ${status}, to leave server ${serverId}`);
+  if (DELETABLE_VOLUME.includes(status))
+    return step('delete-volume', `Delete volume ${id}`, (call) => cinder.delete(id, call));
+  if (isUnusable(volume)) {
+    return refuse('Conflict', `Volume ${id} cannot be deleted while it is ${status}.`);
+  }
+  return waitFor(`volume ${id} to stop being ${status}`);
+}

@@ -1,0 +1,56 @@
+import type { z } from 'zod';
+import { ConfigError } from '../../config/errors';
+import type { ConfigNode } from '../../config/file';
+import type { Environment } from '../provider';
+
+/** One source of a cloud's settings, asked by the key that clouds.yaml uses. */
+export type Layer = <Schema extends z.ZodType>(key: string, schema: Schema) => z.output<Schema> | undefined;
+
+/** An entry of clouds.yaml, secure.yaml or a profile. Keys may stand under `auth` or beside it, with `_` or `-`. */
+export function entryLayer(entry: ConfigNode): Layer {
+  return (key, schema) =>
+    [key, key.replaceAll('_', '-')]
+      .flatMap((spelling) => [entry.at('auth', spelling), entry.at(spelling)])
+      .find((node) => node.value !== undefined && node.value !== '')
+      ?.parse(schema);
+}
+
+export function environmentLayer(env: Environment): Layer {
+  return (key, schema) => {
+    const variable = `OS_${key.toUpperCase()}`;
+    if (!env[variable]) return undefined;
+    const parsed = schema.safeParse(env[variable]);
+    if (parsed.success) return parsed.data;
+    throw new ConfigError(`${variable}: ${parsed.error.issues[0]?.message ?? 'is not valid'}.`);
+  };
+}
+
+/** A cloud's settings: the first layer that has a key decides it. */
+export class Settings {
+  constructor(
+    /** Where they come from, such as `Cloud "prod" in /etc/openstack/clouds.yaml`. */
+    private readonly origin: string,
+    private readonly layers: Layer[],
+  ) {}
+
+  /** `keys` are the names of one setting, the preferred one first. */
+  get<Schema extends z.ZodType>(schema: Schema, ...keys: string[]): z.output<Schema> | undefined {
+    for (const layer of this.layers) {
+      for (const key of keys) {
+        const value = layer(key, schema);
+        if (value !== undefined) return value;
+      }
+    }
+    return undefined;
+  }
+
+  need<Schema extends z.ZodType>(schema: Schema, key: string, ...aliases: string[]): z.output<Schema> {
+    const value = this.get(schema, key, ...aliases);
+    if (value === undefined) throw this.problem(`${key} is missing`);
+    return value;
+  }
+
+  problem(message: string): ConfigError {
+    return new ConfigError(`${this.origin}: ${message}.`);
+  }
+}

@@ -1,0 +1,117 @@
+import { dirname, join } from 'node:path';
+import { z } from 'zod';
+import { type ConfigNode, readConfigFile } from '../../config/file';
+import { text } from '../../config/values';
+import type { Environment } from '../provider';
+import { entryLayer, environmentLayer, type Layer, Settings } from './layers';
+
+const ENVIRONMENT_CLOUD = 'openstack';
+const ENDPOINT_VARIABLE = /^OS_(AUTH_URL|(\w+_)?ENDPOINT(_OVERRIDE)?)$/;
+
+const entries = z.record(z.string(), z.unknown(), 'must be a mapping').optional();
+const regionList = z.array(z.union([text, z.object({ name: text }).transform(({ name }) => name)])).optional();
+
+export interface CloudSource {
+  settings: Settings;
+  region: string | undefined;
+}
+
+interface Found {
+  path: string;
+  root: ConfigNode;
+}
+
+/** The clouds of clouds.yaml and `OS_*`. An entry is examined only when it is opened, so a broken one stops no other. */
+export class CloudSources {
+  /** secure.yaml, then clouds.yaml. */
+  private readonly files: Found[];
+
+  constructor(private readonly env: Environment) {
+    this.files = [
+      this.search('secure', env.OS_CLIENT_SECURE_FILE),
+      this.search('clouds', env.OS_CLIENT_CONFIG_FILE),
+    ].filter((file) => file !== undefined);
+  }
+
+  names(): string[] {
+    const names = this.entryNames();
+    return [...new Set(this.environmentCloud() ? [...names, ENVIRONMENT_CLOUD] : names)];
+  }
+
+  find(name: string, region?: string): (() => CloudSource) | undefined {
+    if (this.entryNames().includes(name)) return () => this.entry(name, region);
+    const fromEnvironment = name === ENVIRONMENT_CLOUD ? this.environmentCloud() : undefined;
+    return fromEnvironment && (() => fromEnvironment(region));
+  }
+
+  private environmentCloud(): ((region: string | undefined) => CloudSource) | undefined {
+    const { env } = this;
+    const layer = environmentLayer(env);
+    const regionOr = (region: string | undefined): string | undefined => region ?? layer('region_name', text);
+    if (Object.keys(env).some((variable) => ENDPOINT_VARIABLE.test(variable) && env[variable])) {
+      return (region) => ({ settings: new Settings('The OS_* variables', [layer]), region: regionOr(region) });
+    }
+    const chosen = env.OS_CLOUD?.trim();
+    if (!chosen || !this.entryNames().includes(chosen)) return undefined;
+    // The variables only fill gaps, such as the password that a downloaded clouds.yaml leaves out.
+    return (region) => this.entry(chosen, regionOr(region), [layer]);
+  }
+
+  private entryNames(): string[] {
+    return this.files.flatMap(({ root }) => Object.keys(root.at('clouds').parse(entries) ?? {}));
+  }
+
+  private entry(name: string, wantedRegion: string | undefined, fallbacks: Layer[] = []): CloudSource {
+    const own = this.files.map(({ root }) => root.at('clouds', name));
+    for (const node of own) node.parse(entries);
+    const nodes = [...own, ...this.profile(own)];
+    const origin = `Cloud "${name}" in ${this.files.at(-1)?.path ?? 'clouds.yaml'}`;
+    const base = new Settings(origin, nodes.map(entryLayer));
+
+    const listed = nodes.map((node) => node.at('regions')).find((node) => node.value !== undefined);
+    const regions = listed?.parse(regionList) ?? [];
+    const usual = base.get(text, 'region_name') ?? regions[0];
+    const region = wantedRegion ?? usual;
+    const index = region === undefined ? -1 : regions.indexOf(region);
+    if (index < 0 && regions.length > 0 && region !== usual) {
+      throw base.problem(`there is no region "${region}", only ${regions.join(', ')}`);
+    }
+    const regional = listed && index >= 0 ? [listed.at(index, 'values')] : [];
+    return { settings: new Settings(origin, [...[...regional, ...nodes].map(entryLayer), ...fallbacks]), region };
+  }
+
+  private profile(own: ConfigNode[]): ConfigNode[] {
+    const named = own
+      .flatMap((node) => [node.at('profile'), node.at('cloud')])
+      .find((node) => node.value !== undefined);
+    if (!named) return [];
+    const profile = this.search('clouds-public')?.root.at('public-clouds', named.parse(text));
+    if (profile?.value !== undefined) return [profile];
+    // The SDK has vendors' profiles built in. An entry that is complete without one still works.
+    if (own.some((node) => entryLayer(node)('auth_url', text))) return [];
+    throw named.problem('this profile is not in clouds-public.yaml; add it there, or give auth_url');
+  }
+
+  private search(stem: string, explicit?: string): Found | undefined {
+    const names = ['yaml', 'yml', 'json'].map((extension) => `${stem}.${extension}`);
+    const chosen = this.env.OS_CLIENT_CONFIG_FILE;
+    const folders = [...(chosen && stem !== 'clouds' ? [dirname(chosen)] : []), ...searchFolders(this.env)];
+    const usual = folders.flatMap((folder) => names.map((name) => join(folder, name)));
+    for (const path of explicit ? [explicit, ...usual] : usual) {
+      const root = readConfigFile(path);
+      if (root) return { path, root };
+    }
+    return undefined;
+  }
+}
+
+function searchFolders({ HOME, XDG_CONFIG_HOME, XDG_CONFIG_DIRS }: Environment): string[] {
+  const parents = [
+    XDG_CONFIG_HOME,
+    HOME && process.platform === 'darwin' ? join(HOME, 'Library', 'Application Support') : undefined,
+    HOME && join(HOME, '.config'),
+    XDG_CONFIG_DIRS?.split(':')[0] || '/etc/xdg',
+    '/etc',
+  ];
+  return [process.cwd(), ...parents.flatMap((parent) => (parent ? [join(parent, 'openstack')] : []))];
+}
