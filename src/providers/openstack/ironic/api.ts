@@ -1,0 +1,136 @@
+import { z } from 'zod';
+import { isUuid } from '../../../contract/ids';
+import type { Location } from '../../../contract/results';
+import type { Call, Receipt } from '../../cloud';
+import { Refusal } from '../../errors';
+import type { Reply } from '../../http/reply';
+import { SharedReads } from '../../shared-reads';
+import type { Service, ServiceRequest } from '../service';
+import { errorOf, isNodeNotFound } from './errors';
+import { inventorySchema, type Inventory } from './hardware';
+import { nodeSchema, type Node } from './node';
+
+/** The first with config drives as JSON. */
+const OLDEST_VERSION = 56;
+const INVENTORY_VERSION = 81;
+const FIELD_VERSIONS: Record<string, number> = { retired: 61, network_data: 66 };
+/** Large while a node is worked on, so read only on request. */
+const INTERNAL_FIELD = 'driver_internal_info';
+const PAGE_SIZE = 1000;
+const MAX_PAGE_BYTES = 64 * 2 ** 20;
+
+const page = z.object({ nodes: z.array(z.looseObject({ uuid: z.string() })), next: z.string().nullish() });
+const ports = z.object({ ports: z.array(z.object({ address: z.string(), node_uuid: z.string() })) });
+
+/** Ironic's REST API: reads that return parsed rows, and writes that throw what their reply means. */
+export class IronicApi {
+  private readonly shared = new SharedReads<Node>({
+    readOne: (id, call) => this.readNode(id, call),
+    list: (ids, maxRows, call) => this.listNodes(ids, maxRows, call),
+  });
+
+  constructor(private readonly service: Service) {}
+
+  location(call: Call): Promise<Location> {
+    return this.service.location(call);
+  }
+
+  /** By UUID or name. Undefined only on Ironic's own not-found. */
+  node(id: string, call: Call): Promise<Node | undefined> {
+    return isUuid(id) ? this.shared.read(id, call) : this.readNode(id, call);
+  }
+
+  nodeWithInternals(id: string, call: Call): Promise<Node | undefined> {
+    return this.readNode(id, call, [INTERNAL_FIELD]);
+  }
+
+  async macsOf(node: Node, call: Call): Promise<string[]> {
+    const found = await this.ports({ node: node.uuid }, call);
+    return found.filter((port) => port.node_uuid === node.uuid).map((port) => port.address.toLowerCase());
+  }
+
+  /** The UUID of the node that has a port with this address. */
+  async ownerOf(mac: string, call: Call): Promise<string | undefined> {
+    const found = await this.ports({ address: mac }, call);
+    return found.find((port) => port.address.toLowerCase() === mac)?.node_uuid;
+  }
+
+  /** Undefined if Ironic keeps none, or does not show it to us. */
+  async inventoryOf(node: Node, call: Call): Promise<Inventory | undefined> {
+    if ((await this.service.microversion(call)) < INVENTORY_VERSION) return undefined;
+    const reply = await this.send({ method: 'GET', path: ['nodes', node.uuid, 'inventory'] }, call);
+    if (reply.ok) return reply.parse(z.object({ inventory: inventorySchema.nullish() })).inventory ?? undefined;
+    if (reply.status === 403 || reply.status === 404) return undefined;
+    throw errorOf(reply);
+  }
+
+  async write(request: ServiceRequest, call: Call): Promise<Receipt> {
+    const reply = await this.send(request, call);
+    if (!reply.ok) throw errorOf(reply);
+    return { requestId: reply.requestId };
+  }
+
+  /** For the few requests whose errors have a meaning of their own. */
+  send(request: ServiceRequest, call: Call): Promise<Reply> {
+    return this.service.send(request, call);
+  }
+
+  private async ports(filter: Record<string, string>, call: Call): Promise<z.output<typeof ports>['ports']> {
+    const query = { ...filter, fields: 'uuid,address,node_uuid' };
+    const reply = await this.send({ method: 'GET', path: ['ports'], query }, call);
+    if (!reply.ok) throw errorOf(reply);
+    return reply.parse(ports).ports;
+  }
+
+  private async readNode(id: string, call: Call, moreFields: string[] = []): Promise<Node | undefined> {
+    const fields = [...(await this.fields(call)), ...moreFields].join(',');
+    const reply = await this.send({ method: 'GET', path: ['nodes', id], query: { fields } }, call);
+    if (isNodeNotFound(reply, id)) return undefined;
+    if (!reply.ok) throw errorOf(reply);
+    const node = reply.parse(nodeSchema);
+    const spellings = [node.uuid, node.uuid.replaceAll('-', ''), node.name];
+    if (spellings.some((spelling) => spelling?.toLowerCase() === id.toLowerCase())) return node;
+    throw reply.callFailure('the reply is about another node');
+  }
+
+  /** Ironic cannot filter by UUID. Whatever a listing fails to show is read singly afterwards. */
+  private async listNodes(
+    ids: string[],
+    maxRows: number,
+    call: Call,
+  ): Promise<{ rows: Map<string, Node>; complete: boolean }> {
+    const fields = (await this.fields(call)).join(',');
+    const wanted = new Set(ids);
+    const rows = new Map<string, Node>();
+    let marker: string | undefined;
+    for (let listed = 0; listed < maxRows;) {
+      const query = { fields, limit: Math.min(PAGE_SIZE, maxRows - listed), marker };
+      const reply = await this.send({ method: 'GET', path: ['nodes'], query, maxBytes: MAX_PAGE_BYTES }, call);
+      // Policy may forbid listing, and the marker's node may have been deleted.
+      if (reply.status === 403 || reply.status === 404) break;
+      if (!reply.ok) throw errorOf(reply);
+      const { nodes, next } = reply.parse(page);
+      for (const row of nodes) {
+        const node = wanted.has(row.uuid) ? nodeSchema.safeParse(row).data : undefined;
+        if (node) rows.set(node.uuid, node);
+      }
+      if (!next || nodes.length === 0 || rows.size === wanted.size) return { rows, complete: true };
+      listed += nodes.length;
+      marker = nodes.at(-1)?.uuid;
+    }
+    return { rows, complete: false };
+  }
+
+  private async fields(call: Call): Promise<string[]> {
+    const version = await this.service.microversion(call);
+    if (version < OLDEST_VERSION) {
+      throw new Refusal(
+        'Unsupported',
+        `Ironic offers API version 1.${version}, and 1.${OLDEST_VERSION} or later is needed.`,
+      );
+    }
+    return Object.keys(nodeSchema.shape).filter(
+      (field) => field !== INTERNAL_FIELD && (FIELD_VERSIONS[field] ?? 0) <= version,
+    );
+  }
+}

@@ -1,0 +1,46 @@
+import { z } from 'zod';
+import type { Facts } from '../../../model/reading';
+import { hardwareOf } from './hardware';
+import { imageOf } from './image';
+import { maintenanceOf } from './maintenance';
+import type { Node } from './node';
+import { isFailed } from './states';
+import { tenancyOf } from './tenancy';
+
+const MAX_ADDRESSES = 32;
+const networks = z.array(z.object({ ip_address: z.string().nullish() })).catch([]);
+
+export function factsOf(node: Node): Facts {
+  const tenancy = tenancyOf(node);
+  return {
+    exists: true,
+    id: node.uuid,
+    name: node.name,
+    power: powerOf(node),
+    tenancy,
+    stage: stageOf(node.provision_state, tenancy),
+    image: imageOf(node)?.source,
+    addresses: addressesOf(node),
+    hardware: hardwareOf(node),
+    maintenance: maintenanceOf(node) === 'operator',
+  };
+}
+
+export function powerOf(node: Node): Facts['power'] {
+  if (node.target_power_state) return 'changing';
+  if (node.power_state === 'power on') return 'on';
+  return node.power_state === 'power off' ? 'off' : 'unknown';
+}
+
+function stageOf(state: string, tenancy: string | undefined): Facts['stage'] {
+  if (state === 'enroll' || state === 'verifying') return 'unverified';
+  if (state === 'active') return 'provisioned';
+  if (isFailed(state)) return 'failed';
+  return (state === 'manageable' || state === 'available') && tenancy === undefined ? 'free' : 'busy';
+}
+
+/** Ironic knows only the static addresses that an operator gave the node. */
+function addressesOf(node: Node): string[] {
+  const addresses = networks.parse(node.network_data.networks).flatMap((network) => network.ip_address ?? []);
+  return addresses.slice(0, MAX_ADDRESSES);
+}

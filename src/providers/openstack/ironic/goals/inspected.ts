@@ -1,0 +1,40 @@
+import { reached, refuse } from '../../../next';
+import { hardwareOf } from '../hardware';
+import type { Host, Move, Route, Verdict } from '../host';
+import { operatorsHold } from '../maintenance';
+
+const route: Route = {
+  enroll: 'verify',
+  available: 'withdraw',
+  'clean failed': 'leave-failed-clean',
+  manageable: 'inspect',
+  'inspect failed': 'inspect',
+};
+
+export async function inspected(host: Host): Promise<Verdict> {
+  const { api, node, look } = host;
+  // A quick inspection is over before the first poll, and shows only in the change time.
+  if (host.hasMovedSince('inspect') && ['manageable', 'available'].includes(host.state)) {
+    const [inventory, macs] = await Promise.all([api.inventoryOf(node, look), api.macsOf(node, look)]);
+    return { next: reached, facts: { hardware: hardwareOf(node, inventory, macs) } };
+  }
+  return {
+    next: operatorsHold(node) ?? obstacle(host) ?? host.outOfMaintenance(host.follow(route, { abortable: true })),
+    failure: host.failureIn(['enroll', 'inspect failed']),
+  };
+}
+
+function obstacle({ node, state, name, facts }: Host): Move | undefined {
+  const holdsAnImage = ['adopting', 'adopt failed', 'error'].includes(state);
+  if (holdsAnImage || (facts.tenancy !== undefined && state !== 'deleting')) {
+    return refuse(
+      'Conflict',
+      `Host ${name} is in use ("${state}"), and inspecting would reboot it; deprovision it first.`,
+    );
+  }
+  if (node.inspect_interface !== 'no-inspect') return undefined;
+  return refuse(
+    'Unsupported',
+    `Host ${name} cannot be inspected: its ${node.driver} driver has no inspection enabled.`,
+  );
+}

@@ -1,0 +1,37 @@
+import type { HostRecorded } from '../../../../model/goal';
+import type { Refuse } from '../../../../model/reading';
+import type { Assessment, Call, Look } from '../../../cloud';
+import { reached, refuse, step } from '../../../next';
+import type { IronicApi } from '../api';
+import type { BmcRecords } from '../bmc-records';
+import { cpuArchOf } from '../hardware';
+import { Host, missing } from '../host';
+import { nameOf } from '../node';
+
+export async function assessRecorded(
+  api: IronicApi,
+  bmcs: BmcRecords,
+  goal: HostRecorded,
+  look: Look,
+): Promise<Assessment> {
+  const { name, bmc, bootMac, architecture } = goal.host;
+  const node = await api.node(name, look);
+  if (node) return new Host(api, node, look).assessment({ next: reached });
+
+  const fields = await bmcs.fields(bmc);
+  const json = { uuid: goal.marker, name, ...fields, properties: { cpu_arch: cpuArchOf(architecture) } };
+  const create = step('create', `Create a record for host ${name}`, (call) =>
+    api.write({ method: 'POST', path: ['nodes'], json }, call),
+  );
+  const conflict = bootMac ? await macConflict(api, bootMac, name, look) : undefined;
+  return missing(api, look, conflict ?? create);
+}
+
+/** The refusal for a boot interface that belongs to a node other than the one called `name`. */
+export async function macConflict(api: IronicApi, mac: string, name: string, call: Call): Promise<Refuse | undefined> {
+  const ownerId = await api.ownerOf(mac, call);
+  const owner = ownerId ? await api.node(ownerId, call) : undefined;
+  // A concurrent registration of the same host may have created it since we looked.
+  if (!owner || owner.name === name) return undefined;
+  return refuse('Conflict', `Host ${name} cannot boot from ${mac}, which belongs to host ${nameOf(owner)}.`);
+}

@@ -1,0 +1,108 @@
+import type { HostReleased } from '../../../../model/goal';
+import { hasOtherTenant } from '../../../../model/reading';
+import { reached, refuse } from '../../../next';
+import type { Host, Move, Route, Verdict } from '../host';
+import { maintenanceOf, operatorsHold, protection } from '../maintenance';
+import { isCleaning, isOccupied } from '../states';
+import type { Transition } from '../steps';
+
+const tearDown: Route = {
+  active: 'undeploy',
+  'deploy failed': 'undeploy',
+  error: 'undeploy',
+  rescue: 'undeploy',
+  'rescue failed': 'undeploy',
+  'unrescue failed': 'undeploy',
+  'service failed': 'undeploy',
+  'wait call-back': 'cancel-work',
+  'rescue wait': 'cancel-work',
+  'service wait': 'cancel-work',
+  'deploy hold': 'abort',
+  'service hold': 'abort',
+  'clean failed': 'leave-failed-clean',
+  'adopt failed': 'leave-failed-adoption',
+};
+/** The states in which a host needs nothing, unless it is to be erased. */
+const idleToManageable: Route = {
+  enroll: 'verify',
+  available: 'withdraw',
+  'inspect failed': 'leave-failed-inspection',
+};
+
+const ERASE = { clean_steps: [{ interface: 'deploy', step: 'erase_devices' }] };
+/** Once one of these is sent, whoever has the host afterwards is the next tenant. */
+const ENDS_OCCUPATION: Transition[] = ['undeploy', 'cancel-work', 'provide'];
+const LEAVES_DIRTY: Transition[] = ['leave-failed-clean', 'leave-failed-adoption'];
+
+export function released(host: Host, goal: HostReleased): Verdict {
+  if (hasOtherTenant(host.facts, goal.tenancy) || hasNextTenant(host)) return { next: reached };
+  const { node } = host;
+  return {
+    next:
+      operatorsHold(node) ??
+      protection(node) ??
+      unstoppableCleaning(host, goal) ??
+      host.outOfMaintenance(advance(host, goal)),
+    failure: host.failureIn(goal.erase ? ['error', 'clean failed', 'enroll'] : ['error', 'clean failed']),
+  };
+}
+
+/** A next tenant with the same image has the same digest, so only the trail tells it from the last one. */
+function hasNextTenant({ node, state, stamp, facts, look }: Host): boolean {
+  const sent = look.trail.findLast(({ name }) => ENDS_OCCUPATION.some((ending) => ending === name));
+  if (!sent || sent.stamp === stamp || facts.tenancy === undefined) return false;
+  if (state === 'deleting' || state === 'error' || isCleaning(state)) return false;
+  // A wait state moves on by itself, so an unanswered request may never have arrived. The same instance shows that.
+  return !(sent.name === 'cancel-work' && sent.requestId === undefined && node.instance_uuid !== undefined);
+}
+
+/** Turning `automated_clean` off and back would leave it off for later tenants after a crash. */
+function unstoppableCleaning(host: Host, { erase }: HostReleased): Move | undefined {
+  if (erase !== false || host.node.automated_clean === false) return undefined;
+  const { state } = host;
+  const cleans = Object.hasOwn(tearDown, state) || isOccupied(state) || state === 'deleting' || isCleaning(state);
+  if (!cleans && !(state === 'manageable' && isDirty(host))) return undefined;
+  return refuse(
+    'Unsupported',
+    `erase: false needs automated_clean to be false on host ${host.name}; set that, or leave erase out.`,
+  );
+}
+
+function advance(host: Host, goal: HostReleased): Move {
+  const { state, steps } = host;
+  if (state === 'inspect wait' && goal.removing) return steps.transition('abort');
+  if (state !== 'manageable' && !Object.hasOwn(idleToManageable, state))
+    return host.follow(tearDown, { abortable: false });
+
+  if (host.facts.tenancy !== undefined) return steps.clearClaim();
+  const mustErase = goal.erase === true && !isErased(host);
+  if (state === 'manageable') return mustErase ? steps.transition('erase', ERASE) : backToPool(host, goal);
+  return mustErase ? host.follow(idleToManageable, { abortable: false }) : reached;
+}
+
+function backToPool(host: Host, goal: HostReleased): Move {
+  const erased = goal.erase === true;
+  if (isDirty(host) && !erased) return host.steps.transition('provide');
+  const wasInPool = hasSent(host, ['withdraw', ...LEAVES_DIRTY]);
+  // Ironic keeps a retired host out of the pool.
+  return erased && wasInPool && !goal.removing && !host.node.retired ? host.steps.transition('provide') : reached;
+}
+
+/** Whether a manageable host is in the middle of recovering from a failed clean, in this operation or an earlier one. */
+function isDirty(host: Host): boolean {
+  const { node } = host;
+  return hasSent(host, LEAVES_DIRTY) || maintenanceOf(node) === 'clean failure' || /clean/i.test(node.last_error ?? '');
+}
+
+/** The erase ended well if it was followed by `provide`, which is proposed only then, or by nothing but `manageable`. */
+function isErased(host: Host): boolean {
+  const names = host.look.trail.map(({ name }) => name);
+  const erase = names.indexOf('erase');
+  if (erase < 0) return false;
+  if (names.indexOf('provide') > erase) return true;
+  return host.state === 'manageable' && host.hasMovedSince('erase') && names.indexOf('leave-failed-clean') < erase;
+}
+
+function hasSent({ look }: Host, names: Transition[]): boolean {
+  return look.trail.some((sent) => names.some((name) => name === sent.name));
+}

@@ -1,0 +1,126 @@
+import { oneLine } from '../../../contract/text';
+import { sentStep, type Facts, type ProviderFailure, type Wait } from '../../../model/reading';
+import type { Assessment, Look } from '../../cloud';
+import { gone, refuse, waitFor } from '../../next';
+import type { IronicApi } from './api';
+import { factsOf } from './facts';
+import { withoutCredentials } from './image';
+import { maintenanceOf } from './maintenance';
+import { nameOf, type Node } from './node';
+import { isInterruptible } from './states';
+import { Steps, type Transition } from './steps';
+
+export type Move = Assessment['next'];
+/** The step that leads on from each provision state. */
+export type Route = Partial<Record<string, Transition>>;
+
+/** What a goal makes of a node. */
+export interface Verdict {
+  next: Move;
+  failure?: ProviderFailure;
+  /** For goals whose writes do not move the provision state. */
+  stamp?: string;
+  facts?: Partial<Facts>;
+}
+
+/** One fresh look at a node, with the questions that every goal asks of it. */
+export class Host {
+  readonly state: string;
+  readonly name: string;
+  readonly stamp: string;
+  readonly facts: Facts;
+  readonly steps: Steps;
+
+  constructor(
+    readonly api: IronicApi,
+    readonly node: Node,
+    readonly look: Look,
+  ) {
+    this.state = node.provision_state;
+    this.name = nameOf(node);
+    this.stamp = node.provision_updated_at ?? '';
+    this.facts = factsOf(node);
+    this.steps = new Steps(api, node);
+  }
+
+  get message(): string | undefined {
+    const message = this.node.last_error ?? this.node.maintenance_reason;
+    return message && oneLine(withoutCredentials(message));
+  }
+
+  /** Whether the step was sent in this attempt, and the node has changed state since. */
+  hasMovedSince(name: Transition): boolean {
+    const sent = sentStep(this.look.trail, name);
+    return sent !== undefined && sent.stamp !== this.stamp;
+  }
+
+  /** The node's failure, if it is in one of these states. A failed verification is back in `enroll`. */
+  failureIn(states: string[]): ProviderFailure | undefined {
+    if (!states.includes(this.state)) return undefined;
+    const verificationFailed = (!!this.stamp && !!this.node.last_error) || this.hasMovedSince('verify');
+    if (this.state === 'enroll' && !verificationFailed) return undefined;
+    const reason = this.message ?? `Ironic left the node in "${this.state}" and no longer shows why`;
+    return { id: `${this.state}@${this.stamp}`, reason };
+  }
+
+  /** The route's step for this state, or else a wait. */
+  follow(route: Route, options: { abortable: boolean }): Move {
+    const name = Object.hasOwn(route, this.state) ? route[this.state] : undefined;
+    return name ? this.steps.transition(name) : this.waitOut(options);
+  }
+
+  waitOut({ abortable }: { abortable: boolean }): Wait {
+    const what = `host ${this.name} to leave the state "${oneLine(this.state, 60)}"`;
+    return waitFor(what, abortable && isInterruptible(this.state) ? { abortable } : {});
+  }
+
+  /**
+   * Puts first whatever maintenance calls for. In maintenance Ironic refuses to deploy and ignores the ramdisk, so
+   * cleaning would stall; and the maintenance of a failed clean outlasts a later success.
+   */
+  outOfMaintenance(next: Move): Move {
+    if (next.kind === 'reached' || next.kind === 'refuse') return next;
+    switch (maintenanceOf(this.node)) {
+      case 'clean failure':
+      case 'removal':
+        return this.steps.clearMaintenance();
+      case 'power failure':
+        // Ironic lifts this one itself. The probe makes a dead BMC a failed attempt instead of an endless wait.
+        if (!sentStep(this.look.trail, 'probe-bmc')) return this.steps.probeBmc();
+        return waitFor(`Ironic to notice that the BMC of host ${this.name} answers again`, { abortable: true });
+      case 'other fault':
+        return refuse(
+          'Protected',
+          `Host ${this.name} is in maintenance after a ${this.node.fault}, which an operator must end.`,
+        );
+      default:
+        return next;
+    }
+  }
+
+  async assessment({ next, failure, stamp = this.stamp, facts }: Verdict): Promise<Assessment> {
+    const location = await this.api.location(this.look);
+    return {
+      state: this.state,
+      message: this.message,
+      stamp,
+      failure: next.kind === 'reached' ? undefined : failure,
+      facts: { ...this.facts, ...facts, location },
+      next: next.kind === 'step' ? (this.lockWait() ?? next) : next,
+    };
+  }
+
+  /** Ironic refuses every write while a conductor holds the node, also just after a final state appears. */
+  private lockWait(): Wait | undefined {
+    if (this.node.target_power_state) return waitFor(`the power change of host ${this.name} to end`);
+    return this.node.reservation ? waitFor(`Ironic to unlock host ${this.name}`) : undefined;
+  }
+}
+
+export async function missing(api: IronicApi, look: Look, next: Move): Promise<Assessment> {
+  return gone(next, { location: await api.location(look) });
+}
+
+export function notFound(hostId: string): Move {
+  return refuse('NotFound', `Ironic has no host ${hostId}.`);
+}

@@ -1,0 +1,129 @@
+import { SECOND } from '../../../contract/duration';
+import type { Call, PerformableStep, Receipt } from '../../cloud';
+import { AttemptFailure } from '../../errors';
+import { step } from '../../next';
+import type { IronicApi } from './api';
+import { errorOf, isNodeNotFound, reasonOf } from './errors';
+import { REMOVAL_REASON } from './maintenance';
+import { nameOf, type Node } from './node';
+import type { Operation } from './patch';
+import { dropClaim } from './tenancy';
+
+/** Ironic tries a silent BMC several times before it answers. */
+const PROBE_TIMEOUT_MS = 60 * SECOND;
+
+/** Steps that are one provision verb. Each use of a verb has its own name, since a name is taken once in an attempt. */
+const transitions = {
+  verify: ['manage', 'Verify the BMC of host %'],
+  withdraw: ['manage', 'Take host % out of the pool'],
+  'leave-failed-inspection': ['manage', 'Take host % out of its failed inspection'],
+  'leave-failed-clean': ['manage', 'Take host % out of its failed cleaning'],
+  'leave-failed-adoption': ['manage', 'Take host % out of its failed adoption'],
+  adopt: ['adopt', 'Adopt host % as it runs'],
+  inspect: ['inspect', 'Inspect host %'],
+  provide: ['provide', 'Clean host % and make it available'],
+  erase: ['clean', 'Erase the disks of host %'],
+  deploy: ['active', 'Deploy the image on host %'],
+  undeploy: ['deleted', 'Tear down host %'],
+  'cancel-work': ['deleted', 'Interrupt the work on host % and tear it down'],
+  abort: ['abort', 'Abort the work on host %'],
+} as const;
+
+export type Transition = keyof typeof transitions;
+
+const powerTargets = {
+  on: ['power-on', 'power on', 'Power on'],
+  off: ['power-off', 'power off', 'Power off'],
+  reboot: ['reboot', 'rebooting', 'Reboot'],
+} as const;
+
+/** The writes that can be proposed for one node. */
+export class Steps {
+  private readonly host: string;
+
+  constructor(
+    private readonly api: IronicApi,
+    private readonly node: Node,
+  ) {
+    this.host = nameOf(node);
+  }
+
+  transition(name: Transition, parameters: Record<string, unknown> = {}): PerformableStep {
+    const [target, summary] = transitions[name];
+    const perform = (call: Call): Promise<Receipt> =>
+      this.put(['states', 'provision'], { target, ...parameters }, call);
+    return step(name, summary.split('%').join(this.host), perform);
+  }
+
+  power(request: keyof typeof powerTargets): PerformableStep {
+    const [name, target, verb] = powerTargets[request];
+    return step(name, `${verb} host ${this.host}`, (call) => this.put(['states', 'power'], { target }, call));
+  }
+
+  patch(name: string, summary: string, operations: Operation[]): PerformableStep {
+    return step(name, summary, (call) => this.sendPatch(operations, call));
+  }
+
+  clearClaim(): PerformableStep {
+    return this.patch('clear-claim', `Clear the claim on host ${this.host}`, dropClaim(this.node));
+  }
+
+  createPort(address: string): PerformableStep {
+    const json = { node_uuid: this.node.uuid, address };
+    return step('create-port', `Add boot interface ${address} to host ${this.host}`, (call) =>
+      this.api.write({ method: 'POST', path: ['ports'], json }, call),
+    );
+  }
+
+  clearMaintenance(): PerformableStep {
+    return step('clear-maintenance', `Take host ${this.host} out of maintenance`, (call) =>
+      this.api.write({ method: 'DELETE', path: this.path('maintenance') }, call),
+    );
+  }
+
+  setMaintenance(): PerformableStep {
+    return step('set-maintenance', `Put host ${this.host} in maintenance, so that it can be deleted`, (call) =>
+      this.put(['maintenance'], { reason: REMOVAL_REASON }, call),
+    );
+  }
+
+  /** Reading the boot device logs in to the BMC in any state, and changes nothing. `onSuccess` is then applied. */
+  probeBmc(onSuccess: Operation[] = []): PerformableStep {
+    return step('probe-bmc', `Check that the BMC of host ${this.host} answers`, async (call) => {
+      const path = this.path('management', 'boot_device');
+      const reply = await this.api.send({ method: 'GET', path, timeoutMs: PROBE_TIMEOUT_MS }, call);
+      const reason = reply.ok ? undefined : reasonOf(reply);
+      if (reply.status === 500 && reason)
+        throw new AttemptFailure('OperationFailed', reply.describe(reason), reply.requestId);
+      const cannotBeAsked = reply.status === 400 && /does not support/i.test(reason ?? '');
+      if (!reply.ok && !cannotBeAsked) throw errorOf(reply);
+      return onSuccess.length > 0 ? this.sendPatch(onSuccess, call) : { requestId: reply.requestId };
+    });
+  }
+
+  delete(): PerformableStep {
+    return step('delete', `Delete the record of host ${this.host}`, async (call) => {
+      const reply = await this.api.send({ method: 'DELETE', path: this.path() }, call);
+      if (reply.ok || isNodeNotFound(reply, this.node.uuid)) return { requestId: reply.requestId };
+      const reason = reasonOf(reply);
+      if (reply.status !== 409 || !reason?.includes('in provision state "available"')) throw errorOf(reply);
+      // Only this refusal shows that the site forbids deleting available nodes. The retry finds the node manageable.
+      await this.transition('withdraw').perform(call);
+      throw reply.busy(reason);
+    });
+  }
+
+  private sendPatch(json: Operation[], call: Call): Promise<Receipt> {
+    // The old driver's interfaces would not fit a new one.
+    const query = json.some(({ path }) => path === '/driver') ? { reset_interfaces: true } : undefined;
+    return this.api.write({ method: 'PATCH', path: this.path(), query, json }, call);
+  }
+
+  private put(below: string[], json: unknown, call: Call): Promise<Receipt> {
+    return this.api.write({ method: 'PUT', path: this.path(...below), json }, call);
+  }
+
+  private path(...below: string[]): string[] {
+    return ['nodes', this.node.uuid, ...below];
+  }
+}
