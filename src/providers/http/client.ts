@@ -2,6 +2,7 @@ import type { Dispatcher } from 'undici';
 import { request } from 'undici';
 import { SECOND } from '../../contract/duration';
 import { messageOf, oneLine } from '../../contract/text';
+import { codeOf } from '../../config/errors';
 import { scrub } from '../../config/redaction';
 import type { Call } from '../cloud';
 import { CallFailure } from '../errors';
@@ -11,7 +12,8 @@ import { Reply } from './reply';
 const DEFAULT_TIMEOUT_MS = 20 * SECOND;
 const DEFAULT_MAX_BYTES = 4 * 2 ** 20;
 const MAX_REDIRECTS = 3;
-const NEVER_SENT = /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|EHOSTUNREACH|ENETUNREACH|UND_ERR_CONNECT_TIMEOUT)$|CERT|SELF_SIGNED/;
+const NEVER_SENT =
+  /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|EHOSTUNREACH|ENETUNREACH|UND_ERR_CONNECT_TIMEOUT)$|CERT|SELF_SIGNED|LEAF_SIGNATURE/;
 
 export interface HttpOptions {
   /** For messages and metrics, such as "Nova". */
@@ -94,7 +96,7 @@ export class HttpClient {
       if (reply.status === 429) this.pacer.throttled(reply.retryAfterMs);
       return reply;
     } catch (error) {
-      const code = error instanceof Error && 'code' in error ? String(error.code) : '';
+      const code = codeOf(error) ?? '';
       const cause = oneLine(scrub(messageOf(error) || code), 200);
       throw new CallFailure(`${service} ${spec.method} ${spec.url.pathname} failed: ${cause}`, {
         harmless: NEVER_SENT.test(code),
@@ -108,7 +110,11 @@ export class HttpClient {
 }
 
 function encode({ headers, json, form }: HttpRequest): { headers: Record<string, string>; body?: string } {
-  const all = { accept: 'application/json', 'user-agent': 'rackhand', ...(typeof headers === 'function' ? headers() : headers) };
+  const all = {
+    accept: 'application/json',
+    'user-agent': 'rackhand',
+    ...(typeof headers === 'function' ? headers() : headers),
+  };
   if (form) return { headers: { 'content-type': 'application/x-www-form-urlencoded', ...all }, body: form.toString() };
   if (json === undefined) return { headers: all };
   return { headers: { 'content-type': 'application/json', ...all }, body: JSON.stringify(json) };

@@ -1,6 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { createSecureContext } from 'node:tls';
+import { codeOf } from '../../config/errors';
 import { bool, httpUrl, text } from '../../config/values';
 import { messageOf } from '../../contract/text';
 import type { TlsOptions } from '../http/dispatcher';
@@ -32,9 +33,7 @@ export function accessOf({ settings, region }: CloudSource, env: Environment): A
     const keys = (suffix: string): string[] => api.types.map((type) => `${type.replace('-', '_')}_${suffix}`);
     const named = settings.get(text, ...keys('interface')) ?? settings.get(text, 'interface', 'endpoint_type');
     return {
-      override:
-        settings.get(httpUrl, ...keys('endpoint_override'), ...keys('endpoint')) ??
-        (auth.kind === 'direct' ? auth.endpoint : undefined),
+      override: settings.get(httpUrl, ...keys('endpoint_override'), ...keys('endpoint')) ?? sharedEndpoint(auth, api),
       interface: (named ?? 'public').replace(/URL$/, ''),
       region: settings.get(text, ...keys('region_name')) ?? region,
     };
@@ -47,6 +46,12 @@ export function accessOf({ settings, region }: CloudSource, env: Environment): A
   return { auth, tls: tlsOf(settings, env), routes, scope };
 }
 
+/** A cloud with no catalog gives one endpoint. It is Cinder's only if its path says so, as Cinder's always does. */
+function sharedEndpoint(auth: Auth, api: Api): URL | undefined {
+  const url = auth.kind === 'direct' ? auth.endpoint : undefined;
+  return api !== cinderApi || url?.pathname.split('/').includes(api.version) ? url : undefined;
+}
+
 function tlsOf(settings: Settings, { HOME }: Environment): TlsOptions {
   const pem = (key: string): string | undefined => {
     const given = settings.get(text, key);
@@ -56,7 +61,7 @@ function tlsOf(settings: Settings, { HOME }: Environment): TlsOptions {
     try {
       content = readFileSync(path, 'utf8');
     } catch (error) {
-      const code = error instanceof Error && 'code' in error ? String(error.code) : 'unreadable';
+      const code = codeOf(error) ?? 'unknown error';
       throw settings.problem(`the file that ${key} names cannot be read (${code})`);
     }
     if (!content.includes('-----BEGIN ')) throw settings.problem(`the file that ${key} names is not in PEM format`);

@@ -1,0 +1,114 @@
+import { execFileSync } from 'node:child_process';
+import { once } from 'node:events';
+import { createServer, type RequestListener, type Server } from 'node:http';
+import { createServer as createTlsServer } from 'node:https';
+import type { AddressInfo } from 'node:net';
+import { z } from 'zod';
+import { remember } from '../../src/config/redaction';
+import type { HttpRequest } from '../../src/providers/http/client';
+import type { TlsOptions } from '../../src/providers/http/dispatcher';
+import { urlOf } from '../../src/providers/http/url';
+import { kitFor } from '../support/provider';
+
+const servers: Server[] = [];
+const environment = { ...process.env };
+
+beforeEach(() => {
+  for (const name of Object.keys(process.env)) if (/_proxy$/i.test(name)) delete process.env[name];
+});
+afterEach(() => {
+  process.env = { ...environment };
+  for (const server of servers.splice(0)) server.close().closeAllConnections();
+});
+
+async function listen(server: Server, scheme = 'http') {
+  servers.push(server);
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  return new URL(`${scheme}://127.0.0.1:${(server.address() as AddressInfo).port}`);
+}
+const serve = (listener: RequestListener) => listen(createServer(listener));
+const get = (url: URL, extra: Partial<HttpRequest> = {}, tls?: TlsOptions, signal?: AbortSignal) =>
+  kitFor()
+    .http({ service: 'Test', tls })
+    .send({ method: 'GET', url, ...extra }, { purpose: 'act', signal });
+
+test('a reply that never ends times out, with an unknown effect', async () => {
+  const url = await serve((_, response) => response.write('{'));
+  await expect(get(url, { timeoutMs: 50 })).rejects.toMatchObject({
+    message: expect.stringContaining('no whole reply'),
+    options: { harmless: false },
+  });
+});
+
+test('cancelling ends a read, but not a write that has been sent', async () => {
+  let abort = new AbortController();
+  const url = await serve((_, response) => {
+    abort.abort();
+    response.end();
+  });
+  await expect(get(url, {}, undefined, abort.signal)).rejects.toMatchObject({ name: 'CallFailure' });
+  abort = new AbortController();
+  expect((await get(url, { method: 'DELETE' }, undefined, abort.signal)).ok).toBe(true);
+});
+
+test('an oversized reply is a failed call', async () => {
+  const url = await serve((_, response) => response.end(Buffer.alloc(2 ** 20 + 1)));
+  await expect(get(url, { maxBytes: 2 ** 20 })).rejects.toThrow('larger than 1 MiB');
+});
+
+test.each([
+  ['7', 7000],
+  ['Thu, 01 Jan 2015 00:00:00 GMT', 0],
+  ['999999', 3_600_000],
+  ['soon', undefined],
+])('Retry-After "%s" means %s ms', async (value, retryAfterMs) => {
+  const reply = await get(await serve((_, response) => response.writeHead(503, { 'retry-after': value }).end()));
+  expect(reply.error(undefined)).toMatchObject({ options: { retryAfterMs } });
+});
+
+test('an echoed secret reaches no error', async () => {
+  remember('an-echoed-secret');
+  const reply = await get(await serve((_, response) => response.writeHead(400).end('bad an-echoed-secret')));
+  expect(reply.error(reply.text).message).toContain('bad [redacted]');
+  expect(() => reply.parse(z.object({}))).toThrow(/the reply is not valid JSON$/);
+});
+
+test('redirects are followed only within the origin', async () => {
+  const visit = jest.fn<void, Parameters<RequestListener>>((_, response) => void response.end());
+  const other = await serve(visit);
+  const url = await serve(({ url }, response) =>
+    response.writeHead(302, { location: url === '/' ? '/next' : other.href }).end(),
+  );
+  expect((await get(url)).error(undefined).message).toContain(
+    `GET /next: a redirect to ${other.origin} is not followed`,
+  );
+  expect(visit).not.toHaveBeenCalled();
+});
+
+test('a private CA and a client certificate work only when given', async () => {
+  const command = 'req -x509 -newkey rsa:2048 -nodes -keyout - -subj /CN=test -addext subjectAltName=IP:127.0.0.1';
+  const pem = execFileSync('openssl', command.split(' '), { encoding: 'utf8', stdio: 'pipe' });
+  const pair = { cert: pem, key: pem };
+  const url = await listen(
+    createTlsServer({ ...pair, ca: pem, requestCert: true }, (_, response) => response.end()),
+    'https',
+  );
+  await expect(get(url, {}, pair)).rejects.toMatchObject({ options: { harmless: true } });
+  await expect(get(url, {}, { ca: pem })).rejects.toMatchObject({ name: 'CallFailure' });
+  expect((await get(url, {}, { ...pair, ca: pem })).ok).toBe(true);
+  expect((await get(url, {}, { ...pair, insecure: true })).ok).toBe(true);
+});
+
+test('HTTP_PROXY is used, except for NO_PROXY', async () => {
+  const url = await serve((_, response) => response.end('direct'));
+  process.env.HTTP_PROXY = (await serve((request, response) => response.end(`proxied ${request.url}`))).href;
+  expect((await get(url)).text).toBe(`proxied ${url.href}`);
+  process.env.NO_PROXY = '127.0.0.1';
+  expect((await get(url)).text).toBe('direct');
+});
+
+test("users' text stays text in a URL", () => {
+  const base = new URL('http://127.0.0.1/v1/');
+  expect(urlOf(base, ['a/../b?c'], { q: '&=' }).href).toBe('http://127.0.0.1/v1/a%2F..%2Fb%3Fc?q=%26%3D');
+  expect(() => urlOf(base, ['..'])).toThrow('must not be');
+});

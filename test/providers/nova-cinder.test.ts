@@ -1,0 +1,206 @@
+import { randomUUID } from 'node:crypto';
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import type { Goal, PowerRequest } from '../../src/model/goal';
+import type { Cloud } from '../../src/providers/cloud';
+import { CallFailure } from '../../src/providers/errors';
+import { openstack } from '../../src/providers/openstack';
+import { Core } from '../../src/sandbox/core';
+import { type OpenStack, type ServerSpec, startOpenStack, volumeIdsOf } from '../../src/sandbox/openstack';
+import { assess, drive, kitFor } from '../support/provider';
+
+const HOME = mkdtempSync(join(tmpdir(), 'rackhand-'));
+let core: Core;
+let os: OpenStack;
+let cloud: Cloud;
+
+beforeEach(async () => {
+  core = new Core({ delayMs: 5 });
+  os = await startOpenStack(core);
+  cloud = openstack.find('openstack', { HOME, ...os.env() })!(kitFor());
+});
+afterEach(() => core.close());
+afterAll(() => rmSync(HOME, { recursive: true }));
+
+const server = (spec?: ServerSpec) => os.nova.addServer(spec).id;
+const terminate = (serverId: string, extra = {}): Goal => ({
+  kind: 'serverGone',
+  serverId,
+  force: false,
+  deleteVolumes: false,
+  ...extra,
+});
+const power = (serverId: string, power: PowerRequest): Goal => ({ kind: 'serverPower', serverId, power });
+const attach = (serverId: string, volumeId: string): Goal => ({ kind: 'volumeAttached', serverId, volumeId });
+const detach = (serverId: string, volumeId: string): Goal => ({ kind: 'volumeDetached', serverId, volumeId });
+const destroy = (serverId: string, volumeId: string): Goal => ({ kind: 'volumeGone', serverId, volumeId });
+const next = async (goal: Goal) => (await assess(cloud, goal)).next;
+const writes = () => core.journal.acceptedWrites().filter(({ service }) => service !== 'keystone');
+
+function withVolume(volume: NonNullable<ServerSpec['volumes']>[number] = {}, spec?: ServerSpec): [string, string] {
+  const added = os.nova.addServer({ ...spec, volumes: [volume] });
+  return [added.id, volumeIdsOf(added)[0]!];
+}
+
+async function expectReached(goal: Goal, failures: unknown[] = []) {
+  const driven = await drive(cloud, goal);
+  expect(driven).toMatchObject({ reading: { next: { kind: 'reached' } }, failures });
+  return driven.reading;
+}
+
+describe('deleting a server', () => {
+  test.each(['ACTIVE', 'SHUTOFF', 'ERROR', 'PAUSED'])('takes one write from %s', async (status) => {
+    const { facts } = await expectReached(terminate(server({ status })));
+    expect(facts).toMatchObject({ exists: false, location: { project: 'demo' } });
+    expect(writes()).toHaveLength(1);
+  });
+
+  test('costs one request for each look', async () => {
+    const goal = terminate(withVolume()[0]);
+    await next(goal);
+    core.journal.clear();
+    await next(goal);
+    expect(core.journal.requests()).toHaveLength(1);
+  });
+
+  test.each(['ACTIVE', 'ERROR'])("counts a failed deletion from %s once, with Nova's reason", async (status) => {
+    await expectReached(terminate(server({ status, fail: { destroy: 1 } })), [expect.not.stringContaining('undid')]);
+  });
+
+  test('ends at soft deletion, unless forced', async () => {
+    os.nova.reclaimMs = Infinity;
+    const id = server();
+    expect((await expectReached(terminate(id))).facts.softDeleted).toBe(true);
+    expect((await expectReached(terminate(id, { force: true }))).facts.exists).toBe(false);
+  });
+
+  test.each([{ status: 'DELETED' }, { cellDown: true }, { status: 'ERROR', taskState: 'deleting' }])(
+    'waits through %j',
+    async (spec) => {
+      expect(await next(terminate(server(spec)))).toMatchObject({ kind: 'wait' });
+    },
+  );
+
+  test.each([
+    { kind: 'html', status: 404 },
+    { kind: 'status', status: 404, body: { itemNotFound: { code: 404, message: 'The resource could not be found.' } } },
+    { kind: 'status', status: 200, body: { server: { id: randomUUID(), status: 'ACTIVE' } } },
+    { kind: 'malformed' },
+  ] as const)('takes %j for a failed call', async (fault) => {
+    core.faults.inject({ path: '/servers/' }, fault);
+    await expect(next(terminate(server()))).rejects.toThrow(CallFailure);
+  });
+
+  test('does not call a server gone when it is given by name', async () => {
+    server({ name: 'web.1' });
+    expect(await next(terminate('web.1'))).toMatchObject({ type: 'InvalidInput' });
+    await expectReached(terminate('web.2'));
+  });
+
+  test('says which volumes go with it, and which are shared', async () => {
+    const [id, volumeId] = withVolume({ multiattach: true, deleteOnTermination: true });
+    os.nova.attach(server(), volumeId);
+    const { facts } = await assess(cloud, terminate(id, { deleteVolumes: true }));
+    expect(facts.volumes).toEqual([{ id: volumeId, goesWithServer: true, shared: true }]);
+    expect(await next(destroy(id, volumeId))).toMatchObject({ type: 'Conflict' });
+  });
+
+  test('shares paged listings among many waits', async () => {
+    os.nova.pageSize = 8;
+    const ids = Array.from({ length: 20 }, () => server());
+    const readings = await Promise.all(ids.map((id) => assess(cloud, terminate(id), [], 'poll')));
+    expect(readings.map(({ facts }) => facts.id)).toEqual(ids);
+    expect(core.journal.requests({ path: '/servers/' }).length).toBeLessThan(10);
+  });
+});
+
+test('a locked server is protected from every change', async () => {
+  const [id, volumeId] = withVolume({}, { locked: true });
+  for (const goal of [
+    terminate(id),
+    power(id, 'off'),
+    power(id, 'reboot'),
+    detach(id, volumeId),
+    attach(id, os.cinder.addVolume().id),
+  ]) {
+    expect(await next(goal)).toMatchObject({ type: 'Protected' });
+  }
+});
+
+describe('deleting a volume', () => {
+  test('waits until it has left the server', async () => {
+    const [id, volumeId] = withVolume();
+    expect(await next(destroy(id, volumeId))).toMatchObject({ kind: 'wait' });
+    await expectReached(terminate(id));
+    expect((await expectReached(destroy(id, volumeId))).facts.exists).toBe(false);
+  });
+
+  test('names error_deleting', async () => {
+    const { reading } = await drive(cloud, destroy(server(), os.cinder.addVolume({ fail: { delete: 1 } }).id));
+    expect(reading).toMatchObject({ state: 'error_deleting', next: { type: 'OperationFailed' } });
+  });
+});
+
+describe('attaching and detaching', () => {
+  const rolledBack = expect.stringContaining('rolled back');
+
+  test('counts each quiet rollback once, with its reason', async () => {
+    const [id, volumeId] = [
+      server({ fail: { attach: 1, detach: 1 } }),
+      os.cinder.addVolume({ fail: { connect: 1 } }).id,
+    ];
+    expect((await expectReached(attach(id, volumeId), [rolledBack, rolledBack])).state).toBe('in-use');
+    expect((await expectReached(detach(id, volumeId), [rolledBack])).state).toBe('available');
+  });
+
+  test('lets several servers share one volume at once', async () => {
+    const volume = os.cinder.addVolume({ multiattach: true });
+    const ids = [server(), server(), server()];
+    await Promise.all(ids.map((id) => expectReached(attach(id, volume.id))));
+    expect(volume.attachments.size).toBe(3);
+    await Promise.all(ids.map((id) => expectReached(detach(id, volume.id))));
+    expect(volume.status).toBe('available');
+  });
+
+  test('refuses at the first look what cannot work', async () => {
+    const free = os.cinder.addVolume().id;
+    expect(await next(detach(...withVolume({ root: true })))).toMatchObject({ type: 'Conflict' });
+    expect(await next(attach(server(), withVolume()[1]))).toMatchObject({ type: 'Conflict' });
+    expect(await next(attach(server({ status: 'ERROR' }), free))).toMatchObject({ type: 'Conflict' });
+    expect(await next(attach(server(), randomUUID()))).toMatchObject({ type: 'NotFound' });
+    expect(await next(attach(randomUUID(), free))).toMatchObject({ type: 'NotFound' });
+  });
+
+  test.each(['reserved', 'detaching', 'novel'])(
+    'waits by name for a volume that is %s, asking only Cinder',
+    async (status) => {
+      const reading = await assess(cloud, detach(server(), os.cinder.addVolume({ status }).id), [], 'poll');
+      expect(reading.next).toEqual({ kind: 'wait', for: expect.stringContaining(status) });
+      expect(core.journal.requests({ service: 'nova' })).toEqual([]);
+    },
+  );
+});
+
+describe('power', () => {
+  test('retries a stop that Nova rolls back, and starts what is off instead of rebooting it', async () => {
+    const id = server({ fail: { stop: 1 } });
+    await expectReached(power(id, 'off'), [expect.stringContaining('stop action')]);
+    expect((await expectReached(power(id, 'reboot'))).facts.power).toBe('on');
+    expect(writes()).toHaveLength(3);
+  });
+
+  test.each(['before', 'after'] as const)(
+    'reboots once when the connection is cut %s the write lands',
+    async (when) => {
+      core.faults.inject({ service: 'nova', method: 'POST' }, { kind: 'drop', when });
+      await expectReached(power(server({ delay: { reboot: 0 } }), 'reboot'));
+      expect(writes()).toHaveLength(1);
+    },
+  );
+
+  test('refuses a lasting state, and waits for a passing one', async () => {
+    expect(await next(power(server({ status: 'PAUSED' }), 'on'))).toMatchObject({ type: 'Conflict' });
+    expect(await next(power(server({ status: 'MIGRATING' }), 'off'))).toMatchObject({ kind: 'wait' });
+  });
+});
