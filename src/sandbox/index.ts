@@ -1,18 +1,21 @@
 import { Core, type CoreOptions, type Faults, type Journal } from './core';
 import { startScaleway, type Scaleway, type ScalewayOptions } from './scaleway';
 import { startMaas, type Maas, type MaasOptions } from './maas';
+import { startEquinixMetal, type EquinixMetal, type EquinixMetalOptions } from './equinix-metal';
 import { startOpenStack, type OpenStack, type OpenStackOptions } from './openstack';
 
 export * from './core';
 
 export interface SandboxOptions extends CoreOptions {
   openstack?: OpenStackOptions;
+  equinixMetal?: EquinixMetalOptions;
   maas?: MaasOptions;
   scaleway?: ScalewayOptions;
 }
 
 interface Simulators {
   openstack: OpenStack;
+  equinixMetal: EquinixMetal;
   maas: Maas;
   scaleway: Scaleway;
 }
@@ -32,6 +35,7 @@ export async function startSandbox(options: SandboxOptions = {}): Promise<Sandbo
   try {
     const simulators = {
       openstack: await startOpenStack(core, options.openstack),
+      equinixMetal: await startEquinixMetal(core, options.equinixMetal),
       maas: await startMaas(core, options.maas),
       scaleway: await startScaleway(core, options.scaleway),
     };

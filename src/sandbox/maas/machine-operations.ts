@@ -188,7 +188,7 @@ export const machineOperations: Operations<Machine> = {
   'POST mark_broken': action(markBroken),
   'POST mark_fixed': action(makeReady('Broken', 'User marking node fixed', "Can't mark a non-broken node as 'Ready'.")),
   'POST override_failed_testing': action(
-    makeReady('Failed testing', 'User overrode failed testing status', 'Unable to override node status.'),
+    makeReady('Failed testing', "User overrode 'Failed testing' status", 'Unable to override node status.'),
   ),
   'POST set_workload_annotations': action(annotate),
   'POST lock': (call, machine) => setLock(call, machine, true),

@@ -6,6 +6,8 @@ export type Action = (typeof ACTIONS)[number];
 
 /** Takes a server through an accepted action, and says at the end whether it worked. */
 export function perform(inventory: Inventory, server: Server, action: Action, done: (worked: boolean) => void): void {
+  // A termination cannot be turned into a standby: its disks are already going.
+  if (server.stateDetail === 'terminating') return done(false);
   const before = server.state === 'stopped in place' ? server.state : 'running';
   const settle = (state: string, worked = true): void => {
     inventory.setServerState(server, state, worked ? action : `${action} failed`);
