@@ -49,6 +49,7 @@ export interface NodeRecord {
   protected: boolean;
   protected_reason: string | null;
   retired: boolean;
+  network_data: Dictionary;
   automated_clean: boolean | null;
   inspect_interface: string;
   inspection_finished_at: string | null;
@@ -118,6 +119,7 @@ export function newRecord(uuid: string, driver: string): NodeRecord {
     protected: false,
     protected_reason: null,
     retired: false,
+    network_data: {},
     retired_reason: null,
     automated_clean: null,
     resource_class: null,

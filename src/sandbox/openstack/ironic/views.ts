@@ -19,6 +19,7 @@ const FIELDS_SINCE: Record<string, number> = {
   retired: 61,
   retired_reason: 61,
   lessee: 65,
+  network_data: 66,
   shard: 82,
 };
 
