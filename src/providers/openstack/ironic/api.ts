@@ -14,8 +14,8 @@ import { nodeSchema, type Node } from './node';
 const OLDEST_VERSION = 56;
 const INVENTORY_VERSION = 81;
 const FIELD_VERSIONS: Record<string, number> = { retired: 61, network_data: 66 };
-/** Large while a node is worked on, so read only on request. */
-const INTERNAL_FIELD = 'driver_internal_info';
+/** Ironic 21.4 refuses the first in `fields`, and the second is large while a node is worked on. */
+const ONLY_IN_WHOLE_NODE = ['updated_at', 'driver_internal_info'];
 const PAGE_SIZE = 1000;
 const MAX_PAGE_BYTES = 64 * 2 ** 20;
 
@@ -40,8 +40,9 @@ export class IronicApi {
     return isUuid(id) ? this.shared.read(id, call) : this.readNode(id, call);
   }
 
-  nodeWithInternals(id: string, call: Call): Promise<Node | undefined> {
-    return this.readNode(id, call, [INTERNAL_FIELD]);
+  /** With the times that show a power action. */
+  wholeNode(id: string, call: Call): Promise<Node | undefined> {
+    return this.readNode(id, call, { whole: true });
   }
 
   async macsOf(node: Node, call: Call): Promise<string[]> {
@@ -82,9 +83,9 @@ export class IronicApi {
     return reply.parse(ports).ports;
   }
 
-  private async readNode(id: string, call: Call, moreFields: string[] = []): Promise<Node | undefined> {
-    const fields = [...(await this.fields(call)), ...moreFields].join(',');
-    const reply = await this.send({ method: 'GET', path: ['nodes', id], query: { fields } }, call);
+  private async readNode(id: string, call: Call, { whole = false } = {}): Promise<Node | undefined> {
+    const fields = (await this.fields(call)).join(',');
+    const reply = await this.send({ method: 'GET', path: ['nodes', id], query: whole ? {} : { fields } }, call);
     if (isNodeNotFound(reply, id)) return undefined;
     if (!reply.ok) throw errorOf(reply);
     const node = reply.parse(nodeSchema);
@@ -130,7 +131,7 @@ export class IronicApi {
       );
     }
     return Object.keys(nodeSchema.shape).filter(
-      (field) => field !== INTERNAL_FIELD && (FIELD_VERSIONS[field] ?? 0) <= version,
+      (field) => !ONLY_IN_WHOLE_NODE.includes(field) && (FIELD_VERSIONS[field] ?? 0) <= version,
     );
   }
 }

@@ -26,8 +26,8 @@ export function ironicGoals(service: Service, secrets: Secrets): Assessors {
     ifMissing?: Move,
   ): Assessor<G> {
     return async (goal, look) => {
-      const reboots = goal.kind === 'hostPower' && goal.power === 'reboot';
-      const node = await (reboots ? api.nodeWithInternals(goal.hostId, look) : api.node(goal.hostId, look));
+      const changesPower = goal.kind === 'hostPower' || goal.kind === 'hostRemoved';
+      const node = await (changesPower ? api.wholeNode(goal.hostId, look) : api.node(goal.hostId, look));
       if (!node) return missing(api, look, ifMissing ?? notFound(goal.hostId));
       const host = new Host(api, node, look);
       return host.assessment(await judge(host, goal));

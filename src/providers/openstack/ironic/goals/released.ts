@@ -91,7 +91,11 @@ function backToPool(host: Host, goal: HostReleased): Move {
 /** Whether a manageable host is in the middle of recovering from a failed clean, in this operation or an earlier one. */
 function isDirty(host: Host): boolean {
   const { node } = host;
-  return hasSent(host, LEAVES_DIRTY) || maintenanceOf(node) === 'clean failure' || /clean/i.test(node.last_error ?? '');
+  return (
+    hasSent(host, LEAVES_DIRTY) ||
+    maintenanceOf(node) === 'clean failure' ||
+    /clean|failed step/i.test(node.last_error ?? '')
+  );
 }
 
 /** The erase ended well if it was followed by `provide`, which is proposed only then, or by nothing but `manageable`. */
