@@ -20,9 +20,13 @@ const withoutTemporal = ['config', 'providers', 'sandbox'];
 const layerRules = Object.entries(layers).map(([layer, allowed]) => {
   const barred = folders.filter((folder) => folder !== layer && !allowed.includes(folder));
   const patterns = [
-    { regex: `^(\\.\\./)+(${barred.join('|')})/`, message: `${layer} may import only: ${allowed.join(', ') || 'itself'}.` },
+    {
+      regex: `^(\\.\\./)+(${barred.join('|')})/`,
+      message: `${layer} may import only: ${allowed.join(', ') || 'itself'}.`,
+    },
   ];
-  if (withoutTemporal.includes(layer)) patterns.push({ regex: '^@temporalio/', message: `${layer} knows no Temporal.` });
+  if (withoutTemporal.includes(layer))
+    patterns.push({ regex: '^@temporalio/', message: `${layer} knows no Temporal.` });
   return { files: [`src/${layer}/**`], rules: { 'no-restricted-imports': ['error', { patterns }] } };
 });
 

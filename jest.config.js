@@ -1,8 +1,19 @@
+const transform = { '\\.ts$': ['@swc/jest', { jsc: { target: 'es2023' } }] };
+const onTemporal = {
+  transform,
+  globalSetup: '<rootDir>/test/support/global-setup.js',
+  globalTeardown: '<rootDir>/test/support/global-teardown.js',
+};
+const roots = (...folders) => folders.map((folder) => `<rootDir>/test/${folder}`);
+
 /** @type {import('jest').Config} */
 module.exports = {
-  roots: ['<rootDir>/test'],
-  testMatch: ['**/*.test.ts'],
-  testPathIgnorePatterns: ['<rootDir>/test/lab/'],
-  transform: { '\\.ts$': ['@swc/jest', { jsc: { target: 'es2023' } }] },
-  testTimeout: 60_000,
+  testTimeout: 120_000,
+  maxWorkers: 2,
+  maxConcurrency: 8,
+  projects: [
+    { displayName: 'unit', transform, roots: roots('unit', 'config', 'providers', 'sandbox') },
+    { displayName: 'temporal', ...onTemporal, roots: roots('workflows', 'product') },
+    { displayName: 'lab', ...onTemporal, roots: roots('lab') },
+  ],
 };

@@ -44,7 +44,9 @@ const setPower = z
 
 const bmc = z
   .strictObject({
-    driver: label.regex(/^[\w-]+$/, 'must be a driver name such as "redfish" or "ipmi"').describe('`redfish` or `ipmi`'),
+    driver: label
+      .regex(/^[\w-]+$/, 'must be a driver name such as "redfish" or "ipmi"')
+      .describe('`redfish` or `ipmi`'),
     address: longLabel
       .refine((address) => !address.includes('@'), 'must not hold credentials; put them in credentialsSecret')
       .describe("The BMC's URL, name or IP address"),

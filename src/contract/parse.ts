@@ -28,7 +28,8 @@ export function parseWith<Schema extends z.ZodType>(schema: Schema, raw: unknown
 function explain(issue: z.core.$ZodRawIssue): string | undefined {
   if (issue.code === 'unrecognized_keys') {
     const keys = issue.keys.slice(0, 3).map((key) => `"${oneLine(key, 40)}"`);
-    const accepted = issue.inst instanceof z.ZodObject ? ` (accepted: ${Object.keys(issue.inst.shape).join(', ')})` : '';
+    const accepted =
+      issue.inst instanceof z.ZodObject ? ` (accepted: ${Object.keys(issue.inst.shape).join(', ')})` : '';
     return `unknown field ${keys.join(', ')}${accepted}`;
   }
   if (issue.code !== 'invalid_type') return undefined;

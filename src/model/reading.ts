@@ -119,10 +119,29 @@ export function fingerprint({ state, stamp, failure, next, facts }: Reading): st
   // Providers touch their change time throughout long work, and history must not grow with time.
   const moved = next.kind === 'step' ? stamp : '';
   const standing = [exists, power, tenancy, stage, maintenance, bmcOutdated];
-  return JSON.stringify([state, moved, failure?.id, next.kind, move, standing, reservation?.provisionable, reservation?.hostId]);
+  return JSON.stringify([
+    state,
+    moved,
+    failure?.id,
+    next.kind,
+    move,
+    standing,
+    reservation?.provisionable,
+    reservation?.hostId,
+  ]);
 }
 
 /** Whether someone other than the goal's tenant has the host. An empty host has no new tenant. */
 export function hasOtherTenant(facts: Facts, tenancy: string | null): boolean {
   return facts.tenancy !== undefined && facts.tenancy !== tenancy;
+}
+
+/** The trail once this step has been sent. */
+export function withStep(trail: Trail, step: SentStep): Trail {
+  return [...trail.filter(({ name }) => name !== step.name), step];
+}
+
+/** Whether the resource shows any sign of having changed between two readings. */
+export function hasMoved(before: Reading, after: Reading): boolean {
+  return before.state !== after.state || before.stamp !== after.stamp;
 }

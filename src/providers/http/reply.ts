@@ -67,7 +67,9 @@ export class Reply {
     if ('problem' in json) throw this.callFailure(json.problem);
     const parsed = schema.safeParse(json.value);
     if (parsed.success) return parsed.data;
-    throw this.callFailure(`the reply has an unexpected shape at "${z.core.toDotPath(parsed.error.issues[0]?.path ?? [])}"`);
+    throw this.callFailure(
+      `the reply has an unexpected shape at "${z.core.toDotPath(parsed.error.issues[0]?.path ?? [])}"`,
+    );
   }
 
   /**
@@ -104,7 +106,8 @@ export class Reply {
   }
 
   private json(): { value: unknown } | { problem: string } {
-    if (nestsDeeperThan(this.text, MAX_NESTING)) return { problem: `the reply nests deeper than ${MAX_NESTING} levels` };
+    if (nestsDeeperThan(this.text, MAX_NESTING))
+      return { problem: `the reply nests deeper than ${MAX_NESTING} levels` };
     try {
       return { value: JSON.parse(this.text) as unknown };
     } catch {

@@ -1,0 +1,41 @@
+import { Context } from '@temporalio/activity';
+import { scrub } from '../config/redaction';
+import { oneLine } from '../contract/text';
+import type { WriteRequest } from '../model/activities';
+import type { Goal } from '../model/goal';
+import type { Step } from '../model/reading';
+
+/** `unknown` means that no clear answer came, so the write may have landed. */
+export type WriteOutcome = 'accepted' | 'refused' | 'not-accepted' | 'unknown';
+
+/** Logs the one audit line of a provider write. The logger adds the workflow's ID. */
+export function audit(
+  { cloud, goal, requestedBy, reason }: WriteRequest,
+  step: Step,
+  result: WriteOutcome,
+  requestId?: string,
+  error?: string,
+): void {
+  const { log, info } = Context.current();
+  log.info('Provider write', {
+    audit: true,
+    workflowId: info.workflowExecution?.workflowId,
+    requestedBy,
+    reason,
+    cloud,
+    resource: resourceOf(goal),
+    action: step.name,
+    summary: oneLine(scrub(step.summary)),
+    result,
+    requestId,
+    error: error && oneLine(scrub(error)),
+  });
+}
+
+function resourceOf(goal: Goal): string {
+  if (goal.kind === 'volumeGone') return goal.volumeId;
+  if ('serverId' in goal) return goal.serverId;
+  if ('hostId' in goal) return goal.hostId;
+  if ('reservationId' in goal) return goal.reservationId;
+  return 'host' in goal ? goal.host.name : goal.tenancy;
+}

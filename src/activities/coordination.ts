@@ -1,0 +1,43 @@
+import { Context } from '@temporalio/activity';
+import type { Client } from '@temporalio/client';
+import { type CoordinationActivities, HOST_RELEASED_SIGNAL, type Manager } from '../model/activities';
+import { deliverClaim } from './claims';
+import { interruption } from './failed-calls';
+import { Heartbeat } from './heartbeat';
+import { describeRun, signalIfRunning, untilClosed, writeInFlight } from './runs';
+import { uninterrupted } from './uninterrupted';
+
+export const coordinationActivities: CoordinationActivities = {
+  deliverClaim({ lockId, claim }) {
+    return uninterrupted((client) => deliverClaim(client, Context.current().info.taskQueue, lockId, claim));
+  },
+
+  awaitClose: ({ workflowId, runId }) =>
+    Heartbeat.during(async (heartbeat) => {
+      const { client, cancellationSignal } = heartbeat.context;
+      try {
+        await client.withAbortSignal(cancellationSignal, () => untilClosed(client, workflowId, runId));
+      } catch (error) {
+        throw cancellationSignal.aborted ? interruption(heartbeat) : error;
+      }
+      const run = await describeRun(client, workflowId, runId);
+      return { writeInFlight: run && writeInFlight(run) };
+    }),
+
+  findManager: ({ markerId }) => uninterrupted((client) => findManager(client, markerId)),
+
+  releaseManager: ({ markerId }) =>
+    uninterrupted(async (client) => {
+      const manager = await findManager(client, markerId);
+      if (manager) await signalIfRunning(client, { workflowId: manager.workflowId }, HOST_RELEASED_SIGNAL);
+    }),
+};
+
+/** A closed marker counts too: its manager may be continuing as new, and about to start the next one. */
+async function findManager(client: Client, markerId: string): Promise<Manager | null> {
+  const marker = await describeRun(client, markerId);
+  const owner = marker?.memo?.manager as Manager | undefined;
+  const run = owner && (await describeRun(client, owner.workflowId));
+  const isRunning = run?.status.name === 'RUNNING' && run.raw.workflowExecutionInfo?.firstRunId === owner?.firstRunId;
+  return isRunning && owner ? owner : null;
+}

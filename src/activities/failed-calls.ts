@@ -1,0 +1,77 @@
+import { ApplicationFailure, CancelledFailure, type Context } from '@temporalio/activity';
+import { ActivityCancelledError } from '@temporalio/client';
+import { scrub } from '../config/redaction';
+import { SECOND } from '../contract/duration';
+import { Refusal } from '../contract/failures';
+import { messageOf, oneLine } from '../contract/text';
+import { CALL_ERROR_SIGNAL } from '../model/activities';
+import { backoffMs } from '../model/backoff';
+import { CallFailure } from '../providers/errors';
+import { Heartbeat } from './heartbeat';
+
+const CALL_RETRY = { initialInterval: 0.5 * SECOND, backoffCoefficient: 2, maximumInterval: 10 * SECOND };
+/** Each report adds history, so an error that keeps changing its wording is reported only this often. */
+const REPORT_GAP_MS = 50 * SECOND;
+
+/** Runs provider calls as one try of an activity: a refusal ends the activity, and anything else is retried. */
+export function callingProvider<T>(cloud: string, work: (heartbeat: Heartbeat) => Promise<T>): Promise<T> {
+  return Heartbeat.during(async (heartbeat) => {
+    try {
+      return await work(heartbeat);
+    } catch (error) {
+      if (error instanceof Refusal) throw finalFailure(error);
+      if (error instanceof ActivityCancelledError) throw new CancelledFailure('Cancelled before the write');
+      if (heartbeat.context.cancellationSignal.aborted) throw interruption(heartbeat);
+      throw await retryableFailure(cloud, error, heartbeat);
+    }
+  });
+}
+
+export function finalFailure({ type, message, requestId }: Refusal): ApplicationFailure {
+  return ApplicationFailure.nonRetryable(oneLine(scrub(message), 1000), type, { requestId });
+}
+
+/** Either the workflow cancelled the activity, or this worker is stopping and another should take over at once. */
+export function interruption(heartbeat: Heartbeat): Error {
+  if (!heartbeat.context.cancellationDetails?.workerShutdown) return new CancelledFailure('Cancelled');
+  heartbeat.beat();
+  const message = 'The worker is stopping; another one takes over';
+  return ApplicationFailure.create({ type: 'WorkerStopping', message, nextRetryDelay: 100, category: 'BENIGN' });
+}
+
+/** For a long activity whose calls have begun to work again. */
+export async function callsRecovered(heartbeat: Heartbeat): Promise<void> {
+  const { reported } = heartbeat.notes;
+  heartbeat.notes = { ...heartbeat.notes, failedCalls: undefined, reported: undefined };
+  if (reported) await tellWorkflow(heartbeat.context, null);
+}
+
+async function retryableFailure(cloud: string, error: unknown, heartbeat: Heartbeat): Promise<ApplicationFailure> {
+  const message = oneLine(scrub(messageOf(error)));
+  const failedCalls = (heartbeat.notes.failedCalls ?? 0) + 1;
+  let { reported } = heartbeat.notes;
+  // One failed call is routine. The workflow cannot see retries, so it is told from the second on.
+  const isNews = reported ? reported.error !== message && Date.now() - reported.at > REPORT_GAP_MS : failedCalls > 1;
+  const retryAfterMs = error instanceof CallFailure ? (error.options.retryAfterMs ?? 0) : 0;
+  if ((isNews || (!reported && retryAfterMs > 5 * SECOND)) && (await tellWorkflow(heartbeat.context, message))) {
+    reported = { error: message, at: Date.now() };
+  }
+  heartbeat.notes = { ...heartbeat.notes, failedCalls, reported };
+  heartbeat.beat();
+  heartbeat.context.metricMeter
+    .createCounter('rackhand_provider_retries', undefined, 'Failed provider calls that are retried')
+    .add(1, { cloud });
+  const nextRetryDelay = Math.ceil(Math.max(retryAfterMs, backoffMs(CALL_RETRY, failedCalls, Math.random())));
+  return ApplicationFailure.create({ type: 'CallFailed', message, nextRetryDelay });
+}
+
+async function tellWorkflow({ client, info }: Context, error: string | null): Promise<boolean> {
+  const { workflowId = '', runId } = info.workflowExecution ?? {};
+  try {
+    await client.workflow.getHandle(workflowId, runId).signal(CALL_ERROR_SIGNAL, error);
+    return true;
+  } catch {
+    // Only the status query is the poorer for it.
+    return false;
+  }
+}

@@ -1,0 +1,59 @@
+import { Context } from '@temporalio/activity';
+import { SECOND } from '../contract/duration';
+import type { Reading } from '../model/reading';
+import { uninterrupted } from './uninterrupted';
+
+/** What an activity leaves for its own next try, and for a lock that finds its workflow dead. A stored format. */
+export interface Notes {
+  /** For the UI's Pending Activities. */
+  providerState?: string;
+  /** Calls that have failed in a row. */
+  failedCalls?: number;
+  /** The call error that the workflow was last told of, and when. */
+  reported?: { error: string; at: number };
+  /** The look before a write that may have landed. */
+  sentAfter?: Reading;
+  writeInFlight?: boolean;
+}
+
+/** Cancellation arrives only with a heartbeat, so a worker beats as often as this many a second allow. */
+const BEATS_PER_SECOND = 50;
+let running = 0;
+
+/** Keeps one try of an activity alive, and carries its notes. */
+export class Heartbeat {
+  readonly context = Context.current();
+  notes: Notes = (this.context.info.heartbeatDetails as Notes | undefined) ?? {};
+  private timer?: NodeJS.Timeout;
+
+  static async during<T>(work: (heartbeat: Heartbeat) => Promise<T>): Promise<T> {
+    const heartbeat = new Heartbeat();
+    running++;
+    heartbeat.schedule();
+    try {
+      return await work(heartbeat);
+    } finally {
+      running--;
+      clearTimeout(heartbeat.timer);
+    }
+  }
+
+  /** Leaves the notes for the next try. They are sent soon, or with the failure. */
+  beat(): void {
+    this.context.heartbeat(this.notes);
+  }
+
+  /** Stores the notes before returning. Throws if this try was cancelled, has timed out, or lost its workflow. */
+  async commit(): Promise<void> {
+    await uninterrupted((client) => client.activity.heartbeat(this.context.info.taskToken, this.notes));
+  }
+
+  private schedule(): void {
+    const latest = (this.context.info.heartbeatTimeoutMs ?? 2 * SECOND) * 0.6;
+    const gap = Math.min(Math.max(SECOND, (running / BEATS_PER_SECOND) * SECOND), latest);
+    this.timer = setTimeout(() => {
+      this.beat();
+      this.schedule();
+    }, gap);
+  }
+}

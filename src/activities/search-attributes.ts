@@ -1,0 +1,43 @@
+import type { Client } from '@temporalio/client';
+import { SECOND } from '../contract/duration';
+import { searchAttributes } from '../contract/search-attributes';
+
+const FRESH_FOR_MS = 10 * SECOND;
+const PROBE_TIMEOUT_MS = 3 * SECOND;
+/** Temporal's `IndexedValueType`. */
+const typeNumbers = { KEYWORD: 2, KEYWORD_LIST: 7 };
+
+/** Setting an unregistered search attribute blocks a workflow for ever, so workflows first learn which exist. */
+export class SearchAttributeProbe {
+  private cached?: { at: number; names: Promise<string[]> };
+
+  registered(client: Client): Promise<string[]> {
+    if (!this.cached || performance.now() - this.cached.at > FRESH_FOR_MS) {
+      this.cached = { at: performance.now(), names: registeredSearchAttributes(client) };
+    }
+    return this.cached.names;
+  }
+}
+
+/** Those of our search attributes that the client's namespace has. Never throws: in doubt, there are none. */
+export function registeredSearchAttributes(client: Client): Promise<string[]> {
+  return client.withDeadline(Date.now() + PROBE_TIMEOUT_MS, () => listed(client).catch(() => queryable(client)));
+}
+
+async function listed({ connection, options }: Client): Promise<string[]> {
+  const { customAttributes } = await connection.operatorService.listSearchAttributes({ namespace: options.namespace });
+  return Object.entries(searchAttributes)
+    .filter(([name, type]) => Number(customAttributes[name]) === typeNumbers[type])
+    .map(([name]) => name);
+}
+
+/** Without operator rights, a query on an unregistered attribute is refused. */
+async function queryable(client: Client): Promise<string[]> {
+  const tries = Object.keys(searchAttributes).map((name) =>
+    client.workflow.count(`${name} = "probe"`).then(
+      () => [name],
+      () => [],
+    ),
+  );
+  return (await Promise.all(tries)).flat();
+}

@@ -1,0 +1,43 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { SECOND } from '../contract/duration';
+import type { WaitRequest, WaitResult } from '../model/activities';
+import { fingerprint } from '../model/reading';
+import type { Clouds } from '../providers/registry';
+import { assess, toReading } from './assess';
+import { callsRecovered } from './failed-calls';
+import type { Heartbeat } from './heartbeat';
+
+/** Quick work often ends within this time, so a passing state is not worth a round trip before it is over. */
+const LINGER_MS = 1.5 * SECOND;
+/** Sets this worker's slow polls apart from other workers'. */
+const GRID_OFFSET_MS = Math.random() * 6 * SECOND;
+
+/** Polls until the reading tells the workflow something new. */
+export async function waitForChange(clouds: Clouds, request: WaitRequest, heartbeat: Heartbeat): Promise<WaitResult> {
+  const { cancellationSignal: signal, info } = heartbeat.context;
+  const began = performance.now() - (info.currentAttemptScheduledTimestampMs - info.scheduledTimestampMs);
+  const elapsed = (): number => performance.now() - began;
+  let changed = false;
+  if (info.attempt === 1) await sleep(pollGapMs(0), undefined, { signal });
+  for (;;) {
+    const reading = toReading(await assess(clouds, request, { purpose: 'poll', signal }));
+    heartbeat.notes.providerState = reading.state;
+    changed ||= fingerprint(reading) !== request.since;
+    const passing = reading.next.kind === 'wait' && !reading.failure;
+    const returnAt = changed ? (passing ? LINGER_MS : 0) : (request.patienceMs ?? Infinity);
+    if (elapsed() >= returnAt) return { reading, changed };
+    await callsRecovered(heartbeat);
+    await sleep(Math.min(pollGapMs(elapsed()), Math.max(returnAt - elapsed(), 0) + 10), undefined, { signal });
+  }
+}
+
+/**
+ * Quick and jittered at first. Later polls fall on a grid, so that all long waits of one worker ask at the same
+ * moment and can share one listing.
+ */
+export function pollGapMs(elapsedMs: number): number {
+  if (elapsedMs < 3 * SECOND) return (150 + elapsedMs / 3) * (0.8 + Math.random() * 0.4);
+  const grid = elapsedMs < 30 * SECOND ? 1.5 * SECOND : elapsedMs < 60 * SECOND ? 3 * SECOND : 6 * SECOND;
+  const gap = grid - ((performance.now() + GRID_OFFSET_MS) % grid);
+  return gap < 100 ? gap + grid : gap;
+}

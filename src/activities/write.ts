@@ -1,0 +1,122 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { ActivityNotFoundError } from '@temporalio/client';
+import { scrub } from '../config/redaction';
+import { messageOf, oneLine } from '../contract/text';
+import type { WriteRequest, WriteResult } from '../model/activities';
+import { WRITE_ENDED_SIGNAL } from '../model/lock';
+import { hasMoved, hasOtherTenant, type Reading, withStep } from '../model/reading';
+import type { Assessment, Call, PerformableStep, Receipt } from '../providers/cloud';
+import { AttemptFailure, CallFailure, Refusal } from '../providers/errors';
+import type { Clouds } from '../providers/registry';
+import { assess, toReading } from './assess';
+import { audit } from './audit';
+import type { Heartbeat } from './heartbeat';
+import { uninterrupted } from './uninterrupted';
+
+/** One try of a write: look, note the intent durably, send once. */
+export async function write(
+  clouds: Clouds,
+  request: WriteRequest,
+  heartbeat: Heartbeat,
+  recentLook: Assessment | undefined,
+): Promise<WriteResult> {
+  const call: Call = { purpose: 'act', signal: heartbeat.context.cancellationSignal };
+  const unanswered = heartbeat.notes.sentAfter;
+  const sent = (before: Reading, requestId?: string): WriteResult & { kind: 'sent' } => ({
+    kind: 'sent',
+    step: { name: request.step, stamp: before.stamp, requestId },
+    before,
+  });
+
+  const assessment = recentLook ?? (await assess(clouds, request, call));
+  const before = toReading(assessment);
+  const step = dueStep(request, assessment, before);
+  // An earlier try got no answer. Any sign of change since then is taken as its doing, so nothing is sent twice.
+  if (unanswered && (!step || hasMoved(unanswered, before))) return sent(unanswered);
+  if (!step) return { kind: 'skipped', reading: before };
+
+  let receipt: Receipt;
+  try {
+    receipt = await send(request, step, before, heartbeat, call);
+  } catch (error) {
+    if (error instanceof AttemptFailure) {
+      return { kind: 'failed', type: error.type, reason: oneLine(scrub(error.message)), requestId: error.requestId };
+    }
+    if (!(error instanceof Refusal)) throw error;
+    // Providers refuse a repeat, or a write that lost a race, as they refuse a wrong one. Only a read tells which.
+    const again = await assess(clouds, request, call);
+    const now = toReading(again);
+    if (dueStep(request, again, now) && !hasMoved(before, now)) throw error;
+    return unanswered ? sent(unanswered) : { kind: 'skipped', reading: now };
+  }
+
+  const result = sent(before, receipt.requestId);
+  if (!request.readBack) return result;
+  const readBack = assess(clouds, { ...request, trail: withStep(request.trail, result.step) }, call);
+  // The write is done whether or not this read works; the wait that follows reads again.
+  return { ...result, after: await readBack.then(toReading, () => undefined) };
+}
+
+function dueStep(
+  request: WriteRequest,
+  { next }: Assessment,
+  { failure, facts }: Reading,
+): PerformableStep | undefined {
+  if (next.kind !== 'step' || next.name !== request.step || next.needsStop) return undefined;
+  if (failure && !request.knownFailures.includes(failure.id)) return undefined;
+  if ('tenancy' in request.goal && hasOtherTenant(facts, request.goal.tenancy)) return undefined;
+  return next;
+}
+
+async function send(
+  request: WriteRequest,
+  step: PerformableStep,
+  before: Reading,
+  heartbeat: Heartbeat,
+  call: Call,
+): Promise<Receipt> {
+  const earlier = heartbeat.notes.sentAfter;
+  let sentAfter = earlier;
+  call.signal?.throwIfAborted();
+  try {
+    // This is also the fence: it fails if the workflow is gone, or if another worker has been given this activity.
+    heartbeat.notes = { ...heartbeat.notes, sentAfter: before, writeInFlight: true };
+    await heartbeat.commit();
+    try {
+      sentAfter = before;
+      // No signal: once a write is on its way, only its answer makes it safe to let go of the lock.
+      const receipt = await step.perform({ purpose: 'act' });
+      audit(request, step, 'accepted', receipt.requestId);
+      return receipt;
+    } catch (error) {
+      const refused = error instanceof Refusal || error instanceof AttemptFailure;
+      const harmless = error instanceof CallFailure && error.options.harmless === true;
+      if (harmless || error instanceof Refusal) sentAfter = earlier;
+      const requestId = refused ? error.requestId : error instanceof CallFailure ? error.options.requestId : undefined;
+      audit(request, step, refused ? 'refused' : harmless ? 'not-accepted' : 'unknown', requestId, messageOf(error));
+      throw error;
+    }
+  } finally {
+    heartbeat.notes = { ...heartbeat.notes, sentAfter, writeInFlight: false };
+    await heartbeat.commit().catch((error: unknown) => {
+      return error instanceof ActivityNotFoundError ? reportOrphanedWrite(request, heartbeat) : undefined;
+    });
+  }
+}
+
+/** The workflow was terminated under this write, and its lock holds the next writer back until it hears this. */
+async function reportOrphanedWrite({ lockId }: WriteRequest, { context }: Heartbeat): Promise<void> {
+  const writeId = writeIdOf(context.info.workflowExecution?.runId ?? '', context.info.activityId);
+  // If the lock was the one terminated, its successor takes a moment to appear.
+  for (let tries = 0; lockId !== undefined && tries < 4; tries++) {
+    try {
+      return await uninterrupted((client) => client.workflow.getHandle(lockId).signal(WRITE_ENDED_SIGNAL, writeId));
+    } catch {
+      await sleep(1000);
+    }
+  }
+}
+
+export function writeIdOf(runId: string, activityId: string): string {
+  return `${runId}/${activityId}`;
+}

@@ -1,0 +1,83 @@
+import { spawn } from 'node:child_process';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { Connection } from '@temporalio/client';
+import { MINUTE } from '../contract/duration';
+import { freePort } from './ports';
+
+// Without the first, every timer and retry takes at least a second.
+const DYNAMIC_CONFIG = [
+  'history.timerProcessorMaxTimeShift="5ms"',
+  'system.forceSearchAttributesCacheRefreshOnRead=true',
+];
+
+export interface TemporalOptions {
+  /** The Temporal CLI, from `findTemporal`. */
+  cli: string;
+  /** Used if it is free. */
+  port?: number;
+  /** Serves the web UI, on this port if it is free (0 for any). */
+  uiPort?: number;
+  /** Keeps the server's state across restarts. */
+  dbFile?: string;
+  extraArgs?: string[];
+}
+
+export interface TemporalServer {
+  address: string;
+  uiUrl?: string;
+  pid?: number;
+  /** Resolves when the server's process has ended, for whatever reason. */
+  exited: Promise<void>;
+  stop(signal?: NodeJS.Signals): Promise<void>;
+}
+
+/** Starts Temporal's dev server on loopback, and returns once its `default` namespace answers. */
+export async function startTemporal(options: TemporalOptions): Promise<TemporalServer> {
+  const port = await freePort(options.port);
+  const uiPort = options.uiPort === undefined ? undefined : await freePort(options.uiPort);
+  const args = [
+    ...['server', 'start-dev', '--ip', '127.0.0.1', '--port', String(port), '--log-level', 'error'],
+    ...(uiPort === undefined ? ['--headless'] : ['--ui-port', String(uiPort)]),
+    ...(options.dbFile ? ['--db-filename', options.dbFile] : []),
+    ...DYNAMIC_CONFIG.flatMap((value) => ['--dynamic-config-value', value]),
+    ...(options.extraArgs ?? []),
+  ];
+  // The user's TEMPORAL_* settings describe another server.
+  const env = Object.fromEntries(Object.entries(process.env).filter(([name]) => !name.startsWith('TEMPORAL_')));
+  const child = spawn(options.cli, args, { env, stdio: ['ignore', 'ignore', 'pipe'] });
+  let complaints = '';
+  let hasExited = false;
+  child.stderr.on('data', (chunk: Buffer) => (complaints = (complaints + chunk.toString()).slice(-2000)));
+  const exited = new Promise<void>((resolve) => {
+    child.once('error', (error) => resolve(void (complaints = error.message))).once('close', () => resolve());
+  }).then(() => void (hasExited = true));
+  const stop = (signal: NodeJS.Signals = 'SIGTERM'): Promise<void> => (child.kill(signal), exited);
+
+  const address = `127.0.0.1:${port}`;
+  for (const giveUpAt = Date.now() + MINUTE; !(await answers(address)); await sleep(100)) {
+    if (!hasExited && Date.now() < giveUpAt) continue;
+    await stop('SIGKILL');
+    throw new Error(`Temporal's dev server did not start: ${complaints.trim() || 'no answer within a minute'}`);
+  }
+  return {
+    address,
+    uiUrl: uiPort === undefined ? undefined : `http://127.0.0.1:${uiPort}`,
+    pid: child.pid,
+    exited,
+    stop,
+  };
+}
+
+async function answers(address: string): Promise<boolean> {
+  const connection = Connection.lazy({ address, interceptors: [] });
+  try {
+    await connection.withDeadline(Date.now() + 2000, () =>
+      connection.workflowService.describeNamespace({ namespace: 'default' }),
+    );
+    return true;
+  } catch {
+    return false;
+  } finally {
+    await connection.close();
+  }
+}

@@ -1,0 +1,101 @@
+import type { FailureType } from '../contract/failures';
+import type { WorkflowName } from '../contract/inputs';
+import type { Goal } from './goal';
+import type { Answer, Caller, Claim } from './lock';
+import type { Reading, SentStep, Trail } from './reading';
+
+// Activity names, arguments and results are in histories: only add to them.
+
+/** Sent by an activity to its own workflow: the last call error, or null once calls work again. */
+export const CALL_ERROR_SIGNAL = 'providerCallError';
+/** Sent to a `manageHost` workflow when its host is deprovisioned from outside. */
+export const HOST_RELEASED_SIGNAL = 'hostReleased';
+
+/** The activities that call a provider. */
+export interface ProviderActivities {
+  look(request: LookRequest): Promise<Reading>;
+  /** Looks again, and takes the step only if it is still the next one. */
+  write(request: WriteRequest): Promise<WriteResult>;
+  waitForChange(request: WaitRequest): Promise<WaitResult>;
+}
+
+export interface LookRequest {
+  cloud: string;
+  goal: Goal;
+  trail: Trail;
+}
+
+export interface WriteRequest extends LookRequest, Caller {
+  step: string;
+  /** Failures that the workflow has accounted for. Any other one stops the write. */
+  knownFailures: string[];
+  /** The lock to tell when the write has ended, should its workflow be gone by then. */
+  lockId?: string;
+  /** Look once more right after the write, which saves a round trip where the change is instant. */
+  readBack?: boolean;
+}
+
+export type WriteResult =
+  | { kind: 'sent'; step: SentStep; before: Reading; after?: Reading }
+  | { kind: 'skipped'; reading: Reading }
+  | { kind: 'failed'; type: FailureType; reason: string; requestId?: string };
+
+export interface WaitRequest extends LookRequest {
+  /** The fingerprint of the last reading. */
+  since: string;
+  /** Return after this long even if nothing has changed. */
+  patienceMs?: number;
+}
+
+export interface WaitResult {
+  reading: Reading;
+  changed: boolean;
+}
+
+/** Local activities that check an operation before it begins. They call no provider. */
+export interface AdmissionActivities {
+  admit(request: { workflow: WorkflowName; args: unknown[] }): Promise<Admission>;
+  vet(request: VetRequest): Promise<Vetting>;
+}
+
+export interface Admission {
+  /** The `Parsed` input. */
+  input: unknown;
+  /** Those of our search attributes that the namespace has. */
+  searchAttributes: string[];
+}
+
+export interface VetRequest {
+  cloud: string;
+  goals: Goal[];
+  /** An ID as the caller spelt it. */
+  id?: string;
+  idempotencyKey?: string;
+  manages?: boolean;
+}
+
+export interface Vetting {
+  scope: string;
+  canonicalId?: string;
+  /** The UUID that all runs with this idempotency key share. */
+  keyMarker?: string;
+}
+
+/** The activities that talk to other workflows. All but `awaitClose` are local. */
+export interface CoordinationActivities {
+  /** Signals the lock, starting it if need be. */
+  deliverClaim(request: { lockId: string; claim: Claim }): Promise<Delivery>;
+  /** Returns once the run has ended, however it ends. */
+  awaitClose(request: { workflowId: string; runId: string }): Promise<{ writeInFlight?: string }>;
+  /** The running `manageHost` that owns this marker, if any. */
+  findManager(request: { markerId: string }): Promise<Manager | null>;
+  releaseManager(request: { markerId: string }): Promise<void>;
+}
+
+/** With `answer`, no notice will follow. */
+export type Delivery = { runId: string } | { answer: Answer };
+
+export interface Manager {
+  workflowId: string;
+  firstRunId: string;
+}

@@ -1,0 +1,43 @@
+import { type NativeConnection, Runtime, Worker } from '@temporalio/worker';
+import { createActivities } from '../activities';
+import type { CallRecord } from '../providers/http/client';
+import type { Environment } from '../providers/provider';
+import { Clouds } from '../providers/registry';
+import { WORKFLOW_BUNDLE } from './paths';
+
+export interface WorkerSettings {
+  connection: NativeConnection;
+  namespace: string;
+  taskQueue: string;
+  clouds: Clouds;
+}
+
+export function createWorker({ clouds, ...settings }: WorkerSettings): Promise<Worker> {
+  return Worker.create({
+    ...settings,
+    workflowBundle: { codePath: WORKFLOW_BUNDLE },
+    activities: createActivities(clouds),
+    // A wait holds a slot and costs next to nothing. The request budget is the limit, so waits never starve writes.
+    maxConcurrentActivityTaskExecutions: 50_000,
+    maxConcurrentLocalActivityExecutions: 1000,
+    // Activities choose their own heartbeat pace, and cancellation reaches them no faster.
+    maxHeartbeatThrottleInterval: '500ms',
+    // How long a dead worker's workflows wait before another takes them.
+    stickyQueueScheduleToStartTimeout: '2s',
+    // Waits move to another worker at once. Writes ignore that, and get this long to hear their answer.
+    shutdownGraceTime: 0,
+    shutdownForceTime: '25s',
+  });
+}
+
+/** The clouds of this environment, reporting their calls to the runtime's metrics. */
+export function cloudsFrom(env: Environment): Clouds {
+  const meter = Runtime.instance().metricMeter;
+  const calls = meter.createCounter('rackhand_provider_calls', undefined, 'Calls to providers, by HTTP status');
+  const latency = meter.createHistogram('rackhand_provider_latency_ms', 'int', 'ms', 'How long provider calls take');
+  const onCall = (cloud: string, { service, method, status, durationMs }: CallRecord): void => {
+    calls.add(1, { cloud, service, method, status: String(status) });
+    latency.record(Math.round(durationMs), { cloud, service, method });
+  };
+  return new Clouds(env, { onCall });
+}

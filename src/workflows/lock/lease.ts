@@ -1,0 +1,142 @@
+import { condition, workflowInfo } from '@temporalio/workflow';
+import { SECOND } from '../../contract/duration';
+import { Refusal } from '../../contract/failures';
+import type { Answer, Claim, Intent, LooseEnd, Notice } from '../../model/lock';
+import { locally, workflowWatch } from '../steps/activities';
+import type { FailedAttempt } from '../steps/failures';
+import type { Run } from '../steps/run';
+import { stopIfCancelled, until } from '../steps/scopes';
+
+/** Most answers come sooner than this, and need no watch on the lock. */
+const WATCH_AFTER_MS = SECOND;
+
+/** One run's side of one lock, from asking for it to letting go. */
+export class Lease {
+  /** The lock has stopped the server and owes it a start. */
+  serverDown = false;
+  private sequence = 0;
+  private answer?: Answer;
+  private lastNoticeAt = 0;
+  private teardownWaiting = false;
+  private powerDecided = false;
+
+  constructor(
+    private readonly run: Run,
+    readonly lockId: string,
+    readonly ticket: string,
+    private readonly intent: Intent,
+    private readonly looseEnd?: LooseEnd,
+  ) {}
+
+  /** Whether this run should give way at its next backoff or abortable wait. */
+  get superseded(): boolean {
+    return this.teardownWaiting && this.intent !== 'teardown';
+  }
+
+  /** Returns what the last holder may have left in motion. */
+  async acquire(): Promise<LooseEnd | undefined> {
+    const { settle } = await this.ask('Take the lock', { wants: 'turn', looseEnd: this.looseEnd }, () =>
+      this.run.progress.set({ phase: 'queued', activity: 'Waiting for the lock' }),
+    );
+    this.run.progress.set({ waitingFor: undefined, lockHolder: undefined });
+    return settle;
+  }
+
+  /** Has the lock stop the server. The lock starts it again, whatever becomes of this run. */
+  async stopServer(serverId: string): Promise<FailedAttempt | undefined> {
+    this.run.progress.set({ phase: 'stopping', activity: `Waiting for server ${serverId} to stop` });
+    // From here on the server may be down, even if the answer never comes.
+    this.serverDown = true;
+    const server = { ...this.run.caller, serverId };
+    const { failure } = await this.ask(`Stop server ${serverId}`, {
+      wants: 'server-down',
+      server,
+      looseEnd: this.looseEnd,
+    });
+    if (failure?.final) throw new Refusal(failure.type, failure.message);
+    return failure && { type: failure.type, reason: failure.message };
+  }
+
+  /** Closes the power window and keeps the lock. */
+  async startServer(): Promise<void> {
+    this.run.progress.set({ phase: 'restarting', activity: 'Waiting for the server to start again' });
+    this.throwIfLeftOff(await this.ask('Start the server again', { wants: 'server-up', looseEnd: this.looseEnd }));
+  }
+
+  /** The server is gone, or has the power that this run was asked for, so the lock owes it no start. */
+  decidePower(): void {
+    this.powerDecided = true;
+  }
+
+  /** In a power window, this returns only after the restart. */
+  async release(finished: boolean): Promise<void> {
+    const { powerDecided } = this;
+    const wish = { wants: 'release', powerDecided, looseEnd: finished ? undefined : this.looseEnd } as const;
+    if (!this.serverDown || powerDecided) {
+      const claim = this.claim(wish);
+      await locally('Release the lock', (activities) => activities.deliverClaim({ lockId: this.lockId, claim }));
+      return;
+    }
+    const { progress } = this.run;
+    const { activity, lastCallError } = progress.status;
+    progress.set({ phase: 'restarting', activity: 'Waiting for the server to start again' });
+    const answer = await this.ask('Release the lock and restart the server', { ...wish, awaitsRestart: true });
+    // A timeout's message tells what was going on when the deadline passed.
+    progress.set({ activity, lastCallError });
+    this.throwIfLeftOff(answer);
+  }
+
+  receive(notice: Notice): void {
+    if (notice.answer?.sequence === this.sequence) this.answer = notice.answer;
+    if (notice.at < this.lastNoticeAt) return;
+    this.lastNoticeAt = notice.at;
+    this.teardownWaiting = notice.teardownWaiting ?? false;
+    if (this.answer) return;
+    const lastCallError = notice.trouble;
+    this.run.progress.set(
+      this.sequence === 1 ? { waitingFor: notice.ahead, lockHolder: notice.holder } : { lastCallError },
+    );
+  }
+
+  private throwIfLeftOff({ failure }: Answer): void {
+    if (!failure) return;
+    this.run.leftBehind.set('power', 'the server is off');
+    throw new Refusal(failure.type, failure.message);
+  }
+
+  private claim(wish: Pick<Claim, 'wants'> & Partial<Claim>): Claim {
+    const { workflowId, runId, workflowType: operation } = workflowInfo();
+    const { ticket, intent } = this;
+    this.answer = undefined;
+    return { ticket, sequence: ++this.sequence, workflowId, runId, operation, intent, since: this.run.since, ...wish };
+  }
+
+  /** Asks until a run of the lock answers: if one ends without doing so, its successor is asked. */
+  private async ask(
+    summary: string,
+    wish: Pick<Claim, 'wants'> & Partial<Claim>,
+    onWait?: () => void,
+  ): Promise<Answer> {
+    const { lockId } = this;
+    const claim = this.claim(wish);
+    const answered = (): boolean => this.answer !== undefined;
+    while (!this.answer) {
+      const delivery = await locally(summary, (activities) => activities.deliverClaim({ lockId, claim }));
+      if ('answer' in delivery) {
+        this.answer = delivery.answer;
+      } else if (!answered()) {
+        onWait?.();
+        await stopIfCancelled();
+        if (await condition(answered, WATCH_AFTER_MS, { summary: `${summary}: ask the lock` })) break;
+        const watch = workflowWatch(`${summary}: wait for ${lockId}`);
+        await until(
+          () => condition(answered),
+          () => watch.awaitClose({ workflowId: lockId, runId: delivery.runId }),
+        );
+      }
+    }
+    const answer = this.answer as Answer;
+    this.serverDown = answer.serverDown;
+    return answer;
+  }
+}

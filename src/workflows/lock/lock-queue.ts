@@ -1,0 +1,66 @@
+import type { Queue, QueueEntry } from '../../contract/messages';
+import type { Claim } from '../../model/lock';
+
+const REMEMBERED_TICKETS = 100;
+
+/** Who holds a lock, who waits for it, and who waits for its restart. Claims may come twice, late or out of order. */
+export class LockQueue {
+  /** Whether the holder's latest wish still needs an answer. */
+  unanswered: boolean;
+  private finished: string[] = [];
+
+  constructor(
+    public holder: Claim | undefined = undefined,
+    public waiting: Claim[] = [],
+    public members: Claim[] = [],
+  ) {
+    // Any other wish that an earlier run left unanswered is repeated by its sender.
+    this.unanswered = holder?.wants === 'release';
+  }
+
+  get teardownWaiting(): boolean {
+    return this.waiting.some(({ intent }) => intent === 'teardown');
+  }
+
+  receive(claim: Claim): void {
+    const { ticket } = claim;
+    if (this.holder?.ticket === ticket) {
+      if (claim.sequence < this.holder.sequence) return;
+      this.holder = claim;
+      this.unanswered = true;
+    } else if (claim.wants === 'release') {
+      this.dismiss(claim);
+    } else if (!this.finished.includes(ticket) && !this.waiting.some((waiter) => waiter.ticket === ticket)) {
+      // Ordered by when operations began, so that the order survives a lock that is replaced.
+      const place = this.waiting.findLastIndex(({ since }) => since <= claim.since) + 1;
+      this.waiting = this.waiting.toSpliced(place, 0, claim);
+    }
+  }
+
+  /** Makes the first waiter the holder. */
+  promote(): void {
+    [this.holder, ...this.waiting] = this.waiting;
+    this.unanswered = this.holder !== undefined;
+  }
+
+  /** Takes a claim out of the queue for good, whether it held, waited or was never seen. */
+  dismiss(claim: Claim): void {
+    const others = ({ ticket }: Claim): boolean => ticket !== claim.ticket;
+    if (this.holder?.ticket === claim.ticket) [this.holder, this.unanswered] = [undefined, false];
+    this.waiting = this.waiting.filter(others);
+    if (claim.awaitsRestart) this.members = [...this.members.filter(others), claim];
+    this.finished = [...this.finished, claim.ticket].slice(-REMEMBERED_TICKETS);
+  }
+
+  takeMembers(): Claim[] {
+    return this.members.splice(0);
+  }
+
+  view(powerWindowOpen: boolean): Queue {
+    return { holder: this.holder ? entryOf(this.holder) : null, waiting: this.waiting.map(entryOf), powerWindowOpen };
+  }
+}
+
+function entryOf({ workflowId, runId, operation, since }: Claim): QueueEntry {
+  return { workflowId, runId, operation, since: new Date(since).toISOString() };
+}

@@ -1,0 +1,135 @@
+import { condition, metricMeter } from '@temporalio/workflow';
+import { formatDuration, MINUTE, SECOND } from '../../contract/duration';
+import { attemptsUsedUp, backoffMs, type RetryPolicy } from '../../model/backoff';
+import type { Answer, Claim, OwedStart } from '../../model/lock';
+import { countFailure } from '../steps/converge';
+import { type FailedAttempt, refusalOrRethrow } from '../steps/failures';
+import { Pursuit } from '../steps/pursuit';
+import type { Run } from '../steps/run';
+import { until } from '../steps/scopes';
+import { summaryOf, withoutFullStop } from '../steps/ui-text';
+
+const ADMITS_FOR_MS = 10 * MINUTE;
+/** Requests that were sent together can arrive after a very quick stop. A real stop takes longer than this anyway. */
+const GATHERS_FOR_MS = 2 * SECOND;
+const RESTART: RetryPolicy = {
+  initialInterval: 2 * SECOND,
+  backoffCoefficient: 2,
+  maximumInterval: MINUTE,
+  maximumAttempts: 5,
+};
+
+type Failure = Answer['failure'];
+
+/** The time for which a lock keeps its server stopped. It outlives any one holder. */
+export class PowerWindow {
+  constructor(
+    private readonly run: Run,
+    public owed: OwedStart | undefined,
+    private readonly onChange: () => void,
+  ) {}
+
+  get isOpen(): boolean {
+    return this.owed !== undefined;
+  }
+
+  /** Whether this claim may have its turn before the server is started again. */
+  admits(claim: Claim | undefined): boolean {
+    if (claim?.intent === 'volume') return Date.now() - (this.owed?.since ?? 0) < ADMITS_FOR_MS;
+    return decidesPower(claim);
+  }
+
+  /** How much longer an empty queue should be given to fill. */
+  get gatheringMs(): number {
+    return this.owed ? this.owed.since + GATHERS_FOR_MS - Date.now() : 0;
+  }
+
+  /** One attempt: the holder counts a failure by its own policy. It is dropped if `unwanted` before the write. */
+  async stop({ serverId, ...caller }: NonNullable<Claim['server']>, unwanted: () => boolean): Promise<Failure> {
+    const wasOpen = this.isOpen;
+    const pursuit = this.pursue({ serverId, ...caller }, 'off', (power) => {
+      // The debt is stored in the same workflow task as the stop is scheduled. A server on standby was not running.
+      if (power === 'on' && !this.owed) this.setOwed({ ...caller, serverId, since: Date.now() });
+    });
+    try {
+      const failure = await this.attemptOnce(pursuit, unwanted);
+      // Somebody else stopped it between our look and our write, so it is not ours to start.
+      if (!failure && !wasOpen && !pursuit.wrote && !unwanted()) this.setOwed(undefined);
+      return failure && { type: failure.type, message: `the server did not stop: ${failure.reason}`, final: false };
+    } catch (error) {
+      const { type, message } = refusalOrRethrow(error);
+      return { type, message, final: true };
+    }
+  }
+
+  /**
+   * Starts the server and closes the window. Failed calls are retried for ever, failed starts five times. It stays
+   * open if `handOver` becomes true in a backoff.
+   */
+  async restart(handOver: () => boolean): Promise<Failure> {
+    const { owed, run } = this;
+    if (!owed) return undefined;
+    const pursuit = this.pursue(owed, 'on');
+    for (;;) {
+      const failure = await pursuit.attempt().catch((error: unknown): FailedAttempt | undefined => {
+        const { type, message } = refusalOrRethrow(error);
+        return type === 'NotFound' ? undefined : { type, reason: message };
+      });
+      const count = failure ? countFailure(run, failure) : 0;
+      if (!failure || attemptsUsedUp(RESTART, count)) {
+        this.close();
+        const message = `the server was stopped for this, and did not start again in ${count} attempts`;
+        return (
+          failure && { type: failure.type, message: `${message}: ${withoutFullStop(failure.reason)}`, final: true }
+        );
+      }
+      const delay = backoffMs(RESTART, count, Math.random());
+      run.progress.set({ phase: 'backing-off', nextRetryAt: new Date(Date.now() + delay).toISOString() });
+      const summary = summaryOf(`Back off ${formatDuration(delay)} after failed start ${count}: ${failure.reason}`);
+      await condition(() => run.retryRequested || handOver(), delay, { summary });
+      if (handOver()) return undefined;
+    }
+  }
+
+  close(): void {
+    if (!this.owed) return;
+    metricMeter
+      .createHistogram('rackhand_downtime_ms', 'int', 'ms', 'Time from a stop for volume work to the restart')
+      .record(Date.now() - this.owed.since, { cloud: this.owed.cloud });
+    this.setOwed(undefined);
+    this.run.progress.set({ errorCount: 0, errorType: undefined, errorMessage: undefined, nextRetryAt: undefined });
+  }
+
+  /** Once the stop is accepted it is seen through, or a restart could find the server still running and do nothing. */
+  private async attemptOnce(pursuit: Pursuit, unwanted: () => boolean): Promise<FailedAttempt | undefined> {
+    const result = await until(
+      () => condition(() => unwanted() && !pursuit.wrote),
+      () => pursuit.attempt(),
+    );
+    if (typeof result !== 'symbol') return result;
+    // Cancelling waits for a write in flight, which may turn out to have been accepted.
+    return pursuit.wrote ? pursuit.attempt() : undefined;
+  }
+
+  private pursue(
+    { serverId, ...caller }: NonNullable<Claim['server']>,
+    power: 'on' | 'off',
+    beforeWrite?: (power: string | undefined) => void,
+  ): Pursuit {
+    this.run.actFor(caller);
+    return new Pursuit(
+      this.run,
+      { kind: 'serverPower', serverId, power },
+      { phase: power === 'on' ? 'restarting' : 'stopping', beforeWrite: ({ facts }) => beforeWrite?.(facts.power) },
+    );
+  }
+
+  private setOwed(owed: OwedStart | undefined): void {
+    this.owed = owed;
+    this.onChange();
+  }
+}
+
+export function decidesPower(claim: Claim | undefined): boolean {
+  return claim?.intent === 'power' || claim?.intent === 'teardown';
+}

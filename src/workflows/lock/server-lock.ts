@@ -1,0 +1,191 @@
+import {
+  CancellationScope,
+  condition,
+  makeContinueAsNewFunc,
+  setHandler,
+  upsertMemo,
+  workflowInfo,
+} from '@temporalio/workflow';
+import { MINUTE, SECOND } from '../../contract/duration';
+import { queueQuery } from '../../contract/messages';
+import { type Answer, type Claim, LOCK_MEMO_KEY, type LockMemo, type LockState, type LooseEnd } from '../../model/lock';
+import { workflowWatch } from '../steps/activities';
+import { Run } from '../steps/run';
+import { inBackground, pause } from '../steps/scopes';
+import { summaryOf } from '../steps/ui-text';
+import { LockQueue } from './lock-queue';
+import { Notices } from './notices';
+import { decidesPower, PowerWindow } from './power-window';
+import { claimSignal, writeEndedSignal } from './signals';
+
+/** Longer than any provider call may take. It runs out only if the worker died together with the holder. */
+const ORPHANED_WRITE_LIMIT_MS = 80 * SECOND;
+const MAX_HISTORY_LENGTH = 2000;
+
+/** One writer at a time for one server. It ends when idle, and ignores cancellation, which would strand its users. */
+export function serverLock(state: LockState = {}): Promise<void> {
+  return CancellationScope.nonCancellable(() => new ServerLock(state).serve());
+}
+
+class ServerLock {
+  private readonly run = new Run();
+  private readonly queue: LockQueue;
+  private readonly notices: Notices;
+  private readonly window: PowerWindow;
+  private settle?: LooseEnd;
+  /** Set when the holder is found to have ended without releasing. */
+  private death?: { writeInFlight?: string };
+  private endedWrites: string[] = [];
+
+  constructor(private readonly initial: LockState) {
+    this.queue = new LockQueue(initial.holder, initial.waiting, initial.members);
+    this.notices = new Notices(this.queue, (claim) => this.onUnreachable(claim));
+    this.window = new PowerWindow(this.run, initial.owedStart, () => this.save());
+    this.settle = initial.settle;
+    const { progress } = this.run;
+    progress.title = 'let one workflow at a time change this resource';
+    progress.onChange = () => this.passOnTrouble();
+    setHandler(queueQuery, () => this.queue.view(this.window.isOpen), { description: 'The holder, and who waits' });
+    setHandler(writeEndedSignal, (write) => void (this.endedWrites = [...this.endedWrites, write].slice(-20)));
+    setHandler(claimSignal, (claim) => {
+      this.queue.receive(claim);
+      this.notices.queueChanged();
+    });
+  }
+
+  async serve(): Promise<void> {
+    const { queue, window, notices } = this;
+    inBackground(() => notices.keepInformed());
+    if (this.initial.recovering) await this.recover(this.initial.recovering.writeInFlight);
+    for (;;) {
+      if (this.historyIsLong) await this.continueAsNew();
+      if (!window.isOpen) this.answerMembers();
+
+      if (queue.holder) await this.serveHolder(queue.holder);
+      else if (window.isOpen && !window.admits(queue.waiting[0])) await this.closeWindow();
+      else if (queue.waiting.length > 0) this.promote();
+      else if (!notices.allSent) await condition(() => notices.allSent || queue.waiting.length > 0);
+      else return this.run.progress.set({ phase: 'done', activity: undefined, lockHolder: undefined });
+    }
+  }
+
+  private async recover(writeInFlight: string | undefined): Promise<void> {
+    await this.letWriteEnd(writeInFlight);
+    await pause(2 * SECOND, 'Give the old queue time to ask again');
+  }
+
+  private promote(): void {
+    this.queue.promote();
+    // The memo and the grant leave in one workflow task, so a successor knows of every holder.
+    this.save();
+    this.notices.queueChanged();
+  }
+
+  private async serveHolder(first: Claim): Promise<void> {
+    const { queue } = this;
+    const stopWatching = inBackground(() => this.watch(first));
+    let holder = first;
+    this.run.progress.set({ phase: 'steady', activity: `Held for ${first.operation}`, lockHolder: first.workflowId });
+    for (;;) {
+      await condition(() => queue.unanswered || this.death !== undefined || this.historyIsLong);
+      holder = queue.holder ?? holder;
+      if (holder.wants === 'release' || this.death) break;
+      if (queue.unanswered) await this.answerHolder(holder);
+      else await this.continueAsNew();
+    }
+    stopWatching();
+
+    if (holder.wants !== 'release') await this.letWriteEnd(this.death?.writeInFlight);
+    this.death = undefined;
+    queue.dismiss(holder);
+    this.settle = holder.looseEnd ?? this.settle;
+    if (holder.powerDecided) this.window.close();
+    // Otherwise the next holder's memo follows at once, or the lock ends and needs none.
+    if (queue.waiting.length === 0 && (this.settle || this.window.isOpen)) this.save();
+  }
+
+  private async answerHolder(holder: Claim): Promise<void> {
+    const { queue, window } = this;
+    const movedOn = (): boolean => this.death !== undefined || queue.holder?.sequence !== holder.sequence;
+    let failure: Answer['failure'];
+    let settle: LooseEnd | undefined;
+    if (holder.wants === 'turn') [settle, this.settle] = [this.settle, undefined];
+    if (holder.wants === 'server-down' && holder.server) failure = await window.stop(holder.server, movedOn);
+    if (holder.wants === 'server-up') {
+      failure = await window.restart(() => false);
+      this.answerMembers(failure);
+    }
+    // A repeat that came meanwhile is answered by this answer too.
+    if (movedOn()) return;
+    queue.unanswered = false;
+    this.notices.answer(holder, { serverDown: window.isOpen, settle, failure });
+  }
+
+  private async closeWindow(): Promise<void> {
+    const { queue, window } = this;
+    if (queue.waiting.length === 0 && window.gatheringMs > 0) {
+      await condition(() => queue.waiting.length > 0, window.gatheringMs, { summary: 'Wait for more volume work' });
+      if (window.admits(queue.waiting[0])) return;
+    }
+    this.run.progress.set({ lockHolder: undefined });
+    const failure = await window.restart(() => decidesPower(queue.waiting[0]));
+    if (!window.isOpen) this.answerMembers(failure);
+  }
+
+  private answerMembers(failure?: Answer['failure']): void {
+    for (const member of this.queue.takeMembers()) this.notices.answer(member, { serverDown: false, failure });
+  }
+
+  /** Temporal sends no notice of a dead holder. Watching costs an activity, so it waits until it could matter. */
+  private async watch(holder: Claim): Promise<void> {
+    const matters = (): boolean => this.queue.waiting.length > 0 || this.window.isOpen;
+    if (!matters()) await condition(matters, MINUTE, { summary: summaryOf(`Held by ${holder.workflowId}`) });
+    await pause(SECOND, `Held by ${holder.workflowId}, with work waiting`);
+    this.notices.remind(holder);
+    const { workflowId, runId } = holder;
+    this.death = await workflowWatch(`Held by ${workflowId}: watch that it lives`).awaitClose({ workflowId, runId });
+  }
+
+  private onUnreachable(claim: Claim): void {
+    // A holder that has had its turn may have a write in flight, which only the watch can tell.
+    if (claim.ticket === this.queue.holder?.ticket) return;
+    this.queue.dismiss({ ...claim, awaitsRestart: false });
+    this.notices.queueChanged();
+  }
+
+  private async letWriteEnd(write: string | undefined): Promise<void> {
+    if (write === undefined) return;
+    this.run.progress.set({ phase: 'settling', activity: "Waiting for a terminated workflow's last write to end" });
+    const summary = "Wait for a terminated workflow's last write to end";
+    await condition(() => this.endedWrites.includes(write), ORPHANED_WRITE_LIMIT_MS, { summary });
+  }
+
+  private passOnTrouble(): void {
+    const { lastCallError, errorMessage } = this.run.progress.status;
+    const trouble = lastCallError ?? errorMessage;
+    if (trouble === this.notices.trouble) return;
+    this.notices.trouble = trouble;
+    this.notices.queueChanged();
+  }
+
+  private get memo(): LockMemo {
+    return { holder: this.queue.holder, owedStart: this.window.owed, settle: this.settle };
+  }
+
+  private save(): void {
+    upsertMemo({ [LOCK_MEMO_KEY]: this.memo });
+  }
+
+  private get historyIsLong(): boolean {
+    const { historyLength, continueAsNewSuggested } = workflowInfo();
+    return continueAsNewSuggested || historyLength > MAX_HISTORY_LENGTH + 20 * this.queue.waiting.length;
+  }
+
+  /** An answer that is still due is not lost: users watch this run, and ask the next one again. */
+  private async continueAsNew(): Promise<never> {
+    await condition(() => this.notices.allSent);
+    const { waiting, members } = this.queue;
+    const next = makeContinueAsNewFunc<typeof serverLock>({ memo: { [LOCK_MEMO_KEY]: this.memo } });
+    return next({ ...this.memo, waiting, members });
+  }
+}

@@ -1,0 +1,99 @@
+import {
+  CancellationScope,
+  getExternalWorkflowHandle,
+  metricMeter,
+  setHandler,
+  workflowInfo,
+} from '@temporalio/workflow';
+import { SECOND } from '../../contract/duration';
+import type { Claim, Intent, LooseEnd, Notice } from '../../model/lock';
+import { fingerprint } from '../../model/reading';
+import { provider } from '../steps/activities';
+import { refusalOrRethrow } from '../steps/failures';
+import { nounFor, type Run } from '../steps/run';
+import { stopIfCancelled, within } from '../steps/scopes';
+import { Lease } from './lease';
+import { claimSignal, noticeSignal } from './signals';
+
+/** Something that is stuck for good, such as a volume that never detaches, must not block the server for good. */
+const SETTLE_LIMIT_MS = 30 * SECOND;
+
+// Module state belongs to one workflow run.
+const leases = new Map<string, Lease>();
+let ticketsIssued = 0;
+
+export interface LockOptions {
+  lockId: string;
+  intent: Intent;
+  /** What the next holder should let settle if this run does not finish. */
+  looseEnd?: LooseEnd;
+}
+
+/** Runs `work` as the only writer, and lets go however it ends. */
+export async function withLock<T>(run: Run, options: LockOptions, work: (lease: Lease) => Promise<T>): Promise<T> {
+  await stopIfCancelled();
+  if (ticketsIssued === 0) setHandler(noticeSignal, receive, { description: 'Internal: news from a lock' });
+  const ticket = `${workflowInfo().runId}/${++ticketsIssued}`;
+  const lease = new Lease(run, options.lockId, ticket, options.intent, options.looseEnd);
+  const outer = run.lease;
+  leases.set(ticket, lease);
+
+  let result: T;
+  let finished = false;
+  let waitedForRestart: boolean;
+  try {
+    const askedAt = Date.now();
+    const looseEnd = await lease.acquire();
+    metricMeter
+      .createHistogram('rackhand_lock_wait_ms', 'int', 'ms', 'Time spent in the queue for a lock')
+      .record(Date.now() - askedAt, { cloud: run.caller.cloud });
+    run.lease = lease;
+    if (looseEnd) await letSettle(run, looseEnd);
+    result = await work(lease);
+    finished = true;
+  } finally {
+    run.lease = outer;
+    waitedForRestart = lease.serverDown;
+    await CancellationScope.nonCancellable(() => lease.release(finished)).finally(() => leases.delete(ticket));
+  }
+  // The restart is clean-up, so a deadline that passed meanwhile does not undo the success.
+  if (waitedForRestart && run.cancelled) await stopIfCancelled();
+  return result;
+}
+
+function receive(notice: Notice): void {
+  const lease = leases.get(notice.ticket);
+  lease?.receive(notice);
+  if (!notice.holding || lease) return;
+  // A claim that was delivered twice has won this run a turn that it no longer wants.
+  const { workflowId, runId, workflowType: operation } = workflowInfo();
+  const claim: Claim = {
+    ticket: notice.ticket,
+    sequence: Number.MAX_SAFE_INTEGER,
+    wants: 'release',
+    workflowId,
+    runId,
+    operation,
+    intent: 'work',
+    since: 0,
+  };
+  const release = (): Promise<void> => getExternalWorkflowHandle(notice.lockId).signal(claimSignal, claim);
+  CancellationScope.nonCancellable(release).catch(() => undefined);
+}
+
+async function letSettle(run: Run, { cloud, goal }: LooseEnd): Promise<void> {
+  const summary = `Let the last holder's work on ${nounFor(goal)} settle`;
+  run.progress.set({ phase: 'settling', activity: `Waiting for the last holder's work on ${nounFor(goal)} to settle` });
+  await within(SETTLE_LIMIT_MS, summary, async () => {
+    const request = { cloud, goal, trail: [] };
+    try {
+      let reading = await provider(summary).look(request);
+      while (reading.next.kind === 'wait') {
+        ({ reading } = await provider(summary).waitForChange({ ...request, since: fingerprint(reading) }));
+      }
+    } catch (error) {
+      // That was another run's goal, and its refusal says nothing about ours.
+      refusalOrRethrow(error);
+    }
+  });
+}

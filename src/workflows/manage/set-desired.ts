@@ -1,0 +1,101 @@
+import { ApplicationFailure, condition, setHandler } from '@temporalio/workflow';
+import { Refusal } from '../../contract/failures';
+import type * as Inputs from '../../contract/inputs';
+import { setDesiredUpdate } from '../../contract/messages';
+import type * as Parse from '../../contract/parse';
+import type { Goal } from '../../model/goal';
+import { refusalFrom } from '../steps/failures';
+import type { Run } from '../steps/run';
+import type { Managed } from './state';
+
+type Change = ReturnType<typeof Inputs.setDesiredInput.parse>;
+
+/** `current` gives nothing until the workflow's own input has been checked. */
+export function handleSetDesired(run: Run, current: () => Managed | undefined, onChange: () => void): void {
+  const validator = (raw: unknown): void =>
+    asFailure(() => {
+      const change = parse(raw);
+      const state = current();
+      if (state) applied(run, state, change);
+    });
+
+  const handler = async (raw: unknown): Promise<Inputs.Desired> => {
+    await condition(() => current() !== undefined);
+    const state = current() as Managed;
+    const change = asFailure(() => parse(raw));
+    // Only a worker can tell whether the secrets exist, and a validator cannot ask one.
+    const goals = goalsOf(asFailure(() => applied(run, state, change)));
+    await run.vet({ goals }).catch((error: unknown) => Promise.reject(failureOf(error)));
+    Object.assign(
+      state,
+      asFailure(() => applied(run, state, change)),
+    );
+    onChange();
+    return state.desired;
+  };
+  setHandler(setDesiredUpdate, handler, { validator, description: 'Change the image, the power or the BMC' });
+}
+
+/** The goals that must be possible for this state to be worth pursuing. */
+export function goalsOf({ host, desired, claim, hostId = claim, reimage }: Managed): Goal[] {
+  const { image, imageChecksum, userDataSecret } = desired;
+  const goals: Goal[] = [{ kind: 'hostRecorded', host, marker: hostId }];
+  if (image) goals.push({ kind: 'hostProvisioned', hostId, tenancy: claim, image, imageChecksum, userDataSecret });
+  if (reimage) for (const id of [hostId, host.name]) goals.push({ kind: 'hostReleased', hostId: id, tenancy: null });
+  return goals;
+}
+
+function applied(run: Run, state: Managed, { bmc, reimage, ...fields }: Change): Managed {
+  const before = state.desired;
+  const isNewImage = fields.image !== undefined && fields.image !== before.image;
+  const desired = { ...before, ...(isNewImage && { imageChecksum: undefined }), ...fields };
+  if (/^https?:/i.test(desired.image ?? '') && !desired.imageChecksum) {
+    throw new Refusal('InvalidInput', 'Invalid setDesired input: imageChecksum: is required for an HTTP image.');
+  }
+  if (reimage && !desired.image) throw new Refusal('InvalidInput', 'Invalid setDesired input: reimage needs an image.');
+
+  const isOccupied = state.running !== undefined || run.progress.status.phase === 'provisioning';
+  const otherImage = fields.image !== undefined && fields.image !== (state.running?.image ?? before.image);
+  if (isOccupied && otherImage && !reimage && !state.reimage) {
+    throw new Refusal(
+      'Conflict',
+      'The host is provisioned with another image; set reimage: true to wipe and redeploy it.',
+    );
+  }
+  const differs =
+    desired.image !== (state.running ? state.running.image : before.image) ||
+    desired.imageChecksum !== before.imageChecksum ||
+    desired.userDataSecret !== before.userDataSecret;
+  // A deployment that never came up holds nothing, so it is replaced without asking.
+  const redeploy = differs && (isOccupied ? reimage : state.tenancy !== undefined);
+  return {
+    ...state,
+    desired,
+    host: { ...state.host, bmc: bmc ?? state.host.bmc },
+    reimage: state.reimage || redeploy,
+    failedDeploys: 0,
+    retryAt: undefined,
+  };
+}
+
+/** Each workflow run evaluates the modules that it imports, and the schemas are dear. Few runs ever need them. */
+function parse(raw: unknown): Change {
+  /* eslint-disable @typescript-eslint/no-require-imports */
+  const { setDesiredInput } = require('../../contract/inputs') as typeof Inputs;
+  const { parseWith } = require('../../contract/parse') as typeof Parse;
+  /* eslint-enable @typescript-eslint/no-require-imports */
+  return parseWith(setDesiredInput, raw, 'setDesired input');
+}
+
+function asFailure<T>(check: () => T): T {
+  try {
+    return check();
+  } catch (error) {
+    throw failureOf(error);
+  }
+}
+
+function failureOf(error: unknown): ApplicationFailure {
+  const { type, message } = refusalFrom(error);
+  return ApplicationFailure.nonRetryable(message, type);
+}

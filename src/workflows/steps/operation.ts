@@ -1,0 +1,80 @@
+import { formatDuration, HOUR, MINUTE } from '../../contract/duration';
+import { Refusal } from '../../contract/failures';
+import type { Input, OperationName, Parsed, WorkflowName } from '../../contract/inputs';
+import type { Result } from '../../contract/results';
+import { hostRetry, type RetryPolicy, retryPolicy, serverRetry } from '../../model/backoff';
+import { locally } from './activities';
+import { endingFor } from './failures';
+import { Run } from './run';
+import { INTERRUPTED, within } from './scopes';
+import { withoutFullStop } from './ui-text';
+
+const forServers = { timeout: 30 * MINUTE, retry: serverRetry };
+const forHosts = { timeout: 24 * HOUR, retry: hostRetry };
+const defaults: Record<OperationName, { timeout: number; retry: RetryPolicy }> = {
+  terminateServer: forServers,
+  attachVolume: forServers,
+  detachVolume: forServers,
+  setPower: forServers,
+  registerHost: forHosts,
+  inspectHost: forHosts,
+  provisionHost: forHosts,
+  deprovisionHost: { ...forHosts, retry: { ...hostRetry, maximumAttempts: 4 } },
+};
+
+export type Workflow<Name extends WorkflowName> = (input: Input<Name>) => Promise<Result<Name>>;
+
+/** Makes a workflow of a story, with what all operations share: validation, the deadline, status and failures. */
+export function operation<Name extends OperationName>(
+  name: Name,
+  story: (run: Run, input: Parsed<Name>) => Promise<Result<Name>>,
+): Workflow<Name> {
+  return async (...args) => {
+    const run = new Run();
+    try {
+      const input = await admit(run, name, args);
+      const timeout = input.timeout ?? defaults[name].timeout;
+      run.policy = retryPolicy(defaults[name].retry, input.retry);
+      // Counted from the start, so that a request which found no worker in time is not carried out late.
+      const left = run.since + timeout - Date.now();
+      const summary = `Deadline: ${formatDuration(timeout)}`;
+      const result = left > 0 ? await within(left, summary, () => story(run, input)) : INTERRUPTED;
+      if (result === INTERRUPTED) throw timedOut(run, timeout);
+      succeed(run, result);
+      return result;
+    } catch (error) {
+      throw endingFor(run, error);
+    }
+  };
+}
+
+export async function admit<Name extends WorkflowName>(
+  run: Run,
+  workflow: Name,
+  args: unknown[],
+): Promise<Parsed<Name>> {
+  const admission = await locally('Check the input', (activities) => activities.admit({ workflow, args }));
+  const input = admission.input as Parsed<Name>;
+  run.actFor(input);
+  run.progress.useSearchAttributes(admission.searchAttributes);
+  return input;
+}
+
+export function succeed({ progress }: Run, result: { outcome: string; warning?: string; steps?: string[] }): void {
+  progress.verdict = [result.outcome, result.warning, result.steps?.join(' ')].filter(Boolean).join(': ');
+  const forgiven =
+    result.outcome === 'abandoned' ? {} : { errorCount: 0, errorType: undefined, errorMessage: undefined };
+  progress.set({ phase: 'done', activity: undefined, nextRetryAt: undefined, lastCallError: undefined, ...forgiven });
+}
+
+function timedOut({ progress }: Run, timeout: number): Refusal {
+  const { activity, waitingFor, providerState, providerMessage, errorMessage, lastCallError } = progress.status;
+  const doing = activity ? activity.charAt(0).toLowerCase() + activity.slice(1) : 'waiting for a worker';
+  const clauses = [
+    `timed out after ${formatDuration(timeout)} while ${doing}${waitingFor ? ` behind ${waitingFor}` : ''}`,
+    providerState && `last seen: ${providerState}${providerMessage ? ` (${withoutFullStop(providerMessage)})` : ''}`,
+    errorMessage && errorMessage !== providerMessage && `last failure: ${withoutFullStop(errorMessage)}`,
+    lastCallError && `last call error: ${lastCallError}`,
+  ];
+  return new Refusal('TimedOut', clauses.filter(Boolean).join('; '));
+}

@@ -1,0 +1,40 @@
+import { isUuid } from '../../contract/ids';
+import type { HostProvisioned, HostReleased, HostRemoved } from '../../model/goal';
+import { hasOtherTenant, type Next, type Reading } from '../../model/reading';
+import type { Converge } from './converge';
+import type { Pursuit, PursuitOptions } from './pursuit';
+import type { Run } from './run';
+
+/** Pursues a teardown, and stops the moment that the host is someone else's. */
+export function tearDown(
+  converge: Converge,
+  run: Run,
+  goal: HostReleased | HostRemoved,
+  options: PursuitOptions,
+): Promise<Pursuit> {
+  const judge = ({ facts }: Reading): Next | undefined =>
+    hasOtherTenant(facts, goal.tenancy) ? { kind: 'reached' } : undefined;
+  return converge(run, goal, { ...options, judge });
+}
+
+/** Whether the provider refuses to deploy because the host is occupied. */
+export function runsSomethingElse({ next, facts }: Reading): boolean {
+  return next.kind === 'refuse' && next.type === 'Conflict' && facts.tenancy !== undefined;
+}
+
+/**
+ * Looks at a deployment. One of the same image that an earlier run left unfinished is taken up under that run's
+ * tenancy, so that running the workflow again is the way to retry it.
+ */
+export async function lookAtDeployment(
+  run: Run,
+  wanted: HostProvisioned,
+): Promise<{ goal: HostProvisioned; found: Reading }> {
+  const found = await run.look(wanted);
+  const { tenancy = '', image, stage } = found.facts;
+  const isUnfinishedTwin =
+    runsSomethingElse(found) && isUuid(tenancy) && image === wanted.image && stage !== 'provisioned';
+  if (!isUnfinishedTwin || tenancy === wanted.tenancy) return { goal: wanted, found };
+  const goal = { ...wanted, tenancy };
+  return { goal, found: await run.look(goal) };
+}

@@ -1,0 +1,29 @@
+const { execFileSync } = require('node:child_process');
+const { copyFileSync, mkdirSync, mkdtempSync } = require('node:fs');
+const { join } = require('node:path');
+
+const root = join(__dirname, '..', '..');
+
+/** Builds the product once, away from dist/ where a worker may be running, and starts one Temporal server. */
+module.exports = async () => {
+  mkdirSync(join(root, '.cache'), { recursive: true });
+  const folder = mkdtempSync(join(root, '.cache', 'test-build-'));
+  const dist = join(folder, 'dist');
+  const node = (...args) => execFileSync(process.execPath, args, { cwd: root, stdio: 'inherit' });
+  copyFileSync(join(root, 'package.json'), join(folder, 'package.json'));
+  const tscFlags = ['--noCheck', '--declaration', 'false', '--tsBuildInfoFile', join(folder, 'tsbuildinfo')];
+  node(require.resolve('typescript/bin/tsc'), '--outDir', dist, ...tscFlags);
+  node(join(dist, 'build', 'bundle.js'));
+
+  const { findTemporal } = require(join(dist, 'dev', 'find-temporal.js'));
+  const { startTemporal } = require(join(dist, 'dev', 'temporal-server.js'));
+  const cli = await findTemporal({ cacheDir: join(root, '.rackhand', 'cache'), say: console.log });
+  const temporal = await startTemporal({ cli, uiPort: 0 });
+  globalThis.rackhandTestRun = { folder, temporal };
+  Object.assign(process.env, {
+    RACKHAND_TEST_DIST: dist,
+    RACKHAND_TEST_CLI: cli,
+    RACKHAND_TEST_TEMPORAL: temporal.address,
+    RACKHAND_TEST_UI: temporal.uiUrl,
+  });
+};
