@@ -1,0 +1,33 @@
+import { z } from 'zod';
+import { rackhandConfigSchema } from '../config/rackhand-config';
+import { inputs, setDesiredInput } from '../contract/inputs';
+import { results } from '../contract/results';
+
+export type JsonSchema = z.core.JSONSchema.JSONSchema;
+
+export function jsonSchemaOf(schema: z.ZodType, io: 'input' | 'output', title: string): JsonSchema {
+  const { $schema, ...rest } = z.toJSONSchema(schema, {
+    io,
+    override: ({ jsonSchema }) => {
+      // A later version may add fields to a result, and a generated client must not choke on them.
+      if (io === 'output' && jsonSchema.additionalProperties === false) delete jsonSchema.additionalProperties;
+      if (jsonSchema.maximum === Number.MAX_SAFE_INTEGER) delete jsonSchema.maximum;
+      if (jsonSchema.minimum === Number.MIN_SAFE_INTEGER) delete jsonSchema.minimum;
+    },
+  });
+  return { $schema, title, ...rest };
+}
+
+/** The JSON Schemas that the package ships, by file name. */
+export function jsonSchemas(): Record<string, JsonSchema> {
+  const files: Record<string, JsonSchema> = {};
+  for (const [name, schema] of Object.entries(inputs)) {
+    files[`${name}.input.json`] = jsonSchemaOf(schema, 'input', `${name} input`);
+  }
+  for (const [name, schema] of Object.entries(results)) {
+    files[`${name}.result.json`] = jsonSchemaOf(schema, 'output', `${name} result`);
+  }
+  files['setDesired.input.json'] = jsonSchemaOf(setDesiredInput, 'input', 'setDesired input');
+  files['rackhand.config.json'] = jsonSchemaOf(rackhandConfigSchema, 'input', 'rackhand.yaml');
+  return files;
+}
