@@ -32,7 +32,7 @@ export async function write(
   const before = toReading(assessment);
   const step = dueStep(request, assessment, before);
   // An earlier try got no answer. Any sign of change since then is taken as its doing, so nothing is sent twice.
-  if (unanswered && (!step || hasMoved(unanswered, before))) return sent(unanswered);
+  if (unanswered && (!step || hasMoved(unanswered, before))) return { ...sent(unanswered), unconfirmed: true };
   if (!step) return { kind: 'skipped', reading: before };
 
   let receipt: Receipt;
@@ -47,7 +47,7 @@ export async function write(
     const again = await assess(clouds, request, call);
     const now = toReading(again);
     if (dueStep(request, again, now) && !hasMoved(before, now)) throw error;
-    return unanswered ? sent(unanswered) : { kind: 'skipped', reading: now };
+    return unanswered ? { ...sent(unanswered), unconfirmed: true } : { kind: 'skipped', reading: now };
   }
 
   const result = sent(before, receipt.requestId);

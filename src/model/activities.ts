@@ -36,7 +36,7 @@ export interface WriteRequest extends LookRequest, Caller {
 }
 
 export type WriteResult =
-  | { kind: 'sent'; step: SentStep; before: Reading; after?: Reading }
+  | { kind: 'sent'; step: SentStep; before: Reading; after?: Reading; unconfirmed?: boolean }
   | { kind: 'skipped'; reading: Reading }
   | { kind: 'failed'; type: FailureType; reason: string; requestId?: string };
 

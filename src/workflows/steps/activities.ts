@@ -5,6 +5,7 @@ import {
   proxyLocalActivities,
 } from '@temporalio/workflow';
 import type { AdmissionActivities, CoordinationActivities, ProviderActivities } from '../../model/activities';
+import { stopIfCancelled } from './scopes';
 import { summaryOf } from './ui-text';
 
 // A failed call sets its own delay. This policy covers a worker that died, where the next try should come at once.
@@ -14,13 +15,28 @@ const AS_LONG_AS_IT_TAKES = '365 days';
 
 /** Cancelling waits for the activity to end: no lock is released under a write, and no poller outlives its workflow. */
 export function provider(summary: string): ProviderActivities {
-  return proxyActivities<ProviderActivities>({
+  const activities = proxyActivities<ProviderActivities>({
     summary: summaryOf(summary),
     startToCloseTimeout: AS_LONG_AS_IT_TAKES,
     heartbeatTimeout,
     retry,
     cancellationType: ActivityCancellationType.WAIT_CANCELLATION_COMPLETED,
   });
+  return {
+    look: (request) => endingAsCancelled(activities.look(request)),
+    write: (request) => endingAsCancelled(activities.write(request)),
+    waitForChange: (request) => endingAsCancelled(activities.waitForChange(request)),
+  };
+}
+
+/** Temporal does not retry a cancelled activity, so it may end with a failed call or a dead worker's timeout instead. */
+async function endingAsCancelled<T>(activity: Promise<T>): Promise<T> {
+  try {
+    return await activity;
+  } catch (error) {
+    await stopIfCancelled();
+    throw error;
+  }
 }
 
 /** For a watch that thousands of workflows keep for months: rare heartbeats, and nobody waits for it to end. */

@@ -40,6 +40,8 @@ export class Pursuit {
   private knownFailures: string[] = [];
   /** The look before each step of this attempt. */
   private readonly taken = new Map<string, Reading>();
+  /** Those steps whose reply never came. */
+  private readonly unconfirmed = new Set<string>();
   private attempts = 0;
 
   constructor(
@@ -70,6 +72,7 @@ export class Pursuit {
 
     failure ??= await this.advance();
     this.taken.clear();
+    this.unconfirmed.clear();
     if (failure) this.trail = this.trail.map((step) => ({ ...step, failed: true }));
     return failure;
   }
@@ -110,7 +113,7 @@ export class Pursuit {
     // The step is wanted again. Either the provider undid it, or this read is older than the write.
     if (!hasMoved(before, this.reading)) {
       const { changed } = await this.wait('the change to show', { patienceMs: SECOND_OPINION_MS });
-      if (changed) return undefined;
+      if (changed || this.forgetIfUnconfirmed(key)) return undefined;
     }
     return this.undone(step.needsStop ? `Stop ${nounFor(this.goal)}` : step.summary);
   }
@@ -148,12 +151,13 @@ export class Pursuit {
     this.trail = withStep(trail, result.step);
     this.actedOn = result.before;
     this.taken.set(name, result.before);
+    if (result.unconfirmed) this.unconfirmed.add(name);
     this.latest = run.saw(result.after ?? result.before);
     run.progress.set({ errorType: undefined, errorMessage: undefined });
     if (fingerprint(this.latest) !== fingerprint(result.before)) return undefined;
     const patienceMs = /Gone|Released|Removed/.test(goal.kind) ? DELETION_PATIENCE_MS : PATIENCE_MS;
     const { changed } = await this.wait(`${nounFor(goal)} to change`, { patienceMs });
-    return changed ? undefined : this.undone(summary);
+    return changed || this.forgetIfUnconfirmed(name) ? undefined : this.undone(summary);
   }
 
   private async wait(what: string, options: { abortable?: boolean; patienceMs?: number }): Promise<WaitResult> {
@@ -173,6 +177,14 @@ export class Pursuit {
     if (result === INTERRUPTED) throw superseded(`waited for ${what}`);
     this.latest = run.saw(result.reading);
     return result;
+  }
+
+  /** A write that got no answer and left no trace never arrived. That is a failed call, so it is sent again uncounted. */
+  private forgetIfUnconfirmed(name: string): boolean {
+    if (!this.unconfirmed.delete(name)) return false;
+    this.taken.delete(name);
+    this.trail = this.trail.filter((step) => step.name !== name);
+    return true;
   }
 
   private undone(summary: string): FailedAttempt {

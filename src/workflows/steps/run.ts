@@ -22,8 +22,8 @@ export class Run {
   location: Location = {};
   /** The innermost lock that the run holds. */
   lease?: Lease;
-  /** When the run joined the queue for its locks. */
-  since = workflowInfo().runStartTime.getTime();
+  /** When the run was asked to begin, after any start delay. It orders the queue, and the deadline counts from it. */
+  since = workflowInfo().startTime.getTime() + (workflowInfo().cronScheduleToScheduleInterval ?? 0);
   requestId?: string;
   /** What an operator would have to clean up if the run ended now, by topic. */
   readonly leftBehind = new Map<string, string>();
