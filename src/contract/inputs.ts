@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { attribution, cloud, duration, flag, id, label, longLabel, macAddress, retry, secretName } from './fields';
+import { fleetLimits, NO_TENANCY } from './limits';
 
 const common = {
   cloud,
@@ -102,6 +103,7 @@ const provisionHost = z
     constraints: constraints.optional(),
     ...deployment,
     reimage,
+    expectedTenancy: label.optional().describe('With `reimage`: tear down no tenancy but this one'),
     idempotencyKey: id.optional().describe('Runs with the same key get the same host'),
   })
   .refine((input) => (input.hostId === undefined) !== (input.constraints === undefined), {
@@ -111,7 +113,9 @@ const provisionHost = z
 const deprovisionHost = z.strictObject({
   ...common,
   hostId,
-  expectedTenancy: label.optional().describe('Touch the host only while it has this tenancy'),
+  expectedTenancy: label
+    .optional()
+    .describe(`Touch the host only while it has this tenancy or none; \`${NO_TENANCY}\` matches no tenant`),
   erase: z.boolean().optional().describe("Whether to erase the disks; left out, the site's policy"),
   remove: flag("Also delete the host's record"),
   abandonOnFailure: z
@@ -148,7 +152,57 @@ export const operationInputs = {
   deprovisionHost,
 };
 
-export const inputs = { ...operationInputs, manageHost };
+function fleetOperation<Name extends OperationName>(
+  workflow: Name,
+): z.ZodObject<
+  { workflow: z.ZodLiteral<Name>; input: (typeof operationInputs)[Name]; taskQueue: z.ZodOptional<z.ZodString> },
+  z.core.$strict
+> {
+  return z.strictObject({
+    workflow: z.literal(workflow),
+    input: operationInputs[workflow],
+    taskQueue: label.optional().describe("Left out, the fleet's own"),
+  });
+}
+
+const anyOperation = z.discriminatedUnion(
+  'workflow',
+  [
+    fleetOperation('terminateServer'),
+    fleetOperation('attachVolume'),
+    fleetOperation('detachVolume'),
+    fleetOperation('setPower'),
+    fleetOperation('registerHost'),
+    fleetOperation('inspectHost'),
+    fleetOperation('provisionHost'),
+    fleetOperation('deprovisionHost'),
+  ],
+  {
+    error: ({ code }) =>
+      code === 'invalid_union' ? `must be one of ${Object.keys(operationInputs).join(', ')}` : undefined,
+  },
+);
+
+const CONCURRENCY_RANGE = `must be from 1 to ${fleetLimits.concurrency}`;
+
+const runFleet = z.strictObject({
+  operations: z
+    .array(anyOperation)
+    .max(fleetLimits.operations)
+    .describe('Each is `{workflow, input, taskQueue?}`. Those on one server run in this order'),
+  concurrency: z
+    .int()
+    .min(1, CONCURRENCY_RANGE)
+    .max(fleetLimits.concurrency, CONCURRENCY_RANGE)
+    .default(10)
+    .describe('How many operations run at once'),
+  maxFailures: z.int().min(0).default(0).describe('Start nothing more once more than this many have failed'),
+  dryRun: common.dryRun,
+  requireApproval: flag('Show the plan, and wait for the signal `approve` or `reject`'),
+  ...attribution,
+});
+
+export const inputs = { ...operationInputs, manageHost, runFleet };
 
 export type OperationName = keyof typeof operationInputs;
 export type WorkflowName = keyof typeof inputs;
@@ -157,6 +211,7 @@ export type Input<Name extends WorkflowName> = z.input<(typeof inputs)[Name]>;
 /** The same once validated: defaults filled in, IDs normalised, durations in milliseconds. */
 export type Parsed<Name extends WorkflowName> = z.output<(typeof inputs)[Name]>;
 
+export type FleetOperation = z.input<typeof anyOperation>;
 export type Bmc = z.output<typeof bmc>;
 export type HostSpec = z.output<typeof hostSpec>;
 export type Constraints = z.output<typeof constraints>;

@@ -27,6 +27,10 @@ export const phases = [
   'steady',
   'maintenance',
   'resting',
+  'awaiting-approval',
+  'running',
+  'paused',
+  'halting',
   'cleaning-up',
   'done',
   'failed',
@@ -55,6 +59,16 @@ export interface Status {
   waitingFor?: string;
   /** The ID of the workflow that holds the server's lock, while this one waits. */
   lockHolder?: string;
+  /** Only on `runFleet`. While it plans, these count its dry runs. */
+  fleet?: FleetProgress;
+}
+
+export interface FleetProgress {
+  total: number;
+  succeeded: number;
+  failed: number;
+  skipped: number;
+  running: number;
 }
 
 export interface QueueEntry {
@@ -77,4 +91,8 @@ export interface Queue {
 export const statusQuery = { type: 'query', name: 'status' } as QueryDefinition<Status>;
 export const queueQuery = { type: 'query', name: 'queue' } as QueryDefinition<Queue>;
 export const retryNowSignal = { type: 'signal', name: 'retryNow' } as SignalDefinition;
+export const approveSignal = { type: 'signal', name: 'approve' } as SignalDefinition;
+export const rejectSignal = { type: 'signal', name: 'reject' } as SignalDefinition;
+export const pauseSignal = { type: 'signal', name: 'pause' } as SignalDefinition;
+export const resumeSignal = { type: 'signal', name: 'resume' } as SignalDefinition;
 export const setDesiredUpdate = { type: 'update', name: 'setDesired' } as UpdateDefinition<Desired, [SetDesiredInput]>;

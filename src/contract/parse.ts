@@ -1,14 +1,30 @@
 import { z } from 'zod';
 import { Refusal } from './failures';
 import { inputs, type Parsed, type WorkflowName } from './inputs';
-import { oneLine } from './text';
+import { fleetLimits } from './limits';
+import { jsonBytes, oneLine } from './text';
 
 const MAX_DEPTH = 8;
 const MAX_PROBLEMS_SHOWN = 4;
 
 /** Validates a workflow's input, or throws an `InvalidInput` refusal that names the field and what would be accepted. */
 export function parseInput<Name extends WorkflowName>(workflow: Name, raw: unknown): Parsed<Name> {
+  if (workflow === 'runFleet') checkFleetSize(raw);
   return parseWith(inputs[workflow], raw, `${workflow} input`) as Parsed<Name>;
+}
+
+function checkFleetSize(raw: unknown): void {
+  const refuse = (problem: string): never => {
+    throw new Refusal('InvalidInput', `Invalid runFleet input: ${problem}; split it into several fleets.`);
+  };
+  const { operations } = (raw ?? {}) as { operations?: unknown };
+  if (Array.isArray(operations) && operations.length > fleetLimits.operations) {
+    refuse(`operations: has ${operations.length} entries, and at most ${fleetLimits.operations} are accepted`);
+  }
+  const bytes = jsonBytes(raw);
+  if (bytes > fleetLimits.inputBytes) {
+    refuse(`it has ${bytes} bytes of JSON, and at most ${fleetLimits.inputBytes / 1e6} MB are accepted`);
+  }
 }
 
 export function parseWith<Schema extends z.ZodType>(schema: Schema, raw: unknown, what: string): z.output<Schema> {
