@@ -1,0 +1,110 @@
+import { randomUUID } from 'node:crypto';
+import { existsSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { eventually } from '../support/eventually';
+import { OpenStackApi } from '../support/openstack-api';
+import { Rig, type RigOptions } from '../support/rig';
+
+export const LAB_IMAGE = '11111111-1111-4111-8111-111111111111';
+const PASSWORD = 'lab-password';
+
+/** By operation, as the README lists them. `delay` and `wait` are in seconds; a `fail` of -1 means always. */
+export type Faults = Partial<Record<'fail' | 'delay' | 'wait', Record<string, number>>>;
+
+export interface LoggedRequest {
+  service: string;
+  method: string;
+  path: string;
+  status: number;
+  client: string;
+}
+
+/** The running lab in `LAB_DIR`. Its clouds are `lab-demo` and `lab-admin`; what is seeded belongs to `demo`. */
+export class Lab {
+  readonly folder = process.env.LAB_DIR ?? '';
+  demo!: OpenStackApi;
+  admin!: OpenStackApi;
+
+  async open() {
+    if (!this.folder || !existsSync(join(this.folder, 'run', 'nova.pid'))) {
+      throw new Error('No lab is up in LAB_DIR. Use `npm run test:lab`, which starts one (see test/lab/README.md).');
+    }
+    const keystoneUrl = `http://127.0.0.1:${this.read('port-base').trim()}`;
+    const logIn = (username: string) => OpenStackApi.logIn({ keystoneUrl, username, password: PASSWORD });
+    [this.demo, this.admin] = await Promise.all([logIn('demo'), logIn('admin')]);
+    return this;
+  }
+
+  cloudsYaml() {
+    return this.read('clouds.yaml');
+  }
+
+  /** An ACTIVE server. `fields` add to Nova's request. */
+  async seedServer(faults: Faults = {}, fields: object = {}): Promise<string> {
+    const server = { name: nameFor('server'), imageRef: LAB_IMAGE, flavorRef: '1', networks: 'none', ...fields };
+    const created = await this.demo.call('nova', 'POST', '/servers', {
+      server: { ...server, metadata: labKeys(faults) },
+    });
+    const { id } = created.server;
+    await eventually(async () => (await this.demo.server(id)).status === 'ACTIVE', `server ${id} to be built`, 110_000);
+    return id;
+  }
+
+  /** An available volume. `fields` add to Cinder's request. */
+  async seedVolume(faults: Faults = {}, fields: object = {}): Promise<string> {
+    const volume = { name: nameFor('volume'), size: 1, metadata: labKeys(faults), ...fields };
+    const { id } = (await this.demo.call('cinder', 'POST', '/volumes', { volume })).volume;
+    await eventually(async () => (await this.demo.volume(id)).status === 'available', `volume ${id} to be created`);
+    return id;
+  }
+
+  /** A node in `enroll`, with the lab's pretend hardware. `fields` add to Ironic's request. */
+  async seedNode(faults: Faults = {}, fields: object = {}): Promise<string> {
+    const node = { name: nameFor('node'), driver: 'lab', extra: labKeys(faults), ...fields };
+    return (await this.demo.call('ironic', 'POST', '/v1/nodes', node)).uuid;
+  }
+
+  /** Adds faults to a node that exists. */
+  async setNodeFaults(id: string, faults: Faults) {
+    const patch = Object.entries(labKeys(faults)).map(([key, value]) => ({ op: 'add', path: `/extra/${key}`, value }));
+    await eventually(() => this.demo.call('ironic', 'PATCH', `/v1/nodes/${id}`, patch), `node ${id} to be unlocked`);
+  }
+
+  /** Rackhand's writes to a path that contains the ID, from the services' own access log. */
+  writes(id: string): LoggedRequest[] {
+    return this.read('log', 'access.jsonl')
+      .split('\n')
+      .slice(0, -1)
+      .filter((line) => line.includes(id))
+      .map((line) => JSON.parse(line) as LoggedRequest)
+      .filter(({ method, path, client }) => method !== 'GET' && path.includes(id) && /^rackhand/i.test(client));
+  }
+
+  private read(...path: string[]) {
+    return readFileSync(join(this.folder, ...path), 'utf8');
+  }
+}
+
+/** The lab, and a rig whose workers have its clouds, for a whole test file. */
+export function useLab(options: RigOptions = {}) {
+  const lab = new Lab();
+  const rig = new Rig();
+  beforeAll(async () => {
+    await lab.open();
+    await rig.open({ ...options, files: { 'clouds.yaml': lab.cloudsYaml(), ...options.files } });
+  });
+  afterAll(() => rig.close());
+  return { lab, rig };
+}
+
+function labKeys(faults: Faults): Record<string, string> {
+  return Object.fromEntries(
+    Object.entries(faults).flatMap(([kind, byOperation]) =>
+      Object.entries(byOperation).map(([operation, value]) => [`lab_${kind}_${operation}`, String(value)]),
+    ),
+  );
+}
+
+function nameFor(kind: string) {
+  return `${kind}-${randomUUID().slice(0, 8)}`;
+}
