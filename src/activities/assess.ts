@@ -56,7 +56,18 @@ function cloudInUse(clouds: Clouds, name: string): Cloud {
 }
 
 // Scrubbing these would change what they refer to, and they hold no free text.
-const IDENTIFIERS = new Set(['id', 'hostId', 'reservationId', 'tenancy', 'stamp', 'kind', 'type', 'power', 'stage']);
+const IDENTIFIERS = new Set([
+  'id',
+  'hostId',
+  'reservationId',
+  'tenancy',
+  'stamp',
+  'kind',
+  'type',
+  'power',
+  'stage',
+  'obstacle',
+]);
 
 /** The part of an assessment that may enter history: no closure, no secret, nothing long. */
 export function toReading(assessment: Assessment): Reading {

@@ -73,6 +73,11 @@ export interface Facts {
   tenancy?: string;
   /** `unverified` has never been reached; `free` is idle with no tenant; `provisioned` runs its tenant's image. */
   stage?: 'unverified' | 'free' | 'busy' | 'provisioned' | 'failed';
+  /**
+   * For `hostProvisioned`, when it is refused because of what is on the host. Nothing has run under an `unfinished`
+   * deployment, so it can be taken up under its tenancy. Only a teardown replaces an `occupation`.
+   */
+  obstacle?: 'unfinished' | 'occupation';
   image?: string;
   addresses?: string[];
   hardware?: Hardware;
