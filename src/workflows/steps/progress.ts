@@ -63,7 +63,7 @@ export class Progress {
       ['Provider says', providerState],
       ['Failed attempts', status.errorCount > 0 ? String(status.errorCount) : undefined],
       ['Last failure', status.errorMessage && `${status.errorType}: ${status.errorMessage}`],
-      ['Next retry', status.nextRetryAt],
+      ['Next retry', status.nextRetryAt?.replace(/T(.{8}).*/, ' $1 UTC')],
       ['Calls are failing', status.lastCallError],
       ['Lock holder', status.lockHolder],
       ['Ahead in the queue', status.waitingFor],

@@ -2,8 +2,9 @@ import { oneLine } from '../../contract/text';
 
 /** Temporal refuses a summary over 400 bytes, quotes and escapes included. */
 const MAX_SUMMARY_BYTES = 300;
+const PLAIN_WORDS = /^[A-Za-z][A-Za-z0-9]*(?:(?:[ /-]|[:,] )[A-Za-z0-9]+)*$/;
 
-/** The UI shows summaries as plain text, so they need only fit. */
+/** The UI shows the summaries of activities and timers as plain text, so they need only fit. */
 export function summaryOf(text: string): string {
   let bytes = 0;
   let summary = '';
@@ -15,9 +16,20 @@ export function summaryOf(text: string): string {
   return summary;
 }
 
+/** A workflow's own summary must fit too, and is rendered as markdown. */
+export function staticSummaryOf(text: string): string {
+  const summary = summaryOf(defused(text));
+  return PLAIN_WORDS.test(summary) ? summary : inert(summary);
+}
+
 /** Current details render links and raw HTML, except inside a code span. */
 export function inert(text: string, maxLength = 600): string {
-  return `\`${oneLine(text, maxLength).replaceAll('`', "'").replaceAll('|', '¦') || ' '}\``;
+  return `\`${defused(oneLine(text, maxLength)) || ' '}\``;
+}
+
+/** Without what could end a code span or a table's cell. */
+function defused(text: string): string {
+  return text.replaceAll('`', "'").replaceAll('|', '¦');
 }
 
 export function capitalised(text: string): string {

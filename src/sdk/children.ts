@@ -1,0 +1,79 @@
+import {
+  ApplicationFailure,
+  CancellationScope,
+  ChildWorkflowFailure,
+  getExternalWorkflowHandle,
+  isCancellation,
+  startChild,
+  uuid4,
+} from '@temporalio/workflow';
+import { WorkflowExecutionAlreadyStartedError } from '@temporalio/common';
+import type { FailureDetails } from '../contract/failures';
+import type { Input, WorkflowName } from '../contract/inputs';
+import type { Result } from '../contract/results';
+import { type Controls, type FleetControls, signalsOf, type StartOptions } from './controls';
+import { type Ending, endingOf, type ErrorType } from './ending';
+import { DEFAULT_TASK_QUEUE, summaryFor, workflowIdFor } from './naming';
+
+/** A child that did not succeed. Left uncaught, it fails the parent with the same type, message and details. */
+export class RackhandFailure extends ApplicationFailure {
+  declare readonly type: ErrorType;
+  declare readonly details: [FailureDetails];
+  readonly workflowId: string;
+
+  constructor({ type, message, details, workflowId }: Ending & { workflowId: string }, cause?: Error) {
+    super(message, type, true, [details], cause);
+    this.workflowId = workflowId;
+  }
+}
+
+export type ChildHandle<Name extends WorkflowName = WorkflowName> = Controls<Name> &
+  ([Name] extends ['runFleet'] ? FleetControls : unknown);
+
+/**
+ * Starts a child without waiting for it. The child checks its own input: a verdict reached here could differ on
+ * replay under a later version.
+ */
+export async function start<Name extends WorkflowName>(
+  workflow: Name,
+  input: Input<Name>,
+  options: StartOptions = {},
+): Promise<ChildHandle<Name>> {
+  const { workflowId = workflowIdFor(workflow, input, uuid4()), taskQueue = DEFAULT_TASK_QUEUE } = options;
+  const scope = CancellationScope.current();
+  const rethrow = (error: unknown): never => {
+    // The caller's own cancellation has to stay one, or the parent would end as failed.
+    throw isCancellation(error) && scope.consideredCancelled ? error : failureFrom(workflowId, error);
+  };
+  const child = await startChild(workflow as string, {
+    args: [input],
+    workflowId,
+    taskQueue,
+    staticSummary: summaryFor(workflow, input),
+    // Temporal's default terminates the child, which would skip its clean-up.
+    parentClosePolicy: 'REQUEST_CANCEL',
+    cancellationType: 'WAIT_CANCELLATION_COMPLETED',
+  }).catch(rethrow);
+  const controls: Controls<Name> & FleetControls = {
+    workflowId,
+    result: () => (child.result() as Promise<Result<Name>>).catch(rethrow),
+    cancel: () => getExternalWorkflowHandle(workflowId).cancel(),
+    ...signalsOf(child),
+  };
+  return controls;
+}
+
+export function childRunner<Name extends WorkflowName>(
+  workflow: Name,
+): (input: Input<Name>, options?: StartOptions) => Promise<Result<Name>> {
+  return async (input, options) => (await start(workflow, input, options)).result();
+}
+
+function failureFrom(workflowId: string, error: unknown): unknown {
+  if (error instanceof WorkflowExecutionAlreadyStartedError) {
+    const message = `Workflow ID ${workflowId} is in use, and a child cannot join a running workflow.`;
+    return new RackhandFailure({ type: 'Conflict', message, details: {}, workflowId }, error);
+  }
+  if (!(error instanceof ChildWorkflowFailure)) return error;
+  return new RackhandFailure({ ...endingOf(workflowId, error.cause), workflowId }, error);
+}

@@ -1,0 +1,45 @@
+import type { WorkflowHandle } from '@temporalio/client';
+import { type Desired, type SetDesiredInput, setDesiredInput, type WorkflowName } from '../contract/inputs';
+import { setDesiredUpdate, type Status, statusQuery } from '../contract/messages';
+import { parseWith } from '../contract/parse';
+import { type Controls, type FleetControls, signalsOf } from './controls';
+import { outcomeOf, validated } from './error';
+import { progressOf } from './progress';
+
+interface Watching {
+  /** Needs a running worker, also once the workflow has ended. */
+  status(): Promise<Status>;
+  /** The status as it changes, until the workflow ends or `signal` aborts. `result()` tells how it ended. */
+  progress(options?: { signal?: AbortSignal }): AsyncIterable<Status>;
+}
+
+interface HostControls {
+  /** Changes the fields that are given, and returns the whole desired state without waiting for the host. */
+  setDesired(change: SetDesiredInput): Promise<Desired>;
+}
+
+type Extras<Name extends WorkflowName> = [Name] extends ['runFleet']
+  ? FleetControls
+  : [Name] extends ['manageHost']
+    ? HostControls
+    : unknown;
+
+/** A workflow that runs or has run. */
+export type Handle<Name extends WorkflowName = WorkflowName> = Controls<Name> & Watching & Extras<Name>;
+
+export function handleOf<Name extends WorkflowName>(handle: WorkflowHandle): Handle<Name> {
+  const { workflowId } = handle;
+  const everything: Controls<Name> & Watching & HostControls & FleetControls = {
+    workflowId,
+    result: () => outcomeOf(workflowId, handle.result()),
+    status: () => handle.query(statusQuery),
+    progress: ({ signal } = {}) => progressOf(handle, signal),
+    cancel: async () => void (await handle.cancel()),
+    ...signalsOf(handle),
+    setDesired: async (change) => {
+      validated(() => parseWith(setDesiredInput, change, 'setDesired input'));
+      return outcomeOf(workflowId, handle.executeUpdate(setDesiredUpdate, { args: [change] }));
+    },
+  };
+  return everything;
+}

@@ -1,0 +1,72 @@
+import type { WorkflowName } from '../contract/inputs';
+import { staticSummaryOf } from '../workflows/steps/ui-text';
+
+export const DEFAULT_TASK_QUEUE = 'rackhand';
+const MAX_TARGET_LENGTH = 80;
+
+/** A child's input is checked only by the child, so nothing here relies on its shape. */
+interface Named {
+  cloud?: unknown;
+  serverId?: unknown;
+  volumeId?: unknown;
+  hostId?: unknown;
+  name?: unknown;
+  host?: { name?: unknown };
+  power?: unknown;
+  operations?: unknown;
+  dryRun?: unknown;
+}
+
+/** Such as `terminateServer-1234-9f8e7d6c5b4a`. */
+export function workflowIdFor(workflow: WorkflowName, input: unknown, uuid: string): string {
+  const target = targetOf(input ?? {})
+    .slice(0, MAX_TARGET_LENGTH)
+    .replace(/[^\w.]+/g, '-')
+    .replace(/^-|-$/g, '');
+  return [workflow, target, uuid.slice(-12)].filter(Boolean).join('-');
+}
+
+/** Such as "Terminate server 1234 on production". */
+export function summaryFor(workflow: WorkflowName, input: unknown): string {
+  const named: Named = input ?? {};
+  const cloud = textOf(named.cloud);
+  return staticSummaryOf(`${named.dryRun ? 'Dry run: ' : ''}${titleOf(workflow, named)}${cloud && ` on ${cloud}`}`);
+}
+
+function titleOf(workflow: WorkflowName, input: Named): string {
+  const target = targetOf(input);
+  switch (workflow) {
+    case 'terminateServer':
+      return `Terminate server ${target}`;
+    case 'attachVolume':
+      return `Attach volume ${textOf(input.volumeId)} to server ${target}`;
+    case 'detachVolume':
+      return `Detach volume ${textOf(input.volumeId)} from server ${target}`;
+    case 'setPower': {
+      const verb = input.power === 'reboot' ? 'Reboot' : `Power ${textOf(input.power)}`;
+      return `${verb} ${input.serverId ? 'server' : 'host'} ${target}`;
+    }
+    case 'registerHost':
+      return `Register host ${target}`;
+    case 'inspectHost':
+      return `Inspect host ${target}`;
+    case 'provisionHost':
+      return target ? `Provision host ${target}` : 'Provision a matching host';
+    case 'deprovisionHost':
+      return `Deprovision host ${target}`;
+    case 'manageHost':
+      return `Manage host ${target}`;
+    case 'runFleet': {
+      const count = Array.isArray(input.operations) ? input.operations.length : 0;
+      return `Run a fleet of ${count} ${count === 1 ? 'operation' : 'operations'}`;
+    }
+  }
+}
+
+function targetOf({ serverId, hostId, name, host }: Named): string {
+  return textOf(serverId ?? hostId ?? name ?? host?.name);
+}
+
+function textOf(value: unknown): string {
+  return typeof value === 'string' ? value.trim() : '';
+}

@@ -1,0 +1,43 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { isGrpcServiceError, ServiceError, type WorkflowHandle } from '@temporalio/client';
+import { type Status, statusQuery } from '../contract/messages';
+
+const POLL_MS = 500;
+/** gRPC's DEADLINE_EXCEEDED and FAILED_PRECONDITION, which is how a query ends when no worker answers it. */
+const UNANSWERED = [4, 9];
+
+/** Yields the status whenever it differs, and last as the workflow left it. */
+export async function* progressOf(handle: WorkflowHandle, signal?: AbortSignal): AsyncGenerator<Status> {
+  let askedAt: string | undefined;
+  let said: string | undefined;
+  const call = <T>(request: () => Promise<T>): Promise<T> =>
+    signal ? handle.client.withAbortSignal(signal, request) : request();
+  try {
+    for (;;) {
+      const { runId, historyLength, status: execution } = await call(() => handle.describe());
+      // The status changes only with the history, so a workflow that waits costs its worker nothing.
+      const position = `${runId}/${historyLength}`;
+      const status = position === askedAt ? undefined : await call(() => statusIfAnswered(handle));
+      if (status) {
+        askedAt = position;
+        const text = JSON.stringify(status);
+        if (text !== said) yield status;
+        said = text;
+      }
+      if (execution.name !== 'RUNNING' && execution.name !== 'CONTINUED_AS_NEW') return;
+      await sleep(POLL_MS, undefined, { signal });
+    }
+  } catch (error) {
+    if (!signal?.aborted) throw error;
+  }
+}
+
+async function statusIfAnswered(handle: WorkflowHandle): Promise<Status | undefined> {
+  try {
+    return await handle.query(statusQuery);
+  } catch (error) {
+    const cause = error instanceof ServiceError ? error.cause : undefined;
+    if (isGrpcServiceError(cause) && UNANSWERED.includes(cause.code)) return undefined;
+    throw error;
+  }
+}
