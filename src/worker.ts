@@ -1,14 +1,3 @@
-import { loadClientConnectConfig } from '@temporalio/envconfig';
-import { NativeConnection } from '@temporalio/worker';
-import { cloudsFrom, createWorker } from './runtime/create-worker';
+import { runCommand } from './cli/program';
 
-async function main(): Promise<void> {
-  const { connectionOptions, namespace = 'default' } = loadClientConnectConfig();
-  const connection = await NativeConnection.connect(connectionOptions);
-  const taskQueue = process.env.TEMPORAL_TASK_QUEUE || 'rackhand';
-  const worker = await createWorker({ connection, namespace, taskQueue, clouds: cloudsFrom(process.env) });
-  await worker.run();
-  await connection.close();
-}
-
-void main();
+void runCommand(['worker', ...process.argv.slice(2)]);

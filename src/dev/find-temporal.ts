@@ -1,6 +1,6 @@
 import { execFile } from 'node:child_process';
 import { accessSync, constants, existsSync, mkdirSync, readdirSync, statSync } from 'node:fs';
-import { delimiter, join } from 'node:path';
+import { delimiter, join, resolve } from 'node:path';
 import { promisify } from 'node:util';
 import { messageOf, oneLine } from '../contract/text';
 
@@ -13,13 +13,15 @@ export interface FindOptions {
   /** Where a copy that had to be fetched is kept. */
   cacheDir?: string;
   say?: (line: string) => void;
+  /** The last resort: puts the program into this folder. The SDK's download by default. */
+  download?: (folder: string) => Promise<void>;
 }
 
 /** The Temporal CLI, which holds the dev server: from a setting, PATH, the cache, conda-forge, or the SDK's download. */
 export async function findTemporal(options: FindOptions = {}): Promise<string> {
   const { env = process.env, cacheDir = join(process.cwd(), '.rackhand', 'cache'), say = () => undefined } = options;
   const named = env.RACKHAND_TEMPORAL_CLI;
-  if (named && isProgram(named)) return named;
+  if (named && isProgram(named)) return resolve(named);
   if (named) throw new Error(`RACKHAND_TEMPORAL_CLI names ${named}, which is not a program.`);
 
   const condaDir = join(cacheDir, 'temporal-conda');
@@ -35,7 +37,7 @@ export async function findTemporal(options: FindOptions = {}): Promise<string> {
   const micromamba = onPath('micromamba', env);
   const sources: [string, (() => Promise<unknown>) | undefined][] = [
     ['conda-forge', micromamba === undefined ? undefined : () => installFromConda(micromamba, condaDir, env)],
-    ["the Temporal SDK's download", () => download(downloadDir)],
+    ["the Temporal SDK's download", () => (options.download ?? download)(downloadDir)],
   ];
   const problems: string[] = [];
   for (const [source, fetch] of sources) {

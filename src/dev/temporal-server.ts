@@ -34,7 +34,8 @@ export interface TemporalServer {
 /** Starts Temporal's dev server on loopback, and returns once its `default` namespace answers. */
 export async function startTemporal(options: TemporalOptions): Promise<TemporalServer> {
   const port = await freePort(options.port);
-  const uiPort = options.uiPort === undefined ? undefined : await freePort(options.uiPort);
+  const uiPort =
+    options.uiPort === undefined ? undefined : await freePort(options.uiPort === port ? 0 : options.uiPort);
   const args = [
     ...['server', 'start-dev', '--ip', '127.0.0.1', '--port', String(port), '--log-level', 'error'],
     ...(uiPort === undefined ? ['--headless'] : ['--ui-port', String(uiPort)]),
@@ -42,8 +43,8 @@ export async function startTemporal(options: TemporalOptions): Promise<TemporalS
     ...DYNAMIC_CONFIG.flatMap((value) => ['--dynamic-config-value', value]),
     ...(options.extraArgs ?? []),
   ];
-  // The user's TEMPORAL_* settings describe another server.
-  const env = Object.fromEntries(Object.entries(process.env).filter(([name]) => !name.startsWith('TEMPORAL_')));
+  // The user's TEMPORAL_* settings describe another server, and this one needs no proxy.
+  const env = Object.fromEntries(Object.entries(process.env).filter(([name]) => !/^TEMPORAL_|_proxy$/i.test(name)));
   const child = spawn(options.cli, args, { env, stdio: ['ignore', 'ignore', 'pipe'] });
   let complaints = '';
   let hasExited = false;
@@ -69,7 +70,7 @@ export async function startTemporal(options: TemporalOptions): Promise<TemporalS
 }
 
 async function answers(address: string): Promise<boolean> {
-  const connection = Connection.lazy({ address, interceptors: [] });
+  const connection = Connection.lazy({ address, interceptors: [], channelArgs: { 'grpc.enable_http_proxy': 0 } });
   try {
     await connection.withDeadline(Date.now() + 2000, () =>
       connection.workflowService.describeNamespace({ namespace: 'default' }),

@@ -1,0 +1,160 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { Command, CommanderError, InvalidArgumentError } from 'commander';
+import { scrub } from '../config/redaction';
+import { messageOf, oneLine } from '../contract/text';
+import type { Environment } from '../providers/provider';
+import { stopSignal } from '../runtime/stop-signal';
+import { exitCodes } from './exit-codes';
+
+/** Flags that override a variable. */
+const settings = {
+  address: ['--address <host:port>', 'TEMPORAL_ADDRESS', "Temporal's address; localhost:7233 by default"],
+  namespace: ['-n, --namespace <name>', 'TEMPORAL_NAMESPACE', '"default" by default'],
+  profile: ['--profile <name>', 'TEMPORAL_PROFILE', 'a profile of the Temporal CLI'],
+  taskQueue: ['-t, --task-queue <name>', 'TEMPORAL_TASK_QUEUE', '"rackhand" by default'],
+  config: ['--config <file>', 'RACKHAND_CONFIG', './rackhand.yaml by default'],
+  logLevel: ['--log-level <level>', 'RACKHAND_LOG_LEVEL', 'trace, debug, info, warn or error'],
+  metricsAddress: ['--metrics-address <[ip:]port>', 'RACKHAND_METRICS_ADDRESS', 'serve /metrics'],
+  healthAddress: ['--health-address <[ip:]port>', 'RACKHAND_HEALTH_ADDRESS', 'serve /healthz and /livez'],
+} as const;
+
+type Setting = keyof typeof settings;
+type Flags = Partial<Record<Setting, string>>;
+
+const temporal: Setting[] = ['address', 'namespace', 'profile'];
+
+const EXAMPLES = `
+Workflows are started with the Temporal CLI or the SDK:
+  temporal workflow start --task-queue rackhand --type terminateServer --workflow-id bye \\
+    --input '{"cloud": "production", "serverId": "SERVER_ID", "dryRun": true}'
+  rackhand watch bye`;
+
+/** Runs one command, and ends the process with its exit code. */
+export async function runCommand(args: string[]): Promise<never> {
+  let code: number = exitCodes.ok;
+  // Whoever closed the pipe has read enough.
+  process.stdout.on('error', () => process.exit(exitCodes.interrupted));
+  try {
+    await program((result) => (code = result)).parseAsync(args, { from: 'user' });
+  } catch (error) {
+    const isUsage = error instanceof CommanderError;
+    if (!isUsage) console.error(`rackhand: ${oneLine(scrub(messageOf(error)), 2000)}`);
+    code = isUsage && error.exitCode === 0 ? exitCodes.ok : exitCodes.trouble;
+  }
+  await Promise.all([process.stdout, process.stderr].map((stream) => new Promise((done) => stream.write('', done))));
+  return process.exit(code);
+}
+
+// Each command loads its own code, so that --help needs none of Temporal's.
+function program(finish: (code: number) => void): Command {
+  const { version } = JSON.parse(readFileSync(join(__dirname, '../../package.json'), 'utf8')) as { version: string };
+  const root = new Command('rackhand')
+    .description("Durable Temporal workflows for the risky steps in a server's life.")
+    .version(version)
+    .showHelpAfterError('Add --help for usage.')
+    .addHelpText('after', EXAMPLES)
+    .exitOverride();
+  const command = (usage: string, summary: string, details: string, ...names: Setting[]): Command => {
+    const added = root.command(usage).summary(summary).description(details);
+    for (const [flag, variable, help] of names.map((name) => settings[name])) {
+      added.option(flag, `${help} (${variable})`, nonEmpty);
+    }
+    return added;
+  };
+
+  command(
+    'worker',
+    'run a worker',
+    'Runs workflows against the clouds that this machine has credentials for, until SIGTERM or Ctrl-C. ' +
+      'Logs are lines of JSON. A bare port listens on loopback only.',
+    ...(Object.keys(settings) as Setting[]),
+  ).action(async (flags: Flags) => {
+    const stop = stopSignal();
+    finish(await (await import('../runtime/run-worker.js')).runWorker(environment(flags), stop));
+  });
+
+  command(
+    'dev',
+    'run Temporal, its UI, simulated clouds and a worker',
+    "Runs Temporal's dev server and UI, the sandbox and a worker until Ctrl-C, and prints commands to try. " +
+      'It uses none of your clouds or credentials. A port that is taken is replaced by a free one.',
+  )
+    .option('--port <port>', "Temporal's port", port, 7233)
+    .option('--ui-port <port>', "the web UI's port", port, 8233)
+    .option('--dir <folder>', "where Temporal's database and the worker's log are kept", nonEmpty, '.rackhand')
+    .action(async (options: { port: number; uiPort: number; dir: string }) => {
+      finish(await (await import('./dev.js')).dev(options));
+    });
+
+  command(
+    'demo',
+    'play seven faults on simulated clouds',
+    'Starts a throw-away Temporal, sandbox and worker, and runs workflows through seven faults. ' +
+      'Exits with 1 if an outcome is wrong.',
+  ).action(async () => finish(await (await import('./demo.js')).demo()));
+
+  command(
+    'setup',
+    'register the search attributes',
+    "Registers Rackhand's search attributes in the namespace, or prints how if these credentials may not. " +
+      'It is safe to repeat, and optional: workflows run without them.',
+    ...temporal,
+  ).action(async (flags: Flags) => finish(await (await import('./setup.js')).setup(environment(flags))));
+
+  command(
+    'check [clouds...]',
+    'test Temporal, the workers and each cloud, read-only',
+    'Checks that Temporal answers, that a worker polls, and that each cloud (or those named) accepts the ' +
+      'credentials on this machine. It changes nothing. Exits with 1 if something is wrong.',
+    ...temporal,
+    'taskQueue',
+    'config',
+  ).action(async (clouds: string[], flags: Flags) => {
+    finish(await (await import('./check.js')).check(environment(flags), clouds));
+  });
+
+  command(
+    'watch <workflow-id>',
+    'follow a workflow to its end',
+    'Shows live progress on a terminal, and plain lines in a pipe. Exits with 0 if the workflow succeeded, ' +
+      '1 if it failed, 2 if it could not be watched, 3 if it was cancelled or terminated. Ctrl-C ends only the watch.',
+    ...temporal,
+  )
+    .option('--json', 'print one JSON object for each change')
+    .action(async (workflowId: string, flags: Flags & { json?: true }) => {
+      finish(await (await import('./watch.js')).watch(environment(flags), workflowId, flags.json ?? false));
+    });
+
+  command(
+    'sandbox',
+    'run only the simulated clouds',
+    'Runs the seeded simulators on seven ports in a row, and writes the settings with which a worker reaches them.',
+    'healthAddress',
+  )
+    .option('--host <name>', 'the name or address to listen on and to be reached by', nonEmpty, '127.0.0.1')
+    .option('--port <port>', 'the first port', port, 18_700)
+    .option('--dir <folder>', "where the worker's settings are written", nonEmpty, '.rackhand/sandbox')
+    .action(async (options: Flags & { host: string; port: number; dir: string }) => {
+      finish(await (await import('./sandbox.js')).sandbox(environment(options), options));
+    });
+
+  return root;
+}
+
+function environment(flags: Flags): Environment {
+  const env = { ...process.env };
+  for (const [name, [, variable]] of Object.entries(settings)) env[variable] = flags[name as Setting] ?? env[variable];
+  return env;
+}
+
+/** An unset shell variable must not quietly stand for the default. */
+function nonEmpty(text: string): string {
+  if (text.trim() === '') throw new InvalidArgumentError('It must not be empty.');
+  return text;
+}
+
+function port(text: string): number {
+  if (/^\d+$/.test(text) && Number(text) >= 1 && Number(text) <= 65_535) return Number(text);
+  throw new InvalidArgumentError('A port is a number from 1 to 65535.');
+}

@@ -1,0 +1,32 @@
+import { scrub } from '../config/redaction';
+import { oneLine } from '../contract/text';
+
+const styles = { bold: 1, dim: 2, red: 31, green: 32, yellow: 33 };
+
+export type Style = keyof typeof styles;
+
+export const isTerminal = (): boolean => process.stdout.isTTY && process.env.TERM !== 'dumb';
+
+export function styled(style: Style, text: string): string {
+  return isTerminal() && !process.env.NO_COLOR ? `\x1b[${styles[style]}m${text}\x1b[0m` : text;
+}
+
+/** Somebody else's text, with no secret, line break or terminal escape in it. */
+export function harmless(text: string): string {
+  return oneLine(scrub(text), 2000);
+}
+
+/** JSON that is safe on a terminal too: `JSON.stringify` lets C1 controls and direction marks through. */
+export function jsonLine(value: unknown): string {
+  const escape = (character: string): string => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`;
+  return JSON.stringify(value).replace(/[\p{Cc}\u2028-\u202e\u2066-\u2069]/gu, escape);
+}
+
+/** Words as a POSIX shell must be given them. */
+export function shellCommand(...words: string[]): string {
+  return words.map((word) => (/^[\w./:=-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`)).join(' ');
+}
+
+export function print(...lines: string[]): void {
+  process.stdout.write(lines.map((line) => `${line}\n`).join(''));
+}

@@ -1,0 +1,150 @@
+import type { Sandbox } from '../../sandbox';
+import { BMC_SECRET, type Operation } from '../seed';
+
+export interface Story {
+  title: string;
+  moral: string;
+  stage(sandbox: Sandbox): Scene;
+}
+
+export interface Scene {
+  operations: Operation[];
+  /** Called once all operations but the first wait in the server's queue. */
+  onQueued?: () => void;
+  /** Names for the resources whose timeline is shown, by ID. Asked for at the end. */
+  cast(): Record<string, string>;
+  /** The outcome or failure type of every operation. */
+  outcome: string;
+  /** What else must be so, judged from the provider's own records and from our answers as JSON. */
+  claims(answers: string): Record<string, boolean>;
+}
+
+const retry = { initialInterval: '1s' };
+
+export const stories: Story[] = [
+  {
+    title: 'The delete that wins the race (Nova)',
+    moral: 'A 500 is retried. Then the server is gone before the first poll, and that 404 is success.',
+    stage({ openstack, faults, journal }) {
+      const { id } = openstack.nova.addServer({ delay: { destroy: 0, purge: 0 } });
+      faults.inject({ method: 'DELETE', resource: id }, { kind: 'status', status: 500 });
+      return {
+        operations: [{ workflow: 'terminateServer', input: { cloud: 'sandbox', serverId: id } }],
+        cast: () => ({ [id]: 'server' }),
+        outcome: 'deleted',
+        claims: () => ({
+          'the server is gone': openstack.nova.find(id) === undefined,
+          'Nova accepted one DELETE': journal.acceptedWrites(id).length === 1,
+        }),
+      };
+    },
+  },
+  {
+    title: 'The failed deployment (MAAS)',
+    moral: "The workflow fails at once, with MAAS's reason, instead of staying pending.",
+    stage({ maas }) {
+      const failureReason = 'curtin could not partition /dev/sda';
+      const machine = maas.addMachine({ fail: { deploy: -1 }, failureReason });
+      const input = { cloud: 'maas', hostId: machine.id, image: 'noble', retry: { maximumAttempts: 1 } };
+      return {
+        operations: [{ workflow: 'provisionHost', input }],
+        cast: () => ({ [machine.id]: 'machine' }),
+        outcome: 'OperationFailed',
+        claims: (answers) => ({
+          "the failure gives MAAS's reason": answers.includes(failureReason),
+          'the machine stays out of the pool': machine.status === 'Failed deployment',
+        }),
+      };
+    },
+  },
+  {
+    title: 'The flaky BMC (Ironic)',
+    moral: 'The BMC fails twice. Each failure is counted, and the wait before the next attempt grows.',
+    stage({ openstack: { ironic } }) {
+      const [name, address] = ['flaky-1', 'https://flaky-bmc.invalid'];
+      ironic.addBmc(address, { nodeBehaviour: { fail: { verify: 2 } } });
+      const bmc = { driver: 'redfish', address, credentialsSecret: BMC_SECRET.name };
+      return {
+        operations: [{ workflow: 'registerHost', input: { cloud: 'sandbox', name, bmc, retry } }],
+        cast: () => ({ [ironic.find(name)?.record.uuid ?? name]: 'node' }),
+        outcome: 'registered',
+        claims: () => ({ 'the BMC was tried three times': ironic.find(name)?.behaviour.attempts('verify') === 3 }),
+      };
+    },
+  },
+  {
+    title: 'Three volumes in one power cycle (Scaleway)',
+    moral: 'Three callers each need the server stopped. They share one stop and one start.',
+    stage({ scaleway }) {
+      const server = scaleway.addServer();
+      const volumes = [1, 2, 3].map(() => scaleway.addVolume().id);
+      const stopping = server.behaviour.hold('stop');
+      return {
+        operations: volumes.map((volumeId) => ({
+          workflow: 'attachVolume',
+          input: { cloud: 'scaleway', serverId: server.id, volumeId, allowDowntime: true },
+        })),
+        onQueued: () => stopping.release(),
+        cast: () => ({ [server.id]: 'server', ...Object.fromEntries(volumes.map((id, n) => [id, `volume ${n + 1}`])) }),
+        outcome: 'attached',
+        claims: () => ({
+          'all three are attached': volumes.every((id) => Object.values(server.volumes).includes(id)),
+          'the server stopped once': scaleway.powerHistory(server.id).stops === 1,
+          'it runs again': server.state === 'running',
+        }),
+      };
+    },
+  },
+  {
+    title: 'The reclaimed reservation (Equinix Metal)',
+    moral: 'A rival takes the hardware between two polls. The watch ends instead of waiting for it to be free.',
+    stage({ equinixMetal, journal }) {
+      const reservation = equinixMetal.addReservation({ rival: {} });
+      const device = equinixMetal.addDevice({ reservationId: reservation.id });
+      return {
+        operations: [{ workflow: 'deprovisionHost', input: { cloud: 'equinix-metal', hostId: device.id } }],
+        cast: () => ({ [device.id]: 'device', [reservation.id]: 'reservation' }),
+        outcome: 'deprovisioned',
+        claims: (answers) => ({
+          'the reservation is reported as reclaimed': answers.includes('"state":"reclaimed"'),
+          "the rival's device is untouched": journal.writes(reservation.deviceId ?? device.id).length === 0,
+        }),
+      };
+    },
+  },
+  {
+    title: 'The attachment that is quietly rolled back (Cinder)',
+    moral: "Nova says yes, then undoes it. Only Cinder's state proves success, so the attempt is repeated.",
+    stage({ openstack: { nova, cinder }, journal }) {
+      const server = nova.addServer({ fail: { attach: 1 } });
+      const volume = cinder.addVolume();
+      const input = { cloud: 'sandbox', serverId: server.id, volumeId: volume.id, retry };
+      return {
+        operations: [{ workflow: 'attachVolume', input }],
+        cast: () => ({ [server.id]: 'server', [volume.id]: 'volume' }),
+        outcome: 'attached',
+        claims: () => ({
+          'the volume is in use': volume.status === 'in-use',
+          'it took two requests': journal.acceptedWrites(server.id).length === 2,
+        }),
+      };
+    },
+  },
+  {
+    title: 'The cleaning that fails (Ironic)',
+    moral: 'A failed cleaning leaves the node in maintenance with data on its disks. It is cleaned again.',
+    stage({ openstack: { ironic } }) {
+      const node = ironic.addNode({ state: 'active', fail: { clean: 1 } });
+      const hostId = node.record.uuid;
+      return {
+        operations: [{ workflow: 'deprovisionHost', input: { cloud: 'sandbox', hostId, retry } }],
+        cast: () => ({ [hostId]: 'node' }),
+        outcome: 'deprovisioned',
+        claims: () => ({
+          'the disks are wiped': node.machine.disks === 'wiped',
+          'the node is available': node.record.provision_state === 'available' && !node.record.maintenance,
+        }),
+      };
+    },
+  },
+];

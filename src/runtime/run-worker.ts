@@ -1,0 +1,104 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Client } from '@temporalio/client';
+import type { Logger } from '@temporalio/common';
+import { GracefulShutdownPeriodExpiredError, NativeConnection, type Worker } from '@temporalio/worker';
+import { ConfigError } from '../config/errors';
+import { SECOND } from '../contract/duration';
+import { messageOf } from '../contract/text';
+import type { Environment } from '../providers/provider';
+import { cloudsFrom, createWorker } from './create-worker';
+import { type Health, serveHealth } from './health';
+import { listenAddress } from './listen-address';
+import { createLogger, logLevel } from './logger';
+import { aborted } from './stop-signal';
+import { installRuntime } from './telemetry';
+import { clientFor, reach } from './temporal-client';
+import { type TemporalSettings, temporalSettings } from './temporal-settings';
+
+/** Orchestrators commonly kill after 30 s. A drain can hang if Temporal is gone too. */
+const DRAIN_LIMIT_MS = 28 * SECOND;
+const COMPLAINT_GAP_MS = 30 * SECOND;
+
+/** The whole life of a worker process. Resolves to its exit code. */
+export async function runWorker(env: Environment, stop: AbortSignal): Promise<number> {
+  let logger = createLogger('INFO');
+  const report = (error: unknown): number => {
+    logger.error(messageOf(error), error instanceof ConfigError ? {} : { error });
+    return 1;
+  };
+  // Node's own report would pass by the scrubbing.
+  process.on('uncaughtException', (error) => process.exit(report(error)));
+  try {
+    logger = createLogger(logLevel(env));
+    await serve(env, logger, stop);
+    return 0;
+  } catch (error) {
+    return report(error);
+  }
+}
+
+async function serve(env: Environment, logger: Logger, stop: AbortSignal): Promise<void> {
+  const settings = temporalSettings(env);
+  const { namespace, taskQueue } = settings;
+  const healthAddress = listenAddress(env, 'RACKHAND_HEALTH_ADDRESS');
+  await installRuntime(logger, logLevel(env), listenAddress(env, 'RACKHAND_METRICS_ADDRESS'));
+  const clouds = cloudsFrom(env);
+  const client = clientFor(settings);
+  let isPolling = false;
+  const health = async (): Promise<Health> => {
+    if (stop.aborted) return 'stopping';
+    if (!isPolling) return 'starting';
+    return (await answers(client)) ? 'ok' : 'temporal-unreachable';
+  };
+  if (healthAddress) await serveHealth(healthAddress, health);
+
+  const { address } = settings.connection;
+  logger.info('Starting', { address, namespace, taskQueue, clouds: clouds.names() });
+  for (const problem of clouds.problems()) logger.warn(problem);
+  if (clouds.names().length === 0) logger.warn('No cloud is configured, so every workflow will be refused');
+
+  const start = async (): Promise<Worker> => {
+    await waitForTemporal(client, settings, logger);
+    const connection = await NativeConnection.connect(settings.connection);
+    return createWorker({ connection, namespace, taskQueue, clouds });
+  };
+  const worker = await Promise.race([start(), aborted(stop)]);
+  if (!worker) return;
+  const running = worker.run();
+  isPolling = true;
+  process.send?.('polling');
+  await Promise.race([running, aborted(stop)]);
+  await drain(worker, running, logger);
+}
+
+async function waitForTemporal(client: Client, settings: TemporalSettings, logger: Logger): Promise<void> {
+  for (let complainedAt = -Infinity; ; await sleep(SECOND / 2)) {
+    try {
+      return await reach(client, settings);
+    } catch (error) {
+      if (error instanceof ConfigError) throw error;
+      if (performance.now() - complainedAt < COMPLAINT_GAP_MS) continue;
+      complainedAt = performance.now();
+      logger.warn(`${messageOf(error)} Waiting for it.`);
+    }
+  }
+}
+
+async function answers(client: Client): Promise<boolean> {
+  try {
+    await client.withDeadline(Date.now() + 3 * SECOND, () => client.workflowService.getSystemInfo({}));
+    return true;
+  } catch {
+    return false;
+  }
+}
+
+async function drain(worker: Worker, running: Promise<void>, logger: Logger): Promise<void> {
+  if (worker.getState() === 'RUNNING') worker.shutdown();
+  try {
+    if (await Promise.race([running.then(() => true), sleep(DRAIN_LIMIT_MS, false)])) return;
+  } catch (error) {
+    if (!(error instanceof GracefulShutdownPeriodExpiredError)) throw error;
+  }
+  logger.warn('Stopping with work in flight; another worker will look at its outcome');
+}

@@ -1,0 +1,13 @@
+import { once } from 'node:events';
+
+/** Aborts when the process is asked to stop, or when the parent that forked it is gone. */
+export function stopSignal(): AbortSignal {
+  const controller = new AbortController();
+  // The handlers stay, since npm passes on a Ctrl-C that the terminal has already sent.
+  for (const event of ['SIGINT', 'SIGTERM', 'SIGHUP', 'disconnect']) process.on(event, () => controller.abort());
+  return controller.signal;
+}
+
+export async function aborted(signal: AbortSignal): Promise<void> {
+  if (!signal.aborted) await once(signal, 'abort');
+}

@@ -1,0 +1,53 @@
+import { Client, Connection, isGrpcServiceError } from '@temporalio/client';
+import { ConfigError } from '../config/errors';
+import { SECOND } from '../contract/duration';
+import { messageOf, oneLine } from '../contract/text';
+import type { TemporalSettings } from './temporal-settings';
+
+export const grpcCodes = { notFound: 5, permissionDenied: 7, unavailable: 14, unauthenticated: 16 };
+
+type Target = Pick<TemporalSettings, 'connection' | 'namespace'>;
+
+/** A client that connects at its first call, and leaves retrying to its caller. */
+export function clientFor({ connection, namespace }: Target): Client {
+  // Like the worker's native connection, it goes past any HTTP proxy, which is there for the providers.
+  const channelArgs = { 'grpc.enable_http_proxy': 0, 'grpc.max_reconnect_backoff_ms': 2 * SECOND };
+  return new Client({ connection: Connection.lazy({ ...connection, channelArgs, interceptors: [] }), namespace });
+}
+
+/** Throws `ConfigError` if Temporal says no, and a plain error if it does not answer. */
+export async function reach(client: Client, { connection: { address }, namespace }: Target): Promise<void> {
+  try {
+    await client.withDeadline(Date.now() + 10 * SECOND, () => client.workflowService.describeNamespace({ namespace }));
+  } catch (error) {
+    const code = grpcCodeOf(error);
+    if (code === grpcCodes.notFound) throw new ConfigError(`Temporal at ${address} has no namespace "${namespace}".`);
+    if (code === grpcCodes.unauthenticated || code === grpcCodes.permissionDenied) {
+      throw new ConfigError(`Temporal at ${address} refused access to namespace "${namespace}": ${reasonOf(error)}.`);
+    }
+    throw new Error(`Temporal at ${address} does not answer: ${reasonOf(error)}.`, { cause: error });
+  }
+}
+
+/** Runs the work with a client that has reached its namespace. */
+export async function withClient<T>(target: Target, work: (client: Client) => Promise<T>): Promise<T> {
+  const client = clientFor(target);
+  try {
+    await reach(client, target);
+    return await work(client);
+  } finally {
+    await client.connection.close();
+  }
+}
+
+export function grpcCodeOf(error: unknown): number | undefined {
+  if (isGrpcServiceError(error)) return error.code;
+  return error instanceof Error ? grpcCodeOf(error.cause) : undefined;
+}
+
+export function reasonOf(error: unknown): string {
+  if (error instanceof Error && isGrpcServiceError(error.cause)) return reasonOf(error.cause);
+  const text = isGrpcServiceError(error) ? error.details : messageOf(error);
+  const cause = text.replace(/^No connection established\. Last error: (Error: )?|Resolution note:\s*$/g, '');
+  return oneLine(cause, 300).replace(/\.$/, '');
+}
