@@ -10,16 +10,19 @@ import { describeRun, signalIfRunning, writeInFlight } from './runs';
 
 /** Gets a claim to a lock that may be running, closing, finished or terminated. */
 export async function deliverClaim(client: Client, taskQueue: string, lockId: string, claim: Claim): Promise<Delivery> {
+  const reaches = (runId: string): Promise<boolean> =>
+    signalIfRunning(client, { workflowId: lockId, runId }, CLAIM_SIGNAL, claim);
+  if (claim.lockRunId && (await reaches(claim.lockRunId))) return { runId: claim.lockRunId };
+
   for (;;) {
     const last = await describeRun(client, lockId);
     if (last?.status.name === 'RUNNING') {
-      const { runId } = last;
-      if (await signalIfRunning(client, { workflowId: lockId, runId }, CLAIM_SIGNAL, claim)) return { runId };
+      if (await reaches(last.runId)) return { runId: last.runId };
       continue;
     }
 
     const { recovering, ...memo } = inheritance(last);
-    const start = (state: LockState, kept: LockMemo): Promise<unknown> =>
+    const start = (state: LockState, kept: LockMemo): Promise<{ firstExecutionRunId: string }> =>
       client.workflow.start(LOCK_WORKFLOW, {
         workflowId: lockId,
         taskQueue,
@@ -33,12 +36,11 @@ export async function deliverClaim(client: Client, taskQueue: string, lockId: st
         await start({ ...memo, recovering }, memo);
       } else if (claim.wants === 'release') {
         return { answer };
-      } else if (claim.wants === 'turn') {
-        // Whoever starts an idle lock holds it, which keeps the uncontended path to this one call.
-        await start({ holder: claim }, { holder: claim });
-        return { answer: { ...answer, settle: memo.settle } };
       } else {
-        await start({ holder: claim }, { holder: claim });
+        // Whoever starts an idle lock holds it, which keeps the uncontended path to this one call.
+        const held = { holder: claim, settle: memo.settle };
+        const { firstExecutionRunId: lockRunId } = await start(held, held);
+        if (claim.wants === 'turn') return { answer: { ...answer, lockRunId, settle: memo.settle } };
       }
     } catch (error) {
       if (!(error instanceof WorkflowExecutionAlreadyStartedError)) throw error;

@@ -5,6 +5,7 @@ import {
   WorkflowNotFoundError,
 } from '@temporalio/client';
 import { defaultPayloadConverter, fromPayloadsAtIndex } from '@temporalio/common';
+import { ORPHANED_WRITE_LIMIT_MS } from '../model/lock';
 import type { Notes } from './heartbeat';
 import { writeIdOf } from './write';
 
@@ -63,6 +64,7 @@ export async function untilClosed(client: Client, workflowId: string, runId: str
 
 /** The write that a closed run had sent and not yet heard back from, if any. */
 export function writeInFlight(run: WorkflowExecutionDescription): string | undefined {
+  if (Date.now() - (run.closeTime?.getTime() ?? Infinity) > ORPHANED_WRITE_LIMIT_MS) return undefined;
   for (const { activityId, heartbeatDetails } of run.raw.pendingActivities ?? []) {
     const notes = fromPayloadsAtIndex<Notes | undefined>(defaultPayloadConverter, 0, heartbeatDetails?.payloads);
     if (notes?.writeInFlight) return writeIdOf(run.runId, activityId ?? '');

@@ -1,3 +1,4 @@
+import { SECOND } from '../contract/duration';
 import type { FailureType } from '../contract/failures';
 import { isUuid } from '../contract/ids';
 import type { Goal } from './goal';
@@ -9,6 +10,9 @@ export const LOCK_MEMO_KEY = 'rackhand';
 export const CLAIM_SIGNAL = 'lockClaim';
 export const NOTICE_SIGNAL = 'lockNotice';
 export const WRITE_ENDED_SIGNAL = 'lockWriteEnded';
+
+/** Longer than any provider call may take. It runs out only if nobody is left to say that the write has ended. */
+export const ORPHANED_WRITE_LIMIT_MS = 80 * SECOND;
 
 /** `lock` guards a server or host; the others guard a host's name, an idempotency key, and who manages a host. */
 export type LockKind = 'lock' | 'name-lock' | 'key-lock' | 'manager';
@@ -51,8 +55,12 @@ export interface Claim {
   since: number;
   /** What the next holder should let settle if this one does not finish. */
   looseEnd?: LooseEnd;
+  /** The run of the lock that last answered, which saves looking it up. */
+  lockRunId?: string;
   /** With `server-down`. */
   server?: Caller & { serverId: string };
+  /** With `release`: the work was done, so nothing is left to settle. */
+  finished?: boolean;
   /** With `release`: answer once the power window has closed. */
   awaitsRestart?: boolean;
   /** With `release`: the server is gone or has the power that was asked for, so no start is owed. */
@@ -61,6 +69,7 @@ export interface Claim {
 
 export interface Answer {
   sequence: number;
+  lockRunId?: string;
   /** The lock has stopped the server and owes it a start. */
   serverDown: boolean;
   settle?: LooseEnd;
@@ -99,6 +108,10 @@ export interface LockState extends LockMemo {
   waiting?: Claim[];
   /** Former holders that wait for the power window to close. */
   members?: Claim[];
+  /** Tickets that have left the queue, whose late claims are ignored. */
+  dismissed?: string[];
+  /** Writes of terminated workflows that are known to have ended. */
+  endedWrites?: string[];
   /** The run before this one was cut short, perhaps in the middle of a write of its own. */
   recovering?: { writeInFlight?: string };
 }

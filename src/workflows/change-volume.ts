@@ -62,6 +62,6 @@ async function changeVolume<C extends Change>(
     const expect = lease.serverDown ? ({ kind: 'step', name: verb, summary: capitalised(title) } as const) : undefined;
     const change = await converge(run, goal, { phase, allowDowntime, expect });
     const outcome: C['done'] | `already-${C['done']}` = change.wrote ? done : `already-${done}`;
-    return { outcome, ...run.where, serverId, volumeId, powerCycled: change.wrote && lease.serverDown };
+    return { outcome, ...run.where, serverId, volumeId, powerCycled: change.wrote && lease.serverWasDown };
   });
 }

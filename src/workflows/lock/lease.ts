@@ -14,6 +14,9 @@ const WATCH_AFTER_MS = SECOND;
 export class Lease {
   /** The lock has stopped the server and owes it a start. */
   serverDown = false;
+  /** The server was stopped at some time in this turn. */
+  serverWasDown = false;
+  private lockRunId?: string;
   private sequence = 0;
   private answer?: Answer;
   private lastNoticeAt = 0;
@@ -68,14 +71,20 @@ export class Lease {
     this.powerDecided = true;
   }
 
-  /** In a power window, this returns only after the restart. */
-  async release(finished: boolean): Promise<void> {
+  /** In a power window, this returns only after the restart. It says whether it waited for one. */
+  async release(work: 'not-begun' | 'unfinished' | 'finished'): Promise<boolean> {
     const { powerDecided } = this;
-    const wish = { wants: 'release', powerDecided, looseEnd: finished ? undefined : this.looseEnd } as const;
-    if (!this.serverDown || powerDecided) {
+    const looseEnd = work === 'unfinished' ? this.looseEnd : undefined;
+    const wish = { wants: 'release', powerDecided, looseEnd, finished: work === 'finished' } as const;
+    if (!this.serverDown) {
       const claim = this.claim(wish);
       await locally('Release the lock', (activities) => activities.deliverClaim({ lockId: this.lockId, claim }));
-      return;
+      return false;
+    }
+    if (powerDecided) {
+      // A lock that was terminated before it read this would leave its successor a start to make.
+      await this.ask('Release the lock and end the power window', { ...wish, awaitsRestart: true });
+      return false;
     }
     const { progress } = this.run;
     const { activity, lastCallError } = progress.status;
@@ -84,6 +93,7 @@ export class Lease {
     // A timeout's message tells what was going on when the deadline passed.
     progress.set({ activity, lastCallError });
     this.throwIfLeftOff(answer);
+    return true;
   }
 
   receive(notice: Notice): void {
@@ -106,9 +116,19 @@ export class Lease {
 
   private claim(wish: Pick<Claim, 'wants'> & Partial<Claim>): Claim {
     const { workflowId, runId, workflowType: operation } = workflowInfo();
-    const { ticket, intent } = this;
+    const { ticket, intent, lockRunId } = this;
     this.answer = undefined;
-    return { ticket, sequence: ++this.sequence, workflowId, runId, operation, intent, since: this.run.since, ...wish };
+    return {
+      ticket,
+      sequence: ++this.sequence,
+      workflowId,
+      runId,
+      operation,
+      intent,
+      since: this.run.since,
+      lockRunId,
+      ...wish,
+    };
   }
 
   /** Asks until a run of the lock answers: if one ends without doing so, its successor is asked. */
@@ -136,7 +156,9 @@ export class Lease {
       }
     }
     const answer = this.answer as Answer;
+    this.lockRunId = answer.lockRunId;
     this.serverDown = answer.serverDown;
+    this.serverWasDown ||= answer.serverDown && !answer.failure;
     return answer;
   }
 }

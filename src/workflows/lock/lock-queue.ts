@@ -7,12 +7,12 @@ const REMEMBERED_TICKETS = 100;
 export class LockQueue {
   /** Whether the holder's latest wish still needs an answer. */
   unanswered: boolean;
-  private finished: string[] = [];
 
   constructor(
     public holder: Claim | undefined = undefined,
     public waiting: Claim[] = [],
     public members: Claim[] = [],
+    public dismissed: string[] = [],
   ) {
     // Any other wish that an earlier run left unanswered is repeated by its sender.
     this.unanswered = holder?.wants === 'release';
@@ -30,7 +30,7 @@ export class LockQueue {
       this.unanswered = true;
     } else if (claim.wants === 'release') {
       this.dismiss(claim);
-    } else if (!this.finished.includes(ticket) && !this.waiting.some((waiter) => waiter.ticket === ticket)) {
+    } else if (!this.knows(ticket)) {
       // Ordered by when operations began, so that the order survives a lock that is replaced.
       const place = this.waiting.findLastIndex(({ since }) => since <= claim.since) + 1;
       this.waiting = this.waiting.toSpliced(place, 0, claim);
@@ -49,7 +49,7 @@ export class LockQueue {
     if (this.holder?.ticket === claim.ticket) [this.holder, this.unanswered] = [undefined, false];
     this.waiting = this.waiting.filter(others);
     if (claim.awaitsRestart) this.members = [...this.members.filter(others), claim];
-    this.finished = [...this.finished, claim.ticket].slice(-REMEMBERED_TICKETS);
+    this.dismissed = [...this.dismissed, claim.ticket].slice(-REMEMBERED_TICKETS);
   }
 
   takeMembers(): Claim[] {
@@ -58,6 +58,11 @@ export class LockQueue {
 
   view(powerWindowOpen: boolean): Queue {
     return { holder: this.holder ? entryOf(this.holder) : null, waiting: this.waiting.map(entryOf), powerWindowOpen };
+  }
+
+  private knows(ticket: string): boolean {
+    const matches = (claim: Claim): boolean => claim.ticket === ticket;
+    return this.dismissed.includes(ticket) || this.waiting.some(matches) || this.members.some(matches);
   }
 }
 

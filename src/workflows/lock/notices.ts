@@ -30,7 +30,7 @@ export class Notices {
   }
 
   answer(claim: Claim, answer: Omit<Answer, 'sequence'>): void {
-    this.send(claim, this.newsFor(claim), { ...answer, sequence: claim.sequence });
+    this.send(claim, this.newsFor(claim), { ...answer, sequence: claim.sequence, lockRunId: workflowInfo().runId });
   }
 
   /** Sends a claim's news even if it is not new. A run that no longer wants the lock replies by releasing it. */
@@ -42,7 +42,7 @@ export class Notices {
   queueChanged(): void {
     const { holder, waiting, teardownWaiting } = this.queue;
     if (holder) for (const claim of waiting) if (!this.told.has(claim.ticket)) this.remind(claim);
-    if (holder && (teardownWaiting || this.told.has(holder.ticket))) this.update(holder);
+    if (holder && (teardownWaiting || this.trouble || this.told.has(holder.ticket))) this.update(holder);
     this.stale ||= waiting.length > 0 || this.queue.members.length > 0;
   }
 

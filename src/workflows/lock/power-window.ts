@@ -23,6 +23,9 @@ type Failure = Answer['failure'];
 
 /** The time for which a lock keeps its server stopped. It outlives any one holder. */
 export class PowerWindow {
+  /** Why the last restart was given up. It is kept for members that ask late, until the next holder's turn. */
+  failure: Failure;
+
   constructor(
     private readonly run: Run,
     public owed: OwedStart | undefined,
@@ -47,6 +50,7 @@ export class PowerWindow {
   /** One attempt: the holder counts a failure by its own policy. It is dropped if `unwanted` before the write. */
   async stop({ serverId, ...caller }: NonNullable<Claim['server']>, unwanted: () => boolean): Promise<Failure> {
     const wasOpen = this.isOpen;
+    this.failure = undefined;
     const pursuit = this.pursue({ serverId, ...caller }, 'off', (power) => {
       // The debt is stored in the same workflow task as the stop is scheduled. A server on standby was not running.
       if (power === 'on' && !this.owed) this.setOwed({ ...caller, serverId, since: Date.now() });
@@ -64,11 +68,11 @@ export class PowerWindow {
 
   /**
    * Starts the server and closes the window. Failed calls are retried for ever, failed starts five times. It stays
-   * open if `handOver` becomes true in a backoff.
+   * open if, after a failed start, the `next` in the queue can use the stopped server.
    */
-  async restart(handOver: () => boolean): Promise<Failure> {
+  async restart(next: () => Claim | undefined): Promise<void> {
     const { owed, run } = this;
-    if (!owed) return undefined;
+    if (!owed) return;
     const pursuit = this.pursue(owed, 'on');
     for (;;) {
       const failure = await pursuit.attempt().catch((error: unknown): FailedAttempt | undefined => {
@@ -77,17 +81,19 @@ export class PowerWindow {
       });
       const count = failure ? countFailure(run, failure) : 0;
       if (!failure || attemptsUsedUp(RESTART, count)) {
-        this.close();
         const message = `the server was stopped for this, and did not start again in ${count} attempts`;
-        return (
-          failure && { type: failure.type, message: `${message}: ${withoutFullStop(failure.reason)}`, final: true }
-        );
+        this.failure = failure && {
+          type: failure.type,
+          message: `${message}: ${withoutFullStop(failure.reason)}`,
+          final: true,
+        };
+        return this.close();
       }
       const delay = backoffMs(RESTART, count, Math.random());
       run.progress.set({ phase: 'backing-off', nextRetryAt: new Date(Date.now() + delay).toISOString() });
       const summary = summaryOf(`Back off ${formatDuration(delay)} after failed start ${count}: ${failure.reason}`);
-      await condition(() => run.retryRequested || handOver(), delay, { summary });
-      if (handOver()) return undefined;
+      await condition(() => run.retryRequested || decidesPower(next()), delay, { summary });
+      if (this.admits(next())) return;
     }
   }
 
@@ -130,6 +136,6 @@ export class PowerWindow {
   }
 }
 
-export function decidesPower(claim: Claim | undefined): boolean {
+function decidesPower(claim: Claim | undefined): boolean {
   return claim?.intent === 'power' || claim?.intent === 'teardown';
 }

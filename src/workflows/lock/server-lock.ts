@@ -8,23 +8,37 @@ import {
 } from '@temporalio/workflow';
 import { MINUTE, SECOND } from '../../contract/duration';
 import { queueQuery } from '../../contract/messages';
-import { type Answer, type Claim, LOCK_MEMO_KEY, type LockMemo, type LockState, type LooseEnd } from '../../model/lock';
+import {
+  type Answer,
+  type Claim,
+  LOCK_MEMO_KEY,
+  type LockMemo,
+  type LockState,
+  type LooseEnd,
+  ORPHANED_WRITE_LIMIT_MS,
+} from '../../model/lock';
 import { workflowWatch } from '../steps/activities';
 import { Run } from '../steps/run';
 import { inBackground, pause } from '../steps/scopes';
 import { summaryOf } from '../steps/ui-text';
 import { LockQueue } from './lock-queue';
 import { Notices } from './notices';
-import { decidesPower, PowerWindow } from './power-window';
+import { PowerWindow } from './power-window';
 import { claimSignal, writeEndedSignal } from './signals';
 
-/** Longer than any provider call may take. It runs out only if the worker died together with the holder. */
-const ORPHANED_WRITE_LIMIT_MS = 80 * SECOND;
 const MAX_HISTORY_LENGTH = 2000;
 
 /** One writer at a time for one server. It ends when idle, and ignores cancellation, which would strand its users. */
-export function serverLock(state: LockState = {}): Promise<void> {
-  return CancellationScope.nonCancellable(() => new ServerLock(state).serve());
+export function serverLock(state?: LockState): Promise<void> {
+  return CancellationScope.nonCancellable(() => new ServerLock(state ?? {}).serve());
+}
+
+/** What is known of one holder. A watch that ends late must not speak of the next. */
+interface Turn {
+  /** A notice did not reach the holder. */
+  unreachable?: boolean;
+  /** The holder has ended without releasing. */
+  death?: { writeInFlight?: string };
 }
 
 class ServerLock {
@@ -33,21 +47,24 @@ class ServerLock {
   private readonly notices: Notices;
   private readonly window: PowerWindow;
   private settle?: LooseEnd;
-  /** Set when the holder is found to have ended without releasing. */
-  private death?: { writeInFlight?: string };
-  private endedWrites: string[] = [];
+  private savedSettle?: LooseEnd;
+  private turn?: Turn;
+  private endedWrites: string[];
 
   constructor(private readonly initial: LockState) {
-    this.queue = new LockQueue(initial.holder, initial.waiting, initial.members);
+    this.queue = new LockQueue(initial.holder, initial.waiting, initial.members, initial.dismissed);
     this.notices = new Notices(this.queue, (claim) => this.onUnreachable(claim));
     this.window = new PowerWindow(this.run, initial.owedStart, () => this.save());
-    this.settle = initial.settle;
+    this.settle = this.savedSettle = initial.settle;
+    this.endedWrites = initial.endedWrites ?? [];
     const { progress } = this.run;
     progress.title = 'let one workflow at a time change this resource';
     progress.onChange = () => this.passOnTrouble();
     setHandler(queueQuery, () => this.queue.view(this.window.isOpen), { description: 'The holder, and who waits' });
     setHandler(writeEndedSignal, (write) => void (this.endedWrites = [...this.endedWrites, write].slice(-20)));
     setHandler(claimSignal, (claim) => {
+      // A signal sent by hand must not fail the workflow task, which would block the queue.
+      if (!isClaim(claim)) return;
       this.queue.receive(claim);
       this.notices.queueChanged();
     });
@@ -58,8 +75,8 @@ class ServerLock {
     inBackground(() => notices.keepInformed());
     if (this.initial.recovering) await this.recover(this.initial.recovering.writeInFlight);
     for (;;) {
-      if (this.historyIsLong) await this.continueAsNew();
       if (!window.isOpen) this.answerMembers();
+      if (this.historyIsLong) await this.continueAsNew();
 
       if (queue.holder) await this.serveHolder(queue.holder);
       else if (window.isOpen && !window.admits(queue.waiting[0])) await this.closeWindow();
@@ -76,6 +93,7 @@ class ServerLock {
 
   private promote(): void {
     this.queue.promote();
+    this.window.failure = undefined;
     // The memo and the grant leave in one workflow task, so a successor knows of every holder.
     this.save();
     this.notices.queueChanged();
@@ -83,37 +101,37 @@ class ServerLock {
 
   private async serveHolder(first: Claim): Promise<void> {
     const { queue } = this;
-    const stopWatching = inBackground(() => this.watch(first));
+    const turn: Turn = (this.turn = {});
+    const stopWatching = inBackground(() => this.watch(first, turn));
     let holder = first;
     this.run.progress.set({ phase: 'steady', activity: `Held for ${first.operation}`, lockHolder: first.workflowId });
     for (;;) {
-      await condition(() => queue.unanswered || this.death !== undefined || this.historyIsLong);
+      await condition(() => queue.unanswered || turn.death !== undefined || this.historyIsLong);
       holder = queue.holder ?? holder;
-      if (holder.wants === 'release' || this.death) break;
-      if (queue.unanswered) await this.answerHolder(holder);
+      if (holder.wants === 'release' || turn.death) break;
+      if (queue.unanswered) await this.answerHolder(holder, turn);
       else await this.continueAsNew();
     }
     stopWatching();
 
-    if (holder.wants !== 'release') await this.letWriteEnd(this.death?.writeInFlight);
-    this.death = undefined;
+    if (holder.wants !== 'release') await this.letWriteEnd(turn.death?.writeInFlight);
     queue.dismiss(holder);
-    this.settle = holder.looseEnd ?? this.settle;
+    this.settle = holder.finished ? undefined : (holder.looseEnd ?? this.settle);
     if (holder.powerDecided) this.window.close();
     // Otherwise the next holder's memo follows at once, or the lock ends and needs none.
-    if (queue.waiting.length === 0 && (this.settle || this.window.isOpen)) this.save();
+    if (queue.waiting.length === 0 && (this.settle !== this.savedSettle || this.window.isOpen)) this.save();
   }
 
-  private async answerHolder(holder: Claim): Promise<void> {
+  private async answerHolder(holder: Claim, turn: Turn): Promise<void> {
     const { queue, window } = this;
-    const movedOn = (): boolean => this.death !== undefined || queue.holder?.sequence !== holder.sequence;
+    const movedOn = (): boolean => turn.death !== undefined || queue.holder?.sequence !== holder.sequence;
     let failure: Answer['failure'];
-    let settle: LooseEnd | undefined;
-    if (holder.wants === 'turn') [settle, this.settle] = [this.settle, undefined];
+    const settle = holder.wants === 'turn' ? this.settle : undefined;
     if (holder.wants === 'server-down' && holder.server) failure = await window.stop(holder.server, movedOn);
     if (holder.wants === 'server-up') {
-      failure = await window.restart(() => false);
-      this.answerMembers(failure);
+      await window.restart(() => undefined);
+      failure = window.failure;
+      this.answerMembers();
     }
     // A repeat that came meanwhile is answered by this answer too.
     if (movedOn()) return;
@@ -128,27 +146,31 @@ class ServerLock {
       if (window.admits(queue.waiting[0])) return;
     }
     this.run.progress.set({ lockHolder: undefined });
-    const failure = await window.restart(() => decidesPower(queue.waiting[0]));
-    if (!window.isOpen) this.answerMembers(failure);
+    await window.restart(() => queue.waiting[0]);
   }
 
-  private answerMembers(failure?: Answer['failure']): void {
+  private answerMembers(): void {
+    const { failure } = this.window;
     for (const member of this.queue.takeMembers()) this.notices.answer(member, { serverDown: false, failure });
   }
 
   /** Temporal sends no notice of a dead holder. Watching costs an activity, so it waits until it could matter. */
-  private async watch(holder: Claim): Promise<void> {
-    const matters = (): boolean => this.queue.waiting.length > 0 || this.window.isOpen;
+  private async watch(holder: Claim, turn: Turn): Promise<void> {
+    const suspect = (): boolean => turn.unreachable === true;
+    const matters = (): boolean => suspect() || this.queue.waiting.length > 0 || this.window.isOpen;
     if (!matters()) await condition(matters, MINUTE, { summary: summaryOf(`Held by ${holder.workflowId}`) });
-    await pause(SECOND, `Held by ${holder.workflowId}, with work waiting`);
-    this.notices.remind(holder);
+    const summary = summaryOf(`Held by ${holder.workflowId}, with work waiting`);
+    if (!(await condition(suspect, SECOND, { summary }))) this.notices.remind(holder);
     const { workflowId, runId } = holder;
-    this.death = await workflowWatch(`Held by ${workflowId}: watch that it lives`).awaitClose({ workflowId, runId });
+    turn.death = await workflowWatch(`Held by ${workflowId}: watch that it lives`).awaitClose({ workflowId, runId });
   }
 
   private onUnreachable(claim: Claim): void {
     // A holder that has had its turn may have a write in flight, which only the watch can tell.
-    if (claim.ticket === this.queue.holder?.ticket) return;
+    if (claim.ticket === this.queue.holder?.ticket) {
+      if (this.turn) this.turn.unreachable = true;
+      return;
+    }
     this.queue.dismiss({ ...claim, awaitsRestart: false });
     this.notices.queueChanged();
   }
@@ -173,6 +195,7 @@ class ServerLock {
   }
 
   private save(): void {
+    this.savedSettle = this.settle;
     upsertMemo({ [LOCK_MEMO_KEY]: this.memo });
   }
 
@@ -184,8 +207,14 @@ class ServerLock {
   /** An answer that is still due is not lost: users watch this run, and ask the next one again. */
   private async continueAsNew(): Promise<never> {
     await condition(() => this.notices.allSent);
-    const { waiting, members } = this.queue;
+    const { waiting, members, dismissed } = this.queue;
     const next = makeContinueAsNewFunc<typeof serverLock>({ memo: { [LOCK_MEMO_KEY]: this.memo } });
-    return next({ ...this.memo, waiting, members });
+    return next({ ...this.memo, waiting, members, dismissed, endedWrites: this.endedWrites });
   }
+}
+
+function isClaim(value: Partial<Claim> | null | undefined): boolean {
+  const { ticket, workflowId, runId, sequence, since } = value ?? {};
+  const areNames = [ticket, workflowId, runId].every((name) => typeof name === 'string' && name !== '');
+  return areNames && Number.isFinite(sequence) && Number.isFinite(since);
 }

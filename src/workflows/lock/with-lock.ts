@@ -39,7 +39,7 @@ export async function withLock<T>(run: Run, options: LockOptions, work: (lease: 
   leases.set(ticket, lease);
 
   let result: T;
-  let finished = false;
+  let stage: Parameters<Lease['release']>[0] = 'not-begun';
   let waitedForRestart: boolean;
   try {
     const askedAt = Date.now();
@@ -49,12 +49,14 @@ export async function withLock<T>(run: Run, options: LockOptions, work: (lease: 
       .record(Date.now() - askedAt, { cloud: run.caller.cloud });
     run.lease = lease;
     if (looseEnd) await letSettle(run, looseEnd);
+    stage = 'unfinished';
     result = await work(lease);
-    finished = true;
+    stage = 'finished';
   } finally {
     run.lease = outer;
-    waitedForRestart = lease.serverDown;
-    await CancellationScope.nonCancellable(() => lease.release(finished)).finally(() => leases.delete(ticket));
+    waitedForRestart = await CancellationScope.nonCancellable(() => lease.release(stage)).finally(() =>
+      leases.delete(ticket),
+    );
   }
   // The restart is clean-up, so a deadline that passed meanwhile does not undo the success.
   if (waitedForRestart && run.cancelled) await stopIfCancelled();
@@ -63,8 +65,9 @@ export async function withLock<T>(run: Run, options: LockOptions, work: (lease: 
 
 function receive(notice: Notice): void {
   const lease = leases.get(notice.ticket);
-  lease?.receive(notice);
-  if (!notice.holding || lease) return;
+  // A workflow task that was lost after its claim went out can leave the same ticket at another lock.
+  if (lease?.lockId === notice.lockId) return lease.receive(notice);
+  if (!notice.holding) return;
   // A claim that was delivered twice has won this run a turn that it no longer wants.
   const { workflowId, runId, workflowType: operation } = workflowInfo();
   const claim: Claim = {

@@ -1,0 +1,354 @@
+import type { WorkflowHandle } from '@temporalio/client';
+import type { ServerSpec } from '../../src/sandbox/scaleway';
+import { eventually } from '../support/eventually';
+import { endOf, failureOf, statusOf, useRig, withRig } from '../support/rig';
+import { outcomesOf, resultsOf, Scene, stateOf } from '../support/scaleway-scene';
+
+const rig = useRig({ workers: 2 });
+const ONE_CYCLE = { state: 'running', stops: 1, starts: 1 };
+const UNTOUCHED = { state: 'running', stops: 0, starts: 0 };
+const slowRetry = { retry: { initialInterval: '20m' } };
+
+/** Members for `count` local volumes, all queued, and a server that stays `stopping` until `stop` is released. */
+async function stopping(count: number, spec?: ServerSpec, on = rig) {
+  const scene = new Scene(on, spec);
+  const stop = scene.server.behaviour.hold('stop');
+  const volumes = Array.from({ length: count }, () => scene.local());
+  const first = await scene.attach(volumes[0]!);
+  await stop.arrived;
+  const members = [first, ...(await scene.enqueue(volumes.slice(1)))];
+  return { scene, stop, volumes, members, first };
+}
+
+/** Ends the lock's backoffs between failed starts until the workflow has ended. */
+function hurryUntilEnded(scene: Scene, handle: WorkflowHandle) {
+  return eventually(async () => {
+    if ((await stateOf(handle)) !== 'RUNNING') return true;
+    await scene.lock.signal('retryNow');
+    return false;
+  });
+}
+
+describe('one stop and one start', () => {
+  test.concurrent.each([3, 15])('serve %i local volumes from as many callers', async (count) => {
+    const { scene, stop, volumes, members } = await stopping(count);
+    expect((await scene.queued()).powerWindowOpen).toBe(true);
+    stop.release();
+    for (const result of await resultsOf(members)) {
+      expect(result).toMatchObject({ outcome: 'attached', powerCycled: true });
+    }
+    expect(scene.power).toEqual(ONE_CYCLE);
+    expect(scene.volumesSent).toEqual(volumes.map(({ id }) => id));
+  });
+
+  test.concurrent('serve a request that arrives while the server is down', async () => {
+    const scene = new Scene(rig);
+    const request = scene.holdRequest('attach');
+    const first = await scene.attach(scene.local());
+    await request.arrived;
+    const later = await scene.enqueue([scene.local(), scene.block()]);
+    request.release();
+    expect(await outcomesOf([first, ...later])).toEqual(Array(3).fill('attached'));
+    expect(scene.power).toEqual(ONE_CYCLE);
+  });
+
+  test.concurrent('serve attaches and detaches, and one that is refused after the stop fails alone', async () => {
+    const { scene, stop, first } = await stopping(1);
+    const refused = await scene.attach(scene.local({ refuseAttach: true }));
+    const others = [await scene.detach(scene.local({ attachedTo: scene.id })), await scene.attach(scene.local())];
+    await scene.queued(refused, ...others);
+    stop.release();
+    expect((await failureOf(refused)).message).toContain('cannot be attached');
+    expect(scene.power).toEqual(ONE_CYCLE);
+    expect(await outcomesOf([first, ...others])).toEqual(['attached', 'detached', 'attached']);
+  });
+
+  test.concurrent('survive lost replies, bare 429s and "being stopped or rebooted"', async () => {
+    const scene = new Scene(rig, { busyWhileStopped: 2 });
+    const rules = ['poweroff', 'attach', 'poweron'].flatMap((action) => [
+      scene.inject(action, { kind: 'status', status: 429 }),
+      scene.inject(action, { kind: 'drop', when: 'after' }, action === 'attach' ? 3 : 1),
+    ]);
+    const stop = scene.server.behaviour.hold('stop');
+    const members = await scene.enqueue([scene.local(), scene.local()]);
+    stop.release();
+    expect(await outcomesOf(members)).toEqual(['attached', 'attached']);
+    expect(scene.actions).toEqual(['poweroff', 'attach', 'attach', 'poweron']);
+    expect(scene.power).toEqual(ONE_CYCLE);
+    expect(rules.filter(({ hits }) => hits === 0)).toEqual([]);
+  });
+});
+
+describe('no power action', () => {
+  test.concurrent('for block volumes', async () => {
+    const scene = new Scene(rig);
+    const handles = [await scene.attach(scene.block()), await scene.detach(scene.block({ attachedTo: scene.id }))];
+    expect(await resultsOf(handles)).toMatchObject([{ powerCycled: false }, { powerCycled: false }]);
+    expect(scene.power).toEqual(UNTOUCHED);
+  });
+
+  test.concurrent('for a server found stopped, which needs no allowDowntime', async () => {
+    const scene = new Scene(rig, { state: 'stopped' });
+    const result = await scene.run('attachVolume', { volumeId: scene.local().id });
+    expect(result).toMatchObject({ outcome: 'attached', powerCycled: false });
+    expect(scene.actions).toEqual(['attach']);
+  });
+
+  const refusals: [string, string, (scene: Scene) => Promise<WorkflowHandle>, ServerSpec?][] = [
+    ['downtime that is not allowed', 'Conflict', (scene) => scene.attach(scene.local(), { allowDowntime: false })],
+    ["another server's volume", 'Conflict', (scene) => scene.attach(scene.local({ attachedTo: new Scene(rig).id }))],
+    ['a volume that is too large', 'Conflict', (scene) => scene.attach(scene.local({ sizeGb: 500 }))],
+    ['a missing volume', 'NotFound', (scene) => scene.attach(scene.local(), { volumeId: scene.id })],
+    ['the root volume', 'Conflict', (scene) => scene.detach(scene.local({ attachedTo: scene.id })), { root: null }],
+    ['a protected server', 'Protected', (scene) => scene.attach(scene.local()), { protected: true }],
+  ];
+  test.concurrent('for what can be refused before the stop', async () => {
+    await Promise.all(
+      refusals.map(async ([what, type, start, spec]) => {
+        const scene = new Scene(rig, spec);
+        expect([what, (await failureOf(await start(scene))).type, scene.actions]).toEqual([what, type, []]);
+      }),
+    );
+  });
+});
+
+describe('the server ends running', () => {
+  const holds = {
+    'while the stop request is open': (scene: Scene) => scene.holdRequest('poweroff'),
+    'while it stops': (scene: Scene) => scene.server.behaviour.hold('stop'),
+    'while it is down': (scene: Scene) => scene.holdRequest('attach'),
+    'while it starts': (scene: Scene) => scene.server.behaviour.hold('start'),
+  };
+
+  describe.each(Object.entries(holds))('%s', (phase, holdAt) => {
+    async function interrupted(interrupt: (member: WorkflowHandle, scene: Scene) => Promise<unknown>) {
+      const scene = new Scene(rig);
+      const hold = holdAt(scene);
+      const member = await scene.attach(scene.local());
+      await hold.arrived;
+      await interrupt(member, scene);
+      hold.release();
+      return { scene, member };
+    }
+
+    test.concurrent('if its only member is cancelled, which returns only then', async () => {
+      const { scene, member } = await interrupted((handle) => handle.cancel());
+      expect(await endOf(member)).toBe('CANCELLED');
+      expect(scene.power).toEqual(ONE_CYCLE);
+    });
+
+    test.concurrent('if its only member is terminated', async () => {
+      const { scene } = await interrupted((handle) => handle.terminate());
+      await scene.lock.result();
+      expect(scene.power).toEqual(ONE_CYCLE);
+    });
+
+    test.concurrent('if the lock is terminated, and the work completes', async () => {
+      const { scene, member } = await interrupted(async (_member, { lock }) => {
+        await lock.terminate();
+        // A member at work learns of it only when it lets go.
+        await eventually(async () => phase === 'while it is down' || (await stateOf(lock)) === 'RUNNING');
+      });
+      expect(await member.result()).toMatchObject({ outcome: 'attached', powerCycled: true });
+      expect(scene.power).toEqual(ONE_CYCLE);
+    });
+  });
+
+  test.concurrent('if members time out while it stops, is down or starts', async () => {
+    const deadlinePassed = async (member: WorkflowHandle) => {
+      const { events } = await member.fetchHistory();
+      const deadline = events?.find((event) => event.timerStartedEventAttributes)?.timerStartedEventAttributes?.timerId;
+      return events?.some((event) => deadline && event.timerFiredEventAttributes?.timerId === deadline);
+    };
+    const ends = await Promise.all(
+      (['stop', 'attach', 'start'] as const).map(async (operation) => {
+        const scene = new Scene(rig);
+        const volume = scene.local();
+        const hold = operation === 'attach' ? volume.behaviour.hold(operation) : scene.server.behaviour.hold(operation);
+        const member = await scene.attach(volume, { timeout: '20s' });
+        await hold.arrived;
+        await eventually(() => deadlinePassed(member));
+        await statusOf(member, ({ phase }) => phase === 'restarting');
+        hold.release();
+        const end = await member.result().then(
+          ({ outcome }) => outcome,
+          ({ cause }) => cause.type,
+        );
+        expect(scene.power).toEqual(ONE_CYCLE);
+        return end;
+      }),
+    );
+    // The restart is clean-up: work that was done in time has succeeded.
+    expect(ends).toEqual(['TimedOut', 'TimedOut', 'attached']);
+  });
+
+  test.concurrent('if every member is terminated', async () => {
+    const { scene, stop, members } = await stopping(4);
+    for (const member of members.toReversed()) await member.terminate();
+    stop.release();
+    await scene.lock.result();
+    expect(scene.actions).toEqual(['poweroff', 'poweron']);
+    expect(scene.power).toEqual(ONE_CYCLE);
+  });
+
+  test.concurrent('if the member that asked for the stop is cancelled, and the others still share it', async () => {
+    const { scene, stop, members, first } = await stopping(3);
+    await first.cancel();
+    await statusOf(first, ({ phase }) => phase === 'restarting');
+    stop.release();
+    expect(await outcomesOf(members.slice(1))).toEqual(['attached', 'attached']);
+    expect(await endOf(first)).toBe('CANCELLED');
+    expect(scene.actions).toEqual(['poweroff', 'attach', 'attach', 'poweron']);
+  });
+
+  test.concurrent('if the lock is terminated with one member done, one at work and one waiting', async () => {
+    const { scene, stop, volumes, members } = await stopping(3);
+    const attaching = volumes[1]!.behaviour.hold('attach');
+    stop.release();
+    await attaching.arrived;
+    await scene.lock.terminate();
+    await eventually(async () => (await stateOf(scene.lock)) === 'RUNNING');
+    await scene.queued(...members.slice(1));
+    attaching.release();
+    expect(await outcomesOf(members)).toEqual(Array(3).fill('attached'));
+    expect(scene.power).toEqual(ONE_CYCLE);
+  });
+
+  test.concurrent('at the next request, if the lock and all its users were terminated', async () => {
+    const { scene, stop, first } = await stopping(1);
+    await statusOf(scene.lock, ({ activity }) => activity?.startsWith('Waiting'));
+    await first.terminate();
+    await scene.lock.terminate();
+    stop.release();
+    expect(await outcomesOf([await scene.attach(scene.block())])).toEqual(['attached']);
+    expect(scene.power).toEqual(ONE_CYCLE);
+  });
+
+  test.concurrent('if the worker is killed while it is down, and the work completes', () =>
+    withRig({}, async (own) => {
+      const { scene, stop, volumes, members } = await stopping(3, {}, own);
+      const attaching = volumes[1]!.behaviour.hold('attach');
+      stop.release();
+      await attaching.arrived;
+      await own.workers[0]!.stop('SIGKILL');
+      attaching.release();
+      await own.startWorker();
+      expect(await outcomesOf(members)).toEqual(Array(3).fill('attached'));
+      expect(scene.actions).toEqual(['poweroff', 'attach', 'attach', 'attach', 'poweron']);
+      expect(scene.power).toEqual(ONE_CYCLE);
+    }),
+  );
+});
+
+describe('behind a window', () => {
+  async function followedBy(workflow: string, input: object, spec?: ServerSpec) {
+    const { scene, stop, first } = await stopping(1, spec);
+    const follower = await scene.start(workflow, input);
+    await scene.queued(follower);
+    return { scene, stop, first, follower };
+  }
+
+  test.concurrent.each([
+    ['terminateServer', {}, 'deleted', ['delete'], 'gone'],
+    ['setPower', { power: 'off' }, 'changed', [], 'stopped'],
+    ['setPower', { power: 'reboot' }, 'changed', ['poweron'], 'running'],
+  ])('%s %j causes no needless start or stop', async (workflow, input, outcome, actions, state) => {
+    const { scene, stop, first, follower } = await followedBy(workflow, input);
+    stop.release();
+    expect(await outcomesOf([first, follower])).toEqual(['attached', outcome]);
+    await scene.lock.result();
+    expect(scene.actions).toEqual(['poweroff', 'attach', ...actions]);
+    expect(scene.power.state).toBe(state);
+  });
+
+  test.concurrent('a teardown that fails still leaves the server running', async () => {
+    const { scene, stop, first, follower } = await followedBy('terminateServer', {});
+    scene.server.protected = true;
+    stop.release();
+    expect(await failureOf(follower)).toMatchObject({ type: 'Protected' });
+    expect(scene.power).toEqual(ONE_CYCLE);
+    expect(await outcomesOf([first])).toEqual(['attached']);
+  });
+});
+
+describe('failed attempts', () => {
+  test.concurrent('a backoff keeps the lock, but not the server down', async () => {
+    const { scene, stop, first } = await stopping(1);
+    const unlucky = await scene.attach(scene.local({ fail: { attach: 1 } }), slowRetry);
+    await scene.queued(unlucky);
+    stop.release();
+    await statusOf(unlucky, ({ phase }) => phase === 'backing-off');
+    expect(scene.power).toEqual(ONE_CYCLE);
+    expect(await outcomesOf([first])).toEqual(['attached']);
+    expect(await scene.queued()).toMatchObject({ holder: { workflowId: unlucky.workflowId }, powerWindowOpen: false });
+
+    await unlucky.signal('retryNow');
+    expect(await unlucky.result()).toMatchObject({ outcome: 'attached', powerCycled: true });
+    expect(scene.power).toEqual({ state: 'running', stops: 2, starts: 2 });
+  });
+
+  test.concurrent('a stop that falls back is tried again', async () => {
+    const scene = new Scene(rig, { fail: { stop: 1 } });
+    expect(await outcomesOf([await scene.attach(scene.local())])).toEqual(['attached']);
+    expect(scene.actions).toEqual(['poweroff', 'poweroff', 'attach', 'poweron']);
+  });
+
+  test.concurrent('a start that falls back is tried again, after work that has arrived meanwhile', async () => {
+    const scene = new Scene(rig, { fail: { start: 1 } });
+    const start = scene.server.behaviour.hold('start');
+    const first = await scene.attach(scene.local());
+    await start.arrived;
+    const later = await scene.enqueue([scene.local()]);
+    start.release();
+    expect(await outcomesOf([first, ...later])).toEqual(['attached', 'attached']);
+    expect(scene.actions).toEqual(['poweroff', 'attach', 'poweron', 'attach', 'poweron']);
+  });
+
+  test.concurrent.each([
+    ['OperationFailed', { fail: { start: -1 } }],
+    ['NoCapacity', { outOfStock: -1 }],
+  ])('after five failed starts all members fail with %s and say that the server is off', async (type, spec) => {
+    const { scene, stop, members, first } = await stopping(2, spec);
+    stop.release();
+    await hurryUntilEnded(scene, first);
+    for (const member of members) {
+      const failure = await failureOf(member);
+      expect(failure).toMatchObject({ type, details: { leftBehind: ['the server is off'] } });
+      expect(failure.message).toContain('did not start again in 5 attempts');
+    }
+    expect(rig.sandbox.journal.writes(scene.id).filter(({ notes }) => notes.action === 'poweron')).toHaveLength(5);
+  });
+
+  test.concurrent('a holder that is cancelled during a failing restart says so too', async () => {
+    const scene = new Scene(rig, { fail: { start: -1 } });
+    const start = scene.server.behaviour.hold('start');
+    const holder = await scene.attach(scene.local({ fail: { attach: 1 } }), slowRetry);
+    await start.arrived;
+    await holder.cancel();
+    start.release();
+    await hurryUntilEnded(scene, holder);
+    expect((await failureOf(holder)).message).toContain('the server is off');
+  });
+
+  test.concurrent('failed calls of the restart are not counted, and the members show them', async () => {
+    const scene = new Scene(rig);
+    const outage = scene.inject('poweron', { kind: 'html', status: 502 }, -1);
+    const member = await scene.attach(scene.local());
+    expect(await statusOf(member, ({ lastCallError }) => lastCallError?.includes('502'))).toMatchObject({
+      phase: 'restarting',
+    });
+    expect(await statusOf(scene.lock)).toMatchObject({ errorCount: 0 });
+    outage.remove();
+    expect(await outcomesOf([member])).toEqual(['attached']);
+    expect(scene.power).toEqual(ONE_CYCLE);
+  });
+});
+
+test.concurrent('a server on standby is stopped only with allowDowntime, and is not started', async () => {
+  const scene = new Scene(rig, { state: 'stopped in place' });
+  const volume = scene.local();
+  expect(await failureOf(await scene.attach(volume, { allowDowntime: false }))).toMatchObject({ type: 'Conflict' });
+  expect(await (await scene.attach(volume)).result()).toMatchObject({ outcome: 'attached', powerCycled: false });
+  await scene.lock.result();
+  expect(scene.actions).toEqual(['poweroff', 'attach']);
+});
