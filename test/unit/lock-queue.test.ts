@@ -1,0 +1,108 @@
+import fc from 'fast-check';
+import type { Claim } from '../../src/model/lock';
+import { LockQueue } from '../../src/workflows/lock/lock-queue';
+
+const seeded = { seed: 7, numRuns: 300 };
+const USERS = 6;
+const WISHES = ['turn', 'server-down', 'release'] as const;
+
+function claim(user: number, wants: (typeof WISHES)[number] = 'turn'): Claim {
+  const names = { ticket: `t${user}`, workflowId: `w${user}`, runId: `r${user}`, operation: 'attachVolume' };
+  const awaitsRestart = wants === 'release' && user % 2 === 0;
+  return { ...names, intent: 'volume', since: user, wants, sequence: WISHES.indexOf(wants) + 1, awaitsRestart };
+}
+
+/** What the lock workflow does with its queue between two claims. */
+function serve(queue: LockQueue) {
+  if (queue.holder?.wants === 'release') queue.dismiss(queue.holder);
+  if (!queue.holder) queue.promote();
+}
+
+function continueAsNew({ holder, waiting, members, dismissed }: LockQueue) {
+  return new LockQueue(holder, waiting, members, dismissed);
+}
+
+const user = fc.nat(USERS - 1);
+const anyClaim = fc.tuple(user, fc.constantFrom(...WISHES)).map(([who, wants]) => claim(who, wants));
+const traffic = fc.array(fc.oneof({ arbitrary: anyClaim, weight: 4 }, fc.constantFrom('serve', 'continue as new')), {
+  maxLength: 60,
+  size: 'max',
+});
+
+function play(events: (Claim | string)[], check?: (queue: LockQueue, event: Claim | string) => void) {
+  let queue = new LockQueue();
+  for (const event of events) {
+    if (event === 'serve') serve(queue);
+    else if (typeof event === 'string') queue = continueAsNew(queue);
+    else queue.receive(event);
+    check?.(queue, event);
+  }
+  return queue;
+}
+
+const places = ({ holder, waiting, members }: LockQueue) => ({ holder, waiting, members });
+const tickets = (claims: (Claim | undefined)[]) => claims.flatMap((each) => each?.ticket ?? []);
+
+test('waiters stand in the order in which they began, however their claims arrive', () => {
+  fc.assert(
+    fc.property(fc.array(user), (arrivals) => {
+      const { waiting } = play(arrivals.map((who) => claim(who)));
+      expect(waiting).toEqual([...new Set(arrivals)].sort().map((who) => claim(who)));
+    }),
+    seeded,
+  );
+});
+
+test('a ticket has one place at most, and never comes back once it has let go', () => {
+  fc.assert(
+    fc.property(traffic, (events) => {
+      const released = new Set<string>();
+      play(events, ({ holder, waiting, members }, event) => {
+        if (typeof event !== 'string' && event.wants === 'release') released.add(event.ticket);
+        const placed = tickets([holder, ...waiting, ...members]);
+        expect(placed).toEqual([...new Set(placed)]);
+        const wanting = tickets([holder, ...waiting].filter((each) => each?.wants !== 'release'));
+        expect(wanting.filter((ticket) => released.has(ticket))).toEqual([]);
+      });
+    }),
+    seeded,
+  );
+});
+
+test('a holder keeps the lock until it lets go, and a late claim never undoes its newer wish', () => {
+  fc.assert(
+    fc.property(traffic, (events) => {
+      let before: Claim | undefined;
+      play(events, ({ holder }) => {
+        if (before && before.wants !== 'release') {
+          expect(holder?.ticket).toBe(before.ticket);
+          expect(holder?.sequence).toBeGreaterThanOrEqual(before.sequence);
+        }
+        before = holder;
+      });
+    }),
+    seeded,
+  );
+});
+
+test('delivering every claim twice changes nothing', () => {
+  fc.assert(
+    fc.property(traffic, (events) => {
+      const twice = events.flatMap<Claim | string>((event) => (typeof event === 'string' ? event : [event, event]));
+      expect(places(play(twice))).toEqual(places(play(events)));
+    }),
+    seeded,
+  );
+});
+
+test('the queue empties once everybody has let go, and remembers who awaits the restart', () => {
+  const releases = Array.from({ length: USERS }, (_, who) => claim(who, 'release'));
+  fc.assert(
+    fc.property(traffic, traffic, (before, late) => {
+      const queue = play([...before, ...releases, ...late, 'serve']);
+      expect(queue.view(false)).toEqual({ holder: null, waiting: [], powerWindowOpen: false });
+      expect(tickets(queue.takeMembers()).sort()).toEqual(['t0', 't2', 't4']);
+    }),
+    seeded,
+  );
+});
