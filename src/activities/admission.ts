@@ -17,7 +17,7 @@ import type { SearchAttributeProbe } from './search-attributes';
  */
 export function admissionActivities(clouds: Clouds, probe: SearchAttributeProbe): AdmissionActivities {
   return {
-    admit: ({ workflow, args }) =>
+    checkInput: ({ workflow, args }) =>
       refusing(async () => {
         if (args.length > 1)
           throw new Refusal('InvalidInput', `${workflow} takes one JSON object, not ${args.length}.`);
@@ -25,7 +25,7 @@ export function admissionActivities(clouds: Clouds, probe: SearchAttributeProbe)
         return { input, searchAttributes: await probe.registered(Context.current().client) };
       }),
 
-    vet: ({ cloud: name, goals, id, idempotencyKey, manages }) =>
+    checkCloud: ({ cloud: name, goals, id, idempotencyKey, manages }) =>
       refusing(async () => {
         const cloud = clouds.get(name);
         if (manages && !cloud.managesHosts) {

@@ -54,8 +54,8 @@ export interface WaitResult {
 
 /** Local activities that check an operation before it begins. They call no provider. */
 export interface AdmissionActivities {
-  admit(request: { workflow: WorkflowName; args: unknown[] }): Promise<Admission>;
-  vet(request: VetRequest): Promise<Vetting>;
+  checkInput(request: { workflow: WorkflowName; args: unknown[] }): Promise<Admission>;
+  checkCloud(request: VetRequest): Promise<Vetting>;
 }
 
 export interface Admission {

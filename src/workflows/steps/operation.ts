@@ -37,7 +37,7 @@ export function operation<Name extends OperationName>(
       run.policy = retryPolicy(defaults[name].retry, input.retry);
       // Counted from the start, so that a request which found no worker in time is not carried out late.
       const left = run.since + timeout - Date.now();
-      const summary = `Deadline: ${formatDuration(timeout)}`;
+      const summary = `Deadline: give up after ${formatDuration(timeout)}`;
       const result = left > 0 ? await within(left, summary, () => story(run, input)) : INTERRUPTED;
       if (result === INTERRUPTED) throw timedOut(run, timeout);
       succeed(run, result);
@@ -53,7 +53,7 @@ export async function admit<Name extends WorkflowName>(
   workflow: Name,
   args: unknown[],
 ): Promise<Parsed<Name>> {
-  const admission = await locally('Check the input', (activities) => activities.admit({ workflow, args }));
+  const admission = await locally('Check the input', (activities) => activities.checkInput({ workflow, args }));
   const input = admission.input as Parsed<Name>;
   run.actFor(input);
   run.progress.useSearchAttributes(admission.searchAttributes);

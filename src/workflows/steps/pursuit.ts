@@ -7,7 +7,8 @@ import type { Goal } from '../../model/goal';
 import { fingerprint, hasMoved, type Next, type Reading, type Step, type Trail, withStep } from '../../model/reading';
 import { provider } from './activities';
 import type { FailedAttempt } from './failures';
-import { nounFor, type Run } from './run';
+import { awaitedAfterWrite, nounFor } from './goal-words';
+import type { Run } from './run';
 import { INTERRUPTED, until } from './scopes';
 
 /** How long an accepted write may show no effect at all before it counts as quietly dropped. */
@@ -156,7 +157,7 @@ export class Pursuit {
     run.progress.set({ errorType: undefined, errorMessage: undefined });
     if (fingerprint(this.latest) !== fingerprint(result.before)) return undefined;
     const patienceMs = /Gone|Released|Removed/.test(goal.kind) ? DELETION_PATIENCE_MS : PATIENCE_MS;
-    const { changed } = await this.wait(`${nounFor(goal)} to change`, { patienceMs });
+    const { changed } = await this.wait(awaitedAfterWrite(goal), { patienceMs });
     return changed || this.forgetIfUnconfirmed(name) ? undefined : this.undone(summary);
   }
 

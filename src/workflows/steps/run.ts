@@ -9,6 +9,7 @@ import type { Caller } from '../../model/lock';
 import type { Reading, Trail } from '../../model/reading';
 import type { Lease } from '../lock/lease';
 import { locally, provider } from './activities';
+import { nounFor } from './goal-words';
 import { Progress } from './progress';
 
 export type Subject = Pick<FailureDetails, 'serverId' | 'volumeId' | 'hostId' | 'reservationId'>;
@@ -58,7 +59,7 @@ export class Run {
   /** Refuses, before any provider call, what can never work. */
   async vet(request: Omit<VetRequest, 'cloud'>): Promise<Vetting> {
     const vetting = await locally('Check that the cloud offers this', (activities) =>
-      activities.vet({ cloud: this.caller.cloud, ...request }),
+      activities.checkCloud({ cloud: this.caller.cloud, ...request }),
     );
     this.progress.concerns(vetting.canonicalId);
     return vetting;
@@ -76,11 +77,4 @@ export class Run {
   }
 }
 
-export function nounFor(goal: Goal): string {
-  if (goal.kind === 'volumeGone') return `volume ${goal.volumeId}`;
-  if ('volumeId' in goal) return `volume ${goal.volumeId} on server ${goal.serverId}`;
-  if ('serverId' in goal) return `server ${goal.serverId}`;
-  if ('hostId' in goal) return `host ${goal.hostId}`;
-  if ('reservationId' in goal) return `reservation ${goal.reservationId}`;
-  return 'host' in goal ? `host ${goal.host.name}` : 'the pool of hosts';
-}
+export { nounFor };
