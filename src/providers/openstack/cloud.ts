@@ -5,6 +5,7 @@ import type { Access } from './access';
 import { ApiService } from './api-service';
 import { type Api, cinderApi, ironicApi, novaApi } from './apis';
 import { computeGoals } from './compute';
+import { vetComputeGoal } from './compute/vet';
 import { errorOf } from './faults';
 import { directIdentity, Keystone } from './identity';
 import { ironicGoals, vetIronicGoal } from './ironic';
@@ -20,7 +21,10 @@ export function openCloud({ auth, tls, routes, scope }: Access, kit: CloudKit): 
     provider: 'openstack',
     scope,
     goals: { ...computeGoals(nova, cinder), ...ironicGoals(ironic, kit.secrets) },
-    vet: vetIronicGoal,
+    vet: (goal) => {
+      vetComputeGoal(goal);
+      vetIronicGoal(goal);
+    },
     managesHosts: true,
     check: (call) =>
       check(

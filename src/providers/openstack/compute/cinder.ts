@@ -26,6 +26,8 @@ const volumeRow = z
     attachments: row.attachments.map((entry) => ({ serverId: entry.server_id?.toLowerCase(), device: entry.device })),
   }));
 
+const nameList = z.object({ volumes: z.array(z.object({ id: z.string(), name: z.string().nullish() })) });
+
 export type Volume = z.output<typeof volumeRow>;
 
 export class Cinder {
@@ -42,6 +44,12 @@ export class Cinder {
   /** Undefined only on Cinder's own not-found. */
   volume(id: string, call: Call): Promise<Volume | undefined> {
     return this.volumes.read(id, call);
+  }
+
+  async idOfVolumeNamed(name: string, call: Call): Promise<string | undefined> {
+    const reply = await this.service.send({ method: 'GET', path: ['volumes', 'detail'], query: { name } }, call);
+    if (reply.status >= 500 || reply.status === 429) throw errorOf(reply);
+    return reply.match(nameList)?.volumes.find((volume) => volume.name === name)?.id;
   }
 
   async delete(id: string, call: Call): Promise<Receipt> {

@@ -73,7 +73,13 @@ async function volumesOf(
 export async function assessVolumeGone(cinder: Cinder, goal: VolumeGone, look: Look): Promise<Assessment> {
   const volume = await cinder.volume(goal.volumeId, look);
   const location = await cinder.location(look);
-  if (!volume) return gone(reached, { id: goal.volumeId, location });
+  if (!volume) {
+    const { volumeId } = goal;
+    const id = isUuid(volumeId) || look.trail.length > 0 ? undefined : await cinder.idOfVolumeNamed(volumeId, look);
+    if (id === undefined) return gone(reached, { id: volumeId, location });
+    const message = `deleteVolumes must list IDs: "${volumeId}" is the name of volume ${id}.`;
+    return gone(refuse('InvalidInput', message), { location });
+  }
   const facts = { exists: true, id: volume.id, name: volume.name, location };
   return { state: volume.status, stamp: volume.stamp, facts, next: towardsDeletion(cinder, volume, goal.serverId) };
 }
