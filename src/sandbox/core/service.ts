@@ -7,7 +7,7 @@ import { header, replyOf, text, type Handler, type Reply, type Request } from '.
 import type { Journal, RequestRecord } from './journal';
 import type { Router } from './router';
 import type { Scheduler } from './scheduler';
-import { deliver, encode, type EncodedReply } from './wire';
+import { deliver, encode, type EncodedReply, type ErrorBody } from './wire';
 
 /** Bounds the memory spent on answers that a stale read may replay. */
 const REMEMBERED_BYTES = 32 * 1024 * 1024;
@@ -19,6 +19,8 @@ export interface ServiceDefinition {
   /** Wraps every request, for authentication and common headers. `next` gives refusals as replies. */
   around?: (request: Request, next: () => Promise<Reply>) => Reply | Promise<Reply>;
   notFound?: Handler;
+  /** An error in the API's own format, for faults that a client should take as the provider's words. */
+  errorBody?: ErrorBody;
 }
 
 interface Surroundings {
@@ -63,7 +65,7 @@ export class Service {
 
   private async serve(incoming: IncomingMessage, response: ServerResponse): Promise<void> {
     const { journal, faults, scheduler } = this.surroundings;
-    const { name: service, router, notFound = () => text(404, '404 Not Found') } = this.definition;
+    const { name: service, router, errorBody, notFound = () => text(404, '404 Not Found') } = this.definition;
     const { method = 'GET', url = '/', headers } = incoming;
     const { pathname: path, searchParams: query } = new URL(url.startsWith('/') ? this.url + url : url);
     const route = router.match(method, path);
@@ -87,7 +89,8 @@ export class Service {
     const fault = faults.choose(record);
     record.fault = fault?.kind;
     const previousAnswer = method === 'GET' ? this.lastAnswers.get(url) : undefined;
-    journal.closeRequest(record, await deliver({ request, response, scheduler, previousAnswer, handle }, fault));
+    const exchange = { request, response, scheduler, previousAnswer, handle, errorBody };
+    journal.closeRequest(record, await deliver(exchange, fault));
   }
 
   private async handle(handler: Handler, request: Request, record: RequestRecord): Promise<EncodedReply> {

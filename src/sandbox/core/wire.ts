@@ -13,7 +13,10 @@ export interface EncodedReply {
   payload: Buffer;
 }
 
+export type ErrorBody = (status: number, message: string) => unknown;
+
 export interface Exchange {
+  errorBody: ErrorBody | undefined;
   request: Request;
   response: ServerResponse;
   scheduler: Scheduler;
@@ -58,7 +61,7 @@ export async function deliver(exchange: Exchange, fault: Fault | undefined): Pro
     case 'redirect':
       return send(response, encode({ status: fault.status ?? 307, headers: { location: fault.location } }));
     case 'echo-credentials':
-      return send(response, encode(echo(request, fault.status ?? 500)));
+      return send(response, encode(echo(exchange, fault.status ?? 500)));
   }
 }
 
@@ -109,9 +112,10 @@ function proxyPage(status: number): Reply {
   return { status, headers: { 'content-type': 'text/html' }, body };
 }
 
-function echo({ headers, body }: Request, status: number): Reply {
+function echo({ request, errorBody }: Exchange, status: number): Reply {
+  const { headers, body } = request;
   // Credentials come first, so that a client which cuts long messages still meets them.
   const credentials = Object.entries(headers).filter(([name]) => /auth|token/.test(name));
   const message = `Request failed: ${JSON.stringify({ ...Object.fromEntries(credentials), body })}`;
-  return { status, body: { message, error: { code: status, message } } };
+  return { status, body: errorBody?.(status, message) ?? { message, error: { code: status, message } } };
 }

@@ -10,9 +10,13 @@ const FAULT_NAMES: Record<number, string> = {
   413: 'overLimit',
 };
 
+export function faultBody(code: number, message: string): object {
+  return { [FAULT_NAMES[code] ?? 'computeFault']: { code, message } };
+}
+
 /** An error in the shape that Nova and Cinder share. */
 export function fault(code: number, message: string, headers?: Record<string, string>): Refusal {
-  return new Refusal(json(code, { [FAULT_NAMES[code] ?? 'computeFault']: { code, message } }, headers));
+  return new Refusal(json(code, faultBody(code, message), headers));
 }
 
 export function parseBody<T>(schema: z.ZodType<T>, body: unknown, refuse = fault): T {

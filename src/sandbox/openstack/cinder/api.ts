@@ -2,6 +2,7 @@ import { z } from 'zod';
 import { json, param, Router, type Reply, type Request, type ServiceDefinition } from '../../core';
 import {
   fault,
+  faultBody,
   microseconds,
   negotiate,
   nextLinks,
@@ -46,6 +47,7 @@ export class CinderApi {
     return {
       name: 'cinder',
       router,
+      errorBody: faultBody,
       around: async (request, next) => {
         if (/^\/(v3\/?)?$/.test(request.path)) return next();
         this.callerOf(request);

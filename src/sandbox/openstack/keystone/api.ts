@@ -1,7 +1,16 @@
 import { z } from 'zod';
 import { header, json, Router, type Reply, type Request, type ServiceDefinition } from '../../core';
 import { microseconds, parseBody, requestIdOf, withHeaders } from '../conventions';
-import { identityError, projects, unauthorized, type Identity, type Project, type Token, type User } from './identity';
+import {
+  identityError,
+  identityErrorBody,
+  projects,
+  unauthorized,
+  type Identity,
+  type Project,
+  type Token,
+  type User,
+} from './identity';
 
 const DOMAIN = { id: 'default', name: 'Default' };
 
@@ -33,6 +42,7 @@ export function keystoneApi(identity: Identity): ServiceDefinition {
   return {
     name: 'keystone',
     router,
+    errorBody: identityErrorBody,
     around: async (request, next) => withHeaders(await next(), { 'x-openstack-request-id': requestIdOf(request) }),
   };
 }

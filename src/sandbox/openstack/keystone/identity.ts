@@ -41,8 +41,12 @@ export interface KeystoneOptions {
   interfaces?: string[];
 }
 
+export function identityErrorBody(code: number, message: string): object {
+  return { error: { code, title: STATUS_CODES[code], message } };
+}
+
 export function identityError(code: number, message: string, headers?: Record<string, string>): Refusal {
-  return new Refusal(json(code, { error: { code, title: STATUS_CODES[code], message } }, headers));
+  return new Refusal(json(code, identityErrorBody(code, message), headers));
 }
 
 export function unauthorized(headers?: Record<string, string>): Refusal {

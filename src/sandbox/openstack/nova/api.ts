@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { json, param, Router, type Core, type Reply, type Request, type ServiceDefinition } from '../../core';
 import type { Volumes } from '../cinder/volumes';
-import { fault, parseBody, requestIdOf, withHeaders } from '../conventions';
+import { fault, faultBody, parseBody, requestIdOf, withHeaders } from '../conventions';
 import type { Identity } from '../keystone/identity';
 import { Access, requireState } from './access';
 import { AttachmentsApi } from './attachments-api';
@@ -50,7 +50,7 @@ export class NovaApi {
         .on('GET', `${path}/:id/os-instance-actions/:request`, (request) => this.showAction(request));
       this.attachments.route(router, `${path}/:id/os-volume_attachments`);
     }
-    return { name: 'nova', router, around: (request, next) => this.around(request, next) };
+    return { name: 'nova', router, errorBody: faultBody, around: (request, next) => this.around(request, next) };
   }
 
   private async around(request: Request, next: () => Promise<Reply>): Promise<Reply> {

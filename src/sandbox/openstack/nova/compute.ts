@@ -29,7 +29,8 @@ export class Compute {
   delete(server: Server, requestId: string, force: boolean): void {
     if (server.hostDown) return this.servers.remove(server.id, 'delete');
     if (server.status === 'DELETED' || (server.taskState === 'deleting' && server.jobs.length > 0)) return;
-    if (!force && this.servers.reclaimMs > 0 && server.launched) return this.softDelete(server, requestId);
+    const { reclaimMs = this.servers.reclaimMs } = server;
+    if (!force && reclaimMs > 0 && server.launched) return this.softDelete(server, requestId, reclaimMs);
 
     this.servers.update(server.id, { taskState: 'deleting' }, 'delete');
     this.enqueue(server, 'delete', requestId, (done) =>
@@ -117,22 +118,22 @@ export class Compute {
     });
   }
 
-  private softDelete(server: Server, requestId: string): void {
+  private softDelete(server: Server, requestId: string, reclaimMs: number): void {
     this.servers.update(server.id, { taskState: 'soft-deleting' }, 'delete');
     this.enqueue(server, 'delete', requestId, (done) =>
       server.behaviour.run('softDelete', () => {
         if (server.taskState === 'soft-deleting') {
           this.servers.update(server.id, { status: 'SOFT_DELETED', taskState: null, power: 'off' }, 'delete');
-          this.reclaimLater(server, requestId);
+          this.reclaimLater(server, requestId, reclaimMs);
         }
         done(false);
       }),
     );
   }
 
-  private reclaimLater(server: Server, requestId: string): void {
-    if (this.servers.reclaimMs === Infinity) return;
-    this.core.scheduler.after(this.servers.reclaimMs, () => {
+  private reclaimLater(server: Server, requestId: string, reclaimMs: number): void {
+    if (reclaimMs === Infinity) return;
+    this.core.scheduler.after(reclaimMs, () => {
       if (server.status === 'SOFT_DELETED') this.delete(server, requestId, true);
     });
   }

@@ -42,6 +42,8 @@ export interface ServerState {
   cellDown: boolean;
   /** Its compute service is down: deleted at once, and no volume can be detached. */
   hostDown: boolean;
+  /** Overrides the cloud's `reclaimMs` for this server. */
+  reclaimMs: number | undefined;
 }
 
 export interface Server extends ServerState {

@@ -62,6 +62,7 @@ export class Servers {
         (status === 'ERROR' ? { message: 'The hypervisor reported an error', at: Date.now() } : undefined),
       cellDown: spec.cellDown ?? false,
       hostDown: spec.hostDown ?? false,
+      reclaimMs: spec.reclaimMs,
       behaviour: this.defaults.forResource(id, spec),
       mappings: new Map(),
       actions: [],
