@@ -1,14 +1,21 @@
+import { execFileSync } from 'node:child_process';
+import { once } from 'node:events';
 import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { request } from 'node:http';
+import { createServer } from 'node:https';
+import type { AddressInfo } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import type { Cloud } from '../../src/providers/cloud';
 import { openstack } from '../../src/providers/openstack';
+import { Clouds } from '../../src/providers/registry';
 import { Core } from '../../src/sandbox/core';
 import { type OpenStack, type OpenStackOptions, startOpenStack } from '../../src/sandbox/openstack';
-import { assess, kitFor } from '../support/provider';
+import { assess, drive, kitFor } from '../support/provider';
 
 let HOME: string;
 let core: Core;
+let otherCore: Core;
 let os: OpenStack;
 
 async function start(options?: OpenStackOptions) {
@@ -18,12 +25,13 @@ async function start(options?: OpenStackOptions) {
 
 beforeEach(() => {
   core = new Core();
+  otherCore = new Core();
   HOME = mkdtempSync(join(tmpdir(), 'rackhand-'));
   mkdirSync(join(HOME, '.config/openstack'), { recursive: true });
 });
 afterEach(async () => {
   jest.restoreAllMocks();
-  await core.close();
+  await Promise.all([core.close(), otherCore.close()]);
   rmSync(HOME, { recursive: true });
 });
 
@@ -117,4 +125,108 @@ test.each([0, 1])('an older Nova works with its version document hidden %i times
   await look(cloud);
   expect((await look(cloud)).state).toBe('ACTIVE');
   expect(core.journal.requests({ where: ({ status }) => status === 406 })).toHaveLength(times);
+});
+
+/** A second cloud's Nova that takes the first one's tokens, so that a look shows which endpoint was used. */
+async function otherNova() {
+  const other = await startOpenStack(otherCore);
+  jest.spyOn(other.keystone, 'validToken').mockImplementation((id) => os.keystone.validToken(id));
+  const serverId = other.nova.addServer().id;
+  const isReachedBy = async (cloud: Cloud) =>
+    (await assess(cloud, { kind: 'serverPower', serverId, power: 'on' })).facts.exists;
+  return { url: other.nova.url, isReachedBy };
+}
+
+function openEntry(settings: object, region = '') {
+  write('clouds.yaml', { clouds: { site: { ...os.clouds().sandbox, ...settings } } });
+  return open(`site${region}`);
+}
+
+test('rackhand.yaml declares a name for an entry and a region', async () => {
+  await start({ keystone: { regions: ['one', 'two'] } });
+  const declared = {
+    east: { provider: 'openstack', cloud: 'sandbox', region: 'two' },
+    'sandbox-other': { provider: 'openstack' },
+    lost: { provider: 'openstack', cloud: 'nowhere' },
+    mistyped: { provider: 'openstack', cloud: 'sandbox', regoin: 'two' },
+  };
+  write('rackhand.yaml', { clouds: declared });
+  const RACKHAND_CONFIG = join(HOME, '.config/openstack/rackhand.yaml');
+  const clouds = new Clouds({ HOME, RACKHAND_CONFIG }, { onCall: () => undefined });
+  expect(await check(clouds.get('east'))).toContain('project demo in two');
+  expect(clouds.get('east').scope).toBe(clouds.get('sandbox/two').scope);
+  expect(await check(clouds.get('sandbox-other'))).toContain('project other in one');
+  expect(() => clouds.get('lost')).toThrow('needs "nowhere" in clouds.yaml');
+  expect(() => clouds.get('mistyped')).toThrow('regoin');
+});
+
+test("a region's values apply in that region alone", async () => {
+  await start({ keystone: { regions: ['one', 'two'] } });
+  const other = await otherNova();
+  const regions = ['one', { name: 'two', values: { compute_endpoint_override: other.url } }];
+  expect(await other.isReachedBy(openEntry({ regions }, '/two'))).toBe(true);
+  expect(await other.isReachedBy(openEntry({ regions }))).toBe(false);
+  expect(() => openEntry({ regions }, '/three')).toThrow('only one, two');
+});
+
+test('the interface is public unless the cloud or the service names another', async () => {
+  await start({ keystone: { interfaces: ['internal'] } });
+  await expect(look(openEntry({}))).rejects.toThrow('no public Nova endpoint in region RegionOne; it has internal');
+  for (const settings of [
+    { interface: 'internal' },
+    { endpoint_type: 'internalURL' },
+    { interface: 'admin', compute_interface: 'internal' },
+  ]) {
+    expect((await look(openEntry(settings))).state).toBe('ACTIVE');
+  }
+});
+
+test('an endpoint override replaces the catalog, with or without its version and project', async () => {
+  await start();
+  const other = await otherNova();
+  for (const url of [other.url, `${other.url}/`, new URL(other.url).origin, `${other.url}/%(project_id)s`]) {
+    expect(await other.isReachedBy(openEntry({ compute_endpoint_override: url }))).toBe(true);
+  }
+  expect(await other.isReachedBy(open('openstack', { ...os.env(), OS_COMPUTE_ENDPOINT_OVERRIDE: other.url }))).toBe(
+    true,
+  );
+  os.keystone.endpoints.delete('volumev3');
+  expect(await check(openEntry({}))).not.toContain('Cinder');
+  expect(await check(openEntry({ block_storage_endpoint_override: new URL(os.cinder.url).origin }))).toContain(
+    'Cinder',
+  );
+});
+
+test('a cloud behind a private CA needs cacert, or verify turned off', async () => {
+  await start();
+  const command = 'req -x509 -newkey rsa:2048 -nodes -keyout - -subj /CN=test -addext subjectAltName=IP:127.0.0.1';
+  const pem = execFileSync('openssl', command.split(' '), { encoding: 'utf8', stdio: 'pipe' });
+  write('ca.pem', pem.slice(pem.indexOf('-----BEGIN CERTIFICATE')));
+  const gateway = createServer({ cert: pem, key: pem }, (incoming, response) => {
+    const { method, headers, url = '/' } = incoming;
+    const onward = request(new URL(url, os.nova.url), { method, headers, agent: false }, (reply) =>
+      reply.pipe(response.writeHead(reply.statusCode!, reply.headers)),
+    );
+    incoming.pipe(onward);
+  });
+  await once(gateway.listen(0, '127.0.0.1'), 'listening');
+  const endpoint = { compute_endpoint_override: `https://127.0.0.1:${(gateway.address() as AddressInfo).port}` };
+  try {
+    await expect(look(openEntry(endpoint))).rejects.toThrow(/certificate/i);
+    for (const trust of [{ cacert: '~/.config/openstack/ca.pem' }, { verify: false }]) {
+      expect((await look(openEntry({ ...endpoint, ...trust }))).state).toBe('ACTIVE');
+    }
+    expect(() => openEntry({ cacert: join(HOME, 'absent.pem') })).toThrow('cacert names cannot be read (ENOENT)');
+  } finally {
+    gateway.close().closeAllConnections();
+  }
+});
+
+test('an attach works when Nova answers as from 2.101, with a 202 and no body', async () => {
+  await start({ nova: { maxVersion: 101 } });
+  const [serverId, volume] = [os.nova.addServer().id, os.cinder.addVolume()];
+  core.faults.inject({ write: true }, { kind: 'status', status: 202, when: 'after' });
+  const { reading, failures } = await drive(open('sandbox'), { kind: 'volumeAttached', serverId, volumeId: volume.id });
+  expect([reading.next.kind, failures, volume.status]).toEqual(['reached', [], 'in-use']);
+  expect(core.journal.writes()).toMatchObject([{ status: 202 }]);
 });
