@@ -58,6 +58,20 @@ export class Lab {
     return id;
   }
 
+  async seedMultiattachVolume(faults: Faults = {}) {
+    const type = { name: nameFor('multiattach'), extra_specs: { multiattach: '<is> True' } };
+    await this.admin.call('cinder', 'POST', '/types', { volume_type: type });
+    return this.seedVolume(faults, { volume_type: type.name });
+  }
+
+  /** An ACTIVE server whose root disk is a volume that goes with it. */
+  async seedVolumeBackedServer() {
+    const volumeId = await this.seedVolume({}, { imageRef: LAB_IMAGE });
+    const root = { uuid: volumeId, source_type: 'volume', destination_type: 'volume', boot_index: 0 };
+    const fields = { imageRef: '', block_device_mapping_v2: [{ ...root, delete_on_termination: true }] };
+    return { serverId: await this.seedServer({}, fields), volumeId };
+  }
+
   /** A node in `enroll`, with the lab's pretend hardware. `fields` add to Ironic's request. */
   async seedNode(faults: Faults = {}, fields: object = {}): Promise<string> {
     const node = { name: nameFor('node'), driver: 'lab', extra: labKeys(faults), ...fields };
