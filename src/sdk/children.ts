@@ -11,9 +11,13 @@ import { WorkflowExecutionAlreadyStartedError } from '@temporalio/common';
 import type { FailureDetails } from '../contract/failures';
 import type { Input, WorkflowName } from '../contract/inputs';
 import type { Result } from '../contract/results';
+import { jsonBytes } from '../contract/text';
 import { type Controls, type FleetControls, signalsOf, type StartOptions } from './controls';
 import { type Ending, endingOf, type ErrorType } from './ending';
 import { DEFAULT_TASK_QUEUE, summaryFor, workflowIdFor } from './naming';
+
+/** Temporal's own limit. Past it, the child would never get to refuse its input, and the parent would not survive. */
+const UNSENDABLE_BYTES = 2_000_000;
 
 /** A child that did not succeed. Left uncaught, it fails the parent with the same type, message and details. */
 export class RackhandFailure extends ApplicationFailure {
@@ -40,6 +44,10 @@ export async function start<Name extends WorkflowName>(
   options: StartOptions = {},
 ): Promise<ChildHandle<Name>> {
   const { workflowId = workflowIdFor(workflow, input, uuid4()), taskQueue = DEFAULT_TASK_QUEUE } = options;
+  if (jsonBytes(input) > UNSENDABLE_BYTES) {
+    const message = `Invalid ${workflow} input: it is too large for Temporal to send.`;
+    throw new RackhandFailure({ type: 'InvalidInput', message, details: {}, workflowId });
+  }
   const scope = CancellationScope.current();
   const rethrow = (error: unknown): never => {
     // The caller's own cancellation has to stay one, or the parent would end as failed.

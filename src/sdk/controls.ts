@@ -21,6 +21,7 @@ export interface Controls<Name extends WorkflowName> {
 }
 
 export interface FleetControls {
+  /** Counts only once the plan is ready, in phase `awaiting-approval`. */
   approve(): Promise<void>;
   reject(): Promise<void>;
   /** Starts no more operations. Those that run go on. */

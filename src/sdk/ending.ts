@@ -22,7 +22,8 @@ export function endingOf(workflowId: string, cause: unknown): Ending {
     return { type: cause.type, message: cause.message, details: cause.details?.[0] ?? {} };
   }
   if (cause instanceof CancelledFailure) return ended('Cancelled', 'was cancelled.');
-  if (cause instanceof TerminatedFailure) return ended('Terminated', `was terminated, with no clean-up: ${cause.message}`);
+  if (cause instanceof TerminatedFailure)
+    return ended('Terminated', `was terminated, with no clean-up: ${cause.message}`);
   if (cause instanceof TimeoutFailure) return ended('Terminated', "hit Temporal's own timeout, with no clean-up.");
   return ended('OperationFailed', `failed: ${messageOf(cause)}`);
 }

@@ -22,7 +22,9 @@ export function validated<T>(parse: () => T): T {
   try {
     return parse();
   } catch (error) {
-    throw error instanceof Refusal ? new RackhandError({ type: error.type, message: error.message, details: {} }) : error;
+    throw error instanceof Refusal
+      ? new RackhandError({ type: error.type, message: error.message, details: {} })
+      : error;
   }
 }
 

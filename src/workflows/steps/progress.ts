@@ -5,7 +5,7 @@ import { type SearchAttributeName, searchAttributes } from '../../contract/searc
 import { CALL_ERROR_SIGNAL } from '../../model/activities';
 import type { Caller } from '../../model/lock';
 import type { Reading } from '../../model/reading';
-import { capitalised, inert } from './ui-text';
+import { capitalised, inert, withoutFullStop } from './ui-text';
 
 const callErrorSignal = defineSignal<[string | null]>(CALL_ERROR_SIGNAL);
 
@@ -54,7 +54,9 @@ export class Progress {
 
   private details(): string {
     const { status, caller } = this;
-    const providerState = [status.providerState, status.providerMessage].filter(Boolean).join(': ');
+    const { providerMessage = '', errorMessage } = status;
+    const isRepeated = errorMessage?.includes(withoutFullStop(providerMessage));
+    const providerState = [status.providerState, !isRepeated && providerMessage].filter(Boolean).join(': ');
     const rows: [string, string | undefined][] = [
       ['Result', this.verdict],
       ['Cloud', caller?.cloud],
@@ -62,11 +64,11 @@ export class Progress {
       ['Now', status.activity],
       ['Provider says', providerState],
       ['Failed attempts', status.errorCount > 0 ? String(status.errorCount) : undefined],
-      ['Last failure', status.errorMessage && `${status.errorType}: ${status.errorMessage}`],
+      [status.phase === 'failed' ? 'Failure' : 'Last failure', errorMessage && `${status.errorType}: ${errorMessage}`],
       ['Next retry', status.nextRetryAt?.replace(/T(.{8}).*/, ' $1 UTC')],
       ['Calls are failing', status.lastCallError],
       ['Lock holder', status.lockHolder],
-      ['Ahead in the queue', status.waitingFor],
+      ['Ahead in the queue', status.waitingFor === status.lockHolder ? undefined : status.waitingFor],
       ['Requested by', caller?.requestedBy],
       ['Reason', caller?.reason],
     ];

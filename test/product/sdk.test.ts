@@ -1,0 +1,166 @@
+import { randomUUID } from 'node:crypto';
+import { WorkflowNotFoundError } from '@temporalio/client';
+import { type Handle, Rackhand, RackhandError, type Status } from '../../src/client';
+import { eventually } from '../support/eventually';
+import { quickRetry, useRig } from '../support/rig';
+
+const rig = useRig({ files: { 'secrets/bmc/rack': '{"username": "admin", "password": "sandbox-bmc-password"}' } });
+const cloud = 'sandbox';
+const sdk = () => new Rackhand({ client: rig.client, taskQueue: rig.taskQueue });
+const nova = () => rig.sandbox.openstack.nova;
+const phaseOf = (handle: Pick<Handle, 'status'>, phase: string) =>
+  eventually(async () => (await handle.status()).phase === phase, `phase ${phase}`);
+const stop = (serverId: string) => ({ workflow: 'setPower', input: { cloud, serverId, power: 'off' } }) as const;
+
+async function errorOf(pending: Promise<unknown>) {
+  const error = await pending.catch((thrown) => thrown);
+  expect(error).toBeInstanceOf(RackhandError);
+  return error as RackhandError;
+}
+
+async function backingOff() {
+  const server = nova().addServer({ fail: { destroy: 1 } });
+  const retry = { initialInterval: '10m', maximumInterval: '10m' };
+  const handle = await sdk().start('terminateServer', { cloud, serverId: server.id, retry });
+  await phaseOf(handle, 'backing-off');
+  return handle;
+}
+
+test.concurrent('the server methods wait for their results', async () => {
+  const serverId = nova().addServer().id;
+  const volumeId = rig.sandbox.openstack.cinder.addVolume().id;
+  expect(await sdk().attachVolume({ cloud, serverId, volumeId })).toMatchObject({ outcome: 'attached' });
+  expect(await sdk().detachVolume({ cloud, serverId, volumeId })).toMatchObject({ outcome: 'detached' });
+  expect(await sdk().setPower({ cloud, serverId, power: 'off' })).toMatchObject({ outcome: 'changed' });
+  expect(await sdk().terminateServer({ cloud, serverId })).toMatchObject({ outcome: 'deleted' });
+  expect(nova().find(serverId)).toBeUndefined();
+});
+
+test.concurrent('the host methods wait for their results', async () => {
+  const bmc = { driver: 'redfish', address: 'https://sdk-1.invalid', credentialsSecret: 'rack' };
+  const { hostId = '' } = await sdk().registerHost({ cloud, name: 'sdk-1', bmc });
+  const image = { image: 'http://images.invalid/a.qcow2', imageChecksum: 'ab'.repeat(32) };
+  expect(await sdk().inspectHost({ cloud, hostId })).toMatchObject({ outcome: 'inspected' });
+  expect(await sdk().provisionHost({ cloud, hostId, ...image })).toMatchObject({ outcome: 'provisioned' });
+  expect(await sdk().deprovisionHost({ cloud, hostId })).toMatchObject({ outcome: 'deprovisioned' });
+});
+
+test.concurrent('a workflow gets a readable ID and a summary', async () => {
+  const serverId = randomUUID();
+  const handle = await sdk().start('terminateServer', { cloud, serverId: ` ${serverId.toUpperCase()}`, dryRun: true });
+  expect(handle.workflowId).toMatch(new RegExp(`^terminateServer-${serverId}-[0-9a-f]{12}$`));
+  const description = await rig.client.workflow.getHandle(handle.workflowId).describe();
+  expect(await description.staticSummary()).toBe(`Dry run: Terminate server ${serverId} on sandbox`);
+});
+
+test.concurrent('bad input is refused before anything starts', async () => {
+  const options = { workflowId: randomUUID() };
+  const heavy = { workflow: 'setPower', input: { ...stop('a').input, reason: 'x'.repeat(4000) } } as const;
+  const refusals: [() => Promise<unknown>, string][] = [
+    [() => sdk().terminateServer({ cloud, serverId: 'a', dry_run: true } as never, options), 'unknown field "dry_run"'],
+    [() => sdk().runFleet({ operations: Array(10_001).fill(stop('a')) }, options), 'at most 10000'],
+    [() => sdk().runFleet({ operations: Array(400).fill(heavy) }, options), 'at most 1.2 MB'],
+    [() => sdk().start('serverLock' as never, {} as never, options), 'terminateServer'],
+    [() => sdk().setPower(stop('a').input, { workflowId: '' }), 'workflowId'],
+  ];
+  for (const [call, cause] of refusals) {
+    const { type, message, workflowId } = await errorOf(call());
+    expect([type, message, workflowId]).toEqual(['InvalidInput', expect.stringContaining(cause), undefined]);
+  }
+  await expect(sdk().getHandle(options.workflowId).status()).rejects.toThrow(WorkflowNotFoundError);
+});
+
+test.concurrent('a failure has its type, message, details and workflow ID', async () => {
+  const serverId = nova().addServer({ fail: { destroy: -1 } }).id;
+  const retry = { ...quickRetry, maximumAttempts: 2 };
+  const error = await errorOf(sdk().terminateServer({ cloud, serverId, retry }));
+  expect(error).toMatchObject({ type: 'OperationFailed', details: { serverId, errorCount: 2 } });
+  expect(error.message).toContain('The hypervisor failed');
+  expect(error.workflowId).toContain(serverId);
+});
+
+test.concurrent('cancellation and termination have types of their own', async () => {
+  const [cancelled, terminated] = await Promise.all([backingOff(), backingOff()]);
+  await sdk().getHandle(cancelled.workflowId).cancel();
+  await rig.client.workflow.getHandle(terminated.workflowId).terminate('wrong rack');
+  expect(await errorOf(cancelled.result())).toMatchObject({ type: 'Cancelled' });
+  expect(await errorOf(terminated.result())).toMatchObject({
+    type: 'Terminated',
+    message: expect.stringContaining('wrong rack'),
+  });
+});
+
+test.concurrent('progress yields each change once, and ends with the workflow', async () => {
+  const handle = await backingOff();
+  const seen: Status[] = [];
+  for await (const status of handle.progress()) {
+    if (seen.push(status) === 1) await handle.retryNow();
+  }
+  expect(seen[0]).toMatchObject({ phase: 'backing-off', errorCount: 1 });
+  expect(seen.at(-1)).toMatchObject({ phase: 'done' });
+  seen.slice(1).forEach((status, index) => expect(status).not.toEqual(seen[index]));
+});
+
+test.concurrent('progress ends for a workflow that no worker ever took', async () => {
+  const handle = await sdk().start('setPower', stop('a').input, { taskQueue: `unserved-${randomUUID()}` });
+  await rig.client.workflow.getHandle(handle.workflowId).terminate();
+  expect(await handle.progress()[Symbol.asyncIterator]().next()).toMatchObject({ done: true });
+});
+
+test.concurrent("a caller's ID joins the first call while it runs and after it has closed", async () => {
+  const server = nova().addServer();
+  const hold = server.behaviour.hold('destroy');
+  const [input, options] = [{ cloud, serverId: server.id }, { workflowId: `order-${randomUUID()}` }];
+  const handles = await Promise.all([1, 2, 3].map(() => sdk().start('terminateServer', input, options)));
+  hold.release();
+  const results = await Promise.all(handles.map((handle) => handle.result()));
+  results.push(await sdk().terminateServer({ ...input, force: false, reason: 'again' }, options));
+  // A second run would have found the server already gone.
+  expect(results.map(({ outcome }) => outcome)).toEqual(Array(4).fill('deleted'));
+});
+
+test.concurrent('an ID that belongs to another request is a conflict, and not a false success', async () => {
+  const [first, second] = [nova().addServer().id, nova().addServer().id];
+  const options = { workflowId: `order-${randomUUID()}` };
+  await sdk().terminateServer({ cloud, serverId: first, dryRun: true }, options);
+  for (const other of [
+    () => sdk().terminateServer({ cloud, serverId: first }, options),
+    () => sdk().terminateServer({ cloud, serverId: second, dryRun: true }, options),
+    () => sdk().setPower(stop(first).input, options),
+  ]) {
+    expect(await errorOf(other())).toMatchObject({ type: 'Conflict', ...options });
+  }
+});
+
+test.concurrent('a managed host takes changes, and its progress can be aborted', async () => {
+  const bmc = { driver: 'redfish', address: 'https://sdk-2.invalid', credentialsSecret: 'rack' };
+  const handle = await sdk().start('manageHost', { cloud, host: { name: 'sdk-2', bmc }, desired: { power: 'off' } });
+  const watching = new AbortController();
+  for await (const { phase } of handle.progress({ signal: watching.signal })) if (phase === 'steady') watching.abort();
+
+  expect(await handle.setDesired({ power: 'on' })).toMatchObject({ power: 'on' });
+  expect(await errorOf(handle.setDesired({ power: 'up' as never }))).toMatchObject({ type: 'InvalidInput' });
+  expect(await errorOf(handle.setDesired({ reimage: true }))).toMatchObject({
+    type: 'InvalidInput',
+    workflowId: handle.workflowId,
+  });
+  await handle.cancel();
+  expect(await errorOf(handle.result())).toMatchObject({ type: 'Cancelled' });
+});
+
+test.concurrent('a fleet can be rejected, or approved, paused and resumed', async () => {
+  const server = nova().addServer();
+  const input = { operations: [stop(server.id)], requireApproval: true };
+  const [rejected, approved] = await Promise.all([sdk().start('runFleet', input), sdk().start('runFleet', input)]);
+  await Promise.all([phaseOf(rejected, 'awaiting-approval'), phaseOf(approved, 'awaiting-approval')]);
+  await rejected.reject();
+  expect(await rejected.result()).toMatchObject({ outcome: 'rejected' });
+
+  await approved.pause();
+  await approved.approve();
+  await phaseOf(approved, 'paused');
+  expect(server.power).toBe('on');
+  await approved.resume();
+  expect(await approved.result()).toMatchObject({ outcome: 'completed', succeeded: 1 });
+  expect(server.power).toBe('off');
+});

@@ -1,0 +1,141 @@
+import { mkdirSync } from 'node:fs';
+import { join } from 'node:path';
+import type { Browser, Page } from 'playwright-core';
+import { Rackhand } from '../../src/client';
+import { eventually } from '../support/eventually';
+import { statusOf, useRig } from '../support/rig';
+import { findChromium, launch, openPage } from './support/browser';
+import { temporal } from './support/namespace';
+
+const HOSTILE = '`x` | <b id="injected">bold</b> [click](http://evil.invalid) www.evil.invalid\n\n# heading ``';
+const canRun = findChromium() !== undefined || Boolean(process.env.CI);
+if (!canRun) console.warn('Skipping the web UI tests: no Chromium on PATH or in CHROMIUM_PATH.');
+
+(canRun ? describe : describe.skip)('the web UI', () => {
+  const rig = useRig();
+  let browser: Browser;
+  let page: Page;
+  let rackhand: Rackhand;
+
+  beforeAll(async () => {
+    rackhand = new Rackhand({ client: rig.client, taskQueue: rig.taskQueue });
+    browser = await launch();
+    page = await openPage(browser);
+  });
+  afterAll(() => browser?.close());
+
+  async function open(workflowId: string, tab: 'timeline' | 'user-metadata') {
+    const { runId } = await rig.client.workflow.getHandle(workflowId).describe();
+    const path = `namespaces/default/workflows/${encodeURIComponent(workflowId)}/${runId}/${tab}`;
+    await page.goto(`${process.env.RACKHAND_TEST_UI}/${path}`);
+  }
+
+  /** Set SCREENSHOTS to a folder to keep what the tests saw. */
+  async function keep(name: string) {
+    const folder = process.env.SCREENSHOTS;
+    if (!folder) return;
+    mkdirSync(folder, { recursive: true });
+    await page.screenshot({ path: join(folder, `${name}.png`) });
+  }
+
+  function textShowing(expected: string) {
+    return eventually(async () => {
+      const text = (await page.locator('body').textContent()) ?? '';
+      return text.includes(expected) && text;
+    }, `the page to show "${expected}"`);
+  }
+
+  /** The UI renders each piece of markdown in a frame of its own. */
+  function markdownShowing(expected: string) {
+    return eventually(async () => {
+      for (const frame of page.mainFrame().childFrames()) {
+        const body = frame.locator('body');
+        const text = await body.innerText({ timeout: 2000 });
+        if (text.includes(expected)) return { text, markup: await body.locator('a, b, img, h1, table').count() };
+      }
+      return undefined;
+    }, `a frame to show "${expected}"`);
+  }
+
+  test('the first tab tells the story of a run, with its failed attempt', async () => {
+    const server = rig.sandbox.openstack.nova.addServer({ fail: { destroy: 1 }, delay: { destroy: 1500 } });
+    const input = { cloud: 'sandbox', serverId: server.id, retry: { initialInterval: '1s' } };
+    const handle = await rackhand.start('terminateServer', input);
+    await handle.result();
+
+    await open(handle.workflowId, 'timeline');
+    const text = await textShowing('Back off');
+    await keep('story');
+    const story = [
+      `Look at server ${server.id}`,
+      `Delete server ${server.id}`,
+      `Wait for server ${server.id} to go`,
+      'after failed attempt 1: The hypervisor failed to destroy the instance',
+    ];
+    expect(story.filter((step) => !text.includes(step))).toEqual([]);
+  });
+
+  test('details show the attempts, the next retry and the lock holder, also when started from the CLI', async () => {
+    const { nova } = rig.sandbox.openstack;
+    const server = nova.addServer({ fail: { destroy: -1 } });
+    const startFromCli = async (workflowId: string) => {
+      const input = { cloud: 'sandbox', serverId: server.id, retry: { initialInterval: '1m' }, requestedBy: 'ops' };
+      const flags = ['--task-queue', rig.taskQueue, '--workflow-id', workflowId, '--input', JSON.stringify(input)];
+      await temporal('workflow', 'start', '--type', 'terminateServer', ...flags);
+      return rig.client.workflow.getHandle(workflowId);
+    };
+    const holder = await startFromCli('ui-holder');
+    await statusOf(holder, ({ phase }) => phase === 'backing-off');
+    await statusOf(await startFromCli('ui-waiter'), ({ lockHolder }) => lockHolder);
+
+    await open('ui-holder', 'user-metadata');
+    const { text } = await markdownShowing(`Terminate server ${server.id}`);
+    await keep('backing-off');
+    expect(text).toMatch(/Phase:\s+backing-off/);
+    expect(text).toMatch(/Provider says:\s+ERROR/);
+    expect(text).toMatch(/Last failure:\s+OperationFailed: The hypervisor failed/);
+    expect(text).toMatch(/Failed attempts:\s+[1-9]/);
+    expect(text).toMatch(/Next retry:\s+\d{4}-\d\d-\d\d \d\d:\d\d:\d\d UTC/);
+
+    await open('ui-waiter', 'user-metadata');
+    expect((await markdownShowing('queued')).text).toMatch(/Lock holder:\s+ui-holder/);
+    await open('ui-waiter', 'timeline');
+    await textShowing('held by ui-holder');
+    await keep('queued');
+  });
+
+  test('a fleet shows its plan while it waits for approval', async () => {
+    const serverId = rig.sandbox.openstack.nova.addServer().id;
+    const operations = [{ workflow: 'terminateServer' as const, input: { cloud: 'sandbox', serverId } }];
+    const fleet = await rackhand.start('runFleet', { operations, requireApproval: true, reason: HOSTILE });
+    await eventually(async () => (await fleet.status()).phase === 'awaiting-approval');
+    await open(fleet.workflowId, 'user-metadata');
+    const details = await markdownShowing('awaiting-approval');
+    await keep('fleet');
+    expect(details).toEqual({ text: expect.stringContaining(`Delete server ${serverId}`), markup: 0 });
+  });
+
+  test("a provider's or a user's text stays text", async () => {
+    const { ironic } = rig.sandbox.openstack;
+    const node = ironic.addNode();
+    ironic.setMaintenance(node.id, true, `provider ${HOSTILE}`);
+    const input = { cloud: 'sandbox', hostId: node.id, reason: `user ${HOSTILE}`, requestedBy: HOSTILE };
+    const refused = await rackhand.start('inspectHost', input);
+    await expect(refused.result()).rejects.toMatchObject({ type: 'Protected' });
+    await open(refused.workflowId, 'user-metadata');
+    const details = await markdownShowing('Phase');
+    await keep('hostile');
+    expect(details.text).toMatch(/provider .*<b id="injected">bold<\/b> \[click\]/);
+    expect(details.text).toMatch(/user .*<b id="injected">bold<\/b> \[click\]/);
+    expect(details.markup).toBe(0);
+
+    const serverId = HOSTILE.replaceAll('\n', ' ');
+    const named = await rackhand.start('terminateServer', { cloud: 'sandbox', serverId });
+    await named.result().catch(() => undefined);
+    await open(named.workflowId, 'user-metadata');
+    expect(await markdownShowing(' on sandbox')).toEqual({ text: expect.stringContaining('<b id='), markup: 0 });
+    await open(named.workflowId, 'timeline');
+    await textShowing('Look at server');
+    expect(await page.locator('#injected, a[href*="//evil.invalid"]').count()).toBe(0);
+  });
+});
