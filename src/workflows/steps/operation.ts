@@ -48,7 +48,7 @@ export function operation<Name extends OperationName>(
   };
 }
 
-export async function admit<Name extends WorkflowName>(
+export async function admit<Name extends Exclude<WorkflowName, 'runFleet'>>(
   run: Run,
   workflow: Name,
   args: unknown[],
