@@ -1,16 +1,23 @@
 import type { AdmissionActivities, CoordinationActivities, ProviderActivities } from '../model/activities';
+import type { FleetActivities } from '../model/fleet';
 import type { Clouds } from '../providers/registry';
 import { admissionActivities } from './admission';
 import { coordinationActivities } from './coordination';
+import { fleetActivities } from './fleet';
+import { fleetAdmission } from './fleet-admission';
 import { providerActivities } from './provider-calls';
 import { SearchAttributeProbe } from './search-attributes';
 
-export type Activities = AdmissionActivities & ProviderActivities & CoordinationActivities;
+export type Activities = AdmissionActivities & ProviderActivities & CoordinationActivities & FleetActivities;
 
 export function createActivities(clouds: Clouds): Activities {
+  const probe = new SearchAttributeProbe();
+  const admission = admissionActivities(clouds, probe);
   return {
-    ...admissionActivities(clouds, new SearchAttributeProbe()),
+    ...admission,
     ...providerActivities(clouds),
     ...coordinationActivities,
+    ...fleetActivities(clouds),
+    admitFleet: fleetAdmission(clouds, admission, probe),
   };
 }

@@ -4,6 +4,7 @@ export { inspectHost } from './inspect-host';
 export { manageHost } from './manage-host';
 export { provisionHost } from './provision-host';
 export { registerHost } from './register-host';
+export { runFleet } from './run-fleet';
 export { setPower } from './set-power';
 export { terminateServer } from './terminate-server';
 
