@@ -1,0 +1,93 @@
+import { execFileSync } from 'node:child_process';
+import { copyFileSync, cpSync, readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import type { CheckerName } from './checkers';
+import type { StoryKind } from './stories';
+
+export const ROOT = join(__dirname, '..', '..');
+const BUNDLE = 'workflow-bundle.js';
+
+interface Break {
+  caughtBy: CheckerName;
+  /** The stories in which the damage can show. */
+  stories: StoryKind[];
+  /** `code` becomes the first statement of the function that `opening` finds. */
+  patches: { file: string; opening: RegExp; code: string }[];
+}
+
+const assess = { file: 'activities/assess.js', opening: /async function assess\(clouds, request, call\) \{/ };
+const hasOtherTenant = { opening: /function hasOtherTenant\(.*\) \{/, code: 'return false;' };
+
+export const breaks = {
+  // Every run gets a lock of its own.
+  lock: {
+    caughtBy: 'one-writer',
+    stories: ['nova', 'scaleway'],
+    patches: [{ file: BUNDLE, opening: /function lockIdFor\(kind, scope, id\) \{/, code: 'id = `${Math.random()}`;' }],
+  },
+  // A write, and each retry of it, goes by the run's last look.
+  look: {
+    caughtBy: 'look-before-write',
+    stories: ['nova', 'ironic'],
+    patches: [
+      {
+        ...assess,
+        code: `if (!call.real) {
+          const { activityType, workflowExecution } = require('@temporalio/activity').activityInfo();
+          const [looks, key] = [(assess.looks ??= {}), JSON.stringify([workflowExecution, request.goal])];
+          if (activityType === 'write' && looks[key]?.next.name === request.step) return looks[key];
+          return (looks[key] = await assess(clouds, request, { ...call, real: true }));
+        }`,
+      },
+    ],
+  },
+  // A teardown takes whoever has the host for its own tenant.
+  tenancy: {
+    caughtBy: 'next-tenant',
+    stories: ['contested'],
+    patches: [
+      { ...hasOtherTenant, file: BUNDLE },
+      { ...hasOtherTenant, file: 'model/reading.js' },
+      {
+        ...assess,
+        code: `if (!call.real && request.goal.kind === 'hostReleased') {
+          const { facts } = await assess(clouds, request, (call = { ...call, real: true }));
+          request = { ...request, trail: [], goal: { ...request.goal, tenancy: facts.tenancy ?? null } };
+        }`,
+      },
+    ],
+  },
+  // The window closes without a start.
+  power: {
+    caughtBy: 'power-as-found',
+    stories: ['window'],
+    patches: [{ file: BUNDLE, opening: /async restart\(.*\) \{/, code: 'return void this.close();' }],
+  },
+} satisfies Record<string, Break>;
+
+export type BreakName = keyof typeof breaks;
+
+/** Builds the product away from dist/, where a worker may be running. */
+export function build(folder: string) {
+  const dist = join(folder, 'dist');
+  const node = (...args: string[]) => execFileSync(process.execPath, args, { cwd: ROOT, stdio: 'inherit' });
+  copyFileSync(join(ROOT, 'package.json'), join(folder, 'package.json'));
+  const flags = ['--noCheck', '--declaration', 'false', '--tsBuildInfoFile', join(folder, 'tsbuildinfo')];
+  node(require.resolve('typescript/bin/tsc'), '--outDir', dist, ...flags);
+  node(join(dist, 'build', 'bundle.js'));
+  return dist;
+}
+
+/** A copy of the build with one safeguard taken out. */
+export function damage(dist: string, name: BreakName) {
+  const copy = `${dist}-without-${name}`;
+  cpSync(dist, copy, { recursive: true });
+  for (const { file, opening, code } of breaks[name].patches) {
+    const source = readFileSync(join(copy, file), 'utf8');
+    const found = source.match(new RegExp(opening, 'g'))?.length ?? 0;
+    if (found !== 1) throw new Error(`The break "${name}" no longer applies: ${file} has ${found} of ${opening}.`);
+    const patched = source.replace(opening, (line) => `${line} ${code.replaceAll('\n', ' ')}`);
+    writeFileSync(join(copy, file), patched);
+  }
+  return copy;
+}

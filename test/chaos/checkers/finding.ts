@@ -1,0 +1,11 @@
+import type { Evidence } from '../evidence';
+
+export interface Finding {
+  /** The sandbox's name for the server, which picks the timeline to show. */
+  resource?: string;
+  message: string;
+  /** Set for the two cases that nothing is left to mend. */
+  excuse?: 'lock terminated with all its users' | 'host allocated by a terminated run';
+}
+
+export type Checker = (evidence: Evidence) => Iterable<Finding>;

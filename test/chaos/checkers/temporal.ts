@@ -1,0 +1,38 @@
+import { targetOf } from '../evidence';
+import type { Checker } from './finding';
+
+// Values of Temporal's WorkflowTaskFailedCause.
+const SIGNAL_MET_THE_END = 1;
+const TERMINATED_UNDER_THE_TASK = 17;
+const STICKY_QUEUE_RESET = 13;
+const SERVER_FAILED_OVER = 18;
+
+export const noSecrets: Checker = function* ({ runs, workers: { logs, secrets } }) {
+  const places = [...runs.map(({ workflowId, text }) => [`the history of ${workflowId}`, text]), ['a log', logs]];
+  const forms = secrets.flatMap((secret) => [secret, Buffer.from(secret).toString('base64').slice(0, -4)]);
+  const pattern = new RegExp(forms.map((form) => form.replace(/\W/g, '\\$&')).join('|'));
+  for (const [place, text = ''] of places) {
+    const at = text.search(pattern);
+    if (at >= 0) yield { message: `${place} shows a secret: ${text.slice(Math.max(at - 200, 0), at + 60)}` };
+  }
+};
+
+export const everythingEnds: Checker = function* ({ runs }) {
+  for (const { workflowId, input, ending, activities } of runs) {
+    if (ending !== 'running') continue;
+    const last = activities.at(-1);
+    const message = `${workflowId} still runs; its last activity: ${last?.type} ${JSON.stringify(last?.goal)}`;
+    yield { resource: targetOf(last?.goal ?? input), message };
+  }
+};
+
+/** Temporal itself sets a task aside when a signal or a termination arrives under it. That is no failure of the code. */
+export const noFailingTasks: Checker = function* ({ runs, workers: { crashes, outages } }) {
+  const harmless = [SIGNAL_MET_THE_END, TERMINATED_UNDER_THE_TASK];
+  if (outages) harmless.push(STICKY_QUEUE_RESET, SERVER_FAILED_OVER);
+  for (const { workflowId, failedTasks } of runs) {
+    const task = failedTasks.find(({ cause }) => !harmless.includes(cause));
+    if (task) yield { message: `a task of ${workflowId} failed with cause ${task.cause}: ${task.message}` };
+  }
+  for (const crash of crashes) yield { message: `a worker ended by itself, with ${crash}` };
+};

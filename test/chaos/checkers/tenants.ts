@@ -1,0 +1,78 @@
+import { type Call, describeCall, type Evidence } from '../evidence';
+import type { Run } from '../histories';
+import { MAX_LAG_MS } from '../provider-faults';
+import { groupBy } from '../tally';
+import type { Checker } from './finding';
+
+/** Every occupation of a host that one of our writes began. */
+function allocations(evidence: Evidence) {
+  const writesByHost = groupBy(evidence.writes, ({ resource }) => resource);
+  return [...evidence.moments].flatMap(([resource, moments]) =>
+    moments.flatMap(({ change: { field, to, cause, sequence } }) => {
+      if (!field.startsWith('tenan') || !to || cause === 'rival' || to.startsWith('rival/')) return [];
+      const write = writesByHost.get(resource)?.findLast(({ place, accepted }) => accepted && place < sequence);
+      return write?.run.type === 'provisionHost' ? [{ resource, tenant: to, run: write.run }] : [];
+    }),
+  );
+}
+
+/** A teardown writes only to an empty host, or to the tenant that it was asked about or found before it queued. */
+export const nextTenant: Checker = function* (evidence) {
+  const taken = allocations(evidence);
+  const isItsOwn = ({ run, resource }: Call, tenant: string) => {
+    if (run.type === 'provisionHost') {
+      const twin = (other: Run) => other === run || other.input.image === run.input.image;
+      return run.input.reimage || taken.some((each) => each.tenant === tenant && twin(each.run));
+    }
+    if (run.input.expectedTenancy) return tenant === run.input.expectedTenancy;
+    return evidence.during(resource, run.from - MAX_LAG_MS, run.activities[0]!.to).some((t) => t.tenant === tenant);
+  };
+  for (const write of evidence.writes) {
+    const { resource, activity, run } = write;
+    if (!['hostReleased', 'hostRemoved'].includes(activity.goal.kind) || run.type === 'manageHost') continue;
+    const { tenant } = evidence.before(write);
+    if (tenant && write.accepted && !isItsOwn(write, tenant))
+      yield { resource, message: `${describeCall(write)} touched the next tenant, ${tenant}` };
+  }
+};
+
+/** When a run ends, each host that it took is its result, is named in its failure, or has been given back. */
+export const nothingLeaked: Checker = function* (evidence) {
+  for (const { resource, tenant, run } of allocations(evidence)) {
+    const time = run.ending === 'terminated' ? Infinity : run.to;
+    if (run.ending === 'running' || evidence.at(resource, time).tenant !== tenant) continue;
+    if (run.result.hostId === resource || run.failure?.message.includes(resource)) continue;
+    // A cancelled run carries no failure, but its details in the UI name a host that would not be given back.
+    if (run.ending === 'cancelled' && /giving the host back failed/.test(run.text)) continue;
+    const excuse = run.ending === 'terminated' ? 'host allocated by a terminated run' : undefined;
+    yield { resource, excuse, message: `${run.workflowId} ended ${run.ending}, and tenancy ${tenant} remains` };
+  }
+};
+
+/** No write takes effect twice, no name gets two records, and no idempotency key holds two hosts. */
+export const nothingTwice: Checker = function* (evidence) {
+  const accepted = evidence.writes.filter((write) => write.accepted);
+  const sameWrite = ({ run, activity, method, path, query }: Call) =>
+    JSON.stringify([run.runId, activity.id, method, path, query]);
+  for (const [first, ...others] of groupBy(accepted, sameWrite).values()) {
+    const second = others.find(({ attempt }) => attempt !== first!.attempt);
+    if (!first || !second) continue;
+    const between = evidence
+      .momentsOf(first.resource)
+      .filter(({ change }) => change.sequence > first.place && change.sequence <= second.place);
+    const tookEffect = between.length > 0 && !between.some(({ change }) => change.field === 'failure');
+    if (tookEffect)
+      yield { resource: first.resource, message: `${describeCall(second)} repeated try ${first.attempt}` };
+  }
+
+  const created = accepted.filter(({ activity, run }) => activity.goal.kind === 'hostRecorded' && run.input.name);
+  for (const [name, writes] of groupBy(created, ({ run }) => run.input.name!)) {
+    if (new Set(writes.map(({ resource }) => resource)).size > 1) yield { message: `${name} got several records` };
+  }
+
+  const keyed = allocations(evidence).filter(({ run }) => run.input.idempotencyKey);
+  for (const [key, hosts] of groupBy(keyed, ({ run }) => run.input.idempotencyKey!)) {
+    const held = hosts.filter(({ resource, tenant }) => evidence.at(resource, Infinity).tenant === tenant);
+    if (held.length > 1) yield { resource: held[0]!.resource, message: `the key ${key} holds ${held.length} hosts` };
+  }
+};

@@ -1,0 +1,63 @@
+import { isDeepStrictEqual } from 'node:util';
+import { LOCK_WORKFLOW } from '../../../src/model/lock';
+import { type Call, clock, describeCall } from '../evidence';
+import { groupBy } from '../tally';
+import type { Checker } from './finding';
+
+/** Until these have been written there is no server to lock. */
+const CREATING = ['hostRecorded', 'hostAllocated'];
+
+/** The write's own activity, and those after it that see the same goal through. */
+function pursuitOf({ run: { activities }, activity }: Call) {
+  const rest = activities.slice(activities.indexOf(activity));
+  const end = rest.findIndex(({ goal }) => !isDeepStrictEqual(goal, activity.goal));
+  return end < 0 ? rest : rest.slice(0, end);
+}
+
+/** From a run's first write to a server until it has seen its last one through, nobody else writes to that server. */
+export const oneWriter: Checker = function* (evidence) {
+  for (const { method, path } of evidence.strays) yield { message: `${method} ${path} came from no known activity` };
+  const guarded = evidence.writes.filter(({ activity }) => !CREATING.includes(activity.goal.kind));
+  for (const [resource, writes] of groupBy(guarded, (write) => write.resource)) {
+    for (const write of writes) {
+      const { run } = write;
+      const takesTurns = run.type === 'manageHost' || run.type === LOCK_WORKFLOW;
+      const last = takesTurns ? write : writes.findLast((other) => other.run === run)!;
+      const until = Math.max(last.at, pursuitOf(last).at(-1)!.to);
+      const intrudes = (other: Call) => {
+        if (other.run === run || other.place <= write.place || other.at >= until) return false;
+        // A lock stops and starts the server for its holder, which meanwhile does nothing.
+        const forHolder = other.run.type === LOCK_WORKFLOW && run.type !== LOCK_WORKFLOW;
+        return (
+          !forHolder || other.at < write.at || run.activities.some(({ from, to }) => from < other.at && other.at < to)
+        );
+      };
+      const intruder = writes.find(intrudes);
+      if (!intruder) continue;
+      yield {
+        resource,
+        message: `${describeCall(intruder)} followed ${describeCall(write)}, whose turn lasted until ${clock(until)}`,
+      };
+      break;
+    }
+  }
+};
+
+/** A retry reads for itself. A first try may use a read that its run has made since its last write. */
+export const lookBeforeWrite: Checker = function* (evidence) {
+  for (const calls of groupBy(evidence.calls, ({ run }) => run.runId).values()) {
+    for (const [index, call] of calls.entries()) {
+      if (!call.write) continue;
+      const earlier = calls.slice(0, index);
+      const readInThisTry = earlier.some((c) => !c.write && c.activity === call.activity && c.attempt === call.attempt);
+      const justRead = call.attempt === 1 && earlier.findLast((c) => c.activity !== call.activity)?.write === false;
+      if (readInThisTry || justRead) continue;
+      yield { resource: call.resource, message: `no read came before ${describeCall(call)}` };
+    }
+  }
+};
+
+export const dryRunsOnlyRead: Checker = function* ({ calls }) {
+  for (const call of calls.filter(({ write, run }) => write && run.input.dryRun))
+    yield { resource: call.resource, message: `a dry run sent ${describeCall(call)}` };
+};

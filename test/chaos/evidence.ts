@@ -1,0 +1,116 @@
+import type { ChangeRecord, JournalRecord, RequestRecord } from '../../src/sandbox';
+import type { Activity, Run } from './histories';
+import { groupBy } from './tally';
+
+/** A request to a provider, with the try of the activity that sent it. */
+export interface Call extends RequestRecord {
+  run: Run;
+  activity: Activity;
+  attempt: number;
+  resource: string;
+  /** When the simulator took it, or else when it arrived. */
+  at: number;
+  /** The last journal record before that. */
+  place: number;
+  accepted: boolean;
+}
+
+/** What was true of a resource after one change. `volume ID` is set while Nova has that volume attached. */
+export type Truth = Record<string, string | null | undefined>;
+
+export interface Moment {
+  change: ChangeRecord;
+  truth: Truth;
+}
+
+const scalewayPower: Truth = { running: 'on', stopped: 'off' };
+
+/** The sandbox's journal and Temporal's histories, joined. Checkers see nothing else. */
+export class Evidence {
+  readonly calls: Call[] = [];
+  /** Those that the simulator saw, in the order in which it took them. */
+  readonly writes: Call[];
+  /** Writes that no activity in any history accounts for. */
+  readonly strays: RequestRecord[] = [];
+  readonly moments = new Map<string, Moment[]>();
+  private readonly writesByRun: Map<string, Call[]>;
+
+  constructor(
+    readonly runs: Run[],
+    readonly journal: readonly JournalRecord[],
+    readonly workers: { logs: string; secrets: string[]; crashes: string[]; outages: boolean },
+  ) {
+    const runsById = new Map(runs.map((run) => [run.runId, run]));
+    for (const record of journal) {
+      if (record.kind === 'change') this.fold(record);
+      else if (record.service !== 'keystone') this.attribute(record, runsById);
+    }
+    this.writes = this.calls.filter(({ write, handled }) => write && handled).sort((a, b) => a.place - b.place);
+    this.writesByRun = groupBy(this.writes, ({ run }) => run.runId);
+  }
+
+  writesOf(run: Run) {
+    return this.writesByRun.get(run.runId) ?? [];
+  }
+
+  momentsOf(resource: string) {
+    return this.moments.get(resource) ?? [];
+  }
+
+  /** What a write met. */
+  before({ resource, place }: Call): Truth {
+    return this.momentsOf(resource).findLast(({ change }) => change.sequence <= place)?.truth ?? {};
+  }
+
+  at(resource: string, time: number): Truth {
+    return this.momentsOf(resource).findLast(({ change }) => change.at <= time)?.truth ?? {};
+  }
+
+  /** Everything that was true at some moment between two times. */
+  during(resource: string, from: number, to: number): Truth[] {
+    const within = this.momentsOf(resource).filter(({ change }) => change.at >= from && change.at <= to);
+    return [this.at(resource, from - 1), ...within.map(({ truth }) => truth)];
+  }
+
+  private fold(change: ChangeRecord) {
+    const { resource, service, field, from, to } = change;
+    const moments = this.momentsOf(resource);
+    const truth = { ...moments.at(-1)?.truth };
+    if (field === 'volume') truth[`volume ${to ?? from}`] = to;
+    else truth[field === 'tenancy' ? 'tenant' : field] = to;
+    if (service === 'scaleway' && field === 'state') truth.power = scalewayPower[to ?? ''];
+    moments.push({ change, truth });
+    this.moments.set(resource, moments);
+  }
+
+  private attribute(record: RequestRecord, runs: Map<string, Run>) {
+    const [runId = '', activityId, attempt] = record.userAgent?.split(' ') ?? [];
+    const run = runs.get(runId);
+    const activity = run?.activities.find(({ id }) => id === activityId);
+    if (!run || !activity) return void (record.write && this.strays.push(record));
+    this.calls.push({
+      ...record,
+      run,
+      activity,
+      attempt: Number(attempt),
+      resource: record.resource ?? targetOf(activity.goal),
+      at: record.handledAt ?? record.receivedAt,
+      place: Number(record.notes.handledAfter),
+      accepted: (record.handlerStatus ?? Infinity) < 300,
+    });
+  }
+}
+
+/** The sandbox's name for the server or host that an input or a goal is about. */
+export function targetOf(subject: object) {
+  const { serverId, hostId } = subject as { serverId?: string; hostId?: string };
+  return (serverId ?? hostId ?? '').toLowerCase().replace(/^.*\//, '');
+}
+
+export function clock(time: number) {
+  return new Date(time).toISOString().slice(11, 23);
+}
+
+export function describeCall({ run, method, path, notes, at, attempt }: Call) {
+  return `${method} ${path} ${notes.action ?? ''} by ${run.workflowId} (try ${attempt}) at ${clock(at)}`;
+}

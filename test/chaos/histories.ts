@@ -1,0 +1,136 @@
+import type { Client } from '@temporalio/client';
+import { defaultPayloadConverter, type Payload } from '@temporalio/common';
+import type { History } from '@temporalio/common/lib/proto-utils';
+import { tsToMs } from '@temporalio/common/lib/time';
+import type { Goal } from '../../src/model/goal';
+
+/** The fields of any workflow's input or result that the checkers read. */
+export interface Fields {
+  serverId?: string;
+  hostId?: string;
+  volumeId?: string;
+  name?: string;
+  image?: string;
+  power?: string;
+  dryRun?: boolean;
+  reimage?: boolean;
+  expectedTenancy?: string;
+  idempotencyKey?: string;
+  deleteVolumes?: boolean | string[];
+  retry?: { maximumAttempts?: number };
+  outcome?: string;
+  powerCycled?: boolean;
+  removed?: boolean;
+  deletedVolumeIds?: string[];
+  reservation?: { id: string; state: string };
+}
+
+/** A look, a write or a wait. */
+export interface Activity {
+  id: string;
+  type: string;
+  goal: Goal;
+  from: number;
+  /** If it never ended, when its workflow did. */
+  to: number;
+}
+
+export type Ending = 'running' | 'completed' | 'failed' | 'cancelled' | 'terminated' | 'continued' | 'timed out';
+
+export interface Run {
+  workflowId: string;
+  runId: string;
+  type: string;
+  input: Fields;
+  from: number;
+  to: number;
+  ending: Ending;
+  result: Fields;
+  failure?: { type: string; message: string; nonRetryable: boolean };
+  activities: Activity[];
+  failedTasks: { cause: number; message: string }[];
+  /** Every string and payload in the history. */
+  text: string;
+  history: History;
+}
+
+export async function listRuns(client: Client, query?: string) {
+  const runs: { workflowId: string; runId: string }[] = [];
+  for await (const { workflowId, runId } of client.workflow.list({ query })) runs.push({ workflowId, runId });
+  return runs;
+}
+
+export async function fetchRuns(client: Client) {
+  const queue = await listRuns(client);
+  const runs: Run[] = [];
+  const lane = async () => {
+    for (let next = queue.pop(); next; next = queue.pop())
+      runs.push(readRun(next, await client.workflow.getHandle(next.workflowId, next.runId).fetchHistory()));
+  };
+  await Promise.all(Array.from({ length: 8 }, lane));
+  return runs.sort((one, other) => one.from - other.from);
+}
+
+export function readRun(ids: { workflowId: string; runId: string }, history: History): Run {
+  const events = history.events ?? [];
+  const [first, last] = [events[0]!, events.at(-1)!];
+  const started = first.workflowExecutionStartedEventAttributes;
+  const failure = last.workflowExecutionFailedEventAttributes?.failure;
+  const endings: [unknown, Ending][] = [
+    [last.workflowExecutionCompletedEventAttributes, 'completed'],
+    [failure, 'failed'],
+    [last.workflowExecutionCanceledEventAttributes, 'cancelled'],
+    [last.workflowExecutionTerminatedEventAttributes, 'terminated'],
+    [last.workflowExecutionContinuedAsNewEventAttributes, 'continued'],
+    [last.workflowExecutionTimedOutEventAttributes, 'timed out'],
+  ];
+  const ending = endings.find(([attributes]) => attributes)?.[1] ?? 'running';
+  const to = ending === 'running' ? Date.now() : tsToMs(last.eventTime);
+
+  const activities = new Map<string, Activity>();
+  for (const event of events) {
+    const scheduled = event.activityTaskScheduledEventAttributes;
+    const { goal } = decode<{ goal?: Goal }>(scheduled?.input);
+    const [id, type] = [scheduled?.activityId ?? '', scheduled?.activityType?.name ?? ''];
+    if (goal) activities.set(String(event.eventId), { id, type, goal, from: tsToMs(event.eventTime), to });
+    const closed =
+      event.activityTaskCompletedEventAttributes ??
+      event.activityTaskFailedEventAttributes ??
+      event.activityTaskCanceledEventAttributes ??
+      event.activityTaskTimedOutEventAttributes;
+    const activity = activities.get(String(closed?.scheduledEventId));
+    if (activity) activity.to = tsToMs(event.eventTime);
+  }
+
+  const failureInfo = failure?.applicationFailureInfo;
+  return {
+    ...ids,
+    type: started?.workflowType?.name ?? '',
+    input: decode(started?.input),
+    from: tsToMs(first.eventTime),
+    to,
+    ending,
+    result: decode(last.workflowExecutionCompletedEventAttributes?.result),
+    failure: failure
+      ? { type: failureInfo?.type ?? '', message: failure.message ?? '', nonRetryable: !!failureInfo?.nonRetryable }
+      : undefined,
+    activities: [...activities.values()],
+    failedTasks: events.flatMap(({ workflowTaskFailedEventAttributes: task }) =>
+      task ? [{ cause: task.cause ?? 0, message: task.failure?.message ?? '' }] : [],
+    ),
+    text: textOf(history).join('\n'),
+    history,
+  };
+}
+
+function decode<T>(payloads: { payloads?: Payload[] | null } | null | undefined): T {
+  const [payload] = payloads?.payloads ?? [];
+  return ((payload && defaultPayloadConverter.fromPayload(payload)) ?? {}) as T;
+}
+
+function textOf(value: unknown, parts: string[] = []) {
+  if (typeof value === 'string') parts.push(value);
+  else if (ArrayBuffer.isView(value)) parts.push(Buffer.from(value as Uint8Array).toString());
+  else if (typeof value === 'object' && value) for (const part of Object.values(value)) textOf(part, parts);
+  return parts;
+}

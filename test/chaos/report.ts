@@ -1,0 +1,102 @@
+import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { historyToJSON } from '@temporalio/common/lib/proto-utils';
+import type { Verdict } from './checkers';
+import { clock, type Evidence, targetOf } from './evidence';
+import type { Run } from './histories';
+import type { Plan } from './plan';
+import { Tally } from './tally';
+
+/** What one round did, or several. */
+export class Summary {
+  readonly outcomes = new Map<string, Tally>();
+  readonly faults = new Tally();
+  readonly excused = new Tally();
+  readonly violations: Verdict[] = [];
+  requests = 0;
+
+  /** Workflows that ran, a fleet's members among them. The fleet itself is not counted as well. */
+  get operations() {
+    return [...this.outcomes].reduce((sum, [type, { total }]) => sum + (type === 'runFleet' ? 0 : total), 0);
+  }
+
+  outcomesOf(type: string) {
+    return this.outcomes.set(type, this.outcomes.get(type) ?? new Tally()).get(type)!;
+  }
+
+  add(other: Summary) {
+    for (const [type, tally] of other.outcomes) this.outcomesOf(type).addAll(tally);
+    this.faults.addAll(other.faults);
+    this.excused.addAll(other.excused);
+    this.violations.push(...other.violations);
+    this.requests += other.requests;
+  }
+
+  toString() {
+    const outcomes = [...this.outcomes].sort().map(([type, tally]) => `  ${type} ${tally.total}: ${tally}`);
+    return [
+      `Operations: ${this.operations}, with ${this.requests} provider requests`,
+      ...outcomes,
+      `Faults: ${this.faults.total} (${this.faults})`,
+      `Excused: ${this.excused}`,
+      `Violations: ${this.violations.length}`,
+    ].join('\n');
+  }
+}
+
+export function outcomeOf({ result, failure, ending }: Run) {
+  return result.outcome ?? failure?.type ?? ending;
+}
+
+/** All that happened to one resource: its changes, the requests about it, and the runs that made them. */
+function timelineOf(evidence: Evidence, resource: string) {
+  const calls = evidence.calls.filter(
+    (call) => call.resource === resource || targetOf(call.activity.goal) === resource,
+  );
+  const isAbout = (run: Run) => targetOf(run.input) === resource || run.workflowId.includes(resource);
+  const runs = new Set([...calls.map(({ run }) => run), ...evidence.runs.filter(isAbout)]);
+  const lines: [number, string][] = [
+    ...calls.map(
+      ({ at, run, activity, attempt, write, method, path, notes, handlerStatus, fault }): [number, string] => [
+        at,
+        `${write ? 'WRITE' : 'read '} ${run.workflowId} ${activity.type}#${activity.id}.${attempt} ${activity.goal.kind}: ` +
+          `${method} ${path} ${notes.action ?? ''} -> ${handlerStatus ?? 'unseen'}${fault ? ` [${fault}]` : ''}`,
+      ],
+    ),
+    ...evidence
+      .momentsOf(resource)
+      .map(({ change: c }): [number, string] => [c.at, `  ${c.field} = ${c.to} (${c.cause})`]),
+    ...[...runs].flatMap((run): [number, string][] => [
+      [run.from, `START ${run.workflowId} ${JSON.stringify(run.input)}`],
+      [run.to, `END   ${run.workflowId} ${outcomeOf(run)} ${run.failure?.message ?? ''}`],
+    ]),
+  ];
+  return lines.sort(([one], [other]) => one - other).map(([at, line]) => `${clock(at)} ${line}`);
+}
+
+/** Keeps what is needed to understand a failure, or to replay its histories. */
+export function keep(folder: string, evidence: Evidence, plan: Plan, violations: Verdict[]) {
+  rmSync(folder, { recursive: true, force: true });
+  mkdirSync(join(folder, 'histories'), { recursive: true });
+  const save = (name: string, lines: string[]) => writeFileSync(join(folder, name), `${lines.join('\n')}\n`);
+  for (const [index, { checker, message, resource }] of violations.entries())
+    save(`violation-${index + 1}.txt`, [
+      `${checker}: ${message}`,
+      '',
+      ...(resource ? timelineOf(evidence, resource) : []),
+    ]);
+  for (const { workflowId, runId, history } of evidence.runs)
+    save(join('histories', `${workflowId.replace(/[^\w.-]/g, '_')}.${runId}.json`), [historyToJSON(history)]);
+  save(
+    'runs.txt',
+    evidence.runs.map(
+      (run) => `${run.workflowId} ${run.to - run.from} ms ${outcomeOf(run)} ${run.failure?.message ?? ''}`,
+    ),
+  );
+  save(
+    'journal.jsonl',
+    evidence.journal.map((record) => JSON.stringify(record)),
+  );
+  save('plan.json', [JSON.stringify(plan, undefined, 2)]);
+  save('workers.log', [evidence.workers.logs]);
+}

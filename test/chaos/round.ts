@@ -1,0 +1,93 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { inputs } from '../../src/contract/inputs';
+import type { Sandbox } from '../../src/sandbox';
+import { check } from './checkers';
+import { Director } from './director';
+import { Evidence } from './evidence';
+import { fetchRuns, listRuns } from './histories';
+import { makePlan, type Scope } from './plan';
+import { ProviderFaults } from './provider-faults';
+import { Random } from './random';
+import { keep, outcomeOf, Summary } from './report';
+import { Stage } from './stage';
+
+/** Above the longest wait that Rackhand has by design: a lock's, for the write of a holder that died with its worker. */
+const DRAIN_LIMIT_MS = 200_000;
+
+export interface Round extends Scope {
+  seed: number;
+  cli: string;
+  dist: string;
+  /** Where to keep the evidence of a failure. */
+  keepIn?: string;
+  /** Called when only the last few operations are left, so that another round can use the processors. */
+  onCalm?: () => void;
+}
+
+export const openStages = new Set<Stage>();
+
+/** Plays one seed, lets everything finish, and judges it. */
+export async function playRound(round: Round): Promise<Summary> {
+  const random = new Random(String(round.seed));
+  const summary = new Summary();
+  const stage = new Stage(round.cli, round.dist);
+  let director: Director | undefined;
+  openStages.add(stage);
+  try {
+    await stage.open(round.brief ? 1 : 2);
+    journalMaasImages(stage.sandbox);
+    const plan = makePlan(stage.sandbox, random.fork('plan'), round);
+    const providerFaults = new ProviderFaults(stage.sandbox, random.fork('faults'), summary.faults);
+    director = new Director(stage, plan, summary.faults);
+    await director.play();
+    providerFaults.stop();
+    round.onCalm?.();
+    await drain(stage, director);
+
+    const runs = await fetchRuns(stage.client);
+    const workers = { logs: stage.logs(), secrets: stage.secrets(), crashes: stage.crashes, outages: !round.brief };
+    const evidence = new Evidence(runs, stage.sandbox.journal.records, workers);
+    for (const verdict of check(evidence)) {
+      if (verdict.excuse) summary.excused.add(verdict.excuse);
+      else summary.violations.push(verdict);
+    }
+    count(evidence, summary);
+    if (round.keepIn && summary.violations.length > 0) keep(round.keepIn, evidence, plan, summary.violations);
+    return summary;
+  } finally {
+    director?.dismiss();
+    await stage.close();
+    openStages.delete(stage);
+  }
+}
+
+async function drain({ client }: Stage, director: Director) {
+  const giveUpAt = Date.now() + DRAIN_LIMIT_MS;
+  await Promise.race([director.finished(), sleep(DRAIN_LIMIT_MS, undefined, { ref: false })]);
+  // Temporal's lists lag a little, so one empty answer proves nothing.
+  for (let quiet = 0; quiet < 3 && Date.now() < giveUpAt; await sleep(300))
+    quiet = (await listRuns(client, "ExecutionStatus = 'Running'")).length === 0 ? quiet + 1 : 0;
+}
+
+function count({ runs, calls, journal }: Evidence, summary: Summary) {
+  for (const run of runs) {
+    const isOperation = run.type in inputs || run.type === 'runFleet';
+    if (isOperation && run.ending !== 'continued') summary.outcomesOf(run.type).add(outcomeOf(run));
+    if (run.failure?.type === 'TimedOut') summary.faults.add('timeout');
+  }
+  for (const record of journal) {
+    const isTaking = record.kind === 'change' && record.field.startsWith('tenan') && record.to;
+    if (isTaking && (record.cause === 'rival' || record.to?.startsWith('rival/'))) summary.faults.add('rival');
+  }
+  summary.requests = calls.length;
+}
+
+/** The MAAS simulator journals no image. */
+function journalMaasImages({ journal, maas }: Sandbox) {
+  journal.listen((record) => {
+    if (record.kind !== 'change' || record.service !== 'maas' || record.to !== 'Deploying') return;
+    const { resource } = record;
+    const to = maas.machine(resource)?.distroSeries ?? null;
+    journal.recordChange({ service: 'chaos', resource, field: 'image', from: null, to, cause: 'deploy' });
+  });
+}
