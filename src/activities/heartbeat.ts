@@ -25,6 +25,7 @@ export class Heartbeat {
   readonly context = Context.current();
   notes: Notes = (this.context.info.heartbeatDetails as Notes | undefined) ?? {};
   private timer?: NodeJS.Timeout;
+  private hasBeaten = false;
 
   static async during<T>(work: (heartbeat: Heartbeat) => Promise<T>): Promise<T> {
     const heartbeat = new Heartbeat();
@@ -40,11 +41,14 @@ export class Heartbeat {
 
   /** Leaves the notes for the next try. They are sent soon, or with the failure. */
   beat(): void {
+    this.hasBeaten = true;
     this.context.heartbeat(this.notes);
   }
 
   /** Stores the notes before returning. Throws if this try was cancelled, has timed out, or lost its workflow. */
   async commit(): Promise<void> {
+    // The SDK may still hold an older beat, which would land later and undo this one.
+    if (this.hasBeaten) this.beat();
     await uninterrupted((client) => client.activity.heartbeat(this.context.info.taskToken, this.notes));
   }
 

@@ -27,7 +27,8 @@ export async function waitForChange(clouds: Clouds, request: WaitRequest, heartb
     const returnAt = changed ? (passing ? LINGER_MS : 0) : (request.patienceMs ?? Infinity);
     if (elapsed() >= returnAt) return { reading, changed };
     await callsRecovered(heartbeat);
-    await sleep(Math.min(pollGapMs(elapsed()), Math.max(returnAt - elapsed(), 0) + 10), undefined, { signal });
+    const gap = Math.min(pollGapMs(elapsed()), request.urgent ? urgentGapMs(elapsed()) : Infinity);
+    await sleep(Math.min(gap, Math.max(returnAt - elapsed(), 0) + 10), undefined, { signal });
   }
 }
 
@@ -40,4 +41,8 @@ export function pollGapMs(elapsedMs: number): number {
   const grid = elapsedMs < 30 * SECOND ? 1.5 * SECOND : elapsedMs < 60 * SECOND ? 3 * SECOND : 6 * SECOND;
   const gap = grid - ((performance.now() + GRID_OFFSET_MS) % grid);
   return gap < 100 ? gap + grid : gap;
+}
+
+function urgentGapMs(elapsedMs: number): number {
+  return elapsedMs < 10 * SECOND ? 0.3 * SECOND : elapsedMs < 120 * SECOND ? SECOND : Infinity;
 }

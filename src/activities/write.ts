@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { ActivityNotFoundError } from '@temporalio/client';
 import { scrub } from '../config/redaction';
 import { messageOf, oneLine } from '../contract/text';
-import type { WriteRequest, WriteResult } from '../model/activities';
+import type { LookRequest, WriteRequest, WriteResult } from '../model/activities';
 import { WRITE_ENDED_SIGNAL } from '../model/lock';
 import { hasMoved, hasOtherTenant, type Reading, withStep } from '../model/reading';
 import type { Assessment, Call, PerformableStep, Receipt } from '../providers/cloud';
@@ -12,6 +12,8 @@ import { assess, toReading } from './assess';
 import { audit } from './audit';
 import type { Heartbeat } from './heartbeat';
 import { uninterrupted } from './uninterrupted';
+
+const READ_BACK_GAPS_MS = [0, 25, 75, 150];
 
 /** One try of a write: look, note the intent durably, send once. */
 export async function write(
@@ -52,9 +54,21 @@ export async function write(
 
   const result = sent(before, receipt.requestId);
   if (!request.readBack) return result;
-  const readBack = assess(clouds, { ...request, trail: withStep(request.trail, result.step) }, call);
-  // The write is done whether or not this read works; the wait that follows reads again.
-  return { ...result, after: await readBack.then(toReading, () => undefined) };
+  return {
+    ...result,
+    after: await readBack(clouds, { ...request, trail: withStep(request.trail, result.step) }, call),
+  };
+}
+
+/** A quick change ends sooner than a wait could begin. If these reads fail, the wait that follows reads again. */
+async function readBack(clouds: Clouds, request: LookRequest, call: Call): Promise<Reading | undefined> {
+  let after: Reading | undefined;
+  for (const gapMs of READ_BACK_GAPS_MS) {
+    await sleep(gapMs);
+    after = await assess(clouds, request, call).then(toReading, () => undefined);
+    if (after?.next.kind !== 'wait' || after.failure) break;
+  }
+  return after;
 }
 
 function dueStep(

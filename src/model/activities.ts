@@ -31,7 +31,7 @@ export interface WriteRequest extends LookRequest, Caller {
   knownFailures: string[];
   /** The lock to tell when the write has ended, should its workflow be gone by then. */
   lockId?: string;
-  /** Look once more right after the write, which saves a round trip where the change is instant. */
+  /** Look again right after the write, which saves a round trip where the change is quick. */
   readBack?: boolean;
 }
 
@@ -45,6 +45,8 @@ export interface WaitRequest extends LookRequest {
   since: string;
   /** Return after this long even if nothing has changed. */
   patienceMs?: number;
+  /** The server is down or going down, so every late poll is downtime. */
+  urgent?: boolean;
 }
 
 export interface WaitResult {
@@ -83,14 +85,19 @@ export interface Vetting {
 
 /** The activities that talk to other workflows. All but `awaitClose` are local. */
 export interface CoordinationActivities {
-  /** Signals the lock, starting it if need be. */
-  deliverClaim(request: { lockId: string; claim: Claim }): Promise<Delivery>;
+  takeLock: DeliverClaim;
+  stopServer: DeliverClaim;
+  startServer: DeliverClaim;
+  releaseLock: DeliverClaim;
   /** Returns once the run has ended, however it ends. */
   awaitClose(request: { workflowId: string; runId: string }): Promise<{ writeInFlight?: string }>;
   /** The running `manageHost` that owns this marker, if any. */
   findManager(request: { markerId: string }): Promise<Manager | null>;
   releaseManager(request: { markerId: string }): Promise<void>;
 }
+
+/** Signals the lock, starting it if need be. It has a name for each wish, as the UI shows a local activity by name. */
+export type DeliverClaim = (request: { lockId: string; claim: Claim }) => Promise<Delivery>;
 
 /** With `answer`, no notice will follow. */
 export type Delivery = { runId: string } | { answer: Answer };

@@ -172,6 +172,7 @@ export class Pursuit {
       provider(`Wait for ${what}${what.includes(id) ? '' : ` (${noun})`}`).waitForChange({
         ...request,
         patienceMs: options.patienceMs,
+        urgent: lease?.serverDown === true || this.options.phase === 'stopping',
       });
     const result =
       options.abortable && lease ? await until(() => condition(() => lease.superseded), waiting) : await waiting();
