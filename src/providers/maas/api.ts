@@ -112,6 +112,13 @@ export class MaasApi {
     return typeof value === 'boolean' ? value : undefined;
   }
 
+  /** The user whose key this is, or undefined if MAAS will not say. */
+  async username(call: Call): Promise<string | undefined> {
+    const reply = await this.get(['users'], { op: 'whoami' }, call);
+    if ([400, 403, 404, 405].includes(reply.status)) return undefined;
+    return bodyOf(reply, z.object({ username: z.string().nullish() })).username ?? undefined;
+  }
+
   create(fields: Query, call: Call, readError: ErrorReader): Promise<Receipt> {
     return this.write('POST', ['machines'], undefined, fields, call, readError);
   }

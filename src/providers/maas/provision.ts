@@ -1,7 +1,7 @@
 import { remember } from '../../config/redaction';
 import type { Secrets } from '../../config/secrets';
 import type { HostProvisioned } from '../../model/goal';
-import { type ProviderFailure, sentStep } from '../../model/reading';
+import { type Facts, type ProviderFailure, sentStep } from '../../model/reading';
 import type { Assessment, Look, PerformableStep } from '../cloud';
 import { Refusal } from '../errors';
 import { reached, refuse, step, waitFor } from '../next';
@@ -28,14 +28,18 @@ export async function hostProvisioned(
   if (!machine) return notFound(goal.hostId);
   const seen = new Sighting(api, machine, look);
   const tenancy = await tenancyDuring(seen, goal);
-  const facts = { tenancy };
-  if (tenancy !== undefined && tenancy !== goal.tenancy) return seen.brief(besideAnotherTenant(seen, goal), { facts });
+  if (tenancy !== undefined && tenancy !== goal.tenancy) {
+    const next = besideAnotherTenant(seen, goal);
+    const obstacle = next.kind === 'refuse' ? await obstacleOn(seen, goal, tenancy) : undefined;
+    return seen.brief(next, { facts: { tenancy, obstacle } });
+  }
 
   const userData: UserData = () => encodedUserData(secrets, goal.userDataSecret);
   const next = route(seen, goal, tenancy !== undefined, userData);
   // A missing secret must be found before a machine is taken for it.
   if (next.kind === 'step') await userData();
-  const findings = { facts, failure: await failureOf(seen, tenancy !== undefined) };
+  const obstacle = next.kind === 'refuse' && tenancy !== undefined ? ('occupation' as const) : undefined;
+  const findings = { facts: { tenancy, obstacle }, failure: await failureOf(seen, tenancy !== undefined) };
   const needsLog = next.kind === 'step' && ['deploy', 'release'].includes(next.name);
   return needsLog ? seen.report(next, findings) : seen.brief(next, findings);
 }
@@ -86,6 +90,20 @@ function besideAnotherTenant(seen: Sighting, goal: HostProvisioned): Next {
   if (machine.locked) return seen.refuseLocked();
   const doing = machine.status === 'Deployed' ? `runs ${imageOf(machine) ?? 'another image'}` : `is "${machine.state}"`;
   return refuse('Conflict', `Machine ${label} ${doing} for ${holder}; only reimage would replace that.`);
+}
+
+/** Only our own MAAS user's machine is taken up, and only while nothing has run on it. */
+async function obstacleOn(
+  { api, machine, look }: Sighting,
+  goal: HostProvisioned,
+  tenancy: string,
+): Promise<Facts['obstacle']> {
+  const isUnfinished =
+    isAmong(machine.status, 'Allocated', 'Failed deployment') ||
+    (machine.status === 'Deploying' && runsImage(machine, goal.image));
+  if (!isUnfinished || machine.locked || look.trail.length > 0) return 'occupation';
+  const username = await api.username(look);
+  return (username === undefined ? !isDerived(tenancy) : username === machine.owner) ? 'unfinished' : 'occupation';
 }
 
 async function tenancyDuring(seen: Sighting, goal: HostProvisioned): Promise<string | undefined> {

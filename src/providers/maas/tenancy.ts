@@ -18,7 +18,8 @@ export async function tenancyOf(seen: Sighting, expected?: string | null): Promi
   if (annotation && annotation === expected && look.purpose === 'poll' && isChanging(machine.status)) return expected;
 
   if (expected && isDerived(expected) && expected === (await derivedTenancy(seen))) return expected;
-  if (expected && !isDerived(expected) && (await api.hasAgentName(machine.id, expected, look))) return expected;
+  // An occupation that we took up keeps its derived name, which a retry then allocates under.
+  if (expected && (await api.hasAgentName(machine.id, expected, look))) return expected;
 
   // A copy may have outlived its occupation, so `agent_name` has the last word for as long as MAAS keeps it.
   const holds = async (copy: string): Promise<boolean> =>

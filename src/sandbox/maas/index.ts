@@ -51,7 +51,7 @@ export class Maas {
 
   async start(): Promise<this> {
     const router = routes(this.site, this.lifecycle, this.authenticator);
-    this.url = `${(await this.core.serve({ name: SERVICE, router })).url}/MAAS`;
+    this.url = `${(await this.core.serve({ name: SERVICE, router, errorBody: (_status, message) => message })).url}/MAAS`;
     return this;
   }
 

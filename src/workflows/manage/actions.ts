@@ -47,8 +47,8 @@ export async function deploy(run: Run, state: Managed, hostId: string, isIdle: b
   if (state.reimage) {
     const goal = { kind: 'hostReleased', hostId, tenancy: state.tenancy ?? null } as const;
     const { reading } = await tearDown(once, run, goal, { phase: 'deprovisioning' });
-    // Somebody else has the host by now, which the next look takes as the end of the management.
-    if (reading.facts.tenancy !== undefined && reading.facts.stage !== 'free') return false;
+    state.handedOn = reading.facts.tenancy !== undefined;
+    if (state.handedOn) return false;
     Object.assign(state, { reimage: false, running: undefined, tenancy: undefined, claim: uuid4(), inspected: true });
   } else if (!state.inspected && isIdle) {
     await once(run, { kind: 'hostInspected', hostId }, { phase: 'inspecting' }).catch((error: unknown) => {

@@ -35,3 +35,8 @@ export async function claimManagement(markerId: string): Promise<void> {
     }
   }
 }
+
+/** Tells the host's manager, if it has one, that a teardown has begun. */
+export function endManagement(markerId: string): Promise<void> {
+  return locally("End the host's management, if any", (activities) => activities.releaseManager({ markerId }));
+}

@@ -66,10 +66,14 @@ function applied(run: Run, state: Managed, { bmc, reimage, ...fields }: Change):
     desired.image !== (state.running ? state.running.image : before.image) ||
     desired.imageChecksum !== before.imageChecksum ||
     desired.userDataSecret !== before.userDataSecret;
+  const seen = run.progress.lastReading?.facts;
+  // Something that does not run can still be in the way, such as a host in rescue or a teardown that failed.
+  const clearsTheWay = reimage && !isOccupied && (seen?.tenancy !== undefined || seen?.stage === 'failed');
   // A deployment that never came up holds nothing, so it is replaced without asking.
-  const redeploy = differs && (isOccupied ? reimage : state.tenancy !== undefined);
+  const redeploy = clearsTheWay || (differs && (isOccupied ? reimage : state.tenancy !== undefined));
   return {
     ...state,
+    tenancy: state.tenancy ?? (clearsTheWay ? seen.tenancy : undefined),
     desired,
     host: { ...state.host, bmc: bmc ?? state.host.bmc },
     reimage: state.reimage || redeploy,

@@ -1,6 +1,6 @@
 import type { Desired, HostSpec } from '../../contract/inputs';
 import type { Status } from '../../contract/messages';
-import type { Facts } from '../../model/reading';
+import { type Facts, hasOtherTenant } from '../../model/reading';
 
 /** All that `manageHost` knows, and hands to its next run. A stored format: only add to it. */
 export interface Managed {
@@ -22,6 +22,8 @@ export interface Managed {
   running?: { image?: string };
   /** The occupation must be torn down and the desired image deployed. */
   reimage: boolean;
+  /** That teardown ended with somebody else on the host, whose tenancy may be spelt like the last. */
+  handedOn?: boolean;
   failedDeploys: number;
   /** The end of the present backoff, in epoch milliseconds. */
   retryAt?: number;
@@ -38,7 +40,7 @@ export function needOf(state: Managed, facts: Facts): Need {
     Object.assign(state, { registered: false, inspected: false }, state.running ? {} : { tenancy: undefined });
     return 'register';
   }
-  if (state.registered && occupationEnded(state, facts)) return 'release';
+  if (state.handedOn || (state.registered && occupationEnded(state, facts))) return 'release';
   noteOccupation(state, facts);
   if (facts.maintenance) return 'maintenance';
   if (!state.registered || facts.bmcOutdated || facts.stage === 'unverified') return 'register';
@@ -57,7 +59,7 @@ export function noteOccupation(state: Managed, facts: Facts): void {
 }
 
 /** Somebody tore the host down, with Rackhand or without. Our own teardown for a new image does not count. */
-function occupationEnded({ tenancy, reimage }: Managed, facts: Facts): boolean {
-  if (tenancy === undefined || facts.tenancy === tenancy) return false;
-  return !reimage || facts.tenancy !== undefined;
+function occupationEnded({ tenancy, claim, reimage }: Managed, facts: Facts): boolean {
+  if (reimage) return hasOtherTenant(facts, tenancy ?? claim);
+  return tenancy !== undefined && facts.tenancy !== tenancy;
 }

@@ -1,4 +1,4 @@
-import { CancellationScope, isCancellation } from '@temporalio/workflow';
+import { CancellationScope } from '@temporalio/workflow';
 import { HOUR } from '../../contract/duration';
 import { refusalFrom } from './failures';
 import type { Run } from './run';
@@ -21,18 +21,4 @@ export function cleanUp(run: Run, what: string, work: () => Promise<unknown>): P
     // A timeout's message tells what was going on when the deadline passed.
     run.progress.set({ activity });
   });
-}
-
-/** Runs `work`. If the workflow is cancelled meanwhile, `giveBack` runs before it ends. A timeout keeps the host. */
-export async function givingBackOnCancel<T>(
-  run: Run,
-  work: () => Promise<T>,
-  giveBack: () => Promise<unknown>,
-): Promise<T> {
-  try {
-    return await work();
-  } catch (error) {
-    if (isCancellation(error) && run.cancelled) await cleanUp(run, 'giving the host back', giveBack);
-    throw error;
-  }
 }

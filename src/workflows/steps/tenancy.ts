@@ -1,4 +1,3 @@
-import { isUuid } from '../../contract/ids';
 import type { HostProvisioned, HostReleased, HostRemoved } from '../../model/goal';
 import { hasOtherTenant, type Next, type Reading } from '../../model/reading';
 import type { Converge } from './converge';
@@ -17,24 +16,27 @@ export function tearDown(
   return converge(run, goal, { ...options, judge });
 }
 
+/** The teardown of whatever this reading found on the host. */
+export function releaseOf(hostId: string, { facts }: Reading): HostReleased {
+  return { kind: 'hostReleased', hostId, tenancy: facts.tenancy ?? null };
+}
+
 /** Whether the provider refuses to deploy because the host is occupied. */
 export function runsSomethingElse({ next, facts }: Reading): boolean {
-  return next.kind === 'refuse' && next.type === 'Conflict' && facts.tenancy !== undefined;
+  return next.kind === 'refuse' && next.type === 'Conflict' && facts.obstacle !== undefined;
 }
 
 /**
- * Looks at a deployment. One of the same image that an earlier run left unfinished is taken up under that run's
- * tenancy, so that running the workflow again is the way to retry it.
+ * Looks at a deployment. One that an earlier run left unfinished is taken up under that run's tenancy, so that
+ * running the workflow again, perhaps with corrected input, is the way to retry it.
  */
 export async function lookAtDeployment(
   run: Run,
   wanted: HostProvisioned,
 ): Promise<{ goal: HostProvisioned; found: Reading }> {
   const found = await run.look(wanted);
-  const { tenancy = '', image, stage } = found.facts;
-  const isUnfinishedTwin =
-    runsSomethingElse(found) && isUuid(tenancy) && image === wanted.image && stage !== 'provisioned';
-  if (!isUnfinishedTwin || tenancy === wanted.tenancy) return { goal: wanted, found };
+  const { obstacle, tenancy } = found.facts;
+  if (obstacle !== 'unfinished' || tenancy === undefined) return { goal: wanted, found };
   const goal = { ...wanted, tenancy };
   return { goal, found: await run.look(goal) };
 }

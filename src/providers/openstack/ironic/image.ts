@@ -24,9 +24,9 @@ export function isHttp(source: string): boolean {
   return /^https?:\/\//i.test(source);
 }
 
-/** The spelling that Ironic takes: a bare digest, or a checksum file's URL. */
+/** A digest is spelt bare, as Ironic takes it. Any other form is passed on for Ironic to judge. */
 export function plainChecksum(checksum: string): string {
-  return isHttp(checksum) ? checksum : checksum.toLowerCase().replace(/^(md5|sha256|sha512):/, '');
+  return /^(?:(?:md5|sha256|sha512):)?([\da-f]+)$/i.exec(checksum)?.[1]?.toLowerCase() ?? checksum;
 }
 
 /** The form in which images are noted, shown and compared: a URL that is signed anew names the same image. */

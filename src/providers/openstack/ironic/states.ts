@@ -15,6 +15,10 @@ export function isOccupied(state: string): boolean {
   return [...RUNNING, ...DEPLOYING, ...REPAIRING, 'deploy failed'].includes(state);
 }
 
+export function isDeploying(state: string): boolean {
+  return DEPLOYING.includes(state);
+}
+
 export function isCleaning(state: string): boolean {
   return ['cleaning', 'clean wait', 'clean hold'].includes(state);
 }

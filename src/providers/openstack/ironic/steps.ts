@@ -3,6 +3,7 @@ import type { Call, PerformableStep, Receipt } from '../../cloud';
 import { AttemptFailure } from '../../errors';
 import { step } from '../../next';
 import type { IronicApi } from './api';
+import { forgetDirt, noteDirt } from './dirt';
 import { errorOf, isNodeNotFound, reasonOf } from './errors';
 import { REMOVAL_REASON } from './maintenance';
 import { nameOf, type Node } from './node';
@@ -31,6 +32,9 @@ const transitions = {
 
 export type Transition = keyof typeof transitions;
 
+/** They lead to `manageable` with the last tenant's data still on the disks. */
+export const LEAVES_DIRTY: Transition[] = ['leave-failed-clean', 'leave-failed-adoption'];
+
 const powerTargets = {
   on: ['power-on', 'power on', 'Power on'],
   off: ['power-off', 'power off', 'Power off'],
@@ -50,8 +54,11 @@ export class Steps {
 
   transition(name: Transition, parameters: Record<string, unknown> = {}): PerformableStep {
     const [target, summary] = transitions[name];
-    const perform = (call: Call): Promise<Receipt> =>
-      this.put(['states', 'provision'], { target, ...parameters }, call);
+    const notes = LEAVES_DIRTY.includes(name) ? noteDirt(this.node) : name === 'withdraw' ? forgetDirt(this.node) : [];
+    const perform = async (call: Call): Promise<Receipt> => {
+      if (notes.length > 0) await this.sendPatch(notes, call);
+      return this.put(['states', 'provision'], { target, ...parameters }, call);
+    };
     return step(name, summary.split('%').join(this.host), perform);
   }
 
@@ -66,6 +73,10 @@ export class Steps {
 
   clearClaim(): PerformableStep {
     return this.patch('clear-claim', `Clear the claim on host ${this.host}`, dropClaim(this.node));
+  }
+
+  markClean(): PerformableStep {
+    return this.patch('mark-clean', `Note that host ${this.host} is clean again`, forgetDirt(this.node));
   }
 
   createPort(address: string): PerformableStep {

@@ -3,7 +3,7 @@ import type { HostSpec } from '../../../contract/inputs';
 import type { Goal, HostProvisioned } from '../../../model/goal';
 import { Refusal } from '../../errors';
 import { detailsOf } from './bmc-details';
-import { isHttp, plainChecksum } from './image';
+import { isHttp } from './image';
 
 const NAME = /^[\w.~-]+$/;
 const BARE_UUID = /^[\da-f]{32}$/i;
@@ -11,7 +11,6 @@ const BARE_UUID = /^[\da-f]{32}$/i;
 const UNREACHABLE_NAME =
   /^(detail|maintenance|management|ports|portgroups|states|validate|vendor_passthru|vifs)$|\.json$/;
 const IMAGE_URL = /^(https?|file|glance|oci):\/\/\S+$/i;
-const DIGEST = /^([\da-f]{32}|[\da-f]{64}|[\da-f]{128})$/;
 
 /** Throws a refusal for a goal that can never work on Ironic. Makes no call. */
 export function vetIronicGoal(goal: Goal): void {
@@ -39,11 +38,8 @@ function vetImage({ image, imageChecksum }: HostProvisioned): void {
   if (!isUuid(image) && !(IMAGE_URL.test(image) && URL.canParse(image))) {
     throw invalid('image must be an http, https, file, glance or oci URL, or the UUID of a Glance image, on Ironic');
   }
-  if (imageChecksum === undefined) {
-    if (isHttp(image)) throw invalid('imageChecksum is needed for an HTTP image on Ironic');
-  } else if (!isHttp(imageChecksum) && !DIGEST.test(plainChecksum(imageChecksum))) {
-    throw invalid('imageChecksum must be an MD5, SHA-256 or SHA-512 digest in hex, or the URL of a checksum file');
-  }
+  if (imageChecksum === undefined && isHttp(image))
+    throw invalid('imageChecksum is needed for an HTTP image on Ironic');
 }
 
 function invalid(message: string): Refusal {

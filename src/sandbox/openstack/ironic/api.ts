@@ -11,6 +11,7 @@ export function ironicApi(identity: Identity, nodes: Nodes): ServiceDefinition {
   return {
     name: 'ironic',
     router: routes(nodes),
+    errorBody: (status, message) => ironicError(status, message).reply.body,
     notFound: () => ironicError(404, 'Resource could not be found.').reply,
     around: async (request, next) => {
       if (!/^\/(v1\/?)?$/.test(request.path)) authenticate(request, identity, nodes);

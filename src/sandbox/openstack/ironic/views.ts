@@ -34,6 +34,7 @@ export function requestedFields(query: URLSearchParams, version: number): string
   const fields = query.get('fields')?.split(',');
   if (fields) requireVersion(version, 8);
   for (const field of fields ?? []) {
+    if (field === 'updated_at') throw ironicError(400, `Field(s) "${field}" are not valid`);
     if (!ALL_FIELDS.includes(field)) throw ironicError(500, `'Node' object has no attribute '${field}'`);
     requireVersion(version, fieldSince(field));
   }

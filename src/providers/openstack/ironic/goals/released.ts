@@ -1,10 +1,11 @@
 import type { HostReleased } from '../../../../model/goal';
 import { hasOtherTenant } from '../../../../model/reading';
 import { reached, refuse } from '../../../next';
+import { hasDirtNote } from '../dirt';
 import type { Host, Move, Route, Verdict } from '../host';
 import { maintenanceOf, operatorsHold, protection } from '../maintenance';
 import { isCleaning, isOccupied } from '../states';
-import type { Transition } from '../steps';
+import { LEAVES_DIRTY, type Transition } from '../steps';
 
 const tearDown: Route = {
   active: 'undeploy',
@@ -32,7 +33,6 @@ const idleToManageable: Route = {
 const ERASE = { clean_steps: [{ interface: 'deploy', step: 'erase_devices' }] };
 /** Once one of these is sent, whoever has the host afterwards is the next tenant. */
 const ENDS_OCCUPATION: Transition[] = ['undeploy', 'cancel-work', 'provide'];
-const LEAVES_DIRTY: Transition[] = ['leave-failed-clean', 'leave-failed-adoption'];
 
 export function released(host: Host, goal: HostReleased): Verdict {
   if (hasOtherTenant(host.facts, goal.tenancy) || hasNextTenant(host)) return { next: reached };
@@ -77,7 +77,9 @@ function advance(host: Host, goal: HostReleased): Move {
   if (host.facts.tenancy !== undefined) return steps.clearClaim();
   const mustErase = goal.erase === true && !isErased(host);
   if (state === 'manageable') return mustErase ? steps.transition('erase', ERASE) : backToPool(host, goal);
-  return mustErase ? host.follow(idleToManageable, { abortable: false }) : reached;
+  if (mustErase || (state === 'inspect failed' && hasDirtNote(host.node)))
+    return host.follow(idleToManageable, { abortable: false });
+  return state === 'available' ? finish(host) : reached;
 }
 
 function backToPool(host: Host, goal: HostReleased): Move {
@@ -85,7 +87,11 @@ function backToPool(host: Host, goal: HostReleased): Move {
   if (isDirty(host) && !erased) return host.steps.transition('provide');
   const wasInPool = hasSent(host, ['withdraw', ...LEAVES_DIRTY]);
   // Ironic keeps a retired host out of the pool.
-  return erased && wasInPool && !goal.removing && !host.node.retired ? host.steps.transition('provide') : reached;
+  return erased && wasInPool && !goal.removing && !host.node.retired ? host.steps.transition('provide') : finish(host);
+}
+
+function finish({ node, steps }: Host): Move {
+  return hasDirtNote(node) ? steps.markClean() : reached;
 }
 
 /** Whether a manageable host is in the middle of recovering from a failed clean, in this operation or an earlier one. */
@@ -93,6 +99,7 @@ function isDirty(host: Host): boolean {
   const { node } = host;
   return (
     hasSent(host, LEAVES_DIRTY) ||
+    hasDirtNote(node) ||
     maintenanceOf(node) === 'clean failure' ||
     /clean|failed step/i.test(node.last_error ?? '')
   );

@@ -1,0 +1,182 @@
+import { execFile } from 'node:child_process';
+import { once } from 'node:events';
+import { type AddressInfo, createServer } from 'node:net';
+import { join } from 'node:path';
+import { promisify } from 'node:util';
+import type { WorkflowHandle } from '@temporalio/client';
+import { eventually } from '../support/eventually';
+import { failureOf, statusOf } from '../support/rig';
+import { Cloud, hostSpec, longBackoff, secretFiles, uniqueMac, uniqueName } from '../workflows/hosts/sites';
+import { useLab } from './lab';
+
+const { lab, rig } = useLab({ files: secretFiles });
+const cloud = new Cloud(rig, 'lab-demo');
+const image = { image: 'http://images.invalid/one.qcow2', imageChecksum: 'ab'.repeat(32) };
+const otherImage = { image: 'http://images.invalid/two.qcow2', imageChecksum: 'cd'.repeat(32) };
+const bmc = { driver: 'lab', address: 'pretend', credentialsSecret: 'right' };
+
+const stateOf = async (id: string) => (await lab.demo.node(id))?.provision_state;
+const reaches = (id: string, state: string) => eventually(async () => (await stateOf(id)) === state, state);
+const inPhase = (handle: WorkflowHandle, wanted: string) => statusOf(handle, ({ phase }) => phase === wanted);
+const labCommand = (...args: string[]) => promisify(execFile)(join(__dirname, 'openstack-lab'), args);
+
+/** The lengths of the run's backoffs, from its timers. */
+async function backoffsOf(handle: WorkflowHandle) {
+  const { events } = await handle.fetchHistory();
+  return (events ?? []).flatMap(({ timerStartedEventAttributes: timer, userMetadata }) => {
+    const isBackoff = Buffer.from(userMetadata?.summary?.data ?? []).includes('Back off');
+    const length = timer?.startToFireTimeout;
+    return isBackoff && length ? [Number(length.seconds) * 1000 + (length.nanos ?? 0) / 1e6] : [];
+  });
+}
+
+async function closedPort() {
+  const server = createServer().listen(0, '127.0.0.1');
+  await once(server, 'listening');
+  const { port } = server.address() as AddressInfo;
+  await once(server.close(), 'close');
+  return port;
+}
+
+describe('on the real Ironic', () => {
+  test.concurrent('a host is enrolled, inspected, provisioned, reimaged, deprovisioned and removed', async () => {
+    const { outcome, hostId } = await cloud.run('registerHost', { name: uniqueName(), bmc, bootMac: uniqueMac() });
+    expect([outcome, await stateOf(hostId)]).toEqual(['registered', 'manageable']);
+    expect((await cloud.run('inspectHost', { hostId })).hardware).toMatchObject({ cpuCount: 8, memoryMb: 32768 });
+
+    const first = await cloud.run('provisionHost', { hostId, ...image, userDataSecret: 'web' });
+    expect(await lab.demo.node(hostId)).toMatchObject({ provision_state: 'active', instance_uuid: first.tenancy });
+    expect((await cloud.fail('provisionHost', { hostId, ...otherImage })).type).toBe('Conflict');
+    await cloud.run('provisionHost', { hostId, ...otherImage, reimage: true });
+    expect((await lab.demo.node(hostId)).instance_info.image_source).toBe(otherImage.image);
+    const late = await cloud.run('deprovisionHost', { hostId, expectedTenancy: first.tenancy });
+    expect([late.outcome, await stateOf(hostId)]).toEqual(['reassigned', 'active']);
+
+    await cloud.run('deprovisionHost', { hostId });
+    expect(await lab.demo.node(hostId)).toMatchObject({ provision_state: 'available', instance_uuid: null });
+    await cloud.run('deprovisionHost', { hostId, remove: true });
+    expect(await stateOf(hostId)).toBeUndefined();
+  });
+
+  test.concurrent.each([
+    ['verify', 'registerHost', 'manageable'],
+    ['inspect', 'inspectHost', 'manageable'],
+    ['deploy', 'provisionHost', 'active'],
+    ['teardown', 'deprovisionHost', 'available'],
+    ['clean', 'deprovisionHost', 'available'],
+    ['power', 'setPower', 'active'],
+  ])('%s fails twice and then works, with growing gaps', async (operation, workflow, end) => {
+    const name = uniqueName();
+    const hostId = await lab.seedNode({}, { name });
+    if (['deprovisionHost', 'setPower'].includes(workflow)) await cloud.run('provisionHost', { hostId, ...image });
+    await lab.setNodeFaults(hostId, { fail: { [operation]: 2 } });
+    const inputs: Record<string, object> = {
+      registerHost: { name, bmc },
+      provisionHost: { hostId, ...image },
+      setPower: { hostId, power: 'off' },
+    };
+    const retry = { initialInterval: 200, maximumAttempts: 3 };
+    const handle = await cloud.start(workflow, { ...(inputs[workflow] ?? { hostId }), retry });
+    await handle.result();
+    const gaps = await backoffsOf(handle);
+    expect([gaps.length, gaps[0]! <= 300, gaps[1]! >= 400]).toEqual([2, true, true]);
+    expect(await lab.demo.node(hostId)).toMatchObject({ provision_state: end, maintenance: false });
+  });
+
+  test.concurrent('a node that is locked during a retry costs no attempt', async () => {
+    const hostId = await lab.seedNode({ fail: { deploy: 1 } });
+    const handle = await cloud.start('provisionHost', {
+      hostId,
+      ...image,
+      retry: { ...longBackoff, maximumAttempts: 2 },
+    });
+    await inPhase(handle, 'backing-off');
+    await lab.setNodeFaults(hostId, { delay: { power: 5 } });
+    const powerOn = () => lab.demo.send('ironic', 'PUT', `/v1/nodes/${hostId}/states/power`, { target: 'power on' });
+    await eventually(async () => (await powerOn()).status === 202);
+    await handle.signal('retryNow');
+    expect((await powerOn()).status).toBe(409);
+    expect([(await handle.result()).outcome, (await backoffsOf(handle)).length]).toEqual(['provisioned', 1]);
+  });
+
+  test.concurrent('an unreachable BMC is named in the failure, and its record can be removed', async () => {
+    const address = `127.0.0.1:${await closedPort()}`;
+    const failure = await cloud.fail('registerHost', {
+      ...hostSpec(`http://${address}`),
+      retry: { maximumAttempts: 1 },
+    });
+    expect(failure).toMatchObject({ type: 'OperationFailed', message: expect.stringContaining(address) });
+    expect((await cloud.run('deprovisionHost', { hostId: failure.details.hostId, remove: true })).removed).toBe(true);
+  });
+
+  test.concurrent('a host is removed during its inspection', async () => {
+    const hostId = await lab.seedNode({ wait: { inspect: 600 } });
+    const inspection = await cloud.start('inspectHost', { hostId });
+    await reaches(hostId, 'inspect wait');
+    await cloud.run('deprovisionHost', { hostId, remove: true });
+    expect([(await failureOf(inspection)).type, await stateOf(hostId)]).toEqual(['Superseded', undefined]);
+  });
+
+  test.concurrent('a failed clean that an operator half recovered is cleaned, not taken for done', async () => {
+    const hostId = await lab.seedNode({ fail: { clean: 1 } });
+    await cloud.fail('provisionHost', { hostId, ...image, retry: { maximumAttempts: 1 } });
+    await eventually(
+      async () => (await lab.demo.send('ironic', 'DELETE', `/v1/nodes/${hostId}/maintenance`)).status < 300,
+    );
+    await lab.demo.call('ironic', 'PUT', `/v1/nodes/${hostId}/states/provision`, { target: 'manage' });
+    await reaches(hostId, 'manageable');
+    const { outcome } = await cloud.run('deprovisionHost', { hostId });
+    expect([outcome, await stateOf(hostId)]).toEqual(['deprovisioned', 'available']);
+  });
+
+  test.concurrent(
+    'a failed deployment is taken up with a corrected image, and a hopeless teardown abandoned',
+    async () => {
+      const hostId = await lab.seedNode({ fail: { deploy: 1, teardown: -1 } });
+      await cloud.fail('provisionHost', { hostId, ...image, retry: { maximumAttempts: 1 } });
+      expect((await cloud.run('provisionHost', { hostId, ...otherImage })).outcome).toBe('provisioned');
+      const { outcome } = await cloud.run('deprovisionHost', { hostId, remove: true });
+      expect([outcome, await stateOf(hostId)]).toEqual(['abandoned', undefined]);
+    },
+  );
+
+  test.concurrent("a node deleted behind manageHost's back is re-created and adopted", async () => {
+    const host = { name: uniqueName(), bmc, bootMac: uniqueMac() };
+    const handle = await cloud.start('manageHost', { host, desired: { ...image, power: 'on' } });
+    await inPhase(handle, 'steady');
+    const { uuid: hostId, instance_uuid } = await lab.demo.node(host.name);
+    await lab.demo.call('ironic', 'PUT', `/v1/nodes/${hostId}/maintenance`, { reason: 'Deleting it by hand' });
+    await lab.admin.call('ironic', 'DELETE', `/v1/nodes/${hostId}`);
+    const transitions = () => lab.writes(hostId).filter(({ path }) => path.endsWith('/states/provision')).length;
+    const before = transitions();
+
+    await eventually(async () => (await lab.demo.node(hostId))?.power_state === 'power on');
+    await inPhase(handle, 'steady');
+    expect(await lab.demo.node(hostId)).toMatchObject({ provision_state: 'active', instance_uuid });
+    // Manage and adopt, with no cleaning or deploy.
+    expect(transitions() - before).toBe(2);
+    expect((await lab.demo.call('ironic', 'GET', `/v1/ports?node=${hostId}`)).ports).toMatchObject([
+      { address: host.bootMac },
+    ]);
+    await cloud.run('deprovisionHost', { hostId, remove: true });
+    expect([(await handle.result()).outcome, await stateOf(hostId)]).toEqual(['released', undefined]);
+  });
+});
+
+describe('afterwards', () => {
+  test('a deployment outlives a restart of Ironic', async () => {
+    const hostId = await lab.seedNode({ delay: { deploy: 600 } });
+    const handle = await cloud.start('provisionHost', { hostId, ...image, retry: longBackoff });
+    await reaches(hostId, 'deploying');
+    await labCommand('down', 'ironic');
+    await labCommand('up', 'all');
+    expect(await inPhase(handle, 'backing-off')).toMatchObject({ errorCount: 1, providerState: 'deploy failed' });
+    await lab.setNodeFaults(hostId, { delay: { deploy: 0 } });
+    await handle.signal('retryNow');
+    expect([(await handle.result()).outcome, await stateOf(hostId)]).toEqual(['provisioned', 'active']);
+  });
+
+  test('no history or log holds a secret', async () => {
+    expect(await cloud.leaks()).toEqual([]);
+  });
+});

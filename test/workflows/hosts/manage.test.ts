@@ -1,0 +1,203 @@
+import type { WorkflowHandle } from '@temporalio/client';
+import { eventually } from '../../support/eventually';
+import { endOf, failureOf, quickRetry, statusOf, useRig } from '../../support/rig';
+import { BMC_PASSWORD, hostSpec, IronicSite, longBackoff, secretFiles, uniqueName, USER_DATA } from './sites';
+
+const rig = useRig({ files: secretFiles });
+const site = new IronicSite(rig);
+
+const inPhase = (handle: WorkflowHandle, wanted: string) => statusOf(handle, ({ phase }) => phase === wanted);
+const setDesired = (handle: WorkflowHandle, change: object) => handle.executeUpdate('setDesired', { args: [change] });
+const refusalOf = (handle: WorkflowHandle, change: object) =>
+  setDesired(handle, change).then(
+    () => 'accepted',
+    (error) => error.cause.type,
+  );
+
+/** Manages a new host, and waits until it needs nothing. With `adopt` it is found running. */
+async function managed({ adopt = true, ...input }: { adopt?: boolean; retry?: object } = {}) {
+  const bmc = site.addBmc(adopt ? 'on' : 'off');
+  const secret = uniqueName();
+  const storePassword = (password: string) =>
+    rig.writeFile(`secrets/bmc/${secret}`, JSON.stringify({ username: 'admin', password }));
+  storePassword(BMC_PASSWORD);
+  const host = hostSpec(bmc.address, { adopt });
+  host.bmc.credentialsSecret = secret;
+  const desired = { power: 'on', ...(!adopt && { ...site.image, userDataSecret: 'web' }) };
+  const handle = await site.start('manageHost', { host, desired, ...input });
+  await inPhase(handle, 'steady');
+  const node = site.ironic.node(host.name);
+  return { handle, host, bmc, node, hostId: node.id, storePassword };
+}
+
+describe('manageHost', () => {
+  test.concurrent('registers, inspects and provisions, and replaces the image only with reimage', async () => {
+    const { handle, node, hostId } = await managed({ adopt: false });
+    expect(node.machine).toMatchObject({ image: site.image.image, userData: USER_DATA, power: 'on' });
+    expect(site.count(hostId, 'inspect')).toBe(1);
+
+    const changes = [site.otherImage, { power: 'dim' }, { pwoer: 'on' }, { userDataSecret: 'absent' }];
+    const refusals = await Promise.all(changes.map((change) => refusalOf(handle, change)));
+    expect(refusals).toEqual(['Conflict', 'InvalidInput', 'InvalidInput', 'InvalidInput']);
+
+    await setDesired(handle, { ...site.otherImage, reimage: true, power: 'off' });
+    await eventually(() => node.machine.image === site.otherImage.image && node.machine.power === 'off');
+    await inPhase(handle, 'steady');
+    expect([node.machine.deploys, site.count(hostId, 'deleted')]).toEqual([2, 1]);
+    await handle.cancel();
+  });
+
+  test.concurrent('adds no history and holds no lock while idle, and leaves the host alone if cancelled', async () => {
+    const { handle, hostId } = await managed();
+    const polls = () => rig.sandbox.journal.requests({ resource: hostId, write: false }).length;
+    const afterPolls = async (count: number) => {
+      const goal = polls() + count;
+      await eventually(() => polls() >= goal);
+      return (await handle.describe()).historyLength;
+    };
+    await eventually(async () => (await rig.lock(hostId).describe()).status.name === 'COMPLETED');
+    expect(await afterPolls(1)).toBe(await afterPolls(3));
+
+    const before = site.writes(hostId);
+    await handle.cancel();
+    expect([await endOf(handle), site.writes(hostId), site.isRunning(hostId)]).toEqual(['CANCELLED', before, true]);
+  });
+
+  test.concurrent('refuses a second manager for as long as the first runs', async () => {
+    const { handle, host } = await managed();
+    const input = { host, desired: { power: 'on' } };
+    const failure = await site.fail('manageHost', input);
+    expect(failure).toMatchObject({ type: 'Conflict', message: expect.stringContaining(handle.workflowId) });
+    await handle.terminate();
+    const successor = await site.start('manageHost', input);
+    await inPhase(successor, 'steady');
+    await successor.cancel();
+  });
+
+  test.concurrent("undoes a setPower from outside, but writes nothing during an operator's maintenance", async () => {
+    const { handle, node, hostId } = await managed();
+    await site.run('setPower', { hostId, power: 'off' });
+    await eventually(() => site.count(hostId, 'power on') === 1 && node.machine.power === 'on');
+    await inPhase(handle, 'steady');
+
+    site.ironic.setMaintenance(hostId, true);
+    site.ironic.driftPower(hostId, 'off');
+    await inPhase(handle, 'maintenance');
+    expect(site.count(hostId, 'power on')).toBe(1);
+    site.ironic.setMaintenance(hostId, false);
+    await eventually(() => node.machine.power === 'on');
+    await handle.cancel();
+  });
+
+  test.concurrent('retries power past maximumAttempts, and clears the count when it changes', async () => {
+    const { handle, node, hostId } = await managed({ retry: { ...quickRetry, maximumAttempts: 1 } });
+    node.behaviour.fail('power', 2);
+    site.ironic.driftPower(hostId, 'off');
+    await eventually(() => node.machine.power === 'on');
+    expect([(await inPhase(handle, 'steady')).errorCount, site.count(hostId, 'power on')]).toEqual([0, 3]);
+    await handle.cancel();
+  });
+
+  test.concurrent('ends a backoff when the credentials change, and re-registration keeps the count', async () => {
+    const { handle, node, bmc, hostId, storePassword } = await managed({ retry: longBackoff });
+    Object.assign(bmc, { password: `${BMC_PASSWORD}-rotated` });
+    site.ironic.driftPower(hostId, 'off');
+    expect(await inPhase(handle, 'backing-off')).toMatchObject({
+      errorCount: 1,
+      errorMessage: expect.stringContaining('401'),
+    });
+
+    const powering = node.behaviour.hold('power');
+    storePassword(`${BMC_PASSWORD}-rotated`);
+    await powering.arrived;
+    expect((await statusOf(handle)).errorCount).toBe(1);
+    powering.release();
+    expect([(await inPhase(handle, 'steady')).errorCount, node.machine.power, bmc.failedLogins]).toEqual([0, 'on', 1]);
+    await handle.cancel();
+  });
+
+  test.concurrent('re-creates a lost node with its port, and adopts it without cleaning or deploying', async () => {
+    const { handle, host, node, hostId } = await managed({ adopt: false });
+    const [machine, tenancy] = [{ ...node.machine }, node.record.instance_uuid];
+    site.ironic.loseNode(hostId);
+    await eventually(() => site.isRunning(hostId));
+    await inPhase(handle, 'steady');
+    const found = site.ironic.node(hostId);
+    expect([found.machine, found.record.instance_uuid]).toEqual([machine, tenancy]);
+    expect([...found.ports].map(({ address }) => address)).toEqual([host.bootMac]);
+    await handle.cancel();
+  });
+
+  test.concurrent('rests after maximumAttempts failed deploys, until retryNow or setDesired', async () => {
+    const { id: hostId, record, behaviour } = site.ironic.addNode({ fail: { deploy: -1 } });
+    const host = hostSpec(String(record.driver_info.redfish_address), { name: record.name, bootMac: undefined });
+    const retry = { ...quickRetry, maximumAttempts: 2 };
+    const handle = await site.start('manageHost', { host, desired: { ...site.image, power: 'on' }, retry });
+    const restingAfter = (count: number) =>
+      statusOf(handle, ({ phase, errorCount }) => phase === 'resting' && errorCount === count);
+    await restingAfter(2);
+    await handle.signal('retryNow');
+    await restingAfter(4);
+    expect(site.count(hostId, 'active')).toBe(4);
+
+    behaviour.fail('deploy', 0);
+    await setDesired(handle, site.otherImage);
+    expect((await inPhase(handle, 'steady')).errorCount).toBe(0);
+    expect(site.hardware(hostId).image).toBe(site.otherImage.image);
+    await handle.cancel();
+  });
+
+  test.concurrent("deploys over a tenant's data only once setDesired says reimage", async () => {
+    const { id: hostId, record } = site.ironic.addNode({ state: 'rescue' });
+    const host = hostSpec(String(record.driver_info.redfish_address), { name: record.name, bootMac: undefined });
+    const input = { host, desired: { ...site.image, power: 'on' }, retry: { maximumAttempts: 1 } };
+    const handle = await site.start('manageHost', input);
+    expect([(await inPhase(handle, 'resting')).errorType, site.stateOf(hostId)]).toEqual(['Conflict', 'rescue']);
+    await setDesired(handle, { reimage: true });
+    await inPhase(handle, 'steady');
+    expect(site.hardware(hostId).image).toBe(site.image.image);
+    await handle.cancel();
+  });
+
+  test.concurrent.each([false, true])('gives way to a deprovisionHost in mid-backoff (remove: %s)', async (remove) => {
+    const { handle, node, hostId } = await managed({ retry: longBackoff });
+    node.behaviour.fail('power', 1);
+    site.ironic.driftPower(hostId, 'off');
+    await inPhase(handle, 'backing-off');
+    expect((await site.run('deprovisionHost', { hostId, remove })).outcome).toBe('deprovisioned');
+    expect(await handle.result()).toMatchObject({ outcome: 'released', hostId });
+    expect([site.exists(hostId), node.machine.power]).toEqual([!remove, 'off']);
+  });
+
+  test.concurrent('continues as new with its count, its backoff, its desired state and its claim', async () => {
+    const { handle, host, node, hostId } = await managed({ retry: longBackoff });
+    const { runId } = await handle.describe();
+    node.behaviour.fail('power', 1);
+    await setDesired(handle, { power: 'off' });
+    const { nextRetryAt } = await inPhase(handle, 'backing-off');
+    while ((await handle.describe()).historyLength <= 1000) {
+      await Promise.all(Array.from({ length: 50 }, () => handle.signal('padding')));
+    }
+    site.ironic.setMaintenance(hostId, true);
+    await eventually(async () => (await handle.describe()).runId !== runId);
+    site.ironic.setMaintenance(hostId, false);
+    expect(await inPhase(handle, 'backing-off')).toMatchObject({ errorCount: 1, nextRetryAt });
+
+    expect((await site.fail('manageHost', { host, desired: { power: 'on' } })).type).toBe('Conflict');
+    await handle.signal('retryNow');
+    await eventually(() => node.machine.power === 'off');
+    await site.run('deprovisionHost', { hostId });
+    expect((await handle.result()).outcome).toBe('released');
+  });
+
+  test.concurrent('is Unsupported on MAAS', async () => {
+    const input = { cloud: 'maas', host: hostSpec('10.0.0.1'), desired: { power: 'on' } };
+    expect((await failureOf(await site.start('manageHost', input))).type).toBe('Unsupported');
+  });
+});
+
+describe('afterwards', () => {
+  test('no history or log holds a secret', async () => {
+    expect(await site.leaks()).toEqual([]);
+  });
+});
