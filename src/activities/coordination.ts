@@ -1,16 +1,25 @@
 import { Context } from '@temporalio/activity';
 import type { Client } from '@temporalio/client';
-import { type CoordinationActivities, HOST_RELEASED_SIGNAL, type Manager } from '../model/activities';
+import {
+  type CoordinationActivities,
+  type DeliverClaim,
+  HOST_RELEASED_SIGNAL,
+  type Manager,
+} from '../model/activities';
 import { deliverClaim } from './claims';
 import { interruption } from './failed-calls';
 import { Heartbeat } from './heartbeat';
 import { describeRun, signalIfRunning, untilClosed, writeInFlight } from './runs';
 import { uninterrupted } from './uninterrupted';
 
+const deliver: DeliverClaim = ({ lockId, claim }) =>
+  uninterrupted((client) => deliverClaim(client, Context.current().info.taskQueue, lockId, claim));
+
 export const coordinationActivities: CoordinationActivities = {
-  deliverClaim({ lockId, claim }) {
-    return uninterrupted((client) => deliverClaim(client, Context.current().info.taskQueue, lockId, claim));
-  },
+  takeLock: deliver,
+  stopServer: deliver,
+  startServer: deliver,
+  releaseLock: deliver,
 
   awaitClose: ({ workflowId, runId }) =>
     Heartbeat.during(async (heartbeat) => {

@@ -48,6 +48,7 @@ export class Scaleway {
       name: SERVICE,
       router,
       around: (request, next) => this.admit(request, next),
+      errorBody: (_status, message) => ({ type: 'internal_error', message }),
       notFound: () => json(404, { message: 'Not Found' }),
     });
     this.url = service.url;

@@ -1,6 +1,7 @@
 import { condition, workflowInfo } from '@temporalio/workflow';
 import { SECOND } from '../../contract/duration';
 import { Refusal } from '../../contract/failures';
+import type { Delivery } from '../../model/activities';
 import type { Answer, Claim, Intent, LooseEnd, Notice } from '../../model/lock';
 import { locally, workflowWatch } from '../steps/activities';
 import type { FailedAttempt } from '../steps/failures';
@@ -9,6 +10,15 @@ import { stopIfCancelled, until } from '../steps/scopes';
 
 /** Most answers come sooner than this, and need no watch on the lock. */
 const WATCH_AFTER_MS = SECOND;
+/** A watch that began sooner would compete with the members still at work, while the server is down. */
+const WATCH_RESTART_AFTER_MS = 4 * SECOND;
+
+const activityFor = {
+  turn: 'takeLock',
+  'server-down': 'stopServer',
+  'server-up': 'startServer',
+  release: 'releaseLock',
+} as const;
 
 /** One run's side of one lock, from asking for it to letting go. */
 export class Lease {
@@ -77,8 +87,7 @@ export class Lease {
     const looseEnd = work === 'unfinished' ? this.looseEnd : undefined;
     const wish = { wants: 'release', powerDecided, looseEnd, finished: work === 'finished' } as const;
     if (!this.serverDown) {
-      const claim = this.claim(wish);
-      await locally('Release the lock', (activities) => activities.deliverClaim({ lockId: this.lockId, claim }));
+      await this.deliver('Release the lock', this.claim(wish));
       return false;
     }
     if (powerDecided) {
@@ -131,6 +140,10 @@ export class Lease {
     };
   }
 
+  private deliver(summary: string, claim: Claim): Promise<Delivery> {
+    return locally(summary, (activities) => activities[activityFor[claim.wants]]({ lockId: this.lockId, claim }));
+  }
+
   /** Asks until a run of the lock answers: if one ends without doing so, its successor is asked. */
   private async ask(
     summary: string,
@@ -140,15 +153,19 @@ export class Lease {
     const { lockId } = this;
     const claim = this.claim(wish);
     const answered = (): boolean => this.answer !== undefined;
+    const isQueued = claim.wants === 'turn';
+    const watchAfterMs = claim.awaitsRestart && !claim.powerDecided ? WATCH_RESTART_AFTER_MS : WATCH_AFTER_MS;
     while (!this.answer) {
-      const delivery = await locally(summary, (activities) => activities.deliverClaim({ lockId, claim }));
+      const delivery = await this.deliver(summary, claim);
       if ('answer' in delivery) {
         this.answer = delivery.answer;
       } else if (!answered()) {
         onWait?.();
         await stopIfCancelled();
-        if (await condition(answered, WATCH_AFTER_MS, { summary: `${summary}: ask the lock` })) break;
-        const watch = workflowWatch(`${summary}: wait for ${lockId}`);
+        if (await condition(answered, watchAfterMs, { summary: isQueued ? 'Wait for the lock' : summary })) break;
+        const { lockHolder } = this.run.progress.status;
+        const queued = lockHolder ? `Wait for the lock, held by ${lockHolder}` : `Wait for ${lockId}`;
+        const watch = workflowWatch(isQueued ? queued : summary);
         await until(
           () => condition(answered),
           () => watch.awaitClose({ workflowId: lockId, runId: delivery.runId }),

@@ -42,7 +42,9 @@ export class Notices {
   queueChanged(): void {
     const { holder, waiting, teardownWaiting } = this.queue;
     if (holder) for (const claim of waiting) if (!this.told.has(claim.ticket)) this.remind(claim);
-    if (holder && (teardownWaiting || this.trouble || this.told.has(holder.ticket))) this.update(holder);
+    // A new holder's news goes with its turn.
+    const awaitsTurn = this.queue.unanswered && holder?.wants !== 'server-down' && holder?.wants !== 'server-up';
+    if (holder && !awaitsTurn && (teardownWaiting || this.trouble || this.told.has(holder.ticket))) this.update(holder);
     this.stale ||= waiting.length > 0 || this.queue.members.length > 0;
   }
 
