@@ -33,6 +33,7 @@ export interface RackhandConfig {
   cloudNames: string[];
   /** Throws `ConfigError` for a broken entry, which leaves the other entries usable. */
   cloud(name: string): CloudEntry | undefined;
+  protectedCount: number;
   isProtected(idOrName: string): boolean;
 }
 
@@ -97,6 +98,7 @@ export function loadRackhandConfig(env: Variables): RackhandConfig {
     requestsPerSecond: file?.requestsPerSecond,
     cloudNames,
     cloud: (name) => (clouds && cloudNames.includes(name) ? entryOf(name, clouds.at(name)) : undefined),
+    protectedCount: protectedKeys.size,
     isProtected: (idOrName) => protectedKeys.has(protectionKey(idOrName)),
   };
 }

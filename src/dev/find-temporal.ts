@@ -67,7 +67,9 @@ function isProgram(path: string): boolean {
 
 function installFromConda(micromamba: string, prefix: string, env: NodeJS.ProcessEnv): Promise<unknown> {
   const args = ['create', '--yes', '--quiet', '--prefix', prefix, '--channel', 'conda-forge', 'temporalio-cli'];
-  return promisify(execFile)(micromamba, args, { env });
+  return promisify(execFile)(micromamba, args, { env }).catch((error: Error & { stderr?: string }) => {
+    throw new Error(error.stderr?.trim() || error.message);
+  });
 }
 
 /** The SDK downloads the CLI only on the way to starting a server. */

@@ -3,6 +3,7 @@ import type { Client } from '@temporalio/client';
 import type { Logger } from '@temporalio/common';
 import { GracefulShutdownPeriodExpiredError, NativeConnection, type Worker } from '@temporalio/worker';
 import { ConfigError } from '../config/errors';
+import { loadRackhandConfig } from '../config/rackhand-config';
 import { SECOND } from '../contract/duration';
 import { messageOf } from '../contract/text';
 import type { Environment } from '../providers/provider';
@@ -53,7 +54,9 @@ async function serve(env: Environment, logger: Logger, stop: AbortSignal): Promi
   if (healthAddress) await serveHealth(healthAddress, health);
 
   const { address } = settings.connection;
-  logger.info('Starting', { address, namespace, taskQueue, clouds: clouds.names() });
+  // A missing or emptied rackhand.yaml is valid, so say how much it protects.
+  const { protectedCount } = loadRackhandConfig(env);
+  logger.info('Starting', { address, namespace, taskQueue, clouds: clouds.names(), protectedCount });
   for (const problem of clouds.problems()) logger.warn(problem);
   if (clouds.names().length === 0) logger.warn('No cloud is configured, so every workflow will be refused');
 

@@ -23,6 +23,7 @@ export function providerTimeline(journal: Journal, cast: Record<string, string>,
 
 function describe(record: JournalRecord, name: string): string | undefined {
   if (record.kind === 'change') {
+    if (record.field === 'server') return `${name}: ${record.to ? 'held by the server' : 'free'}`;
     if (!SHOWN_FIELDS.includes(record.field)) return undefined;
     const what = record.field === 'state' ? name : `${name} ${record.field}`;
     return `${what}: ${record.to ?? 'gone'}${record.cause === 'rival' ? ' (by a rival)' : ''}`;

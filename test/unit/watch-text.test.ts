@@ -1,0 +1,36 @@
+import { execFileSync } from 'node:child_process';
+import { jsonLine, shellCommand } from '../../src/cli/terminal';
+import { closingLines, exitCodeOf, lineOf } from '../../src/cli/watch-text';
+
+const hostile = 'a\x1b]0;title\x07\x1b[2J\x9b31m\r\n\u202eb';
+
+test("somebody else's text cannot steer the terminal", () => {
+  const fields = ['activity', 'providerState', 'providerMessage', 'errorMessage', 'lastCallError', 'waitingFor'];
+  const status = { phase: hostile, errorCount: 1, ...Object.fromEntries(fields.map((name) => [name, hostile])) };
+  const result = { outcome: hostile, warning: hostile, steps: [hostile], [hostile]: [hostile], text: hostile };
+  const lines = [
+    lineOf({ event: 'status', status }),
+    jsonLine(status),
+    ...closingLines({ event: 'completed', result }),
+    ...closingLines({ event: 'failed', type: hostile, message: hostile }),
+    ...closingLines({ event: 'terminated', message: hostile }),
+  ];
+  expect(lines.join('')).not.toMatch(/[\p{Cc}\u202e]/u);
+  expect(JSON.parse(jsonLine(status))).toEqual(status);
+});
+
+test.each([
+  [{ outcome: 'already-gone' }, 0],
+  [null, 0],
+  [{ outcome: 'completed', failed: 0 }, 0],
+  [{ outcome: 'completed', failed: 1 }, 1],
+  [{ outcome: 'halted' }, 1],
+  [{ outcome: 'rejected' }, 3],
+])('the result %j gives exit code %i', (result, code) => {
+  expect(exitCodeOf({ event: 'completed', result })).toBe(code);
+});
+
+test('a printed command reaches the program as it was meant', () => {
+  const word = `it's "$HOME" \`id\` *`;
+  expect(execFileSync('/bin/sh', ['-c', shellCommand('printf', '%s', word)], { encoding: 'utf8' })).toBe(word);
+});
