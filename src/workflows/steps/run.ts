@@ -76,5 +76,3 @@ export class Run {
     return reading;
   }
 }
-
-export { nounFor };
