@@ -23,11 +23,11 @@ export function fleetAdmission(
   clouds: Clouds,
   admission: AdmissionActivities,
   probe: SearchAttributeProbe,
-): FleetActivities['admitFleet'] {
+): FleetActivities['checkFleet'] {
   async function vet(operation: Operation, index: number): Promise<void> {
     const { cloud } = operation.input;
     try {
-      await admission.vet({ cloud, goals: goalsOf(operation), id: targetOf(operation) });
+      await admission.checkCloud({ cloud, goals: goalsOf(operation), id: targetOf(operation) });
     } catch (error) {
       const type = error instanceof ApplicationFailure ? error.type : undefined;
       // Protection is a fact about one server, so it fails that operation and shows in the plan.

@@ -13,7 +13,7 @@ import { untilClosed } from './runs';
 const QUEUEING_PATIENCE_MS = 20 * SECOND;
 const QUEUEING_POLL_MS = 50;
 
-export function fleetActivities(clouds: Clouds): Omit<FleetActivities, 'admitFleet'> {
+export function fleetActivities(clouds: Clouds): Omit<FleetActivities, 'checkFleet'> {
   async function findHostId(cloud: string, hostId: string, signal: AbortSignal): Promise<string | null> {
     try {
       const request = { cloud, goal: { kind: 'hostObserved', hostId } as const, trail: [] };

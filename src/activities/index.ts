@@ -18,6 +18,6 @@ export function createActivities(clouds: Clouds): Activities {
     ...providerActivities(clouds),
     ...coordinationActivities,
     ...fleetActivities(clouds),
-    admitFleet: fleetAdmission(clouds, admission, probe),
+    checkFleet: fleetAdmission(clouds, admission, probe),
   };
 }

@@ -4,7 +4,7 @@ import type { Parsed } from '../contract/inputs';
 
 export interface FleetActivities {
   /** Local. Checks every operation, and calls no provider. */
-  admitFleet(request: { args: unknown[] }): Promise<FleetAdmission>;
+  checkFleet(request: { args: unknown[] }): Promise<FleetAdmission>;
   /** The UUID of each named host, or null where there is none to be found. */
   findHostIds(request: { hosts: { cloud: string; name: string }[] }): Promise<(string | null)[]>;
   /** Whether the child has taken its place in its server's queue. It gives up on one that is slow to. */

@@ -26,7 +26,7 @@ export function carriedState([first]: unknown[]): FleetState | undefined {
 /** Checks every operation, and works out which of them share a server. */
 export async function admitFleet(run: Run, args: unknown[]): Promise<FleetState> {
   const { servers, namedHosts, ...admitted } = await CancellationScope.nonCancellable(() =>
-    admission.admitFleet({ args }),
+    admission.checkFleet({ args }),
   );
   const operations = (args[0] as RawFleet).operations.map(({ workflow, input, taskQueue }, index): Operation => ({
     index,
