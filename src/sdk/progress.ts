@@ -10,14 +10,12 @@ const UNANSWERED = [4, 9];
 export async function* progressOf(handle: WorkflowHandle, signal?: AbortSignal): AsyncGenerator<Status> {
   let askedAt: string | undefined;
   let said: string | undefined;
-  const call = <T>(request: () => Promise<T>): Promise<T> =>
-    signal ? handle.client.withAbortSignal(signal, request) : request();
   try {
     for (;;) {
-      const { runId, historyLength, status: execution } = await call(() => handle.describe());
+      const { runId, historyLength, status: execution } = await abortable(handle, signal, () => handle.describe());
       // The status changes only with the history, so a workflow that waits costs its worker nothing.
       const position = `${runId}/${historyLength}`;
-      const status = position === askedAt ? undefined : await call(() => statusIfAnswered(handle));
+      const status = position === askedAt ? undefined : await abortable(handle, signal, () => statusIfAnswered(handle));
       if (status) {
         askedAt = position;
         const text = JSON.stringify(status);
@@ -29,6 +27,23 @@ export async function* progressOf(handle: WorkflowHandle, signal?: AbortSignal):
     }
   } catch (error) {
     if (!signal?.aborted) throw error;
+  }
+}
+
+/** Temporal's client never removes its listener from a signal, so each call gets a signal of its own. */
+async function abortable<T>(
+  handle: WorkflowHandle,
+  signal: AbortSignal | undefined,
+  call: () => Promise<T>,
+): Promise<T> {
+  signal?.throwIfAborted();
+  const own = new AbortController();
+  const abort = (): void => own.abort();
+  signal?.addEventListener('abort', abort);
+  try {
+    return await handle.client.withAbortSignal(own.signal, call);
+  } finally {
+    signal?.removeEventListener('abort', abort);
   }
 }
 

@@ -1,7 +1,7 @@
 import { Client, Connection } from '@temporalio/client';
-import { loadClientConnectConfig } from '@temporalio/envconfig';
 import type { Input, WorkflowName } from '../contract/inputs';
 import type { Result } from '../contract/results';
+import { temporalSettings } from '../runtime/temporal-settings';
 import type { StartOptions } from './controls';
 import { type Handle, handleOf } from './handle';
 import { DEFAULT_TASK_QUEUE } from './naming';
@@ -38,13 +38,17 @@ export class Rackhand {
 
   /** Connects with the settings that the Temporal CLI and the worker read. */
   static async connect(options: ConnectOptions = {}): Promise<Rackhand> {
-    const { connectionOptions, namespace } = loadClientConnectConfig({ profile: options.profile });
-    const address = options.address ?? connectionOptions.address;
-    const connection = await Connection.connect({ ...connectionOptions, address });
-    const rackhand = new Rackhand({
-      client: new Client({ connection, namespace: options.namespace ?? namespace }),
-      taskQueue: options.taskQueue ?? (process.env.TEMPORAL_TASK_QUEUE?.trim() || undefined),
+    const { env } = process;
+    const settings = temporalSettings({
+      ...env,
+      TEMPORAL_ADDRESS: options.address ?? env.TEMPORAL_ADDRESS,
+      TEMPORAL_NAMESPACE: options.namespace ?? env.TEMPORAL_NAMESPACE,
+      TEMPORAL_PROFILE: options.profile ?? env.TEMPORAL_PROFILE,
+      TEMPORAL_TASK_QUEUE: options.taskQueue ?? env.TEMPORAL_TASK_QUEUE,
     });
+    const { namespace, taskQueue } = settings;
+    const connection = await Connection.connect(settings.connection);
+    const rackhand = new Rackhand({ client: new Client({ connection, namespace }), taskQueue });
     rackhand.#ownConnection = connection;
     return rackhand;
   }

@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto';
+import { getEventListeners } from 'node:events';
 import { WorkflowNotFoundError } from '@temporalio/client';
 import { type Handle, Rackhand, RackhandError, type Status } from '../../src/client';
 import { eventually } from '../support/eventually';
@@ -137,6 +138,7 @@ test.concurrent('a managed host takes changes, and its progress can be aborted',
   const handle = await sdk().start('manageHost', { cloud, host: { name: 'sdk-2', bmc }, desired: { power: 'off' } });
   const watching = new AbortController();
   for await (const { phase } of handle.progress({ signal: watching.signal })) if (phase === 'steady') watching.abort();
+  expect(getEventListeners(watching.signal, 'abort')).toEqual([]);
 
   expect(await handle.setDesired({ power: 'on' })).toMatchObject({ power: 'on' });
   expect(await errorOf(handle.setDesired({ power: 'up' as never }))).toMatchObject({ type: 'InvalidInput' });
