@@ -27,6 +27,9 @@ export const terminateServer = operation('terminateServer', async (run, input) =
   return withLock(run, { lockId: lockIdFor('lock', scope, canonicalId), intent: 'teardown' }, async (lease) => {
     run.progress.set({ phase: 'terminating' });
     const found = await survey(run, goal, input.mustExist);
+    // Once the server has gone, a second run cannot find its volumes. So a run that ends early names them.
+    const { asked } = volumeFates(found, deleteVolumes);
+    if (asked.length > 0) run.leftBehind.set('volumes', `these volumes were not deleted: ${asked.join(', ')}`);
     const deletion = await converge(run, goal, { phase: 'terminating', from: found, allowDowntime: true });
     lease.decidePower();
 
