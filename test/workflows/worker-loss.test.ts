@@ -1,0 +1,87 @@
+import type { WorkflowHandle } from '@temporalio/client';
+import { eventually } from '../support/eventually';
+import { novaOf } from '../support/nova-rig';
+import { type Rig, statusOf, withRig } from '../support/rig';
+
+/** With one attempt allowed, success shows that none was counted. */
+const retry = { maximumAttempts: 1 };
+
+async function terminationInMidWait(rig: Rig) {
+  const { server, serverId, input } = novaOf(rig).addServer();
+  const hypervisor = server.behaviour.hold('destroy');
+  const handle = await rig.start('terminateServer', { ...input, retry });
+  await statusOf(handle, ({ providerState }) => providerState === 'ACTIVE/deleting');
+  await eventually(async () => (await pendingActivity(handle))?.lastHeartbeatTime, 'the wait to be running');
+  return { serverId, handle, resume: () => hypervisor.release() };
+}
+
+/** Nova has carried out the reboot, and the worker has yet to hear so. */
+async function rebootInMidWrite(rig: Rig) {
+  const { serverId, input } = novaOf(rig).addServer();
+  const reply = rig.sandbox.faults.hold({ write: true, path: serverId }, 'after');
+  const handle = await rig.start('setPower', { ...input, power: 'reboot', retry });
+  await reply.arrived;
+  return { serverId, handle, resume: () => reply.release() };
+}
+
+async function pendingActivity(handle: WorkflowHandle) {
+  return (await handle.describe()).raw.pendingActivities?.[0];
+}
+
+async function expectOneWrite(rig: Rig, run: { serverId: string; handle: WorkflowHandle }, outcome: string) {
+  expect(await run.handle.result()).toMatchObject({ outcome });
+  expect(novaOf(rig).writesTo(run.serverId)).toHaveLength(1);
+}
+
+test.concurrent('after kill -9 in mid-wait and in mid-write, a new worker finishes with no second write', () =>
+  withRig({}, async (rig) => {
+    const waiting = await terminationInMidWait(rig);
+    const writing = await rebootInMidWrite(rig);
+    await rig.workers[0]!.stop('SIGKILL');
+    waiting.resume();
+    writing.resume();
+    await rig.startWorker();
+    await expectOneWrite(rig, waiting, 'deleted');
+    await expectOneWrite(rig, writing, 'changed');
+  }),
+);
+
+test.concurrent('on SIGTERM, waits move on, writes finish, and the worker exits cleanly', () =>
+  withRig({}, async (rig) => {
+    const waiting = await terminationInMidWait(rig);
+    const writing = await rebootInMidWrite(rig);
+    const signalled = Date.now();
+    const exited = rig.workers[0]!.stop('SIGTERM');
+    const handedOver = await eventually(async () => (await pendingActivity(waiting.handle))?.lastFailure);
+    expect(handedOver.applicationFailureInfo?.type).toBe('WorkerStopping');
+    writing.resume();
+    expect(await exited).toBe(0);
+    expect(Date.now() - signalled).toBeLessThan(30_000);
+    expect(rig.workers[0]!.output()).toMatch(new RegExp(`^(?=.*${writing.serverId}).*"accepted"`, 'm'));
+
+    await rig.startWorker();
+    waiting.resume();
+    await expectOneWrite(rig, waiting, 'deleted');
+    await expectOneWrite(rig, writing, 'changed');
+  }),
+);
+
+test.concurrent('a worker that lacks the cloud in mid-operation is a failed call, not the end', () =>
+  withRig({}, async (rig) => {
+    const waiting = await terminationInMidWait(rig);
+    await rig.workers[0]!.stop('SIGTERM');
+    rig.writeFile('clouds.yaml', 'clouds: {}');
+    const stranger = await rig.startWorker();
+    expect(await statusOf(waiting.handle, ({ lastCallError }) => lastCallError)).toMatchObject({
+      phase: 'terminating',
+      errorCount: 0,
+      lastCallError: expect.stringContaining('This worker cannot use the cloud'),
+    });
+
+    await stranger.stop('SIGTERM');
+    rig.writeFile('clouds.yaml', rig.sandbox.openstack.cloudsYaml());
+    await rig.startWorker();
+    waiting.resume();
+    await expectOneWrite(rig, waiting, 'deleted');
+  }),
+);
