@@ -8,6 +8,9 @@ import { Rig, type RigOptions } from '../support/rig';
 export const LAB_IMAGE = '11111111-1111-4111-8111-111111111111';
 const PASSWORD = 'lab-password';
 
+// Real services are slow on a small machine.
+jest.setTimeout(300_000);
+
 /** By operation, as the README lists them. `delay` and `wait` are in seconds; a `fail` of -1 means always. */
 export type Faults = Partial<Record<'fail' | 'delay' | 'wait', Record<string, number>>>;
 
