@@ -61,7 +61,8 @@ async function rehearse(image, services, scratch) {
   const { freePort } = require(join(dist, 'dev/ports.js'));
   const cli = await findTemporal();
   const temporal = await startTemporal({ cli });
-  const env = { PATH: process.env.PATH, HOME: scratch, ...image.env, TEMPORAL_ADDRESS: temporal.address };
+  const place = { TEMPORAL_ADDRESS: temporal.address, TEMPORAL_NAMESPACE: 'rehearsal' };
+  const env = { PATH: process.env.PATH, HOME: scratch, ...image.env, ...place };
   const options = { cwd: image.cwd, env, stdio: 'inherit' };
   const rackhand = join(dist, 'cli/main.js');
   const children = [];
@@ -81,6 +82,8 @@ async function rehearse(image, services, scratch) {
   try {
     const { RETENTION } = services['temporal-namespace'].environment;
     execFileSync('sh', [join(root, 'deploy/temporal/namespace.sh')], { ...options, env: { ...env, RETENTION } });
+    const described = execFileSync(cli, ['operator', 'namespace', 'describe', '-n', 'rehearsal'], { env });
+    assert.match(String(described), /Retention.*720h/);
     execFileSync(rackhand, services.setup.command, options);
     const shared = join(image.root, 'var/lib/rackhand');
     await startHealthy(rackhand, 'sandbox', '--dir', shared);
