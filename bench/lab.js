@@ -1,0 +1,61 @@
+const { createReadStream, statSync } = require('node:fs');
+const { join } = require('node:path');
+const { createInterface } = require('node:readline');
+const { exec, sleep, timed } = require('./measure');
+
+const SCRIPT = join(__dirname, '..', 'test', 'lab', 'openstack-lab');
+const USER_AGENT = 'bench-script';
+
+/** Uses the lab that is up in LAB_DIR, or else brings one up for this row. */
+async function openLab(stage) {
+  const folder = process.env.LAB_DIR || join(stage.folder, 'lab');
+  const env = { ...process.env, LAB_DIR: folder };
+  const command = async (...args) => (await exec(SCRIPT, args, { env })).stdout.trim();
+  if (!process.env.LAB_DIR) {
+    stage.onClose(() => command('down'));
+    await command('up', 'nova');
+  }
+  const settings = Object.fromEntries(
+    [...(await command('env')).matchAll(/(\w+)=(\S+)/g)].map((match) => match.slice(1)),
+  );
+  const isCredential = ([name]) => name.startsWith('OS_') && name !== 'OS_CLIENT_CONFIG_FILE';
+  const credentials = Object.fromEntries(Object.entries(settings).filter(isCredential));
+  const headers = { 'x-auth-token': await command('token'), 'user-agent': USER_AGENT };
+  const log = join(folder, 'log', 'access.jsonl');
+  stage.useCloud(credentials);
+
+  async function call(method, url) {
+    const reply = await fetch(url, { method, headers });
+    const text = await reply.text();
+    if (!reply.ok) throw new Error(`${method} ${url}: ${reply.status} ${text}`);
+    return text && JSON.parse(text);
+  }
+
+  return {
+    credentials,
+    nova: (method, path) => call(method, settings.LAB_NOVA_URL + path),
+    cinder: (method, path) => call(method, settings.LAB_CINDER_URL + path),
+    seed: async (kind, count) => (await command('seed', kind, String(count))).split('\n'),
+
+    /** Times the work, and counts the requests that the lab logged from that client. */
+    async observe(client, work) {
+      const start = statSync(log).size;
+      const seconds = await timed(work);
+      // A request is logged after its reply.
+      await sleep(300);
+      let requests = 0;
+      for await (const line of createInterface({ input: createReadStream(log, { start }) })) {
+        if (
+          line
+            .match(/"client": "([^"]*)"/)?.[1]
+            .toLowerCase()
+            .includes(client)
+        )
+          requests++;
+      }
+      return { seconds, requests };
+    },
+  };
+}
+
+module.exports = { openLab, USER_AGENT };

@@ -1,0 +1,76 @@
+const { median, repeat, residentMiB, sleep, timed, until } = require('../measure');
+
+const TERMINATIONS_PER_RUN = 9;
+const STARTING_AT_ONCE = 25;
+const WINDOW_MS = 12_000;
+
+exports.name = 'idle-hosts';
+exports.lines = [
+  {
+    work: 'A termination beside 2,000 idle managed hosts',
+    beside: 'The same with none',
+    unit: 'ms',
+    ours: 'besideHosts',
+    theirs: 'alone',
+    ratio: { atMost: 1.5 },
+  },
+  { work: 'Reads for those hosts', unit: '/s', ours: 'reads' },
+  {
+    work: "The worker's memory with those hosts",
+    beside: 'With none',
+    unit: 'MiB',
+    ours: 'memory',
+    theirs: 'memoryAlone',
+  },
+];
+
+exports.measure = async (stage, runs) => {
+  const sandbox = await stage.startSandbox();
+  const worker = await stage.startWorker();
+
+  /** The terminations are spread over a whole window, so that they meet the hosts' polls as often as real ones do. */
+  async function terminationMs(gapMs) {
+    const ids = await sandbox('addServers', stage.scaled(TERMINATIONS_PER_RUN));
+    const times = await repeat(ids.length, async (place) => {
+      await sleep(gapMs);
+      return timed(() => stage.run('terminateServer', { cloud: 'openstack', serverId: ids[place] }));
+    });
+    return median(times) * 1000;
+  }
+
+  async function manage({ name, address, image, imageChecksum }) {
+    const host = { name, bmc: { driver: 'redfish', address, credentialsSecret: 'bench' } };
+    const handle = await stage.start('manageHost', {
+      cloud: 'openstack',
+      host,
+      desired: { image, imageChecksum, power: 'on' },
+    });
+    const isSteady = async () => {
+      const { phase, errorMessage } = await handle.query('status');
+      if (errorMessage) throw new Error(`manageHost: ${errorMessage}`);
+      return phase === 'steady';
+    };
+    await until(`${name} to be steady`, isSteady, 1000);
+  }
+
+  // Taking up 2,000 hosts is the slow part, so every run without them comes first.
+  await terminationMs(0);
+  const gapMs = WINDOW_MS / TERMINATIONS_PER_RUN / 2;
+  const without = await repeat(runs, async () => ({
+    alone: await terminationMs(gapMs),
+    memoryAlone: await residentMiB(worker.pid),
+  }));
+  const hosts = await sandbox('addRunningHosts', stage.scaled(2000));
+  const takeUp = async () => {
+    while (hosts.length > 0) await manage(hosts.pop());
+  };
+  await Promise.all(Array.from({ length: STARTING_AT_ONCE }, takeUp));
+  await sleep(WINDOW_MS * stage.scale);
+
+  return repeat(runs, async (run) => {
+    const since = Date.now();
+    const [besideHosts] = await Promise.all([terminationMs(gapMs), sleep(WINDOW_MS)]);
+    const reads = (await sandbox('readsSince', 'ironic', since)) / ((Date.now() - since) / 1000);
+    return { ...without[run], besideHosts, reads, memory: await residentMiB(worker.pid) };
+  });
+};

@@ -1,0 +1,67 @@
+const { join, resolve } = require('node:path');
+const { parseArgs } = require('node:util');
+const { judge, publish, tableOf } = require('./report');
+const rows = require('./rows');
+const { Stage } = require('./stage');
+
+const usage = `Usage: npm run bench -- [--runs N] [--only ROW]... [--fleet-10000] [--scale FRACTION] [--dist FOLDER]
+Rows: ${rows.map(({ name }) => name).join(', ')}. A run at any scale but 1 is printed and not saved.`;
+
+function readOptions() {
+  const { values } = parseArgs({
+    options: {
+      runs: { type: 'string', default: '3' },
+      only: { type: 'string', multiple: true, default: [] },
+      'fleet-10000': { type: 'boolean', default: false },
+      scale: { type: 'string', default: '1' },
+      dist: { type: 'string', default: join(__dirname, '..', 'dist') },
+    },
+  });
+  const [runs, scale] = [Number(values.runs), Number(values.scale)];
+  if (!Number.isInteger(runs) || runs < 1) throw new Error('--runs must be a whole number above 0.');
+  if (!(scale > 0 && scale <= 1)) throw new Error('--scale must be above 0 and at most 1.');
+  const names = [...values.only, ...(values['fleet-10000'] ? ['fleet-10000'] : [])];
+  const unknown = names.find((name) => !rows.some((row) => row.name === name));
+  if (unknown) throw new Error(`There is no row "${unknown}".`);
+  const chosen = rows.filter((row) => (names.length > 0 ? names.includes(row.name) : !row.oneOff));
+  return { runs, scale, chosen, dist: resolve(values.dist) };
+}
+
+/** Each row has a Temporal server of its own, so that it inherits no history from the rows before it. */
+async function measure(row, { runs, scale, dist }) {
+  const stage = new Stage(dist, scale);
+  const interrupt = () => stage.close().finally(() => process.exit(130));
+  process.once('SIGINT', interrupt).once('SIGTERM', interrupt);
+  try {
+    await stage.open();
+    const samples = await row.measure(stage, row.oneOff ? 1 : runs);
+    return { samples, peer: stage.peer };
+  } finally {
+    await stage.close();
+    process.off('SIGINT', interrupt).off('SIGTERM', interrupt);
+  }
+}
+
+async function main(options) {
+  for (const row of options.chosen) {
+    console.log(`Measuring ${row.name}...`);
+    const began = Date.now();
+    try {
+      const result = await measure(row, options);
+      const lines = judge(row, result.samples);
+      console.log(`${tableOf(lines)}\nTook ${Math.round((Date.now() - began) / 1000)} s.\n`);
+      if (options.scale === 1) await publish(row, result);
+    } catch (error) {
+      console.error(`${row.name} could not be measured:`, error);
+      process.exitCode = 1;
+    }
+  }
+}
+
+try {
+  // A failed row can leave calls to its Temporal server retrying.
+  void main(readOptions()).then(() => process.exit());
+} catch (error) {
+  console.error(`${error.message}\n${usage}`);
+  process.exitCode = 2;
+}
