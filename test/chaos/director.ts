@@ -6,20 +6,25 @@ import type { Mishap, Plan, PlannedOperation, PlannedStory } from './plan';
 import { type Stage, TASK_QUEUE } from './stage';
 import type { Tally } from './tally';
 
-const STORIES_AT_ONCE = 30;
+/** More than the fewest begin only while Temporal answers promptly. A machine that is swamped tests nothing. */
+const STORIES_AT_ONCE = { fewest: 3, most: 40 };
+const PROMPT_MS = 150;
+const ADMISSION_GAP_MS = 200;
+/** Above the longest wait that Rackhand has by design: a lock's, for the write of a holder that died with its worker. */
+const STUCK_AFTER_MS = 200_000;
 const UNKNOWN_STATE_MS = 1200;
-/** A story that takes longer gives up its place, and the faults do not wait for it. */
-const PATIENCE_MS = 40_000;
 const CLOSE_EVENT_ONLY = 2;
 
 /** Plays a plan on a stage: starts the operations, and brings about their mishaps and the outages. */
 export class Director {
+  private lastProgressAt = Date.now();
+  private storiesOpen = 0;
+  private allBegun = false;
   private readonly open = new Set<string>();
   private ended = 0;
   private faultsOn = true;
   private dismissed = false;
   private readonly mishaps: Promise<unknown>[] = [];
-  private readonly endings: Promise<unknown>[] = [];
 
   constructor(
     private readonly stage: Stage,
@@ -29,37 +34,55 @@ export class Director {
 
   /** Returns when the faults have stopped, which is while the last operations still run. */
   async play() {
-    const queue = [...this.plan.stories];
-    const total = queue.flatMap(({ operations }) => operations).length;
-    let playing = true;
-    const lane = async () => {
-      for (let story = queue.shift(); story; story = queue.shift()) {
-        const ending = this.tell(story);
-        this.endings.push(ending);
-        await Promise.race([ending, sleep(PATIENCE_MS, undefined, { ref: false })]);
-      }
-    };
-    void Promise.allSettled(Array.from({ length: STORIES_AT_ONCE }, lane)).then(() => (playing = false));
-    const progress = (share: number) => this.until(() => !playing || this.ended >= total * share);
-
+    const total = this.plan.stories.flatMap(({ operations }) => operations).length;
+    const progress = (share: number) => this.until(() => this.ended >= total * share);
+    void this.beginStories();
     for (const { kind, at } of this.plan.outages) {
       await progress(at);
       this.faults.add(kind);
       await (kind === 'kill worker' ? this.stage.killWorker() : this.stage.restartServer());
     }
     await progress(0.85);
-    await this.until(() => !playing || queue.length === 0);
+    await this.until(() => this.allBegun);
     this.faultsOn = false;
     await Promise.all(this.mishaps);
+    this.lastProgressAt = Date.now();
   }
 
-  /** Resolves once every workflow that was started has ended. */
+  /** Resolves once every workflow of the plan has ended, or none has for a long time. */
   finished() {
-    return Promise.all(this.endings);
+    return this.until(() => this.allBegun && this.storiesOpen === 0);
+  }
+
+  get isStuck() {
+    return Date.now() - this.lastProgressAt > STUCK_AFTER_MS;
   }
 
   dismiss() {
     this.dismissed = true;
+  }
+
+  private async beginStories() {
+    for (const story of this.plan.stories) {
+      while (!this.dismissed && !(await this.hasRoom())) await sleep(ADMISSION_GAP_MS);
+      if (this.dismissed) return;
+      this.storiesOpen++;
+      void this.tell(story).then(() => this.storiesOpen--);
+      await sleep(ADMISSION_GAP_MS);
+    }
+    this.allBegun = true;
+  }
+
+  private async hasRoom() {
+    if (this.storiesOpen < STORIES_AT_ONCE.fewest) return true;
+    if (this.storiesOpen >= STORIES_AT_ONCE.most) return false;
+    const askedAt = Date.now();
+    // This waits its turn for the database, as the workflows do.
+    const answer = await this.stage.client.workflow
+      .getHandle(this.plan.stories[0]!.operations[0]!.workflowId)
+      .fetchHistory()
+      .catch(() => undefined);
+    return answer !== undefined && Date.now() - askedAt < PROMPT_MS;
   }
 
   private async tell(story: PlannedStory) {
@@ -98,6 +121,7 @@ export class Director {
     }
     this.open.delete(workflowId);
     this.ended++;
+    this.lastProgressAt = Date.now();
   }
 
   /** A manager never ends by itself. It must come to rest, and is then cancelled. */
@@ -171,6 +195,6 @@ export class Director {
   }
 
   private async until(condition: () => boolean) {
-    while (!condition()) await sleep(50);
+    while (!condition() && !this.isStuck) await sleep(50);
   }
 }

@@ -3,6 +3,7 @@ import { defaultPayloadConverter, type Payload } from '@temporalio/common';
 import type { History } from '@temporalio/common/lib/proto-utils';
 import { tsToMs } from '@temporalio/common/lib/time';
 import type { Goal } from '../../src/model/goal';
+import { LOCK_WORKFLOW } from '../../src/model/lock';
 
 /** The fields of any workflow's input or result that the checkers read. */
 export interface Fields {
@@ -30,6 +31,7 @@ export interface Activity {
   id: string;
   type: string;
   goal: Goal;
+  step?: string;
   from: number;
   /** If it never ended, when its workflow did. */
   to: number;
@@ -52,6 +54,11 @@ export interface Run {
   /** Every string and payload in the history. */
   text: string;
   history: History;
+}
+
+/** Locks and managers take many turns in one run. */
+export function takesManyTurns({ type }: Run) {
+  return type === 'manageHost' || type === LOCK_WORKFLOW;
 }
 
 export async function listRuns(client: Client, query?: string) {
@@ -90,9 +97,9 @@ export function readRun(ids: { workflowId: string; runId: string }, history: His
   const activities = new Map<string, Activity>();
   for (const event of events) {
     const scheduled = event.activityTaskScheduledEventAttributes;
-    const { goal } = decode<{ goal?: Goal }>(scheduled?.input);
+    const { goal, step } = decode<{ goal?: Goal; step?: string }>(scheduled?.input);
     const [id, type] = [scheduled?.activityId ?? '', scheduled?.activityType?.name ?? ''];
-    if (goal) activities.set(String(event.eventId), { id, type, goal, from: tsToMs(event.eventTime), to });
+    if (goal) activities.set(String(event.eventId), { id, type, goal, step, from: tsToMs(event.eventTime), to });
     const closed =
       event.activityTaskCompletedEventAttributes ??
       event.activityTaskFailedEventAttributes ??

@@ -56,7 +56,9 @@ export function makePlan(sandbox: Sandbox, random: Random, scope: Scope): Plan {
     left -= count;
     const requests = Array.from({ length: count }, (_, place) => (place === 0 && manager ? manager : next()));
     const asked = requests.map((request) => withOptions(own, story.cloud, request));
-    if (count > 3 && own.chance(0.12)) asked.push(fleetOf(own, asked.splice(-3)));
+    // A fleet may skip its members, so they come on top of the count.
+    const member = () => withOptions(own, story.cloud, next());
+    if (own.chance(0.1)) asked.push(fleetOf(own, [member(), member(), member()]));
     const operations = asked.map((request, place) => ({
       ...request,
       workflowId: `${kind}-${index}.${place}-${request.workflow}`,

@@ -11,9 +11,6 @@ import { Random } from './random';
 import { keep, outcomeOf, Summary } from './report';
 import { Stage } from './stage';
 
-/** Above the longest wait that Rackhand has by design: a lock's, for the write of a holder that died with its worker. */
-const DRAIN_LIMIT_MS = 200_000;
-
 export interface Round extends Scope {
   seed: number;
   cli: string;
@@ -44,9 +41,11 @@ export async function playRound(round: Round): Promise<Summary> {
     round.onCalm?.();
     await drain(stage, director);
 
+    // Taken first, so that the histories account for all of it even if something still runs.
+    const journal = [...stage.sandbox.journal.records];
     const runs = await fetchRuns(stage.client);
     const workers = { logs: stage.logs(), secrets: stage.secrets(), crashes: stage.crashes, outages: !round.brief };
-    const evidence = new Evidence(runs, stage.sandbox.journal.records, workers);
+    const evidence = new Evidence(runs, journal, workers);
     for (const verdict of check(evidence)) {
       if (verdict.excuse) summary.excused.add(verdict.excuse);
       else summary.violations.push(verdict);
@@ -62,10 +61,9 @@ export async function playRound(round: Round): Promise<Summary> {
 }
 
 async function drain({ client }: Stage, director: Director) {
-  const giveUpAt = Date.now() + DRAIN_LIMIT_MS;
-  await Promise.race([director.finished(), sleep(DRAIN_LIMIT_MS, undefined, { ref: false })]);
+  await director.finished();
   // Temporal's lists lag a little, so one empty answer proves nothing.
-  for (let quiet = 0; quiet < 3 && Date.now() < giveUpAt; await sleep(300))
+  for (let quiet = 0; quiet < 3 && !director.isStuck; await sleep(300))
     quiet = (await listRuns(client, "ExecutionStatus = 'Running'")).length === 0 ? quiet + 1 : 0;
 }
 

@@ -64,9 +64,7 @@ const nova: Teller = (sandbox, random) => {
   const { nova, cinder } = sandbox.openstack;
   const [id, attached, free] = [random.uuid(), random.uuid(), random.uuid()];
   const volumes = [{ id: attached }, ...(random.chance(0.3) ? [{ root: true, deleteOnTermination: true }] : [])];
-  // Nova's change times count whole seconds, and no real reboot is over within one.
-  const delay = { reboot: 1100 };
-  const server = nova.addServer({ id, status: random.chance(0.8) ? 'ACTIVE' : 'SHUTOFF', volumes, delay });
+  const server = nova.addServer({ id, status: random.chance(0.8) ? 'ACTIVE' : 'SHUTOFF', volumes });
   cinder.addVolume({ id: free });
   note(sandbox, id, { power: server.power });
   note(sandbox, attached, { role: 'data' });

@@ -1,5 +1,5 @@
 import { type Call, describeCall, type Evidence } from '../evidence';
-import type { Run } from '../histories';
+import { type Run, takesManyTurns } from '../histories';
 import { MAX_LAG_MS } from '../provider-faults';
 import { groupBy } from '../tally';
 import type { Checker } from './finding';
@@ -52,17 +52,19 @@ export const nothingLeaked: Checker = function* (evidence) {
 /** No write takes effect twice, no name gets two records, and no idempotency key holds two hosts. */
 export const nothingTwice: Checker = function* (evidence) {
   const accepted = evidence.writes.filter((write) => write.accepted);
-  const sameWrite = ({ run, activity, method, path, query }: Call) =>
-    JSON.stringify([run.runId, activity.id, method, path, query]);
-  for (const [first, ...others] of groupBy(accepted, sameWrite).values()) {
-    const second = others.find(({ attempt }) => attempt !== first!.attempt);
-    if (!first || !second) continue;
-    const between = evidence
-      .momentsOf(first.resource)
-      .filter(({ change }) => change.sequence > first.place && change.sequence <= second.place);
-    const tookEffect = between.length > 0 && !between.some(({ change }) => change.field === 'failure');
-    if (tookEffect)
-      yield { resource: first.resource, message: `${describeCall(second)} repeated try ${first.attempt}` };
+  const sameWrite = ({ run, activity: { id, goal, step }, method, path, query }: Call) =>
+    JSON.stringify([run.runId, takesManyTurns(run) && id, goal, step, method, path, query]);
+  for (const writes of groupBy(accepted, sameWrite).values()) {
+    for (const [index, again] of writes.slice(1).entries()) {
+      const first = writes[index]!;
+      const { goal } = first.activity;
+      const between = [first.resource, ...('volumeId' in goal ? [goal.volumeId] : [])]
+        .flatMap((resource) => evidence.momentsOf(resource))
+        .filter(({ change }) => change.sequence > first.place && change.sequence <= again.place);
+      const tookEffect = between.length > 0 && !between.some(({ change }) => change.field === 'failure');
+      const sameTry = again.activity === first.activity && again.attempt === first.attempt;
+      if (tookEffect && !sameTry) yield { resource: first.resource, message: `${describeCall(again)} was a repeat` };
+    }
   }
 
   const created = accepted.filter(({ activity, run }) => activity.goal.kind === 'hostRecorded' && run.input.name);

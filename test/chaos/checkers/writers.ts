@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { LOCK_WORKFLOW } from '../../../src/model/lock';
 import { type Call, clock, describeCall } from '../evidence';
+import { takesManyTurns } from '../histories';
 import { groupBy } from '../tally';
 import type { Checker } from './finding';
 
@@ -21,8 +22,7 @@ export const oneWriter: Checker = function* (evidence) {
   for (const [resource, writes] of groupBy(guarded, (write) => write.resource)) {
     for (const write of writes) {
       const { run } = write;
-      const takesTurns = run.type === 'manageHost' || run.type === LOCK_WORKFLOW;
-      const last = takesTurns ? write : writes.findLast((other) => other.run === run)!;
+      const last = takesManyTurns(run) ? write : writes.findLast((other) => other.run === run)!;
       const until = Math.max(last.at, pursuitOf(last).at(-1)!.to);
       const intrudes = (other: Call) => {
         if (other.run === run || other.place <= write.place || other.at >= until) return false;
