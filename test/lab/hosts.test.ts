@@ -9,6 +9,9 @@ import { failureOf, statusOf } from '../support/rig';
 import { Cloud, hostSpec, longBackoff, secretFiles, uniqueMac, uniqueName } from '../workflows/hosts/sites';
 import { useLab } from './lab';
 
+// These tests are whole lifecycles, and run side by side.
+jest.setTimeout(300_000);
+
 const { lab, rig } = useLab({ files: secretFiles });
 const cloud = new Cloud(rig, 'lab-demo');
 const image = { image: 'http://images.invalid/one.qcow2', imageChecksum: 'ab'.repeat(32) };

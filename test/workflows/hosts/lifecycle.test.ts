@@ -3,6 +3,9 @@ import { endOf, failureOf, quickRetry, statusOf, useRig } from '../../support/ri
 import { BMC_PASSWORD, type HostSite, hostSpec, IronicSite, longBackoff, MaasSite, MetalSite } from './sites';
 import { mentioning, secretFiles, sending, type TeardownSite, uniqueMac, uniqueName, USER_DATA } from './sites';
 
+// These tests are whole lifecycles, and run side by side.
+jest.setTimeout(300_000);
+
 const rig = useRig({ files: secretFiles });
 const hostSites: [string, HostSite][] = [
   ['Ironic', new IronicSite(rig)],

@@ -3,9 +3,13 @@ import { eventually } from '../../support/eventually';
 import { endOf, failureOf, quickRetry, statusOf, useRig } from '../../support/rig';
 import { BMC_PASSWORD, hostSpec, IronicSite, longBackoff, secretFiles, uniqueName, USER_DATA } from './sites';
 
+// These tests are whole lifecycles, and run side by side.
+jest.setTimeout(300_000);
+
 const rig = useRig({ files: secretFiles });
 const site = new IronicSite(rig);
 
+const until = (condition: () => boolean) => rig.sandbox.journal.until(condition);
 const inPhase = (handle: WorkflowHandle, wanted: string) => statusOf(handle, ({ phase }) => phase === wanted);
 const setDesired = (handle: WorkflowHandle, change: object) => handle.executeUpdate('setDesired', { args: [change] });
 const refusalOf = (handle: WorkflowHandle, change: object) =>
@@ -25,6 +29,7 @@ async function managed({ adopt = true, ...input }: { adopt?: boolean; retry?: ob
   host.bmc.credentialsSecret = secret;
   const desired = { power: 'on', ...(!adopt && { ...site.image, userDataSecret: 'web' }) };
   const handle = await site.start('manageHost', { host, desired, ...input });
+  await until(() => site.exists(host.name) && site.isRunning(host.name));
   await inPhase(handle, 'steady');
   const node = site.ironic.node(host.name);
   return { handle, host, bmc, node, hostId: node.id, storePassword };
@@ -41,7 +46,7 @@ describe('manageHost', () => {
     expect(refusals).toEqual(['Conflict', 'InvalidInput', 'InvalidInput', 'InvalidInput']);
 
     await setDesired(handle, { ...site.otherImage, reimage: true, power: 'off' });
-    await eventually(() => node.machine.image === site.otherImage.image && node.machine.power === 'off');
+    await until(() => node.machine.image === site.otherImage.image && node.machine.power === 'off');
     await inPhase(handle, 'steady');
     expect([node.machine.deploys, site.count(hostId, 'deleted')]).toEqual([2, 1]);
     await handle.cancel();
@@ -52,7 +57,7 @@ describe('manageHost', () => {
     const polls = () => rig.sandbox.journal.requests({ resource: hostId, write: false }).length;
     const afterPolls = async (count: number) => {
       const goal = polls() + count;
-      await eventually(() => polls() >= goal);
+      await until(() => polls() >= goal);
       return (await handle.describe()).historyLength;
     };
     await eventually(async () => (await rig.lock(hostId).describe()).status.name === 'COMPLETED');
@@ -77,7 +82,7 @@ describe('manageHost', () => {
   test.concurrent("undoes a setPower from outside, but writes nothing during an operator's maintenance", async () => {
     const { handle, node, hostId } = await managed();
     await site.run('setPower', { hostId, power: 'off' });
-    await eventually(() => site.count(hostId, 'power on') === 1 && node.machine.power === 'on');
+    await until(() => site.count(hostId, 'power on') === 1 && node.machine.power === 'on');
     await inPhase(handle, 'steady');
 
     site.ironic.setMaintenance(hostId, true);
@@ -85,7 +90,7 @@ describe('manageHost', () => {
     await inPhase(handle, 'maintenance');
     expect(site.count(hostId, 'power on')).toBe(1);
     site.ironic.setMaintenance(hostId, false);
-    await eventually(() => node.machine.power === 'on');
+    await until(() => node.machine.power === 'on');
     await handle.cancel();
   });
 
@@ -93,7 +98,7 @@ describe('manageHost', () => {
     const { handle, node, hostId } = await managed({ retry: { ...quickRetry, maximumAttempts: 1 } });
     node.behaviour.fail('power', 2);
     site.ironic.driftPower(hostId, 'off');
-    await eventually(() => node.machine.power === 'on');
+    await until(() => node.machine.power === 'on');
     expect([(await inPhase(handle, 'steady')).errorCount, site.count(hostId, 'power on')]).toEqual([0, 3]);
     await handle.cancel();
   });
@@ -120,7 +125,7 @@ describe('manageHost', () => {
     const { handle, host, node, hostId } = await managed({ adopt: false });
     const [machine, tenancy] = [{ ...node.machine }, node.record.instance_uuid];
     site.ironic.loseNode(hostId);
-    await eventually(() => site.isRunning(hostId));
+    await until(() => site.exists(hostId) && site.isRunning(hostId));
     await inPhase(handle, 'steady');
     const found = site.ironic.node(hostId);
     expect([found.machine, found.record.instance_uuid]).toEqual([machine, tenancy]);
@@ -133,8 +138,10 @@ describe('manageHost', () => {
     const host = hostSpec(String(record.driver_info.redfish_address), { name: record.name, bootMac: undefined });
     const retry = { ...quickRetry, maximumAttempts: 2 };
     const handle = await site.start('manageHost', { host, desired: { ...site.image, power: 'on' }, retry });
-    const restingAfter = (count: number) =>
-      statusOf(handle, ({ phase, errorCount }) => phase === 'resting' && errorCount === count);
+    const restingAfter = async (count: number) => {
+      await until(() => site.count(hostId, 'active') === count);
+      await statusOf(handle, ({ phase, errorCount }) => phase === 'resting' && errorCount === count);
+    };
     await restingAfter(2);
     await handle.signal('retryNow');
     await restingAfter(4);
@@ -142,6 +149,7 @@ describe('manageHost', () => {
 
     behaviour.fail('deploy', 0);
     await setDesired(handle, site.otherImage);
+    await until(() => site.isRunning(hostId));
     expect((await inPhase(handle, 'steady')).errorCount).toBe(0);
     expect(site.hardware(hostId).image).toBe(site.otherImage.image);
     await handle.cancel();
@@ -154,6 +162,7 @@ describe('manageHost', () => {
     const handle = await site.start('manageHost', input);
     expect([(await inPhase(handle, 'resting')).errorType, site.stateOf(hostId)]).toEqual(['Conflict', 'rescue']);
     await setDesired(handle, { reimage: true });
+    await until(() => site.isRunning(hostId));
     await inPhase(handle, 'steady');
     expect(site.hardware(hostId).image).toBe(site.image.image);
     await handle.cancel();
@@ -185,7 +194,7 @@ describe('manageHost', () => {
 
     expect((await site.fail('manageHost', { host, desired: { power: 'on' } })).type).toBe('Conflict');
     await handle.signal('retryNow');
-    await eventually(() => node.machine.power === 'off');
+    await until(() => node.machine.power === 'off');
     await site.run('deprovisionHost', { hostId });
     expect((await handle.result()).outcome).toBe('released');
   });
