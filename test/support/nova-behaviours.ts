@@ -1,3 +1,4 @@
+/* eslint-disable jest/no-export -- two test files run this suite */
 import { randomUUID } from 'node:crypto';
 import { eventually } from './eventually';
 import type { RawReply } from './openstack-api';

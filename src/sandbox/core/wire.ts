@@ -32,7 +32,7 @@ export function encode({ status, headers, body }: Reply): EncodedReply {
 
 /** Carries out one exchange under a fault. Gives the status that the caller saw, if any. */
 export async function deliver(exchange: Exchange, fault: Fault | undefined): Promise<number | undefined> {
-  const { request, response } = exchange;
+  const { response } = exchange;
   if (!fault) return send(response, await exchange.handle());
   switch (fault.kind) {
     case 'status':
