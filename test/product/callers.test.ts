@@ -18,8 +18,9 @@ beforeAll(async () => {
   mkdirSync(join(project, 'node_modules'));
   symlinkSync(dirname(dist), join(project, 'node_modules', 'rackhand'));
   symlinkSync(join(__dirname, '../../node_modules/@temporalio'), join(project, 'node_modules', '@temporalio'));
+  await node('bundle.js');
   rig.workers.push(await startWorkerProcess(project, { ...rig.env, TEMPORAL_TASK_QUEUE: parentQueue }, project));
-});
+}, 240_000);
 
 describe('a service', () => {
   test.each([
