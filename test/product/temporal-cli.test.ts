@@ -51,7 +51,8 @@ test('the commands on the page work as they are written', async () => {
       output += JSON.stringify(await workflow.getHandle(fired.action.workflow.workflowId).result());
     }
 
-    expect(output.match(/(?<=^\s*Result\s+\{[^{\n]*"outcome":")[\w-]+/gm)).toEqual([
+    const results = [...output.matchAll(/^ *Result +(\{.*)$/gm)].map(([, json]) => JSON.parse(json));
+    expect(results.map(({ outcome }) => outcome)).toEqual([
       ...['attached', 'detached', 'changed', 'planned', 'deleted'],
       ...['registered', 'inspected', 'provisioned', 'deprovisioned', 'rejected', 'completed'],
     ]);
