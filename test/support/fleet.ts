@@ -16,9 +16,12 @@ export async function forceContinueAsNew(rig: Rig, fleet: WorkflowHandle) {
   const { runId } = await fleet.describe();
   const run = rig.client.workflow.getHandle(fleet.workflowId, runId);
   await eventually(async () => {
-    const { status, historySize = 0 } = await run.describe();
+    const { status, historySize = 0, raw } = await run.describe();
     if (status.name === 'CONTINUED_AS_NEW') return true;
-    await run.signal('retryNow', historySize < 4.3e6 ? 'x'.repeat(480_000) : '');
+    // A signal that arrives during a workflow task keeps that task from closing the run.
+    if (raw.pendingWorkflowTask) return false;
+    const fillers = historySize < 4.3e6 ? Array(3).fill('x'.repeat(490_000)) : [''];
+    await Promise.all(fillers.map((filler) => run.signal('retryNow', filler)));
     return false;
   }, 'the fleet to continue as new');
 }
