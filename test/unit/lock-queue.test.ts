@@ -74,11 +74,11 @@ test('a holder keeps the lock until it lets go, and a late claim never undoes it
     fc.property(traffic, (events) => {
       let before: Claim | undefined;
       play(events, ({ holder }) => {
-        if (before && before.wants !== 'release') {
-          expect(holder?.ticket).toBe(before.ticket);
-          expect(holder?.sequence).toBeGreaterThanOrEqual(before.sequence);
-        }
+        const kept = before?.wants === 'release' ? undefined : before;
         before = holder;
+        if (!kept) return;
+        expect(holder?.ticket).toBe(kept.ticket);
+        expect(holder?.sequence).toBeGreaterThanOrEqual(kept.sequence);
       });
     }),
     seeded,

@@ -2,7 +2,7 @@ import type { WorkflowHandle } from '@temporalio/client';
 import { type Claim, CLAIM_SIGNAL, LOCK_MEMO_KEY, type LockMemo } from '../../src/model/lock';
 import { eventually } from '../support/eventually';
 import { endOf, failureOf, statusOf, useRig } from '../support/rig';
-import { outcomesOf, Scene, stateOf } from '../support/scaleway-scene';
+import { fillHistory, outcomesOf, Scene, stateOf } from '../support/scaleway-scene';
 
 const rig = useRig({ files: { 'rackhand.yaml': 'clouds:\n  paris:\n    provider: scaleway\n' } });
 
@@ -85,7 +85,7 @@ describe('nobody is stranded', () => {
     const { scene, holder } = await backingOff();
     const last = scene.block();
     const [cancelled, terminated] = await scene.enqueue([scene.block(), scene.block()]);
-    const late = await scene.attach(scene.block(), { timeout: '8s' });
+    const late = await scene.attach(scene.block(), { timeout: '5s' });
     const survivors = await scene.enqueue([last]);
     await cancelled!.cancel();
     await terminated!.terminate();
@@ -134,10 +134,7 @@ describe('nobody is stranded', () => {
 
   const replacements = {
     'is terminated': (lock: WorkflowHandle) => lock.terminate(),
-    // Temporal suggests continuing as new at 4 MB of history, which is quicker to reach than thousands of events.
-    'continues as new': async (lock: WorkflowHandle) => {
-      for (let sent = 0; sent < 3; sent++) await lock.signal('padding', 'x'.repeat(1_500_000));
-    },
+    'continues as new': fillHistory,
   };
   test.concurrent.each(Object.entries(replacements))(
     'by a lock that %s: the next run has the same holder and order',

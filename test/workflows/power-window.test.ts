@@ -1,8 +1,11 @@
 import type { WorkflowHandle } from '@temporalio/client';
+import { MINUTE } from '../../src/contract/duration';
+import { LOCK_WORKFLOW, type LockState, WRITE_ENDED_SIGNAL } from '../../src/model/lock';
+import type { Hold } from '../../src/sandbox';
 import type { ServerSpec } from '../../src/sandbox/scaleway';
 import { eventually } from '../support/eventually';
 import { endOf, failureOf, statusOf, useRig, withRig } from '../support/rig';
-import { outcomesOf, resultsOf, Scene, stateOf } from '../support/scaleway-scene';
+import { fillHistory, outcomesOf, resultsOf, Scene, stateOf } from '../support/scaleway-scene';
 
 const rig = useRig({ workers: 2 });
 const ONE_CYCLE = { state: 'running', stops: 1, starts: 1 };
@@ -20,13 +23,42 @@ async function stopping(count: number, spec?: ServerSpec, on = rig) {
   return { scene, stop, volumes, members, first };
 }
 
-/** Ends the lock's backoffs between failed starts until the workflow has ended. */
-function hurryUntilEnded(scene: Scene, handle: WorkflowHandle) {
-  return eventually(async () => {
-    if ((await stateOf(handle)) !== 'RUNNING') return true;
-    await scene.lock.signal('retryNow');
-    return false;
-  });
+function startsSent(scene: Scene) {
+  return rig.sandbox.journal.writes(scene.id).filter(({ notes }) => notes.action === 'poweron').length;
+}
+
+/** Cuts short the lock's four backoffs between five failed starts. */
+async function hurry(scene: Scene) {
+  for (const count of [1, 2, 3, 4]) {
+    await rig.sandbox.journal.until(() => startsSent(scene) >= count);
+    await statusOf(scene.lock, ({ errorCount }) => errorCount >= count || startsSent(scene) > count);
+    if (startsSent(scene) === count) await scene.lock.signal('retryNow');
+  }
+}
+
+async function deadlinePassed(member: WorkflowHandle) {
+  const { events } = await member.fetchHistory();
+  const deadline = events?.find((event) => event.timerStartedEventAttributes)?.timerStartedEventAttributes?.timerId;
+  const fired = events?.some((event) => deadline && event.timerFiredEventAttributes?.timerId === deadline);
+  return fired || events?.at(-1)?.workflowExecutionFailedEventAttributes;
+}
+
+/** A member whose deadline has passed during the operation. A machine too slow to get there is given longer. */
+async function lateDuring(
+  operation: 'stop' | 'attach' | 'start',
+  timeout = 7000,
+): Promise<{ scene: Scene; hold: Hold; member: WorkflowHandle }> {
+  const scene = new Scene(rig);
+  const volume = scene.local();
+  const hold = operation === 'attach' ? volume.behaviour.hold(operation) : scene.server.behaviour.hold(operation);
+  const deadline = Date.now() + timeout;
+  const member = await scene.attach(volume, { timeout });
+  let arrivedAt = Infinity;
+  void hold.arrived.then(() => (arrivedAt = Date.now()));
+  await eventually(() => Date.now() > deadline && deadlinePassed(member));
+  if (arrivedAt < deadline) return { scene, hold, member };
+  hold.release();
+  return lateDuring(operation, timeout * 2.5);
 }
 
 describe('one stop and one start', () => {
@@ -154,32 +186,20 @@ describe('the server ends running', () => {
     });
   });
 
-  test.concurrent('if members time out while it stops, is down or starts', async () => {
-    const deadlinePassed = async (member: WorkflowHandle) => {
-      const { events } = await member.fetchHistory();
-      const deadline = events?.find((event) => event.timerStartedEventAttributes)?.timerStartedEventAttributes?.timerId;
-      return events?.some((event) => deadline && event.timerFiredEventAttributes?.timerId === deadline);
-    };
-    const ends = await Promise.all(
-      (['stop', 'attach', 'start'] as const).map(async (operation) => {
-        const scene = new Scene(rig);
-        const volume = scene.local();
-        const hold = operation === 'attach' ? volume.behaviour.hold(operation) : scene.server.behaviour.hold(operation);
-        const member = await scene.attach(volume, { timeout: '20s' });
-        await hold.arrived;
-        await eventually(() => deadlinePassed(member));
-        await statusOf(member, ({ phase }) => phase === 'restarting');
-        hold.release();
-        const end = await member.result().then(
-          ({ outcome }) => outcome,
-          ({ cause }) => cause.type,
-        );
-        expect(scene.power).toEqual(ONE_CYCLE);
-        return end;
-      }),
+  // The restart is clean-up: work that was done in time has succeeded.
+  test.concurrent.each([
+    ['stop', 'TimedOut'],
+    ['attach', 'TimedOut'],
+    ['start', 'attached'],
+  ] as const)("if a member's deadline passes during the %s, which ends as %s", async (operation, expected) => {
+    const { scene, hold, member } = await lateDuring(operation);
+    await statusOf(member, ({ phase }) => phase === 'restarting');
+    hold.release();
+    const end = await member.result().then(
+      ({ outcome }) => outcome,
+      ({ cause }) => cause.type,
     );
-    // The restart is clean-up: work that was done in time has succeeded.
-    expect(ends).toEqual(['TimedOut', 'TimedOut', 'attached']);
+    expect([end, scene.power]).toEqual([expected, ONE_CYCLE]);
   });
 
   test.concurrent('if every member is terminated', async () => {
@@ -201,13 +221,17 @@ describe('the server ends running', () => {
     expect(scene.actions).toEqual(['poweroff', 'attach', 'attach', 'poweron']);
   });
 
-  test.concurrent('if the lock is terminated with one member done, one at work and one waiting', async () => {
+  test.concurrent.each([
+    ['is terminated', (lock: WorkflowHandle) => lock.terminate()],
+    ['continues as new', fillHistory],
+  ])('if the lock %s with one member done, one at work and one waiting', async (_how, replace) => {
     const { scene, stop, volumes, members } = await stopping(3);
     const attaching = volumes[1]!.behaviour.hold('attach');
     stop.release();
     await attaching.arrived;
-    await scene.lock.terminate();
-    await eventually(async () => (await stateOf(scene.lock)) === 'RUNNING');
+    const { runId } = await scene.lock.describe();
+    await replace(scene.lock);
+    await eventually(async () => (await scene.lock.describe()).runId !== runId);
     await scene.queued(...members.slice(1));
     attaching.release();
     expect(await outcomesOf(members)).toEqual(Array(3).fill('attached'));
@@ -308,15 +332,15 @@ describe('failed attempts', () => {
     ['OperationFailed', { fail: { start: -1 } }],
     ['NoCapacity', { outOfStock: -1 }],
   ])('after five failed starts all members fail with %s and say that the server is off', async (type, spec) => {
-    const { scene, stop, members, first } = await stopping(2, spec);
+    const { scene, stop, members } = await stopping(2, spec);
     stop.release();
-    await hurryUntilEnded(scene, first);
+    await hurry(scene);
     for (const member of members) {
       const failure = await failureOf(member);
       expect(failure).toMatchObject({ type, details: { leftBehind: ['the server is off'] } });
       expect(failure.message).toContain('did not start again in 5 attempts');
     }
-    expect(rig.sandbox.journal.writes(scene.id).filter(({ notes }) => notes.action === 'poweron')).toHaveLength(5);
+    expect(startsSent(scene)).toBe(5);
   });
 
   test.concurrent('a holder that is cancelled during a failing restart says so too', async () => {
@@ -326,7 +350,7 @@ describe('failed attempts', () => {
     await start.arrived;
     await holder.cancel();
     start.release();
-    await hurryUntilEnded(scene, holder);
+    await hurry(scene);
     expect((await failureOf(holder)).message).toContain('the server is off');
   });
 
@@ -342,6 +366,19 @@ describe('failed attempts', () => {
     expect(await outcomesOf([member])).toEqual(['attached']);
     expect(scene.power).toEqual(ONE_CYCLE);
   });
+});
+
+test.concurrent('a window that is over 10 minutes old admits nobody more', async () => {
+  const scene = new Scene(rig, { state: 'stopped' });
+  const owedStart = { cloud: 'scaleway', serverId: scene.id, since: Date.now() - 11 * MINUTE };
+  // The made-up write holds the lock back until the request is in its queue.
+  const state: LockState = { owedStart, recovering: { writeInFlight: 'write' } };
+  const { workflowId } = scene.lock;
+  await rig.client.workflow.start(LOCK_WORKFLOW, { workflowId, taskQueue: rig.taskQueue, args: [state] });
+  const latecomers = await scene.enqueue([scene.local()]);
+  await scene.lock.signal(WRITE_ENDED_SIGNAL, 'write');
+  expect(await outcomesOf(latecomers)).toEqual(['attached']);
+  expect(scene.actions).toEqual(['poweron', 'poweroff', 'attach', 'poweron']);
 });
 
 test.concurrent('a server on standby is stopped only with allowDowntime, and is not started', async () => {
