@@ -6,10 +6,9 @@ import type { Mishap, Plan, PlannedOperation, PlannedStory } from './plan';
 import { type Stage, TASK_QUEUE } from './stage';
 import type { Tally } from './tally';
 
-/** More than the fewest begin only while Temporal answers promptly. A machine that is swamped tests nothing. */
-const STORIES_AT_ONCE = { fewest: 3, most: 40 };
-const PROMPT_MS = 150;
-const ADMISSION_GAP_MS = 200;
+/** A machine that is swamped tests nothing, so a quick story makes room for more, and a slow one for fewer. */
+const storiesAtOnce = { fewest: 4, most: 40, now: 5 };
+const QUICK_STORY_MS = 20_000;
 /** Above the longest wait that Rackhand has by design: a lock's, for the write of a holder that died with its worker. */
 const STUCK_AFTER_MS = 200_000;
 const UNKNOWN_STATE_MS = 1200;
@@ -64,25 +63,17 @@ export class Director {
 
   private async beginStories() {
     for (const story of this.plan.stories) {
-      while (!this.dismissed && !(await this.hasRoom())) await sleep(ADMISSION_GAP_MS);
-      if (this.dismissed) return;
+      await this.until(() => this.storiesOpen < storiesAtOnce.now);
+      if (this.isStuck) return;
+      const began = Date.now();
       this.storiesOpen++;
-      void this.tell(story).then(() => this.storiesOpen--);
-      await sleep(ADMISSION_GAP_MS);
+      void this.tell(story).then(() => {
+        const { fewest, most, now } = storiesAtOnce;
+        storiesAtOnce.now = Math.min(Math.max(now + (Date.now() - began < QUICK_STORY_MS ? 2 : -1), fewest), most);
+        this.storiesOpen--;
+      });
     }
     this.allBegun = true;
-  }
-
-  private async hasRoom() {
-    if (this.storiesOpen < STORIES_AT_ONCE.fewest) return true;
-    if (this.storiesOpen >= STORIES_AT_ONCE.most) return false;
-    const askedAt = Date.now();
-    // This waits its turn for the database, as the workflows do.
-    const answer = await this.stage.client.workflow
-      .getHandle(this.plan.stories[0]!.operations[0]!.workflowId)
-      .fetchHistory()
-      .catch(() => undefined);
-    return answer !== undefined && Date.now() - askedAt < PROMPT_MS;
   }
 
   private async tell(story: PlannedStory) {

@@ -50,7 +50,7 @@ export const powerAsFound: Checker = function* (evidence) {
 /** A request for power off that ends within a window takes the window over. */
 function choseOff(run: Run, from: number, to: number) {
   const looked = run.activities.some((activity) => activity.to > from && activity.from < to);
-  return run.input.power === 'off' && looked && run.failure?.type !== 'OperationFailed';
+  return run.input.power === 'off' && looked && !run.failure;
 }
 
 function isInterruptedReboot({ input, ending, failure }: Run) {

@@ -8,6 +8,7 @@ type Claim = [what: string, holds: boolean];
 
 const isGone = ({ state }: Truth) => !state;
 const FREE = ['available', 'manageable', 'enroll', 'Ready', 'New'];
+const FAILED_WHILE_EMPTY = ['inspect failed', 'Failed commissioning', 'Failed testing'];
 const RUNS_IMAGE = ['active', 'Deployed'];
 
 /** What a result says, each judged at every moment from the run's last write to its end. */
@@ -53,11 +54,11 @@ function claimsOf(evidence: Evidence, run: Run, id: string): Claim[] {
         ['it runs the image', was(id, ({ state, image }) => RUNS_IMAGE.includes(state ?? '') && image === input.image)],
       ];
     case 'deprovisionHost': {
-      const tenants = new Set(evidence.during(id, began, run.to).map(({ tenant }) => tenant ?? null));
-      const expected = input.expectedTenancy;
-      const hasOther = [...tenants].some((tenant) => tenant && (expected ? tenant !== expected : tenants.size > 1));
+      const own = input.expectedTenancy ?? evidence.at(id, began).tenant;
+      const hasOther = was(id, ({ tenant }) => tenant && tenant !== own, began);
       if (result.outcome === 'reassigned') return [['it has another tenant', hasOther]];
-      const isFree = (truth: Truth) => isGone(truth) || (FREE.includes(truth.state ?? '') && !truth.tenant);
+      const isFree = ({ state, tenant }: Truth) =>
+        !state || ([...FREE, ...FAILED_WHILE_EMPTY].includes(state) && !tenant);
       const { reservation } = result;
       const hasLeft = (truth: Truth) =>
         reservation?.state === 'reclaimed' ? truth.tenant && truth.tenant !== id : truth.state === 'free';

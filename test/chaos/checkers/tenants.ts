@@ -41,6 +41,9 @@ export const nothingLeaked: Checker = function* (evidence) {
   for (const { resource, tenant, run } of allocations(evidence)) {
     const time = run.ending === 'terminated' ? Infinity : run.to;
     if (run.ending === 'running' || evidence.at(resource, time).tenant !== tenant) continue;
+    const tornDown = (write: Call) => write.activity.goal.kind === 'hostReleased';
+    // A host that is reimaged was its owner's before the run, and stays so.
+    if (run.input.reimage && tornDown(evidence.writesOf(run)[0]!)) continue;
     if (run.result.hostId === resource || run.failure?.message.includes(resource)) continue;
     // A cancelled run carries no failure, but its details in the UI name a host that would not be given back.
     if (run.ending === 'cancelled' && /giving the host back failed/.test(run.text)) continue;

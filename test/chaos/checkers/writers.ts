@@ -9,9 +9,12 @@ import type { Checker } from './finding';
 const CREATING = ['hostRecorded', 'hostAllocated'];
 
 /** The write's own activity, and those after it that see the same goal through. */
-function pursuitOf({ run: { activities }, activity }: Call) {
-  const rest = activities.slice(activities.indexOf(activity));
-  const end = rest.findIndex(({ goal }) => !isDeepStrictEqual(goal, activity.goal));
+function pursuitOf({ run, activity }: Call) {
+  const rest = run.activities.slice(run.activities.indexOf(activity));
+  // In a run of many turns, a new look at the same goal may belong to a later turn.
+  const end = rest.findIndex(
+    ({ goal, type }) => !isDeepStrictEqual(goal, activity.goal) || (takesManyTurns(run) && type === 'look'),
+  );
   return end < 0 ? rest : rest.slice(0, end);
 }
 
