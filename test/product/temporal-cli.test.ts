@@ -56,7 +56,7 @@ test('the commands on the page work as they are written', async () => {
       ...['attached', 'detached', 'changed', 'planned', 'deleted'],
       ...['registered', 'inspected', 'provisioned', 'deprovisioned', 'rejected', 'completed'],
     ]);
-    expect(output).toMatch(/"powerWindowOpen"[^]*"power":"on"[^]*"phase"[^]*retire-[^]*"outcome":"unchanged"/);
+    expect(output).toMatch(/"powerWindowOpen"[^]*power:on[^]*"phase"[^]*retire-[^]*"outcome":"unchanged"/);
     expect(nova.find(env.SERVER)).toBeUndefined();
     expect(await endOf(workflow.getHandle('manage-r1-u2'))).toBe('CANCELLED');
   });

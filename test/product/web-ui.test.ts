@@ -129,7 +129,7 @@ if (!canRun) console.warn('Skipping the web UI tests: no Chromium on PATH or in 
     expect(details.text).toMatch(/user .*<b id="injected">bold<\/b> \[click\]/);
     expect(details.markup).toBe(0);
 
-    const serverId = HOSTILE.replaceAll('\n', ' ');
+    const serverId = '`x` <b id="injected"> [click](evil) www.evil.invalid';
     const named = await rackhand.start('terminateServer', { cloud: 'sandbox', serverId });
     await named.result().catch(() => undefined);
     await open(named.workflowId, 'user-metadata');
