@@ -89,7 +89,10 @@ test.concurrent(
     const second = commands.start(user.place, ...args);
     const address = /^Temporal +(\S+)/m.exec(await second.says('Ctrl-C'))![1];
     const query = ['workflow', 'count', '--address', address, '--query', 'RackhandCloud = "maas"'];
-    const counted = await commands.launch(process.env.RACKHAND_TEST_CLI!, query, { ...user.place, env: { HOME: user.place.cwd } }).ended;
+    const counted = await commands.launch(process.env.RACKHAND_TEST_CLI!, query, {
+      ...user.place,
+      env: { HOME: user.place.cwd },
+    }).ended;
     expect(counted.stdout).toMatch(/Total: [1-9]/);
     second.kill('SIGTERM');
     expect((await second.ended).code).toBe(0);
