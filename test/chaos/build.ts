@@ -25,7 +25,7 @@ export const breaks = {
     stories: ['nova', 'scaleway'],
     patches: [{ file: BUNDLE, opening: /function lockIdFor\(kind, scope, id\) \{/, code: 'id = `${Math.random()}`;' }],
   },
-  // A write, and each retry of it, goes by the run's last look.
+  // A write and its first retry go by the run's last look.
   look: {
     caughtBy: 'look-before-write',
     stories: ['nova', 'ironic'],
@@ -33,9 +33,9 @@ export const breaks = {
       {
         ...assess,
         code: `if (!call.real) {
-          const { activityType, workflowExecution } = require('@temporalio/activity').activityInfo();
+          const { activityType, attempt, workflowExecution } = require('@temporalio/activity').activityInfo();
           const [looks, key] = [(assess.looks ??= {}), JSON.stringify([workflowExecution, request.goal])];
-          if (activityType === 'write' && looks[key]?.next.name === request.step) return looks[key];
+          if (activityType === 'write' && attempt <= 2 && looks[key]?.next.name === request.step) return looks[key];
           return (looks[key] = await assess(clouds, request, { ...call, real: true }));
         }`,
       },

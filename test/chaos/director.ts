@@ -11,6 +11,8 @@ const storiesAtOnce = { fewest: 4, most: 40, now: 5 };
 const QUICK_STORY_MS = 20_000;
 /** Above the longest wait that Rackhand has by design: a lock's, for the write of a holder that died with its worker. */
 const STUCK_AFTER_MS = 200_000;
+/** A damaged build need not finish for its checker to notice. */
+const BRIEF_STUCK_AFTER_MS = 20_000;
 const UNKNOWN_STATE_MS = 1200;
 const CLOSE_EVENT_ONLY = 2;
 
@@ -29,6 +31,7 @@ export class Director {
     private readonly stage: Stage,
     private readonly plan: Plan,
     private readonly faults: Tally,
+    private readonly brief = false,
   ) {}
 
   /** Returns when the faults have stopped, which is while the last operations still run. */
@@ -54,7 +57,7 @@ export class Director {
   }
 
   get isStuck() {
-    return Date.now() - this.lastProgressAt > STUCK_AFTER_MS;
+    return Date.now() - this.lastProgressAt > (this.brief ? BRIEF_STUCK_AFTER_MS : STUCK_AFTER_MS);
   }
 
   dismiss() {

@@ -35,7 +35,7 @@ export async function playRound(round: Round): Promise<Summary> {
     journalMaasImages(stage.sandbox);
     const plan = makePlan(stage.sandbox, random.fork('plan'), round);
     const providerFaults = new ProviderFaults(stage.sandbox, random.fork('faults'), summary.faults);
-    director = new Director(stage, plan, summary.faults);
+    director = new Director(stage, plan, summary.faults, round.brief);
     await director.play();
     providerFaults.stop();
     round.onCalm?.();
