@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { SECOND } from '../contract/duration';
 import type { WaitRequest, WaitResult } from '../model/activities';
-import { fingerprint } from '../model/reading';
+import { fingerprint, withPatienceSpent, withSighting } from '../model/reading';
 import type { Clouds } from '../providers/registry';
 import { assess, toReading } from './assess';
 import { callsRecovered } from './failed-calls';
@@ -17,15 +17,22 @@ export async function waitForChange(clouds: Clouds, request: WaitRequest, heartb
   const { cancellationSignal: signal, info } = heartbeat.context;
   const began = performance.now() - (info.currentAttemptScheduledTimestampMs - info.scheduledTimestampMs);
   const elapsed = (): number => performance.now() - began;
+  const { patienceMs = Infinity } = request;
+  let { trail } = request;
   let changed = false;
   if (info.attempt === 1) await sleep(pollGapMs(0), undefined, { signal });
   for (;;) {
-    const reading = toReading(await assess(clouds, request, { purpose: 'poll', signal }));
+    const isLastPoll = !changed && elapsed() >= patienceMs;
+    if (isLastPoll) trail = withPatienceSpent(trail);
+    const reading = toReading(await assess(clouds, { ...request, trail }, { purpose: 'poll', signal }));
+    trail = withSighting(trail, reading);
     heartbeat.notes.providerState = reading.state;
     changed ||= fingerprint(reading) !== request.since;
     const passing = reading.next.kind === 'wait' && !reading.failure;
-    const returnAt = changed ? (passing ? LINGER_MS : 0) : (request.patienceMs ?? Infinity);
-    if (elapsed() >= returnAt) return { reading, changed };
+    const returnAt = changed ? (passing ? LINGER_MS : 0) : patienceMs;
+    if (changed ? elapsed() >= returnAt : isLastPoll) {
+      return { reading, changed, ...(trail !== request.trail && { trail }) };
+    }
     await callsRecovered(heartbeat);
     const gap = Math.min(pollGapMs(elapsed()), request.urgent ? urgentGapMs(elapsed()) : Infinity);
     await sleep(Math.min(gap, Math.max(returnAt - elapsed(), 0) + 10), undefined, { signal });

@@ -4,7 +4,7 @@ import { scrub } from '../config/redaction';
 import { messageOf, oneLine } from '../contract/text';
 import type { LookRequest, WriteRequest, WriteResult } from '../model/activities';
 import { WRITE_ENDED_SIGNAL } from '../model/lock';
-import { hasMoved, hasOtherTenant, type Reading, withStep } from '../model/reading';
+import { hasMoved, hasOtherTenant, type Reading, type SentStep, showsPowerChanging, withStep } from '../model/reading';
 import type { Assessment, Call, PerformableStep, Receipt } from '../providers/cloud';
 import { AttemptFailure, CallFailure, Refusal } from '../providers/errors';
 import type { Clouds } from '../providers/registry';
@@ -24,17 +24,19 @@ export async function write(
 ): Promise<WriteResult> {
   const call: Call = { purpose: 'act', signal: heartbeat.context.cancellationSignal };
   const unanswered = heartbeat.notes.sentAfter;
-  const sent = (before: Reading, requestId?: string): WriteResult & { kind: 'sent' } => ({
+  const sent = (before: Reading, known: Partial<SentStep>): WriteResult & { kind: 'sent' } => ({
     kind: 'sent',
-    step: { name: request.step, stamp: before.stamp, requestId },
+    step: { name: request.step, stamp: before.stamp, ...known },
     before,
   });
+  const maybeSent = (before: Reading, now: Reading): WriteResult =>
+    sent(before, { unconfirmed: true, ...(showsPowerChanging(now) && { seenUnderWay: true }) });
 
   const assessment = recentLook ?? (await assess(clouds, request, call));
   const before = toReading(assessment);
   const step = dueStep(request, assessment, before);
   // An earlier try got no answer. Any sign of change since then is taken as its doing, so nothing is sent twice.
-  if (unanswered && (!step || hasMoved(unanswered, before))) return { ...sent(unanswered), unconfirmed: true };
+  if (unanswered && (!step || hasMoved(unanswered, before))) return maybeSent(unanswered, before);
   if (!step) return { kind: 'skipped', reading: before };
 
   let receipt: Receipt;
@@ -49,10 +51,10 @@ export async function write(
     const again = await assess(clouds, request, call);
     const now = toReading(again);
     if (dueStep(request, again, now) && !hasMoved(before, now)) throw error;
-    return unanswered ? { ...sent(unanswered), unconfirmed: true } : { kind: 'skipped', reading: now };
+    return unanswered ? maybeSent(unanswered, now) : { kind: 'skipped', reading: now };
   }
 
-  const result = sent(before, receipt.requestId);
+  const result = sent(before, { requestId: receipt.requestId });
   if (!request.readBack) return result;
   return {
     ...result,

@@ -36,7 +36,7 @@ export interface WriteRequest extends LookRequest, Caller {
 }
 
 export type WriteResult =
-  | { kind: 'sent'; step: SentStep; before: Reading; after?: Reading; unconfirmed?: boolean }
+  | { kind: 'sent'; step: SentStep; before: Reading; after?: Reading }
   | { kind: 'skipped'; reading: Reading }
   | { kind: 'failed'; type: FailureType; reason: string; requestId?: string };
 
@@ -52,6 +52,8 @@ export interface WaitRequest extends LookRequest {
 export interface WaitResult {
   reading: Reading;
   changed: boolean;
+  /** The trail, if the wait learnt something about its latest step. */
+  trail?: Trail;
 }
 
 /** Local activities that check an operation before it begins. They call no provider. */

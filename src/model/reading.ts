@@ -105,6 +105,12 @@ export interface SentStep {
   /** The reading's stamp just before the write. While it has not moved, a read may be stale. */
   stamp: string;
   requestId?: string;
+  /** No reply came, so the provider may never have had it. */
+  unconfirmed?: boolean;
+  /** A later reading showed the power changing. */
+  seenUnderWay?: boolean;
+  /** The provider confirmed it, and a read can no longer be older than the write. */
+  outwaited?: boolean;
   /** The step belongs to an attempt that has since failed. */
   failed?: boolean;
 }
@@ -144,6 +150,29 @@ export function hasOtherTenant(facts: Facts, tenancy: string | null): boolean {
 /** The trail once this step has been sent. */
 export function withStep(trail: Trail, step: SentStep): Trail {
   return [...trail.filter(({ name }) => name !== step.name), step];
+}
+
+/** Whether a reading with this stamp is from after the step. Not every provider's stamp moves for a reboot. */
+export function hasLanded(sent: SentStep, stamp: string): boolean {
+  return sent.stamp !== stamp || sent.seenUnderWay === true || sent.outwaited === true;
+}
+
+export function showsPowerChanging({ next, facts }: Reading): boolean {
+  return next.kind === 'wait' && facts.power === 'changing';
+}
+
+/** The trail, with what a reading from after its latest step adds to it. */
+export function withSighting(trail: Trail, reading: Reading): Trail {
+  const latest = trail.at(-1);
+  if (!latest || latest.failed || !showsPowerChanging(reading)) return trail;
+  return withStep(trail, { ...latest, seenUnderWay: true });
+}
+
+/** The trail once its latest step has had all its time to show. */
+export function withPatienceSpent(trail: Trail): Trail {
+  const latest = trail.at(-1);
+  if (!latest || latest.failed || latest.unconfirmed) return trail;
+  return withStep(trail, { ...latest, outwaited: true });
 }
 
 /** Whether the resource shows any sign of having changed between two readings. */

@@ -1,7 +1,15 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { secretsIn } from '../../src/config/secrets';
 import type { Goal } from '../../src/model/goal';
-import { hasOtherTenant, type Reading, sentStep, type Trail } from '../../src/model/reading';
+import {
+  hasOtherTenant,
+  type Reading,
+  sentStep,
+  type SentStep,
+  type Trail,
+  withPatienceSpent,
+  withSighting,
+} from '../../src/model/reading';
 import type { Assessment, Assessor, Call, Cloud } from '../../src/providers/cloud';
 import { AttemptFailure, CallFailure, Refusal } from '../../src/providers/errors';
 import { Budget } from '../../src/providers/http/budget';
@@ -71,19 +79,20 @@ export async function drive(cloud: Cloud, goal: Goal, { maxAttempts = 3, timeout
   async function poll() {
     await sleep(POLL_MS);
     reading = await look('poll');
+    trail = withSighting(trail, reading);
   }
 
   /** Returns the reason if the attempt failed. */
   async function write(name: string): Promise<string | undefined> {
     const before = (reading = await look('act'));
     if (before.next.kind !== 'step' || before.next.name !== name || isBarred(before)) return undefined;
-    const accept = (requestId?: string) => {
-      trail = [...trail.filter((sent) => sent.name !== name), { name, stamp: before.stamp, requestId }];
+    const accept = (known: Partial<SentStep>) => {
+      trail = [...trail.filter((sent) => sent.name !== name), { name, stamp: before.stamp, ...known }];
       stateAtWrite = before.state;
       stalePolls = 0;
     };
     try {
-      accept((await before.next.perform({ purpose: 'act' })).requestId);
+      accept({ requestId: (await before.next.perform({ purpose: 'act' })).requestId });
     } catch (error) {
       if (error instanceof AttemptFailure) return error.message;
       if (!(error instanceof Refusal)) await tolerate(error);
@@ -92,9 +101,10 @@ export async function drive(cloud: Cloud, goal: Goal, { maxAttempts = 3, timeout
       if (error instanceof Refusal && sameStep) throw error;
       const unmoved = sameStep && reading.state === before.state && reading.stamp === before.stamp;
       if (!(error instanceof CallFailure) || error.options.harmless || unmoved) return undefined;
-      accept();
+      accept({ unconfirmed: true });
     }
     reading = await look('poll');
+    trail = withSighting(trail, reading);
     return undefined;
   }
 
@@ -113,9 +123,10 @@ export async function drive(cloud: Cloud, goal: Goal, { maxAttempts = 3, timeout
     else {
       const sent = sentStep(trail, next.name);
       if (!sent) reason = await write(next.name);
-      else if (reading.state === stateAtWrite && reading.stamp === sent.stamp && ++stalePolls <= STALE_POLLS)
+      else if (reading.state === stateAtWrite && reading.stamp === sent.stamp && ++stalePolls <= STALE_POLLS) {
+        if (stalePolls === STALE_POLLS) trail = withPatienceSpent(trail);
         await poll();
-      else reason = `The provider undid the step "${next.name}"`;
+      } else reason = `The provider undid the step "${next.name}"`;
     }
     if (reason === undefined) continue;
     failures.push(reason);

@@ -4,7 +4,17 @@ import { Refusal } from '../../contract/failures';
 import type { Phase } from '../../contract/messages';
 import type { WaitResult } from '../../model/activities';
 import type { Goal } from '../../model/goal';
-import { fingerprint, hasMoved, type Next, type Reading, type Step, type Trail, withStep } from '../../model/reading';
+import {
+  fingerprint,
+  hasMoved,
+  type Next,
+  type Reading,
+  sentStep,
+  type Step,
+  type Trail,
+  withSighting,
+  withStep,
+} from '../../model/reading';
 import { provider } from './activities';
 import type { FailedAttempt } from './failures';
 import { awaitedAfterWrite, nounFor } from './goal-words';
@@ -41,8 +51,6 @@ export class Pursuit {
   private knownFailures: string[] = [];
   /** The look before each step of this attempt. */
   private readonly taken = new Map<string, Reading>();
-  /** Those steps whose reply never came. */
-  private readonly unconfirmed = new Set<string>();
   private attempts = 0;
 
   constructor(
@@ -73,7 +81,6 @@ export class Pursuit {
 
     failure ??= await this.advance();
     this.taken.clear();
-    this.unconfirmed.clear();
     if (failure) this.trail = this.trail.map((step) => ({ ...step, failed: true }));
     return failure;
   }
@@ -152,7 +159,7 @@ export class Pursuit {
     this.trail = withStep(trail, result.step);
     this.actedOn = result.before;
     this.taken.set(name, result.before);
-    if (result.unconfirmed) this.unconfirmed.add(name);
+    if (result.after) this.trail = withSighting(this.trail, result.after);
     this.latest = run.saw(result.after ?? result.before);
     run.progress.set({ errorType: undefined, errorMessage: undefined });
     if (fingerprint(this.latest) !== fingerprint(result.before)) return undefined;
@@ -178,12 +185,13 @@ export class Pursuit {
       options.abortable && lease ? await until(() => condition(() => lease.superseded), waiting) : await waiting();
     if (result === INTERRUPTED) throw superseded(`waited for ${what}`);
     this.latest = run.saw(result.reading);
+    this.trail = result.trail ?? trail;
     return result;
   }
 
   /** A write that got no answer and left no trace never arrived. That is a failed call, so it is sent again uncounted. */
   private forgetIfUnconfirmed(name: string): boolean {
-    if (!this.unconfirmed.delete(name)) return false;
+    if (!sentStep(this.trail, name)?.unconfirmed) return false;
     this.taken.delete(name);
     this.trail = this.trail.filter((step) => step.name !== name);
     return true;
