@@ -3,6 +3,8 @@ export { Refusal } from '../contract/failures';
 export interface CallFailureOptions {
   /** The provider certainly did not act: it was busy, throttled us, or was never reached. Otherwise that is unknown. */
   harmless?: boolean;
+  /** The provider asked for fewer requests. */
+  throttled?: boolean;
   retryAfterMs?: number;
   requestId?: string;
 }
@@ -16,6 +18,16 @@ export class CallFailure extends Error {
     readonly options: CallFailureOptions = {},
   ) {
     super(message);
+  }
+}
+
+/** For a read that only explains or advises, and so must not hold up the operation. */
+export async function unlessFailed<Value>(read: Promise<Value>): Promise<Value | undefined> {
+  try {
+    return await read;
+  } catch (error) {
+    if (error instanceof CallFailure) return undefined;
+    throw error;
   }
 }
 

@@ -12,6 +12,9 @@ const GAP_PER_WAIT_MS = 10;
 const ROWS_PER_WAIT = 25;
 const MAX_ROWS = 10_000;
 const SHUN_MS = 60 * SECOND;
+/** Short, as the cause may be an outage, after which the waits should soon share again. */
+const SHUN_FAILING_MS = 20 * SECOND;
+const FAILURES_BEFORE_SHUNNING = 2;
 const GROWTH_WORTH_A_RETRY = 1.5;
 
 export interface Listing<Row> {
@@ -40,6 +43,7 @@ export class SharedReads<Row> {
   private readonly waiting = new Set<Reader<Row>>();
   private nextRoundAt = -Infinity;
   private roundUnderWay = false;
+  private failuresInARow = 0;
   private timer?: NodeJS.Timeout;
   private shunned = { until: -Infinity, belowRows: 0 };
 
@@ -115,17 +119,20 @@ export class SharedReads<Row> {
     try {
       // The listing belongs to no one reader, so no reader's signal aborts it.
       const { rows, complete } = await this.source.list(ids, maxRows, { purpose: 'poll' });
+      this.failuresInARow = 0;
       if (!complete && !ids.every((id) => rows.has(id))) this.shun(maxRows * GROWTH_WORTH_A_RETRY);
       return rows;
     } catch (error) {
-      if (!(error instanceof Refusal)) throw error;
-      // Policy may forbid listing and still allow each read.
-      this.shun(Infinity);
+      const isBroken = error instanceof CallFailure && !error.options.throttled;
+      if (!isBroken && !(error instanceof Refusal)) throw error;
+      // A listing may be forbidden or broken while each read works. The request budget paces those reads.
+      if (!isBroken) this.shun(Infinity);
+      else if (++this.failuresInARow >= FAILURES_BEFORE_SHUNNING) this.shun(Infinity, SHUN_FAILING_MS);
       return undefined;
     }
   }
 
-  private shun(belowRows: number): void {
-    this.shunned = { until: performance.now() + SHUN_MS, belowRows };
+  private shun(belowRows: number, forMs = SHUN_MS): void {
+    this.shunned = { until: performance.now() + forMs, belowRows };
   }
 }

@@ -117,15 +117,20 @@ describe('deprovisioning on Equinix Metal', () => {
     await expect(assess(cloud, released)).rejects.toBeInstanceOf(CallFailure);
   });
 
-  it('searches every project when none is known', async () => {
-    answer = (line) =>
-      line.includes('/projects?')
-        ? page('projects', ['p1', 'p2'])
-        : line.includes('/projects/')
-          ? page('devices', line.includes('p2') ? [ID] : [])
-          : FORBIDDEN;
-    await expect(assess(cloud, { kind: 'hostObserved', hostId: ID })).rejects.toMatchObject({ type: 'Unauthorized' });
-    expect(requests).toHaveLength(4);
+  it('asks for the project when a device answers 403 and none is known', async () => {
+    answer = () => FORBIDDEN;
+    await expect(assess(cloud, { kind: 'hostObserved', hostId: ID })).rejects.toMatchObject({
+      type: 'Unauthorized',
+      message: expect.stringContaining('METAL_PROJECT_ID'),
+    });
+    expect(requests).toHaveLength(1);
+  });
+
+  it('proves a token without a project', async () => {
+    answer = () => NOT_FOUND;
+    await cloud.check({ purpose: 'act' });
+    answer = () => ({ status: 401, body: { error: 'Invalid authentication token' } });
+    await expect(cloud.check({ purpose: 'act' })).rejects.toMatchObject({ type: 'Unauthorized' });
   });
 
   it("does not take a proxy's 404 for gone", async () => {

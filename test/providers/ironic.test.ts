@@ -288,3 +288,35 @@ describe('observing', () => {
     expect(sandbox.journal.requests().length - before).toBeLessThan(10);
   });
 });
+
+describe('an Ironic that says less', () => {
+  it('is sent a reboot once although it leaves no trace', async () => {
+    const { id } = add('active');
+    const rule = sandbox.faults.inject({ method: 'PUT', path: id, times: -1 }, { kind: 'status', status: 202 });
+    expect((await reach({ kind: 'hostPower', hostId: id, power: 'reboot' })).failures).toEqual([]);
+    expect(rule.hits).toBe(1);
+  });
+
+  it('is asked for a node without naming fields', async () => {
+    const { id } = add('available');
+    await observe(id);
+    expect(sandbox.journal.requests({ path: id }).map(({ query }) => query)).toEqual([{}]);
+  });
+
+  it('tells a next tenant after a cancel only by its answer or the instance', async () => {
+    const cancel = { name: 'cancel-work', stamp: 'earlier' };
+    const after = async (node: Node, unconfirmed: boolean) =>
+      (await assess(cloud, await release(node), [{ ...cancel, unconfirmed }])).next;
+    expect(await after(add('active'), true)).toMatchObject({ name: 'undeploy' });
+    const nameless = add('active', { record: { instance_uuid: null } });
+    expect(await after(nameless, false)).toEqual({ kind: 'reached' });
+    expect(await after(nameless, true)).toMatchObject({ type: 'Conflict' });
+  });
+
+  it('inspects without showing ports or an inventory', async () => {
+    const where = ({ path }: { path: string }) => /ports|inventory/.test(path);
+    const rule = sandbox.faults.inject({ where, times: -1 }, { kind: 'status', status: 501 });
+    await reach({ kind: 'hostInspected', hostId: add('manageable').id }).finally(() => rule.remove());
+    expect(rule.hits).toBeGreaterThan(0);
+  });
+});

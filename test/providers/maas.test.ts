@@ -331,3 +331,12 @@ describe("MAAS's settings and reads", () => {
     await expect(replay(file, hostId)).rejects.toBeInstanceOf(CallFailure);
   });
 });
+
+describe('a retried deployment on MAAS', () => {
+  it('notes its tenancy again after the release, even where there is no event log', async () => {
+    core.faults.inject({ path: '/events/', times: -1 }, { kind: 'status', status: 501, body: '' });
+    const { reading } = await provision(maas.addMachine({ fail: { deploy: 1 } }).id);
+    expect(reading.next.kind).toBe('reached');
+    expect(writes().slice(-4)).toEqual(['release', 'allocate', 'set_workload_annotations', 'deploy']);
+  });
+});

@@ -204,3 +204,40 @@ describe('power', () => {
     expect(await next(power(server({ status: 'MIGRATING' }), 'off'))).toMatchObject({ kind: 'wait' });
   });
 });
+
+describe('a Nova that says less', () => {
+  const always = (where: RegExp, status: number, body: unknown = {}) =>
+    core.faults.inject(
+      { method: 'GET', where: ({ path }) => where.test(path), times: -1 },
+      { kind: 'status', status, body },
+    );
+
+  test.each([
+    [200, { instanceActions: [] }],
+    [200, { instanceActions: [{ action: 'reboot' }] }],
+    [200, {}],
+    [400, {}],
+    [500, {}],
+  ])('reboots once when its action log answers %i %j', async (status, body) => {
+    always(/os-instance-actions/, status, body);
+    await expectReached(power(server({ delay: { reboot: 0 } }), 'reboot'));
+    expect(writes()).toHaveLength(1);
+  });
+
+  test('leaves an attach open when it will not show the attachment', async () => {
+    always(/os-volume_attachments|os-instance-actions/, 500);
+    const goal = attach(server(), os.cinder.addVolume().id);
+    const reading = await assess(cloud, goal, [{ name: 'attach', stamp: '', requestId: 'req-1' }]);
+    expect([reading.next.kind, reading.failure]).toEqual(['step', undefined]);
+  });
+
+  test('is asked for the attachments of a server that names no volumes, and must show them to delete all', async () => {
+    const [id, volumeId] = withVolume();
+    always(new RegExp(`servers/${id}$`), 200, { server: { id, status: 'ACTIVE' } });
+    const goal = terminate(id, { deleteVolumes: true });
+    expect((await assess(cloud, goal)).facts.volumes).toMatchObject([{ id: volumeId }]);
+    always(/os-volume_attachments/, 404);
+    expect(await next(goal)).toMatchObject({ type: 'Unsupported' });
+    expect((await next(terminate(id))).kind).toBe('step');
+  });
+});

@@ -69,7 +69,13 @@ suite('recorded Scaleway traffic (skipped without ../shared/recorded)', () => {
 
   it('proves a resource gone only for the ID that was asked for', () => {
     const missing = everyExchange().filter(({ status }) => status === 404);
-    const proofs = missing.map((exchange) => isNotFound(replyOf(exchange), exchange.path.split('/').at(-1)!));
+    const proofs = missing.map((exchange) =>
+      isNotFound(
+        replyOf(exchange),
+        exchange.path.includes('/volumes/') ? 'volume' : 'server',
+        exchange.path.split('/').at(-1)!,
+      ),
+    );
     expect(proofs).toEqual(missing.map(({ method }) => method !== 'POST'));
   });
 

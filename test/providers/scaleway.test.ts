@@ -243,7 +243,7 @@ describe('teardown', () => {
     [404, { message: 'Not Found' }],
     [404, { type: 'not_found' }],
     [404, { type: 'not_found', resource: 'image', resource_id: randomUUID() }],
-    [403, undefined],
+    [403, '<html>Forbidden</html>'],
     [200, {}],
   ])('does not take %i %j for gone', async (status, body) => {
     core.faults.inject({ times: -1 }, { kind: 'status', status, body });
@@ -286,5 +286,40 @@ describe('the cloud', () => {
       type: 'Unauthorized',
       message: expect.stringContaining(': [redacted]'),
     });
+  });
+});
+
+describe('a Scaleway that says less', () => {
+  const reply = (status: number, body: unknown) => ({ kind: 'status', status, body }) as const;
+
+  it('is sent a reboot once although it leaves no trace', async () => {
+    const rule = core.faults.inject({ method: 'POST', times: -1 }, reply(202, {}));
+    await expectRoute(power(sim.addServer({ state: 'running' }).id, 'reboot'), ['reboot']);
+    expect(rule.hits).toBe(1);
+  });
+
+  it('has rebooted a server that was seen going round, even with no reply and the same date', async () => {
+    const goal = power(sim.addServer({ state: 'running' }).id, 'reboot');
+    const sent = { name: 'reboot', stamp: (await assess(cloud, goal)).stamp, unconfirmed: true };
+    expect((await assess(cloud, goal, [sent])).next.kind).toBe('step');
+    expect((await assess(cloud, goal, [{ ...sent, seenUnderWay: true }])).next.kind).toBe('reached');
+  });
+
+  it('may name only the kind that is not found', async () => {
+    core.faults.inject({}, reply(404, { type: 'not_found', resource: 'instance_server' }));
+    expect(await nextOf(serverGone(randomUUID()))).toEqual({ kind: 'reached' });
+    core.faults.inject({}, reply(404, { type: 'not_found', resource: 'instance_image' }));
+    await expect(nextOf(serverGone(randomUUID()))).rejects.toMatchObject({ name: 'CallFailure' });
+  });
+
+  it('may refuse with a bare message', async () => {
+    core.faults.inject({}, reply(403, { message: 'Not yours' }));
+    await expect(nextOf(serverGone(randomUUID()))).rejects.toMatchObject({ type: 'Unauthorized' });
+  });
+
+  it('attaches a local volume while its product list is down', async () => {
+    const rule = core.faults.inject({ path: '/products/', times: -1 }, reply(500, {}));
+    const goal = attach(sim.addServer({ state: 'stopped' }).id, sim.addVolume({ type: 'l_ssd' }).id);
+    expect([(await nextOf(goal)).kind, (await nextOf(goal)).kind, rule.hits]).toEqual(['step', 'step', 2]);
   });
 });

@@ -78,13 +78,25 @@ describe('shared reads', () => {
     expect(source.list).toHaveBeenCalledTimes(2);
   });
 
-  it('fail with a failed listing, and fall back from a refused one', async () => {
+  it('fail with a throttled listing, and fall back from a refused one', async () => {
     const source = project(6);
-    source.list.mockRejectedValueOnce(new CallFailure('503')).mockRejectedValue(new Refusal('Unauthorized', 'Policy.'));
+    source.list
+      .mockRejectedValueOnce(new CallFailure('429', { throttled: true }))
+      .mockRejectedValue(new Refusal('Unauthorized', 'Policy.'));
     expect((await pollTogether(source, 6)).slice(3)).toEqual(['rejected', 'rejected', 'rejected']);
     expect(await pollTogether(source, 6)).not.toContain('rejected');
     expect(await pollTogether(source, 6)).not.toContain('rejected');
     expect(source.list).toHaveBeenCalledTimes(2);
+  });
+
+  it('fall back from a broken listing, and leave it alone for a while after two failures', async () => {
+    const source = project(6);
+    source.list.mockRejectedValue(new CallFailure('500'));
+    for (let round = 0; round < 4; round++) expect(await pollTogether(source, 6)).not.toContain('rejected');
+    expect(source.list).toHaveBeenCalledTimes(2);
+    await jest.advanceTimersByTimeAsync(20_000);
+    await pollTogether(source, 6);
+    expect(source.list).toHaveBeenCalledTimes(3);
   });
 
   it('abort only the reader that was cancelled', async () => {

@@ -1,15 +1,18 @@
 import type { z } from 'zod';
 import { remember } from '../../config/redaction';
 import type { Call, Receipt } from '../cloud';
-import { Refusal } from '../errors';
+import { Refusal, unlessFailed } from '../errors';
 import type { HttpClient } from '../http/client';
 import type { Reply } from '../http/reply';
 import { type Query, urlOf } from '../http/url';
 import * as schemas from './schemas';
 
 const PAGE_SIZE = 100;
+const NO_SUCH_DEVICE = '00000000-0000-4000-8000-000000000000';
 const MAX_PAGES = 500;
 const LISTING_MAX_BYTES = 32 * 2 ** 20;
+const NAME_THE_PROJECT =
+  "the device has failed or the token may not see it; to tell which, name its project in METAL_PROJECT_ID or the cloud's projectId";
 
 export interface MetalSettings {
   /** Ends in `/metal/v1`. */
@@ -33,7 +36,9 @@ export class MetalApi {
     const reply = await this.send('GET', ['devices', id], {}, call);
     if (isOwn(reply, 404)) return undefined;
     if (isOwn(reply, 403)) {
-      if (await this.isUnlisted(id, projectId ?? this.settings.projectId, call)) return undefined;
+      const project = projectId ?? this.settings.projectId;
+      if (!project) throw reply.refusal('Unauthorized', NAME_THE_PROJECT);
+      if (await this.isUnlisted(id, project, call)) return undefined;
       throw errorOf(reply);
     }
     const password = reply.match(schemas.rootPassword)?.root_password;
@@ -47,10 +52,10 @@ export class MetalApi {
     return isOwn(reply, 404) ? undefined : about(id, reply, schemas.reservation);
   }
 
-  /** Newest first. They only explain a failure, so a refusal gives none. */
+  /** Newest first. They only explain a failure, so a read that fails gives none. */
   async events(id: string, call: Call): Promise<schemas.DeviceEvent[]> {
-    const reply = await this.send('GET', ['devices', id, 'events'], {}, call);
-    return reply.match(schemas.events)?.events ?? [];
+    const reply = await unlessFailed(this.send('GET', ['devices', id, 'events'], {}, call));
+    return reply?.match(schemas.events)?.events ?? [];
   }
 
   async deleteDevice(id: string, call: Call): Promise<Receipt> {
@@ -62,42 +67,30 @@ export class MetalApi {
     throw errorOf(reply);
   }
 
-  /** Proves the token with one small page. */
+  /** Proves the token with one small page or, with no project to list, by being told that a device does not exist. */
   async check(call: Call): Promise<void> {
     const { projectId } = this.settings;
-    const reply = await this.send(
-      'GET',
-      projectId ? ['projects', projectId, 'devices'] : ['projects'],
-      { per_page: 1 },
-      call,
-    );
-    bodyOf(reply, projectId ? schemas.devicePage : schemas.projectPage);
+    if (!projectId) await this.device(NO_SUCH_DEVICE, undefined, call);
+    else bodyOf(await this.send('GET', ['projects', projectId, 'devices'], { per_page: 1 }, call), schemas.devicePage);
   }
 
-  private async isUnlisted(id: string, projectId: string | undefined, call: Call): Promise<boolean> {
+  private async isUnlisted(id: string, projectId: string, call: Call): Promise<boolean> {
     try {
-      const projects = projectId ? [projectId] : [...(await this.listIds(['projects'], schemas.projectPage, call))];
-      for (const project of projects) {
-        if ((await this.listIds(['projects', project, 'devices'], schemas.devicePage, call)).has(id)) return false;
-      }
-      return projects.length > 0;
+      return !(await this.deviceIdsIn(projectId, call)).has(id);
     } catch (error) {
       if (error instanceof Refusal) return false;
       throw error;
     }
   }
 
-  /** Every ID of a listing, or a failed call. */
-  private async listIds(
-    path: string[],
-    schema: typeof schemas.devicePage | typeof schemas.projectPage,
-    call: Call,
-  ): Promise<Set<string>> {
+  /** All of them, or a failed call. */
+  private async deviceIdsIn(projectId: string, call: Call): Promise<Set<string>> {
+    const path = ['projects', projectId, 'devices'];
     const ids = new Set<string>();
     let expected = 0;
     for (let page = 1; ; page++) {
       const reply = await this.send('GET', path, { page, per_page: PAGE_SIZE }, call, LISTING_MAX_BYTES);
-      const { rows, next, total } = bodyOf(reply, schema);
+      const { rows, next, total } = bodyOf(reply, schemas.devicePage);
       const before = ids.size;
       for (const row of rows) ids.add(row.id);
       expected = Math.max(expected, total ?? 0);

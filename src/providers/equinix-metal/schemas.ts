@@ -55,9 +55,6 @@ const meta = z.object({ next: z.object({}).nullable(), total: z.number().nullish
 const rows = z.array(z.object({ id }));
 
 export const devicePage = z.object({ devices: rows, meta }).transform((page) => ({ rows: page.devices, ...page.meta }));
-export const projectPage = z
-  .object({ projects: rows, meta })
-  .transform((page) => ({ rows: page.projects, ...page.meta }));
 
 export const errorMessage = z.union([
   z.object({ errors: z.array(z.string()).min(1) }).transform((body) => body.errors.join('; ')),

@@ -3,10 +3,11 @@ import { scrub } from '../../config/redaction';
 import { HOUR, SECOND } from '../../contract/duration';
 import type { FailureType } from '../../contract/failures';
 import { oneLine } from '../../contract/text';
-import { CallFailure, Refusal } from '../errors';
+import { CallFailure, type CallFailureOptions, Refusal } from '../errors';
 
 const MAX_NESTING = 64;
 const REQUEST_ID_HEADERS = ['x-openstack-request-id', 'x-compute-request-id', 'openstack-request-id', 'x-request-id'];
+const NOT_OFFERED = [400, 403, 404, 405, 406, 501];
 const refusalTypes: Record<number, FailureType> = {
   401: 'Unauthorized',
   403: 'Unauthorized',
@@ -31,6 +32,11 @@ export class Reply {
 
   get ok(): boolean {
     return this.status >= 200 && this.status < 300;
+  }
+
+  /** For an optional call: this version or policy of the API lacks it, so asking again is no use. */
+  get notOffered(): boolean {
+    return NOT_OFFERED.includes(this.status);
   }
 
   header(name: string): string | undefined {
@@ -91,18 +97,22 @@ export class Reply {
 
   /** A failed call that certainly changed nothing. */
   busy(reason: string | undefined): CallFailure {
-    const { retryAfterMs, requestId } = this;
-    return new CallFailure(this.describe(reason), { harmless: true, retryAfterMs, requestId });
+    return new CallFailure(this.describe(reason), { ...this.failureOptions, harmless: true });
   }
 
   /** A failed call that may have taken effect. */
   callFailure(reason: string | undefined): CallFailure {
-    return new CallFailure(this.describe(reason), { retryAfterMs: this.retryAfterMs, requestId: this.requestId });
+    return new CallFailure(this.describe(reason), this.failureOptions);
   }
 
   describe(reason: string | undefined): string {
     const answer = `${this.service} answered ${this.status} to ${this.method} ${oneLine(this.url.pathname, 200)}`;
     return reason ? `${answer}: ${oneLine(scrub(reason))}` : answer;
+  }
+
+  private get failureOptions(): CallFailureOptions {
+    const { retryAfterMs, requestId, status } = this;
+    return { retryAfterMs, requestId, ...((status === 429 || retryAfterMs !== undefined) && { throttled: true }) };
   }
 
   private json(): { value: unknown } | { problem: string } {

@@ -80,10 +80,10 @@ export class MaasApi {
     return matches.some((machine) => machine.id === id);
   }
 
-  /** Newest first. Empty if this key may not read the log. */
+  /** Newest first. Empty if MAAS does not show this key the log. */
   async events(id: string, page: { limit: number; before?: number }, call: Call): Promise<MachineEvent[]> {
     const reply = await this.get(['events'], { op: 'query', id, level: 'DEBUG', ...page }, call);
-    if (isForbidden(reply) || reply.status === 404) return [];
+    if (reply.notOffered) return [];
     const { events } = bodyOf(reply, z.object({ events: z.array(event) }));
     return events.filter(({ node }) => !node || node === id).sort((one, other) => other.id - one.id);
   }
@@ -107,7 +107,7 @@ export class MaasApi {
   /** Whether every release erases the disks, or undefined if MAAS will not say. */
   async alwaysErases(call: Call): Promise<boolean | undefined> {
     const reply = await this.get(['maas'], { op: 'get_config', name: 'enable_disk_erasing_on_release' }, call);
-    if ([400, 403, 404, 405].includes(reply.status)) return undefined;
+    if (reply.notOffered) return undefined;
     const value = bodyOf(reply, z.unknown());
     return typeof value === 'boolean' ? value : undefined;
   }
@@ -115,7 +115,7 @@ export class MaasApi {
   /** The user whose key this is, or undefined if MAAS will not say. */
   async username(call: Call): Promise<string | undefined> {
     const reply = await this.get(['users'], { op: 'whoami' }, call);
-    if ([400, 403, 404, 405].includes(reply.status)) return undefined;
+    if (reply.notOffered) return undefined;
     return bodyOf(reply, z.object({ username: z.string().nullish() })).username ?? undefined;
   }
 

@@ -1,7 +1,7 @@
 import { remember } from '../../config/redaction';
 import type { Secrets } from '../../config/secrets';
 import type { HostProvisioned } from '../../model/goal';
-import { type Facts, type ProviderFailure, sentStep } from '../../model/reading';
+import { type Facts, type ProviderFailure, sentStep, type Trail } from '../../model/reading';
 import type { Assessment, Look, PerformableStep } from '../cloud';
 import { Refusal } from '../errors';
 import { reached, refuse, step, waitFor } from '../next';
@@ -52,7 +52,7 @@ function route(seen: Sighting, goal: HostProvisioned, ours: boolean, userData: U
       return allocateStep(seen, goal);
     case 'Allocated':
       if (!ours) break;
-      if (annotationOf(machine) === goal.tenancy || lastSent(look.trail, 'annotate'))
+      if (annotationOf(machine) === goal.tenancy || triedToAnnotate(look.trail))
         return deployStep(seen, goal, userData);
       return annotateStep(seen, goal);
     case 'Deploying':
@@ -78,6 +78,11 @@ function route(seen: Sighting, goal: HostProvisioned, ours: boolean, userData: U
       if (isChanging(machine.status)) return seen.waitToSettle();
   }
   return refuse('Conflict', `Machine ${label} cannot be deployed while it is "${machine.state}".`);
+}
+
+/** In this allocation: a release wipes the annotations. */
+function triedToAnnotate(trail: Trail): boolean {
+  return trail.findLast(({ name }) => ['allocate', 'annotate', 'release'].includes(name))?.name === 'annotate';
 }
 
 function besideAnotherTenant(seen: Sighting, goal: HostProvisioned): Next {
@@ -143,9 +148,7 @@ function annotateStep({ api, machine, label }: Sighting, { tenancy }: HostProvis
         { [TENANCY_ANNOTATION]: tenancy },
         call,
         (reply) =>
-          [400, 403, 404, 405, 409, 501].includes(reply.status)
-            ? reply.refusal('Unsupported', undefined)
-            : errorOf(reply),
+          reply.notOffered || reply.status === 409 ? reply.refusal('Unsupported', undefined) : errorOf(reply),
       );
     } catch (error) {
       // The annotation is only a readable copy of `agent_name`.

@@ -2,12 +2,12 @@ import { z } from 'zod';
 import { HOUR } from '../../contract/duration';
 import { BoundedMap } from '../bounded-map';
 import type { Call, Receipt } from '../cloud';
-import { Refusal } from '../errors';
+import { Refusal, unlessFailed } from '../errors';
 import type { HttpClient, HttpRequest } from '../http/client';
 import type { Reply } from '../http/reply';
 import { type Query, urlOf } from '../http/url';
 import { type Listing, SharedReads } from '../shared-reads';
-import { isNotFound, readError, reasonOf, writeError } from './errors';
+import { isNotFound, type Kind, readError, reasonOf, writeError } from './errors';
 import type { Address } from './ids';
 import {
   type LocalLimits,
@@ -59,7 +59,7 @@ export class ScalewayApi {
     let refusal: Refusal | undefined;
     for (const api of apis) {
       try {
-        const volume = await this.read(this.url(api, zone, ['volumes', id]), id, volumeSchemas[api], call);
+        const volume = await this.read(this.url(api, zone, ['volumes', id]), 'volume', id, volumeSchemas[api], call);
         if (!volume) continue;
         this.volumeHomes.set(id, api);
         return volume;
@@ -73,15 +73,15 @@ export class ScalewayApi {
     return undefined;
   }
 
-  /** Undefined for a type that Scaleway does not list, or will not show us. */
+  /** Undefined for a type that Scaleway does not list, or will not or cannot show us now. */
   localLimits(zone: string, type: string): Promise<LocalLimits | undefined> {
     const key = `${zone}/${type}`;
     const cached = this.limitsByType.get(key);
-    if (cached && Date.now() < cached.until) return cached.limits;
+    if (cached && Date.now() < cached.until) return unlessFailed(cached.limits);
     const limits = this.findLimits(zone, type);
     this.limitsByType.set(key, { limits, until: Date.now() + HOUR });
     limits.catch(() => this.limitsByType.delete(key));
-    return limits;
+    return unlessFailed(limits);
   }
 
   async countServers(call: Call): Promise<number> {
@@ -93,16 +93,16 @@ export class ScalewayApi {
   async act({ zone, id }: Address, action: ServerAction, call: Call): Promise<Receipt> {
     const url = this.url('instance', zone, ['servers', id, 'action']);
     const reply = await this.send({ method: 'POST', url, json: { action } }, call);
-    if (reply.ok || (action === 'terminate' && isNotFound(reply, id))) return { requestId: reply.requestId };
+    if (reply.ok || (action === 'terminate' && isNotFound(reply, 'server', id))) return { requestId: reply.requestId };
     throw writeError(reply, { settles: true });
   }
 
   deleteServer({ zone, id }: Address, call: Call): Promise<Receipt> {
-    return this.delete(this.url('instance', zone, ['servers', id]), id, call);
+    return this.delete(this.url('instance', zone, ['servers', id]), 'server', id, call);
   }
 
   deleteVolume(zone: string, { api, id }: Volume, call: Call): Promise<Receipt> {
-    return this.delete(this.url(api, zone, ['volumes', id]), id, call);
+    return this.delete(this.url(api, zone, ['volumes', id]), 'volume', id, call);
   }
 
   attach(server: Address, volume: Volume, call: Call): Promise<Receipt> {
@@ -123,9 +123,9 @@ export class ScalewayApi {
     throw writeError(reply, { settles: false });
   }
 
-  private async delete(url: URL, id: string, call: Call): Promise<Receipt> {
+  private async delete(url: URL, kind: Kind, id: string, call: Call): Promise<Receipt> {
     const reply = await this.send({ method: 'DELETE', url }, call);
-    if (reply.ok || isNotFound(reply, id)) return { requestId: reply.requestId };
+    if (reply.ok || isNotFound(reply, kind, id)) return { requestId: reply.requestId };
     throw writeError(reply, { settles: true });
   }
 
@@ -133,7 +133,7 @@ export class ScalewayApi {
     const reads =
       this.readsByZone.get(zone) ??
       new SharedReads<Server>({
-        readOne: (id, call) => this.read(this.url('instance', zone, ['servers', id]), id, serverReply, call),
+        readOne: (id, call) => this.read(this.url('instance', zone, ['servers', id]), 'server', id, serverReply, call),
         list: (ids, _maxRows, call) => this.listServers(zone, ids, call),
       });
     this.readsByZone.set(zone, reads);
@@ -173,12 +173,13 @@ export class ScalewayApi {
 
   private async read<Row extends { id: string }>(
     url: URL,
+    kind: Kind,
     id: string,
     schema: z.ZodType<Row>,
     call: Call,
   ): Promise<Row | undefined> {
     const reply = await this.send({ method: 'GET', url }, call);
-    if (isNotFound(reply, id)) return undefined;
+    if (isNotFound(reply, kind, id)) return undefined;
     if (reply.status === 404) throw reply.busy(reasonOf(reply) ?? "the reply is not Scaleway's own not-found");
     if (!reply.ok) throw readError(reply);
     const row = reply.parse(schema);

@@ -21,19 +21,35 @@ const errorBody = z.object({
 
 type ErrorBody = z.output<typeof errorBody>;
 
+const bareMessage = z
+  .object({ message: z.string().min(1) })
+  .transform(({ message }): ErrorBody => ({ type: '', message }));
+
+/** How the Instance and Block APIs name each kind in `resource`. */
+const RESOURCE_NAMES = { server: /^(instance_)?server$/, volume: /^(instance_|block_)?volume$/ };
+
+export type Kind = keyof typeof RESOURCE_NAMES;
+
 /** We write only from the right state, so being told otherwise means that the server is moving or our read was stale. */
 const BUSY = /being stopped or rebooted|server should be (running|stopped)/i;
 const UNSETTLED = ['resource_still_in_use', 'resource_not_usable'];
 
 /** Whether this is Scaleway's own not-found for this very ID. It may also name something else, or be a proxy's. */
-export function isNotFound(reply: Reply, id: string): boolean {
+export function isNotFound(reply: Reply, kind: Kind, id: string): boolean {
   const body = reply.status === 404 || reply.status === 410 ? reply.match(errorBody) : undefined;
-  if (body?.type === 'unknown_resource') return body.message?.toLowerCase().includes(id) ?? false;
-  return (body?.type === 'not_found' || body?.type === 'expired') && body.resource_id?.toLowerCase() === id;
+  if (!body || !['not_found', 'expired', 'unknown_resource'].includes(body.type)) return false;
+  if (body.resource_id) return body.resource_id.toLowerCase() === id;
+  if (body.resource) return RESOURCE_NAMES[kind].test(body.resource);
+  return body.type === 'unknown_resource' && !!body.message?.toLowerCase().includes(id);
+}
+
+/** Some refusals have no `type`. A 404 without one is an unknown route's, or a proxy's. */
+function errorIn(reply: Reply): ErrorBody | undefined {
+  return reply.match(errorBody) ?? ([400, 403].includes(reply.status) ? reply.match(bareMessage) : undefined);
 }
 
 export function reasonOf(reply: Reply): string | undefined {
-  const body = reply.match(errorBody);
+  const body = errorIn(reply);
   return body && describe(body);
 }
 
@@ -44,7 +60,7 @@ export function readError(reply: Reply): Error {
 
 /** With `settles`, a resource that is still in use or not yet usable is expected to come free. */
 export function writeError(reply: Reply, { settles }: { settles: boolean }): Error {
-  const body = reply.match(errorBody);
+  const body = errorIn(reply);
   if (!body) return reply.error(undefined);
   const reason = describe(body);
   if (body.type === 'out_of_stock' || body.type === 'quotas_exceeded' || /quota exceeded/i.test(reason)) {

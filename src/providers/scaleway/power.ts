@@ -1,5 +1,5 @@
 import type { PowerRequest, ServerPower } from '../../model/goal';
-import { type ProviderFailure, sentStep, type Trail } from '../../model/reading';
+import { hasLanded, type ProviderFailure, sentStep, type Trail } from '../../model/reading';
 import type { Assessment, Look } from '../cloud';
 import { reached, step } from '../next';
 import type { ScalewayApi } from './api';
@@ -37,7 +37,7 @@ function actionFor(server: Server, wanted: PowerRequest, trail: Trail): keyof ty
   if (onlyHasToRun) return power === 'on' ? undefined : 'poweron';
   if (power === 'off' || power === 'standby') return 'poweron';
   const reboot = sentStep(trail, 'reboot');
-  return power === 'on' && reboot && reboot.stamp !== server.changedAt ? undefined : 'reboot';
+  return power === 'on' && reboot && hasLanded(reboot, server.changedAt) ? undefined : 'reboot';
 }
 
 /** With no host free, Scaleway accepts a start and then quietly goes back to `stopped`. */

@@ -120,16 +120,20 @@ const blockVolume = z
 
 export const volumeSchemas: Record<VolumeApi, z.ZodType<Volume>> = { instance: instanceVolume, block: blockVolume };
 
-const sizeRange = z.object({ min_size: z.number(), max_size: z.number() });
+const sizeRange = z
+  .object({ min_size: z.number().catch(0), max_size: z.number() })
+  .nullish()
+  .catch(undefined);
 
 export const serverTypesSchema = z.object({
   servers: z.record(
     z.string(),
     z
       .object({
-        volumes_constraint: sizeRange.nullish(),
-        per_volume_constraint: z.object({ l_ssd: sizeRange.nullish() }).nullish(),
+        volumes_constraint: sizeRange,
+        per_volume_constraint: z.object({ l_ssd: sizeRange }).nullish().catch(undefined),
       })
+      .catch({})
       .transform((type) => ({ total: type.volumes_constraint, each: type.per_volume_constraint?.l_ssd })),
   ),
 });

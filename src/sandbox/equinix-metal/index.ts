@@ -40,6 +40,7 @@ export class EquinixMetal {
     const service = await this.core.serve({
       name: SERVICE,
       router: new Api(this.account, this.settings).routes(),
+      errorBody: (_status, message) => ({ errors: [message] }),
       notFound: () => json(404, { errors: ['Not found'] }),
       around: async (request, next) => {
         const known = header(request, 'x-auth-token') === this.token;
@@ -52,7 +53,7 @@ export class EquinixMetal {
   }
 
   env(): Record<string, string> {
-    return { EQUINIX_API_ENDPOINT: this.url, METAL_AUTH_TOKEN: this.token };
+    return { EQUINIX_API_ENDPOINT: this.url, METAL_AUTH_TOKEN: this.token, METAL_PROJECT_ID: this.project.id };
   }
 
   addProject({ id = randomUUID(), name = 'sandbox', accessible = true }: Partial<Project> = {}): Project {

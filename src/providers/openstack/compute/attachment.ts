@@ -75,7 +75,8 @@ async function judgeAttach(nova: Nova, server: Server, volume: Volume, look: Loo
 
   const record = await nova.actionOf(server.id, sent, look);
   // A failure in the storage backend may leave no record, and no trace in a stamp that counts whole seconds.
-  if (!record?.message && (await nova.hasAttachment(server.id, volume.id, look))) return underWay;
+  const isPending = record?.message ? false : await nova.hasAttachment(server.id, volume.id, look);
+  if (isPending !== false) return isPending ? underWay : { next };
   return {
     failure: failureOf(sent, `the attach was rolled back, and the volume is ${volume.status} again`, record),
     next,

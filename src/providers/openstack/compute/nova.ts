@@ -2,7 +2,7 @@ import { z } from 'zod';
 import type { Location } from '../../../contract/results';
 import type { ProviderFailure, SentStep } from '../../../model/reading';
 import type { Call, Receipt } from '../../cloud';
-import { AttemptFailure } from '../../errors';
+import { AttemptFailure, unlessFailed } from '../../errors';
 import type { Reply } from '../../http/reply';
 import type { SharedReads } from '../../shared-reads';
 import { errorOf, faultOf, isNotFound } from '../faults';
@@ -12,11 +12,14 @@ import { type Server, serverRow } from './server';
 
 const action = z.object({
   action: z.string(),
-  request_id: z.string(),
+  request_id: z.string().nullish(),
   message: z.string().nullish(),
   start_time: z.string().nullish(),
 });
 const actionList = z.object({ instanceActions: z.array(action) });
+const attachmentList = z.object({
+  volumeAttachments: z.array(z.object({ volumeId: z.string(), delete_on_termination: z.boolean().nullish() })),
+});
 const nameList = z.object({ servers: z.array(z.object({ id: z.string(), name: z.string().nullish() })) });
 
 /** Refusals that no later try gets past. */
@@ -49,12 +52,10 @@ export class Nova {
     return reply.match(nameList)?.servers.find((server) => server.name === name)?.id;
   }
 
-  /** Newest first. Undefined where the cloud does not show them. */
+  /** Newest first. Undefined where the cloud does not show them, or fails to. */
   async actions(serverId: string, call: Call): Promise<InstanceAction[] | undefined> {
-    const reply = await this.service.send({ method: 'GET', path: ['servers', serverId, 'os-instance-actions'] }, call);
-    if ([403, 404, 405, 501].includes(reply.status)) return undefined;
-    if (!reply.ok) throw errorOf(reply);
-    return reply.parse(actionList).instanceActions;
+    const reply = await this.explanation(['servers', serverId, 'os-instance-actions'], call);
+    return reply?.ok ? reply.match(actionList)?.instanceActions : undefined;
   }
 
   /** The record of a step that we sent, if its reply came and the cloud shows it. */
@@ -63,13 +64,24 @@ export class Nova {
     return (await this.actions(serverId, call))?.find((entry) => entry.request_id === requestId);
   }
 
-  /** Nova makes this entry before it accepts an attach, and drops it when the attach fails. */
-  async hasAttachment(serverId: string, volumeId: string, call: Call): Promise<boolean> {
-    const path = ['servers', serverId, 'os-volume_attachments', volumeId];
+  /** Nova makes this entry before it accepts an attach, and drops it when the attach fails. Undefined if it won't say. */
+  async hasAttachment(serverId: string, volumeId: string, call: Call): Promise<boolean | undefined> {
+    const reply = await this.explanation(['servers', serverId, 'os-volume_attachments', volumeId], call);
+    if (reply && (isNotFound(reply, serverId) || isNotFound(reply, volumeId))) return false;
+    return reply?.ok ? true : undefined;
+  }
+
+  /** For a cloud whose servers do not name their volumes. Undefined if it does not offer this either. */
+  async attachedVolumes(serverId: string, call: Call): Promise<Server['volumes']> {
+    const path = ['servers', serverId, 'os-volume_attachments'];
     const reply = await this.service.send({ method: 'GET', path }, call);
-    if (isNotFound(reply, serverId) || isNotFound(reply, volumeId)) return false;
+    // A server that has just gone is for the next look to find.
+    if (reply.notOffered && !isNotFound(reply, serverId)) return undefined;
     if (!reply.ok) throw errorOf(reply);
-    return true;
+    return reply.match(attachmentList)?.volumeAttachments.map((entry) => ({
+      id: entry.volumeId,
+      goesWithServer: entry.delete_on_termination === true,
+    }));
   }
 
   async delete(id: string, force: boolean, call: Call): Promise<Receipt> {
@@ -92,6 +104,10 @@ export class Nova {
   async detach(serverId: string, volume: { id: string; multiattach: boolean }, call: Call): Promise<Receipt> {
     const path = ['servers', serverId, 'os-volume_attachments', volume.id];
     return attachmentReceiptOf(await this.service.send({ method: 'DELETE', path }, call), volume.multiattach);
+  }
+
+  private explanation(path: string[], call: Call): Promise<Reply | undefined> {
+    return unlessFailed(this.service.send({ method: 'GET', path }, call));
   }
 }
 

@@ -1,7 +1,8 @@
 import { SECOND } from '../../../contract/duration';
 import type { ServerPower } from '../../../model/goal';
-import { sentStep } from '../../../model/reading';
+import { hasLanded, sentStep } from '../../../model/reading';
 import type { Assessment, Look, PerformableStep } from '../../cloud';
+import { CallFailure } from '../../errors';
 import { gone, reached, step, waitFor } from '../../next';
 import { failureOf, type InstanceAction, type Nova } from './nova';
 import { isResting, observeServer, refuseInState, refuseLocked, refuseMissing, type Server } from './server';
@@ -11,6 +12,8 @@ const verbs = {
   stop: { title: 'Stop', past: 'stopped', from: ['ACTIVE', 'ERROR'], json: { 'os-stop': null } },
   reboot: { title: 'Reboot', past: 'rebooted', from: ['ACTIVE'], json: { reboot: { type: 'SOFT' } } },
 };
+
+const LOG_STAMP = 'reboot ';
 
 type Verb = keyof typeof verbs;
 type Verdict = Pick<Assessment, 'next' | 'failure'> & { stamp?: string };
@@ -54,15 +57,28 @@ async function judgeSwitch(nova: Nova, server: Server, verb: Verb, look: Look): 
  */
 async function judgeReboot(nova: Nova, server: Server, look: Look): Promise<Verdict> {
   const reboots = (await nova.actions(server.id, look))?.filter(({ action }) => action === 'reboot');
-  const stamp = reboots ? `reboot ${reboots[0]?.request_id ?? 'none'}` : server.stamp;
   const sent = sentStep(look.trail, 'reboot');
   const next = stepOf(nova, server, 'reboot');
-  if (!sent || sent.stamp === stamp) return { stamp, next };
-  const record = reboots?.find((entry) => entry.request_id === sent.requestId) ?? reboots?.[0];
-  // The write may have been lost while something else changed the server's state.
-  if (reboots && !record) return { stamp, next };
+  if (!sent) return { stamp: reboots ? logStamp(reboots) : server.stamp, next };
+
+  // The log may come and go, and only stamps of one kind can be compared.
+  const byLog = sent.stamp.startsWith(LOG_STAMP);
+  if (byLog && !reboots) {
+    if (sent.unconfirmed && !sent.seenUnderWay) {
+      throw new CallFailure(`Nova's action log, which tells if server ${server.id} was rebooted, cannot be read`);
+    }
+    return { stamp: sent.stamp, next: sent.outwaited || sent.unconfirmed ? reached : next };
+  }
+  const stamp = byLog && reboots ? logStamp(reboots) : server.stamp;
+  const ours = reboots?.find((entry) => sent.requestId !== undefined && entry.request_id === sent.requestId);
+  if (!ours && !hasLanded(sent, stamp)) return { stamp, next };
+  const record = ours ?? (byLog && stamp !== sent.stamp ? reboots?.[0] : undefined);
   if (record?.message) return { stamp, failure: failureOf(sent, 'the reboot failed', record), next };
   return { stamp, next: record && predates(server, record) ? waitFor(`server ${server.id} to reboot`) : reached };
+}
+
+function logStamp([latest]: InstanceAction[]): string {
+  return `${LOG_STAMP}${latest?.request_id ?? latest?.start_time ?? 'none'}`;
 }
 
 /** Whether this reading of the server is from before the action began. Actions' times are UTC, with no zone. */

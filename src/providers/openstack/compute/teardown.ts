@@ -2,6 +2,7 @@ import { isUuid } from '../../../contract/ids';
 import type { ServerGone, VolumeGone } from '../../../model/goal';
 import { type AttachedVolume, type ProviderFailure, type SentStep, sentStep } from '../../../model/reading';
 import type { Assessment, Look } from '../../cloud';
+import { unlessFailed } from '../../errors';
 import { gone, reached, refuse, step, waitFor } from '../../next';
 import { attachmentTo, type Cinder, isUnusable, otherHolder, type Volume } from './cinder';
 import { failureOf, type Nova } from './nova';
@@ -25,7 +26,7 @@ export async function assessServerGone(nova: Nova, cinder: Cinder, goal: ServerG
 
   const seen = observeServer(server, location);
   const softDeleted = server.status === 'SOFT_DELETED';
-  seen.facts = { ...seen.facts, softDeleted, volumes: await volumesOf(cinder, server, goal, look) };
+  seen.facts = { ...seen.facts, softDeleted, volumes: await volumesOf(nova, cinder, server, goal, look) };
   if (server.status === 'UNKNOWN') return { ...seen, next: waitFor(`Nova to learn the state of server ${serverId}`) };
   if (server.status === 'DELETED' || DELETING_TASKS.includes(server.task ?? '')) {
     return { ...seen, next: waitFor(`Nova to delete server ${serverId}`) };
@@ -34,6 +35,10 @@ export async function assessServerGone(nova: Nova, cinder: Cinder, goal: ServerG
     return { ...seen, next: server.task ? waitFor(`server ${serverId} to finish ${server.task}`) : reached };
   }
   if (server.locked) return { ...seen, next: refuseLocked(server) };
+  if (goal.deleteVolumes === true && !seen.facts.volumes && look.purpose !== 'poll' && look.trail.length === 0) {
+    const message = `This cloud does not show the volumes of server ${serverId}, so deleteVolumes must list their IDs.`;
+    return { ...seen, next: refuse('Unsupported', message) };
+  }
 
   const name = force ? 'force-delete' : 'delete';
   const summary = `Delete server ${serverId}${force ? ', skipping soft deletion' : ''}`;
@@ -57,13 +62,19 @@ async function deletionFailure(
 }
 
 async function volumesOf(
+  nova: Nova,
   cinder: Cinder,
   server: Server,
   goal: ServerGone,
   look: Look,
 ): Promise<AttachedVolume[] | undefined> {
   const deletes = goal.deleteVolumes === true || (goal.deleteVolumes !== false && goal.deleteVolumes.length > 0);
-  const described = server.volumes?.map(async (attached) => {
+  let { volumes } = server;
+  if (!volumes && look.purpose !== 'poll' && server.status !== 'UNKNOWN') {
+    const listing = nova.attachedVolumes(server.id, look);
+    volumes = await (deletes ? listing : unlessFailed(listing));
+  }
+  const described = volumes?.map(async (attached) => {
     const volume = deletes ? await cinder.volume(attached.id, look) : undefined;
     return { ...attached, shared: volume !== undefined && otherHolder(volume, server.id) !== undefined };
   });

@@ -40,19 +40,24 @@ export class IronicApi {
     return isUuid(id) ? this.shared.read(id, call) : this.readNode(id, call);
   }
 
-  /** With the times that show a power action. */
+  /** Never from a listing, which lacks the times that show a power action. */
   wholeNode(id: string, call: Call): Promise<Node | undefined> {
-    return this.readNode(id, call, { whole: true });
+    return this.readNode(id, call);
   }
 
   async macsOf(node: Node, call: Call): Promise<string[]> {
-    const found = await this.ports({ node: node.uuid }, call);
-    return found.filter((port) => port.node_uuid === node.uuid).map((port) => port.address.toLowerCase());
+    return macsIn(await this.listPorts({ node: node.uuid }, call), node);
+  }
+
+  /** For a report: none if Ironic does not show us ports. */
+  async shownMacsOf(node: Node, call: Call): Promise<string[]> {
+    const reply = await this.listPorts({ node: node.uuid }, call);
+    return reply.notOffered ? [] : macsIn(reply, node);
   }
 
   /** The UUID of the node that has a port with this address. */
   async ownerOf(mac: string, call: Call): Promise<string | undefined> {
-    const found = await this.ports({ address: mac }, call);
+    const found = portsIn(await this.listPorts({ address: mac }, call));
     return found.find((port) => port.address.toLowerCase() === mac)?.node_uuid;
   }
 
@@ -61,7 +66,7 @@ export class IronicApi {
     if ((await this.service.microversion(call)) < INVENTORY_VERSION) return undefined;
     const reply = await this.send({ method: 'GET', path: ['nodes', node.uuid, 'inventory'] }, call);
     if (reply.ok) return reply.parse(z.object({ inventory: inventorySchema.nullish() })).inventory ?? undefined;
-    if (reply.status === 403 || reply.status === 404) return undefined;
+    if (reply.notOffered) return undefined;
     throw errorOf(reply);
   }
 
@@ -76,16 +81,14 @@ export class IronicApi {
     return this.service.send(request, call);
   }
 
-  private async ports(filter: Record<string, string>, call: Call): Promise<z.output<typeof ports>['ports']> {
-    const query = { ...filter, fields: 'uuid,address,node_uuid' };
-    const reply = await this.send({ method: 'GET', path: ['ports'], query }, call);
-    if (!reply.ok) throw errorOf(reply);
-    return reply.parse(ports).ports;
+  private listPorts(filter: Record<string, string>, call: Call): Promise<Reply> {
+    return this.send({ method: 'GET', path: ['ports'], query: { ...filter, fields: 'uuid,address,node_uuid' } }, call);
   }
 
-  private async readNode(id: string, call: Call, { whole = false } = {}): Promise<Node | undefined> {
-    const fields = (await this.fields(call)).join(',');
-    const reply = await this.send({ method: 'GET', path: ['nodes', id], query: whole ? {} : { fields } }, call);
+  /** Without `fields`, as one name that this Ironic does not know would fail the read. */
+  private async readNode(id: string, call: Call): Promise<Node | undefined> {
+    await this.supportedVersion(call);
+    const reply = await this.send({ method: 'GET', path: ['nodes', id] }, call);
     if (isNodeNotFound(reply, id)) return undefined;
     if (!reply.ok) throw errorOf(reply);
     const node = reply.parse(nodeSchema);
@@ -100,7 +103,7 @@ export class IronicApi {
     maxRows: number,
     call: Call,
   ): Promise<{ rows: Map<string, Node>; complete: boolean }> {
-    const fields = (await this.fields(call)).join(',');
+    const fields = listedFields(await this.supportedVersion(call)).join(',');
     const wanted = new Set(ids);
     const rows = new Map<string, Node>();
     let marker: string | undefined;
@@ -122,7 +125,7 @@ export class IronicApi {
     return { rows, complete: false };
   }
 
-  private async fields(call: Call): Promise<string[]> {
+  private async supportedVersion(call: Call): Promise<number> {
     const version = await this.service.microversion(call);
     if (version < OLDEST_VERSION) {
       throw new Refusal(
@@ -130,8 +133,23 @@ export class IronicApi {
         `Ironic offers API version 1.${version}, and 1.${OLDEST_VERSION} or later is needed.`,
       );
     }
-    return Object.keys(nodeSchema.shape).filter(
-      (field) => !ONLY_IN_WHOLE_NODE.includes(field) && (FIELD_VERSIONS[field] ?? 0) <= version,
-    );
+    return version;
   }
+}
+
+function listedFields(version: number): string[] {
+  return Object.keys(nodeSchema.shape).filter(
+    (field) => !ONLY_IN_WHOLE_NODE.includes(field) && (FIELD_VERSIONS[field] ?? 0) <= version,
+  );
+}
+
+function portsIn(reply: Reply): z.output<typeof ports>['ports'] {
+  if (!reply.ok) throw errorOf(reply);
+  return reply.parse(ports).ports;
+}
+
+function macsIn(reply: Reply, node: Node): string[] {
+  return portsIn(reply)
+    .filter((port) => port.node_uuid === node.uuid)
+    .map((port) => port.address.toLowerCase());
 }

@@ -1,5 +1,5 @@
 import type { HostPower } from '../../../../model/goal';
-import { sentStep, type ProviderFailure } from '../../../../model/reading';
+import { hasLanded, sentStep, type ProviderFailure } from '../../../../model/reading';
 import { reached } from '../../../next';
 import type { Host, Move, Verdict } from '../host';
 import { operatorsHold } from '../maintenance';
@@ -18,7 +18,7 @@ export function powered(host: Host, { power }: HostPower): Verdict {
     if (!isSettled(host.state)) return host.waitOut({ abortable: true });
     if (power !== 'reboot') return host.facts.power === power ? reached : action;
     const sent = sentStep(host.look.trail, action.name);
-    return sent && sent.stamp !== stamp && !failure && host.facts.power === 'on' ? reached : action;
+    return sent && hasLanded(sent, stamp) && !failure && host.facts.power === 'on' ? reached : action;
   }
 
   return { next: (power === 'off' ? undefined : operatorsHold(node)) ?? advance(), stamp, failure };
@@ -31,7 +31,7 @@ export function powered(host: Host, { power }: HostPower): Verdict {
 export function powerFailure(host: Host, stepName: string, stamp: string): ProviderFailure | undefined {
   const { node, message } = host;
   const sent = sentStep(host.look.trail, stepName);
-  if (!sent || sent.stamp === stamp || node.target_power_state || !node.last_error || !message) return undefined;
+  if (!sent || !hasLanded(sent, stamp) || node.target_power_state || !node.last_error || !message) return undefined;
   // In a failed provision state, that failure's text may be kept.
   if (isFailed(host.state) && !/power|reboot/i.test(message)) return undefined;
   return { id: `${stepName}@${sent.requestId ?? sent.stamp}`, reason: message };

@@ -35,7 +35,8 @@ const ERASE = { clean_steps: [{ interface: 'deploy', step: 'erase_devices' }] };
 const ENDS_OCCUPATION: Transition[] = ['undeploy', 'cancel-work', 'provide'];
 
 export function released(host: Host, goal: HostReleased): Verdict {
-  if (hasOtherTenant(host.facts, goal.tenancy) || hasNextTenant(host)) return { next: reached };
+  const settled = hasOtherTenant(host.facts, goal.tenancy) ? reached : besideNextTenant(host);
+  if (settled) return { next: settled };
   const { node } = host;
   return {
     next:
@@ -48,12 +49,18 @@ export function released(host: Host, goal: HostReleased): Verdict {
 }
 
 /** A next tenant with the same image has the same digest, so only the trail tells it from the last one. */
-function hasNextTenant({ node, state, stamp, facts, look }: Host): boolean {
-  const sent = look.trail.findLast(({ name }) => ENDS_OCCUPATION.some((ending) => ending === name));
-  if (!sent || sent.stamp === stamp || facts.tenancy === undefined) return false;
-  if (state === 'deleting' || state === 'error' || isCleaning(state)) return false;
+function besideNextTenant({ node, name, state, stamp, facts, look }: Host): Move | undefined {
+  const sent = look.trail.findLast((step) => ENDS_OCCUPATION.some((ending) => ending === step.name));
+  if (!sent || sent.stamp === stamp || facts.tenancy === undefined) return undefined;
+  if (state === 'deleting' || state === 'error' || isCleaning(state)) return undefined;
+  if (sent.name !== 'cancel-work' || !sent.unconfirmed) return reached;
   // A wait state moves on by itself, so an unanswered request may never have arrived. The same instance shows that.
-  return !(sent.name === 'cancel-work' && sent.requestId === undefined && node.instance_uuid !== undefined);
+  if (node.instance_uuid !== undefined) return undefined;
+  if (state === 'available' || state === 'manageable') return reached;
+  return refuse(
+    'Conflict',
+    `Host ${name} is "${state}" after a tear-down request that got no answer, and with no instance_uuid nothing tells its tenant from a new one; check who has it, and deprovision it again.`,
+  );
 }
 
 /** Turning `automated_clean` off and back would leave it off for later tenants after a crash. */
