@@ -7,10 +7,9 @@ import {
   type Manager,
 } from '../model/activities';
 import { deliverClaim } from './claims';
-import { interruption } from './failed-calls';
-import { Heartbeat } from './heartbeat';
 import { describeRun, signalIfRunning, untilClosed, writeInFlight } from './runs';
 import { uninterrupted } from './uninterrupted';
+import { watching } from './watching';
 
 const deliver: DeliverClaim = ({ lockId, claim }) =>
   uninterrupted((client) => deliverClaim(client, Context.current().info.taskQueue, lockId, claim));
@@ -22,13 +21,8 @@ export const coordinationActivities: CoordinationActivities = {
   releaseLock: deliver,
 
   awaitClose: ({ workflowId, runId }) =>
-    Heartbeat.during(async (heartbeat) => {
-      const { client, cancellationSignal } = heartbeat.context;
-      try {
-        await client.withAbortSignal(cancellationSignal, () => untilClosed(client, workflowId, runId));
-      } catch (error) {
-        throw cancellationSignal.aborted ? interruption(heartbeat) : error;
-      }
+    watching(async (client) => {
+      await untilClosed(client, workflowId, runId);
       const run = await describeRun(client, workflowId, runId);
       return { writeInFlight: run && writeInFlight(run) };
     }),

@@ -6,9 +6,9 @@ import { statusQuery } from '../contract/messages';
 import { type ChildRun, type Ending, endingOfFailure, endingOfResult, type FleetActivities } from '../model/fleet';
 import type { Clouds } from '../providers/registry';
 import { assess } from './assess';
-import { callingProvider, interruption } from './failed-calls';
-import { Heartbeat } from './heartbeat';
+import { callingProvider } from './failed-calls';
 import { untilClosed } from './runs';
+import { watching } from './watching';
 
 const QUEUEING_PATIENCE_MS = 20 * SECOND;
 const QUEUEING_POLL_MS = 50;
@@ -34,17 +34,6 @@ export function fleetActivities(clouds: Clouds): Omit<FleetActivities, 'checkFle
     awaitQueued: (child) => watching((client, signal) => untilQueued(client, child, signal)),
     awaitEnding: (child) => watching((client) => untilEnded(client, child)),
   };
-}
-
-function watching<T>(watch: (client: Client, signal: AbortSignal) => Promise<T>): Promise<T> {
-  return Heartbeat.during(async (heartbeat) => {
-    const { client, cancellationSignal } = heartbeat.context;
-    try {
-      return await client.withAbortSignal(cancellationSignal, () => watch(client, cancellationSignal));
-    } catch (error) {
-      throw cancellationSignal.aborted ? interruption(heartbeat) : error;
-    }
-  });
 }
 
 /** A volume operation leaves the phase `starting` only once the lock has its claim. */

@@ -72,7 +72,7 @@ export interface Answer {
   lockRunId?: string;
   /** The lock has stopped the server and owes it a start. */
   serverDown: boolean;
-  settle?: LooseEnd;
+  settle?: LooseEnd[];
   /** The stop or the start failed. A `final` failure is not worth another attempt. */
   failure?: { type: FailureType; message: string; final: boolean };
 }
@@ -100,7 +100,7 @@ export interface OwedStart extends Caller {
 export interface LockMemo {
   holder?: Claim;
   owedStart?: OwedStart;
-  settle?: LooseEnd;
+  settle?: LooseEnd[];
 }
 
 /** The lock workflow's argument. */

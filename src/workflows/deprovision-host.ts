@@ -2,10 +2,10 @@ import { lockIdFor } from '../model/lock';
 import { hasOtherTenant } from '../model/reading';
 import { planTeardown } from './hosts/plans';
 import { noteTarget, type Target } from './hosts/target';
-import { abandon, type Ending, release } from './hosts/teardown';
+import { type Ending, release } from './hosts/teardown';
 import { withLock } from './lock/with-lock';
 import { endManagement } from './manage/marker';
-import { AttemptsUsedUp, throwIfRefused } from './steps/failures';
+import { throwIfRefused } from './steps/failures';
 import { operation } from './steps/operation';
 import { watchReservation } from './steps/reservation';
 import type { Run } from './steps/run';
@@ -37,10 +37,5 @@ async function underLock(run: Run, { scope, goal }: Target, mayAbandon: boolean)
   if (hasOtherTenant(found.facts, goal.tenancy)) return { outcome: 'reassigned' };
   throwIfRefused(found);
   await endManagement(lockIdFor('manager', scope, goal.hostId));
-  try {
-    return await release(run, goal, found);
-  } catch (error) {
-    if (error instanceof AttemptsUsedUp && mayAbandon) return abandon(run, goal, error);
-    throw error;
-  }
+  return release(run, goal, found, mayAbandon);
 }

@@ -9,8 +9,6 @@ import { endingFor } from './steps/failures';
 import { admit, succeed } from './steps/operation';
 import { Run } from './steps/run';
 
-const MAX_HISTORY_LENGTH = 1000;
-
 /** Registers or adopts a host, inspects it, provisions it and holds its power. `carried` is for its own next run. */
 export async function manageHost(input: Input<'manageHost'>, carried?: Managed): Promise<Result<'manageHost'>> {
   const run = new Run();
@@ -29,7 +27,7 @@ export async function manageHost(input: Input<'manageHost'>, carried?: Managed):
     run.progress.concerns(parsed.host.name);
     run.policy = retryPolicy(hostRetry, parsed.retry);
     manager ??= new HostManager(run, await begin(run, parsed));
-    while (!manager.released && !historyIsLong()) await manager.turn();
+    while (!manager.released && !manager.historyIsLong) await manager.turn();
     await condition(allHandlersFinished);
   } catch (error) {
     throw endingFor(run, error);
@@ -54,9 +52,4 @@ async function begin(run: Run, { host, desired }: Parsed<'manageHost'>): Promise
   const state: Managed = { ...blank, host, desired, claim: uuid4(), scope: '' };
   const { scope } = await run.vet({ goals: goalsOf(state), manages: true });
   return { ...state, scope };
-}
-
-function historyIsLong(): boolean {
-  const { continueAsNewSuggested, historyLength } = workflowInfo();
-  return continueAsNewSuggested || historyLength > MAX_HISTORY_LENGTH;
 }

@@ -49,12 +49,14 @@ async function reboot(run: Run, goal: ServerPower | HostPower): Promise<Pursuit>
       beforeWrite: ({ facts }) => (wasRunning ||= facts.power === 'on'),
     });
   } catch (error) {
-    if (!wasRunning || !isCancellation(error)) throw error;
-    await cleanUp(run, 'restoring the power', async () => {
-      const on = { ...goal, power: 'on' } as const;
-      const from = await run.look(on);
-      if (from.next.kind === 'step') await converge(run, on, { phase: 'cleaning-up', from });
-    });
+    if (wasRunning && isCancellation(error)) await cleanUp(run, 'restoring the power', () => powerOnIfOff(run, goal));
+    if (wasRunning && run.progress.lastReading?.facts.power === 'off') run.leftBehind.set('power', 'it is off');
     throw error;
   }
+}
+
+async function powerOnIfOff(run: Run, goal: ServerPower | HostPower): Promise<void> {
+  const on = { ...goal, power: 'on' } as const;
+  const from = await run.look(on);
+  if (from.next.kind === 'step' || from.facts.power === 'off') await converge(run, on, { phase: 'cleaning-up', from });
 }

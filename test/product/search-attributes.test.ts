@@ -55,6 +55,14 @@ describe('with the search attributes registered', () => {
     await expectListed('RackhandPhase = "backing-off" OR RackhandErrorType = "OperationFailed"', []);
   });
 
+  test.concurrent('more volumes than an attribute can hold do not block the workflow', async () => {
+    const serverId = rig.sandbox.openstack.nova.addServer().id;
+    const deleteVolumes = Array.from({ length: 56 }, () => randomUUID());
+    const handle = await rig.start('terminateServer', { cloud, serverId, deleteVolumes });
+    expect(await handle.result()).toMatchObject({ deletedVolumeIds: deleteVolumes });
+    await expectListed(`RackhandResource = "${serverId}"`, [handle]);
+  });
+
   test.concurrent('an ID too long to index does not block the workflow', async () => {
     const failure = await rig.fail('terminateServer', { cloud, serverId: 'é'.repeat(255), mustExist: true });
     expect(failure.type).toMatch(/NotFound|InvalidInput/);

@@ -10,7 +10,10 @@ export async function startWorkerProcess(dist: string, env: Record<string, strin
   let output = '';
   for (const stream of [child.stdout, child.stderr]) stream.on('data', (chunk) => (output += chunk));
   const exited = new Promise<number | null>((resolve) => child.once('close', resolve));
-  await Promise.race([eventually(() => output.includes('RUNNING') || child.exitCode !== null), exited]);
+  await eventually(() => output.includes('RUNNING') || child.exitCode !== null).catch((error) => {
+    child.kill('SIGKILL');
+    throw error;
+  });
   if (child.exitCode !== null) throw new Error(`The worker exited with ${child.exitCode}:\n${output}`);
   return {
     pid: child.pid!,

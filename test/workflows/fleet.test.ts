@@ -206,7 +206,7 @@ describe('planning', () => {
     look.release();
     expect((await inPhase(fleet, 'awaiting-approval')).activity).toMatch(/did not count/);
     const details = await detailsOf(fleet);
-    expect(details).toContain('**1** cause downtime, **1** lose data and **1** are refused');
+    expect(details).toContain('With downtime: **1**. With data loss: **1**. Refused as things stand: **1**.');
     expect(details).toContain('<b>Bold');
     expect(details.replace(/`[^`]*`/g, '')).not.toContain('<b>');
 
@@ -241,6 +241,22 @@ describe('planning', () => {
       { index: 5, outcome: 'provisioned' },
     ]);
     expect(taken.flatMap(writesTo)).toEqual([]);
+  });
+
+  test.concurrent('does not run a teardown that the approved plan showed as refused', async () => {
+    const { id } = nova().addServer({ locked: true });
+    const { uuid: hostId } = ironic().addNode({ state: 'active' }).record;
+    ironic().setMaintenance(hostId, true, 'Replacing a fan');
+    const operations = [terminating(id), op('deprovisionHost', { hostId })];
+    const fleet = await rig.start('runFleet', { operations, requireApproval: true, maxFailures: 2 });
+    await inPhase(fleet, 'awaiting-approval');
+    nova().update(id, { locked: false });
+    await forceContinueAsNew(rig, fleet);
+
+    await fleet.signal('approve');
+    const refused = { errorType: 'Protected' };
+    expect(await fleet.result()).toMatchObject({ failed: 2, results: [refused, refused], unfinished: [[0, 1]] });
+    expect([id, hostId].flatMap(writesTo)).toEqual([]);
   });
 
   test.concurrent('goes on planning across a continue-as-new', async () => {

@@ -229,6 +229,24 @@ describe('the next holder waits for', () => {
     expect(await outcomesOf([waiter])).toEqual(['attached']);
   });
 
+  test.concurrent('an unfinished attachment, even if the next holder died before it began', async () => {
+    const scene = new Scene(rig);
+    const volume = scene.block();
+    const attaching = volume.behaviour.hold('attach');
+    const holder = await scene.attach(volume);
+    await attaching.arrived;
+    const doomed = await scene.attach(scene.block());
+    await statusOf(doomed, ({ phase }) => phase === 'queued');
+    await holder.terminate();
+    await statusOf(doomed, ({ phase }) => phase === 'settling');
+    await doomed.terminate();
+
+    const next = await scene.start('setPower', { power: 'off' });
+    expect((await statusOf(next, ({ phase }) => phase === 'settling')).activity).toContain(volume.id);
+    attaching.release();
+    expect(await outcomesOf([next])).toEqual(['changed']);
+  });
+
   test.concurrent('an unfinished attachment, even if the lock ended and another holder gave up meanwhile', async () => {
     const scene = new Scene(rig);
     const volume = scene.block();

@@ -22,6 +22,10 @@ export interface Started {
 export async function start(fleet: Fleet, operation: Operation): Promise<Started> {
   const planning = fleet.stage === 'planning';
   const { input, workflow, taskQueue } = operation;
+  if (operation.refusedAs) {
+    const errorMessage = 'It was not started: the approved plan showed this teardown as refused.';
+    return { ending: Promise.resolve({ errorType: operation.refusedAs, errorMessage }) };
+  }
   const workflowId = fleet.childId(operation);
   const handedDown = {
     ...(planning ? { ...input, dryRun: true } : approvedInput(operation)),

@@ -54,7 +54,7 @@ function sections(fleet: Fleet): string[] {
   const { total, succeeded, failed, skipped, running } = ledger.progress;
   if (stage === 'awaiting-approval' || (stage === 'planning' && phase === 'done')) {
     const { downtime, dataLoss, refused } = plan.totals;
-    const totals = `Of ${total} operations, **${downtime}** cause downtime, **${dataLoss}** lose data and **${refused}** are refused as things stand.`;
+    const totals = `Operations: **${total}**. With downtime: **${downtime}**. With data loss: **${dataLoss}**. Refused as things stand: **${refused}**.`;
     return ['', '#### Plan', '', totals, ...listed('Steps', stepsOf(plan, total))];
   }
   const failures = ledger.failures.slice(0, MAX_SHOWN).map((entry) => `${fleet.childId(entry)}: ${entry.errorMessage}`);

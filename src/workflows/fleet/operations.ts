@@ -1,5 +1,6 @@
 import { normaliseId } from '../../contract/ids';
 import type { OperationName } from '../../contract/inputs';
+import type { Ending } from '../../model/fleet';
 
 /** The fields that a fleet reads of an input. It has been validated, but is as the caller wrote it. */
 export interface RawInput {
@@ -25,17 +26,20 @@ export interface Operation {
   taskQueue: string;
   /** The only tenancy that it may tear down, once a plan has shown it. */
   heldTo?: string;
+  /** Why the plan showed this teardown as refused. Nobody approved its data loss, so it is not run. */
+  refusedAs?: Ending['errorType'];
 }
 
 /** Without keys, 10,000 operations and their tenancies fit in one payload. */
-export type PackedOperation = [number, number, OperationName, RawInput, string, string?];
+export type PackedOperation = [number, number, OperationName, RawInput, string, string?, Ending['errorType']?];
 
-export function pack({ index, server, workflow, input, taskQueue, heldTo }: Operation): PackedOperation {
+export function pack({ index, server, workflow, input, taskQueue, heldTo, refusedAs }: Operation): PackedOperation {
+  if (refusedAs) return [index, server, workflow, input, taskQueue, '', refusedAs];
   return heldTo ? [index, server, workflow, input, taskQueue, heldTo] : [index, server, workflow, input, taskQueue];
 }
 
-export function unpack([index, server, workflow, input, taskQueue, heldTo]: PackedOperation): Operation {
-  return { index, server, workflow, input, taskQueue, heldTo };
+export function unpack([index, server, workflow, input, taskQueue, heldTo, refusedAs]: PackedOperation): Operation {
+  return { index, server, workflow, input, taskQueue, heldTo: heldTo || undefined, refusedAs };
 }
 
 /** The server or host, unless that is yet to be chosen. */

@@ -23,7 +23,9 @@ export function addToPlan({ totals, lines }: Plan, operation: Operation, dryRun:
   if (refused) totals.refused++;
   if (dryRun.downtime) totals.downtime++;
   if (dryRun.dataLoss) totals.dataLoss++;
-  operation.heldTo = tenancyShown(operation, dryRun);
+  const isTeardown = operation.workflow === 'terminateServer' || operation.workflow === 'deprovisionHost';
+  if (refused && isTeardown) operation.refusedAs = dryRun.errorType;
+  else operation.heldTo = tenancyShown(operation, dryRun);
 
   const said = refused ? `Refused (${dryRun.errorType}): ${dryRun.errorMessage}` : dryRun.steps?.join(' ');
   const held = operation.heldTo ? ` (tenancy ${operation.heldTo})` : '';

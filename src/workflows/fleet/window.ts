@@ -1,5 +1,5 @@
 import { CancellationScope, condition } from '@temporalio/workflow';
-import type { ChildRun, Ending } from '../../model/fleet';
+import { type ChildRun, type Ending, hasFailed } from '../../model/fleet';
 import { pause, stopIfCancelled, until } from '../steps/scopes';
 import { reading } from './activities';
 import { askToCancel, start, watchInherited } from './children';
@@ -24,6 +24,7 @@ class Window {
   /** Groups of which some member has yet to start. */
   private launching = 0;
   private changed = false;
+  private readonly failures = new Set<number>();
 
   constructor(private readonly fleet: Fleet) {}
 
@@ -92,7 +93,7 @@ class Window {
 
     let answers = true;
     for (const [operation, child] of members) {
-      if (this.calledOff) {
+      if (this.calledOff || fleet.halted || group.some(({ index }) => this.failures.has(index))) {
         fleet.children.delete(child.index);
         fleet.ledger.mark(child.index, 'skipped');
         continue;
@@ -119,6 +120,7 @@ class Window {
   private settleWhen(child: Child, ending: Promise<Ending>): void {
     void ending.then((ended) => {
       this.fleet.settle(child, ended);
+      if (hasFailed(ended)) this.failures.add(child.index);
       this.changed = true;
     });
   }

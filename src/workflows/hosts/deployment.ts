@@ -1,4 +1,6 @@
+import { Refusal } from '../../contract/failures';
 import type { Result } from '../../contract/results';
+import { hasOtherTenant } from '../../model/reading';
 import { converge } from '../steps/converge';
 import { isReached } from '../steps/plan';
 import type { Run } from '../steps/run';
@@ -23,6 +25,11 @@ export async function deploy(run: Run, order: Order, hostId: string): Promise<Re
   });
   order.tookHost = false;
   const { addresses = [], tenancy } = reading.facts;
+  // Another tenant's host is the answer only if it was named, and ran the image before this run began.
+  if (hasOtherTenant(reading.facts, goal.tenancy) && !(order.hostId && isReached(found))) {
+    run.leftBehind.delete('host');
+    throw new Refusal('Conflict', `another tenant has taken host ${hostId} meanwhile`);
+  }
   const outcome = isReached(found) ? 'already-provisioned' : 'provisioned';
   return { outcome, ...run.where, hostId, addresses, tenancy };
 }

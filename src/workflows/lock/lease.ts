@@ -47,12 +47,12 @@ export class Lease {
   }
 
   /** Returns what the last holder may have left in motion. */
-  async acquire(): Promise<LooseEnd | undefined> {
+  async acquire(): Promise<LooseEnd[]> {
     const { settle } = await this.ask('Take the lock', { wants: 'turn', looseEnd: this.looseEnd }, () =>
       this.run.progress.set({ phase: 'queued', activity: 'Waiting for the lock' }),
     );
     this.run.progress.set({ waitingFor: undefined, lockHolder: undefined });
-    return settle;
+    return settle ?? [];
   }
 
   /** Has the lock stop the server. The lock starts it again, whatever becomes of this run. */

@@ -6,12 +6,14 @@ import { countFailure } from '../steps/converge';
 import { type FailedAttempt, refusalOrRethrow } from '../steps/failures';
 import { Pursuit } from '../steps/pursuit';
 import type { Run } from '../steps/run';
-import { until } from '../steps/scopes';
+import { pause, until } from '../steps/scopes';
 import { summaryOf, withoutFullStop } from '../steps/ui-text';
 
 const ADMITS_FOR_MS = 10 * MINUTE;
 /** Requests that were sent together can arrive after a very quick stop. A real stop takes longer than this anyway. */
 const GATHERS_FOR_MS = 2 * SECOND;
+/** A stop whose reply was lost may still land, and the restart must not look before it has. */
+const UNANSWERED_STOP_MS = 5 * SECOND;
 const RESTART: RetryPolicy = {
   initialInterval: 2 * SECOND,
   backoffCoefficient: 2,
@@ -114,7 +116,9 @@ export class PowerWindow {
     );
     if (typeof result !== 'symbol') return result;
     // Cancelling waits for a write in flight, which may turn out to have been accepted.
-    return pursuit.wrote ? pursuit.attempt() : undefined;
+    if (pursuit.wrote) return pursuit.attempt();
+    if (this.isOpen) await pause(UNANSWERED_STOP_MS, 'Give a stop that got no answer time to show');
+    return undefined;
   }
 
   private pursue(

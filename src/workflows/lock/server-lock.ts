@@ -27,6 +27,7 @@ import { PowerWindow } from './power-window';
 import { claimSignal, writeEndedSignal } from './signals';
 
 const MAX_HISTORY_LENGTH = 2000;
+const MAX_LOOSE_ENDS = 16;
 
 /** One writer at a time for one server. It ends when idle, and ignores cancellation, which would strand its users. */
 export function serverLock(state?: LockState): Promise<void> {
@@ -46,8 +47,8 @@ class ServerLock {
   private readonly queue: LockQueue;
   private readonly notices: Notices;
   private readonly window: PowerWindow;
-  private settle?: LooseEnd;
-  private savedSettle?: LooseEnd;
+  private settle?: LooseEnd[];
+  private savedSettle?: LooseEnd[];
   private turn?: Turn;
   private endedWrites: string[];
 
@@ -116,7 +117,9 @@ class ServerLock {
 
     if (holder.wants !== 'release') await this.letWriteEnd(turn.death?.writeInFlight);
     queue.dismiss(holder);
-    this.settle = holder.finished ? undefined : (holder.looseEnd ?? this.settle);
+    // A holder that died may never have begun, so its loose end joins the earlier ones and does not replace them.
+    if (holder.finished) this.settle = undefined;
+    else if (holder.looseEnd) this.settle = [...(this.settle ?? []), holder.looseEnd].slice(0, MAX_LOOSE_ENDS);
     if (holder.powerDecided) this.window.close();
     // Otherwise the next holder's memo follows at once, or the lock ends and needs none.
     if (queue.waiting.length === 0 && (this.settle !== this.savedSettle || this.window.isOpen)) this.save();

@@ -44,12 +44,12 @@ export async function withLock<T>(run: Run, options: LockOptions, work: (lease: 
   let waitedForRestart: boolean;
   try {
     const askedAt = Date.now();
-    const looseEnd = await lease.acquire();
+    const looseEnds = await lease.acquire();
     metricMeter
       .createHistogram('rackhand_lock_wait_ms', 'int', 'ms', 'Time spent in the queue for a lock')
       .record(Date.now() - askedAt, { cloud: run.caller.cloud });
     run.lease = lease;
-    if (looseEnd) await letSettle(run, looseEnd);
+    if (looseEnds.length > 0) await letSettle(run, looseEnds);
     stage = 'unfinished';
     result = await work(lease);
     stage = 'finished';
@@ -85,19 +85,20 @@ function receive(notice: Notice): void {
   CancellationScope.nonCancellable(release).catch(() => undefined);
 }
 
-async function letSettle(run: Run, { cloud, goal }: LooseEnd): Promise<void> {
-  const summary = `Let the last holder's work on ${nounFor(goal)} settle`;
-  run.progress.set({ phase: 'settling', activity: `Waiting for the last holder's work on ${nounFor(goal)} to settle` });
-  await within(SETTLE_LIMIT_MS, summary, async () => {
-    const request = { cloud, goal, trail: [] };
-    try {
-      let reading = await provider(summary).look(request);
-      while (reading.next.kind === 'wait') {
-        ({ reading } = await provider(summary).waitForChange({ ...request, since: fingerprint(reading) }));
-      }
-    } catch (error) {
-      // That was another run's goal, and its refusal says nothing about ours.
-      refusalOrRethrow(error);
-    }
+async function letSettle(run: Run, looseEnds: LooseEnd[]): Promise<void> {
+  await within(SETTLE_LIMIT_MS, "Limit for earlier holders' work to settle", async () => {
+    // Those were other runs' goals, and a refusal of one says nothing about ours.
+    for (const looseEnd of looseEnds) await untilAtRest(run, looseEnd).catch(refusalOrRethrow);
   });
+}
+
+async function untilAtRest(run: Run, { cloud, goal }: LooseEnd): Promise<void> {
+  const work = `the last holder's work on ${nounFor(goal)}`;
+  run.progress.set({ phase: 'settling', activity: `Waiting for ${work} to settle` });
+  const activities = provider(`Let ${work} settle`);
+  const request = { cloud, goal, trail: [] };
+  let reading = await activities.look(request);
+  while (reading.next.kind === 'wait') {
+    ({ reading } = await activities.waitForChange({ ...request, since: fingerprint(reading) }));
+  }
 }

@@ -1,4 +1,4 @@
-import { condition, defineSignal, setHandler } from '@temporalio/workflow';
+import { condition, defineSignal, setHandler, workflowInfo } from '@temporalio/workflow';
 import { formatDuration, SECOND } from '../../contract/duration';
 import type { Refusal } from '../../contract/failures';
 import type { Phase } from '../../contract/messages';
@@ -19,6 +19,7 @@ import { claimManagement } from './marker';
 import { type Managed, type Need, needOf } from './state';
 
 const hostReleasedSignal = defineSignal(HOST_RELEASED_SIGNAL);
+const MAX_HISTORY_LENGTH = 1000;
 const UNREADABLE_RETRY_MS = 15 * SECOND;
 
 /** Looks after one host, a turn at a time. */
@@ -117,7 +118,7 @@ export class HostManager {
       if (!this.counts(refusal)) return;
       if (!state.established && !(refusal instanceof AttemptsUsedUp)) throw refusal;
       const count = countFailure(run, { type: refusal.type, reason: refusal.message });
-      if (need === 'deploy') state.failedDeploys++;
+      if (need === 'deploy' && !this.disturbed) state.failedDeploys++;
       state.credentialsTried = run.progress.lastReading?.facts.bmcOutdated;
       if (!this.disturbed) state.retryAt = Date.now() + backoffMs(run.policy, count, Math.random());
     }
@@ -163,7 +164,13 @@ export class HostManager {
   }
 
   private get woken(): boolean {
-    return this.released || this.disturbed || this.run.retryRequested;
+    return this.released || this.disturbed || this.run.retryRequested || this.historyIsLong;
+  }
+
+  /** Even an idle host's history grows, with the reports of calls that fail. */
+  get historyIsLong(): boolean {
+    const { continueAsNewSuggested, historyLength } = workflowInfo();
+    return continueAsNewSuggested || historyLength > MAX_HISTORY_LENGTH;
   }
 
   private get backingOff(): boolean {

@@ -19,6 +19,8 @@ export function awaitedAfterWrite(goal: Goal): string {
       return `volume ${goal.volumeId} to attach to server ${goal.serverId}`;
     case 'volumeDetached':
       return `volume ${goal.volumeId} to detach from server ${goal.serverId}`;
+    case 'hostRecorded':
+      return `the new record of ${nounFor(goal)} to show`;
     case 'serverPower':
     case 'hostPower':
       return `${nounFor(goal)} to ${goal.power === 'reboot' ? 'reboot' : `power ${goal.power}`}`;

@@ -2,6 +2,7 @@ import type { SearchAttributeUpdatePair } from '@temporalio/common';
 import { defineSignal, setCurrentDetails, setHandler, upsertSearchAttributes } from '@temporalio/workflow';
 import { type Status, statusQuery } from '../../contract/messages';
 import { type SearchAttributeName, searchAttributes } from '../../contract/search-attributes';
+import { jsonBytes } from '../../contract/text';
 import { CALL_ERROR_SIGNAL } from '../../model/activities';
 import type { Caller } from '../../model/lock';
 import type { Reading } from '../../model/reading';
@@ -80,7 +81,7 @@ export class Progress {
   private index(): void {
     const values: Record<SearchAttributeName, string | string[] | undefined> = {
       RackhandCloud: this.caller?.cloud,
-      RackhandResource: this.resources.size > 0 ? [...this.resources].filter(fitsIndex) : undefined,
+      RackhandResource: this.resources.size > 0 ? indexable([...this.resources]) : undefined,
       RackhandPhase: this.status.phase,
       RackhandErrorType: this.status.errorType,
     };
@@ -100,4 +101,10 @@ export class Progress {
 /** A value over Temporal's 255 bytes would block the workflow. */
 function fitsIndex(value: string): boolean {
   return value.length * (/^[ -~]*$/.test(value) ? 1 : 4) <= 255;
+}
+
+/** So would a list over 2 KB. The server comes first, so only the last of very many volumes are left out. */
+function indexable(values: string[]): string[] {
+  let bytes = 0;
+  return values.filter((value) => fitsIndex(value) && (bytes += jsonBytes(value) + 1) <= 1500);
 }

@@ -23,6 +23,22 @@ describe('on Ironic', () => {
     expect([refused.hits, site.count(hostId, 'active')]).toEqual([2, 2]);
   });
 
+  test.concurrent('a host that another tenant deployed with the same image during a backoff is not ours', async () => {
+    const { id: hostId } = site.ironic.addNode({ fail: { deploy: 1 } });
+    const input = { cloud: 'sandbox', hostId, ...site.image, retry: { initialInterval: '10m' } };
+    const handle = await rig.start('provisionHost', input);
+    await statusOf(handle, ({ nextRetryAt }) => nextRetryAt);
+    site.ironic.update(hostId, {
+      provision_state: 'active',
+      target_provision_state: null,
+      instance_uuid: randomUUID(),
+    });
+    const writes = site.writes(hostId).length;
+    await handle.signal('retryNow');
+    expect(await failureOf(handle)).toMatchObject({ type: 'Conflict', details: { leftBehind: [] } });
+    expect(site.writes(hostId)).toHaveLength(writes);
+  });
+
   test.concurrent('an update that changes nothing is skipped, and a lasting conflict is reported', async () => {
     const host = hostSpec(site.addBmc('on').address, { adopt: true });
     const { hostId } = await site.run('registerHost', host);
