@@ -13,6 +13,8 @@ import { audit } from './audit';
 import type { Heartbeat } from './heartbeat';
 import { uninterrupted } from './uninterrupted';
 
+/** The read that proposed a conflicting write may have been stale, so the next one does not follow at once. */
+const REPLICA_LAG_MS = 500;
 const READ_BACK_GAPS_MS = [0, 25, 75, 150];
 
 /** One try of a write: look, note the intent durably, send once. */
@@ -48,6 +50,7 @@ export async function write(
     }
     if (!(error instanceof Refusal)) throw error;
     // Providers refuse a repeat, or a write that lost a race, as they refuse a wrong one. Only a read tells which.
+    if (error.type === 'Conflict') await sleep(REPLICA_LAG_MS);
     const again = await assess(clouds, request, call);
     const now = toReading(again);
     if (dueStep(request, again, now) && !hasMoved(before, now)) throw error;

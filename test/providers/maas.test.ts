@@ -258,6 +258,16 @@ describe('registering and inspecting on MAAS', () => {
     });
   });
 
+  it('finds a new record by its MAC address while the search by name lags', async () => {
+    const { id, hostname: name, macs } = maas.addMachine();
+    core.faults.inject({ where: ({ query }) => 'hostname' in query }, { kind: 'status', status: 200, body: [] });
+    const host = hostAt('192.0.2.9', { name, bootMac: macs[0] });
+    expect(await assess(cloud, { kind: 'hostRecorded', host, marker: MARKER })).toMatchObject({
+      next: { kind: 'reached' },
+      facts: { id },
+    });
+  });
+
   it('adopts a running host as Deployed', async () => {
     const { reading } = await register(hostAt(maas.addBmc({ power: 'on' }).address, { adopt: true }));
     expect(reading).toMatchObject({ state: 'Deployed', next: { kind: 'reached' }, facts: { power: 'on' } });

@@ -18,16 +18,16 @@ export async function hostRecorded(
   const { name, bootMac } = goal.host;
   // A host name is unique across domains, and MAAS filters on it alone.
   const [hostname = name] = name.split('.');
-  const named = (await api.machines({ hostname }, look)).find((machine) => sameName(machine.hostname, hostname));
-  if (named) {
-    const seen = new Sighting(api, named, look);
-    if (name === hostname || sameName(named.fqdn, name)) return seen.brief(reached);
-    return absent(refuse('Conflict', `The host name ${hostname} is taken by machine ${named.id}, in another domain.`));
-  }
-
-  const holder = bootMac === undefined ? undefined : await holderOf(api, bootMac, look);
+  const isNamed = (machine: Machine): boolean => sameName(machine.hostname, hostname);
+  const named = (await api.machines({ hostname }, look)).find(isNamed);
+  // The search by MAC may be the first to show a record that was made a moment ago.
+  const holder = named ?? (bootMac === undefined ? undefined : await holderOf(api, bootMac, look));
   if (!holder) return absent(await creation(api, secrets, goal));
   const seen = new Sighting(api, holder, look);
+  if (isNamed(holder)) {
+    if (name === hostname || sameName(holder.fqdn, name)) return seen.brief(reached);
+    return absent(refuse('Conflict', `The host name ${hostname} is taken by machine ${holder.id}, in another domain.`));
+  }
   if (!holder.description?.includes(goal.marker)) {
     return absent(refuse('Conflict', `The MAC address ${bootMac} already belongs to machine ${seen.label}.`));
   }
