@@ -46,6 +46,18 @@ module.exports = defineConfig(
   },
   layerRules,
   {
+    files: ['src/{workflows,model,contract}/**'],
+    rules: {
+      'no-restricted-syntax': [
+        'error',
+        ...["[kind='let']", " > VariableDeclarator > :matches(NewExpression, ArrayExpression[elements.length=0])"].map((rest) => ({
+          selector: `:matches(Program, Program > ExportNamedDeclaration) > VariableDeclaration${rest}`,
+          message: 'All workflow runs share this module, so state belongs on the Run.',
+        })),
+      ],
+    },
+  },
+  {
     files: ['test/**/*.ts'],
     extends: [jest.configs['flat/recommended']],
     rules: {

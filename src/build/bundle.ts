@@ -5,7 +5,9 @@ import { WORKFLOW_BUNDLE } from '../runtime/paths';
 /** Bundling takes seconds, so the build does it and no worker has to. */
 async function bundle(): Promise<void> {
   const workflowsPath = require.resolve('../workflows');
-  const { code } = await bundleWorkflowCode({ workflowsPath, logger: new DefaultLogger('WARN') });
+  // Otherwise every run evaluates all our modules again. In return they may hold no state, which ESLint checks.
+  const preloadModules = [workflowsPath];
+  const { code } = await bundleWorkflowCode({ workflowsPath, preloadModules, logger: new DefaultLogger('WARN') });
   await writeFile(WORKFLOW_BUNDLE, code);
 }
 

@@ -19,10 +19,6 @@ import { claimSignal, noticeSignal } from './signals';
 /** Something that is stuck for good, such as a volume that never detaches, must not block the server for good. */
 const SETTLE_LIMIT_MS = 30 * SECOND;
 
-// Module state belongs to one workflow run.
-const leases = new Map<string, Lease>();
-let ticketsIssued = 0;
-
 export interface LockOptions {
   lockId: string;
   intent: Intent;
@@ -33,8 +29,11 @@ export interface LockOptions {
 /** Runs `work` as the only writer, and lets go however it ends. */
 export async function withLock<T>(run: Run, options: LockOptions, work: (lease: Lease) => Promise<T>): Promise<T> {
   await stopIfCancelled();
-  if (ticketsIssued === 0) setHandler(noticeSignal, receive, { description: 'Internal: news from a lock' });
-  const ticket = `${workflowInfo().runId}/${++ticketsIssued}`;
+  const { leases } = run;
+  if (run.ticketsIssued === 0) {
+    setHandler(noticeSignal, (notice) => receive(run, notice), { description: 'Internal: news from a lock' });
+  }
+  const ticket = `${workflowInfo().runId}/${++run.ticketsIssued}`;
   const lease = new Lease(run, options.lockId, ticket, options.intent, options.looseEnd);
   const outer = run.lease;
   leases.set(ticket, lease);
@@ -64,7 +63,7 @@ export async function withLock<T>(run: Run, options: LockOptions, work: (lease: 
   return result;
 }
 
-function receive(notice: Notice): void {
+function receive({ leases }: Run, notice: Notice): void {
   const lease = leases.get(notice.ticket);
   // A workflow task that was lost after its claim went out can leave the same ticket at another lock.
   if (lease?.lockId === notice.lockId) return lease.receive(notice);

@@ -82,7 +82,7 @@ function applied(run: Run, state: Managed, { bmc, reimage, ...fields }: Change):
   };
 }
 
-/** Each workflow run evaluates the modules that it imports, and the schemas are dear. Few runs ever need them. */
+/** zod keeps state, so runs cannot share it as they share our modules. Only a run that needs it loads it. */
 function parse(raw: unknown): Change {
   /* eslint-disable @typescript-eslint/no-require-imports */
   const { setDesiredInput } = require('../../contract/inputs') as typeof Inputs;

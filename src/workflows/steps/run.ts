@@ -23,6 +23,9 @@ export class Run {
   location: Location = {};
   /** The innermost lock that the run holds. */
   lease?: Lease;
+  /** Every lock that it holds or waits for, by ticket. */
+  readonly leases = new Map<string, Lease>();
+  ticketsIssued = 0;
   /** When the run was asked to begin, after any start delay. It orders the queue, and the deadline counts from it. */
   since = workflowInfo().startTime.getTime() + (workflowInfo().cronScheduleToScheduleInterval ?? 0);
   requestId?: string;
