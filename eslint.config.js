@@ -50,10 +50,12 @@ module.exports = defineConfig(
     rules: {
       'no-restricted-syntax': [
         'error',
-        ...["[kind='let']", " > VariableDeclarator > :matches(NewExpression, ArrayExpression[elements.length=0])"].map((rest) => ({
-          selector: `:matches(Program, Program > ExportNamedDeclaration) > VariableDeclaration${rest}`,
-          message: 'All workflow runs share this module, so state belongs on the Run.',
-        })),
+        ...["[kind='let']", ' > VariableDeclarator > :matches(NewExpression, ArrayExpression[elements.length=0])'].map(
+          (rest) => ({
+            selector: `:matches(Program, Program > ExportNamedDeclaration) > VariableDeclaration${rest}`,
+            message: 'All workflow runs share this module, so state belongs on the Run.',
+          }),
+        ),
       ],
     },
   },

@@ -13,7 +13,7 @@ module.exports = {
   maxConcurrency: 8,
   projects: [
     { displayName: 'unit', transform, roots: roots('unit', 'config', 'providers', 'sandbox') },
-    { displayName: 'temporal', ...onTemporal, roots: roots('workflows', 'product') },
+    { displayName: 'temporal', ...onTemporal, roots: roots('workflows', 'product', 'released') },
     { displayName: 'lab', ...onTemporal, roots: roots('lab') },
   ],
 };

@@ -8,6 +8,7 @@ import { freePort } from '../../src/dev/ports';
 import { eventually } from '../support/eventually';
 import { quickRetry, useRig } from '../support/rig';
 import { jsonLines, type Launched, useCommands } from './support/command';
+import { testWithOpenssl } from '../support/openssl';
 
 const commands = useCommands();
 const rig = useRig({ workers: 0, files: { 'rackhand.yaml': 'clouds:\n  broken:\n    provider: nobody\n' } });
@@ -123,7 +124,7 @@ test.concurrent('a worker that still waits for Temporal stops cleanly', async ()
   expect((await worker.ended).code).toBe(0);
 });
 
-test.concurrent('a worker reaches Temporal over mutual TLS, from a profile', async () => {
+testWithOpenssl('a worker reaches Temporal over mutual TLS, from a profile', async () => {
   const [cert, key] = ['cert.pem', 'key.pem'].map((name) => join(rig.folder, name));
   const request = 'req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2 -subj /CN=temporal.test';
   const extensions = ['subjectAltName=DNS:temporal.test', 'basicConstraints=CA:FALSE'].flatMap((e) => ['-addext', e]);

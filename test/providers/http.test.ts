@@ -1,4 +1,3 @@
-import { execFileSync } from 'node:child_process';
 import { once } from 'node:events';
 import { createServer, type RequestListener, type Server } from 'node:http';
 import { createServer as createTlsServer } from 'node:https';
@@ -9,6 +8,7 @@ import type { HttpRequest } from '../../src/providers/http/client';
 import type { TlsOptions } from '../../src/providers/http/dispatcher';
 import { urlOf } from '../../src/providers/http/url';
 import { kitFor } from '../support/provider';
+import { loopbackPem, testWithOpenssl } from '../support/openssl';
 
 const servers: Server[] = [];
 const environment = { ...process.env };
@@ -85,9 +85,8 @@ test('redirects are followed only within the origin', async () => {
   expect(visit).not.toHaveBeenCalled();
 });
 
-test('a private CA and a client certificate work only when given', async () => {
-  const command = 'req -x509 -newkey rsa:2048 -nodes -keyout - -subj /CN=test -addext subjectAltName=IP:127.0.0.1';
-  const pem = execFileSync('openssl', command.split(' '), { encoding: 'utf8', stdio: 'pipe' });
+testWithOpenssl('a private CA and a client certificate work only when given', async () => {
+  const pem = loopbackPem();
   const pair = { cert: pem, key: pem };
   const url = await listen(
     createTlsServer({ ...pair, ca: pem, requestCert: true }, (_, response) => response.end()),

@@ -1,4 +1,3 @@
-import { execFileSync } from 'node:child_process';
 import { once } from 'node:events';
 import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { request } from 'node:http';
@@ -12,6 +11,7 @@ import { Clouds } from '../../src/providers/registry';
 import { Core } from '../../src/sandbox/core';
 import { type OpenStack, type OpenStackOptions, startOpenStack } from '../../src/sandbox/openstack';
 import { assess, drive, kitFor } from '../support/provider';
+import { loopbackPem, testWithOpenssl } from '../support/openssl';
 
 let HOME: string;
 let core: Core;
@@ -197,10 +197,9 @@ test('an endpoint override replaces the catalog, with or without its version and
   );
 });
 
-test('a cloud behind a private CA needs cacert, or verify turned off', async () => {
+testWithOpenssl('a cloud behind a private CA needs cacert, or verify turned off', async () => {
   await start();
-  const command = 'req -x509 -newkey rsa:2048 -nodes -keyout - -subj /CN=test -addext subjectAltName=IP:127.0.0.1';
-  const pem = execFileSync('openssl', command.split(' '), { encoding: 'utf8', stdio: 'pipe' });
+  const pem = loopbackPem();
   write('ca.pem', pem.slice(pem.indexOf('-----BEGIN CERTIFICATE')));
   const gateway = createServer({ cert: pem, key: pem }, (incoming, response) => {
     const { method, headers, url = '/' } = incoming;
