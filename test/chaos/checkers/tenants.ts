@@ -64,7 +64,10 @@ export const nothingTwice: Checker = function* (evidence) {
       const between = [first.resource, ...('volumeId' in goal ? [goal.volumeId] : [])]
         .flatMap((resource) => evidence.momentsOf(resource))
         .filter(({ change }) => change.sequence > first.place && change.sequence <= again.place);
-      const tookEffect = between.length > 0 && !between.some(({ change }) => change.field === 'failure');
+      // An allocation that somebody has released since holds nothing, so the run needs another.
+      const undone = ({ change: { field, to } }: (typeof between)[number]) =>
+        field === 'failure' || (goal.kind === 'hostAllocated' && field === 'tenancy' && to === null);
+      const tookEffect = between.length > 0 && !between.some(undone);
       const sameTry = again.activity === first.activity && again.attempt === first.attempt;
       if (tookEffect && !sameTry) yield { resource: first.resource, message: `${describeCall(again)} was a repeat` };
     }

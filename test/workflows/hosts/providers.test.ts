@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { SANDBOX_IMAGE } from '../../../src/sandbox/openstack';
+import { eventually } from '../../support/eventually';
 import { endOf, failureOf, quickRetry, statusOf, useRig } from '../../support/rig';
 import { hostSpec, IronicSite, MaasSite, mentioning, MetalSite, secretFiles, sending, uniqueName } from './sites';
 
@@ -157,6 +158,19 @@ describe('on MAAS', () => {
     await statusOf(retry, ({ phase }) => phase === 'provisioning');
     for (const hold of deploying) hold.release();
     expect([(await retry.result()).hostId]).toEqual(taken());
+  });
+
+  test.concurrent('a timeout names the machine even if the allocation has not been read back', async () => {
+    const { input, allocating, taken } = pool();
+    const reply = rig.sandbox.faults.hold(allocating, 'after');
+    const handle = await site.start('provisionHost', { ...input, timeout });
+    await reply.arrived;
+    await eventually(async () =>
+      (await handle.fetchHistory()).events!.some((event) => event.timerFiredEventAttributes),
+    );
+    reply.release();
+    const { type, details } = await failureOf(handle);
+    expect([type, [details.hostId]]).toEqual(['TimedOut', taken()]);
   });
 
   test.concurrent('a lost reply to an allocation takes no second machine', async () => {
