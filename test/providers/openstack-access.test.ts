@@ -110,6 +110,18 @@ test('a token is renewed before it expires', async () => {
   expect(logins()).toBe(2);
 });
 
+test.each([
+  [2, 'fulfilled'],
+  [3, 'rejected'],
+])('after %i tokens in a row are refused, a read is %s', async (times, status) => {
+  await start();
+  const cloud = open('sandbox');
+  await look(cloud);
+  core.faults.inject({ service: 'nova', times }, { kind: 'status', status: 401 });
+  expect(await Promise.allSettled([look(cloud)])).toMatchObject([{ status }]);
+  expect(logins()).toBe(3);
+});
+
 test('a refused login is Unauthorized, and is not hammered', async () => {
   await start();
   const cloud = open('openstack', { ...os.env(), OS_PASSWORD: 'not-the-password' });

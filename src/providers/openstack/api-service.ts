@@ -12,6 +12,9 @@ import type { Identity, Session } from './identity';
 import { offeredVersion } from './microversion';
 import type { Service, ServiceRequest } from './service';
 
+/** A new token can be revoked before its first use too, as in a key rotation, and that is no verdict on the credentials. */
+const MAX_RENEWALS = 2;
+
 export class ApiService implements Service {
   private minor?: Promise<number>;
 
@@ -64,15 +67,15 @@ export class ApiService implements Service {
       const url = urlOf(endpointOf(this.api, this.route, session).base, path, query);
       return this.http.send({ ...rest, url, headers: { ...session.headers, ...this.api.versionHeader(minor) } }, call);
     };
-    const session = await beforeSending(this.identity.session());
+    let session: Session | undefined = await beforeSending(this.identity.session());
     let reply = await sendAs(session);
-    if (reply.status !== 401) return reply;
-    const renewed = await beforeSending(this.identity.renew(session));
-    if (renewed) {
-      reply = await sendAs(renewed);
-      if (reply.status !== 401) return reply;
-      this.identity.renewalFailed();
+    for (let renewals = 0; reply.status === 401 && renewals < MAX_RENEWALS; renewals++) {
+      session = await beforeSending(this.identity.renew(session));
+      if (!session) break;
+      reply = await sendAs(session);
     }
+    if (reply.status !== 401) return reply;
+    if (session) this.identity.renewalFailed();
     throw reply.refusal('Unauthorized', faultOf(reply)?.message ?? 'the credentials were refused');
   }
 }
