@@ -38,6 +38,8 @@ export async function start(fleet: Fleet, operation: Operation): Promise<Started
       taskQueue: taskQueue || undefined,
       args: [handedDown],
       staticSummary: summaryOf(`${titleOf(operation)}${planning ? ' (dry run)' : ''}`),
+      // A task that dies with its worker waits this long, and the default of 10 s would be the slowest part of recovery.
+      workflowTaskTimeout: '8s',
       // Continuing as new closes this run, and must not touch its children.
       parentClosePolicy: ParentClosePolicy.ABANDON,
       cancellationType: ChildWorkflowCancellationType.ABANDON,
