@@ -104,7 +104,7 @@ async function send(
     try {
       sentAfter = before;
       // No signal: once a write is on its way, only its answer makes it safe to let go of the lock.
-      const receipt = await step.perform({ purpose: 'act' });
+      const receipt = await step.perform({ purpose: 'write' });
       audit(request, step, 'accepted', receipt.requestId);
       return receipt;
     } catch (error) {

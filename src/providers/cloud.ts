@@ -29,8 +29,11 @@ export type Assessor<G extends Goal> = (goal: G, look: Look) => Promise<Assessme
 
 /** What every request to a provider carries. */
 export interface Call {
-  /** `poll` may share a listing with other waits and yields to the rest; `act` is a write or the look before one. */
-  readonly purpose: 'poll' | 'act';
+  /**
+   * `poll` may share a listing with other waits, and yields to the rest. `act` is a look that something hangs on.
+   * `write` is a write, or a login that one may need: it is sent within seconds or not at all.
+   */
+  readonly purpose: 'poll' | 'act' | 'write';
   /** Aborts reads. A write that has been sent is never aborted by it. */
   readonly signal?: AbortSignal;
 }

@@ -11,6 +11,9 @@ const GAP_PER_WAIT_MS = 10;
 /** A listing of more rows than this for each wait costs the provider more than single reads do. */
 const ROWS_PER_WAIT = 25;
 const MAX_ROWS = 10_000;
+/** A listing that takes longer than single reads would at the default budget only delays the news. */
+const MIN_PATIENCE_MS = 3 * SECOND;
+const PATIENCE_PER_WAIT_MS = 20;
 const SHUN_MS = 60 * SECOND;
 /** Short, as the cause may be an outage, after which the waits should soon share again. */
 const SHUN_FAILING_MS = 20 * SECOND;
@@ -70,9 +73,12 @@ export class SharedReads<Row> {
     return Math.min(MAX_ROWS, Math.max(this.polledAt.size, this.waiting.size) * ROWS_PER_WAIT);
   }
 
+  private get isShunned(): boolean {
+    return performance.now() < this.shunned.until && this.maxRows < this.shunned.belowRows;
+  }
+
   private worthListing(): boolean {
-    const isShunned = performance.now() < this.shunned.until && this.maxRows < this.shunned.belowRows;
-    return this.polledAt.size >= MIN_SHARING_WAITS && !isShunned;
+    return this.polledAt.size >= MIN_SHARING_WAITS && !this.isShunned;
   }
 
   private joinRound(id: string, signal: AbortSignal | undefined): Promise<Row | undefined> {
@@ -115,10 +121,15 @@ export class SharedReads<Row> {
   }
 
   private async rowsFor(ids: string[], maxRows: number): Promise<Map<string, Row> | undefined> {
-    if (ids.length < 2) return undefined;
+    if (ids.length < 2 || this.isShunned) return undefined;
+    // The listing belongs to no one reader, so no reader's signal aborts it.
+    const tooSlow = new AbortController();
+    const timer = setTimeout(
+      () => tooSlow.abort(),
+      Math.max(MIN_PATIENCE_MS, (maxRows / ROWS_PER_WAIT) * PATIENCE_PER_WAIT_MS),
+    );
     try {
-      // The listing belongs to no one reader, so no reader's signal aborts it.
-      const { rows, complete } = await this.source.list(ids, maxRows, { purpose: 'poll' });
+      const { rows, complete } = await this.source.list(ids, maxRows, { purpose: 'poll', signal: tooSlow.signal });
       this.failuresInARow = 0;
       if (!complete && !ids.every((id) => rows.has(id))) this.shun(maxRows * GROWTH_WORTH_A_RETRY);
       return rows;
@@ -127,8 +138,11 @@ export class SharedReads<Row> {
       if (!isBroken && !(error instanceof Refusal)) throw error;
       // A listing may be forbidden or broken while each read works. The request budget paces those reads.
       if (!isBroken) this.shun(Infinity);
-      else if (++this.failuresInARow >= FAILURES_BEFORE_SHUNNING) this.shun(Infinity, SHUN_FAILING_MS);
+      else if (tooSlow.signal.aborted || ++this.failuresInARow >= FAILURES_BEFORE_SHUNNING)
+        this.shun(Infinity, SHUN_FAILING_MS);
       return undefined;
+    } finally {
+      clearTimeout(timer);
     }
   }
 

@@ -18,7 +18,31 @@ describe('a request budget', () => {
     expect(admitted).toHaveLength(200);
   });
 
-  it('puts writes ahead of polls without starving them', async () => {
+  it('sends a write ahead of any number of looks', async () => {
+    const budget = new Budget();
+    const admitted = ask(budget, 1, 'write', ask(budget, 5000, 'act'));
+    await jest.advanceTimersByTimeAsync(25);
+    expect(admitted.indexOf('write')).toBe(100);
+  });
+
+  it('sends a write within 2 s or turns it away unsent, however small the budget', async () => {
+    const budget = new Budget(0.1);
+    ask(budget, 1, 'act');
+    const writes = Promise.allSettled(Array.from({ length: 6 }, () => budget.admit({ purpose: 'write' })));
+    await jest.advanceTimersByTimeAsync(2000);
+    const turnedAway = { status: 'rejected', reason: { options: { harmless: true } } };
+    expect(await writes).toMatchObject([...Array(5).fill({ status: 'fulfilled' }), turnedAway]);
+  });
+
+  it('does not hold a write through a pause of more than 2 s', async () => {
+    const budget = new Budget();
+    budget.throttled(4000);
+    const write = budget.admit({ purpose: 'write' }).catch((error) => error);
+    await jest.advanceTimersByTimeAsync(2000);
+    expect(await write).toMatchObject({ options: { harmless: true, retryAfterMs: 2000 } });
+  });
+
+  it('puts looks ahead of polls without starving them', async () => {
     const budget = new Budget(1);
     ask(budget, 2, 'act');
     const admitted = ask(budget, 8, 'act', ask(budget, 2, 'poll'));

@@ -92,7 +92,7 @@ export async function drive(cloud: Cloud, goal: Goal, { maxAttempts = 3, timeout
       stalePolls = 0;
     };
     try {
-      accept({ requestId: (await before.next.perform({ purpose: 'act' })).requestId });
+      accept({ requestId: (await before.next.perform({ purpose: 'write' })).requestId });
     } catch (error) {
       if (error instanceof AttemptFailure) return error.message;
       if (!(error instanceof Refusal)) await tolerate(error);

@@ -3,22 +3,26 @@ import type { Call } from '../cloud';
 import { CallFailure } from '../errors';
 import type { Pacer } from './client';
 
-export const DEFAULT_REQUESTS_PER_SECOND = 50;
-
+const DEFAULT_REQUESTS_PER_SECOND = 50;
 const BURST_SECONDS = 2;
 const DEFAULT_PAUSE_MS = SECOND;
 const MAX_HELD_PAUSE_MS = 5 * SECOND;
 const ACTS_PER_POLL = 4;
 const MIN_SHARE = 0.1;
 const RECOVERY_MS = 20 * SECOND;
+/** A write must not trail far behind the look that proposed it, nor behind the lock's leave to send it. */
+const MAX_WRITE_WAIT_MS = 2 * SECOND;
+/** So that a write gets through even where tokens come less often than that. */
+const WRITES_ON_CREDIT = 5;
 
 interface Waiter {
+  since: number;
   settle(failure?: CallFailure): void;
 }
 
-/** One cloud's token bucket. Writes and the looks before them go first, and a 429 slows every call. */
+/** One cloud's token bucket. Writes go first, then the looks before them, and a 429 slows every call. */
 export class Budget implements Pacer {
-  private readonly queues = { act: new Set<Waiter>(), poll: new Set<Waiter>() };
+  private readonly queues = { write: new Set<Waiter>(), act: new Set<Waiter>(), poll: new Set<Waiter>() };
   private tokens: number;
   private refilledAt = performance.now();
   private pausedUntil = -Infinity;
@@ -40,6 +44,7 @@ export class Budget implements Pacer {
         this.serve();
       };
       const waiter: Waiter = {
+        since: performance.now(),
         settle(failure) {
           queue.delete(waiter);
           signal?.removeEventListener('abort', abort);
@@ -77,22 +82,40 @@ export class Budget implements Pacer {
     this.refill(now);
     const pauseMs = Math.ceil(this.pausedUntil - now);
     if (pauseMs > MAX_HELD_PAUSE_MS) {
-      for (const waiter of [...this.queues.act, ...this.queues.poll]) waiter.settle(paused(pauseMs));
+      for (const waiter of Object.values(this.queues).flatMap((queue) => [...queue])) waiter.settle(paused(pauseMs));
     }
     while (pauseMs <= 0 && this.tokens >= 1 && this.hasWaiters()) {
       this.tokens--;
       this.nextWaiter()?.settle();
     }
+    const untilOverdueMs = this.settleOverdueWrites(now, pauseMs);
     if (!this.hasWaiters()) return;
     const untilTokenMs = Math.ceil(((1 - this.tokens) / this.rate) * SECOND);
-    this.timer = setTimeout(() => this.serve(), Math.max(1, pauseMs, untilTokenMs));
+    this.timer = setTimeout(() => this.serve(), Math.min(untilOverdueMs, Math.max(1, pauseMs, untilTokenMs)));
+  }
+
+  /** Returns the time until the next write is overdue. One that is turned away is tried again after another look. */
+  private settleOverdueWrites(now: number, pauseMs: number): number {
+    for (const waiter of this.queues.write) {
+      const leftMs = Math.ceil(waiter.since + MAX_WRITE_WAIT_MS - now);
+      if (leftMs > 0) return leftMs;
+      if (pauseMs > 0) waiter.settle(paused(pauseMs));
+      else if (this.tokens <= 1 - WRITES_ON_CREDIT) waiter.settle(overBudget());
+      else {
+        this.tokens--;
+        waiter.settle();
+      }
+    }
+    return Infinity;
   }
 
   private hasWaiters(): boolean {
-    return this.queues.act.size + this.queues.poll.size > 0;
+    return Object.values(this.queues).some(({ size }) => size > 0);
   }
 
   private nextWaiter(): Waiter | undefined {
+    const [write] = this.queues.write;
+    if (write) return write;
     const [act] = this.queues.act;
     const [poll] = this.queues.poll;
     const pollGoes = poll !== undefined && (act === undefined || this.actsInARow >= ACTS_PER_POLL);
@@ -110,6 +133,10 @@ export class Budget implements Pacer {
 
 function cancelled(): CallFailure {
   return new CallFailure('The call was cancelled before it was sent', { harmless: true });
+}
+
+function overBudget(): CallFailure {
+  return new CallFailure("The cloud's request budget had no room for the write in time", { harmless: true });
 }
 
 function paused(retryAfterMs: number): CallFailure {

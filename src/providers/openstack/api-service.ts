@@ -54,7 +54,7 @@ export class ApiService implements Service {
     if (api.preferred === 0) return 0;
     const session = await this.identity.session();
     const url = urlOf(endpointOf(api, this.route, session).versionRoot, ['']);
-    const reply = await this.http.send({ method: 'GET', url, headers: session.headers }, { purpose: 'act' });
+    const reply = await this.http.send({ method: 'GET', url, headers: session.headers }, { purpose: 'write' });
     if (api.name !== 'Ironic' && reply.header('x-openstack-ironic-api-maximum-version')) {
       throw new Refusal('Unsupported', `This cloud has no ${api.name}: its endpoint is Ironic's.`);
     }

@@ -121,7 +121,10 @@ export class Keystone implements Identity {
     const url = urlOf(this.auth.url, ['auth', 'tokens']);
     const began = Date.now();
     // It serves every caller, so it carries no one caller's signal.
-    const reply = await this.http.send({ method: 'POST', url, json: { auth: this.auth.request } }, { purpose: 'act' });
+    const reply = await this.http.send(
+      { method: 'POST', url, json: { auth: this.auth.request } },
+      { purpose: 'write' },
+    );
     if (!reply.ok) throw loginError(reply);
     const id = reply.header('x-subject-token');
     if (!id) throw reply.callFailure('the reply has no token');
