@@ -1,7 +1,7 @@
 import { ApplicationFailure, CancelledFailure, type Context } from '@temporalio/activity';
 import { ActivityCancelledError } from '@temporalio/client';
 import { scrub } from '../config/redaction';
-import { SECOND } from '../contract/duration';
+import { HOUR, SECOND } from '../contract/duration';
 import { Refusal } from '../contract/failures';
 import { messageOf, oneLine } from '../contract/text';
 import { CALL_ERROR_SIGNAL } from '../model/activities';
@@ -12,6 +12,8 @@ import { Heartbeat } from './heartbeat';
 const CALL_RETRY = { initialInterval: 0.5 * SECOND, backoffCoefficient: 2, maximumInterval: 10 * SECOND };
 /** Each report adds history, so an error that keeps changing its wording is reported only this often. */
 const REPORT_GAP_MS = 50 * SECOND;
+/** After these, reports thin out, so that weeks of calls that fail now and then still fit in one history. */
+const PROMPT_REPORTS = 6;
 
 /** Runs provider calls as one try of an activity: a refusal ends the activity, and anything else is retried. */
 export function callingProvider<T>(cloud: string, work: (heartbeat: Heartbeat) => Promise<T>): Promise<T> {
@@ -41,22 +43,30 @@ export function interruption(heartbeat: Heartbeat): Error {
 
 /** For a long activity whose calls have begun to work again. */
 export async function callsRecovered(heartbeat: Heartbeat): Promise<void> {
-  const { reported } = heartbeat.notes;
-  heartbeat.notes = { ...heartbeat.notes, failedCalls: undefined, reported: undefined };
-  if (reported) await tellWorkflow(heartbeat.context, null);
+  const { reported, reports = 0, failedAt = 0 } = heartbeat.notes;
+  heartbeat.notes = { ...heartbeat.notes, failedCalls: undefined };
+  if (!reported || Date.now() - failedAt < hushMs(reports)) return;
+  heartbeat.notes = { ...heartbeat.notes, reported: undefined, reports: reports + 1 };
+  await tellWorkflow(heartbeat.context, null);
+}
+
+function hushMs(reports: number): number {
+  return reports < PROMPT_REPORTS ? 0 : Math.min(HOUR, REPORT_GAP_MS * 2 ** (reports - PROMPT_REPORTS));
 }
 
 async function retryableFailure(cloud: string, error: unknown, heartbeat: Heartbeat): Promise<ApplicationFailure> {
   const message = oneLine(scrub(messageOf(error)));
   const failedCalls = (heartbeat.notes.failedCalls ?? 0) + 1;
-  let { reported } = heartbeat.notes;
+  let { reported, reports = 0 } = heartbeat.notes;
+  const gapMs = Math.max(REPORT_GAP_MS, hushMs(reports));
   // One failed call is routine. The workflow cannot see retries, so it is told from the second on.
-  const isNews = reported ? reported.error !== message && Date.now() - reported.at > REPORT_GAP_MS : failedCalls > 1;
+  const isNews = reported ? reported.error !== message && Date.now() - reported.at > gapMs : failedCalls > 1;
   const retryAfterMs = error instanceof CallFailure ? (error.options.retryAfterMs ?? 0) : 0;
   if ((isNews || (!reported && retryAfterMs > 5 * SECOND)) && (await tellWorkflow(heartbeat.context, message))) {
     reported = { error: message, at: Date.now() };
+    reports++;
   }
-  heartbeat.notes = { ...heartbeat.notes, failedCalls, reported };
+  heartbeat.notes = { ...heartbeat.notes, failedCalls, reported, reports, failedAt: Date.now() };
   heartbeat.beat();
   heartbeat.context.metricMeter
     .createCounter('rackhand_provider_retries', undefined, 'Failed provider calls that are retried')

@@ -11,6 +11,9 @@ export interface Notes {
   failedCalls?: number;
   /** The call error that the workflow was last told of, and when. */
   reported?: { error: string; at: number };
+  /** How often the workflow has been told of calls failing or working again, and when the last one failed. */
+  reports?: number;
+  failedAt?: number;
   /** The look before a write that may have landed. */
   sentAfter?: Reading;
   writeInFlight?: boolean;

@@ -1,0 +1,52 @@
+import { callingProvider, callsRecovered } from '../../src/activities/failed-calls';
+import { DAY, HOUR, SECOND } from '../../src/contract/duration';
+import { CallFailure } from '../../src/providers/errors';
+
+const mockSignal = jest.fn();
+const mockHeartbeat = {
+  notes: {},
+  beat: () => undefined,
+  context: {
+    info: {},
+    cancellationSignal: {},
+    client: { workflow: { getHandle: () => ({ signal: mockSignal }) } },
+    metricMeter: { createCounter: () => ({ add: () => undefined }) },
+  },
+};
+jest.mock('../../src/activities/heartbeat', () => ({
+  Heartbeat: { during: (work: (heartbeat: unknown) => unknown) => work(mockHeartbeat) },
+}));
+
+const fail = (message: string) =>
+  callingProvider('any', () => Promise.reject(new CallFailure(message))).catch(() => {});
+const succeed = () => callingProvider('any', callsRecovered);
+const told = () => mockSignal.mock.calls.map(([, error]) => error);
+
+beforeEach(() => {
+  jest.useFakeTimers();
+  mockSignal.mockClear();
+  mockHeartbeat.notes = {};
+});
+afterEach(() => jest.useRealTimers());
+
+test('a workflow hears of the second failed call in a row, and of the recovery', async () => {
+  await fail('502');
+  await succeed();
+  await fail('503');
+  await fail('503');
+  await succeed();
+  expect(told()).toEqual(['503', null]);
+});
+
+test('a day of calls that fail now and then adds few events, and the recovery is still told', async () => {
+  for (let cycle = 0; cycle < DAY / (30 * SECOND); cycle++) {
+    await fail(`502 from request ${cycle}`);
+    await fail(`502 from request ${cycle}`);
+    await succeed();
+    jest.advanceTimersByTime(30 * SECOND);
+  }
+  expect(told().length).toBeLessThan(50);
+  jest.advanceTimersByTime(HOUR);
+  await succeed();
+  expect(told().at(-1)).toBeNull();
+});
