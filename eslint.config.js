@@ -13,8 +13,12 @@ const layers = {
   providers: ['contract', 'model', 'config'],
   activities: ['contract', 'model', 'config', 'providers'],
   sandbox: [],
+  runtime: ['contract', 'model', 'config', 'providers', 'activities'],
+  // Of the runtime it takes only the settings; a test checks that it loads none of the worker.
+  sdk: ['contract', 'model', 'runtime'],
+  dev: ['contract', 'runtime', 'sandbox'],
 };
-const folders = [...Object.keys(layers), 'runtime', 'sdk', 'cli', 'dev', 'build'];
+const folders = [...Object.keys(layers), 'cli', 'build'];
 const withoutTemporal = ['config', 'providers', 'sandbox'];
 
 const layerRules = Object.entries(layers).map(([layer, allowed]) => {

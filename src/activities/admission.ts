@@ -25,7 +25,7 @@ export function admissionActivities(clouds: Clouds, probe: SearchAttributeProbe)
         return { input, searchAttributes: await probe.registered(Context.current().client) };
       }),
 
-    checkCloud: ({ cloud: name, goals, id, idempotencyKey, manages }) =>
+    checkOperation: ({ cloud: name, goals, id, idempotencyKey, manages }) =>
       refusing(async () => {
         const cloud = clouds.get(name);
         if (manages && !cloud.managesHosts) {

@@ -8,6 +8,7 @@ import { messageOf, oneLine } from '../contract/text';
 import type { AdmissionActivities } from '../model/activities';
 import type { FleetActivities } from '../model/fleet';
 import type { Goal } from '../model/goal';
+import { deprovisioningOf, powerOf, provisioningOf, recordOf, terminationOf } from '../model/goals-of';
 import { lockIdFor } from '../model/lock';
 import type { Clouds } from '../providers/registry';
 import { refusing } from './admission';
@@ -27,7 +28,7 @@ export function fleetAdmission(
   async function vet(operation: Operation, index: number): Promise<void> {
     const { cloud } = operation.input;
     try {
-      await admission.checkCloud({ cloud, goals: goalsOf(operation), id: targetOf(operation) });
+      await admission.checkOperation({ cloud, goals: goalsOf(operation), id: targetOf(operation) });
     } catch (error) {
       const type = error instanceof ApplicationFailure ? error.type : undefined;
       // Protection is a fact about one server, so it fails that operation and shows in the plan.
@@ -97,32 +98,23 @@ function targetOf({ input }: Operation): string | undefined {
   return serverId ?? hostId ?? name;
 }
 
-/** What each workflow has vetted before it begins. */
 function goalsOf({ workflow, input }: Operation): Goal[] {
   switch (workflow) {
     case 'terminateServer':
-      return [{ kind: 'serverGone', ...input }];
+      return [terminationOf(input)];
     case 'attachVolume':
       return [{ kind: 'volumeAttached', ...input }];
     case 'detachVolume':
       return [{ kind: 'volumeDetached', ...input }];
-    case 'setPower': {
-      const { serverId, hostId = '', power } = input;
-      return [serverId ? { kind: 'serverPower', serverId, power } : { kind: 'hostPower', hostId, power }];
-    }
+    case 'setPower':
+      return [powerOf(input)];
     case 'registerHost':
-      return [{ kind: 'hostRecorded', host: input, marker: ANY_UUID }];
+      return [recordOf(input, ANY_UUID)];
     case 'inspectHost':
       return [{ kind: 'hostInspected', ...input }];
-    case 'provisionHost': {
-      const { constraints, hostId = ANY_UUID } = input;
-      const pool: Goal[] = constraints ? [{ kind: 'hostAllocated', constraints, tenancy: ANY_UUID }] : [];
-      return [{ kind: 'hostProvisioned', ...input, hostId, tenancy: ANY_UUID }, ...pool];
-    }
-    case 'deprovisionHost': {
-      const { reservationId } = input;
-      const watch: Goal[] = reservationId ? [{ kind: 'reservationObserved', reservationId }] : [];
-      return [{ kind: 'hostReleased', ...input, tenancy: null, removing: input.remove }, ...watch];
-    }
+    case 'provisionHost':
+      return provisioningOf(input, ANY_UUID);
+    case 'deprovisionHost':
+      return deprovisioningOf(input);
   }
 }

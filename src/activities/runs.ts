@@ -5,12 +5,11 @@ import {
   WorkflowNotFoundError,
 } from '@temporalio/client';
 import { defaultPayloadConverter, fromPayloadsAtIndex } from '@temporalio/common';
+import { grpcCodes } from '../model/grpc';
 import { ORPHANED_WRITE_LIMIT_MS } from '../model/lock';
 import type { Notes } from './heartbeat';
 import { writeIdOf } from './write';
 
-const GRPC_DEADLINE_EXCEEDED = 4;
-const GRPC_NOT_FOUND = 5;
 const CLOSE_EVENT_ONLY = 2;
 
 export async function describeRun(
@@ -56,8 +55,8 @@ export async function untilClosed(client: Client, workflowId: string, runId: str
       if (history?.events?.length) return;
     } catch (error) {
       const code = isGrpcServiceError(error) ? Number(error.code) : undefined;
-      if (code === GRPC_NOT_FOUND) return;
-      if (code !== GRPC_DEADLINE_EXCEEDED) throw error;
+      if (code === grpcCodes.notFound) return;
+      if (code !== grpcCodes.deadlineExceeded) throw error;
     }
   }
 }

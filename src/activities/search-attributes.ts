@@ -1,11 +1,9 @@
 import type { Client } from '@temporalio/client';
 import { SECOND } from '../contract/duration';
-import { searchAttributes } from '../contract/search-attributes';
+import { searchAttributes, typeNumbers } from '../contract/search-attributes';
 
 const FRESH_FOR_MS = 10 * SECOND;
 const PROBE_TIMEOUT_MS = 3 * SECOND;
-/** Temporal's `IndexedValueType`. */
-const typeNumbers = { KEYWORD: 2, KEYWORD_LIST: 7 };
 
 /** Setting an unregistered search attribute blocks a workflow for ever, so workflows first learn which exist. */
 export class SearchAttributeProbe {

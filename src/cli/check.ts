@@ -2,7 +2,7 @@ import type { Client } from '@temporalio/client';
 import { registeredSearchAttributes } from '../activities/search-attributes';
 import { formatDuration, SECOND } from '../contract/duration';
 import { messageOf } from '../contract/text';
-import type { Environment } from '../providers/provider';
+import type { Environment } from '../config/environment';
 import { Clouds } from '../providers/registry';
 import { wantedAttributes } from '../runtime/search-attributes';
 import { aborted } from '../runtime/stop-signal';

@@ -1,9 +1,10 @@
 import type { Client } from '@temporalio/client';
 import { formatDuration, SECOND } from '../contract/duration';
+import { DEFAULT_TASK_QUEUE } from '../contract/task-queue';
 import { stories, type Story } from '../dev/demo/stories';
 import { type Moment, providerTimeline } from '../dev/demo/timeline';
 import { findTemporal } from '../dev/find-temporal';
-import { type Stack, TASK_QUEUE, withStack } from '../dev/stack';
+import { type Stack, withStack } from '../dev/stack';
 import { aborted, stopSignal } from '../runtime/stop-signal';
 import type { Sandbox } from '../sandbox';
 import { exitCodes } from './exit-codes';
@@ -61,7 +62,7 @@ async function play(
         void ours.push({ at: Date.now(), who: 'rackhand', text: `${caller}: ${text}` });
       const handle = await client.workflow.start(workflow, {
         args: [{ ...input, timeout: LIMITS.timeout }],
-        taskQueue: TASK_QUEUE,
+        taskQueue: DEFAULT_TASK_QUEUE,
         workflowId: `story-${number}-${index + 1}`,
         workflowExecutionTimeout: LIMITS.workflowExecutionTimeout,
       });

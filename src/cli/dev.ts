@@ -1,9 +1,10 @@
 import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { loadClientConfigProfile } from '@temporalio/envconfig';
+import { DEFAULT_TASK_QUEUE } from '../contract/task-queue';
 import { findTemporal, onPath } from '../dev/find-temporal';
 import { seed, WATCHABLE } from '../dev/seed';
-import { type StackOptions, TASK_QUEUE, withStack } from '../dev/stack';
+import { type StackOptions, withStack } from '../dev/stack';
 import { aborted, stopSignal } from '../runtime/stop-signal';
 import { exampleLines } from './examples';
 import { exitCodes } from './exit-codes';
@@ -24,7 +25,7 @@ export async function dev({ port, uiPort, dir }: { port: number; uiPort: number;
   };
   try {
     await withStack(options, async ({ temporal, broken }) => {
-      const flags = [...isolatingFlags(), '--address', temporal.address, '--task-queue', TASK_QUEUE];
+      const flags = [...isolatingFlags(), '--address', temporal.address, '--task-queue', DEFAULT_TASK_QUEUE];
       print(
         styled('bold', 'Rackhand is running on simulated clouds. Try these in another terminal:'),
         '',

@@ -5,13 +5,16 @@ import {
   type Client,
   QueryNotRegisteredError,
   TerminatedFailure,
+  TimeoutFailure,
   WorkflowFailedError,
   type WorkflowHandle,
   WorkflowNotFoundError,
 } from '@temporalio/client';
 import { z } from 'zod';
 import { SECOND } from '../contract/duration';
-import { grpcCodeOf, grpcCodes, reasonOf } from '../runtime/temporal-client';
+import { grpcCodes } from '../model/grpc';
+import { grpcCodeOf, reasonOf } from '../runtime/temporal-client';
+import { positionOf } from '../sdk/progress';
 
 const QUERY_TIMEOUT_MS = 5 * SECOND;
 const count = z.number().nonnegative();
@@ -48,8 +51,12 @@ export async function follow(
 ): Promise<Ending> {
   let hasEnded = false;
   const poll = async (): Promise<void> => {
+    let answeredAt: string | undefined;
     for (let last = ''; !hasEnded; await sleep(gapMs)) {
+      const position = await briefly(client, () => handle.describe()).then(positionOf, () => undefined);
+      if (position !== undefined && position === answeredAt) continue;
       const change = await look(client, handle);
+      answeredAt = change.event === 'status' ? position : undefined;
       const text = JSON.stringify(change);
       if (!hasEnded && text !== last) onChange(change);
       last = text;
@@ -67,7 +74,7 @@ async function look(client: Client, handle: WorkflowHandle): Promise<Change> {
   const notice = (message: string): Change => ({ event: 'notice', message });
   const foreign = notice("This workflow does not report Rackhand's status; waiting for its end");
   try {
-    const answer = await client.withDeadline(Date.now() + QUERY_TIMEOUT_MS, () => handle.query('status'));
+    const answer = await briefly(client, () => handle.query('status'));
     const status = statusSchema.safeParse(answer);
     return status.success ? { event: 'status', status: status.data } : foreign;
   } catch (error) {
@@ -75,6 +82,10 @@ async function look(client: Client, handle: WorkflowHandle): Promise<Change> {
     if (grpcCodeOf(error) === grpcCodes.unavailable) return notice('Temporal does not answer; waiting for it');
     return notice("No status yet; is a worker polling the workflow's task queue?");
   }
+}
+
+function briefly<T>(client: Client, call: () => Promise<T>): Promise<T> {
+  return client.withDeadline(Date.now() + QUERY_TIMEOUT_MS, call);
 }
 
 async function endOf(handle: WorkflowHandle): Promise<Ending> {
@@ -95,6 +106,7 @@ async function endOf(handle: WorkflowHandle): Promise<Ending> {
 function endingOf({ cause, message }: WorkflowFailedError): Ending {
   if (cause instanceof CancelledFailure) return { event: 'cancelled', message: 'The workflow was cancelled' };
   if (cause instanceof TerminatedFailure) return { event: 'terminated', message: cause.message };
+  if (cause instanceof TimeoutFailure) return { event: 'terminated', message: "It hit Temporal's own timeout" };
   if (!(cause instanceof ApplicationFailure)) return { event: 'failed', type: cause?.name ?? 'Error', message };
   return { event: 'failed', type: cause.type ?? 'Error', message: cause.message, details: cause.details?.[0] };
 }

@@ -1,11 +1,11 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Command, CommanderError, InvalidArgumentError } from 'commander';
-import { scrub } from '../config/redaction';
-import { messageOf, oneLine } from '../contract/text';
-import type { Environment } from '../providers/provider';
+import { messageOf } from '../contract/text';
+import type { Environment } from '../config/environment';
 import { stopSignal } from '../runtime/stop-signal';
 import { exitCodes } from './exit-codes';
+import { harmless } from './terminal';
 
 /** Flags that override a variable. */
 const settings = {
@@ -39,7 +39,7 @@ export async function runCommand(args: string[]): Promise<never> {
     await program((result) => (code = result)).parseAsync(args, { from: 'user' });
   } catch (error) {
     const isUsage = error instanceof CommanderError;
-    if (!isUsage) console.error(`rackhand: ${oneLine(scrub(messageOf(error)), 2000)}`);
+    if (!isUsage) console.error(`rackhand: ${harmless(messageOf(error))}`);
     code = isUsage && error.exitCode === 0 ? exitCodes.ok : exitCodes.trouble;
   }
   await Promise.all([process.stdout, process.stderr].map((stream) => new Promise((done) => stream.write('', done))));

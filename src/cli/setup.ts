@@ -1,6 +1,6 @@
 import type { Client } from '@temporalio/client';
 import { registeredSearchAttributes } from '../activities/search-attributes';
-import type { Environment } from '../providers/provider';
+import type { Environment } from '../config/environment';
 import { type Attribute, registerAttributes, wantedAttributes } from '../runtime/search-attributes';
 import { reasonOf, withClient } from '../runtime/temporal-client';
 import { temporalSettings } from '../runtime/temporal-settings';

@@ -1,6 +1,6 @@
 import { WorkflowNotFoundError } from '@temporalio/client';
 import { formatDuration, SECOND } from '../contract/duration';
-import type { Environment } from '../providers/provider';
+import type { Environment } from '../config/environment';
 import { withClient } from '../runtime/temporal-client';
 import { temporalSettings } from '../runtime/temporal-settings';
 import { type Change, type Ending, follow } from './follow';

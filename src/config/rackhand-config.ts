@@ -11,12 +11,14 @@ type Variables = Readonly<Record<string, string | undefined>>;
 const MAX_SECRET_BYTES = 64 * 1024;
 const MIN_RATE = 0.1;
 
-/** A provider's own keys of an entry under `clouds:`. Both methods throw `ConfigError`. */
+/** A provider's own keys of an entry under `clouds:`. `parse` and `secret` throw `ConfigError`. */
 export interface CloudSettings {
   name: string;
   parse<Schema extends z.ZodType>(schema: Schema): z.output<Schema>;
   /** The variable named by `<key>Env` or the file named by `<key>File`; undefined if the entry has neither. */
   secret(key: string, env: Variables): string | undefined;
+  /** A file that the entry names, which is relative to rackhand.yaml. */
+  path(file: string): string;
   /** An error that points at the entry, or at one of its keys. */
   problem(message: string, key?: string): ConfigError;
 }
@@ -119,9 +121,14 @@ function entryOf(name: string, node: ConfigNode): CloudEntry {
     name,
     parse: (schema) => own.parse(schema),
     secret: (key, env) => secretOf(own, key, env),
+    path: (file) => pathOf(node, file),
     problem: (message, key) => (key === undefined ? node : node.at(key)).problem(message),
   };
   return { ...entry, settings };
+}
+
+function pathOf(entry: ConfigNode, file: string): string {
+  return resolve(dirname(entry.file), file);
 }
 
 function secretOf(entry: ConfigNode, key: string, env: Variables): string | undefined {
@@ -134,7 +141,7 @@ function secretOf(entry: ConfigNode, key: string, env: Variables): string | unde
   const secret =
     file === undefined
       ? Object.entries(env).find(([name]) => name === variable)?.[1]
-      : readTextFile(resolve(dirname(entry.file), file), MAX_SECRET_BYTES)?.replace(/[\r\n]+$/, '');
+      : readTextFile(pathOf(entry, file), MAX_SECRET_BYTES)?.replace(/[\r\n]+$/, '');
   if (!secret?.trim()) {
     throw file === undefined
       ? variableNode.problem('names an environment variable that is unset or empty')

@@ -211,7 +211,6 @@ export type Input<Name extends WorkflowName> = z.input<(typeof inputs)[Name]>;
 /** The same once validated: defaults filled in, IDs normalised, durations in milliseconds. */
 export type Parsed<Name extends WorkflowName> = z.output<(typeof inputs)[Name]>;
 
-export type FleetOperation = z.input<typeof anyOperation>;
 export type Bmc = z.output<typeof bmc>;
 export type HostSpec = z.output<typeof hostSpec>;
 export type Constraints = z.output<typeof constraints>;

@@ -113,5 +113,4 @@ export const results = {
 export type Result<Name extends WorkflowName> = z.output<(typeof results)[Name]>;
 export type Hardware = z.output<typeof hardware>;
 export type Location = z.output<typeof location>;
-export type FleetEntry = z.output<typeof fleetEntry>;
 export type FleetTotals = z.output<typeof fleetTotals>;

@@ -7,3 +7,6 @@ export const searchAttributes = {
 } as const;
 
 export type SearchAttributeName = keyof typeof searchAttributes;
+
+/** Temporal's `IndexedValueType`. */
+export const typeNumbers = { KEYWORD: 2, KEYWORD_LIST: 7 };

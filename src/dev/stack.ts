@@ -9,8 +9,6 @@ import { type Sandbox, type SandboxOptions, startSandbox } from '../sandbox';
 import { writeWorkerSettings } from './seed';
 import { startTemporal, type TemporalOptions, type TemporalServer } from './temporal-server';
 
-export const TASK_QUEUE = 'rackhand';
-
 export interface StackOptions {
   temporal: TemporalOptions;
   sandbox: SandboxOptions;

@@ -59,7 +59,7 @@ export interface WaitResult {
 /** Local activities that check an operation before it begins. They call no provider. */
 export interface AdmissionActivities {
   checkInput(request: { workflow: WorkflowName; args: unknown[] }): Promise<Admission>;
-  checkCloud(request: VetRequest): Promise<Vetting>;
+  checkOperation(request: VetRequest): Promise<Vetting>;
 }
 
 export interface Admission {

@@ -51,7 +51,7 @@ export function endingOfResult(result: unknown): Ending {
 const interruptions: Record<string, Ending> = {
   CancelledFailure: { errorType: 'Cancelled', errorMessage: 'Its workflow was cancelled.' },
   TerminatedFailure: { errorType: 'Terminated', errorMessage: 'Its workflow was terminated.' },
-  TimeoutFailure: { errorType: 'TimedOut', errorMessage: 'Its workflow timed out.' },
+  TimeoutFailure: { errorType: 'Terminated', errorMessage: "Its workflow hit Temporal's own timeout." },
 };
 
 /** Takes the cause that Temporal gives for a child's failure. */

@@ -51,6 +51,8 @@ export interface Claim {
   runId: string;
   operation: string;
   intent: Intent;
+  /** For a host's teardown: the tenancy that it is to end, or null if the host was empty. */
+  tenancy?: string | null;
   /** When the operation began, in epoch milliseconds. It orders the queue. */
   since: number;
   /** What the next holder should let settle if this one does not finish. */
@@ -87,6 +89,8 @@ export interface Notice {
   ahead?: string;
   holder?: string;
   teardownWaiting?: boolean;
+  /** The tenancies that the waiting teardowns are to end. Missing if one of them takes whatever it finds. */
+  teardownTenancies?: (string | null)[];
   /** Why the lock's own stop or start is taking long. */
   trouble?: string;
 }

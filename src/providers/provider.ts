@@ -1,9 +1,8 @@
+import type { Environment } from '../config/environment';
 import type { CloudSettings } from '../config/rackhand-config';
 import type { Secrets } from '../config/secrets';
 import type { Cloud } from './cloud';
 import type { HttpClient, HttpOptions } from './http/client';
-
-export type Environment = Readonly<Record<string, string | undefined>>;
 
 /** What a provider is given to build one cloud. */
 export interface CloudKit {

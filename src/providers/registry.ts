@@ -11,7 +11,8 @@ import { Budget } from './http/budget';
 import { type CallRecord, HttpClient, type Pacer } from './http/client';
 import { maas } from './maas';
 import { openstack } from './openstack';
-import type { CloudOpener, Environment, Provider } from './provider';
+import type { Environment } from '../config/environment';
+import type { CloudOpener, Provider } from './provider';
 import { scaleway } from './scaleway';
 
 /** When two providers know a name, the earlier one has it. */

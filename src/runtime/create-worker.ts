@@ -1,7 +1,7 @@
 import { type NativeConnection, Runtime, Worker } from '@temporalio/worker';
 import { createActivities } from '../activities';
 import type { CallRecord } from '../providers/http/client';
-import type { Environment } from '../providers/provider';
+import type { Environment } from '../config/environment';
 import { Clouds } from '../providers/registry';
 import { WORKFLOW_BUNDLE } from './paths';
 

@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { isIP, type Server } from 'node:net';
 import { codeOf, ConfigError } from '../config/errors';
-import type { Environment } from '../providers/provider';
+import type { Environment } from '../config/environment';
 
 export interface ListenAddress {
   /** The variable that asked for it. */

@@ -3,7 +3,7 @@ import type { Logger, LogLevel, LogMetadata } from '@temporalio/common';
 import { destination, type DestinationStream, pino } from 'pino';
 import { ConfigError } from '../config/errors';
 import { scrub, scrubDeep } from '../config/redaction';
-import type { Environment } from '../providers/provider';
+import type { Environment } from '../config/environment';
 
 const LEVELS: LogLevel[] = ['TRACE', 'DEBUG', 'INFO', 'WARN', 'ERROR'];
 /** The first are of no use to a reader, and the rest would repeat a key of the line itself. */

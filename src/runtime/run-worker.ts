@@ -6,7 +6,7 @@ import { ConfigError } from '../config/errors';
 import { loadRackhandConfig } from '../config/rackhand-config';
 import { SECOND } from '../contract/duration';
 import { messageOf } from '../contract/text';
-import type { Environment } from '../providers/provider';
+import type { Environment } from '../config/environment';
 import { cloudsFrom, createWorker } from './create-worker';
 import { type Health, serveHealth } from './health';
 import { listenAddress } from './listen-address';

@@ -1,12 +1,12 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Client } from '@temporalio/client';
 import { SECOND } from '../contract/duration';
-import { type SearchAttributeName, searchAttributes } from '../contract/search-attributes';
-import { grpcCodeOf, grpcCodes } from './temporal-client';
+import { type SearchAttributeName, searchAttributes, typeNumbers } from '../contract/search-attributes';
+import { grpcCodes } from '../model/grpc';
+import { grpcCodeOf } from './temporal-client';
 
 /** Temporal's `IndexedValueType`, as its CLI spells it. */
 const TYPE_NAMES = ['Unspecified', 'Text', 'Keyword', 'Int', 'Double', 'Bool', 'Datetime', 'KeywordList'];
-const typeNumbers = { KEYWORD: 2, KEYWORD_LIST: 7 };
 
 export interface Attribute {
   name: SearchAttributeName;
@@ -21,7 +21,7 @@ export const wantedAttributes = (Object.keys(searchAttributes) as SearchAttribut
 }));
 
 /** Ours, each with what the namespace has for it. Needs an operator's rights. */
-export async function listAttributes(client: Client): Promise<Attribute[]> {
+async function listAttributes(client: Client): Promise<Attribute[]> {
   const { namespace } = client.options;
   const { customAttributes } = await operate(client, (service) => service.listSearchAttributes({ namespace }));
   return wantedAttributes.map((attribute) => {

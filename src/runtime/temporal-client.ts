@@ -2,9 +2,8 @@ import { Client, Connection, isGrpcServiceError } from '@temporalio/client';
 import { ConfigError } from '../config/errors';
 import { SECOND } from '../contract/duration';
 import { messageOf, oneLine } from '../contract/text';
+import { grpcCodes } from '../model/grpc';
 import type { TemporalSettings } from './temporal-settings';
-
-export const grpcCodes = { notFound: 5, permissionDenied: 7, unavailable: 14, unauthenticated: 16 };
 
 type Target = Pick<TemporalSettings, 'connection' | 'namespace'>;
 

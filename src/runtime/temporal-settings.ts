@@ -4,8 +4,9 @@ import { type ClientConfigProfile, loadClientConfigProfile, toClientOptions } fr
 import { ConfigError } from '../config/errors';
 import { hold } from '../config/redaction';
 import { bool, token } from '../config/values';
+import { DEFAULT_TASK_QUEUE } from '../contract/task-queue';
 import { messageOf, oneLine } from '../contract/text';
-import type { Environment } from '../providers/provider';
+import type { Environment } from '../config/environment';
 
 const ADDRESS = /^(?:[\w.-]+|\[[\da-f:.]+\])(?::(\d{1,5}))?$/i;
 
@@ -35,7 +36,7 @@ export function temporalSettings(env: Environment): TemporalSettings {
   return {
     connection: { address: addressOf(profile), apiKey: apiKey.data, tls, metadata },
     namespace: namespace || 'default',
-    taskQueue: variables.TEMPORAL_TASK_QUEUE ?? 'rackhand',
+    taskQueue: variables.TEMPORAL_TASK_QUEUE ?? DEFAULT_TASK_QUEUE,
   };
 }
 

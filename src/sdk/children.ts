@@ -11,10 +11,11 @@ import { WorkflowExecutionAlreadyStartedError } from '@temporalio/common';
 import type { FailureDetails } from '../contract/failures';
 import type { Input, WorkflowName } from '../contract/inputs';
 import type { Result } from '../contract/results';
+import { DEFAULT_TASK_QUEUE } from '../contract/task-queue';
 import { jsonBytes } from '../contract/text';
 import { type Controls, type FleetControls, signalsOf, type StartOptions } from './controls';
 import { type Ending, endingOf, type ErrorType } from './ending';
-import { DEFAULT_TASK_QUEUE, summaryFor, workflowIdFor } from './naming';
+import { summaryFor, workflowIdFor } from './naming';
 
 /** Temporal's own limit. Past it, the child would never get to refuse its input, and the parent would not survive. */
 const UNSENDABLE_BYTES = 2_000_000;
@@ -56,7 +57,7 @@ export async function start<Name extends WorkflowName>(
   const child = await startChild(workflow as string, {
     args: [input],
     workflowId,
-    taskQueue,
+    taskQueue: taskQueue.trim(),
     staticSummary: summaryFor(workflow, input),
     // Temporal's default terminates the child, which would skip its clean-up.
     parentClosePolicy: 'REQUEST_CANCEL',

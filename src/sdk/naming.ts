@@ -1,7 +1,6 @@
 import type { WorkflowName } from '../contract/inputs';
-import { staticSummaryOf } from '../workflows/steps/ui-text';
+import { staticSummaryOf } from '../model/ui-text';
 
-export const DEFAULT_TASK_QUEUE = 'rackhand';
 const MAX_TARGET_LENGTH = 80;
 
 /** A child's input is checked only by the child, so nothing here relies on its shape. */
@@ -17,7 +16,7 @@ interface Named {
   dryRun?: unknown;
 }
 
-/** Such as `terminateServer-1234-9f8e7d6c5b4a`. */
+/** Such as `terminateServer-1234-9f8e7d6c5b4a`. Callers' workflows replay this, so it is a stored format. */
 export function workflowIdFor(workflow: WorkflowName, input: unknown, uuid: string): string {
   const target = targetOf(input ?? {})
     .slice(0, MAX_TARGET_LENGTH)

@@ -1,10 +1,16 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { isGrpcServiceError, ServiceError, type WorkflowHandle } from '@temporalio/client';
+import {
+  isGrpcServiceError,
+  ServiceError,
+  type WorkflowExecutionDescription,
+  type WorkflowHandle,
+} from '@temporalio/client';
 import { type Status, statusQuery } from '../contract/messages';
+import { grpcCodes } from '../model/grpc';
 
 const POLL_MS = 500;
-/** gRPC's DEADLINE_EXCEEDED and FAILED_PRECONDITION, which is how a query ends when no worker answers it. */
-const UNANSWERED = [4, 9];
+/** How a query ends when no worker answers it. */
+const UNANSWERED = [grpcCodes.deadlineExceeded, grpcCodes.failedPrecondition];
 
 /** Yields the status whenever it differs, and last as the workflow left it. */
 export async function* progressOf(handle: WorkflowHandle, signal?: AbortSignal): AsyncGenerator<Status> {
@@ -12,9 +18,8 @@ export async function* progressOf(handle: WorkflowHandle, signal?: AbortSignal):
   let said: string | undefined;
   try {
     for (;;) {
-      const { runId, historyLength, status: execution } = await abortable(handle, signal, () => handle.describe());
-      // The status changes only with the history, so a workflow that waits costs its worker nothing.
-      const position = `${runId}/${historyLength}`;
+      const description = await abortable(handle, signal, () => handle.describe());
+      const position = positionOf(description);
       const status = position === askedAt ? undefined : await abortable(handle, signal, () => statusIfAnswered(handle));
       if (status) {
         askedAt = position;
@@ -22,12 +27,17 @@ export async function* progressOf(handle: WorkflowHandle, signal?: AbortSignal):
         if (text !== said) yield status;
         said = text;
       }
-      if (execution.name !== 'RUNNING' && execution.name !== 'CONTINUED_AS_NEW') return;
+      if (!['RUNNING', 'CONTINUED_AS_NEW'].includes(description.status.name)) return;
       await sleep(POLL_MS, undefined, { signal });
     }
   } catch (error) {
     if (!signal?.aborted) throw error;
   }
+}
+
+/** The status changes only with this, so a workflow that waits need cost its worker no queries. */
+export function positionOf({ runId, historyLength }: WorkflowExecutionDescription): string {
+  return `${runId}/${historyLength}`;
 }
 
 /** Temporal's client never removes its listener from a signal, so each call gets a signal of its own. */

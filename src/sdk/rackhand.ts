@@ -1,10 +1,14 @@
 import { Client, Connection } from '@temporalio/client';
+import { z } from 'zod';
+import { label } from '../contract/fields';
 import type { Input, WorkflowName } from '../contract/inputs';
+import { parseWith } from '../contract/parse';
 import type { Result } from '../contract/results';
+import { DEFAULT_TASK_QUEUE } from '../contract/task-queue';
 import { temporalSettings } from '../runtime/temporal-settings';
 import type { StartOptions } from './controls';
+import { validated } from './error';
 import { type Handle, handleOf } from './handle';
-import { DEFAULT_TASK_QUEUE } from './naming';
 import { startOrJoin } from './start';
 
 export interface RackhandOptions {
@@ -24,6 +28,9 @@ export interface ConnectOptions {
   taskQueue?: string;
 }
 
+/** An empty value must not quietly stand for the default. */
+const connectOptions = z.strictObject({ address: label, namespace: label, profile: label, taskQueue: label }).partial();
+
 /** Starts Rackhand's workflows. The methods named after them wait for the result, or throw a `RackhandError`. */
 export class Rackhand {
   readonly #client: Client;
@@ -39,12 +46,13 @@ export class Rackhand {
   /** Connects with the settings that the Temporal CLI and the worker read. */
   static async connect(options: ConnectOptions = {}): Promise<Rackhand> {
     const { env } = process;
+    const given = validated(() => parseWith(connectOptions, options, 'connection options'));
     const settings = temporalSettings({
       ...env,
-      TEMPORAL_ADDRESS: options.address ?? env.TEMPORAL_ADDRESS,
-      TEMPORAL_NAMESPACE: options.namespace ?? env.TEMPORAL_NAMESPACE,
-      TEMPORAL_PROFILE: options.profile ?? env.TEMPORAL_PROFILE,
-      TEMPORAL_TASK_QUEUE: options.taskQueue ?? env.TEMPORAL_TASK_QUEUE,
+      TEMPORAL_ADDRESS: given.address ?? env.TEMPORAL_ADDRESS,
+      TEMPORAL_NAMESPACE: given.namespace ?? env.TEMPORAL_NAMESPACE,
+      TEMPORAL_PROFILE: given.profile ?? env.TEMPORAL_PROFILE,
+      TEMPORAL_TASK_QUEUE: given.taskQueue ?? env.TEMPORAL_TASK_QUEUE,
     });
     const { namespace, taskQueue } = settings;
     const connection = await Connection.connect(settings.connection);

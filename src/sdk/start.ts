@@ -22,10 +22,10 @@ export async function startOrJoin(
 ): Promise<WorkflowHandle> {
   validated(() => parseWith(workflowName, workflow, 'workflow name'));
   const parsed = validated(() => parseInput(workflow, input));
-  const { workflowId = workflowIdFor(workflow, parsed, randomUUID()), taskQueue } = options;
+  const { workflowId = workflowIdFor(workflow, parsed, randomUUID()) } = options;
   validated(() => parseWith(label, workflowId, 'workflowId'));
-  validated(() => parseWith(label, taskQueue, 'taskQueue'));
-  const request = digestOf(parsed);
+  const taskQueue = validated(() => parseWith(label, options.taskQueue, 'taskQueue'));
+  const request = digestOf(meant(parsed, parseInput(workflow, withoutFalse(input))));
   try {
     return await client.workflow.start(workflow, {
       args: [input],
@@ -49,12 +49,24 @@ export async function startOrJoin(
   throw new RackhandError({ type: 'Conflict', message, details: {}, workflowId });
 }
 
-/** Leaves out flags that are off, so that a flag added in a later version does not change the digest. */
-function digestOf(parsed: unknown): string {
-  const canonical = JSON.stringify(parsed, (_, value: unknown) => {
-    if (typeof value !== 'object' || value === null || Array.isArray(value)) return value;
-    const meant = Object.entries(value).filter(([key, field]) => !INCIDENTAL.has(key) && field !== false);
-    return Object.fromEntries(meant.sort(([a], [b]) => (a < b ? -1 : 1)));
-  });
-  return createHash('sha256').update(canonical).digest('hex').slice(0, 32);
+/**
+ * Leaves out flags that are off and would be off anyway, as `ifUnsaid` shows, so that a flag added in a later version
+ * does not change the digest. The digest is kept in a memo, so this is a stored format.
+ */
+function meant(value: unknown, ifUnsaid: unknown): unknown {
+  if (typeof value !== 'object' || value === null) return value;
+  const defaults = (ifUnsaid ?? {}) as Record<string, unknown>;
+  if (Array.isArray(value)) return value.map((item, index) => meant(item, defaults[index]));
+  const fields = Object.entries(value)
+    .filter(([key, field]) => !INCIDENTAL.has(key) && !(field === false && defaults[key] === false))
+    .sort(([a], [b]) => (a < b ? -1 : 1));
+  return Object.fromEntries(fields.map(([key, field]) => [key, meant(field, defaults[key])]));
+}
+
+function withoutFalse(input: unknown): unknown {
+  return JSON.parse(JSON.stringify(input, (_, value: unknown) => (value === false ? undefined : value)));
+}
+
+function digestOf(value: unknown): string {
+  return createHash('sha256').update(JSON.stringify(value)).digest('hex').slice(0, 32);
 }

@@ -8,7 +8,7 @@ import { operation } from './steps/operation';
 import { isReached, type Plan, plan } from './steps/plan';
 import { DOWNTIME_NOT_ALLOWED } from './steps/pursuit';
 import type { Run } from './steps/run';
-import { capitalised } from './steps/ui-text';
+import { capitalised } from '../model/ui-text';
 
 const attaching = {
   kind: 'volumeAttached',
@@ -43,19 +43,7 @@ async function changeVolume<C extends Change>(
   const goal: VolumeAttached | VolumeDetached = { kind, serverId, volumeId };
   const { scope, canonicalId = serverId } = await run.vet({ goals: [goal], id: serverId });
 
-  if (dryRun) {
-    run.progress.set({ phase: 'planning' });
-    const found = await run.look(goal);
-    const needsStop = found.next.kind === 'step' && !!found.next.needsStop;
-    if (needsStop && !allowDowntime) throw new Refusal('Conflict', DOWNTIME_NOT_ALLOWED);
-    const cycles = needsStop && found.facts.power === 'on';
-    const planned = plan(run, found, [
-      needsStop && { text: `Stop server ${serverId}`, downtime: cycles },
-      !isReached(found) && { text: capitalised(title) },
-      cycles && { text: `Start server ${serverId} again` },
-    ]);
-    return { ...planned, serverId, volumeId, powerCycled: false };
-  }
+  if (dryRun) return { ...(await planChange(run, goal, title, allowDowntime)), serverId, volumeId, powerCycled: false };
 
   const lockId = lockIdFor('lock', scope, canonicalId);
   return withLock(run, { lockId, intent: 'volume', looseEnd: { cloud: run.caller.cloud, goal } }, async (lease) => {
@@ -64,4 +52,22 @@ async function changeVolume<C extends Change>(
     const outcome: C['done'] | `already-${C['done']}` = change.wrote ? done : `already-${done}`;
     return { outcome, ...run.where, serverId, volumeId, powerCycled: change.wrote && lease.serverWasDown };
   });
+}
+
+async function planChange(
+  run: Run,
+  goal: VolumeAttached | VolumeDetached,
+  title: string,
+  allowDowntime: boolean,
+): Promise<ReturnType<typeof plan>> {
+  run.progress.set({ phase: 'planning' });
+  const found = await run.look(goal);
+  const needsStop = found.next.kind === 'step' && !!found.next.needsStop;
+  if (needsStop && !allowDowntime) throw new Refusal('Conflict', DOWNTIME_NOT_ALLOWED);
+  const cycles = needsStop && found.facts.power === 'on';
+  return plan(run, found, [
+    needsStop && { text: `Stop server ${goal.serverId}`, downtime: cycles },
+    !isReached(found) && { text: capitalised(title) },
+    cycles && { text: `Start server ${goal.serverId} again` },
+  ]);
 }

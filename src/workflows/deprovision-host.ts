@@ -7,7 +7,7 @@ import { withLock } from './lock/with-lock';
 import { endManagement } from './manage/marker';
 import { throwIfRefused } from './steps/failures';
 import { operation } from './steps/operation';
-import { watchReservation } from './steps/reservation';
+import { watchReservation } from './hosts/reservation';
 import type { Run } from './steps/run';
 
 export const deprovisionHost = operation('deprovisionHost', async (run, input) => {
@@ -22,10 +22,10 @@ export const deprovisionHost = operation('deprovisionHost', async (run, input) =
   // A teardown that is bound to be refused must not supersede the work ahead of it.
   if (found.next.kind === 'refuse' && found.next.type !== 'Conflict') throwIfRefused(found);
 
-  const lock = { lockId: lockIdFor('lock', scope, goal.hostId), intent: 'teardown' } as const;
+  const lock = { lockId: lockIdFor('lock', scope, goal.hostId), intent: 'teardown', tenancy: goal.tenancy } as const;
   const ending: Ending = found.facts.exists
     ? await withLock(run, lock, () => underLock(run, target, input.abandonOnFailure ?? input.remove))
-    : { outcome: 'already-deprovisioned', removed: input.remove || undefined };
+    : await alreadyGone(target);
   if (!reservationId || ending.outcome === 'reassigned') return { ...ending, ...common };
 
   run.leftBehind.set('host', 'the host itself is deprovisioned');
@@ -38,4 +38,10 @@ async function underLock(run: Run, { scope, goal }: Target, mayAbandon: boolean)
   throwIfRefused(found);
   await endManagement(lockIdFor('manager', scope, goal.hostId));
   return release(run, goal, found, mayAbandon);
+}
+
+/** A manager would take the missing record for a lost one, and bring it back. */
+async function alreadyGone({ scope, goal }: Target): Promise<Ending> {
+  await endManagement(lockIdFor('manager', scope, goal.hostId));
+  return { outcome: 'already-deprovisioned', removed: goal.removing || undefined };
 }

@@ -1,28 +1,28 @@
 import { isCancellation } from '@temporalio/workflow';
 import type { HostPower, ServerPower } from '../model/goal';
+import { powerOf } from '../model/goals-of';
 import { lockIdFor } from '../model/lock';
 import { withLock } from './lock/with-lock';
 import { cleanUp } from './steps/clean-up';
 import { converge } from './steps/converge';
 import { findHost } from './steps/find-host';
+import { nounFor } from './steps/goal-words';
 import { operation } from './steps/operation';
 import { isReached, mayBeRunning, plan } from './steps/plan';
 import { powerWords } from './steps/power-words';
 import type { Pursuit } from './steps/pursuit';
-import type { Run } from './steps/run';
-import { capitalised } from './steps/ui-text';
+import type { Run, Subject } from './steps/run';
+import { capitalised } from '../model/ui-text';
 
-export const setPower = operation('setPower', async (run, { serverId, hostId = '', power, dryRun }) => {
+type Goal = ServerPower | HostPower;
+
+export const setPower = operation('setPower', async (run, input) => {
+  const { power, dryRun } = input;
   const { verb, phase } = powerWords[power];
-  const title = serverId ? `${verb} server ${serverId}` : `${verb} host ${hostId}`;
-  run.about(title, serverId ? { serverId } : { hostId });
-  let goal: ServerPower | HostPower = serverId
-    ? { kind: 'serverPower', serverId, power }
-    : { kind: 'hostPower', hostId, power };
-  const { scope, canonicalId = '' } = await run.vet({ goals: [goal], id: serverId ?? hostId });
-  const id = serverId ? canonicalId : await findHost(run, canonicalId);
-  if (goal.kind === 'hostPower') goal = { ...goal, hostId: id };
-  const target = serverId ? { serverId } : { hostId: id };
+  const asked = powerOf(input);
+  const title = `${verb} ${nounFor(asked)}`;
+  run.about(title, { serverId: input.serverId, hostId: input.hostId });
+  const { goal, target, lockId } = await findTarget(run, asked);
 
   if (dryRun) {
     run.progress.set({ phase: 'planning' });
@@ -31,7 +31,7 @@ export const setPower = operation('setPower', async (run, { serverId, hostId = '
     return { ...plan(run, found, [!isReached(found) && step]), ...target };
   }
 
-  return withLock(run, { lockId: lockIdFor('lock', scope, id), intent: 'power' }, async (lease) => {
+  return withLock(run, { lockId, intent: 'power' }, async (lease) => {
     // In a power window the server is off for now, but its owner knows it as running.
     const wasRunning = lease.serverDown;
     const change = await (power === 'reboot' ? reboot(run, goal) : converge(run, goal, { phase }));
@@ -40,8 +40,18 @@ export const setPower = operation('setPower', async (run, { serverId, hostId = '
   });
 });
 
+/** A host may be given by name, and its lock goes by its ID. */
+async function findTarget(run: Run, asked: Goal): Promise<{ goal: Goal; target: Subject; lockId: string }> {
+  const id = 'serverId' in asked ? asked.serverId : asked.hostId;
+  const { scope, canonicalId = id } = await run.vet({ goals: [asked], id });
+  if ('serverId' in asked)
+    return { goal: asked, target: { serverId: id }, lockId: lockIdFor('lock', scope, canonicalId) };
+  const hostId = await findHost(run, canonicalId);
+  return { goal: { ...asked, hostId }, target: { hostId }, lockId: lockIdFor('lock', scope, hostId) };
+}
+
 /** Some providers reboot in two steps, and a run that is cancelled or late between them must not leave the power off. */
-async function reboot(run: Run, goal: ServerPower | HostPower): Promise<Pursuit> {
+async function reboot(run: Run, goal: Goal): Promise<Pursuit> {
   let wasRunning = false;
   try {
     return await converge(run, goal, {
@@ -55,7 +65,7 @@ async function reboot(run: Run, goal: ServerPower | HostPower): Promise<Pursuit>
   }
 }
 
-async function powerOnIfOff(run: Run, goal: ServerPower | HostPower): Promise<void> {
+async function powerOnIfOff(run: Run, goal: Goal): Promise<void> {
   const on = { ...goal, power: 'on' } as const;
   const from = await run.look(on);
   if (from.next.kind === 'step' || from.facts.power === 'off') await converge(run, on, { phase: 'cleaning-up', from });

@@ -1,5 +1,6 @@
 import { Refusal } from '../contract/failures';
 import type { ServerGone } from '../model/goal';
+import { terminationOf } from '../model/goals-of';
 import { lockIdFor } from '../model/lock';
 import type { Reading } from '../model/reading';
 import { withLock } from './lock/with-lock';
@@ -11,9 +12,9 @@ import type { Run } from './steps/run';
 import { checkListedVolumes, deleteVolumesOf, type VolumeFates, volumeFates } from './steps/server-volumes';
 
 export const terminateServer = operation('terminateServer', async (run, input) => {
-  const { serverId, force, deleteVolumes } = input;
+  const { serverId, deleteVolumes } = input;
   run.about(`terminate server ${serverId}`, { serverId });
-  const goal: ServerGone = { kind: 'serverGone', serverId, force, deleteVolumes };
+  const goal = terminationOf(input);
   const { scope, canonicalId = serverId } = await run.vet({ goals: [goal], id: serverId });
 
   if (input.dryRun) {

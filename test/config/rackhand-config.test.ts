@@ -11,6 +11,12 @@ describe('rackhand.yaml', () => {
     expect(load('# nothing yet\n').cloudNames).toEqual([]);
   });
 
+  it('names files relative to itself', () => {
+    const file = fileWith('clouds: {lab: {provider: maas}}');
+    const { settings } = loadRackhandConfig({ RACKHAND_CONFIG: file }).cloud('lab')!;
+    expect(settings.path('ca.pem')).toBe(join(file, '..', 'ca.pem'));
+  });
+
   it('protects every spelling of an ID or name', () => {
     const config = load(`version: 1\nprotected:\n  - fr-par-1/${UUID.toUpperCase()}\n  - " DB-1\u200b"\n  - 004711`);
     expect([UUID, `nl-ams-1/${UUID}`, 'db-1 ', '004711'].map(config.isProtected)).toEqual([true, true, true, true]);

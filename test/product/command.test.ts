@@ -1,4 +1,6 @@
 import { randomUUID } from 'node:crypto';
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import type { Client } from '@temporalio/client';
 import { version } from '../../package.json';
 import { setUp } from '../../src/cli/setup';
@@ -44,6 +46,16 @@ describe('rackhand', () => {
     [['check', '--address', ''], 'must not be empty'],
   ])('refuses %j with exit code 2', async (args, message) => {
     expect(await rackhand(...args)).toMatchObject({ code: 2, stderr: expect.stringContaining(message) });
+  });
+
+  test.concurrent("does not let the sandbox overwrite a folder's own settings", async () => {
+    const settings = () => readFileSync(join(rig.folder, 'clouds.yaml'), 'utf8');
+    const before = settings();
+    expect(await rackhand('sandbox', '--dir', '.')).toMatchObject({
+      code: 2,
+      stderr: expect.stringContaining('empty folder'),
+    });
+    expect(settings()).toBe(before);
   });
 });
 

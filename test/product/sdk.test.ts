@@ -1,4 +1,4 @@
-import { randomUUID } from 'node:crypto';
+import { createHash, randomUUID } from 'node:crypto';
 import { getEventListeners } from 'node:events';
 import { WorkflowNotFoundError } from '@temporalio/client';
 import { type Handle, Rackhand, RackhandError, type Status } from '../../src/client';
@@ -63,6 +63,7 @@ test.concurrent('bad input is refused before anything starts', async () => {
     [() => sdk().runFleet({ operations: Array(400).fill(heavy) }, options), 'at most 1.2 MB'],
     [() => sdk().start('serverLock' as never, {} as never, options), 'terminateServer'],
     [() => sdk().setPower(stop('a').input, { workflowId: '' }), 'workflowId'],
+    [() => Rackhand.connect({ address: rig.env.TEMPORAL_ADDRESS, namespace: '' }), 'namespace'],
   ];
   for (const [call, cause] of refusals) {
     const { type, message, workflowId } = await errorOf(call());
@@ -131,6 +132,30 @@ test.concurrent('an ID that belongs to another request is a conflict, and not a 
   ]) {
     expect(await errorOf(other())).toMatchObject({ type: 'Conflict', ...options });
   }
+});
+
+test.concurrent('an option that is false differs from one that is left out, unless false is its default', async () => {
+  const [input, options] = [{ cloud, hostId: randomUUID(), remove: true }, { workflowId: `order-${randomUUID()}` }];
+  await sdk().deprovisionHost(input, options);
+  await sdk().deprovisionHost({ ...input, mustExist: false }, options);
+  for (const off of ['erase', 'abandonOnFailure', 'waitForReservation']) {
+    expect(await errorOf(sdk().deprovisionHost({ ...input, [off]: false }, options))).toMatchObject({
+      type: 'Conflict',
+    });
+  }
+});
+
+test.concurrent('the digest of a request, which memos keep, stays the same', async () => {
+  const { workflowId } = await sdk().start('terminateServer', { cloud, serverId: 'a', dryRun: true, force: false });
+  const digest = createHash('sha256').update('{"cloud":"sandbox","dryRun":true,"serverId":"a"}').digest('hex');
+  expect((await rig.client.workflow.getHandle(workflowId).describe()).memo).toEqual({
+    rackhandRequest: digest.slice(0, 32),
+  });
+});
+
+test.concurrent('spaces around a task queue change nothing', async () => {
+  const result = await sdk().terminateServer({ cloud, serverId: randomUUID() }, { taskQueue: `${rig.taskQueue} ` });
+  expect(result.outcome).toBe('already-gone');
 });
 
 test.concurrent('a managed host takes changes, and its progress can be aborted', async () => {

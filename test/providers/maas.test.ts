@@ -3,7 +3,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import type { HostSpec } from '../../src/contract/inputs';
 import type { GoalOf } from '../../src/model/goal';
-import type { Cloud } from '../../src/providers/cloud';
+import type { Cloud, PerformableStep } from '../../src/providers/cloud';
 import { CallFailure } from '../../src/providers/errors';
 import { maas as provider } from '../../src/providers/maas';
 import { Core, type RequestRecord } from '../../src/sandbox/core';
@@ -171,6 +171,15 @@ describe('deprovisioning on MAAS', () => {
     expect([machine.erasures, failed.erasures]).toEqual([1, 1]);
   });
 
+  it('takes erase: true as done for a released machine only if it was erased since its last tenant', async () => {
+    const { id } = maas.addMachine({ status: 'Deployed' });
+    await release(id, { erase: true });
+    expect((await release(id, { erase: true })).reading.next.kind).toBe('reached');
+    await provision(id);
+    await release(id);
+    expect((await release(id, { erase: true })).reading.next).toMatchObject({ type: 'Unsupported' });
+  });
+
   it('refuses a locked machine, and erase: false where the site erases', async () => {
     maas.settings.eraseOnRelease = true;
     expect((await release(maas.addMachine({ status: 'Deployed', locked: true }).id)).reading.next).toMatchObject({
@@ -244,6 +253,16 @@ describe('registering and inspecting on MAAS', () => {
     expect(maas.machines()).toMatchObject([{ status: 'New', hostname: 'node-2' }]);
     expect(bmc.power).toBe('off');
     expect(JSON.stringify(reading)).not.toContain(bmc.password);
+  });
+
+  it('verifies details that an earlier run stored and never tried', async () => {
+    const host = hostAt(maas.addBmc().address);
+    const hostId = (await register(host)).reading.facts.id!;
+    maas.setStatus(hostId, 'Ready');
+    const moved = { kind: 'hostRegistered', hostId, host: hostAt('192.0.2.9') } as const;
+    const { next } = await assess(cloud, moved);
+    await (next as PerformableStep).perform({ purpose: 'write' });
+    expect((await drive(cloud, moved)).failures).toHaveLength(3);
   });
 
   it('names the machine that has the MAC address, and refuses another bootMac', async () => {

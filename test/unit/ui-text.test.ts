@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { workflowIdFor } from '../../src/sdk/naming';
-import { inert, staticSummaryOf, summaryOf } from '../../src/workflows/steps/ui-text';
+import { inert, staticSummaryOf, summaryOf } from '../../src/model/ui-text';
 
 const pieces = [
   '`',
@@ -62,4 +62,13 @@ test('a generated workflow ID is short, and needs no quoting in a shell or a URL
   forAnyText((serverId) => {
     expect(workflowIdFor('setPower', { serverId }, '0123456789ab')).toMatch(/^setPower-[\w.-]{0,81}0123456789ab$/);
   });
+});
+
+test("a generated workflow ID, which callers' workflows replay, stays the same", () => {
+  const uuid = '00000000-0000-4000-8000-0123456789ab';
+  expect([
+    workflowIdFor('terminateServer', { serverId: ' fr-par-1/A.b ' }, uuid),
+    workflowIdFor('manageHost', { host: { name: 'node 1' } }, uuid),
+    workflowIdFor('runFleet', {}, uuid),
+  ]).toEqual(['terminateServer-fr-par-1-A.b-0123456789ab', 'manageHost-node-1-0123456789ab', 'runFleet-0123456789ab']);
 });

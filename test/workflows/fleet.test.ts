@@ -3,7 +3,7 @@ import type { WorkflowHandle } from '@temporalio/client';
 import { SANDBOX_IMAGE } from '../../src/sandbox/openstack';
 import { eventually } from '../support/eventually';
 import { childOf, detailsOf, forceContinueAsNew, terminating } from '../support/fleet';
-import { endOf, historyText, quickRetry, statusOf, useRig } from '../support/rig';
+import { endOf, historyText, quickRetry, statusOf, useRig, withRig } from '../support/rig';
 
 const rig = useRig({ files: { 'rackhand.yaml': 'requestsPerSecond: 500\nprotected: [db-primary]' } });
 const nova = () => rig.sandbox.openstack.nova;
@@ -160,6 +160,17 @@ describe('the window', () => {
     await child.terminate();
     expect((await fleet.result()).results).toMatchObject([{ errorType: 'Terminated' }]);
   });
+
+  test.concurrent('takes signals that came before its first task in the order in which they were sent', () =>
+    withRig({ workers: 0 }, async (own) => {
+      const fleet = await own.start('runFleet', { operations: [terminating(randomUUID())] });
+      await fleet.signal('resume');
+      await fleet.signal('pause');
+      await own.startWorker();
+      expect((await statusOf(fleet, ({ fleet: counts }) => counts)).phase).toBe('paused');
+      await fleet.terminate();
+    }),
+  );
 
   test.concurrent('leaves running operations to finish when it is terminated', async () => {
     const [slow] = slowServers(1);
@@ -326,6 +337,17 @@ describe('across a continue-as-new', () => {
     expect(await detailsOf(fleet)).toContain('Unfinished: `[[0,1]]`');
     expect(server.state).toBe('running');
     expect(writesTo(spared)).toEqual([]);
+  });
+
+  test('hears how more inherited operations end than it takes over in one task', async () => {
+    // No worker serves their queue, so they cost nothing while they run.
+    const taskQueue = `site-${randomUUID()}`;
+    const operations = Array.from({ length: 210 }, () => ({ ...terminating(randomUUID()), taskQueue }));
+    const fleet = await rig.start('runFleet', { operations, concurrency: 1000, maxFailures: 1000 });
+    await eventually(() => childOf(rig, fleet, 209, 'terminateServer').describe());
+    await forceContinueAsNew(rig, fleet);
+    for (const index of operations.keys()) await childOf(rig, fleet, index, 'terminateServer').terminate();
+    expect(await fleet.result()).toMatchObject({ outcome: 'completed', failed: 210, unfinished: [[0, 209]] });
   });
 
   test('carries 10,000 operations of 1.2 MB, without echoing them into history', async () => {

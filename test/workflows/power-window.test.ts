@@ -126,6 +126,18 @@ describe('no power action', () => {
     expect(scene.actions).toEqual(['attach']);
   });
 
+  test.concurrent('is reported by work that queued behind a refused stop', async () => {
+    const scene = new Scene(rig);
+    const stop = scene.holdRequest('poweroff');
+    const refused = await scene.attach(scene.local());
+    await stop.arrived;
+    const [block] = await scene.enqueue([scene.block()]);
+    scene.server.protected = true;
+    stop.release();
+    expect((await failureOf(refused)).type).toBe('Protected');
+    expect([(await block!.result()).powerCycled, scene.power]).toEqual([false, UNTOUCHED]);
+  });
+
   const refusals: [string, string, (scene: Scene) => Promise<WorkflowHandle>, ServerSpec?][] = [
     ['downtime that is not allowed', 'Conflict', (scene) => scene.attach(scene.local(), { allowDowntime: false })],
     ["another server's volume", 'Conflict', (scene) => scene.attach(scene.local({ attachedTo: new Scene(rig).id }))],

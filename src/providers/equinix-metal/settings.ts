@@ -5,7 +5,7 @@ import { readConfigFile } from '../../config/file';
 import type { CloudSettings } from '../../config/rackhand-config';
 import { httpUrl, positiveNumber, text, token } from '../../config/values';
 import { SECOND } from '../../contract/duration';
-import type { Environment } from '../provider';
+import type { Environment } from '../../config/environment';
 import type { MetalSettings } from './api';
 
 const DEFAULT_ENDPOINT = 'https://api.equinix.com';

@@ -6,6 +6,8 @@ const PAGE_SIZES = [200, 1000, 1000, 1000];
 const ALLOCATION = /acquir|^allocated$/i;
 const VACANCY = /^(released|ready)$/i;
 const LEFT_OR_BECAME_READY = /from 'Ready' to|to 'Ready'/i;
+const ERASE_ENDED = /from 'Disk erasing' to '(Releasing|Ready|New)'/i;
+const TAKEN = /to '(Allocated|Deploying|Deployed)'/i;
 const MARKER_IN_COMMENT = /Rackhand tenancy (\S+)/;
 
 /** The comment of an allocation. MAAS logs it, so the tenancy can be read back where annotations cannot be set. */
@@ -39,6 +41,15 @@ export class EventLog {
   /** Leaves out power queries, which go on all the time. */
   get latestId(): number {
     return this.events.find(({ type }) => !/quer(y|ied)/i.test(type ?? ''))?.id ?? 0;
+  }
+
+  /** Whether the disks have been erased since the machine last had a tenant. */
+  get showsErasure(): boolean {
+    const latest = this.events.find(
+      ({ type, description }) =>
+        ALLOCATION.test(type ?? '') || [ERASE_ENDED, TAKEN].some((change) => change.test(description ?? '')),
+    );
+    return ERASE_ENDED.test(latest?.description ?? '');
   }
 
   /** The tenancy in the comment of the newest allocation. */

@@ -2,7 +2,8 @@ import { readFileSync } from 'node:fs';
 import { z } from 'zod';
 import { ConfigError } from '../../config/errors';
 import { httpUrl, text } from '../../config/values';
-import type { CloudOpener, Environment, Provider } from '../provider';
+import type { Environment } from '../../config/environment';
+import type { CloudOpener, Provider } from '../provider';
 import { openMaas } from './cloud';
 import { type ApiKey, parseApiKey } from './oauth';
 
@@ -24,7 +25,7 @@ export const maas: Provider = {
     const where = `cloud "${settings.name}"`;
     return (kit) => {
       const key = apiKeyOf(settings.secret('apiKey', env), `The apiKeyEnv or apiKeyFile of ${where}`);
-      return openMaas({ url, key, ca: certificateOf(caFile, `The caFile of ${where}`) }, kit);
+      return openMaas({ url, key, ca: certificateOf(caFile && settings.path(caFile), `The caFile of ${where}`) }, kit);
     };
   },
 };

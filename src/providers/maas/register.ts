@@ -69,13 +69,11 @@ async function conflictOf(
   );
 }
 
-/** MAAS accepts any BMC details without trying them. */
-function needsVerifying({ machine, look: { trail } }: Sighting): boolean {
+/** MAAS accepts any BMC details without trying them, and the power that it shows may be from before they changed. */
+function needsVerifying({ look: { trail } }: Sighting): boolean {
   const verified = sentStep(trail, 'verify');
   const updated = lastSent(trail, 'update-bmc');
-  if (verified) return !!updated && trail.indexOf(updated) > trail.indexOf(verified);
-  const hasAnswered = machine.power_state === 'on' || machine.power_state === 'off';
-  return !!updated || !hasAnswered || machine.status === 'New';
+  return !verified || (!!updated && trail.indexOf(updated) > trail.indexOf(verified));
 }
 
 function verifyStep(seen: Sighting): PerformableStep {

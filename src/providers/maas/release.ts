@@ -26,7 +26,7 @@ export async function hostReleased(api: MaasApi, goal: HostReleased, look: Look)
   }
 
   const seen = new Sighting(api, machine, look);
-  if (!hasTenant(machine)) return seen.report(whileEmpty(seen, goal));
+  if (!hasTenant(machine)) return seen.report(await whileEmpty(seen, goal));
   const tenancy = await tenancyDuring(seen, goal, release);
   const facts = { tenancy };
   if (tenancy !== goal.tenancy) return seen.brief(reached, { facts });
@@ -40,13 +40,19 @@ export async function hostReleased(api: MaasApi, goal: HostReleased, look: Look)
   return seen.report(next, { facts, failure: failed ? await seen.failureOf(release, machine.state) : undefined });
 }
 
-function whileEmpty(seen: Sighting, goal: HostReleased): Assessment['next'] {
+async function whileEmpty(seen: Sighting, goal: HostReleased): Promise<Assessment['next']> {
   const { api, machine, label, look } = seen;
   if (isBeingReleased(machine.status)) return waitFor(`machine ${label} to be released`);
   if (machine.status === 'unknown') return seen.waitToSettle();
-  if (!goal.removing || !isAmong(machine.status, 'Commissioning', 'Testing')) return reached;
-  // After a release, this is somebody else's commissioning.
+  // Any commissioning after our release is somebody else's.
   if (lastSent(look.trail, 'release')) return reached;
+  if (goal.erase === true && !(await seen.log()).showsErasure) {
+    return refuse(
+      'Unsupported',
+      `erase: true cannot be enforced for machine ${label}: MAAS erases only on release, and this one is released with no erasure in its log.`,
+    );
+  }
+  if (!goal.removing || !isAmong(machine.status, 'Commissioning', 'Testing')) return reached;
   return step('abort', `Abort the commissioning of machine ${label}`, (call) =>
     api.operate(machine.id, 'abort', {}, call, lifecycleErrorOf),
   );

@@ -5,7 +5,7 @@ import { codeOf } from '../../config/errors';
 import { bool, httpUrl, text } from '../../config/values';
 import { messageOf } from '../../contract/text';
 import type { TlsOptions } from '../http/dispatcher';
-import type { Environment } from '../provider';
+import type { Environment } from '../../config/environment';
 import { type Api, cinderApi, ironicApi, novaApi } from './apis';
 import { type Auth, authOf } from './auth-settings';
 import type { Settings } from './layers';

@@ -1,7 +1,8 @@
 import { z } from 'zod';
 import { ConfigError } from '../../config/errors';
 import { text } from '../../config/values';
-import type { CloudOpener, Environment, Provider } from '../provider';
+import type { Environment } from '../../config/environment';
+import type { CloudOpener, Provider } from '../provider';
 import { accessOf } from './access';
 import { openCloud } from './cloud';
 import { type CloudSource, CloudSources } from './sources';

@@ -1,7 +1,7 @@
 import type { z } from 'zod';
 import { ConfigError } from '../../config/errors';
 import type { ConfigNode } from '../../config/file';
-import type { Environment } from '../provider';
+import type { Environment } from '../../config/environment';
 
 /** One source of a cloud's settings, asked by the key that clouds.yaml uses. */
 export type Layer = <Schema extends z.ZodType>(key: string, schema: Schema) => z.output<Schema> | undefined;

@@ -2,7 +2,7 @@ import { dirname, join } from 'node:path';
 import { z } from 'zod';
 import { type ConfigNode, readConfigFile } from '../../config/file';
 import { text } from '../../config/values';
-import type { Environment } from '../provider';
+import type { Environment } from '../../config/environment';
 import { entryLayer, environmentLayer, type Layer, Settings } from './layers';
 
 const ENVIRONMENT_CLOUD = 'openstack';

@@ -6,7 +6,7 @@ import { readConfigFile } from '../../config/file';
 import type { CloudSettings } from '../../config/rackhand-config';
 import { bool, httpUrl, text, token } from '../../config/values';
 import { oneLine } from '../../contract/text';
-import type { Environment } from '../provider';
+import type { Environment } from '../../config/environment';
 import { isZone } from './ids';
 
 const DEFAULT_API_URL = 'https://api.scaleway.com';

@@ -1,6 +1,6 @@
 import { ActivityCancellationType, proxyActivities, proxyLocalActivities } from '@temporalio/workflow';
 import type { FleetActivities } from '../../model/fleet';
-import { summaryOf } from '../steps/ui-text';
+import { summaryOf } from '../../model/ui-text';
 
 const retry = { initialInterval: '200ms', backoffCoefficient: 2, maximumInterval: '5s' } as const;
 

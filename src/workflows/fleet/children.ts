@@ -7,7 +7,7 @@ import {
 } from '@temporalio/workflow';
 import { messageOf } from '../../contract/text';
 import { type ChildRun, type Ending, endingOfFailure, endingOfResult } from '../../model/fleet';
-import { summaryOf } from '../steps/ui-text';
+import { summaryOf } from '../../model/ui-text';
 import { reading } from './activities';
 import type { Fleet } from './fleet';
 import { type Operation, titleOf } from './operations';

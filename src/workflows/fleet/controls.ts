@@ -1,8 +1,8 @@
-import { setHandler } from '@temporalio/workflow';
+import { setDefaultSignalHandler, setHandler } from '@temporalio/workflow';
 import { approveSignal, pauseSignal, rejectSignal, resumeSignal } from '../../contract/messages';
 import type { Stage, Steering } from './state';
 
-/** Takes the operator's signals. It listens from the first moment, so that their order is kept. */
+/** Takes the operator's signals, in the order in which they were sent. */
 export class Controls {
   /** Absent while the input is being checked. */
   stage?: Stage;
@@ -13,12 +13,23 @@ export class Controls {
     stage?: Stage,
   ) {
     this.stage = stage;
-    const on = (signal: typeof approveSignal, description: string, act: () => unknown): void =>
-      setHandler(signal, () => void (act(), this.onSignal?.()), { description });
-    on(approveSignal, 'Run the plan that is shown', () => this.approve());
-    on(rejectSignal, 'End without running the plan', () => (steering.decision ??= 'rejected'));
-    on(pauseSignal, 'Start no more operations for now', () => (steering.paused = true));
-    on(resumeSignal, 'Go on starting operations', () => (steering.paused = false));
+    const controls = [
+      { signal: approveSignal, description: 'Run the plan that is shown', act: () => this.approve() },
+      {
+        signal: rejectSignal,
+        description: 'End without running the plan',
+        act: () => (steering.decision ??= 'rejected'),
+      },
+      { signal: pauseSignal, description: 'Start no more operations for now', act: () => (steering.paused = true) },
+      { signal: resumeSignal, description: 'Go on starting operations', act: () => (steering.paused = false) },
+    ];
+    const take = (name: string): void => {
+      controls.find(({ signal }) => signal.name === name)?.act();
+      this.onSignal?.();
+    };
+    // Signals from before this run's first task would reach the named handlers one name after the other.
+    setDefaultSignalHandler(take);
+    for (const { signal, description } of controls) setHandler(signal, () => take(signal.name), { description });
   }
 
   /** Nobody can approve a plan that has not been shown. */

@@ -2,7 +2,7 @@ import { getCurrentDetails, setCurrentDetails } from '@temporalio/workflow';
 import { isFailureType } from '../../contract/failures';
 import type { Status } from '../../contract/messages';
 import type { Result } from '../../contract/results';
-import { inert } from '../steps/ui-text';
+import { inert } from '../../model/ui-text';
 import type { Fleet } from './fleet';
 import { stepsOf } from './plan';
 

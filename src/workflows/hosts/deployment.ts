@@ -1,16 +1,17 @@
 import { Refusal } from '../../contract/failures';
 import type { Result } from '../../contract/results';
+import { deploymentOf } from '../../model/goals-of';
 import { hasOtherTenant } from '../../model/reading';
 import { converge } from '../steps/converge';
 import { isReached } from '../steps/plan';
 import type { Run } from '../steps/run';
-import { lookAtDeployment, releaseOf, tearDown } from '../steps/tenancy';
-import { deploymentOf, type Order, reimages } from './order';
+import { lookAtDeployment, releaseOf, tearDown } from './tenancy';
+import { type Order, reimages } from './order';
 
 /** Deploys the order's image, after a teardown if that is needed and allowed. The caller holds the host's lock. */
 export async function deploy(run: Run, order: Order, hostId: string): Promise<Result<'provisionHost'>> {
   run.progress.set({ phase: 'provisioning' });
-  const { goal, found } = await lookAtDeployment(run, deploymentOf(order, hostId));
+  const { goal, found } = await lookAtDeployment(run, deploymentOf(order.input, hostId, order.tenancy));
   const reimaging = reimages(order, found);
   if (reimaging) await tearDown(converge, run, releaseOf(hostId, found), { phase: 'deprovisioning' });
 

@@ -7,7 +7,7 @@ import { converge } from '../steps/converge';
 import { AttemptsUsedUp, refusalFrom } from '../steps/failures';
 import { hostIdFrom } from '../steps/find-host';
 import type { Run } from '../steps/run';
-import { tearDown } from '../steps/tenancy';
+import { tearDown } from './tenancy';
 import type { Order } from './order';
 import { releaseExtras } from './pool';
 

@@ -1,10 +1,10 @@
 import { uuid4 } from '@temporalio/workflow';
 import type { Parsed } from '../../contract/inputs';
 import { NO_TENANCY } from '../../contract/limits';
-import type { HostAllocated, HostProvisioned } from '../../model/goal';
+import { provisioningOf } from '../../model/goals-of';
 import type { Reading } from '../../model/reading';
 import type { Run } from '../steps/run';
-import { runsSomethingElse } from '../steps/tenancy';
+import { runsSomethingElse } from './tenancy';
 
 /** One `provisionHost` on its way. */
 export interface Order {
@@ -18,24 +18,15 @@ export interface Order {
 }
 
 export async function placeOrder(run: Run, input: Order['input']): Promise<Order> {
-  const { hostId, constraints, idempotencyKey } = input;
-  const draft: Order = { input, scope: '', tenancy: uuid4(), tookHost: false };
-  const goals = [deploymentOf(draft, hostId ?? draft.tenancy), ...(constraints ? [allocationOf(draft)] : [])];
-  const { scope, canonicalId, keyMarker } = await run.vet({ goals, id: hostId, idempotencyKey });
-  return { ...draft, scope, hostId: canonicalId, tenancy: keyMarker ?? draft.tenancy };
+  const { hostId: id, idempotencyKey } = input;
+  const tenancy = uuid4();
+  const vetting = await run.vet({ goals: provisioningOf(input, tenancy), id, idempotencyKey });
+  const { scope, canonicalId: hostId, keyMarker } = vetting;
+  return { input, scope, hostId, tenancy: keyMarker ?? tenancy, tookHost: false };
 }
 
 /** Whether the order replaces what was found. With `expectedTenancy`, it replaces that occupation and no other. */
 export function reimages({ input: { reimage, expectedTenancy } }: Order, found: Reading): boolean {
   const tenancy = found.facts.tenancy ?? NO_TENANCY;
   return reimage && runsSomethingElse(found) && (expectedTenancy ?? tenancy) === tenancy;
-}
-
-export function allocationOf({ input, tenancy }: Order): HostAllocated {
-  return { kind: 'hostAllocated', constraints: input.constraints ?? {}, tenancy };
-}
-
-export function deploymentOf({ input, tenancy }: Order, hostId: string): HostProvisioned {
-  const { image, imageChecksum, userDataSecret } = input;
-  return { kind: 'hostProvisioned', hostId, tenancy, image, imageChecksum, userDataSecret };
 }

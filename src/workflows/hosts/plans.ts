@@ -1,17 +1,18 @@
 import type { Parsed } from '../../contract/inputs';
 import type { Result } from '../../contract/results';
+import { allocationOf, deploymentOf } from '../../model/goals-of';
 import { hasOtherTenant } from '../../model/reading';
 import { findHost, hostIdFrom } from '../steps/find-host';
 import { isReached, mayBeRunning, plan } from '../steps/plan';
 import type { Run } from '../steps/run';
-import { lookAtDeployment, releaseOf } from '../steps/tenancy';
-import { allocationOf, deploymentOf, type Order, reimages } from './order';
+import { lookAtDeployment, releaseOf } from './tenancy';
+import { type Order, reimages } from './order';
 import type { Target } from './target';
 
 export async function planProvisioning(run: Run, order: Order): Promise<Result<'provisionHost'>> {
   run.progress.set({ phase: 'planning' });
   if (order.hostId) return planDeployment(run, order, await findHost(run, order.hostId));
-  const held = await run.look(allocationOf(order));
+  const held = await run.look(allocationOf(order.input, order.tenancy));
   if (held.facts.exists) return planDeployment(run, order, hostIdFrom(run, held));
   const steps = [
     { text: 'Allocate a free host that meets the constraints' },
@@ -21,7 +22,7 @@ export async function planProvisioning(run: Run, order: Order): Promise<Result<'
 }
 
 async function planDeployment(run: Run, order: Order, hostId: string): Promise<Result<'provisionHost'>> {
-  const { found } = await lookAtDeployment(run, deploymentOf(order, hostId));
+  const { found } = await lookAtDeployment(run, deploymentOf(order.input, hostId, order.tenancy));
   const reimaging = reimages(order, found);
   const { addresses = [], tenancy } = found.facts;
   const planned = plan(run, reimaging ? await run.look(releaseOf(hostId, found)) : found, [

@@ -1,7 +1,8 @@
 import { Refusal } from '../../contract/failures';
 import type { Parsed } from '../../contract/inputs';
 import { NO_TENANCY } from '../../contract/limits';
-import type { Goal, HostReleased } from '../../model/goal';
+import type { HostReleased } from '../../model/goal';
+import { deprovisioningOf } from '../../model/goals-of';
 import type { Reading } from '../../model/reading';
 import { hostIdFrom } from '../steps/find-host';
 import type { Run } from '../steps/run';
@@ -18,10 +19,8 @@ export interface Target {
 }
 
 export async function noteTarget(run: Run, input: Request): Promise<Target> {
-  const { erase, remove, reservationId } = input;
-  const asked: HostReleased = { kind: 'hostReleased', hostId: input.hostId, tenancy: null, erase, removing: remove };
-  const watch: Goal[] = reservationId ? [{ kind: 'reservationObserved', reservationId }] : [];
-  const { scope, canonicalId = input.hostId } = await run.vet({ goals: [asked, ...watch], id: input.hostId });
+  const goals = deprovisioningOf(input);
+  const { scope, canonicalId = input.hostId } = await run.vet({ goals, id: input.hostId });
 
   run.progress.set({ phase: input.dryRun ? 'planning' : 'deprovisioning' });
   const seen = await run.look({ kind: 'hostObserved', hostId: canonicalId });
@@ -29,7 +28,7 @@ export async function noteTarget(run: Run, input: Request): Promise<Target> {
   if (!exists && input.mustExist) throw new Refusal('NotFound', 'it does not exist, or belongs to another project');
   const hostId = exists ? hostIdFrom(run, seen) : canonicalId;
   const tenancy = input.expectedTenancy ?? seen.facts.tenancy ?? NO_TENANCY;
-  const goal = { ...asked, hostId, location, tenancy: tenancy === NO_TENANCY ? null : tenancy };
+  const goal = { ...goals[0], hostId, location, tenancy: tenancy === NO_TENANCY ? null : tenancy };
   const found = exists ? await run.look(goal) : seen;
   return { scope, goal, found, reservationId: reservationOf(input, seen) };
 }

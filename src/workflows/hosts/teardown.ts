@@ -5,8 +5,8 @@ import { converge } from '../steps/converge';
 import { AttemptsUsedUp, refusalOrRethrow } from '../steps/failures';
 import { isReached } from '../steps/plan';
 import type { Run } from '../steps/run';
-import { tearDown } from '../steps/tenancy';
-import { withoutFullStop } from '../steps/ui-text';
+import { tearDown } from './tenancy';
+import { withoutFullStop } from '../../model/ui-text';
 
 export type Ending = Pick<Result<'deprovisionHost'>, 'outcome' | 'removed' | 'warning'>;
 

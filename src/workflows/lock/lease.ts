@@ -3,6 +3,7 @@ import { SECOND } from '../../contract/duration';
 import { Refusal } from '../../contract/failures';
 import type { Delivery } from '../../model/activities';
 import type { Answer, Claim, Intent, LooseEnd, Notice } from '../../model/lock';
+import { hasOtherTenant } from '../../model/reading';
 import { locally, workflowWatch } from '../steps/activities';
 import type { FailedAttempt } from '../steps/failures';
 import type { Run } from '../steps/run';
@@ -20,6 +21,15 @@ const activityFor = {
   release: 'releaseLock',
 } as const;
 
+export interface LockOptions {
+  lockId: string;
+  intent: Intent;
+  /** The tenancy that a host's teardown is to end. */
+  tenancy?: string | null;
+  /** What the next holder should let settle if this run does not finish. */
+  looseEnd?: LooseEnd;
+}
+
 /** One run's side of one lock, from asking for it to letting go. */
 export class Lease {
   /** The lock has stopped the server and owes it a start. */
@@ -30,25 +40,30 @@ export class Lease {
   private sequence = 0;
   private answer?: Answer;
   private lastNoticeAt = 0;
-  private teardownWaiting = false;
+  private news: Pick<Notice, 'teardownWaiting' | 'teardownTenancies'> = {};
   private powerDecided = false;
 
   constructor(
     private readonly run: Run,
-    readonly lockId: string,
     readonly ticket: string,
-    private readonly intent: Intent,
-    private readonly looseEnd?: LooseEnd,
+    private readonly options: LockOptions,
   ) {}
+
+  get lockId(): string {
+    return this.options.lockId;
+  }
 
   /** Whether this run should give way at its next backoff or abortable wait. */
   get superseded(): boolean {
-    return this.teardownWaiting && this.intent !== 'teardown';
+    if (!this.news.teardownWaiting || this.options.intent === 'teardown') return false;
+    // A teardown that will find another tenant touches nothing, so that tenant's work goes on.
+    const facts = this.run.progress.lastReading?.facts;
+    return !facts || (this.news.teardownTenancies?.some((tenancy) => !hasOtherTenant(facts, tenancy)) ?? true);
   }
 
   /** Returns what the last holder may have left in motion. */
   async acquire(): Promise<LooseEnd[]> {
-    const { settle } = await this.ask('Take the lock', { wants: 'turn', looseEnd: this.looseEnd }, () =>
+    const { settle } = await this.ask('Take the lock', { wants: 'turn', looseEnd: this.options.looseEnd }, () =>
       this.run.progress.set({ phase: 'queued', activity: 'Waiting for the lock' }),
     );
     this.run.progress.set({ waitingFor: undefined, lockHolder: undefined });
@@ -64,7 +79,7 @@ export class Lease {
     const { failure } = await this.ask(`Stop server ${serverId}`, {
       wants: 'server-down',
       server,
-      looseEnd: this.looseEnd,
+      looseEnd: this.options.looseEnd,
     });
     if (failure?.final) throw new Refusal(failure.type, failure.message);
     return failure && { type: failure.type, reason: failure.message };
@@ -73,7 +88,9 @@ export class Lease {
   /** Closes the power window and keeps the lock. */
   async startServer(): Promise<void> {
     this.run.progress.set({ phase: 'restarting', activity: 'Waiting for the server to start again' });
-    this.throwIfLeftOff(await this.ask('Start the server again', { wants: 'server-up', looseEnd: this.looseEnd }));
+    this.throwIfLeftOff(
+      await this.ask('Start the server again', { wants: 'server-up', looseEnd: this.options.looseEnd }),
+    );
   }
 
   /** The server is gone, or has the power that this run was asked for, so the lock owes it no start. */
@@ -84,7 +101,7 @@ export class Lease {
   /** In a power window, this returns only after the restart. It says whether it waited for one. */
   async release(work: 'not-begun' | 'unfinished' | 'finished'): Promise<boolean> {
     const { powerDecided } = this;
-    const looseEnd = work === 'unfinished' ? this.looseEnd : undefined;
+    const looseEnd = work === 'unfinished' ? this.options.looseEnd : undefined;
     const wish = { wants: 'release', powerDecided, looseEnd, finished: work === 'finished' } as const;
     if (!this.serverDown) {
       await this.deliver('Release the lock', this.claim(wish));
@@ -109,7 +126,7 @@ export class Lease {
     if (notice.answer?.sequence === this.sequence) this.answer = notice.answer;
     if (notice.at < this.lastNoticeAt) return;
     this.lastNoticeAt = notice.at;
-    this.teardownWaiting = notice.teardownWaiting ?? false;
+    this.news = notice;
     if (this.answer) return;
     const lastCallError = notice.trouble;
     this.run.progress.set(
@@ -125,7 +142,8 @@ export class Lease {
 
   private claim(wish: Pick<Claim, 'wants'> & Partial<Claim>): Claim {
     const { workflowId, runId, workflowType: operation } = workflowInfo();
-    const { ticket, intent, lockRunId } = this;
+    const { ticket, lockRunId } = this;
+    const { intent, tenancy } = this.options;
     this.answer = undefined;
     return {
       ticket,
@@ -134,6 +152,7 @@ export class Lease {
       runId,
       operation,
       intent,
+      tenancy,
       since: this.run.since,
       lockRunId,
       ...wish,

@@ -22,6 +22,13 @@ export class LockQueue {
     return this.waiting.some(({ intent }) => intent === 'teardown');
   }
 
+  get teardownTenancies(): (string | null)[] | undefined {
+    const tenancies = this.waiting.filter(({ intent }) => intent === 'teardown').map(({ tenancy }) => tenancy);
+    return tenancies.length > 0 && tenancies.every((tenancy) => tenancy !== undefined)
+      ? [...new Set(tenancies)]
+      : undefined;
+  }
+
   receive(claim: Claim): void {
     const { ticket } = claim;
     if (this.holder?.ticket === ticket) {

@@ -8,7 +8,7 @@ import { noticeSignal } from './signals';
 /** Waiters further back are not told of each new holder, or a long queue would cost the square of its length. */
 const FRONT_OF_QUEUE = 20;
 
-type News = Pick<Notice, 'holding' | 'ahead' | 'holder' | 'teardownWaiting' | 'trouble'>;
+type News = Pick<Notice, 'holding' | 'ahead' | 'holder' | 'teardownWaiting' | 'teardownTenancies' | 'trouble'>;
 
 /** Tells a lock's users their answers and where they stand. */
 export class Notices {
@@ -71,7 +71,8 @@ export class Notices {
   private newsFor({ ticket }: Claim): News {
     const { holder, waiting, teardownWaiting } = this.queue;
     const { trouble } = this;
-    if (holder?.ticket === ticket) return { holding: true, teardownWaiting, trouble };
+    if (holder?.ticket === ticket)
+      return { holding: true, teardownWaiting, teardownTenancies: this.queue.teardownTenancies, trouble };
     const place = waiting.findIndex((claim) => claim.ticket === ticket);
     if (place < 0) return { holding: false, trouble };
     // With no holder the lock itself is at work, restarting the server.

@@ -7,7 +7,7 @@ import { type FailedAttempt, refusalOrRethrow } from '../steps/failures';
 import { Pursuit } from '../steps/pursuit';
 import type { Run } from '../steps/run';
 import { pause, until } from '../steps/scopes';
-import { summaryOf, withoutFullStop } from '../steps/ui-text';
+import { summaryOf, withoutFullStop } from '../../model/ui-text';
 
 const ADMITS_FOR_MS = 10 * MINUTE;
 /** Requests that were sent together can arrive after a very quick stop. A real stop takes longer than this anyway. */
@@ -27,6 +27,8 @@ type Failure = Answer['failure'];
 export class PowerWindow {
   /** Why the last restart was given up. It is kept for members that ask late, until the next holder's turn. */
   failure: Failure;
+  /** The start is owed from before the stop is sent, so the window can be open on a server that still runs. */
+  private mayStillRun = false;
 
   constructor(
     private readonly run: Run,
@@ -40,6 +42,7 @@ export class PowerWindow {
 
   /** Whether this claim may have its turn before the server is started again. */
   admits(claim: Claim | undefined): boolean {
+    if (this.mayStillRun) return false;
     if (claim?.intent === 'volume') return Date.now() - (this.owed?.since ?? 0) < ADMITS_FOR_MS;
     return decidesPower(claim);
   }
@@ -53,12 +56,14 @@ export class PowerWindow {
   async stop({ serverId, ...caller }: NonNullable<Claim['server']>, unwanted: () => boolean): Promise<Failure> {
     const wasOpen = this.isOpen;
     this.failure = undefined;
+    this.mayStillRun = true;
     const pursuit = this.pursue({ serverId, ...caller }, 'off', (power) => {
       // The debt is stored in the same workflow task as the stop is scheduled. A server on standby was not running.
       if (power === 'on' && !this.owed) this.setOwed({ ...caller, serverId, since: Date.now() });
     });
     try {
       const failure = await this.attemptOnce(pursuit, unwanted);
+      this.mayStillRun = !pursuit.reached;
       // Somebody else stopped it between our look and our write, so it is not ours to start.
       if (!failure && !wasOpen && !pursuit.wrote && !unwanted()) this.setOwed(undefined);
       return failure && { type: failure.type, message: `the server did not stop: ${failure.reason}`, final: false };
@@ -76,6 +81,7 @@ export class PowerWindow {
     const { owed, run } = this;
     if (!owed) return;
     const pursuit = this.pursue(owed, 'on');
+    this.mayStillRun = false;
     for (;;) {
       const failure = await pursuit.attempt().catch((error: unknown): FailedAttempt | undefined => {
         const { type, message } = refusalOrRethrow(error);

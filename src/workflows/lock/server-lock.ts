@@ -20,7 +20,7 @@ import {
 import { workflowWatch } from '../steps/activities';
 import { Run } from '../steps/run';
 import { inBackground, pause } from '../steps/scopes';
-import { summaryOf } from '../steps/ui-text';
+import { summaryOf } from '../../model/ui-text';
 import { LockQueue } from './lock-queue';
 import { Notices } from './notices';
 import { PowerWindow } from './power-window';

@@ -6,25 +6,18 @@ import {
   workflowInfo,
 } from '@temporalio/workflow';
 import { SECOND } from '../../contract/duration';
-import type { Claim, Intent, LooseEnd, Notice } from '../../model/lock';
+import type { Claim, LooseEnd, Notice } from '../../model/lock';
 import { fingerprint } from '../../model/reading';
 import { provider } from '../steps/activities';
 import { refusalOrRethrow } from '../steps/failures';
 import { nounFor } from '../steps/goal-words';
 import type { Run } from '../steps/run';
 import { stopIfCancelled, within } from '../steps/scopes';
-import { Lease } from './lease';
+import { Lease, type LockOptions } from './lease';
 import { claimSignal, noticeSignal } from './signals';
 
 /** Something that is stuck for good, such as a volume that never detaches, must not block the server for good. */
 const SETTLE_LIMIT_MS = 30 * SECOND;
-
-export interface LockOptions {
-  lockId: string;
-  intent: Intent;
-  /** What the next holder should let settle if this run does not finish. */
-  looseEnd?: LooseEnd;
-}
 
 /** Runs `work` as the only writer, and lets go however it ends. */
 export async function withLock<T>(run: Run, options: LockOptions, work: (lease: Lease) => Promise<T>): Promise<T> {
@@ -34,7 +27,7 @@ export async function withLock<T>(run: Run, options: LockOptions, work: (lease: 
     setHandler(noticeSignal, (notice) => receive(run, notice), { description: 'Internal: news from a lock' });
   }
   const ticket = `${workflowInfo().runId}/${++run.ticketsIssued}`;
-  const lease = new Lease(run, options.lockId, ticket, options.intent, options.looseEnd);
+  const lease = new Lease(run, ticket, options);
   const outer = run.lease;
   leases.set(ticket, lease);
 

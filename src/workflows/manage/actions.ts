@@ -1,4 +1,6 @@
 import { uuid4 } from '@temporalio/workflow';
+import { Refusal } from '../../contract/failures';
+import { deploymentOf, recordOf } from '../../model/goals-of';
 import { lockIdFor } from '../../model/lock';
 import { withLock } from '../lock/with-lock';
 import type { Converge } from '../steps/converge';
@@ -7,7 +9,7 @@ import { hostIdFrom } from '../steps/find-host';
 import { powerWords } from '../steps/power-words';
 import { Pursuit } from '../steps/pursuit';
 import type { Run } from '../steps/run';
-import { lookAtDeployment, tearDown } from '../steps/tenancy';
+import { lookAtDeployment, tearDown } from '../hosts/tenancy';
 import { type Managed, noteOccupation } from './state';
 
 /** One attempt only: the manager counts a failure itself, and backs off without the lock. */
@@ -20,7 +22,7 @@ const once: Converge = async (run, goal, options) => {
 
 /** Finds or creates the record. One that was lost comes back under its old ID. */
 export async function record(run: Run, state: Managed): Promise<string> {
-  const goal = { kind: 'hostRecorded', host: state.host, marker: state.hostId ?? uuid4() } as const;
+  const goal = recordOf(state.host, state.hostId ?? uuid4());
   return hostIdFrom(run, (await once(run, goal, { phase: 'registering' })).reading);
 }
 
@@ -37,19 +39,17 @@ export async function register(run: Run, state: Managed, hostId: string): Promis
     adopt: state.established ? running !== undefined && !state.registered : state.host.adopt,
   };
   const restore = running && { tenancy, image: running.image };
+  state.verifying = true;
   const { reading } = await once(run, { kind: 'hostRegistered', hostId, host, restore }, { phase: 'registering' });
   state.registered = state.established = true;
+  state.verifying = false;
   noteOccupation(state, reading.facts);
 }
 
 /** Returns whether an image was deployed. */
 export async function deploy(run: Run, state: Managed, hostId: string, isIdle: boolean): Promise<boolean> {
   if (state.reimage) {
-    const goal = { kind: 'hostReleased', hostId, tenancy: state.tenancy ?? null } as const;
-    const { reading } = await tearDown(once, run, goal, { phase: 'deprovisioning' });
-    state.handedOn = reading.facts.tenancy !== undefined;
-    if (state.handedOn) return false;
-    Object.assign(state, { reimage: false, running: undefined, tenancy: undefined, claim: uuid4(), inspected: true });
+    if (!(await vacate(run, state, hostId))) return false;
   } else if (!state.inspected && isIdle) {
     await once(run, { kind: 'hostInspected', hostId }, { phase: 'inspecting' }).catch((error: unknown) => {
       const refusal = refusalOrRethrow(error);
@@ -58,22 +58,30 @@ export async function deploy(run: Run, state: Managed, hostId: string, isIdle: b
   }
   state.inspected = true;
 
-  const { image, imageChecksum, userDataSecret } = state.desired;
+  const { image } = state.desired;
   if (image === undefined) return false;
   run.progress.set({ phase: 'provisioning' });
-  const wanted = {
-    kind: 'hostProvisioned',
-    hostId,
-    tenancy: state.claim,
-    image,
-    imageChecksum,
-    userDataSecret,
-  } as const;
+  const wanted = deploymentOf({ ...state.desired, image }, hostId, state.ownTenancy);
   const { goal, found } = await lookAtDeployment(run, wanted);
-  state.claim = goal.tenancy;
+  state.ownTenancy = goal.tenancy;
   const { reading } = await once(run, goal, { phase: 'provisioning', from: found });
-  noteOccupation(state, reading.facts);
+  noteOccupation(state, reading.facts, goal);
   state.failedDeploys = 0;
+  return true;
+}
+
+/** Tears the host down for a new image. Returns whether it is still ours to deploy on. */
+async function vacate(run: Run, state: Managed, hostId: string): Promise<boolean> {
+  const goal = { kind: 'hostReleased', hostId, tenancy: state.tenancy ?? null } as const;
+  const beforeWrite = (): void => {
+    if (!state.reimage) throw new Refusal('Superseded', 'the new image was withdrawn');
+    state.tearingDown = true;
+  };
+  const { reading } = await tearDown(once, run, goal, { phase: 'deprovisioning', beforeWrite });
+  state.handedOn = reading.facts.tenancy !== undefined;
+  if (state.handedOn) return false;
+  const vacant = { running: undefined, tenancy: undefined, occupant: undefined, ownTenancy: uuid4(), inspected: true };
+  Object.assign(state, vacant, { reimage: false, tearingDown: false });
   return true;
 }
 

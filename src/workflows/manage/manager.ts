@@ -13,10 +13,10 @@ import { countFailure } from '../steps/converge';
 import { AttemptsUsedUp, refusalOrRethrow } from '../steps/failures';
 import type { Run } from '../steps/run';
 import { INTERRUPTED, until } from '../steps/scopes';
-import { summaryOf } from '../steps/ui-text';
+import { summaryOf } from '../../model/ui-text';
 import { deploy, holdPower, record, recordFirst, register } from './actions';
 import { claimManagement } from './marker';
-import { type Managed, type Need, needOf } from './state';
+import { isSameImage, type Managed, type Need, needOf } from './state';
 
 const hostReleasedSignal = defineSignal(HOST_RELEASED_SIGNAL);
 const MAX_HISTORY_LENGTH = 1000;
@@ -155,7 +155,7 @@ export class HostManager {
   /** A host that was found running something else is kept as it is. */
   private imageMismatch(): { errorType: 'Conflict'; errorMessage: string } | undefined {
     const [runs, wanted] = [this.state.running?.image, this.state.desired.image];
-    if (runs === undefined || wanted === undefined || runs === wanted) return undefined;
+    if (runs === undefined || wanted === undefined || isSameImage(runs, wanted)) return undefined;
     return { errorType: 'Conflict', errorMessage: `The host runs ${runs}; setDesired with reimage replaces it` };
   }
 

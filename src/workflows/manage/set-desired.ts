@@ -4,9 +4,10 @@ import type * as Inputs from '../../contract/inputs';
 import { setDesiredUpdate } from '../../contract/messages';
 import type * as Parse from '../../contract/parse';
 import type { Goal } from '../../model/goal';
+import { deploymentOf, recordOf } from '../../model/goals-of';
 import { refusalFrom } from '../steps/failures';
 import type { Run } from '../steps/run';
-import type { Managed } from './state';
+import { isSameImage, type Managed } from './state';
 
 type Change = ReturnType<typeof Inputs.setDesiredInput.parse>;
 
@@ -37,17 +38,17 @@ export function handleSetDesired(run: Run, current: () => Managed | undefined, o
 }
 
 /** The goals that must be possible for this state to be worth pursuing. */
-export function goalsOf({ host, desired, claim, hostId = claim, reimage }: Managed): Goal[] {
-  const { image, imageChecksum, userDataSecret } = desired;
-  const goals: Goal[] = [{ kind: 'hostRecorded', host, marker: hostId }];
-  if (image) goals.push({ kind: 'hostProvisioned', hostId, tenancy: claim, image, imageChecksum, userDataSecret });
+export function goalsOf({ host, desired, ownTenancy, hostId = ownTenancy, reimage }: Managed): Goal[] {
+  const { image } = desired;
+  const goals: Goal[] = [recordOf(host, hostId)];
+  if (image) goals.push(deploymentOf({ ...desired, image }, hostId, ownTenancy));
   if (reimage) for (const id of [hostId, host.name]) goals.push({ kind: 'hostReleased', hostId: id, tenancy: null });
   return goals;
 }
 
 function applied(run: Run, state: Managed, { bmc, reimage, ...fields }: Change): Managed {
   const before = state.desired;
-  const isNewImage = fields.image !== undefined && fields.image !== before.image;
+  const isNewImage = fields.image !== undefined && !isSameImage(fields.image, before.image);
   const desired = { ...before, ...(isNewImage && { imageChecksum: undefined }), ...fields };
   if (/^https?:/i.test(desired.image ?? '') && !desired.imageChecksum) {
     throw new Refusal('InvalidInput', 'Invalid setDesired input: imageChecksum: is required for an HTTP image.');
@@ -55,17 +56,20 @@ function applied(run: Run, state: Managed, { bmc, reimage, ...fields }: Change):
   if (reimage && !desired.image) throw new Refusal('InvalidInput', 'Invalid setDesired input: reimage needs an image.');
 
   const isOccupied = state.running !== undefined || run.progress.status.phase === 'provisioning';
-  const otherImage = fields.image !== undefined && fields.image !== (state.running?.image ?? before.image);
+  const otherImage = fields.image !== undefined && !isSameImage(fields.image, state.running?.image ?? before.image);
   if (isOccupied && otherImage && !reimage && !state.reimage) {
     throw new Refusal(
       'Conflict',
       'The host is provisioned with another image; set reimage: true to wipe and redeploy it.',
     );
   }
+  const deployed = state.running ?? before;
   const differs =
-    desired.image !== (state.running ? state.running.image : before.image) ||
-    desired.imageChecksum !== before.imageChecksum ||
-    desired.userDataSecret !== before.userDataSecret;
+    !isSameImage(desired.image, deployed.image) ||
+    desired.imageChecksum !== deployed.imageChecksum ||
+    desired.userDataSecret !== deployed.userDataSecret;
+  const namesRunningImage = fields.image !== undefined && isSameImage(fields.image, state.running?.image);
+  const isWithdrawn = namesRunningImage && !state.tearingDown && !(reimage && differs);
   const seen = run.progress.lastReading?.facts;
   // Something that does not run can still be in the way, such as a host in rescue or a teardown that failed.
   const clearsTheWay = reimage && !isOccupied && (seen?.tenancy !== undefined || seen?.stage === 'failed');
@@ -76,7 +80,7 @@ function applied(run: Run, state: Managed, { bmc, reimage, ...fields }: Change):
     tenancy: state.tenancy ?? (clearsTheWay ? seen.tenancy : undefined),
     desired,
     host: { ...state.host, bmc: bmc ?? state.host.bmc },
-    reimage: state.reimage || redeploy,
+    reimage: (state.reimage && !isWithdrawn) || redeploy,
     failedDeploys: 0,
     retryAt: undefined,
   };

@@ -1,6 +1,9 @@
 import type { Desired, HostSpec } from '../../contract/inputs';
 import type { Status } from '../../contract/messages';
 import { type Facts, hasOtherTenant } from '../../model/reading';
+import { withoutCredentials } from '../../model/url-credentials';
+
+type Deployment = Omit<Desired, 'power'>;
 
 /** All that `manageHost` knows, and hands to its next run. A stored format: only add to it. */
 export interface Managed {
@@ -13,15 +16,21 @@ export interface Managed {
   registered: boolean;
   /** Whether it ever has. From then on no failure ends the management. */
   established: boolean;
+  /** A registration has begun and not yet succeeded, although the record may look complete. */
+  verifying?: boolean;
   inspected: boolean;
   /** The tenancy for our next or current deployment. */
-  claim: string;
+  ownTenancy: string;
   /** The occupation that is looked after: ours, or the one that was found running. */
   tenancy?: string;
   /** Set once that occupation was seen running. Such a host is adopted if its record is lost, never deployed. */
-  running?: { image?: string };
+  running?: Deployment;
+  /** The tenancy that the record showed last, whoever's it is. */
+  occupant?: string;
   /** The occupation must be torn down and the desired image deployed. */
   reimage: boolean;
+  /** That teardown has sent a write, so it can no longer be withdrawn. */
+  tearingDown?: boolean;
   /** That teardown ended with somebody else on the host, whose tenancy may be spelt like the last. */
   handedOn?: boolean;
   failedDeploys: number;
@@ -37,13 +46,16 @@ export type Need = 'release' | 'maintenance' | 'register' | 'deploy' | 'power' |
 /** Takes in a reading's facts, and says what the host needs first. */
 export function needOf(state: Managed, facts: Facts): Need {
   if (!facts.exists) {
+    // A tenant who was not seen running, as in a rescue, has data on the host all the same.
+    const hadTenant = state.occupant !== undefined && state.occupant !== state.ownTenancy;
+    if (hadTenant && !state.running) Object.assign(state, { running: {}, tenancy: state.occupant });
     Object.assign(state, { registered: false, inspected: false }, state.running ? {} : { tenancy: undefined });
     return 'register';
   }
   if (state.handedOn || (state.registered && occupationEnded(state, facts))) return 'release';
   noteOccupation(state, facts);
   if (facts.maintenance) return 'maintenance';
-  if (!state.registered || facts.bmcOutdated || facts.stage === 'unverified') return 'register';
+  if (!state.registered || state.verifying || facts.bmcOutdated || facts.stage === 'unverified') return 'register';
 
   const isIdle = facts.stage === 'free' && facts.tenancy === undefined;
   const awaitsImage = state.desired.image !== undefined && !state.running;
@@ -52,14 +64,24 @@ export function needOf(state: Managed, facts: Facts): Need {
   return hasDrifted ? 'power' : 'nothing';
 }
 
-export function noteOccupation(state: Managed, facts: Facts): void {
+/** The record shows only the image. The rest is taken from `asked`, when the host is first seen running. */
+export function noteOccupation(state: Managed, facts: Facts, asked: Deployment = state.desired): void {
+  state.occupant = facts.tenancy;
   if (facts.tenancy === undefined) return;
-  if (facts.stage === 'provisioned') state.running = { image: facts.image };
-  if (facts.stage === 'provisioned' || facts.tenancy === state.claim) state.tenancy = facts.tenancy;
+  if (facts.stage === 'provisioned') {
+    const { imageChecksum, userDataSecret } = state.running ?? asked;
+    state.running = { image: facts.image, imageChecksum, userDataSecret };
+  }
+  if (facts.stage === 'provisioned' || facts.tenancy === state.ownTenancy) state.tenancy = facts.tenancy;
 }
 
 /** Somebody tore the host down, with Rackhand or without. Our own teardown for a new image does not count. */
-function occupationEnded({ tenancy, claim, reimage }: Managed, facts: Facts): boolean {
-  if (reimage) return hasOtherTenant(facts, tenancy ?? claim);
+function occupationEnded({ tenancy, ownTenancy, reimage }: Managed, facts: Facts): boolean {
+  if (reimage) return hasOtherTenant(facts, tenancy ?? ownTenancy);
   return tenancy !== undefined && facts.tenancy !== tenancy;
+}
+
+/** A URL that is signed anew names the same image, and the provider shows it without its credentials. */
+export function isSameImage(one: string | undefined, other: string | undefined): boolean {
+  return withoutCredentials(one ?? '') === withoutCredentials(other ?? '');
 }

@@ -6,7 +6,7 @@ import {
 } from '@temporalio/workflow';
 import type { AdmissionActivities, CoordinationActivities, ProviderActivities } from '../../model/activities';
 import { stopIfCancelled } from './scopes';
-import { summaryOf } from './ui-text';
+import { summaryOf } from '../../model/ui-text';
 
 // A failed call sets its own delay. This policy covers a worker that died, where the next try should come at once.
 const retry = { initialInterval: '200ms', backoffCoefficient: 2, maximumInterval: '1s' } as const;

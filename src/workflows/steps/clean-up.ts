@@ -3,7 +3,7 @@ import { HOUR } from '../../contract/duration';
 import { refusalFrom } from './failures';
 import type { Run } from './run';
 import { INTERRUPTED, within } from './scopes';
-import { withoutFullStop } from './ui-text';
+import { withoutFullStop } from '../../model/ui-text';
 
 const CLEAN_UP_LIMIT_MS = HOUR;
 

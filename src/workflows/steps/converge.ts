@@ -5,7 +5,7 @@ import type { Goal } from '../../model/goal';
 import { AttemptsUsedUp, type FailedAttempt } from './failures';
 import { Pursuit, type PursuitOptions, superseded } from './pursuit';
 import type { Run } from './run';
-import { summaryOf } from './ui-text';
+import { summaryOf } from '../../model/ui-text';
 
 /** Temporal terminates a workflow at 51,200 events, with no clean-up. Unlimited attempts stop well short of that. */
 const MAX_HISTORY_LENGTH = 20_000;

@@ -3,7 +3,7 @@ import { type FailureDetails, type FailureType, isFailureType, Refusal } from '.
 import { messageOf, oneLine } from '../../contract/text';
 import type { Reading } from '../../model/reading';
 import type { Run } from './run';
-import { withoutFullStop } from './ui-text';
+import { withoutFullStop } from '../../model/ui-text';
 
 /** The provider reported failure, or quietly undid a change. */
 export interface FailedAttempt {

@@ -7,7 +7,7 @@ import { locally } from './activities';
 import { endingFor } from './failures';
 import { Run } from './run';
 import { INTERRUPTED, within } from './scopes';
-import { withoutFullStop } from './ui-text';
+import { withoutFullStop } from '../../model/ui-text';
 
 const forServers = { timeout: 30 * MINUTE, retry: serverRetry };
 const forHosts = { timeout: 24 * HOUR, retry: hostRetry };

@@ -6,7 +6,7 @@ import { jsonBytes } from '../../contract/text';
 import { CALL_ERROR_SIGNAL } from '../../model/activities';
 import type { Caller } from '../../model/lock';
 import type { Reading } from '../../model/reading';
-import { capitalised, inert, withoutFullStop } from './ui-text';
+import { capitalised, inert, withoutFullStop } from '../../model/ui-text';
 
 const callErrorSignal = defineSignal<[string | null]>(CALL_ERROR_SIGNAL);
 

@@ -64,6 +64,10 @@ export class Pursuit {
     return this.latest;
   }
 
+  get reached(): boolean {
+    return this.latest?.next.kind === 'reached';
+  }
+
   get wrote(): boolean {
     return this.trail.length > 0;
   }

@@ -62,7 +62,7 @@ export class Run {
   /** Refuses, before any provider call, what can never work. */
   async vet(request: Omit<VetRequest, 'cloud'>): Promise<Vetting> {
     const vetting = await locally('Check that the cloud offers this', (activities) =>
-      activities.checkCloud({ cloud: this.caller.cloud, ...request }),
+      activities.checkOperation({ cloud: this.caller.cloud, ...request }),
     );
     this.progress.concerns(vetting.canonicalId);
     return vetting;

@@ -1,5 +1,5 @@
 import { CancellationScope, isCancellation, sleep } from '@temporalio/workflow';
-import { summaryOf } from './ui-text';
+import { summaryOf } from '../../model/ui-text';
 
 export const INTERRUPTED = Symbol('interrupted');
 

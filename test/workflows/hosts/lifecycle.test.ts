@@ -195,6 +195,22 @@ describe.each(hostSites)('hosts on %s', (_name, site) => {
     expect([(await failureOf(handle)).type, site.isVacant(hostId)]).toEqual(['Superseded', true]);
   });
 
+  test.concurrent('keep deploying for a tenant who came after the teardown that waits', async () => {
+    const hostId = site.addRunning();
+    const [tearingDown, deploying] = [site.hold(hostId, 'teardown'), site.hold(hostId, 'deploy')];
+    const reimaging = await site.start('provisionHost', { hostId, ...site.otherImage, reimage: true });
+    await tearingDown.arrived;
+    const teardown = await site.start('deprovisionHost', { hostId });
+    await statusOf(teardown, ({ waitingFor }) => waitingFor);
+    tearingDown.release();
+    await statusOf(reimaging, ({ providerState }) => /call-back|Deploying/.test(providerState ?? ''));
+    deploying.release();
+    expect([(await reimaging.result()).outcome, (await teardown.result()).outcome]).toEqual([
+      'provisioned',
+      'reassigned',
+    ]);
+  });
+
   test.concurrent('are given back by a cancelled deployment', async () => {
     const hostId = site.addFree();
     const deploying = site.hold(hostId, 'deploy');

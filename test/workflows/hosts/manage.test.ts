@@ -199,6 +199,77 @@ describe('manageHost', () => {
     expect((await handle.result()).outcome).toBe('released');
   });
 
+  test.concurrent('takes a URL that is signed anew for the same image, and a new checksum for another', async () => {
+    const signed = (signature: string) => ({ ...site.image, image: `${site.image.image}?signature=${signature}` });
+    const host = hostSpec(site.addBmc().address);
+    const handle = await site.start('manageHost', { host, desired: { ...signed('a'), power: 'on' } });
+    await until(() => site.exists(host.name) && site.isRunning(host.name));
+    expect((await inPhase(handle, 'steady')).errorType).toBeUndefined();
+    const { machine } = site.ironic.node(host.name);
+
+    await setDesired(handle, { ...signed('b'), reimage: true, power: 'off' });
+    await until(() => machine.power === 'off');
+    await inPhase(handle, 'steady');
+    expect(machine.deploys).toBe(1);
+
+    await setDesired(handle, { imageChecksum: site.otherImage.imageChecksum });
+    await setDesired(handle, { reimage: true });
+    await until(() => machine.deploys === 2);
+    await handle.cancel();
+  });
+
+  test.concurrent('keeps the host whose new image is withdrawn before the teardown', async () => {
+    const { handle, node, hostId } = await managed({ adopt: false });
+    site.ironic.setMaintenance(hostId, true);
+    await inPhase(handle, 'maintenance');
+    await setDesired(handle, { ...site.otherImage, reimage: true });
+    await setDesired(handle, site.image);
+    site.ironic.setMaintenance(hostId, false);
+    await inPhase(handle, 'steady');
+    expect([node.machine.deploys, site.count(hostId, 'deleted')]).toEqual([1, 0]);
+    await handle.cancel();
+  });
+
+  test.concurrent('goes on verifying changed credentials that do not work', async () => {
+    const { handle, bmc, storePassword } = await managed({ retry: longBackoff });
+    storePassword(`${BMC_PASSWORD}-early`);
+    await statusOf(handle, ({ phase, errorCount }) => phase === 'backing-off' && errorCount === 1);
+    await handle.signal('retryNow');
+    await statusOf(handle, ({ phase, errorCount }) => phase === 'backing-off' && errorCount === 2);
+    Object.assign(bmc, { password: `${BMC_PASSWORD}-early` });
+    await handle.signal('retryNow');
+    expect((await inPhase(handle, 'steady')).errorType).toBeUndefined();
+    await handle.cancel();
+  });
+
+  test.concurrent('adopts a lost node whose tenant was in rescue, and does not deploy over it', async () => {
+    const { id: hostId, record, machine } = site.ironic.addNode({ state: 'rescue' });
+    const host = hostSpec(String(record.driver_info.redfish_address), { name: record.name, bootMac: undefined });
+    const handle = await site.start('manageHost', {
+      host,
+      desired: { ...site.image, power: 'on' },
+      retry: longBackoff,
+    });
+    await inPhase(handle, 'backing-off');
+    const before = [machine.cleans, machine.deploys];
+    site.ironic.loseNode(hostId);
+    await handle.signal('retryNow');
+    await inPhase(handle, 'steady');
+    const { cleans, deploys } = site.ironic.node(hostId).machine;
+    expect([cleans, deploys, site.count(hostId, 'adopt')]).toEqual([...before, 1]);
+    await handle.cancel();
+  });
+
+  test.concurrent('ends at a deprovisionHost that comes while the node is lost', async () => {
+    const { handle, node, hostId } = await managed({ retry: longBackoff });
+    node.behaviour.fail('power', 1);
+    site.ironic.driftPower(hostId, 'off');
+    await inPhase(handle, 'backing-off');
+    site.ironic.loseNode(hostId);
+    expect((await site.run('deprovisionHost', { hostId })).outcome).toBe('already-deprovisioned');
+    expect([(await handle.result()).outcome, site.exists(hostId)]).toEqual(['released', false]);
+  });
+
   test.concurrent('is Unsupported on MAAS', async () => {
     const input = { cloud: 'maas', host: hostSpec('10.0.0.1'), desired: { power: 'on' } };
     expect((await failureOf(await site.start('manageHost', input))).type).toBe('Unsupported');

@@ -1,8 +1,8 @@
 import { z } from 'zod';
 import type { FailureType } from '../../../contract/failures';
+import { withoutCredentials } from '../../../model/url-credentials';
 import type { CallFailure, Refusal } from '../../errors';
 import type { Reply } from '../../http/reply';
-import { withoutCredentials } from './image';
 
 const fault = z
   .object({ faultstring: z.string().nullish(), description: z.string().nullish() })

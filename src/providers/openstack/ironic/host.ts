@@ -1,10 +1,10 @@
 import { oneLine } from '../../../contract/text';
 import { sentStep, type Facts, type ProviderFailure, type Wait } from '../../../model/reading';
+import { withoutCredentials } from '../../../model/url-credentials';
 import type { Assessment, Look } from '../../cloud';
 import { gone, refuse, waitFor } from '../../next';
 import type { IronicApi } from './api';
 import { factsOf } from './facts';
-import { withoutCredentials } from './image';
 import { maintenanceOf } from './maintenance';
 import { nameOf, type Node } from './node';
 import { isInterruptible } from './states';

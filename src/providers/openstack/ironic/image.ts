@@ -1,23 +1,15 @@
 import { z } from 'zod';
+import { withoutCredentials } from '../../../model/url-credentials';
 import { textOf, type Node } from './node';
 
 /** Our key in `instance_info`. Ironic rewrites `image_source` on a redirect, so this keeps what was asked for. */
 export const IMAGE_NOTE = 'rackhand_image';
-
-const USER_INFO = /(:\/\/)[^/\s?#]*@/g;
-const SIGNING_PARAMETER =
-  /([?&][\w-]{0,30}(?:sig|token|secret|password|credential|expires|amz-date|api_?key|accesskey)[\w-]{0,30}=)[^&\s'"]*/gi;
 
 const note = z.object({ source: z.string(), checksum: z.string().nullish() });
 
 export interface Image {
   source: string;
   checksum?: string;
-}
-
-/** Drops the user, password and signature from every URL in the text. */
-export function withoutCredentials(text: string): string {
-  return text.replace(USER_INFO, '$1').replace(SIGNING_PARAMETER, '$1hidden');
 }
 
 export function isHttp(source: string): boolean {

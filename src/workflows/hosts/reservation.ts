@@ -1,7 +1,7 @@
 import type { Result } from '../../contract/results';
 import type { Next, Reading } from '../../model/reading';
-import { converge } from './converge';
-import type { Run } from './run';
+import { converge } from '../steps/converge';
+import type { Run } from '../steps/run';
 
 type Reservation = NonNullable<Result<'deprovisionHost'>['reservation']>;
 

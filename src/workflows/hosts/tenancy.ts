@@ -1,8 +1,8 @@
 import type { HostProvisioned, HostReleased, HostRemoved } from '../../model/goal';
 import { hasOtherTenant, type Next, type Reading } from '../../model/reading';
-import type { Converge } from './converge';
-import type { Pursuit, PursuitOptions } from './pursuit';
-import type { Run } from './run';
+import type { Converge } from '../steps/converge';
+import type { Pursuit, PursuitOptions } from '../steps/pursuit';
+import type { Run } from '../steps/run';
 
 /** Pursues a teardown, and stops the moment that the host is someone else's. */
 export function tearDown(

@@ -1,4 +1,4 @@
-import { oneLine } from '../../contract/text';
+import { oneLine } from '../contract/text';
 
 /** Temporal refuses a summary over 400 bytes, quotes and escapes included. */
 const MAX_SUMMARY_BYTES = 300;
