@@ -4,9 +4,11 @@ import { Connection } from '@temporalio/client';
 import { MINUTE } from '../contract/duration';
 import { freePort } from './ports';
 
-// Without the first, every timer and retry takes at least a second.
 const DYNAMIC_CONFIG = [
+  // Otherwise every timer and retry takes at least a second.
   'history.timerProcessorMaxTimeShift="5ms"',
+  // The default of 20 is for each of a cluster's many shards. This server has one, so every task would wait 50 ms.
+  'history.transferProcessorMaxPollRPS=200',
   'system.forceSearchAttributesCacheRefreshOnRead=true',
 ];
 
