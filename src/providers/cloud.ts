@@ -36,6 +36,8 @@ export interface Call {
   readonly purpose: 'poll' | 'act' | 'write';
   /** Aborts reads. A write that has been sent is never aborted by it. */
   readonly signal?: AbortSignal;
+  /** Overrides each request's own limit. The wait for the request budget does not count. */
+  readonly timeoutMs?: number;
 }
 
 export interface Look extends Call {

@@ -106,6 +106,39 @@ test('HTTP_PROXY is used, except for NO_PROXY', async () => {
   expect((await get(url)).text).toBe('direct');
 });
 
+test.each([
+  ['example.com, 127.0.0.0/8', 'direct'],
+  ['10.0.0.0/8,fd00::/8,127.0.0.1/99', 'proxied'],
+])('with NO_PROXY "%s" and a proxy that has no scheme, a request is %s', async (networks, way) => {
+  const url = await serve((_, response) => response.end('direct'));
+  process.env.http_proxy = (await serve((_, response) => response.end('proxied'))).host;
+  process.env.NO_PROXY = networks;
+  expect((await get(url)).text).toBe(way);
+});
+
+testWithOpenssl('HTTPS does not go to HTTP_PROXY', async () => {
+  const pem = loopbackPem();
+  const url = await listen(
+    createTlsServer({ cert: pem, key: pem }, (_, response) => response.end('direct')),
+    'https',
+  );
+  process.env.HTTP_PROXY = (await serve((_, response) => response.end('proxied'))).href;
+  expect((await get(url, {}, { ca: pem })).text).toBe('direct');
+});
+
+test('a proxy that cannot be used is named by its variable, and not quoted', () => {
+  process.env.HTTPS_PROXY = 'socks5://user:a-password@127.0.0.1:1';
+  expect(() => kitFor().http({ service: 'Test' })).toThrow(/^HTTPS_PROXY must be (?!.*a-password)/);
+});
+
+test("a call's own time limit overrides the request's", async () => {
+  const url = await serve((_, response) => response.write('{'));
+  const reading = kitFor()
+    .http({ service: 'Test' })
+    .send({ method: 'GET', url, timeoutMs: 60_000 }, { purpose: 'poll', timeoutMs: 50 });
+  await expect(reading).rejects.toThrow('within 0.05 s');
+});
+
 test("users' text stays text in a URL", () => {
   const base = new URL('http://127.0.0.1/v1/');
   expect(urlOf(base, ['a/../b?c'], { q: '&=' }).href).toBe('http://127.0.0.1/v1/a%2F..%2Fb%3Fc?q=%26%3D');

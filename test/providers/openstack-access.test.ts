@@ -13,6 +13,7 @@ import { type OpenStack, type OpenStackOptions, startOpenStack } from '../../src
 import { assess, drive, kitFor } from '../support/provider';
 import { loopbackPem, testWithOpenssl } from '../support/openssl';
 
+const fs = jest.requireActual('node:fs');
 let HOME: string;
 let core: Core;
 let otherCore: Core;
@@ -83,6 +84,24 @@ test('the cloud "openstack" is an entry, then OS_*, then OS_CLOUD', async () => 
   expect(await check(open('openstack', { OS_CLOUD: 'sandbox-other', ...os.env() }))).toContain('project demo');
   write('clouds.yaml', { clouds: { openstack: os.clouds()['sandbox-admin'] } });
   expect(await check(open('openstack', os.env()))).toContain('project admin');
+});
+
+test('stray OS_* fill the gaps of the entry that OS_CLOUD names, and change nothing that it says', async () => {
+  await start({ keystone: { regions: ['one', 'two'] } });
+  const { password, ...auth } = os.clouds().sandbox!.auth;
+  write('clouds.yaml', { clouds: { prod: { auth, region_name: 'one' } } });
+  const stray = { OS_REGION_NAME: 'two', OS_TENANT_ID: 'another', OS_USER_ID: 'another' };
+  const { facts } = await look(open('openstack', { OS_CLOUD: 'prod', OS_PASSWORD: password, ...stray }));
+  expect(facts.location).toEqual({ project: 'demo', region: 'one' });
+});
+
+test("another user's file on the search path is passed over", async () => {
+  await start();
+  write('secure.yaml', 'unreadable: [');
+  jest.spyOn(fs, 'accessSync').mockImplementation((path) => {
+    if (String(path).endsWith('secure.yaml')) throw Object.assign(new Error('denied'), { code: 'EACCES' });
+  });
+  expect(await check(open('sandbox'))).toContain('Nova');
 });
 
 test('a region is chosen by name, and never guessed', async () => {

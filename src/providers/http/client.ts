@@ -6,7 +6,7 @@ import { codeOf } from '../../config/errors';
 import { scrub } from '../../config/redaction';
 import type { Call } from '../cloud';
 import { CallFailure } from '../errors';
-import { dispatcherFor, type TlsOptions } from './dispatcher';
+import { dispatchersFor, type TlsOptions } from './dispatcher';
 import { Reply } from './reply';
 
 const DEFAULT_TIMEOUT_MS = 20 * SECOND;
@@ -52,14 +52,14 @@ export interface CallRecord {
  * otherwise. It never retries: that is Temporal's job, after another look.
  */
 export class HttpClient {
-  private readonly dispatcher: Dispatcher;
+  private readonly dispatcherFor: (url: URL) => Dispatcher;
 
   constructor(
     private readonly options: HttpOptions,
     private readonly pacer: Pacer,
     private readonly record: (call: CallRecord) => void,
   ) {
-    this.dispatcher = dispatcherFor(options.tls);
+    this.dispatcherFor = dispatchersFor(options.tls);
   }
 
   async send(spec: HttpRequest, call: Call): Promise<Reply> {
@@ -76,7 +76,7 @@ export class HttpClient {
   private async exchange(spec: HttpRequest, call: Call): Promise<Reply> {
     const { service } = this.options;
     await this.pacer.admit(call);
-    const timeoutMs = spec.timeoutMs ?? DEFAULT_TIMEOUT_MS;
+    const timeoutMs = call.timeoutMs ?? spec.timeoutMs ?? DEFAULT_TIMEOUT_MS;
     const abort = new AbortController();
     const timer = setTimeout(() => abort.abort(new Error(`no whole reply within ${timeoutMs / SECOND} s`)), timeoutMs);
     const cancel = (): void => abort.abort(call.signal?.reason);
@@ -87,7 +87,7 @@ export class HttpClient {
       const response = await request(spec.url, {
         method: spec.method,
         ...encode(spec),
-        dispatcher: this.dispatcher,
+        dispatcher: this.dispatcherFor(spec.url),
         signal: abort.signal,
       });
       const text = await readCapped(response.body, spec.maxBytes ?? DEFAULT_MAX_BYTES);

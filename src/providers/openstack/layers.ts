@@ -1,4 +1,4 @@
-import type { z } from 'zod';
+import { z } from 'zod';
 import { ConfigError } from '../../config/errors';
 import type { ConfigNode } from '../../config/file';
 import type { Environment } from '../../config/environment';
@@ -23,6 +23,24 @@ export function environmentLayer(env: Environment): Layer {
     if (parsed.success) return parsed.data;
     throw new ConfigError(`${variable}: ${parsed.error.issues[0]?.message ?? 'is not valid'}.`);
   };
+}
+
+/** Keys that answer one question, such as which project. */
+const ALTERNATIVES = [
+  ['trust_id', 'project_id', 'tenant_id', 'project_name', 'tenant_name', 'system_scope'],
+  ['user_id', 'username', 'user_name'],
+  ['password', 'token', 'auth_token', 'application_credential_secret'],
+  ...['user_domain', 'project_domain', 'domain', 'application_credential'].map((stem) => [
+    `${stem}_id`,
+    `${stem}_name`,
+  ]),
+];
+
+/** The fallback, less what the layers already answer in other words: a stray project ID must not beat their name. */
+export function gapsOf(layers: Layer[], fallback: Layer): Layer {
+  const isGiven = (key: string): boolean => layers.some((layer) => layer(key, z.unknown()) !== undefined);
+  return (key, schema) =>
+    ALTERNATIVES.find((keys) => keys.includes(key))?.some(isGiven) ? undefined : fallback(key, schema);
 }
 
 /** A cloud's settings: the first layer that has a key decides it. */

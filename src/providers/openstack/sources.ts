@@ -1,9 +1,11 @@
+import { accessSync, constants } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { z } from 'zod';
+import { codeOf } from '../../config/errors';
 import { type ConfigNode, readConfigFile } from '../../config/file';
 import { text } from '../../config/values';
 import type { Environment } from '../../config/environment';
-import { entryLayer, environmentLayer, type Layer, Settings } from './layers';
+import { entryLayer, environmentLayer, gapsOf, type Layer, Settings } from './layers';
 
 const ENVIRONMENT_CLOUD = 'openstack';
 const ENDPOINT_VARIABLE = /^OS_(AUTH_URL|(\w+_)?ENDPOINT(_OVERRIDE)?)$/;
@@ -47,21 +49,23 @@ export class CloudSources {
   private environmentCloud(): ((region: string | undefined) => CloudSource) | undefined {
     const { env } = this;
     const layer = environmentLayer(env);
-    const regionOr = (region: string | undefined): string | undefined => region ?? layer('region_name', text);
     if (Object.keys(env).some((variable) => ENDPOINT_VARIABLE.test(variable) && env[variable])) {
-      return (region) => ({ settings: new Settings('The OS_* variables', [layer]), region: regionOr(region) });
+      return (region) => ({
+        settings: new Settings('The OS_* variables', [layer]),
+        region: region ?? layer('region_name', text),
+      });
     }
     const chosen = env.OS_CLOUD?.trim();
     if (!chosen || !this.entryNames().includes(chosen)) return undefined;
     // The variables only fill gaps, such as the password that a downloaded clouds.yaml leaves out.
-    return (region) => this.entry(chosen, regionOr(region), [layer]);
+    return (region) => this.entry(chosen, region, layer);
   }
 
   private entryNames(): string[] {
     return this.files.flatMap(({ root }) => Object.keys(root.at('clouds').parse(entries) ?? {}));
   }
 
-  private entry(name: string, wantedRegion: string | undefined, fallbacks: Layer[] = []): CloudSource {
+  private entry(name: string, wantedRegion: string | undefined, fallback?: Layer): CloudSource {
     const own = this.files.map(({ root }) => root.at('clouds', name));
     for (const node of own) node.parse(entries);
     const nodes = [...own, ...this.profile(own)];
@@ -70,14 +74,15 @@ export class CloudSources {
 
     const listed = nodes.map((node) => node.at('regions')).find((node) => node.value !== undefined);
     const regions = listed?.parse(regionList) ?? [];
-    const usual = base.get(text, 'region_name') ?? regions[0];
+    const usual = base.get(text, 'region_name') ?? regions[0] ?? fallback?.('region_name', text);
     const region = wantedRegion ?? usual;
     const index = region === undefined ? -1 : regions.indexOf(region);
     if (index < 0 && regions.length > 0 && region !== usual) {
       throw base.problem(`there is no region "${region}", only ${regions.join(', ')}`);
     }
     const regional = listed && index >= 0 ? [listed.at(index, 'values')] : [];
-    return { settings: new Settings(origin, [...[...regional, ...nodes].map(entryLayer), ...fallbacks]), region };
+    const layers = [...regional, ...nodes].map(entryLayer);
+    return { settings: new Settings(origin, fallback ? [...layers, gapsOf(layers, fallback)] : layers), region };
   }
 
   private profile(own: ConfigNode[]): ConfigNode[] {
@@ -96,12 +101,24 @@ export class CloudSources {
     const names = ['yaml', 'yml', 'json'].map((extension) => `${stem}.${extension}`);
     const chosen = this.env.OS_CLIENT_CONFIG_FILE;
     const folders = [...(chosen && stem !== 'clouds' ? [dirname(chosen)] : []), ...searchFolders(this.env)];
-    const usual = folders.flatMap((folder) => names.map((name) => join(folder, name)));
+    const usual = folders
+      .flatMap((folder) => names.map((name) => join(folder, name)))
+      .filter((path) => !isForbidden(path));
     for (const path of explicit ? [explicit, ...usual] : usual) {
       const root = readConfigFile(path);
       if (root) return { path, root };
     }
     return undefined;
+  }
+}
+
+/** As in the SDK, another user's file on the search path, such as root's, is passed over. */
+function isForbidden(path: string): boolean {
+  try {
+    accessSync(path, constants.R_OK);
+    return false;
+  } catch (error) {
+    return codeOf(error) === 'EACCES';
   }
 }
 
