@@ -56,6 +56,14 @@ describe('deleting a server', () => {
     expect(writes()).toHaveLength(1);
   });
 
+  test('is asked for again once it has been under way for 5 minutes', async () => {
+    const goal = terminate(server({ taskState: 'deleting' }));
+    expect((await next(goal)).kind).toBe('wait');
+    const clock = jest.spyOn(Date, 'now').mockReturnValue(Date.now() + 6 * 60_000);
+    await expectReached(goal).finally(() => clock.mockRestore());
+    expect(writes()).toHaveLength(1);
+  });
+
   test('costs one request for each look', async () => {
     const goal = terminate(withVolume()[0]);
     await next(goal);
@@ -239,5 +247,24 @@ describe('a Nova that says less', () => {
     always(/os-volume_attachments/, 404);
     expect(await next(goal)).toMatchObject({ type: 'Unsupported' });
     expect((await next(terminate(id))).kind).toBe('step');
+  });
+});
+
+describe('an offloaded server', () => {
+  const refusal = (message: string) => ({ type: 'Conflict', message: expect.stringContaining(message) });
+  const offloaded = { status: 'SHELVED_OFFLOADED' };
+
+  test('does not give up a volume that Nova would delete', async () => {
+    expect(await next(detach(...withVolume({ deleteOnTermination: true }, offloaded)))).toMatchObject(
+      refusal('would delete'),
+    );
+    expect((await next(detach(...withVolume({}, offloaded)))).kind).toBe('step');
+  });
+
+  test('has its reserved volumes refused, and not waited for', async () => {
+    const [serverId, volumeId] = withVolume({}, offloaded);
+    os.cinder.setStatus(volumeId, 'reserved');
+    for (const change of [attach, detach])
+      expect(await next(change(serverId, volumeId))).toMatchObject(refusal('Unshelve'));
   });
 });

@@ -34,6 +34,8 @@ export async function assessAttachment(nova: Nova, cinder: Cinder, goal: Change,
   const facts = serverFacts(server, location);
   if (done) return { ...seen, facts, next: reached };
   if (!volume) return { ...seen, facts, next: refuseMissing('Volume', volumeId) };
+  const shelved = refuseWhileOffloaded(goal, server, volume, look);
+  if (shelved) return { ...seen, facts, next: shelved };
   const judge = goal.kind === 'volumeAttached' ? judgeAttach : judgeDetach;
   return { ...seen, facts, ...(await judge(nova, server, volume, look)) };
 }
@@ -55,6 +57,19 @@ function withoutServer(goal: Change, volume: Volume, look: Look): Assessment['ne
     'Conflict',
     `Cinder has volume ${volume.id} ${volume.status} on server ${goal.serverId}, which is gone.`,
   );
+}
+
+function refuseWhileOffloaded(goal: Change, server: Server, volume: Volume, look: Look): Refuse | undefined {
+  if (server.status !== 'SHELVED_OFFLOADED' || !isResting(server)) return undefined;
+  const entry = server.volumes?.find(({ id }) => id === volume.id);
+  const conflict = (why: string): Refuse => refuse('Conflict', `Unshelve server ${server.id} first: ${why}.`);
+  if (entry && volume.status === 'reserved' && look.trail.length === 0) {
+    return conflict(`volume ${volume.id} stays reserved for it until then`);
+  }
+  const wouldBeDeleted = goal.kind === 'volumeDetached' && attachmentTo(volume, server.id) && entry?.goesWithServer;
+  return wouldBeDeleted
+    ? conflict(`Nova would delete volume ${volume.id}, which is marked delete-on-termination`)
+    : undefined;
 }
 
 async function judgeAttach(nova: Nova, server: Server, volume: Volume, look: Look): Promise<Verdict> {

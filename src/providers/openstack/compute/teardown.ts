@@ -1,3 +1,4 @@
+import { MINUTE } from '../../../contract/duration';
 import { isUuid } from '../../../contract/ids';
 import type { ServerGone, VolumeGone } from '../../../model/goal';
 import { type AttachedVolume, type ProviderFailure, type SentStep, sentStep } from '../../../model/reading';
@@ -9,6 +10,7 @@ import { failureOf, type Nova } from './nova';
 import { observeServer, refuseLocked, type Server } from './server';
 
 const DELETING_TASKS = ['deleting', 'soft-deleting'];
+const STUCK_AFTER_MS = 5 * MINUTE;
 const DELETABLE_VOLUME = ['available', 'error', 'error_restoring', 'error_extending', 'error_managing'];
 
 export async function assessServerGone(nova: Nova, cinder: Cinder, goal: ServerGone, look: Look): Promise<Assessment> {
@@ -28,7 +30,7 @@ export async function assessServerGone(nova: Nova, cinder: Cinder, goal: ServerG
   const softDeleted = server.status === 'SOFT_DELETED';
   seen.facts = { ...seen.facts, softDeleted, volumes: await volumesOf(nova, cinder, server, goal, look) };
   if (server.status === 'UNKNOWN') return { ...seen, next: waitFor(`Nova to learn the state of server ${serverId}`) };
-  if (server.status === 'DELETED' || DELETING_TASKS.includes(server.task ?? '')) {
+  if (server.status === 'DELETED' || (DELETING_TASKS.includes(server.task ?? '') && !isStuckDeleting(server, look))) {
     return { ...seen, next: waitFor(`Nova to delete server ${serverId}`) };
   }
   if (softDeleted && !force) {
@@ -45,6 +47,11 @@ export async function assessServerGone(nova: Nova, cinder: Cinder, goal: ServerG
   const sent = sentStep(look.trail, name);
   const failure = sent && (await deletionFailure(nova, server, sent, look));
   return { ...seen, failure, next: step(name, summary, (call) => nova.delete(serverId, force, call)) };
+}
+
+/** A deletion whose compute host has died goes on only if it is asked for again. Nova ignores a needless repeat. */
+function isStuckDeleting({ task, updated }: Server, { trail }: Look): boolean {
+  return task === 'deleting' && trail.length === 0 && Date.now() - Date.parse(updated ?? '') > STUCK_AFTER_MS;
 }
 
 async function deletionFailure(
