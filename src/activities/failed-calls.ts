@@ -14,6 +14,7 @@ const CALL_RETRY = { initialInterval: 0.5 * SECOND, backoffCoefficient: 2, maxim
 const REPORT_GAP_MS = 50 * SECOND;
 /** After these, reports thin out, so that weeks of calls that fail now and then still fit in one history. */
 const PROMPT_REPORTS = 6;
+const FORGET_REPORTS_MS = 6 * HOUR;
 
 /** Runs provider calls as one try of an activity: a refusal ends the activity, and anything else is retried. */
 export function callingProvider<T>(cloud: string, work: (heartbeat: Heartbeat) => Promise<T>): Promise<T> {
@@ -57,7 +58,9 @@ function hushMs(reports: number): number {
 async function retryableFailure(cloud: string, error: unknown, heartbeat: Heartbeat): Promise<ApplicationFailure> {
   const message = oneLine(scrub(messageOf(error)));
   const failedCalls = (heartbeat.notes.failedCalls ?? 0) + 1;
-  let { reported, reports = 0 } = heartbeat.notes;
+  let { reported, reports = 0, failedAt = 0 } = heartbeat.notes;
+  if (!reported && Date.now() - failedAt > FORGET_REPORTS_MS) reports = 0;
+  if (failedCalls > 1) failedAt = Date.now();
   const gapMs = Math.max(REPORT_GAP_MS, hushMs(reports));
   // One failed call is routine. The workflow cannot see retries, so it is told from the second on.
   const isNews = reported ? reported.error !== message && Date.now() - reported.at > gapMs : failedCalls > 1;
@@ -65,8 +68,9 @@ async function retryableFailure(cloud: string, error: unknown, heartbeat: Heartb
   if ((isNews || (!reported && retryAfterMs > 5 * SECOND)) && (await tellWorkflow(heartbeat.context, message))) {
     reported = { error: message, at: Date.now() };
     reports++;
+    failedAt = Date.now();
   }
-  heartbeat.notes = { ...heartbeat.notes, failedCalls, reported, reports, failedAt: Date.now() };
+  heartbeat.notes = { ...heartbeat.notes, failedCalls, reported, reports, failedAt };
   heartbeat.beat();
   heartbeat.context.metricMeter
     .createCounter('rackhand_provider_retries', undefined, 'Failed provider calls that are retried')

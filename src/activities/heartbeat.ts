@@ -11,7 +11,7 @@ export interface Notes {
   failedCalls?: number;
   /** The call error that the workflow was last told of, and when. */
   reported?: { error: string; at: number };
-  /** How often the workflow has been told of calls failing or working again, and when the last one failed. */
+  /** How often the workflow has been told of calls failing or working again, and when they last failed in a row. */
   reports?: number;
   failedAt?: number;
   /** The look before a write that may have landed. */

@@ -43,7 +43,7 @@ export async function waitForChange(clouds: Clouds, request: WaitRequest, heartb
  * Quick and jittered at first. Later polls fall on a grid, so that all long waits of one worker ask at the same
  * moment and can share one listing.
  */
-export function pollGapMs(elapsedMs: number): number {
+function pollGapMs(elapsedMs: number): number {
   if (elapsedMs < 3 * SECOND) return (150 + elapsedMs / 3) * (0.8 + Math.random() * 0.4);
   const grid = elapsedMs < 30 * SECOND ? 1.5 * SECOND : elapsedMs < 60 * SECOND ? 3 * SECOND : 6 * SECOND;
   const gap = grid - ((performance.now() + GRID_OFFSET_MS) % grid);

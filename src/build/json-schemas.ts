@@ -5,7 +5,7 @@ import { results } from '../contract/results';
 
 export type JsonSchema = z.core.JSONSchema.JSONSchema;
 
-export function jsonSchemaOf(schema: z.ZodType, io: 'input' | 'output', title: string): JsonSchema {
+function jsonSchemaOf(schema: z.ZodType, io: 'input' | 'output', title: string): JsonSchema {
   const { $schema, ...rest } = z.toJSONSchema(schema, {
     io,
     override: ({ jsonSchema }) => {

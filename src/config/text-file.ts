@@ -1,7 +1,7 @@
 import { closeSync, constants, fstatSync, lstatSync, openSync, readSync } from 'node:fs';
 import { codeOf, ConfigError } from './errors';
 
-export const MAX_FILE_BYTES = 2 ** 20;
+const MAX_FILE_BYTES = 2 ** 20;
 
 /** The text of a small file in UTF-8 or UTF-16, without its byte-order mark. Undefined if there is no such file. */
 export function readTextFile(path: string, maxBytes = MAX_FILE_BYTES): string | undefined {

@@ -1,3 +1,6 @@
+import { scrub } from '../config/redaction';
+import { oneLine } from '../contract/text';
+
 export { Refusal } from '../contract/failures';
 
 export interface CallFailureOptions {
@@ -17,7 +20,7 @@ export class CallFailure extends Error {
     message: string,
     readonly options: CallFailureOptions = {},
   ) {
-    super(message);
+    super(bounded(message));
   }
 }
 
@@ -40,6 +43,11 @@ export class AttemptFailure extends Error {
     message: string,
     readonly requestId?: string,
   ) {
-    super(message);
+    super(bounded(message));
   }
+}
+
+/** Messages quote the provider. Secrets go first, since half of one would no longer be recognised. */
+function bounded(message: string): string {
+  return oneLine(scrub(message), 1000);
 }

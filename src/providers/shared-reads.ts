@@ -13,6 +13,7 @@ const ROWS_PER_WAIT = 25;
 const MAX_ROWS = 10_000;
 /** A listing that takes longer than single reads would at the default budget only delays the news. */
 const MIN_PATIENCE_MS = 3 * SECOND;
+const MAX_PATIENCE_MS = 20 * SECOND;
 const PATIENCE_PER_WAIT_MS = 20;
 const SHUN_MS = 60 * SECOND;
 /** Short, as the cause may be an outage, after which the waits should soon share again. */
@@ -122,14 +123,10 @@ export class SharedReads<Row> {
 
   private async rowsFor(ids: string[], maxRows: number): Promise<Map<string, Row> | undefined> {
     if (ids.length < 2 || this.isShunned) return undefined;
-    // The listing belongs to no one reader, so no reader's signal aborts it.
-    const tooSlow = new AbortController();
-    const timer = setTimeout(
-      () => tooSlow.abort(),
-      Math.max(MIN_PATIENCE_MS, (maxRows / ROWS_PER_WAIT) * PATIENCE_PER_WAIT_MS),
-    );
+    const timeoutMs = Math.min(MAX_PATIENCE_MS, Math.max(MIN_PATIENCE_MS, this.polledAt.size * PATIENCE_PER_WAIT_MS));
     try {
-      const { rows, complete } = await this.source.list(ids, maxRows, { purpose: 'poll', signal: tooSlow.signal });
+      // The listing belongs to no one reader, so no reader's signal aborts it.
+      const { rows, complete } = await this.source.list(ids, maxRows, { purpose: 'poll', timeoutMs });
       this.failuresInARow = 0;
       if (!complete && !ids.every((id) => rows.has(id))) this.shun(maxRows * GROWTH_WORTH_A_RETRY);
       return rows;
@@ -138,11 +135,8 @@ export class SharedReads<Row> {
       if (!isBroken && !(error instanceof Refusal)) throw error;
       // A listing may be forbidden or broken while each read works. The request budget paces those reads.
       if (!isBroken) this.shun(Infinity);
-      else if (tooSlow.signal.aborted || ++this.failuresInARow >= FAILURES_BEFORE_SHUNNING)
-        this.shun(Infinity, SHUN_FAILING_MS);
+      else if (++this.failuresInARow >= FAILURES_BEFORE_SHUNNING) this.shun(Infinity, SHUN_FAILING_MS);
       return undefined;
-    } finally {
-      clearTimeout(timer);
     }
   }
 

@@ -36,6 +36,13 @@ describe('with the search attributes registered', () => {
     await expectListed(`RackhandResource = "${volumeId}" AND RackhandCloud = "sandbox"`, handles.slice(0, 1));
   });
 
+  test.concurrent('a fleet that awaits approval is one query', async () => {
+    const operations = [{ workflow: 'terminateServer', input: { cloud, serverId: randomUUID() } }];
+    const fleet = await rig.start('runFleet', { operations, requireApproval: true });
+    await expectListed('RackhandPhase = "awaiting-approval" AND RackhandCloud = "sandbox"', [fleet]);
+    await fleet.terminate();
+  });
+
   test.concurrent('a host that was named is found by its ID too', async () => {
     const { id } = rig.sandbox.openstack.ironic.addNode({ name: 'r1-u1' });
     const handle = await rig.start('setPower', { cloud, hostId: 'r1-u1', power: 'on' });

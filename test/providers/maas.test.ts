@@ -180,6 +180,17 @@ describe('deprovisioning on MAAS', () => {
     expect((await release(id, { erase: true })).reading.next).toMatchObject({ type: 'Unsupported' });
   });
 
+  it.each([{ failed: true }, { unconfirmed: true }])(
+    'takes no plain release for our erase that was %j',
+    async (known) => {
+      const { id: hostId } = maas.addMachine({ status: 'Deployed' });
+      await release(hostId);
+      const trail = [{ name: 'release', stamp: '', ...known }];
+      const { next } = await assess(cloud, { kind: 'hostReleased', hostId, tenancy: TENANCY, erase: true }, trail);
+      expect(next).toMatchObject({ type: 'Unsupported' });
+    },
+  );
+
   it('refuses a locked machine, and erase: false where the site erases', async () => {
     maas.settings.eraseOnRelease = true;
     expect((await release(maas.addMachine({ status: 'Deployed', locked: true }).id)).reading.next).toMatchObject({

@@ -1,4 +1,3 @@
-import type { Call } from '../../src/providers/cloud';
 import { CallFailure, Refusal } from '../../src/providers/errors';
 import { SharedReads } from '../../src/providers/shared-reads';
 
@@ -100,17 +99,14 @@ describe('shared reads', () => {
     expect(source.list).toHaveBeenCalledTimes(3);
   });
 
-  it('give up on a slow listing after 3 s, and read singly for a while', async () => {
-    const { readOne } = project(6);
-    const list = jest.fn(
-      (_ids: string[], _maxRows: number, { signal }: Call) =>
-        new Promise<never>((_, fail) => signal?.addEventListener('abort', () => fail(new CallFailure('aborted')))),
-    );
-    const reads = new SharedReads({ readOne, list });
-    for (const round of [1, 2]) {
-      for (let n = 0; n < 6; n++) void reads.read(`${n}`, poll);
-      await jest.advanceTimersByTimeAsync(3010);
-      expect([readOne.mock.calls.length, list.mock.calls.length]).toEqual([6 * round, 1]);
+  it('give a listing 3 s, or as long as single reads would take', async () => {
+    for (const [waits, timeoutMs] of [
+      [6, 3000],
+      [1000, 20_000],
+    ] as const) {
+      const source = project(waits);
+      await pollTogether(source, waits);
+      expect(source.list).toHaveBeenCalledWith(expect.anything(), expect.anything(), { ...poll, timeoutMs });
     }
   });
 

@@ -50,3 +50,13 @@ test('a day of calls that fail now and then adds few events, and the recovery is
   await succeed();
   expect(told().at(-1)).toBeNull();
 });
+
+test('each of many outages that are days apart is told at once, as is its end', async () => {
+  for (let outage = 0; outage < 20; outage++) {
+    await fail('503');
+    await fail('503');
+    await succeed();
+    jest.advanceTimersByTime(DAY);
+  }
+  expect(told()).toEqual(Array(20).fill(['503', null]).flat());
+});

@@ -33,6 +33,31 @@ async function expectOneWrite(rig: Rig, run: { serverId: string; handle: Workflo
   expect(novaOf(rig).writesTo(run.serverId)).toHaveLength(1);
 }
 
+test.concurrent('a poller does not outlive its terminated workflow', () =>
+  withRig({}, async (rig) => {
+    const { maas, journal } = rig.sandbox;
+    const polls = (id: string) => journal.requests({ path: id, write: false }).length;
+    const afterPolls = (id: string, more: number, goal = polls(id) + more) => journal.until(() => polls(id) >= goal);
+    const deploying = async () => {
+      const { id, behaviour } = maas.addMachine();
+      const hold = behaviour.hold('deploy');
+      const handle = await rig.start('provisionHost', { cloud: 'maas', hostId: id, image: 'jammy' });
+      await hold.arrived;
+      await afterPolls(id, 3);
+      return { id, handle };
+    };
+    const [orphan, clock] = await Promise.all([deploying(), deploying()]);
+    await orphan.handle.terminate();
+    const silence = await eventually(async () => {
+      const before = polls(orphan.id);
+      await afterPolls(clock.id, 4);
+      return polls(orphan.id) === before && { since: before };
+    }, 'the polls to end');
+    await clock.handle.terminate();
+    expect(polls(orphan.id)).toBe(silence && silence.since);
+  }),
+);
+
 test.concurrent('after kill -9 in mid-wait and in mid-write, a new worker finishes with no second write', () =>
   withRig({}, async (rig) => {
     const waiting = await terminationInMidWait(rig);

@@ -44,15 +44,17 @@ async function whileEmpty(seen: Sighting, goal: HostReleased): Promise<Assessmen
   const { api, machine, label, look } = seen;
   if (isBeingReleased(machine.status)) return waitFor(`machine ${label} to be released`);
   if (machine.status === 'unknown') return seen.waitToSettle();
-  // Any commissioning after our release is somebody else's.
-  if (lastSent(look.trail, 'release')) return reached;
-  if (goal.erase === true && !(await seen.log()).showsErasure) {
+  const release = lastSent(look.trail, 'release');
+  // Unless MAAS confirmed this attempt's release, somebody else's may be the one that took effect.
+  const isOurRelease = release !== undefined && !release.unconfirmed && !release.failed;
+  if (goal.erase === true && !isOurRelease && !(await seen.log()).showsErasure) {
     return refuse(
       'Unsupported',
       `erase: true cannot be enforced for machine ${label}: MAAS erases only on release, and this one is released with no erasure in its log.`,
     );
   }
-  if (!goal.removing || !isAmong(machine.status, 'Commissioning', 'Testing')) return reached;
+  // Any commissioning after our release is somebody else's.
+  if (release || !goal.removing || !isAmong(machine.status, 'Commissioning', 'Testing')) return reached;
   return step('abort', `Abort the commissioning of machine ${label}`, (call) =>
     api.operate(machine.id, 'abort', {}, call, lifecycleErrorOf),
   );

@@ -18,7 +18,7 @@ export interface ServiceRequest {
 export interface Service {
   /**
    * Adds the endpoint, the credentials and the microversion, and returns the reply whatever its status. After a 401
-   * it renews the token and resends once. Throws an `Unauthorized` refusal if the login or the renewed token is
+   * it renews the token and resends. Throws an `Unauthorized` refusal if the login or the renewed token is
    * refused, and an `Unsupported` one if the cloud has no such service.
    */
   send(request: ServiceRequest, call: Call): Promise<Reply>;

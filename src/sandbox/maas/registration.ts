@@ -36,7 +36,7 @@ const DRIVERS: Record<string, { required: Record<string, string>; optional: stri
   },
 };
 
-export function commissionOptions(form: Form): CommissionOptions {
+function commissionOptions(form: Form): CommissionOptions {
   return { keepBmcCredentials: form.flag('skip_bmc_config'), test: form.get('testing_scripts') !== 'none' };
 }
 

@@ -39,7 +39,7 @@ export function checkWritable(server: Server): void {
   }
 }
 
-export function checkSettled(server: Server): void {
+function checkSettled(server: Server): void {
   if (server.state === 'stopping') throw invalidRequest('server is being stopped or rebooted');
   if (!isSettled(server)) throw transientState('instance_server', server.id, server.state);
 }

@@ -61,6 +61,15 @@ export class Lease {
     return !facts || (this.news.teardownTenancies?.some((tenancy) => !hasOtherTenant(facts, tenancy)) ?? true);
   }
 
+  /** For a backoff, in which nothing is read: a teardown that arrives has seen the host later than this run has. */
+  supersededFromNow(): () => boolean {
+    const known = this.news.teardownTenancies ?? [];
+    return () =>
+      this.superseded ||
+      (this.options.intent !== 'teardown' &&
+        !!this.news.teardownTenancies?.some((tenancy) => !known.includes(tenancy)));
+  }
+
   /** Returns what the last holder may have left in motion. */
   async acquire(): Promise<LooseEnd[]> {
     const { settle } = await this.ask('Take the lock', { wants: 'turn', looseEnd: this.options.looseEnd }, () =>

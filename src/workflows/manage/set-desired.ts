@@ -69,6 +69,9 @@ function applied(run: Run, state: Managed, { bmc, reimage, ...fields }: Change):
     desired.imageChecksum !== deployed.imageChecksum ||
     desired.userDataSecret !== deployed.userDataSecret;
   const namesRunningImage = fields.image !== undefined && isSameImage(fields.image, state.running?.image);
+  if (state.tearingDown && namesRunningImage && isNewImage && !reimage) {
+    throw new Refusal('Conflict', 'The teardown has begun; set reimage: true to deploy that image afresh.');
+  }
   const isWithdrawn = namesRunningImage && !state.tearingDown && !(reimage && differs);
   const seen = run.progress.lastReading?.facts;
   // Something that does not run can still be in the way, such as a host in rescue or a teardown that failed.

@@ -29,7 +29,7 @@ export interface Managed {
   occupant?: string;
   /** The occupation must be torn down and the desired image deployed. */
   reimage: boolean;
-  /** That teardown has sent a write, so it can no longer be withdrawn. */
+  /** That teardown may have reached the host, so it can no longer be withdrawn. */
   tearingDown?: boolean;
   /** That teardown ended with somebody else on the host, whose tenancy may be spelt like the last. */
   handedOn?: boolean;
@@ -54,6 +54,8 @@ export function needOf(state: Managed, facts: Facts): Need {
   }
   if (state.handedOn || (state.registered && occupationEnded(state, facts))) return 'release';
   noteOccupation(state, facts);
+  // A teardown that was refused, or never sent, has left the host as it was.
+  if (facts.stage === 'provisioned') state.tearingDown = false;
   if (facts.maintenance) return 'maintenance';
   if (!state.registered || state.verifying || facts.bmcOutdated || facts.stage === 'unverified') return 'register';
 

@@ -36,11 +36,12 @@ export function countFailure(run: Run, { type, reason }: FailedAttempt): number 
 /** Keeps the lock, but not the server down. */
 async function backOff(run: Run, failure: FailedAttempt, count: number): Promise<void> {
   const { lease, progress } = run;
-  if (lease?.serverDown && !lease.superseded) await lease.startServer();
+  const isSuperseded = lease?.supersededFromNow() ?? ((): boolean => false);
+  if (lease?.serverDown && !isSuperseded()) await lease.startServer();
   const delay = backoffMs(run.policy, count, Math.random());
   const nextRetryAt = new Date(Date.now() + delay).toISOString();
   progress.set({ phase: 'backing-off', activity: `Backing off after failed attempt ${count}`, nextRetryAt });
   const summary = summaryOf(`Back off ${formatDuration(delay)} after failed attempt ${count}: ${failure.reason}`);
-  await condition(() => run.retryRequested || lease?.superseded === true, delay, { summary });
-  if (lease?.superseded) throw superseded(`backed off after: ${failure.reason}`);
+  await condition(() => run.retryRequested || isSuperseded(), delay, { summary });
+  if (isSuperseded()) throw superseded(`backed off after: ${failure.reason}`);
 }

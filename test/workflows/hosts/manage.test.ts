@@ -1,7 +1,7 @@
 import type { WorkflowHandle } from '@temporalio/client';
 import { eventually } from '../../support/eventually';
 import { endOf, failureOf, quickRetry, statusOf, useRig } from '../../support/rig';
-import { BMC_PASSWORD, hostSpec, IronicSite, longBackoff, secretFiles, uniqueName, USER_DATA } from './sites';
+import { BMC_PASSWORD, hostSpec, IronicSite, longBackoff, secretFiles, sending, uniqueName, USER_DATA } from './sites';
 
 // These tests are whole lifecycles, and run side by side.
 jest.setTimeout(300_000);
@@ -9,6 +9,12 @@ jest.setTimeout(300_000);
 const rig = useRig({ files: secretFiles });
 const site = new IronicSite(rig);
 
+const FORBIDDEN = {
+  kind: 'status',
+  status: 403,
+  headers: { 'content-type': 'application/json' },
+  body: JSON.stringify({ error_message: JSON.stringify({ faultcode: 'Client', faultstring: 'Disallowed by policy' }) }),
+} as const;
 const until = (condition: () => boolean) => rig.sandbox.journal.until(condition);
 const inPhase = (handle: WorkflowHandle, wanted: string) => statusOf(handle, ({ phase }) => phase === wanted);
 const setDesired = (handle: WorkflowHandle, change: object) => handle.executeUpdate('setDesired', { args: [change] });
@@ -227,6 +233,24 @@ describe('manageHost', () => {
     site.ironic.setMaintenance(hostId, false);
     await inPhase(handle, 'steady');
     expect([node.machine.deploys, site.count(hostId, 'deleted')]).toEqual([1, 0]);
+    await handle.cancel();
+  });
+
+  test.concurrent('lets a new image be withdrawn after a refused teardown, but not once one is under way', async () => {
+    const { handle, node, hostId } = await managed({ adopt: false, retry: longBackoff });
+    rig.sandbox.faults.inject(sending(hostId, 'deleted'), FORBIDDEN);
+    await setDesired(handle, { ...site.otherImage, reimage: true });
+    await statusOf(handle, ({ activity }) => /^Backing off/.test(activity ?? ''));
+    await setDesired(handle, site.image);
+    await inPhase(handle, 'steady');
+    expect(site.count(hostId, 'deleted')).toBe(0);
+
+    const tearingDown = site.hold(hostId, 'teardown');
+    await setDesired(handle, { ...site.otherImage, reimage: true });
+    await tearingDown.arrived;
+    expect(await refusalOf(handle, site.image)).toBe('Conflict');
+    tearingDown.release();
+    await until(() => node.machine.image === site.otherImage.image);
     await handle.cancel();
   });
 

@@ -2,7 +2,17 @@ import { randomUUID } from 'node:crypto';
 import { SANDBOX_IMAGE } from '../../../src/sandbox/openstack';
 import { eventually } from '../../support/eventually';
 import { endOf, failureOf, quickRetry, statusOf, useRig } from '../../support/rig';
-import { hostSpec, IronicSite, MaasSite, mentioning, MetalSite, secretFiles, sending, uniqueName } from './sites';
+import {
+  hostSpec,
+  IronicSite,
+  longBackoff,
+  MaasSite,
+  mentioning,
+  MetalSite,
+  secretFiles,
+  sending,
+  uniqueName,
+} from './sites';
 
 const rig = useRig({ files: secretFiles });
 const sites = { ironic: new IronicSite(rig), maas: new MaasSite(rig), metal: new MetalSite(rig) };
@@ -122,6 +132,16 @@ describe('on Ironic', () => {
     const result = await site.run('provisionHost', { hostId: node.record.name, ...site.image, imageChecksum: 'Xyz' });
     expect(result).toMatchObject({ hostId: node.id, addresses: ['192.0.2.7'] });
     expect(node.record.instance_info.image_checksum).toBe('Xyz');
+  });
+
+  test.concurrent('a teardown supersedes the backoff of a deployment whose claim an operator has dropped', async () => {
+    const hostId = site.addFree();
+    site.failWork(hostId, 'deploy', 1);
+    const handle = await site.start('provisionHost', { hostId, ...site.image, retry: longBackoff });
+    await statusOf(handle, ({ phase }) => phase === 'backing-off');
+    site.ironic.update(hostId, { provision_state: 'available', instance_uuid: null, instance_info: {} });
+    expect((await site.run('deprovisionHost', { hostId, remove: true })).removed).toBe(true);
+    expect((await failureOf(handle)).type).toBe('Superseded');
   });
 
   test.concurrent('erase: false works where cleaning is off, and is refused where it is not', async () => {
