@@ -163,6 +163,22 @@ describe('deprovisioning on MAAS', () => {
     },
   );
 
+  it.each([403, 404])("derives no tenancy from a proxy's %i page in place of the event log", async (status) => {
+    const { id } = maas.addMachine({ status: 'Deployed' });
+    core.faults.inject({ path: '/events/' }, { kind: 'html', status });
+    await expect(observe(id)).rejects.toBeInstanceOf(CallFailure);
+  });
+
+  it('makes up no tenant for a machine that is released between its read and that of its log', async () => {
+    const { id } = maas.addMachine({ status: 'Deployed' });
+    const log = core.faults.hold({ path: '/events/' });
+    const torn = observe(id).catch((error) => error);
+    await log.arrived;
+    await release(id);
+    log.release();
+    expect(await torn).toBeInstanceOf(CallFailure);
+  });
+
   it('counts a failed erase, and erases again even if the caller did not say', async () => {
     const machine = maas.addMachine({ status: 'Deployed', fail: { erase: 1 } });
     expect((await release(machine.id, { erase: true })).failures).toEqual([expect.stringContaining('erase disks')]);

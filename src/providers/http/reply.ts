@@ -34,9 +34,12 @@ export class Reply {
     return this.status >= 200 && this.status < 300;
   }
 
-  /** For an optional call: this version or policy of the API lacks it, so asking again is no use. */
+  /**
+   * For an optional call: this version or policy of the API lacks it, so asking again is no use. A web page is a
+   * proxy's, and says nothing about the API.
+   */
   get notOffered(): boolean {
-    return NOT_OFFERED.includes(this.status);
+    return NOT_OFFERED.includes(this.status) && !/^\s*</.test(this.text);
   }
 
   header(name: string): string | undefined {

@@ -34,6 +34,12 @@ export class EventLog {
     return this.events.find(changesHands)?.id ?? 0;
   }
 
+  /** The latest change of hands left the machine empty. In a sparse log, somebody may have taken it since. */
+  get endsVacant(): boolean {
+    const { type, description } = this.events.find(changesHands) ?? {};
+    return VACANCY.test(type ?? '') || /to 'Ready'/i.test(description ?? '');
+  }
+
   get releaseId(): number {
     return this.events.find(({ type }) => /releas/i.test(type ?? ''))?.id ?? 0;
   }

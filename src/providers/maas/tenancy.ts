@@ -1,3 +1,4 @@
+import { CallFailure } from '../errors';
 import { annotationOf, hasTenant, type Machine } from './machine';
 import type { Sighting } from './sighting';
 import { digestOf } from './stamp';
@@ -40,6 +41,14 @@ export function keepsAgentName({ status }: Machine): boolean {
 }
 
 async function derivedTenancy(seen: Sighting): Promise<string> {
-  const { occupationId } = await seen.log();
-  return DERIVED_PREFIX + digestOf(seen.machine.id, seen.machine.owner, occupationId);
+  const { api, machine, look } = seen;
+  const { occupationId, endsVacant } = await seen.log();
+  // The log is read after the machine. A release between the two would make up a tenant that never was.
+  if (endsVacant) {
+    const again = await api.machine(machine.id, { ...look, purpose: 'act' });
+    if (again?.status !== machine.status || again.owner !== machine.owner) {
+      throw new CallFailure(`Machine ${seen.label} changed hands while it was being read`, { harmless: true });
+    }
+  }
+  return DERIVED_PREFIX + digestOf(machine.id, machine.owner, occupationId);
 }
