@@ -141,6 +141,20 @@ test.each([
   expect(logins()).toBe(3);
 });
 
+test('a service that refuses every new token causes no more logins, until it accepts one', async () => {
+  await start();
+  const cloud = open('sandbox');
+  await look(cloud);
+  core.faults.inject({ service: 'nova', times: 4 }, { kind: 'status', status: 401 });
+  await expect(look(cloud)).rejects.toMatchObject({ type: 'Unauthorized' });
+  await expect(look(cloud)).rejects.toMatchObject({ type: 'Unauthorized' });
+  expect(logins()).toBe(3);
+
+  await look(cloud);
+  os.keystone.expireTokens();
+  expect((await look(cloud)).state).toBe('ACTIVE');
+});
+
 test('a refused login is Unauthorized, and is not hammered', async () => {
   await start();
   const cloud = open('openstack', { ...os.env(), OS_PASSWORD: 'not-the-password' });

@@ -1,3 +1,4 @@
+import { SECOND } from '../../contract/duration';
 import type { Location } from '../../contract/results';
 import type { Call } from '../cloud';
 import { CallFailure, Refusal } from '../errors';
@@ -14,9 +15,12 @@ import type { Service, ServiceRequest } from './service';
 
 /** A new token can be revoked before its first use too, as in a key rotation, and that is no verdict on the credentials. */
 const MAX_RENEWALS = 2;
+/** While a service refuses every new token, more logins would not help. */
+const RENEWAL_PAUSE_MS = 30 * SECOND;
 
 export class ApiService implements Service {
   private minor?: Promise<number>;
+  private noRenewalUntil = 0;
 
   constructor(
     private readonly api: Api,
@@ -69,13 +73,15 @@ export class ApiService implements Service {
     };
     let session: Session | undefined = await beforeSending(this.identity.session());
     let reply = await sendAs(session);
-    for (let renewals = 0; reply.status === 401 && renewals < MAX_RENEWALS; renewals++) {
+    const mayRenew = Date.now() >= this.noRenewalUntil;
+    for (let renewals = 0; reply.status === 401 && mayRenew && renewals < MAX_RENEWALS; renewals++) {
       session = await beforeSending(this.identity.renew(session));
       if (!session) break;
       reply = await sendAs(session);
     }
+    if (reply.ok) this.noRenewalUntil = 0;
     if (reply.status !== 401) return reply;
-    if (session) this.identity.renewalFailed();
+    if (mayRenew) this.noRenewalUntil = Date.now() + RENEWAL_PAUSE_MS;
     throw reply.refusal('Unauthorized', faultOf(reply)?.message ?? 'the credentials were refused');
   }
 }

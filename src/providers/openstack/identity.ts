@@ -49,15 +49,12 @@ export interface Identity {
   session(): Promise<Session>;
   /** Another session after a service answered 401 to this one, if another could fare better. */
   renew(refused: Session): Promise<Session | undefined>;
-  /** A service refused even a renewed session, so more logins would not help for now. */
-  renewalFailed(): void;
 }
 
 export function directIdentity({ headers }: DirectAuth): Identity {
   return {
     session: () => Promise.resolve({ headers }),
     renew: () => Promise.resolve(undefined),
-    renewalFailed: () => undefined,
   };
 }
 
@@ -72,7 +69,6 @@ export class Keystone implements Identity {
   private lease?: Lease;
   private pending?: Promise<Session>;
   private setback?: { error: Error; until: number };
-  private noRenewalUntil = 0;
 
   constructor(
     private readonly auth: KeystoneAuth,
@@ -91,16 +87,9 @@ export class Keystone implements Identity {
     }
   }
 
-  async renew(refused: Session): Promise<Session | undefined> {
-    if (this.lease?.session === refused) {
-      if (Date.now() < this.noRenewalUntil) return undefined;
-      this.lease = undefined;
-    }
+  renew(refused: Session): Promise<Session | undefined> {
+    if (this.lease?.session === refused) this.lease = undefined;
     return this.session();
-  }
-
-  renewalFailed(): void {
-    this.noRenewalUntil = Date.now() + REFUSAL_PAUSE_MS;
   }
 
   private sharedLogin(): Promise<Session> {

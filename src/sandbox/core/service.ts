@@ -83,7 +83,9 @@ export class Service {
 
     const handle = async (): Promise<EncodedReply> => {
       const reply = await this.handle(route?.handler ?? notFound, request, record);
-      if (method === 'GET') this.remember(url, reply);
+      // Credentials are checked before any replica is read, so a 401 is never a stale answer.
+      if (reply.status === 401) this.lastAnswers.delete(url);
+      else if (method === 'GET') this.remember(url, reply);
       return reply;
     };
     const fault = faults.choose(record);
