@@ -1,12 +1,11 @@
 import { dirname, resolve } from 'node:path';
 import { z } from 'zod';
+import type { Environment } from './environment';
 import { ConfigError } from './errors';
 import { type ConfigNode, readConfigFile } from './file';
 import { hold } from './redaction';
 import { readTextFile } from './text-file';
 import { positiveNumber, text } from './values';
-
-type Variables = Readonly<Record<string, string | undefined>>;
 
 const MAX_SECRET_BYTES = 64 * 1024;
 const MIN_RATE = 0.1;
@@ -16,7 +15,7 @@ export interface CloudSettings {
   name: string;
   parse<Schema extends z.ZodType>(schema: Schema): z.output<Schema>;
   /** The variable named by `<key>Env` or the file named by `<key>File`; undefined if the entry has neither. */
-  secret(key: string, env: Variables): string | undefined;
+  secret(key: string, env: Environment): string | undefined;
   /** A file that the entry names, which is relative to rackhand.yaml. */
   path(file: string): string;
   /** An error that points at the entry, or at one of its keys. */
@@ -82,7 +81,7 @@ const fileSchema = z.strictObject({
 const entrySchema = z.object({ provider: text.optional(), requestsPerSecond: rate });
 
 /** Throws `ConfigError` for any fault outside a cloud's entry: a file that is half understood may protect too little. */
-export function loadRackhandConfig(env: Variables): RackhandConfig {
+export function loadRackhandConfig(env: Environment): RackhandConfig {
   const named = env.RACKHAND_CONFIG?.trim();
   const root = readConfigFile(resolve(named || 'rackhand.yaml'), { uniqueKeys: true });
   if (named && !root) throw new ConfigError(`RACKHAND_CONFIG names ${named}, which does not exist.`);
@@ -131,7 +130,7 @@ function pathOf(entry: ConfigNode, file: string): string {
   return resolve(dirname(entry.file), file);
 }
 
-function secretOf(entry: ConfigNode, key: string, env: Variables): string | undefined {
+function secretOf(entry: ConfigNode, key: string, env: Environment): string | undefined {
   const [variableNode, fileNode] = [entry.at(`${key}Env`), entry.at(`${key}File`)];
   const variable = variableNode.parse(text.optional());
   const file = fileNode.parse(text.optional());
