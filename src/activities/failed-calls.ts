@@ -6,7 +6,7 @@ import { Refusal } from '../contract/failures';
 import { messageOf, oneLine } from '../contract/text';
 import { CALL_ERROR_SIGNAL } from '../model/activities';
 import { backoffMs } from '../model/backoff';
-import { CallFailure } from '../providers/errors';
+import { bounded, CallFailure } from '../providers/errors';
 import { Heartbeat } from './heartbeat';
 
 const CALL_RETRY = { initialInterval: 0.5 * SECOND, backoffCoefficient: 2, maximumInterval: 10 * SECOND };
@@ -31,7 +31,7 @@ export function callingProvider<T>(cloud: string, work: (heartbeat: Heartbeat) =
 }
 
 export function finalFailure({ type, message, requestId }: Refusal): ApplicationFailure {
-  return ApplicationFailure.nonRetryable(oneLine(scrub(message), 1000), type, { requestId });
+  return ApplicationFailure.nonRetryable(bounded(message), type, { requestId });
 }
 
 /** Either the workflow cancelled the activity, or this worker is stopping and another should take over at once. */

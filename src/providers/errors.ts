@@ -48,6 +48,6 @@ export class AttemptFailure extends Error {
 }
 
 /** Messages quote the provider. Secrets go first, since half of one would no longer be recognised. */
-function bounded(message: string): string {
+export function bounded(message: string): string {
   return oneLine(scrub(message), 1000);
 }
