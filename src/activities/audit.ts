@@ -1,9 +1,9 @@
 import { Context } from '@temporalio/activity';
 import { scrub } from '../config/redaction';
 import { oneLine } from '../contract/text';
-import type { WriteRequest } from '../model/activities';
-import type { Goal } from '../model/goal';
-import type { Step } from '../model/reading';
+import type { WriteRequest } from '../model/stored/activities';
+import type { Goal } from '../model/stored/goal';
+import type { Step } from '../model/stored/observation';
 
 /** `unknown` means that no clear answer came, so the write may have landed. */
 export type WriteOutcome = 'accepted' | 'refused' | 'not-accepted' | 'unknown';

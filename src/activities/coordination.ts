@@ -2,17 +2,17 @@ import { Context } from '@temporalio/activity';
 import type { Client } from '@temporalio/client';
 import {
   type CoordinationActivities,
-  type DeliverClaim,
+  type DeliverLockRequest,
   HOST_RELEASED_SIGNAL,
   type Manager,
-} from '../model/activities';
-import { deliverClaim } from './claims';
+} from '../model/stored/activities';
+import { deliverLockRequest } from './lock-requests';
 import { describeRun, signalIfRunning, untilClosed, writeInFlight } from './runs';
 import { uninterrupted } from './uninterrupted';
 import { watching } from './watching';
 
-const deliver: DeliverClaim = ({ lockId, claim }) =>
-  uninterrupted((client) => deliverClaim(client, Context.current().info.taskQueue, lockId, claim));
+const deliver: DeliverLockRequest = ({ lockId, claim }) =>
+  uninterrupted((client) => deliverLockRequest(client, Context.current().info.taskQueue, lockId, claim));
 
 export const coordinationActivities: CoordinationActivities = {
   takeLock: deliver,

@@ -4,7 +4,7 @@ import { scrub } from '../config/redaction';
 import { HOUR, SECOND } from '../contract/duration';
 import { Refusal } from '../contract/failures';
 import { messageOf, oneLine } from '../contract/text';
-import { CALL_ERROR_SIGNAL } from '../model/activities';
+import { CALL_ERROR_SIGNAL } from '../model/stored/activities';
 import { backoffMs } from '../model/backoff';
 import { bounded, CallFailure } from '../providers/errors';
 import { Heartbeat } from './heartbeat';

@@ -3,9 +3,15 @@ import { type Client, WorkflowFailedError, WorkflowNotFoundError } from '@tempor
 import { SECOND } from '../contract/duration';
 import { Refusal } from '../contract/failures';
 import { statusQuery } from '../contract/messages';
-import { type ChildRun, type Ending, endingOfFailure, endingOfResult, type FleetActivities } from '../model/fleet';
+import {
+  type ChildRun,
+  type Ending,
+  endingOfFailure,
+  endingOfResult,
+  type FleetActivities,
+} from '../model/stored/fleet';
 import type { Clouds } from '../providers/registry';
-import { assess } from './assess';
+import { observe } from './observe';
 import { callingProvider } from './failed-calls';
 import { untilClosed } from './runs';
 import { watching } from './watching';
@@ -17,7 +23,7 @@ export function fleetActivities(clouds: Clouds): Omit<FleetActivities, 'checkFle
   async function findHostId(cloud: string, hostId: string, signal: AbortSignal): Promise<string | null> {
     try {
       const request = { cloud, goal: { kind: 'hostObserved', hostId } as const, trail: [] };
-      const { facts } = await assess(clouds, request, { purpose: 'act', signal });
+      const { facts } = await observe(clouds, request, { purpose: 'act', signal });
       return (facts.exists && facts.id) || null;
     } catch (error) {
       // The operation itself will meet the same refusal, and report it.

@@ -1,6 +1,6 @@
 import { Context } from '@temporalio/activity';
 import { SECOND } from '../contract/duration';
-import type { Reading } from '../model/reading';
+import type { Observation } from '../model/stored/observation';
 import { uninterrupted } from './uninterrupted';
 
 /** What an activity leaves for its own next try, and for a lock that finds its workflow dead. A stored format. */
@@ -15,7 +15,7 @@ export interface Notes {
   reports?: number;
   failedAt?: number;
   /** The look before a write that may have landed. */
-  sentAfter?: Reading;
+  sentAfter?: Observation;
   writeInFlight?: boolean;
 }
 

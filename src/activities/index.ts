@@ -1,23 +1,23 @@
-import type { AdmissionActivities, CoordinationActivities, ProviderActivities } from '../model/activities';
-import type { FleetActivities } from '../model/fleet';
+import type { ValidationActivities, CoordinationActivities, ProviderActivities } from '../model/stored/activities';
+import type { FleetActivities } from '../model/stored/fleet';
 import type { Clouds } from '../providers/registry';
-import { admissionActivities } from './admission';
+import { validationActivities } from './validate';
 import { coordinationActivities } from './coordination';
 import { fleetActivities } from './fleet';
-import { fleetAdmission } from './fleet-admission';
+import { fleetValidation } from './validate-fleet';
 import { providerActivities } from './provider-calls';
 import { SearchAttributeProbe } from './search-attributes';
 
-export type Activities = AdmissionActivities & ProviderActivities & CoordinationActivities & FleetActivities;
+export type Activities = ValidationActivities & ProviderActivities & CoordinationActivities & FleetActivities;
 
 export function createActivities(clouds: Clouds): Activities {
   const probe = new SearchAttributeProbe();
-  const admission = admissionActivities(clouds, probe);
+  const admission = validationActivities(clouds, probe);
   return {
     ...admission,
     ...providerActivities(clouds),
     ...coordinationActivities,
     ...fleetActivities(clouds),
-    checkFleet: fleetAdmission(clouds, admission, probe),
+    checkFleet: fleetValidation(clouds, admission, probe),
   };
 }

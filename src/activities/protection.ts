@@ -1,5 +1,5 @@
-import type { Goal } from '../model/goal';
-import type { Facts } from '../model/reading';
+import type { Goal } from '../model/stored/goal';
+import type { Facts } from '../model/stored/observation';
 import type { Clouds } from '../providers/registry';
 
 /** Why rackhand.yaml forbids this goal, if it does. Facts add the other spellings, and the volumes that would go too. */

@@ -5,8 +5,8 @@ import {
   WorkflowNotFoundError,
 } from '@temporalio/client';
 import { defaultPayloadConverter, fromPayloadsAtIndex } from '@temporalio/common';
-import { grpcCodes } from '../model/grpc';
-import { ORPHANED_WRITE_LIMIT_MS } from '../model/lock';
+import { status as grpcStatus } from '@grpc/grpc-js';
+import { ORPHANED_WRITE_LIMIT_MS } from '../model/stored/lock';
 import type { Notes } from './heartbeat';
 import { writeIdOf } from './write';
 
@@ -55,8 +55,8 @@ export async function untilClosed(client: Client, workflowId: string, runId: str
       if (history?.events?.length) return;
     } catch (error) {
       const code = isGrpcServiceError(error) ? Number(error.code) : undefined;
-      if (code === grpcCodes.notFound) return;
-      if (code !== grpcCodes.deadlineExceeded) throw error;
+      if (code === grpcStatus.NOT_FOUND) return;
+      if (code !== grpcStatus.DEADLINE_EXCEEDED) throw error;
     }
   }
 }

@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { SECOND } from '../contract/duration';
-import type { WaitRequest, WaitResult } from '../model/activities';
-import { fingerprint, withPatienceSpent, withSighting } from '../model/reading';
+import type { WaitRequest, WaitResult } from '../model/stored/activities';
+import { fingerprint, withPatienceSpent, withObservation } from '../model/stored/observation';
 import type { Clouds } from '../providers/registry';
-import { assess, toReading } from './assess';
+import { observe, toObservation } from './observe';
 import { callsRecovered } from './failed-calls';
 import type { Heartbeat } from './heartbeat';
 
@@ -24,8 +24,8 @@ export async function waitForChange(clouds: Clouds, request: WaitRequest, heartb
   for (;;) {
     const isLastPoll = !changed && elapsed() >= patienceMs;
     if (isLastPoll) trail = withPatienceSpent(trail);
-    const reading = toReading(await assess(clouds, { ...request, trail }, { purpose: 'poll', signal }));
-    trail = withSighting(trail, reading);
+    const reading = toObservation(await observe(clouds, { ...request, trail }, { purpose: 'poll', signal }));
+    trail = withObservation(trail, reading);
     heartbeat.notes.providerState = reading.state;
     changed ||= fingerprint(reading) !== request.since;
     const passing = reading.next.kind === 'wait' && !reading.failure;

@@ -2,13 +2,20 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { ActivityNotFoundError } from '@temporalio/client';
 import { scrub } from '../config/redaction';
 import { messageOf, oneLine } from '../contract/text';
-import type { LookRequest, WriteRequest, WriteResult } from '../model/activities';
-import { WRITE_ENDED_SIGNAL } from '../model/lock';
-import { hasMoved, hasOtherTenant, type Reading, type SentStep, showsPowerChanging, withStep } from '../model/reading';
-import type { Assessment, Call, PerformableStep, Receipt } from '../providers/cloud';
+import type { ObserveRequest, WriteRequest, WriteResult } from '../model/stored/activities';
+import { WRITE_ENDED_SIGNAL } from '../model/stored/lock';
+import {
+  hasMoved,
+  hasOtherTenant,
+  type Observation,
+  type SentStep,
+  showsPowerChanging,
+  withStep,
+} from '../model/stored/observation';
+import type { LiveObservation, Call, PerformableStep, Receipt } from '../providers/cloud';
 import { AttemptFailure, CallFailure, Refusal } from '../providers/errors';
 import type { Clouds } from '../providers/registry';
-import { assess, toReading } from './assess';
+import { observe, toObservation } from './observe';
 import { audit } from './audit';
 import type { Heartbeat } from './heartbeat';
 import { uninterrupted } from './uninterrupted';
@@ -22,20 +29,20 @@ export async function write(
   clouds: Clouds,
   request: WriteRequest,
   heartbeat: Heartbeat,
-  recentLook: Assessment | undefined,
+  recent: LiveObservation | undefined,
 ): Promise<WriteResult> {
   const call: Call = { purpose: 'act', signal: heartbeat.context.cancellationSignal };
   const unanswered = heartbeat.notes.sentAfter;
-  const sent = (before: Reading, known: Partial<SentStep>): WriteResult & { kind: 'sent' } => ({
+  const sent = (before: Observation, known: Partial<SentStep>): WriteResult & { kind: 'sent' } => ({
     kind: 'sent',
     step: { name: request.step, stamp: before.stamp, ...known },
     before,
   });
-  const maybeSent = (before: Reading, now: Reading): WriteResult =>
+  const maybeSent = (before: Observation, now: Observation): WriteResult =>
     sent(before, { unconfirmed: true, ...(showsPowerChanging(now) && { seenUnderWay: true }) });
 
-  const assessment = recentLook ?? (await assess(clouds, request, call));
-  const before = toReading(assessment);
+  const assessment = recent ?? (await observe(clouds, request, call));
+  const before = toObservation(assessment);
   const step = dueStep(request, assessment, before);
   // An earlier try got no answer. Any sign of change since then is taken as its doing, so nothing is sent twice.
   if (unanswered && (!step || hasMoved(unanswered, before))) return maybeSent(unanswered, before);
@@ -51,8 +58,8 @@ export async function write(
     if (!(error instanceof Refusal)) throw error;
     // Providers refuse a repeat, or a write that lost a race, as they refuse a wrong one. Only a read tells which.
     if (error.type === 'Conflict') await sleep(REPLICA_LAG_MS);
-    const again = await assess(clouds, request, call);
-    const now = toReading(again);
+    const again = await observe(clouds, request, call);
+    const now = toObservation(again);
     if (dueStep(request, again, now) && !hasMoved(before, now)) throw error;
     return unanswered ? maybeSent(unanswered, now) : { kind: 'skipped', reading: now };
   }
@@ -66,11 +73,11 @@ export async function write(
 }
 
 /** A quick change ends sooner than a wait could begin. If these reads fail, the wait that follows reads again. */
-async function readBack(clouds: Clouds, request: LookRequest, call: Call): Promise<Reading | undefined> {
-  let after: Reading | undefined;
+async function readBack(clouds: Clouds, request: ObserveRequest, call: Call): Promise<Observation | undefined> {
+  let after: Observation | undefined;
   for (const gapMs of READ_BACK_GAPS_MS) {
     await sleep(gapMs);
-    after = await assess(clouds, request, call).then(toReading, () => undefined);
+    after = await observe(clouds, request, call).then(toObservation, () => undefined);
     if (after?.next.kind !== 'wait' || after.failure) break;
   }
   return after;
@@ -78,8 +85,8 @@ async function readBack(clouds: Clouds, request: LookRequest, call: Call): Promi
 
 function dueStep(
   request: WriteRequest,
-  { next }: Assessment,
-  { failure, facts }: Reading,
+  { next }: LiveObservation,
+  { failure, facts }: Observation,
 ): PerformableStep | undefined {
   if (next.kind !== 'step' || next.name !== request.step || next.needsStop) return undefined;
   if (failure && !request.knownFailures.includes(failure.id)) return undefined;
@@ -90,7 +97,7 @@ function dueStep(
 async function send(
   request: WriteRequest,
   step: PerformableStep,
-  before: Reading,
+  before: Observation,
   heartbeat: Heartbeat,
   call: Call,
 ): Promise<Receipt> {

@@ -12,7 +12,7 @@ import {
 } from '@temporalio/client';
 import { z } from 'zod';
 import { SECOND } from '../contract/duration';
-import { grpcCodes } from '../model/grpc';
+import { status as grpcStatus } from '@grpc/grpc-js';
 import { grpcCodeOf, reasonOf } from '../runtime/temporal-client';
 import { positionOf } from '../sdk/progress';
 
@@ -79,7 +79,7 @@ async function look(client: Client, handle: WorkflowHandle): Promise<Change> {
     return status.success ? { event: 'status', status: status.data } : foreign;
   } catch (error) {
     if (error instanceof QueryNotRegisteredError) return foreign;
-    if (grpcCodeOf(error) === grpcCodes.unavailable) return notice('Temporal does not answer; waiting for it');
+    if (grpcCodeOf(error) === grpcStatus.UNAVAILABLE) return notice('Temporal does not answer; waiting for it');
     return notice("No status yet; is a worker polling the workflow's task queue?");
   }
 }
@@ -96,7 +96,7 @@ async function endOf(handle: WorkflowHandle): Promise<Ending> {
       if (error instanceof WorkflowFailedError) return endingOf(error);
       const code = grpcCodeOf(error);
       if (error instanceof WorkflowNotFoundError || code === undefined) throw error;
-      if ([grpcCodes.notFound, grpcCodes.permissionDenied, grpcCodes.unauthenticated].includes(code)) {
+      if ([grpcStatus.NOT_FOUND, grpcStatus.PERMISSION_DENIED, grpcStatus.UNAUTHENTICATED].includes(code)) {
         throw new Error(`Temporal ended the watch: ${reasonOf(error)}.`, { cause: error });
       }
     }

@@ -8,7 +8,7 @@ import type {
   HostReleased,
   ServerGone,
   ServerPower,
-} from './goal';
+} from './stored/goal';
 
 // The goals that an input asks for. A workflow and the fleet that holds it check the same ones.
 

@@ -1,5 +1,5 @@
-import type { Goal, GoalKind, GoalOf } from '../model/goal';
-import type { Next, Reading, Step, Trail } from '../model/reading';
+import type { Goal, GoalKind, GoalOf } from '../model/stored/goal';
+import type { Next, Observation, Step, SentSteps } from '../model/stored/observation';
 
 /** One configured cloud. Adding a provider means implementing this. */
 export interface Cloud {
@@ -8,24 +8,24 @@ export interface Cloud {
   /** Equal for two names of one endpoint, and safe to show. Tells apart IDs that are not UUIDs. */
   readonly scope: string;
   /** A goal that is missing here is `Unsupported`. */
-  readonly goals: Assessors;
+  readonly goals: Planners;
   /**
    * The one spelling that all spellings of an ID share, for its lock. Makes no call, and throws an `InvalidInput`
    * refusal for an ID that cannot be one. Leave it out if IDs are used as they are.
    */
   canonicalId?(id: string): string;
   /** Throws a refusal for a goal that can never work here, such as an image without its checksum. Makes no call. */
-  vet?(goal: Goal): void;
+  validate?(goal: Goal): void;
   /** Whether `manageHost` works here: a lost record can be re-created under its old ID. */
   readonly managesHosts?: boolean;
   /** A cheap read that proves the credentials. Returns a line about what was reached. */
   check(call: Call): Promise<string>;
 }
 
-export type Assessors = { [Kind in GoalKind]?: Assessor<GoalOf<Kind>> };
+export type Planners = { [Kind in GoalKind]?: Planner<GoalOf<Kind>> };
 
 /** Reads the resource afresh, changes nothing, and says what is next on the way to the goal. */
-export type Assessor<G extends Goal> = (goal: G, look: Look) => Promise<Assessment>;
+export type Planner<G extends Goal> = (goal: G, read: Read) => Promise<LiveObservation>;
 
 /** What every request to a provider carries. */
 export interface Call {
@@ -40,11 +40,11 @@ export interface Call {
   readonly timeoutMs?: number;
 }
 
-export interface Look extends Call {
-  readonly trail: Trail;
+export interface Read extends Call {
+  readonly sentSteps: SentSteps;
 }
 
-export type Assessment = Omit<Reading, 'next'> & { next: Exclude<Next, Step> | PerformableStep };
+export type LiveObservation = Omit<Observation, 'next'> & { next: Exclude<Next, Step> | PerformableStep };
 
 /** The only way to a write is through the look that proposed it. */
 export interface PerformableStep extends Step {

@@ -1,6 +1,6 @@
 import type { FailureType } from '../contract/failures';
-import type { Reached, Refuse, Wait } from '../model/reading';
-import type { Assessment, PerformableStep } from './cloud';
+import type { Reached, Refuse, Wait } from '../model/stored/observation';
+import type { LiveObservation, PerformableStep } from './cloud';
 
 export const reached: Reached = { kind: 'reached' };
 
@@ -22,6 +22,9 @@ export function refuse(type: FailureType, message: string): Refuse {
 }
 
 /** The assessment of a resource for which the provider gave its own not-found. */
-export function gone(next: Assessment['next'], facts: Omit<Assessment['facts'], 'exists'> = {}): Assessment {
+export function gone(
+  next: LiveObservation['next'],
+  facts: Omit<LiveObservation['facts'], 'exists'> = {},
+): LiveObservation {
   return { state: 'gone', stamp: '', facts: { ...facts, exists: false }, next };
 }

@@ -3,11 +3,11 @@ import { type CloudEntry, loadRackhandConfig, type RackhandConfig } from '../con
 import { scrub } from '../config/redaction';
 import { type Secrets, secretsIn } from '../config/secrets';
 import { oneLine } from '../contract/text';
-import { BoundedMap } from './bounded-map';
+import { LRUCache } from 'lru-cache';
 import type { Cloud } from './cloud';
 import { equinixMetal } from './equinix-metal';
 import { Refusal } from './errors';
-import { Budget } from './http/budget';
+import { RateLimiter } from './http/rate-limiter';
 import { type CallRecord, HttpClient, type Pacer } from './http/client';
 import { maas } from './maas';
 import { openstack } from './openstack';
@@ -30,8 +30,8 @@ export interface CloudHooks {
 export class Clouds {
   readonly secrets: Secrets;
   private readonly config: RackhandConfig;
-  private readonly opened = new BoundedMap<string, Cloud>(MAX_OPEN_CLOUDS);
-  private readonly budgets = new BoundedMap<string, { budget: Budget; ownRate?: number }>(MAX_OPEN_CLOUDS);
+  private readonly opened = new LRUCache<string, Cloud>({ max: MAX_OPEN_CLOUDS });
+  private readonly limiters = new LRUCache<string, { budget: RateLimiter; ownRate?: number }>({ max: MAX_OPEN_CLOUDS });
 
   constructor(
     private readonly env: Environment,
@@ -91,7 +91,7 @@ export class Clouds {
       http: (options) => new HttpClient(options, pacer, (call) => this.hooks.onCall(name, call)),
       secrets: this.secrets,
     });
-    const budget: Budget = this.budgetFor(cloud.scope, ownRate);
+    const budget: RateLimiter = this.limiterFor(cloud.scope, ownRate);
     this.opened.set(name, cloud);
     return cloud;
   }
@@ -113,13 +113,13 @@ export class Clouds {
   }
 
   /** Names of one endpoint share a budget, at the lowest rate that any of those in use sets. */
-  private budgetFor(scope: string, ownRate: number | undefined): Budget {
-    const shared = this.budgets.get(scope) ?? { budget: new Budget(ownRate ?? this.config.requestsPerSecond) };
+  private limiterFor(scope: string, ownRate: number | undefined): RateLimiter {
+    const shared = this.limiters.get(scope) ?? { budget: new RateLimiter(ownRate ?? this.config.requestsPerSecond) };
     if (ownRate !== undefined) {
       shared.ownRate = Math.min(ownRate, shared.ownRate ?? Infinity);
       shared.budget.requestsPerSecond = shared.ownRate;
     }
-    this.budgets.set(scope, shared);
+    this.limiters.set(scope, shared);
     return shared.budget;
   }
 

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Client } from '@temporalio/client';
 import { SECOND } from '../contract/duration';
 import { type SearchAttributeName, searchAttributes, typeNumbers } from '../contract/search-attributes';
-import { grpcCodes } from '../model/grpc';
+import { status as grpcStatus } from '@grpc/grpc-js';
 import { grpcCodeOf } from './temporal-client';
 
 /** Temporal's `IndexedValueType`, as its CLI spells it. */
@@ -52,7 +52,7 @@ async function operate<T>(
     try {
       return await client.withDeadline(Date.now() + 30 * SECOND, () => call(client.connection.operatorService));
     } catch (error) {
-      if (grpcCodeOf(error) !== grpcCodes.notFound || Date.now() > giveUpAt) throw error;
+      if (grpcCodeOf(error) !== grpcStatus.NOT_FOUND || Date.now() > giveUpAt) throw error;
     }
   }
 }

@@ -2,7 +2,7 @@ import { Client, Connection, isGrpcServiceError } from '@temporalio/client';
 import { ConfigError } from '../config/errors';
 import { SECOND } from '../contract/duration';
 import { messageOf, oneLine } from '../contract/text';
-import { grpcCodes } from '../model/grpc';
+import { status as grpcStatus } from '@grpc/grpc-js';
 import type { TemporalSettings } from './temporal-settings';
 
 type Target = Pick<TemporalSettings, 'connection' | 'namespace'>;
@@ -20,8 +20,8 @@ export async function reach(client: Client, { connection: { address }, namespace
     await client.withDeadline(Date.now() + 10 * SECOND, () => client.workflowService.describeNamespace({ namespace }));
   } catch (error) {
     const code = grpcCodeOf(error);
-    if (code === grpcCodes.notFound) throw new ConfigError(`Temporal at ${address} has no namespace "${namespace}".`);
-    if (code === grpcCodes.unauthenticated || code === grpcCodes.permissionDenied) {
+    if (code === grpcStatus.NOT_FOUND) throw new ConfigError(`Temporal at ${address} has no namespace "${namespace}".`);
+    if (code === grpcStatus.UNAUTHENTICATED || code === grpcStatus.PERMISSION_DENIED) {
       throw new ConfigError(`Temporal at ${address} refused access to namespace "${namespace}": ${reasonOf(error)}.`);
     }
     throw new Error(`Temporal at ${address} does not answer: ${reasonOf(error)}.`, { cause: error });

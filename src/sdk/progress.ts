@@ -6,11 +6,11 @@ import {
   type WorkflowHandle,
 } from '@temporalio/client';
 import { type Status, statusQuery } from '../contract/messages';
-import { grpcCodes } from '../model/grpc';
+import { status as grpcStatus } from '@grpc/grpc-js';
 
 const POLL_MS = 500;
 /** How a query ends when no worker answers it. */
-const UNANSWERED = [grpcCodes.deadlineExceeded, grpcCodes.failedPrecondition];
+const UNANSWERED = [grpcStatus.DEADLINE_EXCEEDED, grpcStatus.FAILED_PRECONDITION];
 
 /** Yields the status whenever it differs, and last as the workflow left it. */
 export async function* progressOf(handle: WorkflowHandle, signal?: AbortSignal): AsyncGenerator<Status> {

@@ -1,13 +1,13 @@
-export { attachVolume, detachVolume } from './change-volume';
-export { deprovisionHost } from './deprovision-host';
-export { inspectHost } from './inspect-host';
-export { manageHost } from './manage-host';
-export { provisionHost } from './provision-host';
-export { registerHost } from './register-host';
-export { runFleet } from './run-fleet';
-export { setPower } from './set-power';
-export { terminateServer } from './terminate-server';
+export { attachVolume, detachVolume } from './volumes/change-volume';
+export { deprovisionHost } from './hosts/deprovision-host';
+export { inspectHost } from './hosts/inspect-host';
+export { manageHost } from './hosts/manage/manage-host';
+export { provisionHost } from './hosts/provision-host';
+export { registerHost } from './hosts/register-host';
+export { runFleet } from './fleet/run-fleet';
+export { setPower } from './servers/set-power';
+export { terminateServer } from './servers/terminate-server';
 
 // Started by the workflows above, never by callers.
-export { serverLock } from './lock/server-lock';
-export { hostManagerMarker } from './manage/marker';
+export { serverLock } from './engine/lock/server-lock';
+export { hostManagerMarker } from './hosts/manage/marker';

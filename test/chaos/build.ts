@@ -15,7 +15,7 @@ interface Break {
   patches: { file: string; opening: RegExp; code: string }[];
 }
 
-const assess = { file: 'activities/assess.js', opening: /async function assess\(clouds, request, call\) \{/ };
+const observe = { file: 'activities/observe.js', opening: /async function observe\(clouds, request, call\) \{/ };
 const hasOtherTenant = { opening: /function hasOtherTenant\(.*\) \{/, code: 'return false;' };
 
 export const breaks = {
@@ -31,12 +31,12 @@ export const breaks = {
     stories: ['nova', 'ironic'],
     patches: [
       {
-        ...assess,
+        ...observe,
         code: `if (!call.real) {
           const { activityType, attempt, workflowExecution } = require('@temporalio/activity').activityInfo();
-          const [looks, key] = [(assess.looks ??= {}), JSON.stringify([workflowExecution, request.goal])];
+          const [looks, key] = [(observe.looks ??= {}), JSON.stringify([workflowExecution, request.goal])];
           if (activityType === 'write' && attempt <= 2 && looks[key]?.next.name === request.step) return looks[key];
-          return (looks[key] = await assess(clouds, request, { ...call, real: true }));
+          return (looks[key] = await observe(clouds, request, { ...call, real: true }));
         }`,
       },
     ],
@@ -49,9 +49,9 @@ export const breaks = {
       { ...hasOtherTenant, file: BUNDLE },
       { ...hasOtherTenant, file: 'model/reading.js' },
       {
-        ...assess,
+        ...observe,
         code: `if (!call.real && request.goal.kind === 'hostReleased') {
-          const { facts } = await assess(clouds, request, (call = { ...call, real: true }));
+          const { facts } = await observe(clouds, request, (call = { ...call, real: true }));
           request = { ...request, trail: [], goal: { ...request.goal, tenancy: facts.tenancy ?? null } };
         }`,
       },

@@ -2,8 +2,8 @@ import type { Client } from '@temporalio/client';
 import { defaultPayloadConverter, type Payload } from '@temporalio/common';
 import type { History } from '@temporalio/common/lib/proto-utils';
 import { tsToMs } from '@temporalio/common/lib/time';
-import type { Goal } from '../../src/model/goal';
-import { LOCK_WORKFLOW } from '../../src/model/lock';
+import type { Goal } from '../../src/model/stored/goal';
+import { LOCK_WORKFLOW } from '../../src/model/stored/lock';
 
 /** The fields of any workflow's input or result that the checkers read. */
 export interface Fields {

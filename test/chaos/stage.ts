@@ -3,7 +3,7 @@ import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { Client, Connection } from '@temporalio/client';
 import { startTemporal, type TemporalServer } from '../../src/dev/temporal-server';
-import { lockIdFor } from '../../src/model/lock';
+import { lockIdFor } from '../../src/model/stored/lock';
 import { Clouds } from '../../src/providers/registry';
 import { type Sandbox, startSandbox } from '../../src/sandbox';
 import { startWorkerProcess, type WorkerProcess } from '../support/worker-process';

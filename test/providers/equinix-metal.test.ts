@@ -6,7 +6,7 @@ import { join } from 'node:path';
 import type { Cloud } from '../../src/providers/cloud';
 import { equinixMetal } from '../../src/providers/equinix-metal';
 import { CallFailure } from '../../src/providers/errors';
-import { assess, drive, kitFor } from '../support/provider';
+import { observe, drive, kitFor } from '../support/provider';
 
 interface Answer {
   status: number;
@@ -67,7 +67,7 @@ beforeEach(() => {
 describe('deprovisioning on Equinix Metal', () => {
   it('notes the reservation and drops the root password', async () => {
     answer = () => device();
-    const reading = await assess(cloud, released);
+    const reading = await observe(cloud, released);
     expect(reading.facts).toMatchObject({ tenancy: ID, reservationId: RESERVATION });
     expect(JSON.stringify(reading)).not.toContain('root-secret');
   });
@@ -85,9 +85,9 @@ describe('deprovisioning on Equinix Metal', () => {
 
   it('refuses a locked device, erase: false and abandoning', async () => {
     answer = () => device({ locked: true });
-    expect((await assess(cloud, released)).next).toMatchObject({ type: 'Protected' });
-    expect((await assess(cloud, { ...released, erase: false })).next).toMatchObject({ type: 'Unsupported' });
-    expect((await assess(cloud, { ...released, kind: 'hostRemoved', abandon: true })).next).toMatchObject({
+    expect((await observe(cloud, released)).next).toMatchObject({ type: 'Protected' });
+    expect((await observe(cloud, { ...released, erase: false })).next).toMatchObject({ type: 'Unsupported' });
+    expect((await observe(cloud, { ...released, kind: 'hostRemoved', abandon: true })).next).toMatchObject({
       type: 'OperationFailed',
     });
   });
@@ -108,18 +108,18 @@ describe('deprovisioning on Equinix Metal', () => {
           ? last
           : FORBIDDEN;
     answer = listing(page('devices', ['b']));
-    expect((await assess(cloud, released)).facts.exists).toBe(false);
+    expect((await observe(cloud, released)).facts.exists).toBe(false);
     for (const last of [page('devices', [ID]), FORBIDDEN]) {
       answer = listing(last);
-      await expect(assess(cloud, released)).rejects.toMatchObject({ type: 'Unauthorized' });
+      await expect(observe(cloud, released)).rejects.toMatchObject({ type: 'Unauthorized' });
     }
     answer = listing(page('devices', [], { total: 1 }));
-    await expect(assess(cloud, released)).rejects.toBeInstanceOf(CallFailure);
+    await expect(observe(cloud, released)).rejects.toBeInstanceOf(CallFailure);
   });
 
   it('asks for the project when a device answers 403 and none is known', async () => {
     answer = () => FORBIDDEN;
-    await expect(assess(cloud, { kind: 'hostObserved', hostId: ID })).rejects.toMatchObject({
+    await expect(observe(cloud, { kind: 'hostObserved', hostId: ID })).rejects.toMatchObject({
       type: 'Unauthorized',
       message: expect.stringContaining('METAL_PROJECT_ID'),
     });
@@ -135,15 +135,15 @@ describe('deprovisioning on Equinix Metal', () => {
 
   it("does not take a proxy's 404 for gone", async () => {
     answer = () => ({ status: 404, body: '<html>Not found</html>' });
-    await expect(assess(cloud, released)).rejects.toBeInstanceOf(CallFailure);
+    await expect(observe(cloud, released)).rejects.toBeInstanceOf(CallFailure);
   });
 
   it('reads a reservation by its ID, and says when it is a spare or unknown', async () => {
     answer = () => ({ status: 200, body: { id: RESERVATION, provisionable: false, device: null, spare: true } });
-    expect((await assess(cloud, watched)).message).toContain('spare');
+    expect((await observe(cloud, watched)).message).toContain('spare');
     expect(requests).toEqual([`GET /hardware-reservations/${RESERVATION}`]);
     answer = () => NOT_FOUND;
-    expect((await assess(cloud, watched)).next).toMatchObject({ type: 'NotFound' });
+    expect((await observe(cloud, watched)).next).toMatchObject({ type: 'NotFound' });
   });
 
   it("takes the token and project from the metal CLI's file", async () => {
@@ -190,7 +190,7 @@ describe('deprovisioning on Equinix Metal', () => {
       const seen = [];
       for (const exchange of exchanges(file).filter(({ path }: { path: string }) => path.includes('reservations'))) {
         answer = () => exchange;
-        const { reservation } = (await assess(cloud, watched)).facts;
+        const { reservation } = (await observe(cloud, watched)).facts;
         seen.push([reservation?.hostId, reservation?.provisionable]);
       }
       expect(seen).toEqual(expected);
@@ -199,14 +199,14 @@ describe('deprovisioning on Equinix Metal', () => {
     it('reads a queued device, an active one, its listing and its events', async () => {
       const [queued] = exchanges('create-device-queued');
       answer = () => queued;
-      expect((await assess(cloud, { ...released, hostId: queued.body.id, tenancy: queued.body.id })).next.kind).toBe(
+      expect((await observe(cloud, { ...released, hostId: queued.body.id, tenancy: queued.body.id })).next.kind).toBe(
         'wait',
       );
       const [listing] = exchanges('list-devices-active');
       const [body] = listing.body.devices;
       answer = (line) =>
         line.endsWith('/events') ? exchanges('device-power-events-page-1-of-5')[0] : { status: 200, body };
-      const reading = await assess(cloud, { ...released, hostId: body.id, tenancy: body.id }, [
+      const reading = await observe(cloud, { ...released, hostId: body.id, tenancy: body.id }, [
         { name: 'delete', stamp: '' },
       ]);
       expect(reading).toMatchObject({
@@ -214,7 +214,7 @@ describe('deprovisioning on Equinix Metal', () => {
         facts: { location: { zone: 'ams1' } },
       });
       answer = (line) => (line.includes('/projects/') ? listing : exchanges('errors-reconstructed')[0]);
-      expect((await assess(cloud, released)).facts.exists).toBe(false);
+      expect((await observe(cloud, released)).facts.exists).toBe(false);
     });
 
     it('tells a busy device from a locked one', async () => {

@@ -3,12 +3,12 @@ import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import type { HostSpec } from '../../src/contract/inputs';
-import type { Goal, GoalOf } from '../../src/model/goal';
+import type { Goal, GoalOf } from '../../src/model/stored/goal';
 import type { Cloud } from '../../src/providers/cloud';
 import { openstack } from '../../src/providers/openstack';
 import { startSandbox, type Sandbox } from '../../src/sandbox';
 import { SANDBOX_IMAGE, type Node, type NodeSpec } from '../../src/sandbox/openstack';
-import { assess, drive, kitFor } from '../support/provider';
+import { observe, drive, kitFor } from '../support/provider';
 
 const IMAGE = { image: 'http://images.invalid/new.qcow2', imageChecksum: 'ab'.repeat(32) };
 let sandbox: Sandbox;
@@ -35,8 +35,8 @@ afterAll(async () => {
 
 const ironic = () => sandbox.openstack.ironic;
 const add = (state: string, spec: NodeSpec = {}) => ironic().addNode({ state, ...spec });
-const observe = (hostId: string, host?: HostSpec) => assess(cloud, { kind: 'hostObserved', hostId, host });
-const nextOf = async (goal: Goal) => (await assess(cloud, goal)).next;
+const observe = (hostId: string, host?: HostSpec) => observe(cloud, { kind: 'hostObserved', hostId, host });
+const nextOf = async (goal: Goal) => (await observe(cloud, goal)).next;
 const setSecret = (name: string, password: string) =>
   writeFileSync(join(dir, 'bmc', name), JSON.stringify({ username: 'admin', password }));
 
@@ -180,7 +180,7 @@ describe('provisioning', () => {
   });
 
   it.each([{ imageChecksum: undefined }, { image: 'ubuntu' }, { hostId: 'a b' }])('refuses %o with no call', (bad) => {
-    expect(() => cloud.vet?.(provision(add('available'), bad))).toThrow(
+    expect(() => cloud.validate?.(provision(add('available'), bad))).toThrow(
       expect.objectContaining({ type: 'InvalidInput' }),
     );
   });
@@ -282,7 +282,7 @@ describe('observing', () => {
     const ids = Array.from({ length: 30 }, () => add('active').id);
     const before = sandbox.journal.requests().length;
     const readings = await Promise.all(
-      ids.map((hostId) => assess(cloud, { kind: 'hostObserved', hostId }, [], 'poll')),
+      ids.map((hostId) => observe(cloud, { kind: 'hostObserved', hostId }, [], 'poll')),
     );
     expect(readings.map(({ facts }) => facts.id)).toEqual(ids);
     expect(sandbox.journal.requests().length - before).toBeLessThan(10);
@@ -306,7 +306,7 @@ describe('an Ironic that says less', () => {
   it('tells a next tenant after a cancel only by its answer or the instance', async () => {
     const cancel = { name: 'cancel-work', stamp: 'earlier' };
     const after = async (node: Node, unconfirmed: boolean) =>
-      (await assess(cloud, await release(node), [{ ...cancel, unconfirmed }])).next;
+      (await observe(cloud, await release(node), [{ ...cancel, unconfirmed }])).next;
     expect(await after(add('active'), true)).toMatchObject({ name: 'undeploy' });
     const nameless = add('active', { record: { instance_uuid: null } });
     expect(await after(nameless, false)).toEqual({ kind: 'reached' });

@@ -2,13 +2,13 @@ import { existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import type { HostSpec } from '../../src/contract/inputs';
-import type { GoalOf } from '../../src/model/goal';
+import type { GoalOf } from '../../src/model/stored/goal';
 import type { Cloud, PerformableStep } from '../../src/providers/cloud';
 import { CallFailure } from '../../src/providers/errors';
 import { maas as provider } from '../../src/providers/maas';
 import { Core, type RequestRecord } from '../../src/sandbox/core';
 import { type Maas, startMaas } from '../../src/sandbox/maas';
-import { assess, drive, kitFor } from '../support/provider';
+import { observe, drive, kitFor } from '../support/provider';
 
 const TENANCY = '11111111-1111-4111-8111-111111111111';
 const MARKER = '22222222-2222-4222-8222-222222222222';
@@ -22,7 +22,7 @@ let cloud: Cloud;
 const open = (env: Record<string, string>) => provider.find('maas', env)!(kitFor({ secretsDir }));
 const op = (name: string) => ({ where: (request: RequestRecord) => String(request.query.op) === name });
 const writes = () => core.journal.acceptedWrites().map(({ query, method }) => String(query.op ?? method));
-const observe = async (hostId: string) => (await assess(cloud, { kind: 'hostObserved', hostId })).facts;
+const observe = async (hostId: string) => (await observe(cloud, { kind: 'hostObserved', hostId })).facts;
 const provision = (hostId: string, more: Partial<GoalOf<'hostProvisioned'>> = {}) =>
   drive(cloud, { kind: 'hostProvisioned', hostId, tenancy: TENANCY, image: 'jammy', ...more });
 const release = async (hostId: string, more: Partial<GoalOf<'hostReleased'>> = {}) =>
@@ -119,7 +119,7 @@ describe('provisioning on MAAS', () => {
       distroSeries: 'jammy',
       unknownStatus: { code: 99, name: 'Migrating' },
     });
-    const reading = await assess(cloud, { kind: 'hostProvisioned', hostId: id, tenancy: TENANCY, image: 'jammy' });
+    const reading = await observe(cloud, { kind: 'hostProvisioned', hostId: id, tenancy: TENANCY, image: 'jammy' });
     expect(reading).toMatchObject({ state: 'Migrating', next: { kind: 'wait' } });
   });
 
@@ -202,7 +202,7 @@ describe('deprovisioning on MAAS', () => {
       const { id: hostId } = maas.addMachine({ status: 'Deployed' });
       await release(hostId);
       const trail = [{ name: 'release', stamp: '', ...known }];
-      const { next } = await assess(cloud, { kind: 'hostReleased', hostId, tenancy: TENANCY, erase: true }, trail);
+      const { next } = await observe(cloud, { kind: 'hostReleased', hostId, tenancy: TENANCY, erase: true }, trail);
       expect(next).toMatchObject({ type: 'Unsupported' });
     },
   );
@@ -221,11 +221,11 @@ describe('deprovisioning on MAAS', () => {
   it("takes neither a proxy's 404 nor a 403 before the release for success", async () => {
     const goal = { kind: 'hostReleased', hostId: 'abc123', tenancy: TENANCY } as const;
     core.faults.inject({}, { kind: 'html', status: 404 });
-    await expect(assess(cloud, goal)).rejects.toBeInstanceOf(CallFailure);
+    await expect(observe(cloud, goal)).rejects.toBeInstanceOf(CallFailure);
     core.faults.inject({ times: 2 }, { kind: 'status', status: 403, body: '' });
-    await expect(assess(cloud, goal)).rejects.toMatchObject({ type: 'Unauthorized' });
-    expect((await assess(cloud, goal, [{ name: 'release', stamp: '' }])).next.kind).toBe('reached');
-    expect((await assess(cloud, goal)).facts.exists).toBe(false);
+    await expect(observe(cloud, goal)).rejects.toMatchObject({ type: 'Unauthorized' });
+    expect((await observe(cloud, goal, [{ name: 'release', stamp: '' }])).next.kind).toBe('reached');
+    expect((await observe(cloud, goal)).facts.exists).toBe(false);
   });
 
   it('deletes the record of a machine in use only when abandoning it', async () => {
@@ -287,7 +287,7 @@ describe('registering and inspecting on MAAS', () => {
     const hostId = (await register(host)).reading.facts.id!;
     maas.setStatus(hostId, 'Ready');
     const moved = { kind: 'hostRegistered', hostId, host: hostAt('192.0.2.9') } as const;
-    const { next } = await assess(cloud, moved);
+    const { next } = await observe(cloud, moved);
     await (next as PerformableStep).perform({ purpose: 'write' });
     expect((await drive(cloud, moved)).failures).toHaveLength(3);
   });
@@ -295,7 +295,7 @@ describe('registering and inspecting on MAAS', () => {
   it('names the machine that has the MAC address, and refuses another bootMac', async () => {
     const other = maas.addMachine();
     const host = hostAt('192.0.2.9', { bootMac: other.macs[0] });
-    expect((await assess(cloud, { kind: 'hostRecorded', host, marker: MARKER })).next).toMatchObject({
+    expect((await observe(cloud, { kind: 'hostRecorded', host, marker: MARKER })).next).toMatchObject({
       type: 'Conflict',
       message: expect.stringContaining(other.id),
     });
@@ -308,7 +308,7 @@ describe('registering and inspecting on MAAS', () => {
     const { id, hostname: name, macs } = maas.addMachine();
     core.faults.inject({ where: ({ query }) => 'hostname' in query }, { kind: 'status', status: 200, body: [] });
     const host = hostAt('192.0.2.9', { name, bootMac: macs[0] });
-    expect(await assess(cloud, { kind: 'hostRecorded', host, marker: MARKER })).toMatchObject({
+    expect(await observe(cloud, { kind: 'hostRecorded', host, marker: MARKER })).toMatchObject({
       next: { kind: 'reached' },
       facts: { id },
     });
@@ -355,7 +355,7 @@ describe("MAAS's settings and reads", () => {
 
   it('shares a listing between many polls', async () => {
     const ids = Array.from({ length: 20 }, () => maas.addMachine().id);
-    await Promise.all(ids.map((hostId) => assess(cloud, { kind: 'hostObserved', hostId }, [], 'poll')));
+    await Promise.all(ids.map((hostId) => observe(cloud, { kind: 'hostObserved', hostId }, [], 'poll')));
     expect(core.journal.requests().length).toBeLessThan(6);
   });
 });
@@ -364,7 +364,7 @@ describe("MAAS's settings and reads", () => {
   function replay(file: string, hostId: string) {
     const [body] = [JSON.parse(readFileSync(join(recordings, `${file}.json`), 'utf8')).exchanges[0].body].flat();
     core.faults.inject({}, { kind: 'status', status: 200, body });
-    return assess(cloud, { kind: 'hostObserved', hostId: hostId || body.system_id });
+    return observe(cloud, { kind: 'hostObserved', hostId: hostId || body.system_id });
   }
 
   it('reads a deployed machine and a failed one', async () => {

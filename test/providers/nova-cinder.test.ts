@@ -2,13 +2,13 @@ import { randomUUID } from 'node:crypto';
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import type { Goal, PowerRequest } from '../../src/model/goal';
+import type { Goal, PowerRequest } from '../../src/model/stored/goal';
 import type { Cloud } from '../../src/providers/cloud';
 import { CallFailure } from '../../src/providers/errors';
 import { openstack } from '../../src/providers/openstack';
 import { Core } from '../../src/sandbox/core';
 import { type OpenStack, type ServerSpec, startOpenStack, volumeIdsOf } from '../../src/sandbox/openstack';
-import { assess, drive, kitFor } from '../support/provider';
+import { observe, drive, kitFor } from '../support/provider';
 
 const HOME = mkdtempSync(join(tmpdir(), 'rackhand-'));
 let core: Core;
@@ -35,7 +35,7 @@ const power = (serverId: string, power: PowerRequest): Goal => ({ kind: 'serverP
 const attach = (serverId: string, volumeId: string): Goal => ({ kind: 'volumeAttached', serverId, volumeId });
 const detach = (serverId: string, volumeId: string): Goal => ({ kind: 'volumeDetached', serverId, volumeId });
 const destroy = (serverId: string, volumeId: string): Goal => ({ kind: 'volumeGone', serverId, volumeId });
-const next = async (goal: Goal) => (await assess(cloud, goal)).next;
+const next = async (goal: Goal) => (await observe(cloud, goal)).next;
 const writes = () => core.journal.acceptedWrites().filter(({ service }) => service !== 'keystone');
 
 function withVolume(volume: NonNullable<ServerSpec['volumes']>[number] = {}, spec?: ServerSpec): [string, string] {
@@ -109,7 +109,7 @@ describe('deleting a server', () => {
   test('says which volumes go with it, and which are shared', async () => {
     const [id, volumeId] = withVolume({ multiattach: true, deleteOnTermination: true });
     os.nova.attach(server(), volumeId);
-    const { facts } = await assess(cloud, terminate(id, { deleteVolumes: true }));
+    const { facts } = await observe(cloud, terminate(id, { deleteVolumes: true }));
     expect(facts.volumes).toEqual([{ id: volumeId, goesWithServer: true, shared: true }]);
     expect(await next(destroy(id, volumeId))).toMatchObject({ type: 'Conflict' });
   });
@@ -117,7 +117,7 @@ describe('deleting a server', () => {
   test('shares paged listings among many waits', async () => {
     os.nova.pageSize = 8;
     const ids = Array.from({ length: 20 }, () => server());
-    const readings = await Promise.all(ids.map((id) => assess(cloud, terminate(id), [], 'poll')));
+    const readings = await Promise.all(ids.map((id) => observe(cloud, terminate(id), [], 'poll')));
     expect(readings.map(({ facts }) => facts.id)).toEqual(ids);
     expect(core.journal.requests({ path: '/servers/' }).length).toBeLessThan(10);
   });
@@ -183,7 +183,7 @@ describe('attaching and detaching', () => {
   test.each(['reserved', 'detaching', 'novel'])(
     'waits by name for a volume that is %s, asking only Cinder',
     async (status) => {
-      const reading = await assess(cloud, detach(server(), os.cinder.addVolume({ status }).id), [], 'poll');
+      const reading = await observe(cloud, detach(server(), os.cinder.addVolume({ status }).id), [], 'poll');
       expect(reading.next).toEqual({ kind: 'wait', for: expect.stringContaining(status) });
       expect(core.journal.requests({ service: 'nova' })).toEqual([]);
     },
@@ -235,7 +235,7 @@ describe('a Nova that says less', () => {
   test('leaves an attach open when it will not show the attachment', async () => {
     always(/os-volume_attachments|os-instance-actions/, 500);
     const goal = attach(server(), os.cinder.addVolume().id);
-    const reading = await assess(cloud, goal, [{ name: 'attach', stamp: '', requestId: 'req-1' }]);
+    const reading = await observe(cloud, goal, [{ name: 'attach', stamp: '', requestId: 'req-1' }]);
     expect([reading.next.kind, reading.failure]).toEqual(['step', undefined]);
   });
 
@@ -243,7 +243,7 @@ describe('a Nova that says less', () => {
     const [id, volumeId] = withVolume();
     always(new RegExp(`servers/${id}$`), 200, { server: { id, status: 'ACTIVE' } });
     const goal = terminate(id, { deleteVolumes: true });
-    expect((await assess(cloud, goal)).facts.volumes).toMatchObject([{ id: volumeId }]);
+    expect((await observe(cloud, goal)).facts.volumes).toMatchObject([{ id: volumeId }]);
     always(/os-volume_attachments/, 404);
     expect(await next(goal)).toMatchObject({ type: 'Unsupported' });
     expect((await next(terminate(id))).kind).toBe('step');

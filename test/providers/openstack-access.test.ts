@@ -10,7 +10,7 @@ import { openstack } from '../../src/providers/openstack';
 import { Clouds } from '../../src/providers/registry';
 import { Core } from '../../src/sandbox/core';
 import { type OpenStack, type OpenStackOptions, startOpenStack } from '../../src/sandbox/openstack';
-import { assess, drive, kitFor } from '../support/provider';
+import { observe, drive, kitFor } from '../support/provider';
 import { loopbackPem, testWithOpenssl } from '../support/openssl';
 
 const fs = jest.requireActual('node:fs');
@@ -41,7 +41,7 @@ function write(name: string, content: string | object) {
 }
 const open = (name: string, env = {}) => openstack.find(name, { HOME, ...env })!(kitFor());
 const check = (cloud: Cloud) => cloud.check({ purpose: 'act' });
-const look = (cloud: Cloud) => assess(cloud, { kind: 'serverPower', serverId: os.nova.addServer().id, power: 'on' });
+const look = (cloud: Cloud) => observe(cloud, { kind: 'serverPower', serverId: os.nova.addServer().id, power: 'on' });
 const crowd = (cloud: Cloud) => Promise.allSettled(Array.from({ length: 20 }, () => look(cloud)));
 const logins = () => core.journal.requests({ service: 'keystone', method: 'POST' }).length;
 
@@ -178,7 +178,7 @@ async function otherNova() {
   jest.spyOn(other.keystone, 'validToken').mockImplementation((id) => os.keystone.validToken(id));
   const serverId = other.nova.addServer().id;
   const isReachedBy = async (cloud: Cloud) =>
-    (await assess(cloud, { kind: 'serverPower', serverId, power: 'on' })).facts.exists;
+    (await observe(cloud, { kind: 'serverPower', serverId, power: 'on' })).facts.exists;
   return { url: other.nova.url, isReachedBy };
 }
 

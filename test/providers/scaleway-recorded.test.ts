@@ -1,13 +1,13 @@
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import type { Goal } from '../../src/model/goal';
+import type { Goal } from '../../src/model/stored/goal';
 import type { HttpClient, HttpRequest } from '../../src/providers/http/client';
 import { Reply } from '../../src/providers/http/reply';
 import { scaleway } from '../../src/providers/scaleway';
 import { ScalewayApi } from '../../src/providers/scaleway/api';
 import { isNotFound, writeError } from '../../src/providers/scaleway/errors';
 import { serverSchema, volumeSchemas } from '../../src/providers/scaleway/resources';
-import { assess, kitFor } from '../support/provider';
+import { observe, kitFor } from '../support/provider';
 
 const FOLDER = join(__dirname, '../../../shared/recorded/scaleway');
 const ORIGIN = 'http://recorded.invalid';
@@ -46,7 +46,7 @@ async function replay(name: string, goalFor: (serverId: string) => Goal): Promis
   for (const exchange of exchanges) {
     if (exchange.body?.server) latest.set(serverPath, exchange);
     else if (exchange.method === 'GET') latest.set(exchange.path.replace('v1alpha1', 'v1'), exchange);
-    const next = (await assess(cloud, goal).catch(() => undefined))?.next;
+    const next = (await observe(cloud, goal).catch(() => undefined))?.next;
     const move = next?.kind === 'step' ? next.name : next?.kind === 'refuse' ? next.type : next?.kind;
     if (move && move !== moves.at(-1)) moves.push(move);
   }

@@ -1,10 +1,10 @@
 import { randomUUID } from 'node:crypto';
-import type { Goal, PowerRequest } from '../../src/model/goal';
+import type { Goal, PowerRequest } from '../../src/model/stored/goal';
 import type { Cloud } from '../../src/providers/cloud';
 import { scaleway } from '../../src/providers/scaleway';
 import { Core } from '../../src/sandbox/core';
 import { type Scaleway, type ServerSpec, startScaleway, type VolumeSpec } from '../../src/sandbox/scaleway';
-import { assess, drive, kitFor } from '../support/provider';
+import { observe, drive, kitFor } from '../support/provider';
 
 let core: Core;
 let sim: Scaleway;
@@ -27,7 +27,7 @@ const serverGone = (serverId: string, deleteVolumes: boolean | string[] = false)
   force: false,
   deleteVolumes,
 });
-const nextOf = async (goal: Goal) => (await assess(cloud, goal)).next;
+const nextOf = async (goal: Goal) => (await observe(cloud, goal)).next;
 
 async function expectRoute(goal: Goal, steps: string[], failures = 0) {
   const driven = await drive(cloud, goal);
@@ -206,7 +206,7 @@ describe('teardown', () => {
     const server = sim.addServer({ state, root: 'l_ssd', zone: 'pl-waw-2' });
     const [root, id] = [server.volumes['0']!, `PL-WAW-2/${server.id}`];
     const block = sim.addVolume({ type: 'sbs_volume', attachedTo: server.id });
-    expect((await assess(cloud, serverGone(id))).facts).toMatchObject({
+    expect((await observe(cloud, serverGone(id))).facts).toMatchObject({
       id: server.id,
       volumes: [
         { id: root, goesWithServer: true },
@@ -248,20 +248,22 @@ describe('teardown', () => {
   ])('does not take %i %j for gone', async (status, body) => {
     core.faults.inject({ times: -1 }, { kind: 'status', status, body });
     for (const goal of [serverGone(randomUUID()), volumeGone(randomUUID(), randomUUID())]) {
-      await expect(assess(cloud, goal)).rejects.toMatchObject({ name: 'CallFailure' });
+      await expect(observe(cloud, goal)).rejects.toMatchObject({ name: 'CallFailure' });
     }
   });
 
   it('does not take a volume for gone while one API refuses to say', async () => {
     core.faults.inject({ path: '/block/' }, { kind: 'status', status: 403, body: { type: 'permissions_denied' } });
-    await expect(assess(cloud, volumeGone(randomUUID(), randomUUID()))).rejects.toMatchObject({ type: 'Unauthorized' });
+    await expect(observe(cloud, volumeGone(randomUUID(), randomUUID()))).rejects.toMatchObject({
+      type: 'Unauthorized',
+    });
   });
 });
 
 describe('the cloud', () => {
   it('shares listings between many waits, and proves a missing server singly', async () => {
     const ids = [...Array.from({ length: 150 }, () => sim.addServer().id), randomUUID()];
-    const readings = await Promise.all(ids.map((id) => assess(cloud, serverGone(id), [], 'poll')));
+    const readings = await Promise.all(ids.map((id) => observe(cloud, serverGone(id), [], 'poll')));
     expect(readings.map(({ facts }) => facts.exists)).toEqual(ids.map((_, index) => index < 150));
     expect(core.journal.requests({ path: /servers$/ })).toHaveLength(2);
     expect(core.journal.requests()).toHaveLength(6);
@@ -271,7 +273,7 @@ describe('the cloud', () => {
     const id = randomUUID();
     expect(cloud.canonicalId!(` NL-AMS-1/${id.toUpperCase()}`)).toBe(id);
     for (const text of ['web-1', `paris/${id}`, `fr-par-1/${id}/x`]) {
-      expect(() => cloud.vet!(serverGone(id, [text]))).toThrow('is not a Scaleway ID');
+      expect(() => cloud.validate!(serverGone(id, [text]))).toThrow('is not a Scaleway ID');
     }
   });
 
@@ -300,9 +302,9 @@ describe('a Scaleway that says less', () => {
 
   it('has rebooted a server that was seen going round, even with no reply and the same date', async () => {
     const goal = power(sim.addServer({ state: 'running' }).id, 'reboot');
-    const sent = { name: 'reboot', stamp: (await assess(cloud, goal)).stamp, unconfirmed: true };
-    expect((await assess(cloud, goal, [sent])).next.kind).toBe('step');
-    expect((await assess(cloud, goal, [{ ...sent, seenUnderWay: true }])).next.kind).toBe('reached');
+    const sent = { name: 'reboot', stamp: (await observe(cloud, goal)).stamp, unconfirmed: true };
+    expect((await observe(cloud, goal, [sent])).next.kind).toBe('step');
+    expect((await observe(cloud, goal, [{ ...sent, seenUnderWay: true }])).next.kind).toBe('reached');
   });
 
   it('may name only the kind that is not found', async () => {

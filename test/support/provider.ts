@@ -1,18 +1,18 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { secretsIn } from '../../src/config/secrets';
-import type { Goal } from '../../src/model/goal';
+import type { Goal } from '../../src/model/stored/goal';
 import {
   hasOtherTenant,
-  type Reading,
+  type Observation,
   sentStep,
   type SentStep,
-  type Trail,
+  type SentSteps,
   withPatienceSpent,
-  withSighting,
-} from '../../src/model/reading';
-import type { Assessment, Assessor, Call, Cloud } from '../../src/providers/cloud';
+  withObservation,
+} from '../../src/model/stored/observation';
+import type { LiveObservation, Planner, Call, Cloud } from '../../src/providers/cloud';
 import { AttemptFailure, CallFailure, Refusal } from '../../src/providers/errors';
-import { Budget } from '../../src/providers/http/budget';
+import { RateLimiter } from '../../src/providers/http/rate-limiter';
 import { HttpClient } from '../../src/providers/http/client';
 import type { CloudKit } from '../../src/providers/provider';
 
@@ -21,26 +21,26 @@ const STALE_POLLS = 30;
 const MAX_FAILED_CALLS = 20;
 
 export function kitFor({ secretsDir }: { secretsDir?: string } = {}): CloudKit {
-  const budget = new Budget(10_000);
+  const budget = new RateLimiter(10_000);
   return { http: (options) => new HttpClient(options, budget, () => {}), secrets: secretsIn(secretsDir) };
 }
 
 /** One look at a goal. */
-export function assess(
+export function observe(
   cloud: Cloud,
   goal: Goal,
-  trail: Trail = [],
+  trail: SentSteps = [],
   purpose: Call['purpose'] = 'act',
-): Promise<Assessment> {
-  const assessor = cloud.goals[goal.kind] as Assessor<Goal> | undefined;
-  if (!assessor) throw new Refusal('Unsupported', `${cloud.provider} has no goal ${goal.kind}.`);
-  return assessor(goal, { purpose, trail });
+): Promise<LiveObservation> {
+  const planner = cloud.goals[goal.kind] as Planner<Goal> | undefined;
+  if (!planner) throw new Refusal('Unsupported', `${cloud.provider} has no goal ${goal.kind}.`);
+  return planner(goal, { purpose, sentSteps: trail });
 }
 
 export interface Driven {
   /** The last one: reached, refused, a step that needs a stop or is barred by the tenancy, or the last failed attempt. */
-  reading: Reading;
-  trail: Trail;
+  reading: Observation;
+  trail: SentSteps;
   /** The reason of each failed attempt. */
   failures: string[];
 }
@@ -50,10 +50,10 @@ export interface Driven {
  * `CallFailure` once calls have failed many times.
  */
 export async function drive(cloud: Cloud, goal: Goal, { maxAttempts = 3, timeoutMs = 20_000 } = {}): Promise<Driven> {
-  cloud.vet?.(goal);
+  cloud.validate?.(goal);
   const deadline = Date.now() + timeoutMs;
   const failures: string[] = [];
-  let trail: Trail = [];
+  let trail: SentSteps = [];
   let failedCalls = 0;
 
   async function tolerate(error: unknown) {
@@ -61,10 +61,10 @@ export async function drive(cloud: Cloud, goal: Goal, { maxAttempts = 3, timeout
     await sleep(POLL_MS);
   }
 
-  async function look(purpose: Call['purpose']): Promise<Assessment> {
+  async function look(purpose: Call['purpose']): Promise<LiveObservation> {
     for (;;) {
       try {
-        return await assess(cloud, goal, trail, purpose);
+        return await observe(cloud, goal, trail, purpose);
       } catch (error) {
         await tolerate(error);
       }
@@ -79,7 +79,7 @@ export async function drive(cloud: Cloud, goal: Goal, { maxAttempts = 3, timeout
   async function poll() {
     await sleep(POLL_MS);
     reading = await look('poll');
-    trail = withSighting(trail, reading);
+    trail = withObservation(trail, reading);
   }
 
   /** Returns the reason if the attempt failed. */
@@ -104,11 +104,11 @@ export async function drive(cloud: Cloud, goal: Goal, { maxAttempts = 3, timeout
       accept({ unconfirmed: true });
     }
     reading = await look('poll');
-    trail = withSighting(trail, reading);
+    trail = withObservation(trail, reading);
     return undefined;
   }
 
-  function isBarred({ next, facts }: Reading) {
+  function isBarred({ next, facts }: Observation) {
     return (next.kind === 'step' && next.needsStop) || ('tenancy' in goal && hasOtherTenant(facts, goal.tenancy));
   }
 

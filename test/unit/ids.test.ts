@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { id } from '../../src/contract/fields';
 import { normaliseId } from '../../src/contract/ids';
-import { lockIdFor } from '../../src/model/lock';
+import { lockIdFor } from '../../src/model/stored/lock';
 
 const seeded = { seed: 7, numRuns: 300 };
 const text = fc.oneof(fc.string(), fc.string({ unit: 'binary', maxLength: 300, size: 'max' }));

@@ -1,12 +1,12 @@
 import fc from 'fast-check';
-import type { Claim } from '../../src/model/lock';
-import { LockQueue } from '../../src/workflows/lock/lock-queue';
+import type { LockRequest } from '../../src/model/stored/lock';
+import { LockQueue } from '../../src/workflows/engine/lock/lock-queue';
 
 const seeded = { seed: 7, numRuns: 300 };
 const USERS = 6;
 const WISHES = ['turn', 'server-down', 'release'] as const;
 
-function claim(user: number, wants: (typeof WISHES)[number] = 'turn'): Claim {
+function claim(user: number, wants: (typeof WISHES)[number] = 'turn'): LockRequest {
   const names = { ticket: `t${user}`, workflowId: `w${user}`, runId: `r${user}`, operation: 'attachVolume' };
   const awaitsRestart = wants === 'release' && user % 2 === 0;
   return { ...names, intent: 'volume', since: user, wants, sequence: WISHES.indexOf(wants) + 1, awaitsRestart };
@@ -29,7 +29,7 @@ const traffic = fc.array(fc.oneof({ arbitrary: anyClaim, weight: 4 }, fc.constan
   size: 'max',
 });
 
-function play(events: (Claim | string)[], check?: (queue: LockQueue, event: Claim | string) => void) {
+function play(events: (LockRequest | string)[], check?: (queue: LockQueue, event: LockRequest | string) => void) {
   let queue = new LockQueue();
   for (const event of events) {
     if (event === 'serve') serve(queue);
@@ -41,7 +41,7 @@ function play(events: (Claim | string)[], check?: (queue: LockQueue, event: Clai
 }
 
 const places = ({ holder, waiting, members }: LockQueue) => ({ holder, waiting, members });
-const tickets = (claims: (Claim | undefined)[]) => claims.flatMap((each) => each?.ticket ?? []);
+const tickets = (claims: (LockRequest | undefined)[]) => claims.flatMap((each) => each?.ticket ?? []);
 
 test('waiters stand in the order in which they began, however their claims arrive', () => {
   fc.assert(
@@ -72,7 +72,7 @@ test('a ticket has one place at most, and never comes back once it has let go', 
 test('a holder keeps the lock until it lets go, and a late claim never undoes its newer wish', () => {
   fc.assert(
     fc.property(traffic, (events) => {
-      let before: Claim | undefined;
+      let before: LockRequest | undefined;
       play(events, ({ holder }) => {
         const kept = before?.wants === 'release' ? undefined : before;
         before = holder;
@@ -88,7 +88,9 @@ test('a holder keeps the lock until it lets go, and a late claim never undoes it
 test('delivering every claim twice changes nothing', () => {
   fc.assert(
     fc.property(traffic, (events) => {
-      const twice = events.flatMap<Claim | string>((event) => (typeof event === 'string' ? event : [event, event]));
+      const twice = events.flatMap<LockRequest | string>((event) =>
+        typeof event === 'string' ? event : [event, event],
+      );
       expect(places(play(twice))).toEqual(places(play(events)));
     }),
     seeded,

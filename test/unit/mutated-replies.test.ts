@@ -4,8 +4,8 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { secretsIn } from '../../src/config/secrets';
-import type { Goal } from '../../src/model/goal';
-import type { Assessment, Call, Cloud } from '../../src/providers/cloud';
+import type { Goal } from '../../src/model/stored/goal';
+import type { LiveObservation, Call, Cloud } from '../../src/providers/cloud';
 import { equinixMetal } from '../../src/providers/equinix-metal';
 import { AttemptFailure, CallFailure, Refusal } from '../../src/providers/errors';
 import { HttpClient, type HttpRequest } from '../../src/providers/http/client';
@@ -14,7 +14,7 @@ import { openstack } from '../../src/providers/openstack';
 import { scaleway } from '../../src/providers/scaleway';
 import { type Sandbox, startSandbox } from '../../src/sandbox';
 import { mutate, type Mutation, mutation, startMutator } from '../chaos/mutations';
-import { assess } from '../support/provider';
+import { observe } from '../support/provider';
 
 const SEED = 20_240_611;
 const LOOKS = Number(process.env.MUTATED_LOOKS ?? 60);
@@ -137,7 +137,7 @@ const cases = (
 
 async function goalOn(cloud: Cloud, site: keyof typeof sites, kind: string) {
   const goal = (sites[site]() as Record<string, Goal>)[kind]!;
-  return goal.kind === 'hostReleased' ? { ...goal, tenancy: (await assess(cloud, goal)).facts.tenancy ?? null } : goal;
+  return goal.kind === 'hostReleased' ? { ...goal, tenancy: (await observe(cloud, goal)).facts.tenancy ?? null } : goal;
 }
 
 /** Runs `work` while its nth reply is mutated. An error must be one of ours, and short enough to read. */
@@ -155,7 +155,7 @@ async function expectClarity<T>(nth: number, change: Mutation | undefined, work:
   }
 }
 
-function expectNoFalseGone({ kind }: Goal, seen: Assessment, truth: Assessment) {
+function expectNoFalseGone({ kind }: Goal, seen: LiveObservation, truth: LiveObservation) {
   expect(typeof seen.state).toBe('string');
   expect(seen.facts.exists || !truth.facts.exists).toBe(true);
   if (kind.endsWith('Gone')) expect(seen.next.kind).not.toBe('reached');
@@ -165,17 +165,17 @@ describe.each(cases)('$site, $kind', ({ site, cloud: name, kind }) => {
   test('a mutated reply gives an observation or a clear error, and never a false "gone"', async () => {
     const cloud = open(name);
     const goal = await goalOn(cloud, site, kind);
-    const truth = await assess(cloud, goal);
-    const { replies } = await expectClarity(0, undefined, () => assess(cloud, goal));
+    const truth = await observe(cloud, goal);
+    const { replies } = await expectClarity(0, undefined, () => observe(cloud, goal));
     const looking = fc.asyncProperty(fc.nat(replies - 1), mutation, async (nth, change) => {
-      const { value } = await expectClarity(nth, change, () => assess(cloud, goal));
+      const { value } = await expectClarity(nth, change, () => observe(cloud, goal));
       if (value) expectNoFalseGone(goal, value, truth);
     });
     await fc.assert(looking, { seed: SEED, numRuns: LOOKS, endOnFailure: true });
 
     if (truth.next.kind !== 'step') return;
     const writing = fc.asyncProperty(mutation, async (change) => {
-      const { next } = await assess(cloud, await goalOn(cloud, site, kind));
+      const { next } = await observe(cloud, await goalOn(cloud, site, kind));
       if (next.kind === 'step') await expectClarity(0, change, () => next.perform({ purpose: 'act' }));
     });
     await fc.assert(writing, { seed: SEED, numRuns: WRITES, endOnFailure: true });
@@ -186,9 +186,9 @@ test.each(['Nova', 'Ironic'] as const)(
   'a mutated login, catalogue or version list never hides what %s has',
   async (site) => {
     const goal = await goalOn(open('openstack'), site, site === 'Nova' ? 'serverGone' : 'hostObserved');
-    const { value: truth, replies } = await expectClarity(0, undefined, () => assess(open('openstack'), goal));
+    const { value: truth, replies } = await expectClarity(0, undefined, () => observe(open('openstack'), goal));
     const loggingIn = fc.asyncProperty(fc.nat(replies - 1), mutation, async (nth, change) => {
-      const { value } = await expectClarity(nth, change, () => assess(open('openstack'), goal));
+      const { value } = await expectClarity(nth, change, () => observe(open('openstack'), goal));
       if (value) expectNoFalseGone(goal, value, truth!);
     });
     await fc.assert(loggingIn, { seed: SEED, numRuns: LOOKS, endOnFailure: true });

@@ -3,7 +3,7 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import fc from 'fast-check';
-import type { Goal } from '../../src/model/goal';
+import type { Goal } from '../../src/model/stored/goal';
 import { equinixMetal } from '../../src/providers/equinix-metal';
 import { maas } from '../../src/providers/maas';
 import { statusOf } from '../../src/providers/maas/status';
@@ -12,7 +12,7 @@ import type { Provider } from '../../src/providers/provider';
 import { scaleway } from '../../src/providers/scaleway';
 import { type Sandbox, startSandbox } from '../../src/sandbox';
 import { STATUSES } from '../../src/sandbox/maas/model';
-import { assess, kitFor } from '../support/provider';
+import { observe, kitFor } from '../support/provider';
 
 const seeded = { seed: 20_240_611, numRuns: 15 };
 const HOME = mkdtempSync(join(tmpdir(), 'rackhand-states-'));
@@ -76,7 +76,7 @@ test.each(sites)('%s: an unknown state is waited through and reported by name', 
   const cloud = provider.find(provider.name, { ...sandbox.env(), HOME })!(kitFor());
   const waitsThrough = fc.asyncProperty(unknownState, async (state) => {
     for (const goal of goalsIn(state)) {
-      const seen = await assess(cloud, goal);
+      const seen = await observe(cloud, goal);
       expect({ goal, ...seen }).toMatchObject({ goal, facts: { exists: true }, next: { kind: 'wait' } });
       expect(JSON.stringify([seen.state, seen.next]).toLowerCase()).toContain(state.toLowerCase());
     }

@@ -1,5 +1,5 @@
 import type { WorkflowHandle } from '@temporalio/client';
-import { type Claim, CLAIM_SIGNAL, LOCK_MEMO_KEY, type LockMemo } from '../../src/model/lock';
+import { type LockRequest, LOCK_REQUEST_SIGNAL, LOCK_MEMO_KEY, type LockMemo } from '../../src/model/stored/lock';
 import { eventually } from '../support/eventually';
 import { endOf, failureOf, statusOf, useRig } from '../support/rig';
 import { fillHistory, outcomesOf, Scene, stateOf } from '../support/scaleway-scene';
@@ -125,8 +125,8 @@ describe('nobody is stranded', () => {
     const { scene, holder } = await backingOff();
     const waiters = await scene.enqueue([scene.block()]);
     await scene.lock.cancel();
-    await scene.lock.signal(CLAIM_SIGNAL);
-    await scene.lock.signal(CLAIM_SIGNAL, { wants: 'turn' });
+    await scene.lock.signal(LOCK_REQUEST_SIGNAL);
+    await scene.lock.signal(LOCK_REQUEST_SIGNAL, { wants: 'turn' });
     expect((await scene.queued(holder, ...waiters)).waiting).toHaveLength(1);
     await holder.signal('retryNow');
     expect(await outcomesOf([holder, ...waiters])).toEqual(['attached', 'attached']);
@@ -172,12 +172,12 @@ describe('nobody is stranded', () => {
     const request = scene.holdRequest('detach');
     const next = await scene.detach(scene.block({ attachedTo: scene.id }));
     await scene.queued(next);
-    await scene.lock.signal(CLAIM_SIGNAL, claim);
+    await scene.lock.signal(LOCK_REQUEST_SIGNAL, claim);
     expect((await scene.queued(holder)).waiting).toHaveLength(1);
 
     await holder.signal('retryNow');
     await request.arrived;
-    await scene.lock.signal(CLAIM_SIGNAL, claim);
+    await scene.lock.signal(LOCK_REQUEST_SIGNAL, claim);
     expect((await scene.queued(next)).waiting).toEqual([]);
     request.release();
     expect(await outcomesOf([holder, next])).toEqual(['attached', 'detached']);
@@ -187,7 +187,7 @@ describe('nobody is stranded', () => {
     const { holder: bystander, scene: elsewhere } = await backingOff();
     const stray = await holdersClaim(elsewhere.lock);
     const { scene, holder } = await backingOff();
-    await scene.lock.signal(CLAIM_SIGNAL, stray);
+    await scene.lock.signal(LOCK_REQUEST_SIGNAL, stray);
     const waiters = await scene.enqueue([scene.block()]);
     await holder.cancel();
     expect(await outcomesOf(waiters)).toEqual(['attached']);

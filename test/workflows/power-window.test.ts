@@ -1,6 +1,6 @@
 import type { WorkflowHandle } from '@temporalio/client';
 import { MINUTE } from '../../src/contract/duration';
-import { LOCK_WORKFLOW, type LockState, WRITE_ENDED_SIGNAL } from '../../src/model/lock';
+import { LOCK_WORKFLOW, type LockState, WRITE_ENDED_SIGNAL } from '../../src/model/stored/lock';
 import type { Hold } from '../../src/sandbox';
 import type { ServerSpec } from '../../src/sandbox/scaleway';
 import { eventually } from '../support/eventually';

@@ -1,6 +1,6 @@
-import type { HostObserved, HostReleased, HostRemoved } from '../../model/goal';
-import { type Facts, type SentStep, sentStep } from '../../model/reading';
-import type { Assessment, Look } from '../cloud';
+import type { HostObserved, HostReleased, HostRemoved } from '../../model/stored/goal';
+import { type Facts, type SentStep, sentStep } from '../../model/stored/observation';
+import type { LiveObservation, Read } from '../cloud';
 import { gone, reached, refuse, step, waitFor } from '../next';
 import type { MetalApi } from './api';
 import type { Device } from './schemas';
@@ -20,13 +20,13 @@ const SETTLED = new Map<string, Facts['stage']>([
 
 const ALWAYS_ERASES = 'Equinix Metal always erases a deleted device, so erase: false cannot be enforced.';
 
-export async function hostObserved(api: MetalApi, goal: HostObserved, look: Look): Promise<Assessment> {
-  const device = await api.device(goal.hostId.toLowerCase(), undefined, look);
+export async function hostObserved(api: MetalApi, goal: HostObserved, read: Read): Promise<LiveObservation> {
+  const device = await api.device(goal.hostId.toLowerCase(), undefined, read);
   return device ? assessmentOf(device, reached) : gone(reached);
 }
 
-export async function hostReleased(api: MetalApi, goal: HostReleased, look: Look): Promise<Assessment> {
-  const device = await api.device(goal.hostId.toLowerCase(), goal.location?.project, look);
+export async function hostReleased(api: MetalApi, goal: HostReleased, read: Read): Promise<LiveObservation> {
+  const device = await api.device(goal.hostId.toLowerCase(), goal.location?.project, read);
   if (!device) return gone(reached, { location: goal.location });
   if (device.id !== goal.tenancy) return assessmentOf(device, reached);
   if (goal.erase === false) return assessmentOf(device, refuse('Unsupported', ALWAYS_ERASES));
@@ -38,16 +38,16 @@ export async function hostReleased(api: MetalApi, goal: HostReleased, look: Look
   const deletion = step('delete', `Delete device ${device.id}, which erases its disks`, (call) =>
     api.deleteDevice(device.id, call),
   );
-  const sent = sentStep(look.trail, 'delete');
-  return { ...assessmentOf(device, deletion), ...(sent && (await explainSurvival(api, device, sent, look))) };
+  const sent = sentStep(read.sentSteps, 'delete');
+  return { ...assessmentOf(device, deletion), ...(sent && (await explainSurvival(api, device, sent, read))) };
 }
 
-export async function hostRemoved(api: MetalApi, goal: HostRemoved, look: Look): Promise<Assessment> {
-  const device = await api.device(goal.hostId.toLowerCase(), goal.location?.project, look);
+export async function hostRemoved(api: MetalApi, goal: HostRemoved, read: Read): Promise<LiveObservation> {
+  const device = await api.device(goal.hostId.toLowerCase(), goal.location?.project, read);
   if (!device) return gone(reached, { location: goal.location });
   if (device.id !== goal.tenancy) return assessmentOf(device, reached);
   if (!goal.abandon) return assessmentOf(device, waitFor(`device ${device.id} to be gone`));
-  const why = (await latestEventOf(api, device, look)) ?? `it is "${device.state}"`;
+  const why = (await latestEventOf(api, device, read)) ?? `it is "${device.state}"`;
   const message = `Device ${device.id} is still there (${why}), and Equinix Metal has no way to abandon a device.`;
   return assessmentOf(device, refuse('OperationFailed', message));
 }
@@ -57,15 +57,15 @@ async function explainSurvival(
   api: MetalApi,
   device: Device,
   sent: SentStep,
-  look: Look,
-): Promise<Partial<Assessment>> {
-  const event = await latestEventOf(api, device, look);
+  read: Read,
+): Promise<Partial<LiveObservation>> {
+  const event = await latestEventOf(api, device, read);
   const message = `The device is still "${device.state}" after its deletion was accepted${event ? `; its latest event is: ${event}` : ''}`;
   return { message, failure: stampOf(device) === sent.stamp ? undefined : { id: stampOf(device), reason: message } };
 }
 
-async function latestEventOf(api: MetalApi, device: Device, look: Look): Promise<string | undefined> {
-  const [latest] = await api.events(device.id, look);
+async function latestEventOf(api: MetalApi, device: Device, read: Read): Promise<string | undefined> {
+  const [latest] = await api.events(device.id, read);
   return latest?.interpolated || latest?.body || undefined;
 }
 
@@ -73,7 +73,7 @@ function stampOf({ state, updated_at: changed }: Device): string {
   return `${state}@${changed ?? ''}`;
 }
 
-function assessmentOf(device: Device, next: Assessment['next']): Assessment {
+function assessmentOf(device: Device, next: LiveObservation['next']): LiveObservation {
   const { id, state } = device;
   const facts: Facts = {
     exists: true,

@@ -25,10 +25,10 @@ function open(settings: MetalSettings, kit: CloudKit): Cloud {
     scope: settings.base.href,
     canonicalId: (id) => id.toLowerCase(),
     goals: {
-      hostObserved: (goal, look) => hostObserved(api, goal, look),
-      hostReleased: (goal, look) => hostReleased(api, goal, look),
-      hostRemoved: (goal, look) => hostRemoved(api, goal, look),
-      reservationObserved: (goal, look) => reservationObserved(api, goal, look),
+      hostObserved: (goal, read) => hostObserved(api, goal, read),
+      hostReleased: (goal, read) => hostReleased(api, goal, read),
+      hostRemoved: (goal, read) => hostRemoved(api, goal, read),
+      reservationObserved: (goal, read) => reservationObserved(api, goal, read),
     },
     async check(call) {
       await api.check(call);

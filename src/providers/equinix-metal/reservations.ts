@@ -1,11 +1,15 @@
-import type { ReservationObserved } from '../../model/goal';
-import type { Assessment, Look } from '../cloud';
+import type { ReservationObserved } from '../../model/stored/goal';
+import type { LiveObservation, Read } from '../cloud';
 import { gone, reached, refuse } from '../next';
 import type { MetalApi } from './api';
 import type { Reservation } from './schemas';
 
-export async function reservationObserved(api: MetalApi, goal: ReservationObserved, look: Look): Promise<Assessment> {
-  const reservation = await api.reservation(goal.reservationId.toLowerCase(), look);
+export async function reservationObserved(
+  api: MetalApi,
+  goal: ReservationObserved,
+  read: Read,
+): Promise<LiveObservation> {
+  const reservation = await api.reservation(goal.reservationId.toLowerCase(), read);
   if (!reservation) return gone(refuse('NotFound', `Equinix Metal has no hardware reservation ${goal.reservationId}.`));
   const { id, provisionable, device, project } = reservation;
   const state = device ? 'in use' : provisionable ? 'provisionable' : 'not provisionable';

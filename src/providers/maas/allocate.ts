@@ -1,6 +1,6 @@
 import type { Constraints } from '../../contract/inputs';
-import type { HostAllocated } from '../../model/goal';
-import type { Assessment, Look, PerformableStep } from '../cloud';
+import type { HostAllocated } from '../../model/stored/goal';
+import type { LiveObservation, Read, PerformableStep } from '../cloud';
 import { AttemptFailure } from '../errors';
 import type { Reply } from '../http/reply';
 import type { Query } from '../http/url';
@@ -23,15 +23,15 @@ const PROGRESS: Partial<Record<Status, number>> = {
 };
 const OTHERWISE_USED = 2;
 
-export async function hostAllocated(api: MaasApi, goal: HostAllocated, look: Look): Promise<Assessment> {
-  const held = (await api.machines({ agent_name: goal.tenancy }, look)).filter(hasTenant);
+export async function hostAllocated(api: MaasApi, goal: HostAllocated, read: Read): Promise<LiveObservation> {
+  const held = (await api.machines({ agent_name: goal.tenancy }, read)).filter(hasTenant);
   const [kept, ...extras] = held.sort((one, other) => rank(other) - rank(one) || one.id.localeCompare(other.id));
   if (!kept) return { state: 'unallocated', stamp: '', facts: { exists: false }, next: allocateStep(api, goal) };
 
   // A late allocation is never more than Allocated. Anything further along may hold somebody's data.
   const extra = extras.find((machine) => machine.status === 'Allocated');
-  const next = extra ? releaseStep(new Sighting(api, extra, look), { name: `release-extra-${extra.id}` }) : reached;
-  const assessment = new Sighting(api, kept, look).brief(next, { facts: { tenancy: goal.tenancy } });
+  const next = extra ? releaseStep(new Sighting(api, extra, read), { name: `release-extra-${extra.id}` }) : reached;
+  const assessment = new Sighting(api, kept, read).brief(next, { facts: { tenancy: goal.tenancy } });
   if (extras.length === 0) return assessment;
   return { ...assessment, message: `Also held under this tenancy: ${extras.map(({ id }) => id).join(', ')}` };
 }

@@ -43,11 +43,11 @@ export async function powerFieldsOf(bmc: Bmc, secrets: Secrets): Promise<Query> 
   };
 }
 
-export async function isBmcOutdated({ api, machine, look }: Sighting, bmc: Bmc, secrets: Secrets): Promise<boolean> {
+export async function isBmcOutdated({ api, machine, read }: Sighting, bmc: Bmc, secrets: Secrets): Promise<boolean> {
   const { username, password } = await secrets.bmc(bmc.credentialsSecret);
   if (machine.power_type !== bmc.driver) return true;
   const wanted = endpointOf(bmc);
-  const stored = await api.powerParameters(machine.id, look);
+  const stored = await api.powerParameters(machine.id, read);
   return (
     stored.power_address?.replace(/\/+$/, '') !== wanted.power_address ||
     (wanted.node_id !== undefined && stored.node_id !== wanted.node_id) ||

@@ -1,4 +1,4 @@
-import type { Goal } from '../../model/goal';
+import type { Goal } from '../../model/stored/goal';
 import type { Cloud } from '../cloud';
 import { Refusal } from '../errors';
 import type { CloudKit } from '../provider';
@@ -29,17 +29,17 @@ export function openMaas({ url, key, ca }: MaasSettings, kit: CloudKit): Cloud {
     provider: 'maas',
     scope: root,
     canonicalId,
-    vet,
+    validate,
     goals: {
-      hostObserved: (goal, look) => hostObserved(api, secrets, goal, look),
-      hostRecorded: (goal, look) => hostRecorded(api, secrets, goal, look),
-      hostRegistered: (goal, look) => hostRegistered(api, secrets, goal, look),
-      hostInspected: (goal, look) => hostInspected(api, goal, look),
-      hostAllocated: (goal, look) => hostAllocated(api, goal, look),
-      hostProvisioned: (goal, look) => hostProvisioned(api, secrets, goal, look),
-      hostReleased: (goal, look) => hostReleased(api, goal, look),
-      hostRemoved: (goal, look) => hostRemoved(api, goal, look),
-      hostPower: (goal, look) => hostPower(api, goal, look),
+      hostObserved: (goal, read) => hostObserved(api, secrets, goal, read),
+      hostRecorded: (goal, read) => hostRecorded(api, secrets, goal, read),
+      hostRegistered: (goal, read) => hostRegistered(api, secrets, goal, read),
+      hostInspected: (goal, read) => hostInspected(api, goal, read),
+      hostAllocated: (goal, read) => hostAllocated(api, goal, read),
+      hostProvisioned: (goal, read) => hostProvisioned(api, secrets, goal, read),
+      hostReleased: (goal, read) => hostReleased(api, goal, read),
+      hostRemoved: (goal, read) => hostRemoved(api, goal, read),
+      hostPower: (goal, read) => hostPower(api, goal, read),
     },
     async check(call) {
       // A filter that matches nothing proves the key without listing the whole site.
@@ -49,7 +49,7 @@ export function openMaas({ url, key, ca }: MaasSettings, kit: CloudKit): Cloud {
   };
 }
 
-function vet(goal: Goal): void {
+function validate(goal: Goal): void {
   if ('host' in goal && goal.host) endpointOf(goal.host.bmc);
   if (goal.kind === 'hostProvisioned' && goal.image.includes('://')) {
     throw new Refusal('InvalidInput', 'On MAAS, image must be a series such as "jammy" or "ubuntu/jammy", not a URL.');

@@ -1,6 +1,6 @@
-import type { HostInspected } from '../../model/goal';
-import { type SentStep, sentStep } from '../../model/reading';
-import type { Assessment, Look, PerformableStep } from '../cloud';
+import type { HostInspected } from '../../model/stored/goal';
+import { type SentStep, sentStep } from '../../model/stored/observation';
+import type { LiveObservation, Read, PerformableStep } from '../cloud';
 import { reached, refuse, step, waitFor } from '../next';
 import type { MaasApi } from './api';
 import { bmcErrorOf } from './errors';
@@ -11,13 +11,13 @@ import { isAmong, isChanging } from './status';
 
 const UNFINISHED_RUN = /^(pending|running|aborted|failed|timed out)/i;
 
-export async function hostInspected(api: MaasApi, goal: HostInspected, look: Look): Promise<Assessment> {
-  const machine = await api.machine(goal.hostId, look);
+export async function hostInspected(api: MaasApi, goal: HostInspected, read: Read): Promise<LiveObservation> {
+  const machine = await api.machine(goal.hostId, read);
   if (!machine) return notFound(goal.hostId);
-  const seen = new Sighting(api, machine, look);
+  const seen = new Sighting(api, machine, read);
   const { label } = seen;
   const { status, state } = machine;
-  const sent = lastSent(look.trail, 'commission');
+  const sent = lastSent(read.sentSteps, 'commission');
   const began = !!sent && (machine.current_commissioning_result_id ?? 0) !== parseStamp(sent.stamp).commissioning;
 
   if (began && (await hasPassed(seen, sent))) return seen.brief(reached, { facts: { hardware: hardwareOf(machine) } });
@@ -38,7 +38,7 @@ export async function hostInspected(api: MaasApi, goal: HostInspected, look: Loo
   if (!isAmong(status, 'New', 'Ready', 'Failed commissioning', 'Broken')) {
     return seen.brief(refuse('Conflict', `MAAS cannot commission machine ${label} while it is "${state}".`));
   }
-  const failed = began && sentStep(look.trail, 'commission');
+  const failed = began && sentStep(read.sentSteps, 'commission');
   const failure = failed ? await seen.failureOf(sent, `Commissioning ended in the status "${state}"`) : undefined;
   return seen.report(commissionStep(seen), { failure });
 }

@@ -1,6 +1,6 @@
-import type { HostPower } from '../../model/goal';
-import type { Refuse } from '../../model/reading';
-import type { Assessment, Call, Look } from '../cloud';
+import type { HostPower } from '../../model/stored/goal';
+import type { Refuse } from '../../model/stored/observation';
+import type { LiveObservation, Call, Read } from '../cloud';
 import { AttemptFailure } from '../errors';
 import { reached, refuse, step } from '../next';
 import type { MaasApi } from './api';
@@ -10,17 +10,17 @@ import { lastSent, notFound, Sighting } from './sighting';
 import { isChanging } from './status';
 import { powerOffStep } from './steps';
 
-export async function hostPower(api: MaasApi, goal: HostPower, look: Look): Promise<Assessment> {
-  const machine = await api.machine(goal.hostId, look);
+export async function hostPower(api: MaasApi, goal: HostPower, read: Read): Promise<LiveObservation> {
+  const machine = await api.machine(goal.hostId, read);
   if (!machine) return notFound(goal.hostId);
-  const seen = new Sighting(api, machine, look);
+  const seen = new Sighting(api, machine, read);
   if (!hasPowerControl(machine)) {
     return seen.brief(refuse('Unsupported', `MAAS has no control over the power of machine ${seen.label}.`));
   }
   if (isChanging(machine.status)) return seen.brief(seen.waitToSettle());
 
   try {
-    const power = await askBmc(seen, look);
+    const power = await askBmc(seen, read);
     return { ...seen.brief(route(seen, goal, power), { facts: { power } }), stamp: power };
   } catch (error) {
     if (!(error instanceof AttemptFailure)) throw error;
@@ -44,9 +44,9 @@ export async function askBmc({ api, machine, label }: Sighting, call: Call): Pro
 }
 
 /** A reboot is off, then on: MAAS's one-call power cycle leaves no trace, so a lost reply could repeat it. */
-function route(seen: Sighting, goal: HostPower, power: 'on' | 'off'): Assessment['next'] {
-  const { api, machine, label, look } = seen;
-  const rebooted = goal.power === 'reboot' && power === 'on' && lastSent(look.trail, 'power-on');
+function route(seen: Sighting, goal: HostPower, power: 'on' | 'off'): LiveObservation['next'] {
+  const { api, machine, label, read } = seen;
+  const rebooted = goal.power === 'reboot' && power === 'on' && lastSent(read.sentSteps, 'power-on');
   if (power === goal.power || rebooted) return reached;
   if (machine.locked) return seen.refuseLocked();
   const refusal = goal.power === 'off' ? undefined : refusalToStart(seen);

@@ -1,8 +1,8 @@
 import { remember } from '../../config/redaction';
 import type { Secrets } from '../../config/secrets';
-import type { HostProvisioned } from '../../model/goal';
-import { type Facts, type ProviderFailure, sentStep, type Trail } from '../../model/reading';
-import type { Assessment, Look, PerformableStep } from '../cloud';
+import type { HostProvisioned } from '../../model/stored/goal';
+import { type Facts, type ProviderFailure, sentStep, type SentSteps } from '../../model/stored/observation';
+import type { LiveObservation, Read, PerformableStep } from '../cloud';
 import { Refusal } from '../errors';
 import { reached, refuse, step, waitFor } from '../next';
 import { markedWith } from './allocate';
@@ -15,18 +15,18 @@ import { isAmong, isChanging } from './status';
 import { releaseStep } from './steps';
 import { isDerived, keepsAgentName, tenancyOf } from './tenancy';
 
-type Next = Assessment['next'];
+type Next = LiveObservation['next'];
 type UserData = () => Promise<string | undefined>;
 
 export async function hostProvisioned(
   api: MaasApi,
   secrets: Secrets,
   goal: HostProvisioned,
-  look: Look,
-): Promise<Assessment> {
-  const machine = await api.machine(goal.hostId, look);
+  read: Read,
+): Promise<LiveObservation> {
+  const machine = await api.machine(goal.hostId, read);
   if (!machine) return notFound(goal.hostId);
-  const seen = new Sighting(api, machine, look);
+  const seen = new Sighting(api, machine, read);
   const tenancy = await tenancyDuring(seen, goal);
   if (tenancy !== undefined && tenancy !== goal.tenancy) {
     const next = besideAnotherTenant(seen, goal);
@@ -46,13 +46,13 @@ export async function hostProvisioned(
 
 /** The route of a machine that is empty or ours. A failed deployment goes round it again, on the same machine. */
 function route(seen: Sighting, goal: HostProvisioned, ours: boolean, userData: UserData): Next {
-  const { machine, label, look } = seen;
+  const { machine, label, read } = seen;
   switch (machine.status) {
     case 'Ready':
       return allocateStep(seen, goal);
     case 'Allocated':
       if (!ours) break;
-      if (annotationOf(machine) === goal.tenancy || triedToAnnotate(look.trail))
+      if (annotationOf(machine) === goal.tenancy || triedToAnnotate(read.sentSteps))
         return deployStep(seen, goal, userData);
       return annotateStep(seen, goal);
     case 'Deploying':
@@ -66,7 +66,7 @@ function route(seen: Sighting, goal: HostProvisioned, ours: boolean, userData: U
       return releaseStep(seen);
     case 'Broken':
       // One that was broken before we came is in an operator's quarantine.
-      if (!lastSent(look.trail, 'deploy')) break;
+      if (!lastSent(read.sentSteps, 'deploy')) break;
       return releaseStep(seen);
     case 'New':
     case 'Failed commissioning':
@@ -81,14 +81,14 @@ function route(seen: Sighting, goal: HostProvisioned, ours: boolean, userData: U
 }
 
 /** In this allocation: a release wipes the annotations. */
-function triedToAnnotate(trail: Trail): boolean {
-  return trail.findLast(({ name }) => ['allocate', 'annotate', 'release'].includes(name))?.name === 'annotate';
+function triedToAnnotate(sentSteps: SentSteps): boolean {
+  return sentSteps.findLast(({ name }) => ['allocate', 'annotate', 'release'].includes(name))?.name === 'annotate';
 }
 
 function besideAnotherTenant(seen: Sighting, goal: HostProvisioned): Next {
-  const { machine, label, look } = seen;
+  const { machine, label, read } = seen;
   const holder = `another tenant (MAAS user ${machine.owner})`;
-  if (lastSent(look.trail, 'deploy'))
+  if (lastSent(read.sentSteps, 'deploy'))
     return refuse('Conflict', `Machine ${label} was taken by ${holder} before it was deployed for us.`);
   if (machine.status === 'unknown') return seen.waitToSettle();
   if (machine.status === 'Deployed' && runsImage(machine, goal.image)) return reached;
@@ -99,15 +99,15 @@ function besideAnotherTenant(seen: Sighting, goal: HostProvisioned): Next {
 
 /** Only our own MAAS user's machine is taken up, and only while nothing has run on it. */
 async function obstacleOn(
-  { api, machine, look }: Sighting,
+  { api, machine, read }: Sighting,
   goal: HostProvisioned,
   tenancy: string,
 ): Promise<Facts['obstacle']> {
   const isUnfinished =
     isAmong(machine.status, 'Allocated', 'Failed deployment') ||
     (machine.status === 'Deploying' && runsImage(machine, goal.image));
-  if (!isUnfinished || machine.locked || look.trail.length > 0) return 'occupation';
-  const username = await api.username(look);
+  if (!isUnfinished || machine.locked || read.sentSteps.length > 0) return 'occupation';
+  const username = await api.username(read);
   return (username === undefined ? !isDerived(tenancy) : username === machine.owner) ? 'unfinished' : 'occupation';
 }
 
@@ -115,19 +115,19 @@ async function tenancyDuring(seen: Sighting, goal: HostProvisioned): Promise<str
   const tenancy = await tenancyOf(seen, goal.tenancy);
   // Once MAAS has dropped the marker and no copy of it can be read, only the trail knows that the machine is ours.
   const unmarked = tenancy !== undefined && isDerived(tenancy) && !keepsAgentName(seen.machine);
-  return unmarked && seen.look.trail.length > 0 ? goal.tenancy : tenancy;
+  return unmarked && seen.read.sentSteps.length > 0 ? goal.tenancy : tenancy;
 }
 
 async function failureOf(seen: Sighting, ours: boolean): Promise<ProviderFailure | undefined> {
   const { status, state } = seen.machine;
-  const { trail } = seen.look;
-  const deploy = lastSent(trail, 'deploy');
+  const { sentSteps } = seen.read;
+  const deploy = lastSent(sentSteps, 'deploy');
   if (status === 'Failed deployment' || (status === 'Broken' && (deploy || ours))) return seen.failureOf(deploy, state);
   if (isAmong(status, 'Releasing failed', 'Failed disk erasing'))
-    return seen.failureOf(lastSent(trail, 'release'), state);
+    return seen.failureOf(lastSent(sentSteps, 'release'), state);
 
   // An abort, or an error while starting, ends a deployment with no failure status.
-  const current = sentStep(trail, 'deploy');
+  const current = sentStep(sentSteps, 'deploy');
   if (!current || !isAmong(status, 'Allocated', 'Ready', 'Releasing', 'Disk erasing')) return undefined;
   if (status === 'Allocated' && formatStamp(await seen.stamp()) === current.stamp) return undefined;
   return seen.failureOf(current, `The deployment fell back to ${state}`);

@@ -1,6 +1,6 @@
 import type { Secrets } from '../../config/secrets';
-import type { HostRecorded } from '../../model/goal';
-import type { Assessment, Call, Look, Receipt } from '../cloud';
+import type { HostRecorded } from '../../model/stored/goal';
+import type { LiveObservation, Call, Read, Receipt } from '../cloud';
 import type { Reply } from '../http/reply';
 import { reached, refuse, step } from '../next';
 import type { MaasApi } from './api';
@@ -13,17 +13,17 @@ export async function hostRecorded(
   api: MaasApi,
   secrets: Secrets,
   goal: HostRecorded,
-  look: Look,
-): Promise<Assessment> {
+  read: Read,
+): Promise<LiveObservation> {
   const { name, bootMac } = goal.host;
   // A host name is unique across domains, and MAAS filters on it alone.
   const [hostname = name] = name.split('.');
   const isNamed = (machine: Machine): boolean => sameName(machine.hostname, hostname);
-  const named = (await api.machines({ hostname }, look)).find(isNamed);
+  const named = (await api.machines({ hostname }, read)).find(isNamed);
   // The search by MAC may be the first to show a record that was made a moment ago.
-  const holder = named ?? (bootMac === undefined ? undefined : await holderOf(api, bootMac, look));
+  const holder = named ?? (bootMac === undefined ? undefined : await holderOf(api, bootMac, read));
   if (!holder) return absent(await creation(api, secrets, goal));
-  const seen = new Sighting(api, holder, look);
+  const seen = new Sighting(api, holder, read);
   if (isNamed(holder)) {
     if (name === hostname || sameName(holder.fqdn, name)) return seen.brief(reached);
     return absent(refuse('Conflict', `The host name ${hostname} is taken by machine ${holder.id}, in another domain.`));
@@ -37,11 +37,15 @@ export async function hostRecorded(
   return seen.brief(holder.locked ? seen.refuseLocked() : rename);
 }
 
-export async function holderOf(api: MaasApi, mac: string, look: Look): Promise<Machine | undefined> {
-  return (await api.machines({ mac_address: mac }, look)).find((machine) => macAddressesOf(machine).includes(mac));
+export async function holderOf(api: MaasApi, mac: string, read: Read): Promise<Machine | undefined> {
+  return (await api.machines({ mac_address: mac }, read)).find((machine) => macAddressesOf(machine).includes(mac));
 }
 
-async function creation(api: MaasApi, secrets: Secrets, { host, marker }: HostRecorded): Promise<Assessment['next']> {
+async function creation(
+  api: MaasApi,
+  secrets: Secrets,
+  { host, marker }: HostRecorded,
+): Promise<LiveObservation['next']> {
   if (host.bootMac === undefined && host.bmc.driver !== 'ipmi') {
     return refuse('InvalidInput', `MAAS needs a bootMac to register ${host.name} with a ${host.bmc.driver} BMC.`);
   }
@@ -60,7 +64,7 @@ async function creation(api: MaasApi, secrets: Secrets, { host, marker }: HostRe
   return step('create', `Create the record of machine ${host.name}`, create);
 }
 
-function absent(next: Assessment['next']): Assessment {
+function absent(next: LiveObservation['next']): LiveObservation {
   return { state: 'unregistered', stamp: '', facts: { exists: false }, next };
 }
 

@@ -1,8 +1,8 @@
 import type { Secrets } from '../../config/secrets';
 import type { HostSpec } from '../../contract/inputs';
-import type { HostObserved, HostRegistered } from '../../model/goal';
-import { type Refuse, sentStep } from '../../model/reading';
-import type { Assessment, Look, PerformableStep } from '../cloud';
+import type { HostObserved, HostRegistered } from '../../model/stored/goal';
+import { type Refuse, sentStep } from '../../model/stored/observation';
+import type { LiveObservation, Read, PerformableStep } from '../cloud';
 import { CallFailure } from '../errors';
 import { gone, reached, refuse, step } from '../next';
 import type { MaasApi } from './api';
@@ -17,11 +17,11 @@ export async function hostObserved(
   api: MaasApi,
   secrets: Secrets,
   goal: HostObserved,
-  look: Look,
-): Promise<Assessment> {
-  const machine = await api.machine(goal.hostId, look);
+  read: Read,
+): Promise<LiveObservation> {
+  const machine = await api.machine(goal.hostId, read);
   if (!machine) return gone(reached);
-  const seen = new Sighting(api, machine, look);
+  const seen = new Sighting(api, machine, read);
   const bmcOutdated = goal.host && (await isBmcOutdated(seen, goal.host.bmc, secrets));
   return seen.brief(reached, { facts: { tenancy: await tenancyOf(seen), bmcOutdated } });
 }
@@ -30,11 +30,11 @@ export async function hostRegistered(
   api: MaasApi,
   secrets: Secrets,
   goal: HostRegistered,
-  look: Look,
-): Promise<Assessment> {
-  const machine = await api.machine(goal.hostId, look);
+  read: Read,
+): Promise<LiveObservation> {
+  const machine = await api.machine(goal.hostId, read);
   if (!machine) return notFound(goal.hostId);
-  const seen = new Sighting(api, machine, look);
+  const seen = new Sighting(api, machine, read);
   const conflict = await conflictOf(seen, goal.host);
   if (conflict) return seen.brief(conflict);
 
@@ -48,7 +48,7 @@ export async function hostRegistered(
 }
 
 async function conflictOf(
-  { api, machine, label, look }: Sighting,
+  { api, machine, label, read }: Sighting,
   { bootMac, adopt }: HostSpec,
 ): Promise<Refuse | undefined> {
   if (adopt && machine.status === 'New') {
@@ -62,7 +62,7 @@ async function conflictOf(
   if (macs.length > 0)
     return refuse('Conflict', `Machine ${label} has the MAC address ${macs.join(', ')}, not ${bootMac}.`);
   // An IPMI machine may have no interface until it is commissioned.
-  const holder = await holderOf(api, bootMac, look);
+  const holder = await holderOf(api, bootMac, read);
   return (
     holder &&
     refuse('Conflict', `The MAC address ${bootMac} already belongs to machine ${holder.id} (${holder.hostname}).`)
@@ -70,10 +70,10 @@ async function conflictOf(
 }
 
 /** MAAS accepts any BMC details without trying them, and the power that it shows may be from before they changed. */
-function needsVerifying({ look: { trail } }: Sighting): boolean {
-  const verified = sentStep(trail, 'verify');
-  const updated = lastSent(trail, 'update-bmc');
-  return !verified || (!!updated && trail.indexOf(updated) > trail.indexOf(verified));
+function needsVerifying({ read: { sentSteps } }: Sighting): boolean {
+  const verified = sentStep(sentSteps, 'verify');
+  const updated = lastSent(sentSteps, 'update-bmc');
+  return !verified || (!!updated && sentSteps.indexOf(updated) > sentSteps.indexOf(verified));
 }
 
 function verifyStep(seen: Sighting): PerformableStep {

@@ -1,6 +1,6 @@
-import type { HostReleased } from '../../model/goal';
-import type { Refuse, SentStep } from '../../model/reading';
-import type { Assessment, Look } from '../cloud';
+import type { HostReleased } from '../../model/stored/goal';
+import type { Refuse, SentStep } from '../../model/stored/observation';
+import type { LiveObservation, Read } from '../cloud';
 import { gone, reached, refuse, step, waitFor } from '../next';
 import { Hidden, type MaasApi } from './api';
 import { lifecycleErrorOf } from './errors';
@@ -15,9 +15,9 @@ const OCCUPIED: Status[] = ['Reserved', 'Allocated', 'Deploying', 'Deployed', 'F
 const RELEASE_FAILED: Status[] = ['Releasing failed', 'Failed disk erasing'];
 const RELEASABLE: Status[] = [...OCCUPIED, ...RELEASE_FAILED, 'Broken'];
 
-export async function hostReleased(api: MaasApi, goal: HostReleased, look: Look): Promise<Assessment> {
-  const release = lastSent(look.trail, 'release');
-  const machine = await api.machineIfVisible(goal.hostId, look);
+export async function hostReleased(api: MaasApi, goal: HostReleased, read: Read): Promise<LiveObservation> {
+  const release = lastSent(read.sentSteps, 'release');
+  const machine = await api.machineIfVisible(goal.hostId, read);
   // A VM that was composed for its tenant is deleted on release.
   if (!machine) return gone(reached);
   if (machine instanceof Hidden) {
@@ -25,7 +25,7 @@ export async function hostReleased(api: MaasApi, goal: HostReleased, look: Look)
     return { state: 'held by another user', stamp: '', facts: { exists: true, id: goal.hostId }, next: reached };
   }
 
-  const seen = new Sighting(api, machine, look);
+  const seen = new Sighting(api, machine, read);
   if (!hasTenant(machine)) return seen.report(await whileEmpty(seen, goal));
   const tenancy = await tenancyDuring(seen, goal, release);
   const facts = { tenancy };
@@ -40,11 +40,11 @@ export async function hostReleased(api: MaasApi, goal: HostReleased, look: Look)
   return seen.report(next, { facts, failure: failed ? await seen.failureOf(release, machine.state) : undefined });
 }
 
-async function whileEmpty(seen: Sighting, goal: HostReleased): Promise<Assessment['next']> {
-  const { api, machine, label, look } = seen;
+async function whileEmpty(seen: Sighting, goal: HostReleased): Promise<LiveObservation['next']> {
+  const { api, machine, label, read } = seen;
   if (isBeingReleased(machine.status)) return waitFor(`machine ${label} to be released`);
   if (machine.status === 'unknown') return seen.waitToSettle();
-  const release = lastSent(look.trail, 'release');
+  const release = lastSent(read.sentSteps, 'release');
   // Unless MAAS confirmed this attempt's release, somebody else's may be the one that took effect.
   const isOurRelease = release !== undefined && !release.unconfirmed && !release.failed;
   if (goal.erase === true && !isOurRelease && !(await seen.log()).showsErasure) {
@@ -92,12 +92,12 @@ async function hasChangedHands(seen: Sighting, tenancy: string, release: SentSte
   return now.handover !== before.handover || now.workload !== before.workload;
 }
 
-async function refusalOf({ api, machine, label, look }: Sighting, goal: HostReleased): Promise<Refuse | undefined> {
+async function refusalOf({ api, machine, label, read }: Sighting, goal: HostReleased): Promise<Refuse | undefined> {
   if (!RELEASABLE.includes(machine.status)) {
     return refuse('Conflict', `MAAS cannot release machine ${label} while it is "${machine.state}".`);
   }
   if (goal.erase !== false) return undefined;
-  const alwaysErases = await api.alwaysErases(look);
+  const alwaysErases = await api.alwaysErases(read);
   if (alwaysErases === false) return undefined;
   const why = alwaysErases
     ? 'this MAAS erases disks on every release'

@@ -1,6 +1,6 @@
-import type { HostRemoved } from '../../model/goal';
-import { hasOtherTenant, sentStep } from '../../model/reading';
-import type { Assessment, Look, PerformableStep } from '../cloud';
+import type { HostRemoved } from '../../model/stored/goal';
+import { hasOtherTenant, sentStep } from '../../model/stored/observation';
+import type { LiveObservation, Read, PerformableStep } from '../cloud';
 import { gone, reached, refuse, step } from '../next';
 import type { MaasApi } from './api';
 import { errorOf, reasonOf } from './errors';
@@ -10,25 +10,25 @@ import { isChanging } from './status';
 import { powerOffStep } from './steps';
 import { isDerived, keepsAgentName, tenancyOf } from './tenancy';
 
-export async function hostRemoved(api: MaasApi, goal: HostRemoved, look: Look): Promise<Assessment> {
-  const machine = await api.machine(goal.hostId, look);
+export async function hostRemoved(api: MaasApi, goal: HostRemoved, read: Read): Promise<LiveObservation> {
+  const machine = await api.machine(goal.hostId, read);
   if (!machine) return gone(reached);
-  const seen = new Sighting(api, machine, look);
+  const seen = new Sighting(api, machine, read);
   const facts = { exists: true, tenancy: await tenancyDuring(seen, goal) };
   if (hasOtherTenant(facts, goal.tenancy)) return seen.brief(reached, { facts });
   return seen.brief(route(seen, goal, facts.tenancy !== undefined), { facts });
 }
 
 /** MAAS deletes a machine in any status, with no release, erase or power-off. All the care is here. */
-function route(seen: Sighting, goal: HostRemoved, inUse: boolean): Assessment['next'] {
-  const { machine, label, look } = seen;
+function route(seen: Sighting, goal: HostRemoved, inUse: boolean): LiveObservation['next'] {
+  const { machine, label, read } = seen;
   if (machine.locked) return seen.refuseLocked();
   if (goal.abandon) return deleteStep(seen);
   if (isChanging(machine.status) && machine.status !== 'Deploying') return seen.waitToSettle();
   if (inUse || machine.status === 'Deployed' || machine.status === 'Deploying') {
     return refuse('Conflict', `Machine ${label} is "${machine.state}" and in use, so its record is kept.`);
   }
-  const runs = machine.power_state === 'on' && hasPowerControl(machine) && !sentStep(look.trail, 'power-off');
+  const runs = machine.power_state === 'on' && hasPowerControl(machine) && !sentStep(read.sentSteps, 'power-off');
   return runs ? powerOffStep(seen) : deleteStep(seen);
 }
 

@@ -1,5 +1,5 @@
-import type { Facts, ProviderFailure, Refuse, SentStep, Trail, Wait } from '../../model/reading';
-import type { Assessment, Look } from '../cloud';
+import type { Facts, ProviderFailure, Refuse, SentStep, SentSteps, Wait } from '../../model/stored/observation';
+import type { LiveObservation, Read } from '../cloud';
 import { gone, refuse, waitFor } from '../next';
 import type { MaasApi } from './api';
 import { EventLog } from './event-log';
@@ -19,7 +19,7 @@ export class Sighting {
   constructor(
     readonly api: MaasApi,
     readonly machine: Machine,
-    readonly look: Look,
+    readonly read: Read,
   ) {}
 
   /** Names the machine in a sentence. */
@@ -29,7 +29,7 @@ export class Sighting {
   }
 
   log(): Promise<EventLog> {
-    return (this.events ??= EventLog.read(this.api, this.machine.id, this.look));
+    return (this.events ??= EventLog.read(this.api, this.machine.id, this.read));
   }
 
   async stamp(): Promise<Stamp> {
@@ -55,14 +55,14 @@ export class Sighting {
   }
 
   /** An assessment for a route whose steps are told apart by the event log. It takes no step on a locked machine. */
-  async report(next: Assessment['next'], findings: Findings = {}): Promise<Assessment> {
+  async report(next: LiveObservation['next'], findings: Findings = {}): Promise<LiveObservation> {
     if (next.kind !== 'step') return this.brief(next, findings);
     if (this.machine.locked) return this.brief(this.refuseLocked(), findings);
     return { ...this.brief(next, findings), stamp: formatStamp(await this.stamp()) };
   }
 
   /** An assessment from the machine's own fields. */
-  brief(next: Assessment['next'], { failure, facts }: Findings = {}): Assessment {
+  brief(next: LiveObservation['next'], { failure, facts }: Findings = {}): LiveObservation {
     const { machine } = this;
     return {
       state: machine.state,
@@ -75,13 +75,13 @@ export class Sighting {
   }
 }
 
-export function notFound(hostId: string): Assessment {
+export function notFound(hostId: string): LiveObservation {
   return gone(refuse('NotFound', `MAAS has no machine with the system ID ${hostId}.`));
 }
 
 /** The step's latest use, in this attempt or an earlier one. */
-export function lastSent(trail: Trail, name: string): SentStep | undefined {
-  return trail.findLast((step) => step.name === name);
+export function lastSent(sentSteps: SentSteps, name: string): SentStep | undefined {
+  return sentSteps.findLast((step) => step.name === name);
 }
 
 function factsOf(machine: Machine): Facts {

@@ -12,19 +12,19 @@ const DERIVED_PREFIX = 'maas-';
  * the owner and the event that began it. If `expected` is a name for this occupation, that is the one returned.
  */
 export async function tenancyOf(seen: Sighting, expected?: string | null): Promise<string | undefined> {
-  const { api, machine, look } = seen;
+  const { api, machine, read } = seen;
   if (!hasTenant(machine)) return undefined;
   const annotation = annotationOf(machine);
   // Nothing is decided while MAAS is at work, so those polls are spared the proof.
-  if (annotation && annotation === expected && look.purpose === 'poll' && isChanging(machine.status)) return expected;
+  if (annotation && annotation === expected && read.purpose === 'poll' && isChanging(machine.status)) return expected;
 
   if (expected && isDerived(expected) && expected === (await derivedTenancy(seen))) return expected;
   // An occupation that we took up keeps its derived name, which a retry then allocates under.
-  if (expected && (await api.hasAgentName(machine.id, expected, look))) return expected;
+  if (expected && (await api.hasAgentName(machine.id, expected, read))) return expected;
 
   // A copy may have outlived its occupation, so `agent_name` has the last word for as long as MAAS keeps it.
   const holds = async (copy: string): Promise<boolean> =>
-    !keepsAgentName(machine) || (copy !== expected && (await api.hasAgentName(machine.id, copy, look)));
+    !keepsAgentName(machine) || (copy !== expected && (await api.hasAgentName(machine.id, copy, read)));
   if (annotation && (await holds(annotation))) return annotation;
   const { marker } = await seen.log();
   if (marker && (await holds(marker))) return marker;
@@ -41,11 +41,11 @@ export function keepsAgentName({ status }: Machine): boolean {
 }
 
 async function derivedTenancy(seen: Sighting): Promise<string> {
-  const { api, machine, look } = seen;
+  const { api, machine, read } = seen;
   const { occupationId, endsVacant } = await seen.log();
   // The log is read after the machine. A release between the two would make up a tenant that never was.
   if (endsVacant) {
-    const again = await api.machine(machine.id, { ...look, purpose: 'act' });
+    const again = await api.machine(machine.id, { ...read, purpose: 'act' });
     if (again?.status !== machine.status || again.owner !== machine.owner) {
       throw new CallFailure(`Machine ${seen.label} changed hands while it was being read`, { harmless: true });
     }

@@ -5,10 +5,10 @@ import type { Access } from './access';
 import { ApiService } from './api-service';
 import { type Api, cinderApi, ironicApi, novaApi } from './apis';
 import { computeGoals } from './compute';
-import { vetComputeGoal } from './compute/vet';
+import { validateComputeGoal } from './compute/validate';
 import { errorOf } from './faults';
 import { directIdentity, Keystone } from './identity';
-import { ironicGoals, vetIronicGoal } from './ironic';
+import { ironicGoals, validateIronicGoal } from './ironic';
 import type { Service } from './service';
 
 export function openCloud({ auth, tls, routes, scope }: Access, kit: CloudKit): Cloud {
@@ -21,9 +21,9 @@ export function openCloud({ auth, tls, routes, scope }: Access, kit: CloudKit): 
     provider: 'openstack',
     scope,
     goals: { ...computeGoals(nova, cinder), ...ironicGoals(ironic, kit.secrets) },
-    vet: (goal) => {
-      vetComputeGoal(goal);
-      vetIronicGoal(goal);
+    validate: (goal) => {
+      validateComputeGoal(goal);
+      validateIronicGoal(goal);
     },
     managesHosts: true,
     check: (call) =>

@@ -58,7 +58,7 @@ export function directIdentity({ headers }: DirectAuth): Identity {
   };
 }
 
-interface Lease {
+interface LockHandle {
   session: Session;
   renewAt: number;
   expiresAt: number;
@@ -66,7 +66,7 @@ interface Lease {
 
 /** Holds one token, and logs in once however many callers need a new one. */
 export class Keystone implements Identity {
-  private lease?: Lease;
+  private lock?: LockHandle;
   private pending?: Promise<Session>;
   private setback?: { error: Error; until: number };
 
@@ -76,19 +76,19 @@ export class Keystone implements Identity {
   ) {}
 
   async session(): Promise<Session> {
-    const { lease } = this;
-    if (lease && Date.now() < lease.renewAt) return lease.session;
+    const { lock } = this;
+    if (lock && Date.now() < lock.renewAt) return lock.session;
     try {
       return await this.sharedLogin();
     } catch (error) {
       // An early renewal that fails need not stop work while the old token lasts.
-      if (lease && lease === this.lease && Date.now() < lease.expiresAt) return lease.session;
+      if (lock && lock === this.lock && Date.now() < lock.expiresAt) return lock.session;
       throw error;
     }
   }
 
   renew(refused: Session): Promise<Session | undefined> {
-    if (this.lease?.session === refused) this.lease = undefined;
+    if (this.lock?.session === refused) this.lock = undefined;
     return this.session();
   }
 
@@ -128,7 +128,7 @@ export class Keystone implements Identity {
     const stated = Date.parse(token.expires_at ?? '') - (Date.parse(token.issued_at ?? '') || began);
     const lifeMs = stated > 0 ? stated : Infinity;
     const expiresAt = began + lifeMs;
-    this.lease = { session, expiresAt, renewAt: expiresAt - Math.min(RENEWAL_MARGIN_MS, lifeMs / 2) };
+    this.lock = { session, expiresAt, renewAt: expiresAt - Math.min(RENEWAL_MARGIN_MS, lifeMs / 2) };
     return session;
   }
 }

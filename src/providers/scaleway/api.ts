@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { HOUR } from '../../contract/duration';
-import { BoundedMap } from '../bounded-map';
+import { LRUCache } from 'lru-cache';
 import type { Call, Receipt } from '../cloud';
 import { Refusal, unlessFailed } from '../errors';
 import type { HttpClient, HttpRequest } from '../http/client';
@@ -31,11 +31,11 @@ export type ServerAction = 'poweron' | 'poweroff' | 'reboot' | 'terminate';
 
 /** Scaleway's Instance and Block APIs. A read gives undefined only on Scaleway's own not-found for that ID. */
 export class ScalewayApi {
-  private readonly readsByZone = new BoundedMap<string, SharedReads<Server>>(100);
-  private readonly volumeHomes = new BoundedMap<string, VolumeApi>(20_000);
-  private readonly limitsByType = new BoundedMap<string, { limits: Promise<LocalLimits | undefined>; until: number }>(
-    1000,
-  );
+  private readonly readsByZone = new LRUCache<string, SharedReads<Server>>({ max: 100 });
+  private readonly volumeHomes = new LRUCache<string, VolumeApi>({ max: 20_000 });
+  private readonly limitsByType = new LRUCache<string, { limits: Promise<LocalLimits | undefined>; until: number }>({
+    max: 1000,
+  });
 
   constructor(
     private readonly http: HttpClient,

@@ -1,6 +1,6 @@
-import type { VolumeAttached, VolumeDetached } from '../../model/goal';
-import { type Refuse, sentStep, type Wait } from '../../model/reading';
-import type { Assessment, Look, PerformableStep } from '../cloud';
+import type { VolumeAttached, VolumeDetached } from '../../model/stored/goal';
+import { type Refuse, sentStep, type Wait } from '../../model/stored/observation';
+import type { LiveObservation, Read, PerformableStep } from '../cloud';
 import { reached, refuse, step, waitFor } from '../next';
 import type { ScalewayApi } from './api';
 import { type Address, addressOf } from './ids';
@@ -23,19 +23,19 @@ interface Pair {
   holder?: Holder;
 }
 
-export async function assessAttachment(
+export async function planAttachment(
   api: ScalewayApi,
   goal: VolumeAttached | VolumeDetached,
-  look: Look,
-): Promise<Assessment> {
+  read: Read,
+): Promise<LiveObservation> {
   const address = addressOf(goal.serverId, api.defaultZone);
   const { zone, id } = addressOf(goal.volumeId, address.zone);
-  const [server, volume] = await Promise.all([api.server(address, look), api.volume({ zone, id }, look)]);
+  const [server, volume] = await Promise.all([api.server(address, read), api.volume({ zone, id }, read)]);
   if (!server) return missingServer(address);
   const reading = readingOf(server, address);
   const slot = server.volumes.find((candidate) => candidate.id === id);
   if (!volume) {
-    const deletedSinceDetach = !slot && sentStep(look.trail, 'detach');
+    const deletedSinceDetach = !slot && sentStep(read.sentSteps, 'detach');
     return {
       ...reading,
       next: deletedSinceDetach ? reached : refuse('NotFound', `Volume ${id} does not exist in zone ${zone}.`),
@@ -51,7 +51,7 @@ export async function assessAttachment(
   };
 }
 
-async function nextToAttach(api: ScalewayApi, pair: Pair): Promise<Assessment['next']> {
+async function nextToAttach(api: ScalewayApi, pair: Pair): Promise<LiveObservation['next']> {
   const { address, server, volume, slot, holder } = pair;
   if (holder?.status === 'error') return brokenAttachment(pair);
   if (slot && holder?.status === 'attached' && !(volume.api === 'block' && volume.state === 'available'))
@@ -68,7 +68,7 @@ async function nextToAttach(api: ScalewayApi, pair: Pair): Promise<Assessment['n
   );
 }
 
-function nextToDetach(api: ScalewayApi, pair: Pair): Assessment['next'] {
+function nextToDetach(api: ScalewayApi, pair: Pair): LiveObservation['next'] {
   const { address, server, volume, slot, holder } = pair;
   const leaving = waitFor(`volume ${volume.id} to leave server ${server.id}`);
   if (!slot) {
@@ -92,7 +92,7 @@ function change(
   name: string,
   summary: string,
   perform: PerformableStep['perform'],
-): Assessment['next'] {
+): LiveObservation['next'] {
   return (
     waitUntilReady(server) ?? step(name, summary, perform, { needsStop: isLocal(volume) && server.state !== 'stopped' })
   );

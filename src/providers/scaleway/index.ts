@@ -1,12 +1,12 @@
-import type { Goal } from '../../model/goal';
+import type { Goal } from '../../model/stored/goal';
 import type { Cloud } from '../cloud';
 import type { CloudKit, Provider } from '../provider';
 import { ScalewayApi } from './api';
-import { assessAttachment } from './attachments';
+import { planAttachment } from './attachments';
 import { addressOf } from './ids';
-import { assessPower } from './power';
+import { planPower } from './power';
 import { ambientSettings, declaredSettings, isConfigured, type ScalewaySettings } from './settings';
-import { assessServerGone, assessVolumeGone } from './teardown';
+import { planServerGone, planVolumeGone } from './teardown';
 
 const NAME = 'scaleway';
 
@@ -25,14 +25,14 @@ function open(settings: ScalewaySettings, kit: CloudKit): Cloud {
     provider: NAME,
     scope: endpoint,
     goals: {
-      serverGone: (goal, look) => assessServerGone(api, goal, look),
-      volumeGone: (goal, look) => assessVolumeGone(api, goal, look),
-      volumeAttached: (goal, look) => assessAttachment(api, goal, look),
-      volumeDetached: (goal, look) => assessAttachment(api, goal, look),
-      serverPower: (goal, look) => assessPower(api, goal, look),
+      serverGone: (goal, read) => planServerGone(api, goal, read),
+      volumeGone: (goal, read) => planVolumeGone(api, goal, read),
+      volumeAttached: (goal, read) => planAttachment(api, goal, read),
+      volumeDetached: (goal, read) => planAttachment(api, goal, read),
+      serverPower: (goal, read) => planPower(api, goal, read),
     },
     canonicalId: (id) => addressOf(id, zone).id,
-    vet: (goal) => idsIn(goal).forEach((id) => addressOf(id, zone)),
+    validate: (goal) => idsIn(goal).forEach((id) => addressOf(id, zone)),
     check: async (call) => `Scaleway at ${endpoint}, zone ${zone}; servers: ${await api.countServers(call)}`,
   };
 }

@@ -1,6 +1,6 @@
-import type { PowerRequest, ServerPower } from '../../model/goal';
-import { hasLanded, type ProviderFailure, sentStep, type Trail } from '../../model/reading';
-import type { Assessment, Look } from '../cloud';
+import type { PowerRequest, ServerPower } from '../../model/stored/goal';
+import { hasLanded, type ProviderFailure, sentStep, type SentSteps } from '../../model/stored/observation';
+import type { LiveObservation, Read } from '../cloud';
 import { reached, step } from '../next';
 import type { ScalewayApi } from './api';
 import { addressOf } from './ids';
@@ -13,12 +13,12 @@ const wording = {
   reboot: { imperative: 'Reboot', participle: 'rebooted' },
 };
 
-export async function assessPower(api: ScalewayApi, goal: ServerPower, look: Look): Promise<Assessment> {
+export async function planPower(api: ScalewayApi, goal: ServerPower, read: Read): Promise<LiveObservation> {
   const address = addressOf(goal.serverId, api.defaultZone);
-  const server = await api.server(address, look);
+  const server = await api.server(address, read);
   if (!server) return missingServer(address);
   const reading = readingOf(server, address);
-  const action = actionFor(server, goal.power, look.trail);
+  const action = actionFor(server, goal.power, read.sentSteps);
   if (!action) return { ...reading, next: reached };
   const { imperative, participle } = wording[action];
   const next =
@@ -26,23 +26,23 @@ export async function assessPower(api: ScalewayApi, goal: ServerPower, look: Loo
     (participle === undefined ? undefined : refuseIfUnstoppable(server, participle)) ??
     waitUntilReady(server, action) ??
     step(action, `${imperative} server ${server.id}`, (call) => api.act(address, action, call));
-  return { ...reading, failure: failedStart(server, look.trail), next };
+  return { ...reading, failure: failedStart(server, read.sentSteps), next };
 }
 
-function actionFor(server: Server, wanted: PowerRequest, trail: Trail): keyof typeof wording | undefined {
+function actionFor(server: Server, wanted: PowerRequest, sentSteps: SentSteps): keyof typeof wording | undefined {
   const power = powerOf(server);
   if (wanted === 'off') return power === 'off' ? undefined : 'poweroff';
   // A server that we found off has been round by the time it runs, whichever attempt started it.
-  const onlyHasToRun = wanted === 'on' || trail.some(({ name }) => name === 'poweron');
+  const onlyHasToRun = wanted === 'on' || sentSteps.some(({ name }) => name === 'poweron');
   if (onlyHasToRun) return power === 'on' ? undefined : 'poweron';
   if (power === 'off' || power === 'standby') return 'poweron';
-  const reboot = sentStep(trail, 'reboot');
+  const reboot = sentStep(sentSteps, 'reboot');
   return power === 'on' && reboot && hasLanded(reboot, server.changedAt) ? undefined : 'reboot';
 }
 
 /** With no host free, Scaleway accepts a start and then quietly goes back to `stopped`. */
-function failedStart(server: Server, trail: Trail): ProviderFailure | undefined {
-  const start = sentStep(trail, 'poweron') ?? sentStep(trail, 'reboot');
+function failedStart(server: Server, sentSteps: SentSteps): ProviderFailure | undefined {
+  const start = sentStep(sentSteps, 'poweron') ?? sentStep(sentSteps, 'reboot');
   if (!start || server.state !== 'stopped' || start.stamp === server.changedAt) return undefined;
   const detail = server.detail ?? 'Scaleway may have no free host for its type';
   return {

@@ -1,5 +1,5 @@
-import type { Facts, Refuse, Wait } from '../../model/reading';
-import type { Assessment } from '../cloud';
+import type { Facts, Refuse, Wait } from '../../model/stored/observation';
+import type { LiveObservation } from '../cloud';
 import { gone, refuse, waitFor } from '../next';
 import type { ServerAction } from './api';
 import type { Address } from './ids';
@@ -17,13 +17,13 @@ export function powerOf(server: Server): Facts['power'] {
   return powerByState.get(server.state) ?? 'unknown';
 }
 
-export function readingOf(server: Server, { zone }: Address): Omit<Assessment, 'next'> {
+export function readingOf(server: Server, { zone }: Address): Omit<LiveObservation, 'next'> {
   const { id, name, project, state, detail, changedAt } = server;
   const facts: Facts = { exists: true, id, name, location: { project, zone }, power: powerOf(server) };
   return { state, message: detail, stamp: changedAt, facts };
 }
 
-export function missingServer({ zone, id }: Address): Assessment {
+export function missingServer({ zone, id }: Address): LiveObservation {
   return gone(refuse('NotFound', `Server ${id} does not exist in zone ${zone}.`), { id, location: { zone } });
 }
 

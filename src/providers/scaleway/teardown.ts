@@ -1,5 +1,5 @@
-import type { ServerGone, VolumeGone } from '../../model/goal';
-import type { Assessment, Look } from '../cloud';
+import type { ServerGone, VolumeGone } from '../../model/stored/goal';
+import type { LiveObservation, Read } from '../cloud';
 import { gone, reached, refuse, step, waitFor } from '../next';
 import type { ScalewayApi } from './api';
 import { type Address, addressOf } from './ids';
@@ -7,9 +7,9 @@ import type { Server, ServerVolume, Volume } from './resources';
 import { readingOf, refuseIfLocked, waitUntilReady } from './server-state';
 import { refuseIfVolumeLocked, stampOf } from './volume-state';
 
-export async function assessServerGone(api: ScalewayApi, goal: ServerGone, look: Look): Promise<Assessment> {
+export async function planServerGone(api: ScalewayApi, goal: ServerGone, read: Read): Promise<LiveObservation> {
   const address = addressOf(goal.serverId, api.defaultZone);
-  const server = await api.server(address, look);
+  const server = await api.server(address, read);
   if (!server) return gone(reached, { id: address.id, location: { zone: address.zone } });
   const reading = readingOf(server, address);
   // A Scaleway volume has one server at a time.
@@ -21,7 +21,7 @@ export async function assessServerGone(api: ScalewayApi, goal: ServerGone, look:
   return { ...reading, facts: { ...reading.facts, volumes }, next: nextForServer(api, goal, server, address) };
 }
 
-function nextForServer(api: ScalewayApi, goal: ServerGone, server: Server, address: Address): Assessment['next'] {
+function nextForServer(api: ScalewayApi, goal: ServerGone, server: Server, address: Address): LiveObservation['next'] {
   const { id } = server;
   if (server.state === 'stopping' && server.detail === 'terminating')
     return waitFor(`Scaleway to terminate server ${id}`);
@@ -48,10 +48,10 @@ function mayBeTerminated(volume: ServerVolume, { deleteVolumes }: ServerGone, zo
     .some((listed) => listed.id === volume.id && listed.zone === zone);
 }
 
-export async function assessVolumeGone(api: ScalewayApi, goal: VolumeGone, look: Look): Promise<Assessment> {
+export async function planVolumeGone(api: ScalewayApi, goal: VolumeGone, read: Read): Promise<LiveObservation> {
   const server = addressOf(goal.serverId, api.defaultZone);
   const { zone, id } = addressOf(goal.volumeId, server.zone);
-  const volume = await api.volume({ zone, id }, look);
+  const volume = await api.volume({ zone, id }, read);
   if (!volume) return gone(reached, { id, location: { zone } });
   const remove = step('delete', `Delete volume ${id}`, (call) => api.deleteVolume(zone, volume, call));
   return {
@@ -62,7 +62,7 @@ export async function assessVolumeGone(api: ScalewayApi, goal: VolumeGone, look:
   };
 }
 
-function obstacleToDeleting(volume: Volume, serverId: string): Assessment['next'] | undefined {
+function obstacleToDeleting(volume: Volume, serverId: string): LiveObservation['next'] | undefined {
   const { id, state, holders } = volume;
   const other = holders.find((holder) => holder.id !== serverId);
   if (other) return refuse('Conflict', `Volume ${id} belongs to another server, ${other.id}, so it is not deleted.`);

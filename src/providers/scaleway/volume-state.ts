@@ -1,4 +1,4 @@
-import type { Refuse } from '../../model/reading';
+import type { Refuse } from '../../model/stored/observation';
 import { refuse } from '../next';
 import type { Volume } from './resources';
 

@@ -1,5 +1,5 @@
 import { ActivityCancellationType, proxyActivities, proxyLocalActivities } from '@temporalio/workflow';
-import type { FleetActivities } from '../../model/fleet';
+import type { FleetActivities } from '../../model/stored/fleet';
 import { summaryOf } from '../../model/ui-text';
 
 const retry = { initialInterval: '200ms', backoffCoefficient: 2, maximumInterval: '5s' } as const;

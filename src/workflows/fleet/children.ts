@@ -6,7 +6,7 @@ import {
   startChild,
 } from '@temporalio/workflow';
 import { messageOf } from '../../contract/text';
-import { type ChildRun, type Ending, endingOfFailure, endingOfResult } from '../../model/fleet';
+import { type ChildRun, type Ending, endingOfFailure, endingOfResult } from '../../model/stored/fleet';
 import { summaryOf } from '../../model/ui-text';
 import { reading } from './activities';
 import type { Fleet } from './fleet';

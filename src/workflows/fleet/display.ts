@@ -11,16 +11,16 @@ const MAX_SHOWN = 10;
 /** Keeps the fleet's counts and plan below the details that every workflow shows. */
 export function display(fleet: Fleet): void {
   fleet.controls.onSignal = () => show(fleet);
-  fleet.run.progress.onChange = () => setCurrentDetails([getCurrentDetails(), ...sections(fleet)].join('\n'));
+  fleet.context.progress.onChange = () => setCurrentDetails([getCurrentDetails(), ...sections(fleet)].join('\n'));
   show(fleet);
 }
 
 export function show(fleet: Fleet): void {
-  fleet.run.progress.set({ ...doing(fleet), ...tally(fleet) });
+  fleet.context.progress.set({ ...doing(fleet), ...tally(fleet) });
 }
 
 export function showResult(fleet: Fleet, result: Result<'runFleet'>): Result<'runFleet'> {
-  const { progress } = fleet.run;
+  const { progress } = fleet.context;
   progress.verdict = result.outcome;
   progress.set({ phase: 'done', activity: undefined, ...tally(fleet) });
   return result;
@@ -32,9 +32,9 @@ function tally({ ledger }: Fleet): Partial<Status> {
   return { fleet: ledger.progress, errorCount: ledger.counts.failed, errorType: type, errorMessage };
 }
 
-function doing({ run, stage, halted, rejected, controls, settings }: Fleet): Pick<Status, 'phase' | 'activity'> {
+function doing({ context, stage, halted, rejected, controls, settings }: Fleet): Pick<Status, 'phase' | 'activity'> {
   const { paused, approvedEarly } = controls.steering;
-  if (run.cancelled || rejected)
+  if (context.cancelled || rejected)
     return { phase: 'cleaning-up', activity: 'Waiting for running operations to clean up' };
   if (stage === 'awaiting-approval') {
     const ignored = approvedEarly ? '; an approval that came before the plan did not count' : '';
@@ -50,7 +50,7 @@ function doing({ run, stage, halted, rejected, controls, settings }: Fleet): Pic
 
 function sections(fleet: Fleet): string[] {
   const { ledger, plan, stage } = fleet;
-  const { phase } = fleet.run.progress.status;
+  const { phase } = fleet.context.progress.status;
   const { total, succeeded, failed, skipped, running } = ledger.progress;
   if (stage === 'awaiting-approval' || (stage === 'planning' && phase === 'done')) {
     const { downtime, dataLoss, refused } = plan.totals;

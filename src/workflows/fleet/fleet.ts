@@ -2,8 +2,8 @@ import { condition, continueAsNew, workflowInfo } from '@temporalio/workflow';
 import { Refusal } from '../../contract/failures';
 import type { Result } from '../../contract/results';
 import { jsonBytes } from '../../contract/text';
-import { type Ending, type FleetSettings, hasFailed } from '../../model/fleet';
-import type { Run } from '../steps/run';
+import { type Ending, type FleetSettings, hasFailed } from '../../model/stored/fleet';
+import type { Context } from '../engine/context';
 import { Ledger, newLedger } from './ledger';
 import { type Operation, pack, unpack } from './operations';
 import { addToPlan, newPlan, type Plan, stepsOf } from './plan';
@@ -27,7 +27,7 @@ export class Fleet {
   private baseline = 0;
 
   constructor(
-    readonly run: Run,
+    readonly context: Context,
     readonly controls: Controls,
     private readonly initial: FleetState,
   ) {
@@ -37,10 +37,10 @@ export class Fleet {
     this.ledger = new Ledger(initial.ledger);
     this.plan = initial.plan;
     controls.stage = initial.stage;
-    run.actFor({ ...initial.settings, cloud: initial.clouds });
-    run.progress.useSearchAttributes(initial.searchAttributes);
+    context.actFor({ ...initial.settings, cloud: initial.clouds });
+    context.progress.useSearchAttributes(initial.searchAttributes);
     const { total } = this.ledger.progress;
-    run.about(`run a fleet of ${total} operation${total === 1 ? '' : 's'}`, {});
+    context.about(`run a fleet of ${total} operation${total === 1 ? '' : 's'}`, {});
   }
 
   get stage(): Stage {

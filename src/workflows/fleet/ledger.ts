@@ -1,7 +1,7 @@
 import type { OperationName } from '../../contract/inputs';
 import type { FleetProgress } from '../../contract/messages';
 import { jsonBytes, oneLine } from '../../contract/text';
-import { type Ending, hasFailed } from '../../model/fleet';
+import { type Ending, hasFailed } from '../../model/stored/fleet';
 
 const MAX_ENTRIES = 1000;
 const MAX_MESSAGES = 30;

@@ -1,6 +1,6 @@
 import { normaliseId } from '../../contract/ids';
 import type { OperationName } from '../../contract/inputs';
-import type { Ending } from '../../model/fleet';
+import type { Ending } from '../../model/stored/fleet';
 
 /** The fields that a fleet reads of an input. It has been validated, but is as the caller wrote it. */
 export interface RawInput {

@@ -1,6 +1,6 @@
 import { NO_TENANCY } from '../../contract/limits';
 import type { FleetTotals } from '../../contract/results';
-import type { Ending } from '../../model/fleet';
+import type { Ending } from '../../model/stored/fleet';
 import { cutTo } from './ledger';
 import { type Operation, type RawInput, titleOf } from './operations';
 

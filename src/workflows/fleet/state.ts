@@ -1,5 +1,5 @@
 import type { OperationName } from '../../contract/inputs';
-import type { FleetSettings } from '../../model/fleet';
+import type { FleetSettings } from '../../model/stored/fleet';
 import type { LedgerState } from './ledger';
 import type { PackedOperation } from './operations';
 import type { Plan } from './plan';

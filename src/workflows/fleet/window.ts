@@ -1,6 +1,6 @@
 import { CancellationScope, condition } from '@temporalio/workflow';
-import { type ChildRun, type Ending, hasFailed } from '../../model/fleet';
-import { pause, stopIfCancelled, until } from '../steps/scopes';
+import { type ChildRun, type Ending, hasFailed } from '../../model/stored/fleet';
+import { pause, stopIfCancelled, until } from '../engine/scopes';
 import { reading } from './activities';
 import { askToCancel, start, watchInherited } from './children';
 import { show } from './display';
@@ -50,7 +50,7 @@ class Window {
   }
 
   private get calledOff(): boolean {
-    return this.fleet.run.cancelled || this.fleet.rejected;
+    return this.fleet.context.cancelled || this.fleet.rejected;
   }
 
   private async inherit(): Promise<void> {
@@ -109,10 +109,10 @@ class Window {
 
   /** False if no worker answers for the child. The lock then orders the rest by their start times. */
   private async untilQueued(child: Child): Promise<boolean> {
-    const run = this.runOf(child);
+    const context = this.runOf(child);
     const answer = await until(
       () => condition(() => this.calledOff || !this.fleet.children.has(child.index)),
-      () => reading(`Let ${run.workflowId} queue first`).awaitQueued(run),
+      () => reading(`Let ${context.workflowId} queue first`).awaitQueued(context),
     ).catch(() => false);
     return answer !== false;
   }

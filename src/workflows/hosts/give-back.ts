@@ -1,12 +1,12 @@
 import { isCancellation } from '@temporalio/workflow';
-import type { HostReleased } from '../../model/goal';
-import { lockIdFor } from '../../model/lock';
-import { withLock } from '../lock/with-lock';
-import { cleanUp } from '../steps/clean-up';
-import { converge } from '../steps/converge';
-import { AttemptsUsedUp, refusalFrom } from '../steps/failures';
-import { hostIdFrom } from '../steps/find-host';
-import type { Run } from '../steps/run';
+import type { HostReleased } from '../../model/stored/goal';
+import { lockIdFor } from '../../model/stored/lock';
+import { withLock } from '../engine/lock/with-lock';
+import { cleanUp } from '../engine/clean-up';
+import { reconcile } from '../engine/reconcile';
+import { AttemptsUsedUp, refusalFrom } from '../engine/failures';
+import { hostIdFrom } from './find-host';
+import type { Context } from '../engine/context';
 import { tearDown } from './tenancy';
 import type { Order } from './order';
 import { releaseExtras } from './pool';
@@ -16,7 +16,7 @@ import { releaseExtras } from './pool';
  * A timeout keeps the host for a retry, and one that failed must not spoil the next deployment from the pool.
  */
 export async function givingBackUnused<T>(
-  run: Run,
+  context: Context,
   order: Order,
   work: () => Promise<T>,
   undo: () => Promise<void>,
@@ -24,31 +24,33 @@ export async function givingBackUnused<T>(
   try {
     return await work();
   } catch (error) {
-    const isUnused = isCancellation(error) ? run.cancelled : wasRefusedToBegin(run, error);
-    if (order.tookHost && isUnused) await cleanUp(run, 'giving the host back', undo);
+    const isUnused = isCancellation(error) ? context.cancelled : wasRefusedToBegin(context, error);
+    if (order.tookHost && isUnused) await cleanUp(context, 'giving the host back', undo);
     throw error;
   }
 }
 
-function wasRefusedToBegin({ progress: { lastReading } }: Run, error: unknown): boolean {
+function wasRefusedToBegin({ progress: { lastObservation } }: Context, error: unknown): boolean {
   if (error instanceof AttemptsUsedUp || refusalFrom(error).type === 'Superseded') return false;
-  return lastReading?.next.kind === 'step' && lastReading.facts.tenancy !== undefined && !lastReading.failure;
+  return (
+    lastObservation?.next.kind === 'step' && lastObservation.facts.tenancy !== undefined && !lastObservation.failure
+  );
 }
 
 /** The caller holds the host's lock. */
-export async function giveBack(run: Run, order: Order, hostId: string): Promise<void> {
+export async function giveBack(context: Context, order: Order, hostId: string): Promise<void> {
   order.tookHost = false;
   const goal: HostReleased = { kind: 'hostReleased', hostId, tenancy: order.tenancy };
-  const from = await run.look(goal);
-  if (from.facts.tenancy === order.tenancy) await tearDown(converge, run, goal, { phase: 'cleaning-up', from });
-  run.leftBehind.delete('host');
+  const from = await context.observe(goal);
+  if (from.facts.tenancy === order.tenancy) await tearDown(reconcile, context, goal, { phase: 'cleaning-up', from });
+  context.report.leftBehind.delete('host');
 }
 
 /** For a run that ended outside the host's lock, perhaps before it learnt which host it had. */
-export async function giveBackAllocation(run: Run, order: Order): Promise<void> {
-  const held = await releaseExtras(run, order, 'cleaning-up');
-  if (!held.facts.exists) return void run.leftBehind.delete('host');
-  const hostId = hostIdFrom(run, held);
+export async function giveBackAllocation(context: Context, order: Order): Promise<void> {
+  const held = await releaseExtras(context, order, 'cleaning-up');
+  if (!held.facts.exists) return void context.report.leftBehind.delete('host');
+  const hostId = hostIdFrom(context, held);
   const lockId = lockIdFor('lock', order.scope, hostId);
-  await withLock(run, { lockId, intent: 'teardown' }, () => giveBack(run, order, hostId));
+  await withLock(context, { lockId, intent: 'teardown' }, () => giveBack(context, order, hostId));
 }

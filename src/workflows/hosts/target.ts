@@ -1,11 +1,11 @@
 import { Refusal } from '../../contract/failures';
 import type { Parsed } from '../../contract/inputs';
 import { NO_TENANCY } from '../../contract/limits';
-import type { HostReleased } from '../../model/goal';
+import type { HostReleased } from '../../model/stored/goal';
 import { deprovisioningOf } from '../../model/goals-of';
-import type { Reading } from '../../model/reading';
-import { hostIdFrom } from '../steps/find-host';
-import type { Run } from '../steps/run';
+import type { Observation } from '../../model/stored/observation';
+import { hostIdFrom } from './find-host';
+import type { Context } from '../engine/context';
 
 type Request = Parsed<'deprovisionHost'>;
 
@@ -13,28 +13,28 @@ type Request = Parsed<'deprovisionHost'>;
 export interface Target {
   scope: string;
   goal: HostReleased;
-  found: Reading;
+  found: Observation;
   /** The reservation to watch afterwards. */
   reservationId?: string;
 }
 
-export async function noteTarget(run: Run, input: Request): Promise<Target> {
+export async function noteTarget(context: Context, input: Request): Promise<Target> {
   const goals = deprovisioningOf(input);
-  const { scope, canonicalId = input.hostId } = await run.vet({ goals, id: input.hostId });
+  const { scope, canonicalId = input.hostId } = await context.validate({ goals, id: input.hostId });
 
-  run.progress.set({ phase: input.dryRun ? 'planning' : 'deprovisioning' });
-  const seen = await run.look({ kind: 'hostObserved', hostId: canonicalId });
+  context.progress.set({ phase: input.dryRun ? 'planning' : 'deprovisioning' });
+  const seen = await context.observe({ kind: 'hostObserved', hostId: canonicalId });
   const { exists, location } = seen.facts;
   if (!exists && input.mustExist) throw new Refusal('NotFound', 'it does not exist, or belongs to another project');
-  const hostId = exists ? hostIdFrom(run, seen) : canonicalId;
+  const hostId = exists ? hostIdFrom(context, seen) : canonicalId;
   const tenancy = input.expectedTenancy ?? seen.facts.tenancy ?? NO_TENANCY;
   const goal = { ...goals[0], hostId, location, tenancy: tenancy === NO_TENANCY ? null : tenancy };
-  const found = exists ? await run.look(goal) : seen;
+  const found = exists ? await context.observe(goal) : seen;
   return { scope, goal, found, reservationId: reservationOf(input, seen) };
 }
 
 /** Read before the host is deleted, since afterwards nothing links the two. */
-function reservationOf({ reservationId, waitForReservation }: Request, { facts }: Reading): string | undefined {
+function reservationOf({ reservationId, waitForReservation }: Request, { facts }: Observation): string | undefined {
   if (reservationId && facts.reservationId && reservationId !== facts.reservationId.toLowerCase()) {
     throw new Refusal('Conflict', `it stands on reservation ${facts.reservationId}, not ${reservationId}`);
   }

@@ -1,10 +1,10 @@
 import type { Result } from '../../contract/results';
-import type { HostReleased, HostRemoved } from '../../model/goal';
-import { hasOtherTenant, type Reading } from '../../model/reading';
-import { converge } from '../steps/converge';
-import { AttemptsUsedUp, refusalOrRethrow } from '../steps/failures';
-import { isReached } from '../steps/plan';
-import type { Run } from '../steps/run';
+import type { HostReleased, HostRemoved } from '../../model/stored/goal';
+import { hasOtherTenant, type Observation } from '../../model/stored/observation';
+import { reconcile } from '../engine/reconcile';
+import { AttemptsUsedUp, refusalOrRethrow } from '../engine/failures';
+import { isReached } from '../engine/plan';
+import type { Context } from '../engine/context';
 import { tearDown } from './tenancy';
 import { withoutFullStop } from '../../model/ui-text';
 
@@ -16,32 +16,40 @@ const RECORD_STAYS = { removed: false, warning: 'Someone else has taken the host
  * Ends the occupation, and then deletes the record if the goal says so. With `mayAbandon`, the record goes even if the
  * attempts run out. The caller holds the host's lock.
  */
-export async function release(run: Run, goal: HostReleased, found: Reading, mayAbandon: boolean): Promise<Ending> {
+export async function release(
+  context: Context,
+  goal: HostReleased,
+  found: Observation,
+  mayAbandon: boolean,
+): Promise<Ending> {
   const { hostId, location } = goal;
   let removal: HostRemoved = { kind: 'hostRemoved', hostId, location, tenancy: goal.tenancy, abandon: false };
   try {
-    const teardown = await tearDown(converge, run, goal, { phase: 'deprovisioning', from: found });
+    const teardown = await tearDown(reconcile, context, goal, { phase: 'deprovisioning', from: found });
     if (!teardown.wrote && hasOtherTenant(teardown.reading.facts, goal.tenancy)) return { outcome: 'reassigned' };
     const outcome = isReached(found) ? 'already-deprovisioned' : 'deprovisioned';
     if (!goal.removing) return { outcome };
 
     // The host is empty by now, so any tenancy that shows is the next one, even if it is spelt like the last.
     removal = { ...removal, tenancy: null };
-    const { reading, wrote } = await tearDown(converge, run, removal, { phase: 'removing' });
+    const { reading, wrote } = await tearDown(reconcile, context, removal, { phase: 'removing' });
     if (reading.facts.exists) return { outcome, ...RECORD_STAYS };
     return { outcome: wrote ? 'deprovisioned' : outcome, removed: true };
   } catch (error) {
     // Unlimited attempts end only for the history's sake, which is no leave to abandon.
-    if (!(error instanceof AttemptsUsedUp) || !mayAbandon || run.policy.maximumAttempts === 0) throw error;
-    return abandon(run, { ...removal, abandon: true }, error);
+    if (!(error instanceof AttemptsUsedUp) || !mayAbandon || context.retry.policy.maximumAttempts === 0) throw error;
+    return abandon(context, { ...removal, abandon: true }, error);
   }
 }
 
-async function abandon(run: Run, removal: HostRemoved, cause: AttemptsUsedUp): Promise<Ending> {
-  run.policy = { ...run.policy, maximumAttempts: run.progress.status.errorCount + run.policy.maximumAttempts };
-  const { reading } = await tearDown(converge, run, removal, { phase: 'removing' }).catch((error: unknown) => {
+async function abandon(context: Context, removal: HostRemoved, cause: AttemptsUsedUp): Promise<Ending> {
+  context.retry.policy = {
+    ...context.retry.policy,
+    maximumAttempts: context.progress.status.errorCount + context.retry.policy.maximumAttempts,
+  };
+  const { reading } = await tearDown(reconcile, context, removal, { phase: 'removing' }).catch((error: unknown) => {
     const reason = withoutFullStop(refusalOrRethrow(error).message);
-    run.leftBehind.set('record', `its record could not be removed either: ${reason}`);
+    context.report.leftBehind.set('record', `its record could not be removed either: ${reason}`);
     throw cause;
   });
   if (reading.facts.exists) return { outcome: 'deprovisioned', ...RECORD_STAYS };

@@ -1,28 +1,28 @@
-import type { HostProvisioned, HostReleased, HostRemoved } from '../../model/goal';
-import { hasOtherTenant, type Next, type Reading } from '../../model/reading';
-import type { Converge } from '../steps/converge';
-import type { Pursuit, PursuitOptions } from '../steps/pursuit';
-import type { Run } from '../steps/run';
+import type { HostProvisioned, HostReleased, HostRemoved } from '../../model/stored/goal';
+import { hasOtherTenant, type Next, type Observation } from '../../model/stored/observation';
+import type { Reconcile } from '../engine/reconcile';
+import type { Reconciler, ReconcileOptions } from '../engine/reconciler';
+import type { Context } from '../engine/context';
 
 /** Pursues a teardown, and stops the moment that the host is someone else's. */
 export function tearDown(
-  converge: Converge,
-  run: Run,
+  reconcile: Reconcile,
+  context: Context,
   goal: HostReleased | HostRemoved,
-  options: PursuitOptions,
-): Promise<Pursuit> {
-  const judge = ({ facts }: Reading): Next | undefined =>
+  options: ReconcileOptions,
+): Promise<Reconciler> {
+  const judge = ({ facts }: Observation): Next | undefined =>
     hasOtherTenant(facts, goal.tenancy) ? { kind: 'reached' } : undefined;
-  return converge(run, goal, { ...options, judge });
+  return reconcile(context, goal, { ...options, judge });
 }
 
 /** The teardown of whatever this reading found on the host. */
-export function releaseOf(hostId: string, { facts }: Reading): HostReleased {
+export function releaseOf(hostId: string, { facts }: Observation): HostReleased {
   return { kind: 'hostReleased', hostId, tenancy: facts.tenancy ?? null };
 }
 
 /** Whether the provider refuses to deploy because the host is occupied. */
-export function runsSomethingElse({ next, facts }: Reading): boolean {
+export function runsSomethingElse({ next, facts }: Observation): boolean {
   return next.kind === 'refuse' && next.type === 'Conflict' && facts.obstacle !== undefined;
 }
 
@@ -31,12 +31,12 @@ export function runsSomethingElse({ next, facts }: Reading): boolean {
  * running the workflow again, perhaps with corrected input, is the way to retry it.
  */
 export async function lookAtDeployment(
-  run: Run,
+  context: Context,
   wanted: HostProvisioned,
-): Promise<{ goal: HostProvisioned; found: Reading }> {
-  const found = await run.look(wanted);
+): Promise<{ goal: HostProvisioned; found: Observation }> {
+  const found = await context.observe(wanted);
   const { obstacle, tenancy } = found.facts;
   if (obstacle !== 'unfinished' || tenancy === undefined) return { goal: wanted, found };
   const goal = { ...wanted, tenancy };
-  return { goal, found: await run.look(goal) };
+  return { goal, found: await context.observe(goal) };
 }

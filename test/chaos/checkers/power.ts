@@ -1,4 +1,4 @@
-import { LOCK_WORKFLOW } from '../../../src/model/lock';
+import { LOCK_WORKFLOW } from '../../../src/model/stored/lock';
 import { type Call, clock, describeCall, type Evidence, targetOf } from '../evidence';
 import type { Run } from '../histories';
 import { groupBy } from '../tally';

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { LOCK_WORKFLOW } from '../../../src/model/lock';
+import { LOCK_WORKFLOW } from '../../../src/model/stored/lock';
 import { type Call, clock, describeCall } from '../evidence';
 import { takesManyTurns } from '../histories';
 import { groupBy } from '../tally';

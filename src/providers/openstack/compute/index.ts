@@ -1,19 +1,19 @@
-import type { Assessors } from '../../cloud';
+import type { Planners } from '../../cloud';
 import type { Service } from '../service';
-import { assessAttachment } from './attachment';
+import { planAttachment } from './attachment';
 import { Cinder } from './cinder';
 import { Nova } from './nova';
-import { assessServerPower } from './power';
-import { assessServerGone, assessVolumeGone } from './teardown';
+import { planServerPower } from './power';
+import { planServerGone, planVolumeGone } from './teardown';
 
-export function computeGoals(novaService: Service, cinderService: Service): Assessors {
+export function computeGoals(novaService: Service, cinderService: Service): Planners {
   const nova = new Nova(novaService);
   const cinder = new Cinder(cinderService);
   return {
-    serverGone: (goal, look) => assessServerGone(nova, cinder, goal, look),
-    volumeGone: (goal, look) => assessVolumeGone(cinder, goal, look),
-    volumeAttached: (goal, look) => assessAttachment(nova, cinder, goal, look),
-    volumeDetached: (goal, look) => assessAttachment(nova, cinder, goal, look),
-    serverPower: (goal, look) => assessServerPower(nova, goal, look),
+    serverGone: (goal, read) => planServerGone(nova, cinder, goal, read),
+    volumeGone: (goal, read) => planVolumeGone(cinder, goal, read),
+    volumeAttached: (goal, read) => planAttachment(nova, cinder, goal, read),
+    volumeDetached: (goal, read) => planAttachment(nova, cinder, goal, read),
+    serverPower: (goal, read) => planServerPower(nova, goal, read),
   };
 }

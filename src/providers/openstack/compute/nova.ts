@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import type { Location } from '../../../contract/results';
-import type { ProviderFailure, SentStep } from '../../../model/reading';
+import type { ProviderFailure, SentStep } from '../../../model/stored/observation';
 import type { Call, Receipt } from '../../cloud';
 import { AttemptFailure, unlessFailed } from '../../errors';
 import type { Reply } from '../../http/reply';

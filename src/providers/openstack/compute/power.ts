@@ -1,7 +1,7 @@
 import { SECOND } from '../../../contract/duration';
-import type { ServerPower } from '../../../model/goal';
-import { hasLanded, sentStep } from '../../../model/reading';
-import type { Assessment, Look, PerformableStep } from '../../cloud';
+import type { ServerPower } from '../../../model/stored/goal';
+import { hasLanded, sentStep } from '../../../model/stored/observation';
+import type { LiveObservation, Read, PerformableStep } from '../../cloud';
 import { CallFailure } from '../../errors';
 import { gone, reached, step, waitFor } from '../../next';
 import { failureOf, type InstanceAction, type Nova } from './nova';
@@ -16,20 +16,22 @@ const verbs = {
 const LOG_STAMP = 'reboot ';
 
 type Verb = keyof typeof verbs;
-type Verdict = Pick<Assessment, 'next' | 'failure'> & { stamp?: string };
+type Verdict = Pick<LiveObservation, 'next' | 'failure'> & { stamp?: string };
 
-export async function assessServerPower(nova: Nova, goal: ServerPower, look: Look): Promise<Assessment> {
-  const server = await nova.server(goal.serverId, look);
-  const location = await nova.location(look);
+export async function planServerPower(nova: Nova, goal: ServerPower, read: Read): Promise<LiveObservation> {
+  const server = await nova.server(goal.serverId, read);
+  const location = await nova.location(read);
   if (!server) return gone(refuseMissing('Server', goal.serverId), { id: goal.serverId, location });
-  return { ...observeServer(server, location), ...(await judge(nova, server, goal, look)) };
+  return { ...observeServer(server, location), ...(await judge(nova, server, goal, read)) };
 }
 
-async function judge(nova: Nova, server: Server, { power }: ServerPower, look: Look): Promise<Verdict> {
+async function judge(nova: Nova, server: Server, { power }: ServerPower, read: Read): Promise<Verdict> {
   const { status } = server;
-  const untouched = look.trail.length === 0;
+  const untouched = read.sentSteps.length === 0;
   const isThere =
-    power === 'off' ? status === 'SHUTOFF' : status === 'ACTIVE' && (power === 'on' || !!sentStep(look.trail, 'start'));
+    power === 'off'
+      ? status === 'SHUTOFF'
+      : status === 'ACTIVE' && (power === 'on' || !!sentStep(read.sentSteps, 'start'));
   if (server.locked && untouched && !isThere) return { next: refuseLocked(server) };
   if (!isResting(server)) return { next: waitFor(`server ${server.id} to settle from ${server.state}`) };
   if (isThere) return { next: reached };
@@ -39,14 +41,14 @@ async function judge(nova: Nova, server: Server, { power }: ServerPower, look: L
     const type = status === 'ERROR' && !untouched ? 'OperationFailed' : 'Conflict';
     return { next: refuseInState(server, `be ${verbs[verb].past}`, type) };
   }
-  const verdict = await (verb === 'reboot' ? judgeReboot(nova, server, look) : judgeSwitch(nova, server, verb, look));
+  const verdict = await (verb === 'reboot' ? judgeReboot(nova, server, read) : judgeSwitch(nova, server, verb, read));
   return server.locked && verdict.next.kind === 'step' ? { next: refuseLocked(server) } : verdict;
 }
 
 /** A start or stop that fails leaves the server as it was, with no fault. Only the action's record tells. */
-async function judgeSwitch(nova: Nova, server: Server, verb: Verb, look: Look): Promise<Verdict> {
-  const sent = sentStep(look.trail, verb);
-  const record = sent && (await nova.actionOf(server.id, sent, look));
+async function judgeSwitch(nova: Nova, server: Server, verb: Verb, read: Read): Promise<Verdict> {
+  const sent = sentStep(read.sentSteps, verb);
+  const record = sent && (await nova.actionOf(server.id, sent, read));
   const failure = sent && record?.message ? failureOf(sent, `the server is still ${server.status}`, record) : undefined;
   return { failure, next: stepOf(nova, server, verb) };
 }
@@ -55,9 +57,9 @@ async function judgeSwitch(nova: Nova, server: Server, verb: Verb, look: Look): 
  * A reboot can come and go within one tick of `updated`, which also moves for other reasons. So its stamp is the
  * latest reboot on record, which moves exactly when one is accepted.
  */
-async function judgeReboot(nova: Nova, server: Server, look: Look): Promise<Verdict> {
-  const reboots = (await nova.actions(server.id, look))?.filter(({ action }) => action === 'reboot');
-  const sent = sentStep(look.trail, 'reboot');
+async function judgeReboot(nova: Nova, server: Server, read: Read): Promise<Verdict> {
+  const reboots = (await nova.actions(server.id, read))?.filter(({ action }) => action === 'reboot');
+  const sent = sentStep(read.sentSteps, 'reboot');
   const next = stepOf(nova, server, 'reboot');
   if (!sent) return { stamp: reboots ? logStamp(reboots) : server.stamp, next };
 

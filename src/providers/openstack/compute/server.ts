@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import type { Location } from '../../../contract/results';
-import type { Facts, Refuse } from '../../../model/reading';
-import type { Assessment } from '../../cloud';
+import type { Facts, Refuse } from '../../../model/stored/observation';
+import type { LiveObservation } from '../../cloud';
 import { refuse } from '../../next';
 
 /** Only `id` and `status` are sure: the stub for a server in an unreachable cell has little else. */
@@ -84,7 +84,7 @@ export function serverFacts(server: Server, location: Location): Facts {
   return { exists: true, id: server.id, name: server.name, location, power };
 }
 
-export function observeServer(server: Server, location: Location): Omit<Assessment, 'next'> {
+export function observeServer(server: Server, location: Location): Omit<LiveObservation, 'next'> {
   return { state: server.state, message: server.fault, stamp: server.stamp, facts: serverFacts(server, location) };
 }
 

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import type { Facts } from '../../../model/reading';
+import type { Facts } from '../../../model/stored/observation';
 import { hardwareOf } from './hardware';
 import { imageOf } from './image';
 import { maintenanceOf } from './maintenance';

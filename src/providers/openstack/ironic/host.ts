@@ -1,7 +1,7 @@
 import { oneLine } from '../../../contract/text';
-import { sentStep, type Facts, type ProviderFailure, type Wait } from '../../../model/reading';
+import { sentStep, type Facts, type ProviderFailure, type Wait } from '../../../model/stored/observation';
 import { withoutCredentials } from '../../../model/url-credentials';
-import type { Assessment, Look } from '../../cloud';
+import type { LiveObservation, Read } from '../../cloud';
 import { gone, refuse, waitFor } from '../../next';
 import type { IronicApi } from './api';
 import { factsOf } from './facts';
@@ -10,7 +10,7 @@ import { nameOf, type Node } from './node';
 import { isInterruptible } from './states';
 import { Steps, type Transition } from './steps';
 
-export type Move = Assessment['next'];
+export type Move = LiveObservation['next'];
 /** The step that leads on from each provision state. */
 export type Route = Partial<Record<string, Transition>>;
 
@@ -34,7 +34,7 @@ export class Host {
   constructor(
     readonly api: IronicApi,
     readonly node: Node,
-    readonly look: Look,
+    readonly read: Read,
   ) {
     this.state = node.provision_state;
     this.name = nameOf(node);
@@ -50,7 +50,7 @@ export class Host {
 
   /** Whether the step was sent in this attempt, and the node has changed state since. */
   hasMovedSince(name: Transition): boolean {
-    const sent = sentStep(this.look.trail, name);
+    const sent = sentStep(this.read.sentSteps, name);
     return sent !== undefined && sent.stamp !== this.stamp;
   }
 
@@ -86,7 +86,7 @@ export class Host {
         return this.steps.clearMaintenance();
       case 'power failure':
         // Ironic lifts this one itself. The probe makes a dead BMC a failed attempt instead of an endless wait.
-        if (!sentStep(this.look.trail, 'probe-bmc')) return this.steps.probeBmc();
+        if (!sentStep(this.read.sentSteps, 'probe-bmc')) return this.steps.probeBmc();
         return waitFor(`Ironic to notice that the BMC of host ${this.name} answers again`, { abortable: true });
       case 'other fault':
         return refuse(
@@ -98,8 +98,8 @@ export class Host {
     }
   }
 
-  async assessment({ next, failure, stamp = this.stamp, facts }: Verdict): Promise<Assessment> {
-    const location = await this.api.location(this.look);
+  async assessment({ next, failure, stamp = this.stamp, facts }: Verdict): Promise<LiveObservation> {
+    const location = await this.api.location(this.read);
     return {
       state: this.state,
       message: this.message,
@@ -117,8 +117,8 @@ export class Host {
   }
 }
 
-export async function missing(api: IronicApi, look: Look, next: Move): Promise<Assessment> {
-  return gone(next, { location: await api.location(look) });
+export async function missing(api: IronicApi, read: Read, next: Move): Promise<LiveObservation> {
+  return gone(next, { location: await api.location(read) });
 }
 
 export function notFound(hostId: string): Move {

@@ -1,5 +1,5 @@
 import { oneLine } from '../../../contract/text';
-import type { Refuse } from '../../../model/reading';
+import type { Refuse } from '../../../model/stored/observation';
 import { refuse } from '../../next';
 import { nameOf, type Node } from './node';
 

@@ -12,10 +12,10 @@ const route: Route = {
 };
 
 export async function inspected(host: Host): Promise<Verdict> {
-  const { api, node, look } = host;
+  const { api, node, read } = host;
   // A quick inspection is over before the first poll, and shows only in the change time.
   if (host.hasMovedSince('inspect') && ['manageable', 'available'].includes(host.state)) {
-    const [inventory, macs] = await Promise.all([api.inventoryOf(node, look), api.shownMacsOf(node, look)]);
+    const [inventory, macs] = await Promise.all([api.inventoryOf(node, read), api.shownMacsOf(node, read)]);
     return { next: reached, facts: { hardware: hardwareOf(node, inventory, macs) } };
   }
   return {

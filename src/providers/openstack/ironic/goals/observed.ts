@@ -1,4 +1,4 @@
-import type { HostObserved } from '../../../../model/goal';
+import type { HostObserved } from '../../../../model/stored/goal';
 import { Refusal } from '../../../errors';
 import { reached } from '../../../next';
 import type { BmcRecords } from '../bmc-records';

@@ -1,5 +1,5 @@
-import type { HostPower } from '../../../../model/goal';
-import { hasLanded, sentStep, type ProviderFailure } from '../../../../model/reading';
+import type { HostPower } from '../../../../model/stored/goal';
+import { hasLanded, sentStep, type ProviderFailure } from '../../../../model/stored/observation';
 import { reached } from '../../../next';
 import type { Host, Move, Verdict } from '../host';
 import { operatorsHold } from '../maintenance';
@@ -17,7 +17,7 @@ export function powered(host: Host, { power }: HostPower): Verdict {
   function advance(): Move {
     if (!isSettled(host.state)) return host.waitOut({ abortable: true });
     if (power !== 'reboot') return host.facts.power === power ? reached : action;
-    const sent = sentStep(host.look.trail, action.name);
+    const sent = sentStep(host.read.sentSteps, action.name);
     return sent && hasLanded(sent, stamp) && !failure && host.facts.power === 'on' ? reached : action;
   }
 
@@ -30,7 +30,7 @@ export function powered(host: Host, { power }: HostPower): Verdict {
  */
 export function powerFailure(host: Host, stepName: string, stamp: string): ProviderFailure | undefined {
   const { node, message } = host;
-  const sent = sentStep(host.look.trail, stepName);
+  const sent = sentStep(host.read.sentSteps, stepName);
   if (!sent || !hasLanded(sent, stamp) || node.target_power_state || !node.last_error || !message) return undefined;
   // In a failed provision state, that failure's text may be kept.
   if (isFailed(host.state) && !/power|reboot/i.test(message)) return undefined;

@@ -1,6 +1,6 @@
 import type { Secrets } from '../../../../config/secrets';
-import type { HostProvisioned } from '../../../../model/goal';
-import { type Facts, sentStep } from '../../../../model/reading';
+import type { HostProvisioned } from '../../../../model/stored/goal';
+import { type Facts, sentStep } from '../../../../model/stored/observation';
 import { reached, refuse } from '../../../next';
 import { forgetDirt } from '../dirt';
 import type { Host, Move, Route, Verdict } from '../host';
@@ -90,7 +90,7 @@ function isClaimed(host: Host, goal: HostProvisioned): boolean {
   if (tenancy !== goal.tenancy || !hasImage(host, goal)) return false;
   // An earlier attempt may have left the URL of a redirect. A URL that we just wrote may read back masked.
   const intact = info.image_source === goal.image && (info.image_checksum ?? undefined) === checksumOf(goal);
-  return intact || sentStep(host.look.trail, 'claim') !== undefined;
+  return intact || sentStep(host.read.sentSteps, 'claim') !== undefined;
 }
 
 /** One PATCH: Ironic refuses a second `instance_uuid`, so the loser of a race changes nothing. */

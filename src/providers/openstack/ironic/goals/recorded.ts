@@ -1,6 +1,6 @@
-import type { HostRecorded } from '../../../../model/goal';
-import type { Refuse } from '../../../../model/reading';
-import type { Assessment, Call, Look } from '../../../cloud';
+import type { HostRecorded } from '../../../../model/stored/goal';
+import type { Refuse } from '../../../../model/stored/observation';
+import type { LiveObservation, Call, Read } from '../../../cloud';
 import { reached, refuse, step } from '../../../next';
 import type { IronicApi } from '../api';
 import type { BmcRecords } from '../bmc-records';
@@ -8,23 +8,23 @@ import { cpuArchOf } from '../hardware';
 import { Host, missing } from '../host';
 import { nameOf } from '../node';
 
-export async function assessRecorded(
+export async function planRecorded(
   api: IronicApi,
   bmcs: BmcRecords,
   goal: HostRecorded,
-  look: Look,
-): Promise<Assessment> {
+  read: Read,
+): Promise<LiveObservation> {
   const { name, bmc, bootMac, architecture } = goal.host;
-  const node = await api.node(name, look);
-  if (node) return new Host(api, node, look).assessment({ next: reached });
+  const node = await api.node(name, read);
+  if (node) return new Host(api, node, read).assessment({ next: reached });
 
   const fields = await bmcs.fields(bmc);
   const json = { uuid: goal.marker, name, ...fields, properties: { cpu_arch: cpuArchOf(architecture) } };
   const create = step('create', `Create a record for host ${name}`, (call) =>
     api.write({ method: 'POST', path: ['nodes'], json }, call),
   );
-  const conflict = bootMac ? await macConflict(api, bootMac, name, look) : undefined;
-  return missing(api, look, conflict ?? create);
+  const conflict = bootMac ? await macConflict(api, bootMac, name, read) : undefined;
+  return missing(api, read, conflict ?? create);
 }
 
 /** The refusal for a boot interface that belongs to a node other than the one called `name`. */

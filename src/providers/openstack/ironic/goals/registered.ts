@@ -1,6 +1,6 @@
 import { isUuid } from '../../../../contract/ids';
 import type { Bmc } from '../../../../contract/inputs';
-import type { HostRegistered } from '../../../../model/goal';
+import type { HostRegistered } from '../../../../model/stored/goal';
 import { reached, refuse } from '../../../next';
 import { awaitsVerification, markVerified, type BmcRecords, type BmcStanding } from '../bmc-records';
 import type { Host, Move, Verdict } from '../host';
@@ -44,7 +44,7 @@ function driverConflict({ node, state, name }: Host, { driver }: Bmc): Move | un
 
 async function bootInterface(host: Host, { host: { bootMac, name } }: HostRegistered): Promise<Move | undefined> {
   if (!bootMac) return undefined;
-  const macs = await host.api.macsOf(host.node, host.look);
+  const macs = await host.api.macsOf(host.node, host.read);
   if (macs.includes(bootMac)) return undefined;
   if (macs.length > 0) {
     return refuse(
@@ -52,7 +52,7 @@ async function bootInterface(host: Host, { host: { bootMac, name } }: HostRegist
       `Host ${host.name} is registered with ${macs.slice(0, 8).join(', ')}, not with ${bootMac}.`,
     );
   }
-  return (await macConflict(host.api, bootMac, name, host.look)) ?? host.steps.createPort(bootMac);
+  return (await macConflict(host.api, bootMac, name, host.read)) ?? host.steps.createPort(bootMac);
 }
 
 async function bmcUpdate(host: Host, bmc: Bmc, standing: BmcStanding, bmcs: BmcRecords): Promise<Move | undefined> {

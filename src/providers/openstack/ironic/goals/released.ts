@@ -1,5 +1,5 @@
-import type { HostReleased } from '../../../../model/goal';
-import { hasOtherTenant } from '../../../../model/reading';
+import type { HostReleased } from '../../../../model/stored/goal';
+import { hasOtherTenant } from '../../../../model/stored/observation';
 import { reached, refuse } from '../../../next';
 import { hasDirtNote } from '../dirt';
 import type { Host, Move, Route, Verdict } from '../host';
@@ -49,8 +49,8 @@ export function released(host: Host, goal: HostReleased): Verdict {
 }
 
 /** A next tenant with the same image has the same digest, so only the trail tells it from the last one. */
-function besideNextTenant({ node, name, state, stamp, facts, look }: Host): Move | undefined {
-  const sent = look.trail.findLast((step) => ENDS_OCCUPATION.some((ending) => ending === step.name));
+function besideNextTenant({ node, name, state, stamp, facts, read }: Host): Move | undefined {
+  const sent = read.sentSteps.findLast((step) => ENDS_OCCUPATION.some((ending) => ending === step.name));
   if (!sent || sent.stamp === stamp || facts.tenancy === undefined) return undefined;
   if (state === 'deleting' || state === 'error' || isCleaning(state)) return undefined;
   if (sent.name !== 'cancel-work' || !sent.unconfirmed) return reached;
@@ -114,13 +114,13 @@ function isDirty(host: Host): boolean {
 
 /** The erase ended well if it was followed by `provide`, which is proposed only then, or by nothing but `manageable`. */
 function isErased(host: Host): boolean {
-  const names = host.look.trail.map(({ name }) => name);
+  const names = host.read.sentSteps.map(({ name }) => name);
   const erase = names.indexOf('erase');
   if (erase < 0) return false;
   if (names.indexOf('provide') > erase) return true;
   return host.state === 'manageable' && host.hasMovedSince('erase') && names.indexOf('leave-failed-clean') < erase;
 }
 
-function hasSent({ look }: Host, names: Transition[]): boolean {
-  return look.trail.some((sent) => names.some((name) => name === sent.name));
+function hasSent({ read }: Host, names: Transition[]): boolean {
+  return read.sentSteps.some((sent) => names.some((name) => name === sent.name));
 }

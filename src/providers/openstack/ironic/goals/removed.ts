@@ -1,5 +1,5 @@
-import type { HostRemoved } from '../../../../model/goal';
-import { hasOtherTenant } from '../../../../model/reading';
+import type { HostRemoved } from '../../../../model/stored/goal';
+import { hasOtherTenant } from '../../../../model/stored/observation';
 import { reached, refuse } from '../../../next';
 import type { Host, Move, Verdict } from '../host';
 import { operatorsHold, protection } from '../maintenance';

@@ -1,0 +1,83 @@
+import { scrub } from '../config/redaction';
+import { Refusal } from '../contract/failures';
+import { messageOf, oneLine } from '../contract/text';
+import type { ObserveRequest } from '../model/stored/activities';
+import type { Goal } from '../model/stored/goal';
+import type { Observation } from '../model/stored/observation';
+import type { LiveObservation, Planner, Call, Cloud } from '../providers/cloud';
+import { CallFailure } from '../providers/errors';
+import { refuse } from '../providers/next';
+import type { Clouds } from '../providers/registry';
+import { protectedTarget } from './protection';
+
+const goalWords: Record<Goal['kind'], string> = {
+  serverGone: 'terminate servers',
+  volumeGone: 'delete volumes',
+  volumeAttached: 'attach volumes',
+  volumeDetached: 'detach volumes',
+  serverPower: 'set the power of servers (a bare-metal host takes hostId)',
+  hostRecorded: 'register hosts',
+  hostRegistered: 'register hosts',
+  hostInspected: 'inspect hosts',
+  hostAllocated: 'choose a host by constraints',
+  hostProvisioned: 'provision hosts',
+  hostReleased: 'deprovision hosts',
+  hostRemoved: 'remove hosts',
+  hostPower: 'set the power of hosts (a virtual server takes serverId)',
+  hostObserved: 'work with hosts',
+  reservationObserved: 'watch hardware reservations',
+};
+
+export function plannerFor(cloud: Cloud, cloudName: string, goal: Goal): Planner<Goal> {
+  const planner = cloud.goals[goal.kind] as Planner<Goal> | undefined;
+  if (planner) return planner;
+  throw new Refusal('Unsupported', `Cloud "${cloudName}" (${cloud.provider}) cannot ${goalWords[goal.kind]}.`);
+}
+
+/** One fresh look, with the protected IDs of rackhand.yaml applied. */
+export async function observe(clouds: Clouds, request: ObserveRequest, call: Call): Promise<LiveObservation> {
+  const { goal, trail } = request;
+  const assessment = await plannerFor(
+    cloudInUse(clouds, request.cloud),
+    request.cloud,
+    goal,
+  )(goal, { ...call, sentSteps: trail });
+  const protection = assessment.facts.exists ? protectedTarget(clouds, goal, assessment.facts) : undefined;
+  return protection ? { ...assessment, next: refuse('Protected', protection) } : assessment;
+}
+
+/** The operation was admitted by a worker that has the cloud, so one that lacks it must not end it. */
+function cloudInUse(clouds: Clouds, name: string): Cloud {
+  try {
+    return clouds.get(name);
+  } catch (error) {
+    throw new CallFailure(`This worker cannot use the cloud: ${messageOf(error)}`, { harmless: true });
+  }
+}
+
+// Scrubbing these would change what they refer to, and they hold no free text.
+const IDENTIFIERS = new Set([
+  'id',
+  'hostId',
+  'reservationId',
+  'tenancy',
+  'stamp',
+  'kind',
+  'type',
+  'power',
+  'stage',
+  'obstacle',
+]);
+
+/** The part of an assessment that may enter history: no closure, no secret, nothing long. */
+export function toObservation(assessment: LiveObservation): Observation {
+  const { next } = assessment;
+  const text = JSON.stringify(assessment, (key, value: unknown) => {
+    if (Array.isArray(value)) return value.slice(0, 256) as unknown[];
+    if (typeof value !== 'string') return value;
+    if (key === 'stamp') return value.slice(0, 500);
+    const isOurs = IDENTIFIERS.has(key) || (key === 'name' && next.kind === 'step' && value === next.name);
+    return oneLine(isOurs ? value : scrub(value), key === 'image' ? 2048 : 700);
+  });
+  return JSON.parse(text) as Observation;
+}

@@ -1,0 +1,69 @@
+import { createHash } from 'node:crypto';
+import { Context } from '@temporalio/activity';
+import { Refusal } from '../contract/failures';
+import { parseInput } from '../contract/parse';
+import { messageOf } from '../contract/text';
+import type { ValidationActivities } from '../model/stored/activities';
+import type { Goal } from '../model/stored/goal';
+import type { Clouds } from '../providers/registry';
+import { plannerFor } from './observe';
+import { finalFailure } from './failed-calls';
+import { protectedTarget } from './protection';
+import type { SearchAttributeProbe } from './search-attributes';
+
+/**
+ * Input is validated here and not in the workflow: the verdict is then in history, so a later release may accept
+ * more without breaking replay, and workflows need not load the schemas.
+ */
+export function validationActivities(clouds: Clouds, probe: SearchAttributeProbe): ValidationActivities {
+  return {
+    checkInput: ({ workflow, args }) =>
+      refusing(async () => {
+        if (args.length > 1)
+          throw new Refusal('InvalidInput', `${workflow} takes one JSON object, not ${args.length}.`);
+        const input = parseInput(workflow, args[0]);
+        return { input, searchAttributes: await probe.registered(Context.current().client) };
+      }),
+
+    checkOperation: ({ cloud: name, goals, id, idempotencyKey, manages }) =>
+      refusing(async () => {
+        const cloud = clouds.get(name);
+        if (manages && !cloud.managesHosts) {
+          throw new Refusal('Unsupported', `Cloud "${name}" (${cloud.provider}) cannot manage hosts.`);
+        }
+        for (const goal of goals) {
+          plannerFor(cloud, name, goal);
+          cloud.validate?.(goal);
+          await readSecrets(clouds, goal);
+          const protection = protectedTarget(clouds, goal);
+          if (protection) throw new Refusal('Protected', protection);
+        }
+        return {
+          scope: cloud.scope,
+          canonicalId: id && (cloud.canonicalId?.(id) ?? id),
+          keyMarker: idempotencyKey && uuidFrom(idempotencyKey),
+        };
+      }),
+  };
+}
+
+/** These checks call nothing that can mend itself, so no error is worth a retry. */
+export async function refusing<T>(check: () => Promise<T>): Promise<T> {
+  try {
+    return await check();
+  } catch (error) {
+    throw finalFailure(error instanceof Refusal ? error : new Refusal('InvalidInput', messageOf(error)));
+  }
+}
+
+async function readSecrets({ secrets }: Clouds, goal: Goal): Promise<void> {
+  if (goal.kind === 'hostRecorded' || goal.kind === 'hostRegistered')
+    await secrets.bmc(goal.host.bmc.credentialsSecret);
+  if (goal.kind === 'hostProvisioned' && goal.userDataSecret) await secrets.userData(goal.userDataSecret);
+}
+
+/** Providers keep this as the host's marker, so the derivation is a stored format. */
+function uuidFrom(key: string): string {
+  const hex = createHash('sha256').update(`rackhand idempotency key\n${key}`).digest('hex');
+  return `${hex.slice(0, 8)}-${hex.slice(8, 12)}-4${hex.slice(13, 16)}-8${hex.slice(17, 20)}-${hex.slice(20, 32)}`;
+}

@@ -1,0 +1,151 @@
+import type { Constraints, HostSpec } from '../../contract/inputs';
+import type { Location } from '../../contract/results';
+
+/**
+ * An end state that a workflow wants. The provider says how far the resource is from it (a `Observation`), and the
+ * workflow decides whether to go on. Goals are activity arguments, so they are a stored format: only add to them.
+ */
+export type Goal = ServerGoal | HostGoal;
+
+export type ServerGoal = ServerGone | VolumeGone | VolumeAttached | VolumeDetached | ServerPower;
+
+export type HostGoal =
+  | HostRecorded
+  | HostRegistered
+  | HostInspected
+  | HostAllocated
+  | HostProvisioned
+  | HostReleased
+  | HostRemoved
+  | HostPower
+  | HostObserved
+  | ReservationObserved;
+
+export type GoalKind = Goal['kind'];
+export type GoalOf<Kind extends GoalKind> = Extract<Goal, { kind: Kind }>;
+export type PowerRequest = 'on' | 'off' | 'reboot';
+
+/** The provider answers not-found for the server, or (without `force`) has soft-deleted it. */
+export interface ServerGone {
+  kind: 'serverGone';
+  serverId: string;
+  force: boolean;
+  /** The volumes that the caller is willing to lose. They are deleted afterwards, through `VolumeGone`. */
+  deleteVolumes: boolean | string[];
+}
+
+/** A volume is deleted. It may still be leaving `serverId`; if any other server has it, that is a `Conflict`. */
+export interface VolumeGone {
+  kind: 'volumeGone';
+  serverId: string;
+  volumeId: string;
+}
+
+/** The step that does it is named `attach`. */
+export interface VolumeAttached {
+  kind: 'volumeAttached';
+  serverId: string;
+  volumeId: string;
+}
+
+/** The step that does it is named `detach`. */
+export interface VolumeDetached {
+  kind: 'volumeDetached';
+  serverId: string;
+  volumeId: string;
+}
+
+/** A reboot is reached once its step is in the trail and the server runs again. Rebooting what is off starts it. */
+export interface ServerPower {
+  kind: 'serverPower';
+  serverId: string;
+  power: PowerRequest;
+}
+
+/** A record with this name exists, whatever its details; `facts.id` names it. Creating one boots nothing. */
+export interface HostRecorded {
+  kind: 'hostRecorded';
+  host: HostSpec;
+  /** A UUID that marks the record as ours, and becomes its ID where the provider allows. */
+  marker: string;
+}
+
+/**
+ * The record has this boot interface and BMC, the BMC has answered, and with `adopt` a new record counts as
+ * provisioned. Disks and power stay untouched. The step that changes BMC details is named `update-bmc`, and the
+ * one that adopts is named `adopt`.
+ */
+export interface HostRegistered {
+  kind: 'hostRegistered';
+  hostId: string;
+  host: HostSpec;
+  /** With `adopt`: what a lost record said, to be written back. */
+  restore?: { tenancy?: string; image?: string };
+}
+
+/** An inspection that this operation began has ended; `facts.hardware` holds the result. */
+export interface HostInspected {
+  kind: 'hostInspected';
+  hostId: string;
+}
+
+/** Exactly one host from the pool is held under this tenancy; `facts.id` names it. */
+export interface HostAllocated {
+  kind: 'hostAllocated';
+  constraints: Constraints;
+  tenancy: string;
+}
+
+/**
+ * The host runs this image. A free host is taken under `tenancy`, a UUID. No step is taken while the host has
+ * another tenancy, but the goal counts as reached if that tenant already runs the image.
+ */
+export interface HostProvisioned {
+  kind: 'hostProvisioned';
+  hostId: string;
+  tenancy: string;
+  image: string;
+  imageChecksum?: string;
+  userDataSecret?: string;
+}
+
+/** The occupation `tenancy` (null if the host was empty) is over, and the host is cleaned, gone or someone else's. */
+export interface HostReleased {
+  kind: 'hostReleased';
+  hostId: string;
+  tenancy: string | null;
+  erase?: boolean;
+  /** The record is deleted next, so work that can be aborted is, and a host that was never used needs no cleaning. */
+  removing?: boolean;
+  /** `facts.location` of the first look, for a provider that cannot tell where a vanished host was. */
+  location?: Location;
+}
+
+/** The host's record is deleted: after a power-off where one is possible, or with `abandon` from any state. */
+export interface HostRemoved {
+  kind: 'hostRemoved';
+  hostId: string;
+  tenancy: string | null;
+  abandon: boolean;
+  /** As for `HostReleased`. */
+  location?: Location;
+}
+
+export interface HostPower {
+  kind: 'hostPower';
+  hostId: string;
+  power: PowerRequest;
+}
+
+/** Always reached, even if the host is missing: only the facts are wanted. With `host`, they include `bmcOutdated`. */
+export interface HostObserved {
+  kind: 'hostObserved';
+  hostId: string;
+  host?: HostSpec;
+}
+
+/** Always reached: `facts.reservation` says who has the reservation, and the workflow judges it. */
+export interface ReservationObserved {
+  kind: 'reservationObserved';
+  reservationId: string;
+}

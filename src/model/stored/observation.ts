@@ -1,0 +1,181 @@
+import type { FailureType } from '../../contract/failures';
+import type { Hardware, Location } from '../../contract/results';
+
+/** One fresh look at a resource, measured against a goal. Readings are activity results: a stored format. */
+export interface Observation {
+  /** The provider's own name for the state, known to us or not. */
+  state: string;
+  /** The provider's own words about it. */
+  message?: string;
+  /** The provider's change time, or whatever else moves when the resource leaves a state and comes back to it. */
+  stamp: string;
+  /** Set while the resource shows a failure. `id` tells a repeat from an old one that was already counted. */
+  failure?: ProviderFailure;
+  facts: Facts;
+  next: Next;
+}
+
+export interface ProviderFailure {
+  id: string;
+  reason: string;
+}
+
+export type Next = Reached | Wait | Step | Refuse;
+
+export interface Reached {
+  kind: 'reached';
+}
+
+export interface Wait {
+  kind: 'wait';
+  /** Completes "Waiting for …". */
+  for: string;
+  /** A teardown could interrupt what is going on, so it need not queue behind this wait. */
+  abortable?: boolean;
+}
+
+/**
+ * One write. A step is taken at most once in an attempt: proposing it again means that the provider undid it, and
+ * counts as a failed attempt. So a route that uses one verb twice gives it two names.
+ */
+export interface Step {
+  kind: 'step';
+  name: string;
+  /** An imperative for the UI and the audit log, naming the resource: "Delete server 1234". */
+  summary: string;
+  /** The step cannot be taken until the server, which runs or is on standby, has been stopped. */
+  needsStop?: boolean;
+}
+
+export interface Refuse {
+  kind: 'refuse';
+  type: FailureType;
+  /** One sentence: what, on which resource, and why. */
+  message: string;
+}
+
+export interface Facts {
+  /** False only on the provider's own not-found for this ID. About the volume for `volumeGone`, else the server or host. */
+  exists: boolean;
+  /** The canonical ID. */
+  id?: string;
+  name?: string;
+  location?: Location;
+  /** `standby` is halted but not released; `changing` is on its way between the others. */
+  power?: 'on' | 'off' | 'standby' | 'changing' | 'unknown';
+
+  /** For `serverGone`. */
+  softDeleted?: boolean;
+  /** For `serverGone`. */
+  volumes?: AttachedVolume[];
+
+  /** The host's occupation: the same from its start to its end, and missing while the host is empty. */
+  tenancy?: string;
+  /** `unverified` has never been reached; `free` is idle with no tenant; `provisioned` runs its tenant's image. */
+  stage?: 'unverified' | 'free' | 'busy' | 'provisioned' | 'failed';
+  /**
+   * For `hostProvisioned`, when it is refused because of what is on the host. Nothing has run under an `unfinished`
+   * deployment, so it can be taken up under its tenancy. Only a teardown replaces an `occupation`.
+   */
+  obstacle?: 'unfinished' | 'occupation';
+  image?: string;
+  addresses?: string[];
+  hardware?: Hardware;
+  /** An operator, not the provider itself, put the host in maintenance. */
+  maintenance?: boolean;
+  /** The BMC details or the worker's secret differ from what the provider has. */
+  bmcOutdated?: boolean;
+  /** The hardware reservation that the host stands on. */
+  reservationId?: string;
+  /** For `reservationObserved`. */
+  reservation?: { provisionable: boolean; hostId?: string };
+}
+
+export interface AttachedVolume {
+  id: string;
+  /** A local root disk, or marked delete-on-termination. */
+  goesWithServer: boolean;
+  /** Another server has it too. Need be true only if the goal asks to delete volumes. */
+  shared: boolean;
+}
+
+/** A step that the provider accepted during this goal, or may have. */
+export interface SentStep {
+  name: string;
+  /** The reading's stamp just before the write. While it has not moved, a read may be stale. */
+  stamp: string;
+  requestId?: string;
+  /** No reply came, so the provider may never have had it. */
+  unconfirmed?: boolean;
+  /** A later reading showed the power changing. */
+  seenUnderWay?: boolean;
+  /** The provider confirmed it, and a read can no longer be older than the write. */
+  outwaited?: boolean;
+  /** The step belongs to an attempt that has since failed. */
+  failed?: boolean;
+}
+
+/** The latest use of each step, oldest first. */
+export type SentSteps = SentStep[];
+
+/** The step, if it was sent in the current attempt. */
+export function sentStep(trail: SentSteps, name: string): SentStep | undefined {
+  return trail.find((step) => step.name === name && !step.failed);
+}
+
+/** Equal for two readings exactly when the second tells the workflow nothing new. */
+export function fingerprint({ state, stamp, failure, next, facts }: Observation): string {
+  const move = next.kind === 'step' ? [next.name, next.needsStop ?? false] : next.kind === 'wait' && !!next.abortable;
+  const { exists, power, tenancy, stage, maintenance, bmcOutdated, reservation } = facts;
+  // Providers touch their change time throughout long work, and history must not grow with time.
+  const moved = next.kind === 'step' ? stamp : '';
+  const standing = [exists, power, tenancy, stage, maintenance, bmcOutdated];
+  return JSON.stringify([
+    state,
+    moved,
+    failure?.id,
+    next.kind,
+    move,
+    standing,
+    reservation?.provisionable,
+    reservation?.hostId,
+  ]);
+}
+
+/** Whether someone other than the goal's tenant has the host. An empty host has no new tenant. */
+export function hasOtherTenant(facts: Facts, tenancy: string | null): boolean {
+  return facts.tenancy !== undefined && facts.tenancy !== tenancy;
+}
+
+/** The trail once this step has been sent. */
+export function withStep(trail: SentSteps, step: SentStep): SentSteps {
+  return [...trail.filter(({ name }) => name !== step.name), step];
+}
+
+/** Whether a reading with this stamp is from after the step. Not every provider's stamp moves for a reboot. */
+export function hasLanded(sent: SentStep, stamp: string): boolean {
+  return sent.stamp !== stamp || sent.seenUnderWay === true || sent.outwaited === true;
+}
+
+export function showsPowerChanging({ next, facts }: Observation): boolean {
+  return next.kind === 'wait' && facts.power === 'changing';
+}
+
+/** The trail, with what a reading from after its latest step adds to it. */
+export function withObservation(trail: SentSteps, reading: Observation): SentSteps {
+  const latest = trail.at(-1);
+  if (!latest || latest.failed || !showsPowerChanging(reading)) return trail;
+  return withStep(trail, { ...latest, seenUnderWay: true });
+}
+
+/** The trail once its latest step has had all its time to show. */
+export function withPatienceSpent(trail: SentSteps): SentSteps {
+  const latest = trail.at(-1);
+  if (!latest || latest.failed || latest.unconfirmed) return trail;
+  return withStep(trail, { ...latest, outwaited: true });
+}
+
+/** Whether the resource shows any sign of having changed between two readings. */
+export function hasMoved(before: Observation, after: Observation): boolean {
+  return before.state !== after.state || before.stamp !== after.stamp;
+}

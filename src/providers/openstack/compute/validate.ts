@@ -1,0 +1,21 @@
+import type { Goal } from '../../../model/stored/goal';
+import { Refusal } from '../../errors';
+
+/**
+ * Nova and Cinder decode a path before they route it, so these would reach something other than a server or volume.
+ * Their not-found also garbles text outside ASCII, which would then never be recognised.
+ */
+const UNADDRESSABLE = /\/|[^ -~]|^(detail|summary)$/;
+
+export function validateComputeGoal(goal: Goal): void {
+  if ('serverId' in goal) vetId('serverId', goal.serverId);
+  if ('volumeId' in goal) vetId('volumeId', goal.volumeId);
+  if (goal.kind === 'serverGone' && Array.isArray(goal.deleteVolumes)) {
+    for (const id of goal.deleteVolumes) vetId('deleteVolumes', id);
+  }
+}
+
+function vetId(field: string, id: string): void {
+  if (UNADDRESSABLE.test(id))
+    throw new Refusal('InvalidInput', `${field}: "${id}" is not an OpenStack ID; give a UUID.`);
+}

@@ -1,0 +1,47 @@
+import { isUuid } from '../../../contract/ids';
+import type { HostSpec } from '../../../contract/inputs';
+import type { Goal, HostProvisioned } from '../../../model/stored/goal';
+import { Refusal } from '../../errors';
+import { detailsOf } from './bmc-details';
+import { isHttp } from './image';
+
+const NAME = /^[\w.~-]+$/;
+const BARE_UUID = /^[\da-f]{32}$/i;
+/** Ironic's router takes these for a part of the API, and drops a final ".json". */
+const UNREACHABLE_NAME =
+  /^(detail|maintenance|management|ports|portgroups|states|validate|vendor_passthru|vifs)$|\.json$/;
+const IMAGE_URL = /^(https?|file|glance|oci):\/\/\S+$/i;
+
+/** Throws a refusal for a goal that can never work on Ironic. Makes no call. */
+export function validateIronicGoal(goal: Goal): void {
+  if (goal.kind === 'hostAllocated') {
+    throw new Refusal('Unsupported', 'Ironic hosts cannot be chosen by constraints; give a hostId.');
+  }
+  if ('hostId' in goal) vetName('hostId', goal.hostId);
+  if ('host' in goal && goal.host) vetHost(goal.host);
+  if (goal.kind === 'hostProvisioned') vetImage(goal);
+}
+
+function vetName(field: string, name: string): void {
+  if (!NAME.test(name)) throw invalid(`${field} may hold only letters, digits and "-._~" on Ironic`);
+  if (UNREACHABLE_NAME.test(name))
+    throw invalid(`${field} must not be "${name}", which Ironic reads as a part of its API`);
+}
+
+function vetHost({ name, bmc }: HostSpec): void {
+  vetName('name', name);
+  if (isUuid(name) || BARE_UUID.test(name)) throw invalid('name must not read like a UUID on Ironic');
+  detailsOf(bmc);
+}
+
+function vetImage({ image, imageChecksum }: HostProvisioned): void {
+  if (!isUuid(image) && !(IMAGE_URL.test(image) && URL.canParse(image))) {
+    throw invalid('image must be an http, https, file, glance or oci URL, or the UUID of a Glance image, on Ironic');
+  }
+  if (imageChecksum === undefined && isHttp(image))
+    throw invalid('imageChecksum is needed for an HTTP image on Ironic');
+}
+
+function invalid(message: string): Refusal {
+  return new Refusal('InvalidInput', `${message}.`);
+}

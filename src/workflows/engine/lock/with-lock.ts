@@ -1,0 +1,100 @@
+import {
+  CancellationScope,
+  getExternalWorkflowHandle,
+  metricMeter,
+  setHandler,
+  workflowInfo,
+} from '@temporalio/workflow';
+import { SECOND } from '../../../contract/duration';
+import type { LockRequest, UnfinishedWork, LockUpdate } from '../../../model/stored/lock';
+import { fingerprint } from '../../../model/stored/observation';
+import { provider } from '../activities';
+import { refusalOrRethrow } from '../failures';
+import { nounFor } from '../goal-words';
+import type { Context } from '../context';
+import { stopIfCancelled, within } from '../scopes';
+import { LockHandle, type LockOptions } from './handle';
+import { lockRequestSignal, lockUpdateSignal } from './signals';
+
+/** Something that is stuck for good, such as a volume that never detaches, must not block the server for good. */
+const SETTLE_LIMIT_MS = 30 * SECOND;
+
+/** Runs `work` as the only writer, and lets go however it ends. */
+export async function withLock<T>(
+  context: Context,
+  options: LockOptions,
+  work: (lock: LockHandle) => Promise<T>,
+): Promise<T> {
+  await stopIfCancelled();
+  const handles = context.locks.byTicket;
+  if (context.locks.ticketsIssued === 0) {
+    setHandler(lockUpdateSignal, (notice) => receive(context, notice), { description: 'Internal: news from a lock' });
+  }
+  const ticket = `${workflowInfo().runId}/${++context.locks.ticketsIssued}`;
+  const lock = new LockHandle(context, ticket, options);
+  const outer = context.locks.held;
+  handles.set(ticket, lock);
+
+  let result: T;
+  let stage: Parameters<LockHandle['release']>[0] = 'not-begun';
+  let waitedForRestart: boolean;
+  try {
+    const askedAt = Date.now();
+    const looseEnds = await lock.acquire();
+    metricMeter
+      .createHistogram('rackhand_lock_wait_ms', 'int', 'ms', 'Time spent in the queue for a lock')
+      .record(Date.now() - askedAt, { cloud: context.caller.cloud });
+    context.locks.held = lock;
+    if (looseEnds.length > 0) await letSettle(context, looseEnds);
+    stage = 'unfinished';
+    result = await work(lock);
+    stage = 'finished';
+  } finally {
+    context.locks.held = outer;
+    waitedForRestart = await CancellationScope.nonCancellable(() => lock.release(stage)).finally(() =>
+      handles.delete(ticket),
+    );
+  }
+  // The restart is clean-up, so a deadline that passed meanwhile does not undo the success.
+  if (waitedForRestart && context.cancelled) await stopIfCancelled();
+  return result;
+}
+
+function receive({ locks }: Context, notice: LockUpdate): void {
+  const lock = locks.byTicket.get(notice.ticket);
+  // A workflow task that was lost after its claim went out can leave the same ticket at another lock.
+  if (lock?.lockId === notice.lockId) return lock.receive(notice);
+  if (!notice.holding) return;
+  // A claim that was delivered twice has won this run a turn that it no longer wants.
+  const { workflowId, runId, workflowType: operation } = workflowInfo();
+  const claim: LockRequest = {
+    ticket: notice.ticket,
+    sequence: Number.MAX_SAFE_INTEGER,
+    wants: 'release',
+    workflowId,
+    runId,
+    operation,
+    intent: 'work',
+    since: 0,
+  };
+  const release = (): Promise<void> => getExternalWorkflowHandle(notice.lockId).signal(lockRequestSignal, claim);
+  CancellationScope.nonCancellable(release).catch(() => undefined);
+}
+
+async function letSettle(context: Context, looseEnds: UnfinishedWork[]): Promise<void> {
+  await within(SETTLE_LIMIT_MS, "Limit for earlier holders' work to settle", async () => {
+    // Those were other runs' goals, and a refusal of one says nothing about ours.
+    for (const looseEnd of looseEnds) await untilAtRest(context, looseEnd).catch(refusalOrRethrow);
+  });
+}
+
+async function untilAtRest(context: Context, { cloud, goal }: UnfinishedWork): Promise<void> {
+  const work = `the last holder's work on ${nounFor(goal)}`;
+  context.progress.set({ phase: 'settling', activity: `Waiting for ${work} to settle` });
+  const activities = provider(`Let ${work} settle`);
+  const request = { cloud, goal, trail: [] };
+  let reading = await activities.look(request);
+  while (reading.next.kind === 'wait') {
+    ({ reading } = await activities.waitForChange({ ...request, since: fingerprint(reading) }));
+  }
+}

@@ -1,0 +1,91 @@
+import { uuid4 } from '@temporalio/workflow';
+import { Refusal } from '../../../contract/failures';
+import { deploymentOf, recordOf } from '../../../model/goals-of';
+import { lockIdFor } from '../../../model/stored/lock';
+import { withLock } from '../../engine/lock/with-lock';
+import type { Reconcile } from '../../engine/reconcile';
+import { AttemptsUsedUp, refusalOrRethrow } from '../../engine/failures';
+import { hostIdFrom } from '../find-host';
+import { powerWords } from '../../engine/power-words';
+import { Reconciler } from '../../engine/reconciler';
+import type { Context } from '../../engine/context';
+import { lookAtDeployment, tearDown } from '../tenancy';
+import { type Managed, noteOccupation } from './state';
+
+/** One attempt only: the manager counts a failure itself, and backs off without the lock. */
+const once: Reconcile = async (context, goal, options) => {
+  const reconciler = new Reconciler(context, goal, options);
+  const failure = await reconciler.attempt();
+  if (failure) throw new AttemptsUsedUp(failure);
+  return reconciler;
+};
+
+/** Finds or creates the record. One that was lost comes back under its old ID. */
+export async function record(context: Context, state: Managed): Promise<string> {
+  const goal = recordOf(state.host, state.hostId ?? uuid4());
+  return hostIdFrom(context, (await once(context, goal, { phase: 'registering' })).reading);
+}
+
+export function recordFirst(context: Context, state: Managed): Promise<string> {
+  const lockId = lockIdFor('name-lock', state.scope, state.host.name);
+  return withLock(context, { lockId, intent: 'work' }, () => record(context, state));
+}
+
+export async function register(context: Context, state: Managed, hostId: string): Promise<void> {
+  const { running, tenancy } = state;
+  // `adopt` describes the host as it was handed over. Since then, only what was seen running is adopted.
+  const host = {
+    ...state.host,
+    adopt: state.established ? running !== undefined && !state.registered : state.host.adopt,
+  };
+  const restore = running && { tenancy, image: running.image };
+  state.verifying = true;
+  const { reading } = await once(context, { kind: 'hostRegistered', hostId, host, restore }, { phase: 'registering' });
+  state.registered = state.established = true;
+  state.verifying = false;
+  noteOccupation(state, reading.facts);
+}
+
+/** Returns whether an image was deployed. */
+export async function deploy(context: Context, state: Managed, hostId: string, isIdle: boolean): Promise<boolean> {
+  if (state.reimage) {
+    if (!(await vacate(context, state, hostId))) return false;
+  } else if (!state.inspected && isIdle) {
+    await once(context, { kind: 'hostInspected', hostId }, { phase: 'inspecting' }).catch((error: unknown) => {
+      const refusal = refusalOrRethrow(error);
+      if (refusal.type !== 'Unsupported') throw refusal;
+    });
+  }
+  state.inspected = true;
+
+  const { image } = state.desired;
+  if (image === undefined) return false;
+  context.progress.set({ phase: 'provisioning' });
+  const wanted = deploymentOf({ ...state.desired, image }, hostId, state.ownTenancy);
+  const { goal, found } = await lookAtDeployment(context, wanted);
+  state.ownTenancy = goal.tenancy;
+  const { reading } = await once(context, goal, { phase: 'provisioning', from: found });
+  noteOccupation(state, reading.facts, goal);
+  state.failedDeploys = 0;
+  return true;
+}
+
+/** Tears the host down for a new image. Returns whether it is still ours to deploy on. */
+async function vacate(context: Context, state: Managed, hostId: string): Promise<boolean> {
+  const goal = { kind: 'hostReleased', hostId, tenancy: state.tenancy ?? null } as const;
+  const beforeWrite = (): void => {
+    if (!state.reimage) throw new Refusal('Superseded', 'the new image was withdrawn');
+    state.tearingDown = true;
+  };
+  const { reading } = await tearDown(once, context, goal, { phase: 'deprovisioning', beforeWrite });
+  state.handedOn = reading.facts.tenancy !== undefined;
+  if (state.handedOn) return false;
+  const vacant = { running: undefined, tenancy: undefined, occupant: undefined, ownTenancy: uuid4(), inspected: true };
+  Object.assign(state, vacant, { reimage: false, tearingDown: false });
+  return true;
+}
+
+/** Returns whether the power had to be changed. */
+export async function holdPower(context: Context, { desired: { power } }: Managed, hostId: string): Promise<boolean> {
+  return (await once(context, { kind: 'hostPower', hostId, power }, { phase: powerWords[power].phase })).wrote;
+}

@@ -1,0 +1,184 @@
+import { condition, defineSignal, setHandler, workflowInfo } from '@temporalio/workflow';
+import { formatDuration, SECOND } from '../../../contract/duration';
+import type { Refusal } from '../../../contract/failures';
+import type { Phase } from '../../../contract/messages';
+import { HOST_RELEASED_SIGNAL } from '../../../model/stored/activities';
+import { attemptsUsedUp, backoffMs } from '../../../model/backoff';
+import type { HostObserved } from '../../../model/stored/goal';
+import { lockIdFor } from '../../../model/stored/lock';
+import { fingerprint, type Observation } from '../../../model/stored/observation';
+import { withLock } from '../../engine/lock/with-lock';
+import { idleWatch } from '../../engine/activities';
+import { countFailure } from '../../engine/reconcile';
+import { AttemptsUsedUp, refusalOrRethrow } from '../../engine/failures';
+import type { Context } from '../../engine/context';
+import { INTERRUPTED, until } from '../../engine/scopes';
+import { summaryOf } from '../../../model/ui-text';
+import { deploy, holdPower, record, recordFirst, register } from './actions';
+import { claimManagement } from './marker';
+import { isSameImage, type Managed, type Need, needOf } from './state';
+
+const hostReleasedSignal = defineSignal(HOST_RELEASED_SIGNAL);
+const MAX_HISTORY_LENGTH = 1000;
+const UNREADABLE_RETRY_MS = 15 * SECOND;
+
+/** Looks after one host, a turn at a time. */
+export class HostManager {
+  released = false;
+  /** The desired state has changed since this turn began. */
+  disturbed = false;
+  private markedAs?: string;
+
+  constructor(
+    private readonly context: Context,
+    readonly state: Managed,
+  ) {
+    setHandler(hostReleasedSignal, () => void (this.released = true), {
+      description: 'Internal: a teardown has begun',
+    });
+  }
+
+  /** Does the one thing that the host needs most, or waits until it may need something. */
+  async turn(): Promise<void> {
+    const { context, state } = this;
+    if (context.retry.requested) Object.assign(state, { retryAt: undefined, failedDeploys: 0 });
+    this.disturbed = context.retry.requested = false;
+    const { hostId } = state;
+    if (hostId === undefined) {
+      if (this.backingOff) return this.idle('backing-off', `Backing off after failed attempt ${this.errorCount}`);
+      return this.attempt('register', async () => void (state.hostId = await recordFirst(context, state)));
+    }
+    if (this.markedAs !== hostId) await claimManagement(lockIdFor('manager', state.scope, (this.markedAs = hostId)));
+
+    try {
+      await this.respondTo(await context.observe(this.observed(hostId)), hostId);
+    } catch (error) {
+      // The host or its secret cannot be read just now. That is no attempt, and may mend at any moment.
+      const refusal = refusalOrRethrow(error);
+      if (!state.established) throw refusal;
+      context.progress.set({ lastCallError: refusal.message });
+      await condition(() => this.woken, UNREADABLE_RETRY_MS, { summary: summaryOf(`Read again: ${refusal.message}`) });
+    }
+  }
+
+  private async respondTo(seen: Observation, hostId: string): Promise<void> {
+    const { context, state } = this;
+    const need = needOf(state, seen.facts);
+    if (need === 'release') return void (this.released = true);
+    if (need === 'maintenance') return this.idle('maintenance', "Waiting for an operator's maintenance to end", seen);
+    if (need === 'nothing') {
+      state.retryAt = undefined;
+      context.progress.set({ errorType: undefined, errorMessage: undefined, ...this.imageMismatch() });
+      return this.idle('steady', `Holding the power ${state.desired.power}`, seen);
+    }
+    if (need === 'deploy' && attemptsUsedUp(context.retry.policy, state.failedDeploys)) {
+      state.retryAt = undefined;
+      return this.idle(
+        'resting',
+        `Resting after ${state.failedDeploys} failed deploys, until setDesired or retryNow`,
+        seen,
+      );
+    }
+    const hasNewCredentials = seen.facts.bmcOutdated === true && !state.credentialsTried;
+    if (this.backingOff && !hasNewCredentials) {
+      return this.idle('backing-off', `Backing off after failed attempt ${this.errorCount}`, seen);
+    }
+
+    context.since = Date.now();
+    const lockId = lockIdFor('lock', state.scope, hostId);
+    return this.attempt(need, () => withLock(context, { lockId, intent: 'work' }, () => this.act(need, hostId)));
+  }
+
+  private async act(need: Need, hostId: string): Promise<void> {
+    const { context, state } = this;
+    // Others may have had the lock meanwhile: a teardown is not undone, and nothing is written on old news.
+    if (this.released) return;
+    const { facts } = await context.observe(this.observed(hostId));
+    if (this.released || needOf(state, facts) !== need) return;
+
+    if (need === 'register') {
+      if (!facts.exists) state.hostId = await record(context, state);
+      if (state.hostId === hostId) await register(context, state, hostId);
+      return;
+    }
+    const isIdle = facts.stage !== 'provisioned' && facts.tenancy === undefined;
+    const changed =
+      need === 'deploy' ? await deploy(context, state, hostId, isIdle) : await holdPower(context, state, hostId);
+    if (changed) context.progress.set({ errorCount: 0, errorType: undefined, errorMessage: undefined });
+  }
+
+  private async attempt(need: Need, work: () => Promise<void>): Promise<void> {
+    const { context, state } = this;
+    state.retryAt = undefined;
+    context.progress.set({ nextRetryAt: undefined });
+    try {
+      await work();
+      state.credentialsTried = false;
+    } catch (error) {
+      const refusal = refusalOrRethrow(error);
+      if (!this.counts(refusal)) return;
+      if (!state.established && !(refusal instanceof AttemptsUsedUp)) throw refusal;
+      const count = countFailure(context, { type: refusal.type, reason: refusal.message });
+      if (need === 'deploy' && !this.disturbed) state.failedDeploys++;
+      state.credentialsTried = context.progress.lastObservation?.facts.bmcOutdated;
+      if (!this.disturbed) state.retryAt = Date.now() + backoffMs(context.retry.policy, count, Math.random());
+    }
+  }
+
+  /** A teardown, a maintenance or a lost record is news for the next turn, and no failure of ours. */
+  private counts({ type }: Refusal): boolean {
+    const facts = this.context.progress.lastObservation?.facts;
+    if (type === 'Protected' && facts?.maintenance) return false;
+    return (
+      type !== 'Superseded' && !(type === 'NotFound' && this.state.hostId !== undefined && facts?.exists === false)
+    );
+  }
+
+  /** Adds no history until the host changes, the backoff ends or a message comes. */
+  private async idle(phase: Phase, activity: string, seen?: Observation): Promise<void> {
+    const { context, state } = this;
+    const { hostId, retryAt } = state;
+    const delay = phase === 'backing-off' && retryAt !== undefined ? Math.max(retryAt - Date.now(), 1) : undefined;
+    const nextRetryAt = delay === undefined ? undefined : new Date(Date.now() + delay).toISOString();
+    context.progress.set({ phase, activity, nextRetryAt });
+    const summary = summaryOf(`Back off ${formatDuration(delay ?? 0)}: ${context.progress.status.errorMessage ?? ''}`);
+    const wake = (): Promise<unknown> =>
+      delay === undefined ? condition(() => this.woken) : condition(() => this.woken, delay, { summary });
+    if (!seen || hostId === undefined || this.woken) return void (await wake());
+
+    const request = { cloud: context.caller.cloud, goal: this.observed(hostId), trail: [], since: fingerprint(seen) };
+    const result = await until(wake, () =>
+      idleWatch(`${activity}: watch host ${state.host.name}`).waitForChange(request),
+    );
+    if (result !== INTERRUPTED) context.saw(result.reading);
+  }
+
+  /** A host that was found running something else is kept as it is. */
+  private imageMismatch(): { errorType: 'Conflict'; errorMessage: string } | undefined {
+    const [runs, wanted] = [this.state.running?.image, this.state.desired.image];
+    if (runs === undefined || wanted === undefined || isSameImage(runs, wanted)) return undefined;
+    return { errorType: 'Conflict', errorMessage: `The host runs ${runs}; setDesired with reimage replaces it` };
+  }
+
+  private observed(hostId: string): HostObserved {
+    return { kind: 'hostObserved', hostId, host: this.state.host };
+  }
+
+  private get woken(): boolean {
+    return this.released || this.disturbed || this.context.retry.requested || this.historyIsLong;
+  }
+
+  /** Even an idle host's history grows, with the reports of calls that fail. */
+  get historyIsLong(): boolean {
+    const { continueAsNewSuggested, historyLength } = workflowInfo();
+    return continueAsNewSuggested || historyLength > MAX_HISTORY_LENGTH;
+  }
+
+  private get backingOff(): boolean {
+    return (this.state.retryAt ?? 0) > Date.now();
+  }
+
+  private get errorCount(): number {
+    return this.context.progress.status.errorCount;
+  }
+}

@@ -1,0 +1,112 @@
+import { ApplicationFailure, condition, setHandler } from '@temporalio/workflow';
+import { Refusal } from '../../../contract/failures';
+import type * as Inputs from '../../../contract/inputs';
+import { setDesiredUpdate } from '../../../contract/messages';
+import type * as Parse from '../../../contract/parse';
+import type { Goal } from '../../../model/stored/goal';
+import { deploymentOf, recordOf } from '../../../model/goals-of';
+import { refusalFrom } from '../../engine/failures';
+import type { Context } from '../../engine/context';
+import { isSameImage, type Managed } from './state';
+
+type Change = ReturnType<typeof Inputs.setDesiredInput.parse>;
+
+/** `current` gives nothing until the workflow's own input has been checked. */
+export function handleSetDesired(context: Context, current: () => Managed | undefined, onChange: () => void): void {
+  const validator = (raw: unknown): void =>
+    asFailure(() => {
+      const change = parse(raw);
+      const state = current();
+      if (state) applied(context, state, change);
+    });
+
+  const handler = async (raw: unknown): Promise<Inputs.Desired> => {
+    await condition(() => current() !== undefined);
+    const state = current() as Managed;
+    const change = asFailure(() => parse(raw));
+    // Only a worker can tell whether the secrets exist, and a validator cannot ask one.
+    const goals = goalsOf(asFailure(() => applied(context, state, change)));
+    await context.validate({ goals }).catch((error: unknown) => Promise.reject(failureOf(error)));
+    Object.assign(
+      state,
+      asFailure(() => applied(context, state, change)),
+    );
+    onChange();
+    return state.desired;
+  };
+  setHandler(setDesiredUpdate, handler, { validator, description: 'Change the image, the power or the BMC' });
+}
+
+/** The goals that must be possible for this state to be worth pursuing. */
+export function goalsOf({ host, desired, ownTenancy, hostId = ownTenancy, reimage }: Managed): Goal[] {
+  const { image } = desired;
+  const goals: Goal[] = [recordOf(host, hostId)];
+  if (image) goals.push(deploymentOf({ ...desired, image }, hostId, ownTenancy));
+  if (reimage) for (const id of [hostId, host.name]) goals.push({ kind: 'hostReleased', hostId: id, tenancy: null });
+  return goals;
+}
+
+function applied(context: Context, state: Managed, { bmc, reimage, ...fields }: Change): Managed {
+  const before = state.desired;
+  const isNewImage = fields.image !== undefined && !isSameImage(fields.image, before.image);
+  const desired = { ...before, ...(isNewImage && { imageChecksum: undefined }), ...fields };
+  if (/^https?:/i.test(desired.image ?? '') && !desired.imageChecksum) {
+    throw new Refusal('InvalidInput', 'Invalid setDesired input: imageChecksum: is required for an HTTP image.');
+  }
+  if (reimage && !desired.image) throw new Refusal('InvalidInput', 'Invalid setDesired input: reimage needs an image.');
+
+  const isOccupied = state.running !== undefined || context.progress.status.phase === 'provisioning';
+  const otherImage = fields.image !== undefined && !isSameImage(fields.image, state.running?.image ?? before.image);
+  if (isOccupied && otherImage && !reimage && !state.reimage) {
+    throw new Refusal(
+      'Conflict',
+      'The host is provisioned with another image; set reimage: true to wipe and redeploy it.',
+    );
+  }
+  const deployed = state.running ?? before;
+  const differs =
+    !isSameImage(desired.image, deployed.image) ||
+    desired.imageChecksum !== deployed.imageChecksum ||
+    desired.userDataSecret !== deployed.userDataSecret;
+  const namesRunningImage = fields.image !== undefined && isSameImage(fields.image, state.running?.image);
+  if (state.tearingDown && namesRunningImage && isNewImage && !reimage) {
+    throw new Refusal('Conflict', 'The teardown has begun; set reimage: true to deploy that image afresh.');
+  }
+  const isWithdrawn = namesRunningImage && !state.tearingDown && !(reimage && differs);
+  const seen = context.progress.lastObservation?.facts;
+  // Something that does not run can still be in the way, such as a host in rescue or a teardown that failed.
+  const clearsTheWay = reimage && !isOccupied && (seen?.tenancy !== undefined || seen?.stage === 'failed');
+  // A deployment that never came up holds nothing, so it is replaced without asking.
+  const redeploy = clearsTheWay || (differs && (isOccupied ? reimage : state.tenancy !== undefined));
+  return {
+    ...state,
+    tenancy: state.tenancy ?? (clearsTheWay ? seen.tenancy : undefined),
+    desired,
+    host: { ...state.host, bmc: bmc ?? state.host.bmc },
+    reimage: (state.reimage && !isWithdrawn) || redeploy,
+    failedDeploys: 0,
+    retryAt: undefined,
+  };
+}
+
+/** zod keeps state, so runs cannot share it as they share our modules. Only a run that needs it loads it. */
+function parse(raw: unknown): Change {
+  /* eslint-disable @typescript-eslint/no-require-imports */
+  const { setDesiredInput } = require('../../../contract/inputs') as typeof Inputs;
+  const { parseWith } = require('../../../contract/parse') as typeof Parse;
+  /* eslint-enable @typescript-eslint/no-require-imports */
+  return parseWith(setDesiredInput, raw, 'setDesired input');
+}
+
+function asFailure<T>(check: () => T): T {
+  try {
+    return check();
+  } catch (error) {
+    throw failureOf(error);
+  }
+}
+
+function failureOf(error: unknown): ApplicationFailure {
+  const { type, message } = refusalFrom(error);
+  return ApplicationFailure.nonRetryable(message, type);
+}
