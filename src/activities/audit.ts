@@ -2,7 +2,7 @@ import { Context } from '@temporalio/activity';
 import { scrub } from '../config/redaction';
 import { oneLine } from '../contract/text';
 import type { WriteRequest } from '../model/stored/activities';
-import type { Goal } from '../model/stored/goal';
+import { definitionOf } from '../model/goals';
 import type { Step } from '../model/stored/observation';
 
 /** `unknown` means that no clear answer came, so the write may have landed. */
@@ -23,19 +23,11 @@ export function audit(
     requestedBy,
     reason,
     cloud,
-    resource: resourceOf(goal),
+    resource: definitionOf(goal).target.id,
     action: step.name,
     summary: oneLine(scrub(step.summary)),
     result,
     requestId,
     error: error && oneLine(scrub(error)),
   });
-}
-
-function resourceOf(goal: Goal): string {
-  if (goal.kind === 'volumeGone') return goal.volumeId;
-  if ('serverId' in goal) return goal.serverId;
-  if ('hostId' in goal) return goal.hostId;
-  if ('reservationId' in goal) return goal.reservationId;
-  return 'host' in goal ? goal.host.name : goal.tenancy;
 }

@@ -1,6 +1,7 @@
 import { scrub } from '../config/redaction';
 import { Refusal } from '../contract/failures';
 import { messageOf, oneLine } from '../contract/text';
+import { definitionOf } from '../model/goals';
 import type { ObserveRequest } from '../model/stored/activities';
 import type { Goal } from '../model/stored/goal';
 import type { Observation } from '../model/stored/observation';
@@ -10,28 +11,10 @@ import { refuse } from '../providers/next';
 import type { Clouds } from '../providers/registry';
 import { protectedTarget } from './protection';
 
-const goalWords: Record<Goal['kind'], string> = {
-  serverGone: 'terminate servers',
-  volumeGone: 'delete volumes',
-  volumeAttached: 'attach volumes',
-  volumeDetached: 'detach volumes',
-  serverPower: 'set the power of servers (a bare-metal host takes hostId)',
-  hostRecorded: 'register hosts',
-  hostRegistered: 'register hosts',
-  hostInspected: 'inspect hosts',
-  hostAllocated: 'choose a host by constraints',
-  hostProvisioned: 'provision hosts',
-  hostReleased: 'deprovision hosts',
-  hostRemoved: 'remove hosts',
-  hostPower: 'set the power of hosts (a virtual server takes serverId)',
-  hostObserved: 'work with hosts',
-  reservationObserved: 'watch hardware reservations',
-};
-
 export function plannerFor(cloud: Cloud, cloudName: string, goal: Goal): Planner<Goal> {
   const planner = cloud.goals[goal.kind] as Planner<Goal> | undefined;
   if (planner) return planner;
-  throw new Refusal('Unsupported', `Cloud "${cloudName}" (${cloud.provider}) cannot ${goalWords[goal.kind]}.`);
+  throw new Refusal('Unsupported', `Cloud "${cloudName}" (${cloud.provider}) cannot ${definitionOf(goal).offer}.`);
 }
 
 /** One fresh look, with the protected IDs of rackhand.yaml applied. */
@@ -73,6 +56,7 @@ const IDENTIFIERS = new Set([
 export function toObservation(assessment: LiveObservation): Observation {
   const { next } = assessment;
   const text = JSON.stringify(assessment, (key, value: unknown) => {
+    if (key === 'tags') return undefined;
     if (Array.isArray(value)) return value.slice(0, 256) as unknown[];
     if (typeof value !== 'string') return value;
     if (key === 'stamp') return value.slice(0, 500);

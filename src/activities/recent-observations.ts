@@ -1,3 +1,4 @@
+import { definitionOf } from '../model/goals';
 import type { ObserveRequest } from '../model/stored/activities';
 import type { LiveObservation } from '../providers/cloud';
 
@@ -18,7 +19,7 @@ export class RecentObservations {
     const key = keyOf(runId, request);
     this.looks.delete(key);
     const { next } = assessment;
-    if ('serverId' in request.goal && next.kind === 'step' && !next.needsStop) {
+    if (definitionOf(request.goal).target.kind !== 'host' && next.kind === 'step' && !next.needsStop) {
       this.looks.set(key, { assessment, at: performance.now() });
     }
   }

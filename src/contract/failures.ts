@@ -9,6 +9,7 @@ export const failureTypes = [
   'OperationFailed',
   'TimedOut',
   'Superseded',
+  'PlanChanged',
 ] as const;
 
 export type FailureType = (typeof failureTypes)[number];

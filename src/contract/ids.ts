@@ -10,3 +10,10 @@ export function normaliseId(text: string): string {
   const parts = id.split('/');
   return parts.length <= 2 && isUuid(parts.at(-1) ?? '') ? id.toLowerCase() : id;
 }
+
+/** Equal for all spellings of one ID: a UUID loses its zone. */
+export function bareId(text: string): string {
+  const id = text.trim().toLowerCase();
+  const last = id.slice(id.lastIndexOf('/') + 1);
+  return isUuid(last) ? last : id;
+}

@@ -1,5 +1,6 @@
+import type { Action, ResourceKind } from '../contract/effects';
 import type { Goal, GoalKind, GoalOf } from '../model/stored/goal';
-import type { Next, Observation, Step, SentSteps } from '../model/stored/observation';
+import type { Facts, Next, Observation, Step, SentSteps } from '../model/stored/observation';
 
 /** One configured cloud. Adding a provider means implementing this. */
 export interface Cloud {
@@ -9,6 +10,8 @@ export interface Cloud {
   readonly scope: string;
   /** A goal that is missing here is `Unsupported`. */
   readonly goals: Planners;
+  /** A kind that is missing here cannot be selected. */
+  readonly listings?: Partial<Record<ResourceKind, Listing>>;
   /**
    * The one spelling that all spellings of an ID share, for its lock. Makes no call, and throws an `InvalidInput`
    * refusal for an ID that cannot be one. Leave it out if IDs are used as they are.
@@ -26,6 +29,19 @@ export type Planners = { [Kind in GoalKind]?: Planner<GoalOf<Kind>> };
 
 /** Reads the resource afresh, changes nothing, and says what is next on the way to the goal. */
 export type Planner<G extends Goal> = (goal: G, read: Read) => Promise<LiveObservation>;
+
+/**
+ * Every resource of one kind in the cloud's project, from every page. It throws rather than return a list that is
+ * known to be incomplete. `zone` is a hint for a provider whose listings go by zone: all matching is the caller's.
+ */
+export type Listing = (call: Call, hints: { zone?: string }) => Promise<Listed[]>;
+
+/** The same facts as an observation gives, a server's `volumes` included. */
+export interface Listed extends Facts {
+  id: string;
+  /** How an operation's input names it, if not by `id` alone. */
+  address?: string;
+}
 
 /** What every request to a provider carries. */
 export interface Call {
@@ -48,6 +64,7 @@ export type LiveObservation = Omit<Observation, 'next'> & { next: Exclude<Next, 
 
 /** The only way to a write is through the look that proposed it. */
 export interface PerformableStep extends Step {
+  does: readonly Action[];
   /**
    * Sends the write, once. Throws `CallFailure` (retried after another look, uncounted), `AttemptFailure` (counted,
    * with backoff) or `Refusal` (final, unless another look shows that the resource has moved on).

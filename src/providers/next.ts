@@ -1,3 +1,4 @@
+import type { Action } from '../contract/effects';
 import type { FailureType } from '../contract/failures';
 import type { Reached, Refuse, Wait } from '../model/stored/observation';
 import type { LiveObservation, PerformableStep } from './cloud';
@@ -8,13 +9,18 @@ export function waitFor(what: string, options: { abortable?: boolean } = {}): Wa
   return { kind: 'wait', for: what, ...options };
 }
 
+/** For a step that stops nothing and destroys nothing of anybody's. */
+export const noEffects: readonly Action[] = [];
+
+/** `does` is held against the plan and the lists of protection before `perform` is called. */
 export function step(
   name: string,
   summary: string,
+  does: readonly Action[],
   perform: PerformableStep['perform'],
   options: { needsStop?: boolean } = {},
 ): PerformableStep {
-  return { kind: 'step', name, summary, perform, ...options };
+  return { kind: 'step', name, summary, does, perform, ...options };
 }
 
 export function refuse(type: FailureType, message: string): Refuse {

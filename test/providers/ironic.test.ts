@@ -35,7 +35,7 @@ afterAll(async () => {
 
 const ironic = () => sandbox.openstack.ironic;
 const add = (state: string, spec: NodeSpec = {}) => ironic().addNode({ state, ...spec });
-const observe = (hostId: string, host?: HostSpec) => observe(cloud, { kind: 'hostObserved', hostId, host });
+const observeHost = (hostId: string, host?: HostSpec) => observe(cloud, { kind: 'hostObserved', hostId, host });
 const nextOf = async (goal: Goal) => (await observe(cloud, goal)).next;
 const setSecret = (name: string, password: string) =>
   writeFileSync(join(dir, 'bmc', name), JSON.stringify({ username: 'admin', password }));
@@ -45,7 +45,7 @@ function provision({ id }: Node, more = {}): GoalOf<'hostProvisioned'> {
 }
 
 async function release({ id }: Node, more = {}): Promise<GoalOf<'hostReleased'>> {
-  return { kind: 'hostReleased', hostId: id, tenancy: (await observe(id)).facts.tenancy ?? null, ...more };
+  return { kind: 'hostReleased', hostId: id, tenancy: (await observeHost(id)).facts.tenancy ?? null, ...more };
 }
 
 async function reach(goal: Goal) {
@@ -102,7 +102,7 @@ describe('registering', () => {
     ironic().addBmc(host.bmc.address, { password: 'sandbox-bmc-password' });
     const goal: Goal = { kind: 'hostRegistered', hostId: (await register(host)).reading.facts.id!, host };
     setSecret(host.name, 'a-wrong-password');
-    expect((await observe(host.name, host)).facts.bmcOutdated).toBe(true);
+    expect((await observeHost(host.name, host)).facts.bmcOutdated).toBe(true);
     expect((await drive(cloud, goal, { maxAttempts: 1 })).failures).toEqual([expect.stringContaining('401')]);
     expect(await nextOf(goal)).toMatchObject({ name: 'probe-bmc' });
 
@@ -269,7 +269,7 @@ describe('power', () => {
 describe('observing', () => {
   it('gives a running host a tenancy even if nothing names its tenant', async () => {
     const { id } = add('active', { record: { instance_uuid: null, instance_info: {} } });
-    expect((await observe(id)).facts.tenancy).toEqual(expect.any(String));
+    expect((await observeHost(id)).facts.tenancy).toEqual(expect.any(String));
   });
 
   it('waits through an unknown state', async () => {
@@ -299,7 +299,7 @@ describe('an Ironic that says less', () => {
 
   it('is asked for a node without naming fields', async () => {
     const { id } = add('available');
-    await observe(id);
+    await observeHost(id);
     expect(sandbox.journal.requests({ path: id }).map(({ query }) => query)).toEqual([{}]);
   });
 

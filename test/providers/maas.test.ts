@@ -22,11 +22,11 @@ let cloud: Cloud;
 const open = (env: Record<string, string>) => provider.find('maas', env)!(kitFor({ secretsDir }));
 const op = (name: string) => ({ where: (request: RequestRecord) => String(request.query.op) === name });
 const writes = () => core.journal.acceptedWrites().map(({ query, method }) => String(query.op ?? method));
-const observe = async (hostId: string) => (await observe(cloud, { kind: 'hostObserved', hostId })).facts;
+const observeHost = async (hostId: string) => (await observe(cloud, { kind: 'hostObserved', hostId })).facts;
 const provision = (hostId: string, more: Partial<GoalOf<'hostProvisioned'>> = {}) =>
   drive(cloud, { kind: 'hostProvisioned', hostId, tenancy: TENANCY, image: 'jammy', ...more });
 const release = async (hostId: string, more: Partial<GoalOf<'hostReleased'>> = {}) =>
-  drive(cloud, { kind: 'hostReleased', hostId, tenancy: (await observe(hostId)).tenancy ?? null, ...more });
+  drive(cloud, { kind: 'hostReleased', hostId, tenancy: (await observeHost(hostId)).tenancy ?? null, ...more });
 const allocate = (constraints = {}) => drive(cloud, { kind: 'hostAllocated', constraints, tenancy: TENANCY });
 const hostAt = (address: string, more: Partial<HostSpec> = {}): HostSpec => ({
   name: 'node-1',
@@ -65,7 +65,7 @@ describe('provisioning on MAAS', () => {
     });
     expect([failures, writes()]).toEqual([[], ['allocate', 'set_workload_annotations', 'deploy']]);
     expect(machine.userData).toContain('hostname: web');
-    expect((await observe(machine.id)).tenancy).toBe(TENANCY);
+    expect((await observeHost(machine.id)).tenancy).toBe(TENANCY);
   });
 
   it('keeps its tenancy on a server with neither annotations nor events', async () => {
@@ -142,15 +142,15 @@ describe('provisioning on MAAS', () => {
 describe('deprovisioning on MAAS', () => {
   it("names somebody else's occupation the same to its end, and the next one differently", async () => {
     const machine = maas.addMachine({ status: 'Deployed' });
-    const { tenancy } = await observe(machine.id);
+    const { tenancy } = await observeHost(machine.id);
     for (const status of ['Disk erasing', 'Releasing'] as const) {
       maas.setStatus(machine.id, status);
-      expect((await observe(machine.id)).tenancy).toBe(tenancy);
+      expect((await observeHost(machine.id)).tenancy).toBe(tenancy);
     }
     maas.reassign(machine.id, { user: 'admin' });
     expect((await release(machine.id, { tenancy })).reading.facts.tenancy).not.toBe(tenancy);
     expect(writes()).toEqual([]);
-    expect((await observe(maas.addMachine({ status: 'Commissioning' }).id)).tenancy).toBeUndefined();
+    expect((await observeHost(maas.addMachine({ status: 'Commissioning' }).id)).tenancy).toBeUndefined();
   });
 
   it.each([{}, { user: 'admin', deploy: true }, { user: 'admin', agentName: TENANCY }])(
@@ -166,13 +166,13 @@ describe('deprovisioning on MAAS', () => {
   it.each([403, 404])("derives no tenancy from a proxy's %i page in place of the event log", async (status) => {
     const { id } = maas.addMachine({ status: 'Deployed' });
     core.faults.inject({ path: '/events/' }, { kind: 'html', status });
-    await expect(observe(id)).rejects.toBeInstanceOf(CallFailure);
+    await expect(observeHost(id)).rejects.toBeInstanceOf(CallFailure);
   });
 
   it('makes up no tenant for a machine that is released between its read and that of its log', async () => {
     const { id } = maas.addMachine({ status: 'Deployed' });
     const log = core.faults.hold({ path: '/events/' });
-    const torn = observe(id).catch((error) => error);
+    const torn = observeHost(id).catch((error) => error);
     await log.arrived;
     await release(id);
     log.release();

@@ -7,7 +7,7 @@ import type { Location } from '../../contract/results';
  */
 export type Goal = ServerGoal | HostGoal;
 
-export type ServerGoal = ServerGone | VolumeGone | VolumeAttached | VolumeDetached | ServerPower;
+export type ServerGoal = ServerGone | VolumeGone | VolumeObserved | VolumeAttached | VolumeDetached | ServerPower;
 
 export type HostGoal =
   | HostRecorded
@@ -25,20 +25,33 @@ export type GoalKind = Goal['kind'];
 export type GoalOf<Kind extends GoalKind> = Extract<Goal, { kind: Kind }>;
 export type PowerRequest = 'on' | 'off' | 'reboot';
 
-/** The provider answers not-found for the server, or (without `force`) has soft-deleted it. */
+/**
+ * The provider answers not-found for the server, or (without `force`) has soft-deleted it. Until a step is sent, it
+ * is refused if a volume that is to be deleted cannot be.
+ */
 export interface ServerGone {
   kind: 'serverGone';
   serverId: string;
   force: boolean;
   /** The volumes that the caller is willing to lose. They are deleted afterwards, through `VolumeGone`. */
   deleteVolumes: boolean | string[];
+  /** Every volume but a local root disk must outlive the server. Where one cannot, the goal is refused. */
+  keepVolumes?: boolean;
 }
 
 /** A volume is deleted. It may still be leaving `serverId`; if any other server has it, that is a `Conflict`. */
 export interface VolumeGone {
   kind: 'volumeGone';
-  serverId: string;
+  serverId?: string;
   volumeId: string;
+}
+
+/** Always reached, even if the volume is missing: only its facts are wanted, `holders` among them. */
+export interface VolumeObserved {
+  kind: 'volumeObserved';
+  volumeId: string;
+  /** A server in whose zone to look, if `volumeId` names none. */
+  serverId?: string;
 }
 
 /** The step that does it is named `attach`. */
@@ -46,6 +59,8 @@ export interface VolumeAttached {
   kind: 'volumeAttached';
   serverId: string;
   volumeId: string;
+  /** Only for observing: answer as if the volume had already left this server. */
+  afterLeaving?: string;
 }
 
 /** The step that does it is named `detach`. */
@@ -55,7 +70,7 @@ export interface VolumeDetached {
   volumeId: string;
 }
 
-/** A reboot is reached once its step is in the trail and the server runs again. Rebooting what is off starts it. */
+/** A reboot is reached once its step is among the sent steps and the server runs again. Rebooting what is off starts it. */
 export interface ServerPower {
   kind: 'serverPower';
   serverId: string;
@@ -117,7 +132,9 @@ export interface HostReleased {
   erase?: boolean;
   /** The record is deleted next, so work that can be aborted is, and a host that was never used needs no cleaning. */
   removing?: boolean;
-  /** `facts.location` of the first look, for a provider that cannot tell where a vanished host was. */
+  /** This image is deployed next. Until a step is sent, what would refuse that, or the removal, refuses this goal. */
+  redeploying?: Pick<HostProvisioned, 'image' | 'imageChecksum' | 'userDataSecret'>;
+  /** `facts.location` of the first observation, for a provider that cannot tell where a vanished host was. */
   location?: Location;
 }
 

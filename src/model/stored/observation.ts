@@ -1,13 +1,14 @@
+import type { Action } from '../../contract/effects';
 import type { FailureType } from '../../contract/failures';
 import type { Hardware, Location } from '../../contract/results';
 
-/** One fresh look at a resource, measured against a goal. Readings are activity results: a stored format. */
+/** A resource as it was just read, measured against a goal. */
 export interface Observation {
   /** The provider's own name for the state, known to us or not. */
   state: string;
   /** The provider's own words about it. */
   message?: string;
-  /** The provider's change time, or whatever else moves when the resource leaves a state and comes back to it. */
+  /** The revision: the provider's change time, or whatever else moves when the resource leaves a state and comes back to it. */
   stamp: string;
   /** Set while the resource shows a failure. `id` tells a repeat from an old one that was already counted. */
   failure?: ProviderFailure;
@@ -43,6 +44,8 @@ export interface Step {
   name: string;
   /** An imperative for the UI and the audit log, naming the resource: "Delete server 1234". */
   summary: string;
+  /** What it does to the goal's target. Only steps that release 0.1.0 proposed lack it. */
+  does?: readonly Action[];
   /** The step cannot be taken until the server, which runs or is on standby, has been stopped. */
   needsStop?: boolean;
 }
@@ -54,15 +57,36 @@ export interface Refuse {
   message: string;
 }
 
-export interface Facts {
-  /** False only on the provider's own not-found for this ID. About the volume for `volumeGone`, else the server or host. */
-  exists: boolean;
+/**
+ * What a match is held against. A value that is undefined is withheld or not kept by the provider; a resource that
+ * is known to have none has an empty one.
+ */
+export interface Identity {
   /** The canonical ID. */
   id?: string;
   name?: string;
-  location?: Location;
+  /** Other names that it answers to, such as an FQDN. */
+  aliases?: string[];
+  /** Metadata counts as `key=value`. Tags are matched in the worker, and never enter history. */
+  tags?: string[];
+  /** Some of its tags are withheld, so only those in `tags` are certain. */
+  tagsIncomplete?: boolean;
+  /** The failure domain: availability zone, zone or conductor group. */
+  zone?: string;
+  /** ISO 8601, with a time zone. */
+  createdAt?: string;
   /** `standby` is halted but not released; `changing` is on its way between the others. */
   power?: 'on' | 'off' | 'standby' | 'changing' | 'unknown';
+  /** Of a volume: the ID of each server that has or has reserved it, or else words for its holder. */
+  holders?: string[];
+}
+
+export interface Facts extends Identity {
+  /** False only on the provider's own not-found for the goal's target. */
+  exists: boolean;
+  location?: Location;
+  /** What a successful result should still tell an operator, in a sentence. */
+  warning?: string;
 
   /** For `serverGone`. */
   softDeleted?: boolean;
@@ -91,8 +115,11 @@ export interface Facts {
   reservation?: { provisionable: boolean; hostId?: string };
 }
 
-export interface AttachedVolume {
+/** All of its identity is needed only if it would be deleted. */
+export interface AttachedVolume extends Identity {
   id: string;
+  /** The server boots from it. A `local` root disk is part of the server, and no volume in its own right. */
+  rootDisk?: 'local' | 'volume';
   /** A local root disk, or marked delete-on-termination. */
   goesWithServer: boolean;
   /** Another server has it too. Need be true only if the goal asks to delete volumes. */
@@ -102,12 +129,13 @@ export interface AttachedVolume {
 /** A step that the provider accepted during this goal, or may have. */
 export interface SentStep {
   name: string;
-  /** The reading's stamp just before the write. While it has not moved, a read may be stale. */
+  /** The revision just before the write. While it has not moved, a read may be stale. */
   stamp: string;
+  does?: readonly Action[];
   requestId?: string;
   /** No reply came, so the provider may never have had it. */
   unconfirmed?: boolean;
-  /** A later reading showed the power changing. */
+  /** A later observation showed the power changing. */
   seenUnderWay?: boolean;
   /** The provider confirmed it, and a read can no longer be older than the write. */
   outwaited?: boolean;
@@ -119,11 +147,11 @@ export interface SentStep {
 export type SentSteps = SentStep[];
 
 /** The step, if it was sent in the current attempt. */
-export function sentStep(trail: SentSteps, name: string): SentStep | undefined {
-  return trail.find((step) => step.name === name && !step.failed);
+export function sentStep(sentSteps: SentSteps, name: string): SentStep | undefined {
+  return sentSteps.find((step) => step.name === name && !step.failed);
 }
 
-/** Equal for two readings exactly when the second tells the workflow nothing new. */
+/** Equal for two observations exactly when the second tells the workflow nothing new. */
 export function fingerprint({ state, stamp, failure, next, facts }: Observation): string {
   const move = next.kind === 'step' ? [next.name, next.needsStop ?? false] : next.kind === 'wait' && !!next.abortable;
   const { exists, power, tenancy, stage, maintenance, bmcOutdated, reservation } = facts;
@@ -147,12 +175,12 @@ export function hasOtherTenant(facts: Facts, tenancy: string | null): boolean {
   return facts.tenancy !== undefined && facts.tenancy !== tenancy;
 }
 
-/** The trail once this step has been sent. */
-export function withStep(trail: SentSteps, step: SentStep): SentSteps {
-  return [...trail.filter(({ name }) => name !== step.name), step];
+/** The sent steps, with this one added. */
+export function withStep(sentSteps: SentSteps, step: SentStep): SentSteps {
+  return [...sentSteps.filter(({ name }) => name !== step.name), step];
 }
 
-/** Whether a reading with this stamp is from after the step. Not every provider's stamp moves for a reboot. */
+/** Whether an observation of this revision is from after the step. Not every provider's revision moves for a reboot. */
 export function hasLanded(sent: SentStep, stamp: string): boolean {
   return sent.stamp !== stamp || sent.seenUnderWay === true || sent.outwaited === true;
 }
@@ -161,21 +189,21 @@ export function showsPowerChanging({ next, facts }: Observation): boolean {
   return next.kind === 'wait' && facts.power === 'changing';
 }
 
-/** The trail, with what a reading from after its latest step adds to it. */
-export function withObservation(trail: SentSteps, reading: Observation): SentSteps {
-  const latest = trail.at(-1);
-  if (!latest || latest.failed || !showsPowerChanging(reading)) return trail;
-  return withStep(trail, { ...latest, seenUnderWay: true });
+/** The sent steps, with what an observation from after the latest adds to it. */
+export function withObservation(sentSteps: SentSteps, observation: Observation): SentSteps {
+  const latest = sentSteps.at(-1);
+  if (!latest || latest.failed || !showsPowerChanging(observation)) return sentSteps;
+  return withStep(sentSteps, { ...latest, seenUnderWay: true });
 }
 
-/** The trail once its latest step has had all its time to show. */
-export function withPatienceSpent(trail: SentSteps): SentSteps {
-  const latest = trail.at(-1);
-  if (!latest || latest.failed || latest.unconfirmed) return trail;
-  return withStep(trail, { ...latest, outwaited: true });
+/** The sent steps, once the latest has had all its time to show. */
+export function withPatienceSpent(sentSteps: SentSteps): SentSteps {
+  const latest = sentSteps.at(-1);
+  if (!latest || latest.failed || latest.unconfirmed) return sentSteps;
+  return withStep(sentSteps, { ...latest, outwaited: true });
 }
 
-/** Whether the resource shows any sign of having changed between two readings. */
+/** Whether the resource shows any sign of having changed between two observations. */
 export function hasMoved(before: Observation, after: Observation): boolean {
   return before.state !== after.state || before.stamp !== after.stamp;
 }

@@ -35,7 +35,7 @@ export async function hostReleased(api: MetalApi, goal: HostReleased, read: Read
   if (!SETTLED.has(device.state)) {
     return assessmentOf(device, waitFor(`device ${device.id} to leave the state "${device.state}"`));
   }
-  const deletion = step('delete', `Delete device ${device.id}, which erases its disks`, (call) =>
+  const deletion = step('delete', `Delete device ${device.id}, which erases its disks`, ['stop', 'wipe'], (call) =>
     api.deleteDevice(device.id, call),
   );
   const sent = sentStep(read.sentSteps, 'delete');

@@ -4,7 +4,7 @@ import type { LiveObservation, Read, PerformableStep } from '../cloud';
 import { AttemptFailure } from '../errors';
 import type { Reply } from '../http/reply';
 import type { Query } from '../http/url';
-import { reached, step } from '../next';
+import { reached, noEffects, step } from '../next';
 import type { MaasApi } from './api';
 import { inputErrorOf, reasonOf } from './errors';
 import { allocationComment } from './event-log';
@@ -30,7 +30,9 @@ export async function hostAllocated(api: MaasApi, goal: HostAllocated, read: Rea
 
   // A late allocation is never more than Allocated. Anything further along may hold somebody's data.
   const extra = extras.find((machine) => machine.status === 'Allocated');
-  const next = extra ? releaseStep(new Sighting(api, extra, read), { name: `release-extra-${extra.id}` }) : reached;
+  const next = extra
+    ? releaseStep(new Sighting(api, extra, read), { does: noEffects, name: `release-extra-${extra.id}` })
+    : reached;
   const assessment = new Sighting(api, kept, read).brief(next, { facts: { tenancy: goal.tenancy } });
   if (extras.length === 0) return assessment;
   return { ...assessment, message: `Also held under this tenancy: ${extras.map(({ id }) => id).join(', ')}` };
@@ -41,7 +43,7 @@ function rank(machine: Machine): number {
 }
 
 function allocateStep(api: MaasApi, { constraints, tenancy }: HostAllocated): PerformableStep {
-  return step('allocate', 'Allocate a machine that matches the constraints', (call) =>
+  return step('allocate', 'Allocate a machine that matches the constraints', noEffects, (call) =>
     api.allocate({ ...fieldsOf(constraints), ...markedWith(tenancy) }, call, allocationErrorOf),
   );
 }

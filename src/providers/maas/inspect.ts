@@ -1,7 +1,7 @@
 import type { HostInspected } from '../../model/stored/goal';
 import { type SentStep, sentStep } from '../../model/stored/observation';
 import type { LiveObservation, Read, PerformableStep } from '../cloud';
-import { reached, refuse, step, waitFor } from '../next';
+import { reached, refuse, noEffects, step, waitFor } from '../next';
 import type { MaasApi } from './api';
 import { bmcErrorOf } from './errors';
 import { hardwareOf, hasTenant } from './machine';
@@ -59,7 +59,7 @@ function commissionStep({ api, machine, label }: Sighting): PerformableStep {
     skip_storage: machine.physicalblockdevice_set?.length ? 1 : undefined,
     skip_networking: machine.cpu_count ? 1 : undefined,
   };
-  return step('commission', `Commission machine ${label}, which boots it`, (call) =>
+  return step('commission', `Commission machine ${label}, which boots it`, noEffects, (call) =>
     api.operate(machine.id, 'commission', fields, call, bmcErrorOf),
   );
 }

@@ -2,7 +2,7 @@ import type { HostPower } from '../../model/stored/goal';
 import type { Refuse } from '../../model/stored/observation';
 import type { LiveObservation, Call, Read } from '../cloud';
 import { AttemptFailure } from '../errors';
-import { reached, refuse, step } from '../next';
+import { reached, refuse, noEffects, step } from '../next';
 import type { MaasApi } from './api';
 import { bmcErrorOf } from './errors';
 import { hasPowerControl } from './machine';
@@ -25,7 +25,7 @@ export async function hostPower(api: MaasApi, goal: HostPower, read: Read): Prom
   } catch (error) {
     if (!(error instanceof AttemptFailure)) throw error;
     // The look before the step has just asked the BMC, and asking again could lock its account.
-    const query = step('query-power', `Ask the BMC of machine ${seen.label} for its power`, () =>
+    const query = step('query-power', `Ask the BMC of machine ${seen.label} for its power`, noEffects, () =>
       Promise.reject(error),
     );
     const next = machine.locked ? seen.refuseLocked() : query;
@@ -52,7 +52,7 @@ function route(seen: Sighting, goal: HostPower, power: 'on' | 'off'): LiveObserv
   const refusal = goal.power === 'off' ? undefined : refusalToStart(seen);
   if (refusal) return refusal;
   if (power === 'on') return powerOffStep(seen);
-  return step('power-on', `Power on machine ${label}`, (call) =>
+  return step('power-on', `Power on machine ${label}`, noEffects, (call) =>
     api.operate(machine.id, 'power_on', {}, call, bmcErrorOf),
   );
 }

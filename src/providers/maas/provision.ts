@@ -4,7 +4,7 @@ import type { HostProvisioned } from '../../model/stored/goal';
 import { type Facts, type ProviderFailure, sentStep, type SentSteps } from '../../model/stored/observation';
 import type { LiveObservation, Read, PerformableStep } from '../cloud';
 import { Refusal } from '../errors';
-import { reached, refuse, step, waitFor } from '../next';
+import { reached, refuse, noEffects, step, waitFor } from '../next';
 import { markedWith } from './allocate';
 import type { MaasApi } from './api';
 import { errorOf, lifecycleErrorOf } from './errors';
@@ -63,11 +63,11 @@ function route(seen: Sighting, goal: HostProvisioned, ours: boolean, userData: U
     case 'Failed deployment':
     case 'Releasing failed':
     case 'Failed disk erasing':
-      return releaseStep(seen);
+      return releaseStep(seen, { does: noEffects });
     case 'Broken':
       // One that was broken before we came is in an operator's quarantine.
       if (!lastSent(read.sentSteps, 'deploy')) break;
-      return releaseStep(seen);
+      return releaseStep(seen, { does: noEffects });
     case 'New':
     case 'Failed commissioning':
       return refuse(
@@ -134,13 +134,13 @@ async function failureOf(seen: Sighting, ours: boolean): Promise<ProviderFailure
 }
 
 function allocateStep({ api, machine, label }: Sighting, { tenancy }: HostProvisioned): PerformableStep {
-  return step('allocate', `Allocate machine ${label}`, (call) =>
+  return step('allocate', `Allocate machine ${label}`, noEffects, (call) =>
     api.allocate({ system_id: machine.id, ...markedWith(tenancy) }, call, errorOf),
   );
 }
 
 function annotateStep({ api, machine, label }: Sighting, { tenancy }: HostProvisioned): PerformableStep {
-  return step('annotate', `Note the tenancy on machine ${label}`, async (call) => {
+  return step('annotate', `Note the tenancy on machine ${label}`, noEffects, async (call) => {
     try {
       return await api.operate(
         machine.id,
@@ -163,7 +163,7 @@ function deployStep(
   { image }: HostProvisioned,
   userData: UserData,
 ): PerformableStep {
-  return step('deploy', `Deploy ${image} on machine ${label}`, async (call) =>
+  return step('deploy', `Deploy ${image} on machine ${label}`, noEffects, async (call) =>
     api.operate(machine.id, 'deploy', { distro_series: image, user_data: await userData() }, call, lifecycleErrorOf),
   );
 }

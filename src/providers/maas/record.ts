@@ -2,7 +2,7 @@ import type { Secrets } from '../../config/secrets';
 import type { HostRecorded } from '../../model/stored/goal';
 import type { LiveObservation, Call, Read, Receipt } from '../cloud';
 import type { Reply } from '../http/reply';
-import { reached, refuse, step } from '../next';
+import { reached, refuse, noEffects, step } from '../next';
 import type { MaasApi } from './api';
 import { powerFieldsOf } from './bmc';
 import { inputErrorOf, reasonOf } from './errors';
@@ -31,7 +31,7 @@ export async function hostRecorded(
   if (!holder.description?.includes(goal.marker)) {
     return absent(refuse('Conflict', `The MAC address ${bootMac} already belongs to machine ${seen.label}.`));
   }
-  const rename = step('rename', `Name machine ${holder.id} ${name}`, (call) =>
+  const rename = step('rename', `Name machine ${holder.id} ${name}`, noEffects, (call) =>
     api.update(holder.id, { hostname: name }, call, recordErrorOf),
   );
   return seen.brief(holder.locked ? seen.refuseLocked() : rename);
@@ -60,8 +60,9 @@ async function creation(
     ...(await powerFieldsOf(host.bmc, secrets)),
   };
   const create = (call: Call): Promise<Receipt> => api.create(fields, call, recordErrorOf);
-  if (host.adopt) return step('adopt', `Record machine ${host.name} as deployed, leaving it untouched`, create);
-  return step('create', `Create the record of machine ${host.name}`, create);
+  if (host.adopt)
+    return step('adopt', `Record machine ${host.name} as deployed, leaving it untouched`, noEffects, create);
+  return step('create', `Create the record of machine ${host.name}`, noEffects, create);
 }
 
 function absent(next: LiveObservation['next']): LiveObservation {

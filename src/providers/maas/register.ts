@@ -4,7 +4,7 @@ import type { HostObserved, HostRegistered } from '../../model/stored/goal';
 import { type Refuse, sentStep } from '../../model/stored/observation';
 import type { LiveObservation, Read, PerformableStep } from '../cloud';
 import { CallFailure } from '../errors';
-import { gone, reached, refuse, step } from '../next';
+import { gone, reached, refuse, noEffects, step } from '../next';
 import type { MaasApi } from './api';
 import { isBmcOutdated, powerFieldsOf } from './bmc';
 import { macAddressesOf } from './machine';
@@ -41,7 +41,7 @@ export async function hostRegistered(
   const bmcOutdated = await isBmcOutdated(seen, goal.host.bmc, secrets);
   const facts = { bmcOutdated };
   if (!bmcOutdated) return seen.brief(needsVerifying(seen) ? verifyStep(seen) : reached, { facts });
-  const update = step('update-bmc', `Update the BMC details of machine ${seen.label}`, async (call) =>
+  const update = step('update-bmc', `Update the BMC details of machine ${seen.label}`, noEffects, async (call) =>
     api.update(machine.id, await powerFieldsOf(goal.host.bmc, secrets), call, recordErrorOf),
   );
   return seen.brief(machine.locked ? seen.refuseLocked() : update, { facts });
@@ -77,7 +77,7 @@ function needsVerifying({ read: { sentSteps } }: Sighting): boolean {
 }
 
 function verifyStep(seen: Sighting): PerformableStep {
-  return step('verify', `Check that MAAS reaches the BMC of machine ${seen.label}`, async (call) => {
+  return step('verify', `Check that MAAS reaches the BMC of machine ${seen.label}`, noEffects, async (call) => {
     try {
       await askBmc(seen, call);
       return {};

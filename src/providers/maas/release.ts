@@ -1,7 +1,7 @@
 import type { HostReleased } from '../../model/stored/goal';
 import type { Refuse, SentStep } from '../../model/stored/observation';
 import type { LiveObservation, Read } from '../cloud';
-import { gone, reached, refuse, step, waitFor } from '../next';
+import { gone, reached, refuse, noEffects, step, waitFor } from '../next';
 import { Hidden, type MaasApi } from './api';
 import { lifecycleErrorOf } from './errors';
 import { hasTenant } from './machine';
@@ -35,7 +35,7 @@ export async function hostReleased(api: MaasApi, goal: HostReleased, read: Read)
 
   if (machine.locked) return seen.brief(seen.refuseLocked(), { facts });
   if (isChanging(machine.status) && machine.status !== 'Deploying') return seen.brief(seen.waitToSettle(), { facts });
-  const next = (await refusalOf(seen, goal)) ?? releaseStep(seen, { erase: goal.erase });
+  const next = (await refusalOf(seen, goal)) ?? releaseStep(seen, { does: ['stop', 'wipe'], erase: goal.erase });
   const failed = RELEASE_FAILED.includes(machine.status) || (machine.status === 'Broken' && release);
   return seen.report(next, { facts, failure: failed ? await seen.failureOf(release, machine.state) : undefined });
 }
@@ -55,7 +55,7 @@ async function whileEmpty(seen: Sighting, goal: HostReleased): Promise<LiveObser
   }
   // Any commissioning after our release is somebody else's.
   if (release || !goal.removing || !isAmong(machine.status, 'Commissioning', 'Testing')) return reached;
-  return step('abort', `Abort the commissioning of machine ${label}`, (call) =>
+  return step('abort', `Abort the commissioning of machine ${label}`, noEffects, (call) =>
     api.operate(machine.id, 'abort', {}, call, lifecycleErrorOf),
   );
 }

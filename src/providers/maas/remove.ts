@@ -42,7 +42,7 @@ async function tenancyDuring(seen: Sighting, goal: HostRemoved): Promise<string 
 
 function deleteStep({ api, machine, label }: Sighting): PerformableStep {
   // Never with `force`, which would delete a VM host's guests too.
-  return step('delete', `Delete the record of machine ${label}`, (call) =>
+  return step('delete', `Delete the record of machine ${label}`, ['delete'], (call) =>
     api.delete(machine.id, call, (reply) =>
       /VM hosts must be removed/i.test(reasonOf(reply) ?? '')
         ? reply.refusal('Conflict', reasonOf(reply))

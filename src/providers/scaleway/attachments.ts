@@ -1,7 +1,7 @@
 import type { VolumeAttached, VolumeDetached } from '../../model/stored/goal';
 import { type Refuse, sentStep, type Wait } from '../../model/stored/observation';
 import type { LiveObservation, Read, PerformableStep } from '../cloud';
-import { reached, refuse, step, waitFor } from '../next';
+import { reached, refuse, noEffects, step, waitFor } from '../next';
 import type { ScalewayApi } from './api';
 import { type Address, addressOf } from './ids';
 import type { Holder, Server, ServerVolume, Volume } from './resources';
@@ -94,7 +94,8 @@ function change(
   perform: PerformableStep['perform'],
 ): LiveObservation['next'] {
   return (
-    waitUntilReady(server) ?? step(name, summary, perform, { needsStop: isLocal(volume) && server.state !== 'stopped' })
+    waitUntilReady(server) ??
+    step(name, summary, noEffects, perform, { needsStop: isLocal(volume) && server.state !== 'stopped' })
   );
 }
 

@@ -38,10 +38,7 @@ function open(settings: ScalewaySettings, kit: CloudKit): Cloud {
 }
 
 function idsIn(goal: Goal): string[] {
-  if (!('serverId' in goal)) return [];
-  if ('volumeId' in goal) return [goal.serverId, goal.volumeId];
-  return [
-    goal.serverId,
-    ...(goal.kind === 'serverGone' && Array.isArray(goal.deleteVolumes) ? goal.deleteVolumes : []),
-  ];
+  const listed = goal.kind === 'serverGone' && Array.isArray(goal.deleteVolumes) ? goal.deleteVolumes : [];
+  const ids = ['serverId' in goal && goal.serverId, 'volumeId' in goal && goal.volumeId, ...listed];
+  return ids.filter((id) => typeof id === 'string');
 }

@@ -1,7 +1,7 @@
 import type { PowerRequest, ServerPower } from '../../model/stored/goal';
 import { hasLanded, type ProviderFailure, sentStep, type SentSteps } from '../../model/stored/observation';
 import type { LiveObservation, Read } from '../cloud';
-import { reached, step } from '../next';
+import { reached, noEffects, step } from '../next';
 import type { ScalewayApi } from './api';
 import { addressOf } from './ids';
 import type { Server } from './resources';
@@ -25,7 +25,9 @@ export async function planPower(api: ScalewayApi, goal: ServerPower, read: Read)
     refuseIfLocked(server) ??
     (participle === undefined ? undefined : refuseIfUnstoppable(server, participle)) ??
     waitUntilReady(server, action) ??
-    step(action, `${imperative} server ${server.id}`, (call) => api.act(address, action, call));
+    step(action, `${imperative} server ${server.id}`, action === 'poweron' ? noEffects : ['stop'], (call) =>
+      api.act(address, action, call),
+    );
   return { ...reading, failure: failedStart(server, read.sentSteps), next };
 }
 

@@ -28,10 +28,14 @@ function nextForServer(api: ScalewayApi, goal: ServerGone, server: Server, addre
   if (server.isProtected) return refuse('Protected', `Server ${id} is protected at Scaleway, so it cannot be deleted.`);
   const needsStop = server.state !== 'stopped';
   if (needsStop && server.volumes.every((volume) => mayBeTerminated(volume, goal, address.zone))) {
-    const terminate = step('terminate', `Terminate server ${id}`, (call) => api.act(address, 'terminate', call));
+    const terminate = step('terminate', `Terminate server ${id}`, ['stop', 'delete'], (call) =>
+      api.act(address, 'terminate', call),
+    );
     return refuseIfLocked(server) ?? waitUntilReady(server, 'terminate') ?? terminate;
   }
-  const remove = step('delete', `Delete server ${id}`, (call) => api.deleteServer(address, call), { needsStop });
+  const remove = step('delete', `Delete server ${id}`, ['delete'], (call) => api.deleteServer(address, call), {
+    needsStop,
+  });
   return refuseIfLocked(server) ?? waitUntilReady(server) ?? remove;
 }
 
@@ -49,11 +53,11 @@ function mayBeTerminated(volume: ServerVolume, { deleteVolumes }: ServerGone, zo
 }
 
 export async function planVolumeGone(api: ScalewayApi, goal: VolumeGone, read: Read): Promise<LiveObservation> {
-  const server = addressOf(goal.serverId, api.defaultZone);
+  const server = addressOf(goal.serverId ?? goal.volumeId, api.defaultZone);
   const { zone, id } = addressOf(goal.volumeId, server.zone);
   const volume = await api.volume({ zone, id }, read);
   if (!volume) return gone(reached, { id, location: { zone } });
-  const remove = step('delete', `Delete volume ${id}`, (call) => api.deleteVolume(zone, volume, call));
+  const remove = step('delete', `Delete volume ${id}`, ['delete'], (call) => api.deleteVolume(zone, volume, call));
   return {
     state: volume.state,
     stamp: stampOf(volume),

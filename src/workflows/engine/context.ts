@@ -9,7 +9,7 @@ import type { Caller, LockUpdate } from '../../model/stored/lock';
 import type { Observation, SentSteps } from '../../model/stored/observation';
 import { locally, provider } from './activities';
 import type { FailedAttempt } from './failures';
-import { nounFor } from './goal-words';
+import { definitionOf } from '../../model/goals';
 import { Progress } from './progress';
 
 export type Subject = Pick<FailureDetails, 'serverId' | 'volumeId' | 'hostId' | 'reservationId'>;
@@ -98,7 +98,7 @@ export class Context {
   }
 
   async observe(goal: Goal, trail: SentSteps = []): Promise<Observation> {
-    const noun = nounFor(goal);
+    const noun = definitionOf(goal).noun;
     this.progress.set({ activity: `Reading ${noun}` });
     return this.saw(await provider(`Look at ${noun}`).look({ cloud: this.caller.cloud, goal, trail }));
   }

@@ -17,14 +17,11 @@ import {
 } from '../../model/stored/observation';
 import { provider } from './activities';
 import type { FailedAttempt } from './failures';
-import { awaitedAfterWrite, nounFor } from './goal-words';
+import { definitionOf, patienceMsFor } from '../../model/goals';
 import type { Context } from './context';
 import { INTERRUPTED, until } from './scopes';
 
-/** How long an accepted write may show no effect at all before it counts as quietly dropped. */
-const PATIENCE_MS = 10 * SECOND;
-const DELETION_PATIENCE_MS = 30 * SECOND;
-/** The same once it was seen under way, when only a stale read could explain the old state. */
+/** Once a write was seen under way, only a stale read could explain the old state. */
 const SECOND_OPINION_MS = 2 * SECOND;
 const REMEMBERED_FAILURES = 10;
 
@@ -127,12 +124,12 @@ export class Reconciler {
       const { changed } = await this.wait('the change to show', { patienceMs: SECOND_OPINION_MS });
       if (changed || this.forgetIfUnconfirmed(key)) return undefined;
     }
-    return this.undone(step.needsStop ? `Stop ${nounFor(this.goal)}` : step.summary);
+    return this.undone(step.needsStop ? `Stop ${definitionOf(this.goal).noun}` : step.summary);
   }
 
   private async stopFor(step: Step): Promise<FailedAttempt | undefined> {
     const { goal, context } = this;
-    if (!this.options.allowDowntime || !context.locks.held || !('serverId' in goal)) {
+    if (!this.options.allowDowntime || !context.locks.held || !('serverId' in goal) || !goal.serverId) {
       throw new Refusal('Conflict', DOWNTIME_NOT_ALLOWED);
     }
     const failure = await context.locks.held.stopServer(goal.serverId);
@@ -167,15 +164,15 @@ export class Reconciler {
     this.latest = context.saw(result.after ?? result.before);
     context.progress.set({ errorType: undefined, errorMessage: undefined });
     if (fingerprint(this.latest) !== fingerprint(result.before)) return undefined;
-    const patienceMs = /Gone|Released|Removed/.test(goal.kind) ? DELETION_PATIENCE_MS : PATIENCE_MS;
-    const { changed } = await this.wait(awaitedAfterWrite(goal), { patienceMs });
+    const patienceMs = patienceMsFor(goal);
+    const { changed } = await this.wait(definitionOf(goal).awaited, { patienceMs });
     return changed || this.forgetIfUnconfirmed(name) ? undefined : this.undone(summary);
   }
 
   private async wait(what: string, options: { abortable?: boolean; patienceMs?: number }): Promise<WaitResult> {
     const { goal, context, trail } = this;
     const lock = context.locks.held;
-    const noun = nounFor(goal);
+    const noun = definitionOf(goal).noun;
     const id = noun.slice(noun.lastIndexOf(' ') + 1);
     context.progress.set({ activity: `Waiting for ${what}` });
     const request = { cloud: context.caller.cloud, goal, trail, since: fingerprint(this.reading) };

@@ -6,7 +6,7 @@ import { withLock } from '../engine/lock/with-lock';
 import { cleanUp } from '../engine/clean-up';
 import { reconcile } from '../engine/reconcile';
 import { findHost } from '../hosts/find-host';
-import { nounFor } from '../engine/goal-words';
+import { definitionOf } from '../../model/goals';
 import { operation } from '../engine/operation';
 import { isReached, mayBeRunning, plan } from '../engine/plan';
 import { powerWords } from '../engine/power-words';
@@ -20,7 +20,7 @@ export const setPower = operation('setPower', async (context, input) => {
   const { power, dryRun } = input;
   const { verb, phase } = powerWords[power];
   const asked = powerOf(input);
-  const title = `${verb} ${nounFor(asked)}`;
+  const title = `${verb} ${definitionOf(asked).noun}`;
   context.about(title, { serverId: input.serverId, hostId: input.hostId });
   const { goal, target, lockId } = await findTarget(context, asked);
 

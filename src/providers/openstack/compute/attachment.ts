@@ -1,7 +1,7 @@
 import type { VolumeAttached, VolumeDetached } from '../../../model/stored/goal';
 import { type Refuse, sentStep, type Wait } from '../../../model/stored/observation';
 import type { LiveObservation, Read } from '../../cloud';
-import { gone, reached, refuse, step, waitFor } from '../../next';
+import { gone, reached, refuse, noEffects, step, waitFor } from '../../next';
 import { attachmentTo, type Cinder, isInTransition, isUnusable, otherHolder, type Volume } from './cinder';
 import { failureOf, type Nova } from './nova';
 import { isResting, refuseInState, refuseLocked, refuseMissing, type Server, serverFacts } from './server';
@@ -85,7 +85,7 @@ async function judgeAttach(nova: Nova, server: Server, volume: Volume, read: Rea
   if (server.volumes?.some(({ id }) => id === volume.id)) return underWay;
   if (!isResting(server)) return { next: waitForServer(server) };
   const summary = `Attach volume ${volume.id} to server ${server.id}`;
-  const next = refusal ?? step('attach', summary, (call) => nova.attach(server.id, volume, call));
+  const next = refusal ?? step('attach', summary, noEffects, (call) => nova.attach(server.id, volume, call));
   if (!sent) return { next };
 
   const record = await nova.actionOf(server.id, sent, read);
@@ -112,7 +112,7 @@ async function judgeDetach(nova: Nova, server: Server, volume: Volume, read: Rea
   if (volume.status !== 'in-use' || !attached) return { next: waitForVolume(volume) };
   if (!isResting(server)) return { next: waitForServer(server) };
   const summary = `Detach volume ${volume.id} from server ${server.id}`;
-  const next = refusal ?? step('detach', summary, (call) => nova.detach(server.id, volume, call));
+  const next = refusal ?? step('detach', summary, noEffects, (call) => nova.detach(server.id, volume, call));
   if (!sent) return { next };
 
   const record = await nova.actionOf(server.id, sent, read);

@@ -3,7 +3,7 @@ import type { ServerPower } from '../../../model/stored/goal';
 import { hasLanded, sentStep } from '../../../model/stored/observation';
 import type { LiveObservation, Read, PerformableStep } from '../../cloud';
 import { CallFailure } from '../../errors';
-import { gone, reached, step, waitFor } from '../../next';
+import { gone, reached, noEffects, step, waitFor } from '../../next';
 import { failureOf, type InstanceAction, type Nova } from './nova';
 import { isResting, observeServer, refuseInState, refuseLocked, refuseMissing, type Server } from './server';
 
@@ -89,5 +89,7 @@ function predates({ updated }: Server, { start_time }: InstanceAction): boolean 
 }
 
 function stepOf(nova: Nova, { id }: Server, verb: Verb): PerformableStep {
-  return step(verb, `${verbs[verb].title} server ${id}`, (call) => nova.act(id, verbs[verb].json, call));
+  return step(verb, `${verbs[verb].title} server ${id}`, verb === 'start' ? noEffects : ['stop'], (call) =>
+    nova.act(id, verbs[verb].json, call),
+  );
 }

@@ -51,7 +51,11 @@ export async function planServerGone(
   const summary = `Delete server ${serverId}${force ? ', skipping soft deletion' : ''}`;
   const sent = sentStep(read.sentSteps, name);
   const failure = sent && (await deletionFailure(nova, server, sent, read));
-  return { ...seen, failure, next: step(name, summary, (call) => nova.delete(serverId, force, call)) };
+  return {
+    ...seen,
+    failure,
+    next: step(name, summary, ['stop', 'delete'], (call) => nova.delete(serverId, force, call)),
+  };
 }
 
 /** A deletion whose compute host has died goes on only if it is asked for again. Nova ignores a needless repeat. */
@@ -104,7 +108,12 @@ export async function planVolumeGone(cinder: Cinder, goal: VolumeGone, read: Rea
     return gone(refuse('InvalidInput', message), { location });
   }
   const facts = { exists: true, id: volume.id, name: volume.name, location };
-  return { state: volume.status, stamp: volume.stamp, facts, next: towardsDeletion(cinder, volume, goal.serverId) };
+  return {
+    state: volume.status,
+    stamp: volume.stamp,
+    facts,
+    next: towardsDeletion(cinder, volume, goal.serverId ?? ''),
+  };
 }
 
 function towardsDeletion(cinder: Cinder, volume: Volume, serverId: string): LiveObservation['next'] {
@@ -120,7 +129,7 @@ function towardsDeletion(cinder: Cinder, volume: Volume, serverId: string): Live
   }
   if (attachmentTo(volume, serverId)) return waitFor(`volume ${id}, which is ${status}, to leave server ${serverId}`);
   if (DELETABLE_VOLUME.includes(status))
-    return step('delete-volume', `Delete volume ${id}`, (call) => cinder.delete(id, call));
+    return step('delete-volume', `Delete volume ${id}`, ['delete'], (call) => cinder.delete(id, call));
   if (isUnusable(volume)) {
     return refuse('Conflict', `Volume ${id} cannot be deleted while it is ${status}.`);
   }

@@ -8,14 +8,14 @@ import { Refusal } from '../../errors';
 const UNADDRESSABLE = /\/|[^ -~]|^(detail|summary)$/;
 
 export function validateComputeGoal(goal: Goal): void {
-  if ('serverId' in goal) vetId('serverId', goal.serverId);
-  if ('volumeId' in goal) vetId('volumeId', goal.volumeId);
+  if ('serverId' in goal && goal.serverId) validateId('serverId', goal.serverId);
+  if ('volumeId' in goal) validateId('volumeId', goal.volumeId);
   if (goal.kind === 'serverGone' && Array.isArray(goal.deleteVolumes)) {
-    for (const id of goal.deleteVolumes) vetId('deleteVolumes', id);
+    for (const id of goal.deleteVolumes) validateId('deleteVolumes', id);
   }
 }
 
-function vetId(field: string, id: string): void {
+function validateId(field: string, id: string): void {
   if (UNADDRESSABLE.test(id))
     throw new Refusal('InvalidInput', `${field}: "${id}" is not an OpenStack ID; give a UUID.`);
 }

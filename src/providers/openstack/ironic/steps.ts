@@ -1,7 +1,8 @@
 import { SECOND } from '../../../contract/duration';
+import type { Action } from '../../../contract/effects';
 import type { Call, PerformableStep, Receipt } from '../../cloud';
 import { AttemptFailure } from '../../errors';
-import { step } from '../../next';
+import { noEffects, step } from '../../next';
 import type { IronicApi } from './api';
 import { forgetDirt, noteDirt } from './dirt';
 import { errorOf, isNodeNotFound, reasonOf } from './errors';
@@ -32,6 +33,12 @@ const transitions = {
 
 export type Transition = keyof typeof transitions;
 
+const transitionEffects: Partial<Record<Transition, Action[]>> = {
+  undeploy: ['stop', 'wipe'],
+  'cancel-work': ['stop', 'wipe'],
+  erase: ['wipe'],
+};
+
 /** They lead to `manageable` with the last tenant's data still on the disks. */
 export const LEAVES_DIRTY: Transition[] = ['leave-failed-clean', 'leave-failed-adoption'];
 
@@ -59,16 +66,18 @@ export class Steps {
       if (notes.length > 0) await this.sendPatch(notes, call);
       return this.put(['states', 'provision'], { target, ...parameters }, call);
     };
-    return step(name, summary.split('%').join(this.host), perform);
+    return step(name, summary.split('%').join(this.host), transitionEffects[name] ?? noEffects, perform);
   }
 
   power(request: keyof typeof powerTargets): PerformableStep {
     const [name, target, verb] = powerTargets[request];
-    return step(name, `${verb} host ${this.host}`, (call) => this.put(['states', 'power'], { target }, call));
+    return step(name, `${verb} host ${this.host}`, request === 'on' ? noEffects : ['stop'], (call) =>
+      this.put(['states', 'power'], { target }, call),
+    );
   }
 
   patch(name: string, summary: string, operations: Operation[]): PerformableStep {
-    return step(name, summary, (call) => this.sendPatch(operations, call));
+    return step(name, summary, noEffects, (call) => this.sendPatch(operations, call));
   }
 
   clearClaim(): PerformableStep {
@@ -81,26 +90,29 @@ export class Steps {
 
   createPort(address: string): PerformableStep {
     const json = { node_uuid: this.node.uuid, address };
-    return step('create-port', `Add boot interface ${address} to host ${this.host}`, (call) =>
+    return step('create-port', `Add boot interface ${address} to host ${this.host}`, noEffects, (call) =>
       this.api.write({ method: 'POST', path: ['ports'], json }, call),
     );
   }
 
   clearMaintenance(): PerformableStep {
-    return step('clear-maintenance', `Take host ${this.host} out of maintenance`, (call) =>
+    return step('clear-maintenance', `Take host ${this.host} out of maintenance`, noEffects, (call) =>
       this.api.write({ method: 'DELETE', path: this.path('maintenance') }, call),
     );
   }
 
   setMaintenance(): PerformableStep {
-    return step('set-maintenance', `Put host ${this.host} in maintenance, so that it can be deleted`, (call) =>
-      this.put(['maintenance'], { reason: REMOVAL_REASON }, call),
+    return step(
+      'set-maintenance',
+      `Put host ${this.host} in maintenance, so that it can be deleted`,
+      noEffects,
+      (call) => this.put(['maintenance'], { reason: REMOVAL_REASON }, call),
     );
   }
 
   /** Reading the boot device logs in to the BMC in any state, and changes nothing. `onSuccess` is then applied. */
   probeBmc(onSuccess: Operation[] = []): PerformableStep {
-    return step('probe-bmc', `Check that the BMC of host ${this.host} answers`, async (call) => {
+    return step('probe-bmc', `Check that the BMC of host ${this.host} answers`, noEffects, async (call) => {
       const path = this.path('management', 'boot_device');
       const reply = await this.api.send({ method: 'GET', path, timeoutMs: PROBE_TIMEOUT_MS }, call);
       const reason = reply.ok ? undefined : reasonOf(reply);
@@ -113,7 +125,7 @@ export class Steps {
   }
 
   delete(): PerformableStep {
-    return step('delete', `Delete the record of host ${this.host}`, async (call) => {
+    return step('delete', `Delete the record of host ${this.host}`, ['delete'], async (call) => {
       const reply = await this.api.send({ method: 'DELETE', path: this.path() }, call);
       if (reply.ok || isNodeNotFound(reply, this.node.uuid)) return { requestId: reply.requestId };
       const reason = reasonOf(reply);

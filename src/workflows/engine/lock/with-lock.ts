@@ -10,7 +10,7 @@ import type { LockRequest, UnfinishedWork, LockUpdate } from '../../../model/sto
 import { fingerprint } from '../../../model/stored/observation';
 import { provider } from '../activities';
 import { refusalOrRethrow } from '../failures';
-import { nounFor } from '../goal-words';
+import { definitionOf } from '../../../model/goals';
 import type { Context } from '../context';
 import { stopIfCancelled, within } from '../scopes';
 import { LockHandle, type LockOptions } from './handle';
@@ -89,7 +89,7 @@ async function letSettle(context: Context, looseEnds: UnfinishedWork[]): Promise
 }
 
 async function untilAtRest(context: Context, { cloud, goal }: UnfinishedWork): Promise<void> {
-  const work = `the last holder's work on ${nounFor(goal)}`;
+  const work = `the last holder's work on ${definitionOf(goal).noun}`;
   context.progress.set({ phase: 'settling', activity: `Waiting for ${work} to settle` });
   const activities = provider(`Let ${work} settle`);
   const request = { cloud, goal, trail: [] };

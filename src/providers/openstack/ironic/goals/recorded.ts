@@ -1,7 +1,7 @@
 import type { HostRecorded } from '../../../../model/stored/goal';
 import type { Refuse } from '../../../../model/stored/observation';
 import type { LiveObservation, Call, Read } from '../../../cloud';
-import { reached, refuse, step } from '../../../next';
+import { reached, refuse, noEffects, step } from '../../../next';
 import type { IronicApi } from '../api';
 import type { BmcRecords } from '../bmc-records';
 import { cpuArchOf } from '../hardware';
@@ -20,7 +20,7 @@ export async function planRecorded(
 
   const fields = await bmcs.fields(bmc);
   const json = { uuid: goal.marker, name, ...fields, properties: { cpu_arch: cpuArchOf(architecture) } };
-  const create = step('create', `Create a record for host ${name}`, (call) =>
+  const create = step('create', `Create a record for host ${name}`, noEffects, (call) =>
     api.write({ method: 'POST', path: ['nodes'], json }, call),
   );
   const conflict = bootMac ? await macConflict(api, bootMac, name, read) : undefined;

@@ -1,0 +1,16 @@
+import { z } from 'zod';
+import { id, label } from './fields';
+
+export const effect = z
+  .strictObject({
+    action: z.enum(['stop', 'delete', 'wipe']),
+    kind: z.enum(['server', 'volume', 'host']),
+    id: id.describe("The provider's own ID"),
+    name: z.string().max(1024).optional().describe('For people; never compared'),
+    tenancy: label.optional().describe('For `wipe`: whose data goes'),
+  })
+  .describe('Something that a person must consent to');
+
+export type Effect = z.output<typeof effect>;
+export type Action = Effect['action'];
+export type ResourceKind = Effect['kind'];

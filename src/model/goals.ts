@@ -1,0 +1,110 @@
+import { SECOND } from '../contract/duration';
+import type { Action, ResourceKind } from '../contract/effects';
+import type { Goal, GoalKind, GoalOf, PowerRequest } from './stored/goal';
+import type { Step } from './stored/observation';
+
+/** All that Rackhand knows of a goal, apart from each provider's way to it. */
+export interface GoalDefinition {
+  /** Completes "This cloud cannot …". */
+  offer: string;
+  /** What its observations are about. */
+  target: { kind: ResourceKind; id: string };
+  /** The most that the way to it does to the target. `next` is the step that is due, if that is known. */
+  does: Action[] | ((next?: Step) => Action[]);
+  /** For people, if the target alone does not say it. */
+  noun?: string;
+  /** Completes "Waiting for …" between a write and the first sign of it. */
+  awaited?: string;
+}
+
+const server = (id: string): GoalDefinition['target'] => ({ kind: 'server', id });
+const volume = (id: string): GoalDefinition['target'] => ({ kind: 'volume', id });
+const host = (id: string): GoalDefinition['target'] => ({ kind: 'host', id });
+const stopIfNeeded = (next?: Step): Action[] => (next?.needsStop ? ['stop'] : []);
+
+const goals: { [Kind in GoalKind]: (goal: GoalOf<Kind>) => GoalDefinition } = {
+  serverGone: ({ serverId }) => ({
+    offer: 'terminate servers',
+    target: server(serverId),
+    does: ['stop', 'delete'],
+    awaited: `server ${serverId} to go`,
+  }),
+  volumeGone: ({ volumeId }) => ({
+    offer: 'delete volumes',
+    target: volume(volumeId),
+    does: ['delete'],
+    awaited: `volume ${volumeId} to go`,
+  }),
+  volumeObserved: ({ volumeId }) => ({ offer: 'work with volumes', target: volume(volumeId), does: [] }),
+  volumeAttached: ({ serverId, volumeId }) => ({
+    offer: 'attach volumes',
+    target: server(serverId),
+    does: stopIfNeeded,
+    noun: `volume ${volumeId} on server ${serverId}`,
+    awaited: `volume ${volumeId} to attach to server ${serverId}`,
+  }),
+  volumeDetached: ({ serverId, volumeId }) => ({
+    offer: 'detach volumes',
+    target: server(serverId),
+    does: stopIfNeeded,
+    noun: `volume ${volumeId} on server ${serverId}`,
+    awaited: `volume ${volumeId} to detach from server ${serverId}`,
+  }),
+  serverPower: ({ serverId, power }) => ({
+    offer: 'set the power of servers (a bare-metal host takes hostId)',
+    ...powering(server(serverId), power),
+  }),
+  hostPower: ({ hostId, power }) => ({
+    offer: 'set the power of hosts (a virtual server takes serverId)',
+    ...powering(host(hostId), power),
+  }),
+  hostRecorded: ({ host: { name } }) => ({
+    offer: 'register hosts',
+    target: host(name),
+    does: [],
+    awaited: `the new record of host ${name} to show`,
+  }),
+  hostRegistered: ({ hostId }) => ({ offer: 'register hosts', target: host(hostId), does: [] }),
+  hostInspected: ({ hostId }) => ({ offer: 'inspect hosts', target: host(hostId), does: [] }),
+  hostAllocated: ({ tenancy }) => ({
+    offer: 'choose a host by constraints',
+    target: host(tenancy),
+    does: [],
+    noun: 'the pool of hosts',
+  }),
+  hostProvisioned: ({ hostId }) => ({ offer: 'provision hosts', target: host(hostId), does: [] }),
+  hostReleased: ({ hostId }) => ({ offer: 'deprovision hosts', target: host(hostId), does: ['stop', 'wipe'] }),
+  hostRemoved: ({ hostId }) => ({ offer: 'remove hosts', target: host(hostId), does: ['delete'] }),
+  hostObserved: ({ hostId }) => ({ offer: 'work with hosts', target: host(hostId), does: [] }),
+  reservationObserved: ({ reservationId }) => ({
+    offer: 'watch hardware reservations',
+    target: host(reservationId),
+    does: [],
+    noun: `reservation ${reservationId}`,
+  }),
+};
+
+function powering(target: GoalDefinition['target'], power: PowerRequest): Omit<GoalDefinition, 'offer'> {
+  const awaited = `${target.kind} ${target.id} to ${power === 'reboot' ? 'reboot' : `power ${power}`}`;
+  return { target, does: power === 'on' ? [] : ['stop'], awaited };
+}
+
+export function definitionOf(goal: Goal): Required<GoalDefinition> {
+  const definition = goals[goal.kind](goal as never);
+  const { noun = `${definition.target.kind} ${definition.target.id}` } = definition;
+  return { awaited: `${noun} to act on the request`, ...definition, noun };
+}
+
+export function actionsOf(goal: Goal, next?: Step): Action[] {
+  const { does } = definitionOf(goal);
+  return typeof does === 'function' ? does(next) : does;
+}
+
+export function destroys(action: Action): boolean {
+  return action !== 'stop';
+}
+
+/** How long an accepted write may show no effect at all before it counts as quietly dropped. */
+export function patienceMsFor(goal: Goal): number {
+  return (actionsOf(goal).some(destroys) ? 30 : 10) * SECOND;
+}
