@@ -62,6 +62,7 @@ const hostSpec = z.strictObject({
   bmc,
   bootMac: macAddress.optional().describe('The interface that the host boots from'),
   architecture: label.default('amd64').describe('Such as `amd64` or `arm64`'),
+  resourceClass: label.max(80).optional().describe('On Ironic, the class by which Nova schedules the node'),
   adopt: flag('The host already runs something: record it as provisioned, and leave it untouched'),
 });
 

@@ -20,8 +20,11 @@ export function powerOf({ serverId, hostId = '', power }: Parsed<'setPower'>): S
   return serverId ? { kind: 'serverPower', serverId, power } : { kind: 'hostPower', hostId, power };
 }
 
-export function recordOf({ name, bmc, bootMac, architecture, adopt }: HostSpec, marker: string): HostRecorded {
-  return { kind: 'hostRecorded', host: { name, bmc, bootMac, architecture, adopt }, marker };
+export function recordOf(
+  { name, bmc, bootMac, architecture, resourceClass, adopt }: HostSpec,
+  marker: string,
+): HostRecorded {
+  return { kind: 'hostRecorded', host: { name, bmc, bootMac, architecture, resourceClass, adopt }, marker };
 }
 
 export function allocationOf({ constraints = {} }: Parsed<'provisionHost'>, tenancy: string): HostAllocated {

@@ -107,6 +107,8 @@ export interface Facts extends Identity {
   hardware?: Hardware;
   /** An operator, not the provider itself, put the host in maintenance. */
   maintenance?: boolean;
+  /** The host is in maintenance, whether an operator or the provider itself put it there. */
+  inMaintenance?: boolean;
   /** The BMC details or the worker's secret differ from what the provider has. */
   bmcOutdated?: boolean;
   /** The hardware reservation that the host stands on. */
