@@ -1,4 +1,4 @@
-import type { z } from 'zod';
+import { z } from 'zod';
 import { oneLine } from '../contract/text';
 import { ConfigError } from './errors';
 import { readTextFile } from './text-file';
@@ -24,6 +24,20 @@ export class ConfigNode {
 
   get value(): unknown {
     return this.tree.value;
+  }
+
+  get line(): number {
+    return this.tree.line;
+  }
+
+  /** Of a scalar without quotes: the lines that YAML folded into it. */
+  get lines(): string[] {
+    return this.tree.lines ?? [];
+  }
+
+  /** The items of a list, or none where there is no value. Throws `ConfigError` for anything else. */
+  get items(): ConfigNode[] {
+    return this.parse(z.array(z.unknown()).optional())?.map((_, index) => this.at(index)) ?? [];
   }
 
   /** The keys of a mapping, including those with no value. */

@@ -3,6 +3,7 @@ import { z } from 'zod';
 import type { Environment } from './environment';
 import { ConfigError } from './errors';
 import { type ConfigNode, readConfigFile } from './file';
+import { protectionLists, protectionMatch, Protections } from './protection';
 import { hold } from './redaction';
 import { readTextFile } from './text-file';
 import { positiveNumber, text } from './values';
@@ -34,11 +35,11 @@ export interface RackhandConfig {
   cloudNames: string[];
   /** Throws `ConfigError` for a broken entry, which leaves the other entries usable. */
   cloud(name: string): CloudEntry | undefined;
-  protectedCount: number;
-  isProtected(idOrName: string): boolean;
+  protections: Protections;
 }
 
 const editorRate = z.number().min(MIN_RATE).optional();
+const editorProtection = z.array(z.union([z.string().min(1), z.number(), protectionMatch])).nullish();
 
 /** The file as an editor sees it, for `z.toJSONSchema`. The loader below reads the same keys from text. */
 export const rackhandConfigSchema = z
@@ -55,27 +56,20 @@ export const rackhandConfigSchema = z
       )
       .nullish()
       .describe("Clouds by name, with their provider's own keys"),
-    protected: z
-      .array(z.union([z.string().min(1), z.number()]))
-      .nullish()
-      .describe('IDs and host names that must never be torn down'),
+    protected: editorProtection.describe('IDs, names, patterns and matches that are never deleted or wiped'),
+    protectedUnlessApproved: editorProtection.describe('The same, except by a fleet that a second person approves'),
   })
   .meta({ title: 'rackhand.yaml' });
 
 const rate = positiveNumber.refine((value) => value >= MIN_RATE, `must be at least ${MIN_RATE}`).optional();
 const version = z.literal('1', 'must be 1; a later version needs a later Rackhand').optional();
 
-// An entry that can match nothing would protect nothing, without a word.
-const protectedEntry = text.refine(
-  (entry) => !/[,\n]|\s-\s|^-\s/.test(entry) && protectionKey(entry) !== '',
-  'must be one ID or host name; give each its own list item',
-);
-
 const fileSchema = z.strictObject({
   version,
   requestsPerSecond: rate,
   clouds: z.record(z.string(), z.unknown()).optional(),
-  protected: z.array(protectedEntry).optional(),
+  protected: z.unknown().optional(),
+  protectedUnlessApproved: z.unknown().optional(),
 } satisfies Record<keyof typeof rackhandConfigSchema.shape, z.ZodType>);
 
 const entrySchema = z.object({ provider: text.optional(), requestsPerSecond: rate });
@@ -91,22 +85,17 @@ export function loadRackhandConfig(env: Environment): RackhandConfig {
   const cloudNames = clouds?.keys ?? [];
   for (const name of cloudNames) {
     // One indentation too many must not switch protection off.
-    const misplaced = name === 'protected' ? clouds?.at(name) : clouds?.at(name, 'protected');
-    if (misplaced?.value !== undefined) throw misplaced.problem('belongs at the top level of the file');
+    for (const list of protectionLists) {
+      const misplaced = name === list ? clouds?.at(name) : clouds?.at(name, list);
+      if (misplaced?.value !== undefined) throw misplaced.problem('belongs at the top level of the file');
+    }
   }
-  const protectedKeys = new Set(file?.protected?.map(protectionKey));
   return {
     requestsPerSecond: file?.requestsPerSecond,
     cloudNames,
     cloud: (name) => (clouds && cloudNames.includes(name) ? entryOf(name, clouds.at(name)) : undefined),
-    protectedCount: protectedKeys.size,
-    isProtected: (idOrName) => protectedKeys.has(protectionKey(idOrName)),
+    protections: new Protections(root),
   };
-}
-
-function protectionKey(idOrName: string): string {
-  const bare = idOrName.normalize('NFKC').replace(/[\s\p{Cf}]/gu, '');
-  return bare.slice(bare.lastIndexOf('/') + 1).toLowerCase();
 }
 
 function entryOf(name: string, node: ConfigNode): CloudEntry {

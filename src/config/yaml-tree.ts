@@ -38,6 +38,8 @@ export interface Tree {
   line: number;
   value: unknown;
   children?: Map<string, Tree>;
+  /** Of a scalar without quotes: the lines that YAML folded into it. */
+  lines?: string[];
 }
 
 export interface YamlOptions {
@@ -46,7 +48,7 @@ export interface YamlOptions {
 }
 
 export function parseTree(path: string, source: string, options: YamlOptions): Tree {
-  return new TreeBuilder(path, options).parse(source.replace(/\r\n?/g, '\n'));
+  return new TreeBuilder(path, source.replace(/\r\n?/g, '\n'), options).parse();
 }
 
 class TreeBuilder {
@@ -56,10 +58,12 @@ class TreeBuilder {
 
   constructor(
     private readonly path: string,
+    private readonly source: string,
     private readonly options: YamlOptions,
   ) {}
 
-  parse(source: string): Tree {
+  parse(): Tree {
+    const { source } = this;
     const document = parseDocument(source, {
       schema: 'failsafe',
       merge: false,
@@ -114,7 +118,8 @@ class TreeBuilder {
     if (!isScalar(node)) return { line, value: undefined };
     const text = node.source ?? '';
     const isNull = node.type === 'PLAIN' && !node.tag?.endsWith(':str') && NULL.test(text);
-    return { line, value: isNull ? undefined : text };
+    const typed = node.type === 'PLAIN' && node.range ? this.source.slice(node.range[0], node.range[1]) : undefined;
+    return { line, value: isNull ? undefined : text, lines: typed?.split('\n').map((part) => part.trim()) };
   }
 
   private buildMap(node: YAMLMap, depth: number): Tree {

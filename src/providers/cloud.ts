@@ -54,6 +54,8 @@ export interface Call {
   readonly signal?: AbortSignal;
   /** Overrides each request's own limit. The wait for the request budget does not count. */
   readonly timeoutMs?: number;
+  /** Awaited after the rate limiter, right before each request but a GET leaves. If it throws, that one is not sent. */
+  readonly beforeSend?: () => Promise<void>;
 }
 
 export interface Read extends Call {

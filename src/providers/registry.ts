@@ -1,8 +1,10 @@
 import { ConfigError } from '../config/errors';
+import type { Protection, Protections } from '../config/protection';
 import { type CloudEntry, loadRackhandConfig, type RackhandConfig } from '../config/rackhand-config';
 import { scrub } from '../config/redaction';
 import { type Secrets, secretsIn } from '../config/secrets';
 import { oneLine } from '../contract/text';
+import type { Identity } from '../model/stored/observation';
 import { LRUCache } from 'lru-cache';
 import type { Cloud } from './cloud';
 import { equinixMetal } from './equinix-metal';
@@ -76,7 +78,21 @@ export class Clouds {
   }
 
   isProtected(idOrName: string): boolean {
-    return this.config.isProtected(idOrName);
+    return this.protectsId(idOrName);
+  }
+
+  /** `protected` wins over `protectedUnlessApproved`. A value that the provider withholds counts as a match. */
+  protectionOf(resource: Identity): Protection | undefined {
+    return this.protections.of(resource);
+  }
+
+  /** For the check before any call: whether `protected` certainly covers what a caller spelt this way. */
+  protectsId(idOrName: string): boolean {
+    return this.protections.hasId(idOrName);
+  }
+
+  get protections(): Protections {
+    return this.config.protections;
   }
 
   private open(name: string): Cloud | undefined {

@@ -3,7 +3,6 @@ import type { Client } from '@temporalio/client';
 import type { Logger } from '@temporalio/common';
 import { GracefulShutdownPeriodExpiredError, NativeConnection, type Worker } from '@temporalio/worker';
 import { ConfigError } from '../config/errors';
-import { loadRackhandConfig } from '../config/rackhand-config';
 import { SECOND } from '../contract/duration';
 import { messageOf } from '../contract/text';
 import type { Environment } from '../config/environment';
@@ -55,7 +54,7 @@ async function serve(env: Environment, logger: Logger, stop: AbortSignal): Promi
 
   const { address } = settings.connection;
   // A missing or emptied rackhand.yaml is valid, so say how much it protects.
-  const { protectedCount } = loadRackhandConfig(env);
+  const protectedCount = clouds.protections.count('protected');
   logger.info('Starting', { address, namespace, taskQueue, clouds: clouds.names(), protectedCount });
   for (const problem of clouds.problems()) logger.warn(problem);
   if (clouds.names().length === 0) logger.warn('No cloud is configured, so every workflow will be refused');

@@ -3,7 +3,6 @@ import { z } from 'zod';
 import { loadRackhandConfig, rackhandConfigSchema } from '../../src/config/rackhand-config';
 import { fileWith, folderWith } from './scratch';
 
-const UUID = '0f798a90-a89e-4baa-b6bb-807f5e304f03';
 const load = (content: string) => loadRackhandConfig({ RACKHAND_CONFIG: fileWith(content) });
 
 describe('rackhand.yaml', () => {
@@ -17,16 +16,14 @@ describe('rackhand.yaml', () => {
     expect(settings.path('ca.pem')).toBe(join(file, '..', 'ca.pem'));
   });
 
-  it('protects every spelling of an ID or name', () => {
-    const config = load(`version: 1\nprotected:\n  - fr-par-1/${UUID.toUpperCase()}\n  - " DB-1\u200b"\n  - 004711`);
-    expect([UUID, `nl-ams-1/${UUID}`, 'db-1 ', '004711'].map(config.isProtected)).toEqual([true, true, true, true]);
-    expect(['db-10', '4711', ''].map(config.isProtected)).toEqual([false, false, false]);
-  });
-
   it.each([
     ['protectd: [db-1]', 'line 1: protectd: is not a known key'],
     ['protected: db-1', 'protected: must be a list'],
-    ['protected:\n  - id: db-1', 'line 2: protected.0: must be text'],
+    ['protected:\n  - id: db-1', 'line 2: protected.0.id: is not a known key (known: name, tags, zone, ids)'],
+    ['protected:\n  - name:', 'line 2: protected.0: must give at least one of'],
+    ['protected: [{tags: []}]', 'must list at least one tag'],
+    ['protectedUnlessApproved: [{power: on}]', 'power: is not a known key'],
+    ['clouds:\n  protectedUnlessApproved: [db-1]', 'belongs at the top level'],
     ['protected:\n  - db-1, db-2', 'give each its own list item'],
     ['protected:\n  - db-1\n    - db-2', 'give each its own list item'],
     ['protected:\n  - db-1\n  -db-2', 'not valid YAML'],

@@ -69,6 +69,6 @@ describe.each(releases)('what release %s stored', (release) => {
       sandbox: 'openstack',
     });
     const ids = ['DB-Primary', '6f1c2b1e-8a53-4d0c-9f47-2f6d1f0a7c11', 'db-replica'];
-    expect(ids.map((id) => clouds.isProtected(id))).toEqual([true, true, false]);
+    expect(ids.map((id) => clouds.protectsId(id))).toEqual([true, true, false]);
   });
 });

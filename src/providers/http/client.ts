@@ -76,6 +76,7 @@ export class HttpClient {
   private async exchange(spec: HttpRequest, call: Call): Promise<Reply> {
     const { service } = this.options;
     await this.pacer.admit(call);
+    if (spec.method !== 'GET') await call.beforeSend?.();
     const timeoutMs = call.timeoutMs ?? spec.timeoutMs ?? DEFAULT_TIMEOUT_MS;
     const abort = new AbortController();
     const timer = setTimeout(() => abort.abort(new Error(`no whole reply within ${timeoutMs / SECOND} s`)), timeoutMs);
