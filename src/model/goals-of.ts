@@ -27,8 +27,9 @@ export function recordOf(
   return { kind: 'hostRecorded', host: { name, bmc, bootMac, architecture, resourceClass, adopt }, marker };
 }
 
-export function allocationOf({ constraints = {} }: Parsed<'provisionHost'>, tenancy: string): HostAllocated {
-  return { kind: 'hostAllocated', constraints, tenancy };
+export function allocationOf(input: Parsed<'provisionHost'>, tenancy: string): HostAllocated {
+  const { constraints = {}, image, userDataSecret } = input;
+  return { kind: 'hostAllocated', constraints, tenancy, image, userDataSecret };
 }
 
 export function deploymentOf(

@@ -109,6 +109,9 @@ export interface HostAllocated {
   kind: 'hostAllocated';
   constraints: Constraints;
   tenancy: string;
+  /** What is deployed next. No host is taken if that would be refused. */
+  image?: string;
+  userDataSecret?: string;
 }
 
 /**
