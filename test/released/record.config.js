@@ -4,8 +4,9 @@ const { transform, globalSetup, globalTeardown } = projects.find(({ displayName 
 
 module.exports = {
   rootDir: '../..',
-  roots: ['<rootDir>/test/released'],
-  testMatch: ['**/record.ts'],
+  roots: ['<rootDir>/test/released/record'],
+  testMatch: ['**/*.ts', '!**/recorder.ts'],
+  maxWorkers: 1,
   testTimeout,
   transform,
   globalSetup,

@@ -1,38 +1,9 @@
-// `npm run record-histories`: stores this version's histories, which every later version must replay.
-import { existsSync, mkdirSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
-import type { WorkflowHandle } from '@temporalio/client';
-import { historyToJSON } from '@temporalio/common/lib/proto-utils';
-import { version } from '../../package.json';
-import { eventually } from '../support/eventually';
-import { endOf, quickRetry, statusOf, useRig } from '../support/rig';
+// Each workflow's usual course.
+import { eventually } from '../../support/eventually';
+import { statusOf } from '../../support/rig';
+import { expectEnd, hostNamed, image, openstack, save, scaleway, useRecordingRig } from './recorder';
 
-const folder = join(__dirname, version, 'histories');
-if (existsSync(folder)) throw new Error(`${folder} exists. Released histories are never rewritten: raise the version.`);
-mkdirSync(folder, { recursive: true });
-
-const rig = useRig({ files: { 'secrets/bmc/rack': 'username: admin\npassword: sandbox-bmc-password\n' } });
-const openstack = { cloud: 'sandbox', retry: quickRetry, reason: 'Recorded for replay', requestedBy: 'rackhand' };
-const scaleway = { ...openstack, cloud: 'scaleway' };
-const image = { image: 'http://images.invalid/os.qcow2', imageChecksum: 'a'.repeat(64) };
-const hostNamed = (name: string) => ({
-  name,
-  bmc: { driver: 'redfish', address: `https://${name}.invalid`, credentialsSecret: 'rack' },
-});
-
-async function save(name: string, handle: WorkflowHandle) {
-  // Stack traces and identities describe the recording machine, and play no part in replay.
-  const history = JSON.parse(historyToJSON(await handle.fetchHistory()), (key, value) =>
-    ['stackTrace', 'identity', 'binaryChecksum'].includes(key) ? undefined : value,
-  );
-  const text = JSON.stringify({ workflowId: handle.workflowId, history });
-  writeFileSync(join(folder, `${name}.json`), `${text.replace(/\d+@[\w.-]+-([0-9a-f]{32})/g, 'worker-$1')}\n`);
-}
-
-async function expectEnd(name: string, handle: WorkflowHandle, status = 'COMPLETED') {
-  expect(await endOf(handle)).toBe(status);
-  await save(`${name}.${status.toLowerCase()}`, handle);
-}
+const rig = useRecordingRig();
 
 /** Saves the workflow while the provider is held in mid-work, and again once it has finished. */
 async function expectBothEnds(name: string, input: object, hold: { arrived: Promise<unknown>; release(): void }) {
@@ -43,12 +14,6 @@ async function expectBothEnds(name: string, input: object, hold: { arrived: Prom
   hold.release();
   await expectEnd(name, handle);
 }
-
-beforeAll(async () => {
-  // Keyword and KeywordList, so that the histories hold the upserts.
-  const searchAttributes = { RackhandCloud: 2, RackhandResource: 7, RackhandPhase: 2, RackhandErrorType: 2 };
-  await rig.client.connection.operatorService.addSearchAttributes({ namespace: 'default', searchAttributes });
-});
 
 test.concurrent('servers and volumes', async () => {
   const { nova, cinder } = rig.sandbox.openstack;
