@@ -14,6 +14,13 @@ jest.setTimeout(300_000);
 /** By operation, as the README lists them. `delay` and `wait` are in seconds; a `fail` of -1 means always. */
 export type Faults = Partial<Record<'fail' | 'delay' | 'wait', Record<string, number>>>;
 
+export interface ServerFields extends Record<string, unknown> {
+  zone?: 'zone-a' | 'zone-b';
+  /** `compute-1` to `compute-4`. The odd ones are in `zone-a`. */
+  host?: string;
+  metadata?: Record<string, string>;
+}
+
 export interface LoggedRequest {
   service: string;
   method: string;
@@ -42,14 +49,18 @@ export class Lab {
     return this.read('clouds.yaml');
   }
 
-  /** An ACTIVE server. `fields` add to Nova's request. */
-  async seedServer(faults: Faults = {}, fields: object = {}): Promise<string> {
-    const server = { name: nameFor('server'), imageRef: LAB_IMAGE, flavorRef: '1', networks: 'none', ...fields };
-    const created = await this.demo.call('nova', 'POST', '/servers', {
-      server: { ...server, metadata: labKeys(faults) },
+  /**
+   * An ACTIVE server, with `fields` added to Nova's request. A `zone` pins it to that zone. A `host` leaves it free to
+   * migrate to any other, and the server then belongs to `admin`, who alone may choose one.
+   */
+  async seedServer(faults: Faults = {}, { zone, metadata, ...fields }: ServerFields = {}): Promise<string> {
+    const server = { name: nameFor('server'), imageRef: LAB_IMAGE, flavorRef: '1', networks: 'none', availability_zone: zone, ...fields };
+    const owner = fields.host ? this.admin : this.demo;
+    const created = await owner.call('nova', 'POST', '/servers', {
+      server: { ...server, metadata: { ...metadata, ...labKeys(faults) } },
     });
     const { id } = created.server;
-    await eventually(async () => (await this.demo.server(id)).status === 'ACTIVE', `server ${id} to be built`, 110_000);
+    await eventually(async () => (await owner.server(id)).status === 'ACTIVE', `server ${id} to be built`, 110_000);
     return id;
   }
 
