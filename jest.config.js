@@ -14,7 +14,12 @@ module.exports = {
   projects: [
     { displayName: 'unit', transform, roots: roots('unit', 'config', 'providers', 'sandbox') },
     { displayName: 'temporal', ...onTemporal, roots: roots('workflows', 'product', 'released') },
-    { displayName: 'upgrade', ...onTemporal, globalSetup: '<rootDir>/test/upgrade/global-setup.js', roots: roots('upgrade') },
+    {
+      displayName: 'upgrade',
+      ...onTemporal,
+      globalSetup: '<rootDir>/test/upgrade/global-setup.js',
+      roots: roots('upgrade'),
+    },
     { displayName: 'lab', ...onTemporal, roots: roots('lab') },
   ],
 };

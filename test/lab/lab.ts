@@ -54,7 +54,14 @@ export class Lab {
    * migrate to any other, and the server then belongs to `admin`, who alone may choose one.
    */
   async seedServer(faults: Faults = {}, { zone, metadata, ...fields }: ServerFields = {}): Promise<string> {
-    const server = { name: nameFor('server'), imageRef: LAB_IMAGE, flavorRef: '1', networks: 'none', availability_zone: zone, ...fields };
+    const server = {
+      name: nameFor('server'),
+      imageRef: LAB_IMAGE,
+      flavorRef: '1',
+      networks: 'none',
+      availability_zone: zone,
+      ...fields,
+    };
     const owner = fields.host ? this.admin : this.demo;
     const created = await owner.call('nova', 'POST', '/servers', {
       server: { ...server, metadata: { ...metadata, ...labKeys(faults) } },

@@ -45,7 +45,10 @@ test('around clock changes, a window is open exactly while the local clock shows
   const anyCase = fc.record({
     change: fc.constantFrom(...changes),
     shift: fc.integer({ min: -DAY, max: DAY / 8 }),
-    times: fc.uniqueArray(time.map((parts) => parts.join(':')), { minLength: 2, maxLength: 2 }),
+    times: fc.uniqueArray(
+      time.map((parts) => parts.join(':')),
+      { minLength: 2, maxLength: 2 },
+    ),
     days: fc.subarray([...WEEKDAYS], { minLength: 3 }),
   });
   const property = fc.property(anyCase, ({ change: [timeZone, at], shift, times: [from, to], days }) => {
@@ -65,7 +68,11 @@ test('around clock changes, a window is open exactly while the local clock shows
     const now = utc(at) + shift;
     const { open, closesAt, opensAt } = windowAt({ from, to, days, timeZone }, now);
     const first = nextChange(now);
-    expect([open, ...(open ? [closesAt, opensAt] : [opensAt, closesAt])]).toEqual([inside(now), first, nextChange(first)]);
+    expect([open, ...(open ? [closesAt, opensAt] : [opensAt, closesAt])]).toEqual([
+      inside(now),
+      first,
+      nextChange(first),
+    ]);
   });
   fc.assert(property, { seed: 14, numRuns: 150 });
 });
@@ -84,6 +91,9 @@ test.each([
   expect(() => parseWith(maintenanceWindow, { ...paris('02:00', '05:00'), ...change }, 'window')).toThrow(message);
 });
 
-test.each(['UTC', 'Europe/Paris', 'Etc/GMT+5', 'America/Argentina/Buenos_Aires'])('the zone %s is accepted', (timeZone) => {
-  expect(maintenanceWindow.parse({ from: '00:00', to: '24:00', timeZone }).timeZone).toBe(timeZone);
-});
+test.each(['UTC', 'Europe/Paris', 'Etc/GMT+5', 'America/Argentina/Buenos_Aires'])(
+  'the zone %s is accepted',
+  (timeZone) => {
+    expect(maintenanceWindow.parse({ from: '00:00', to: '24:00', timeZone }).timeZone).toBe(timeZone);
+  },
+);

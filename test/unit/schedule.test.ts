@@ -128,7 +128,12 @@ const anyVolume = fc.constantFrom(undefined, undefined, 'u', 'v', 'w');
 
 test('no limit is passed, shared resources keep their order, and nobody waits who could start', () => {
   const anyMember = fc
-    .record({ server: fc.nat(7), second: optional(fc.nat(20)), volume: anyVolume, group: fc.constantFrom(undefined, 'a', 'b', 0) })
+    .record({
+      server: fc.nat(7),
+      second: optional(fc.nat(20)),
+      volume: anyVolume,
+      group: fc.constantFrom(undefined, 'a', 'b', 0),
+    })
     .map(({ server, second, volume, group }) => ({
       group,
       volume,
@@ -141,7 +146,10 @@ test('no limit is passed, shared resources keep their order, and nobody waits wh
     canary: optional(upTo(3)),
     cooldown: optional(upTo(5)),
   });
-  const anyEvent = fc.tuple(fc.nat(9), fc.constantFrom<Event>('changed', 'unchanged', 'skipped', 'holding', 'put-back'));
+  const anyEvent = fc.tuple(
+    fc.nat(9),
+    fc.constantFrom<Event>('changed', 'unchanged', 'skipped', 'holding', 'put-back'),
+  );
   const many = <T>(value: fc.Arbitrary<T>) => fc.array(value, { maxLength: 25, size: 'max' });
   const property = fc.property(many(anyMember), anyLimits, many(anyEvent), (members, limits, events) => {
     expect(new Set(new Simulation(members, limits).play(events)).size).toBe(members.length);
@@ -188,11 +196,27 @@ function releasedChoice(waiting: Numbered[], busy: Set<unknown>, slots: number, 
 test('with servers alone, it chooses as release 0.1.0 did', () => {
   const anyMember = fc.record({ resources: fc.tuple(fc.nat(5)), volume: anyVolume });
   const anyMembers = fc.array(anyMember, { maxLength: 40, size: 'max' }).map(numbered);
-  const property = fc.property(anyMembers, fc.array(anyMember, { maxLength: 4 }), upTo(9), fc.nat(5), (waiting, running, concurrency, maxBatches) => {
-    const { batches, wakeAt } = nextMembers({ limits: { concurrency }, rollout: {}, waiting, running, now: 0, maxBatches });
-    const busy = new Set(running.map(({ resources }) => resources[0]));
-    expect([batches, wakeAt]).toEqual([releasedChoice(waiting, busy, concurrency - running.length, maxBatches), undefined]);
-  });
+  const property = fc.property(
+    anyMembers,
+    fc.array(anyMember, { maxLength: 4 }),
+    upTo(9),
+    fc.nat(5),
+    (waiting, running, concurrency, maxBatches) => {
+      const { batches, wakeAt } = nextMembers({
+        limits: { concurrency },
+        rollout: {},
+        waiting,
+        running,
+        now: 0,
+        maxBatches,
+      });
+      const busy = new Set(running.map(({ resources }) => resources[0]));
+      expect([batches, wakeAt]).toEqual([
+        releasedChoice(waiting, busy, concurrency - running.length, maxBatches),
+        undefined,
+      ]);
+    },
+  );
   fc.assert(property, { seed: 11, numRuns: 500 });
 });
 

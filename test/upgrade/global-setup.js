@@ -12,7 +12,18 @@ function buildRelease(folder) {
   mkdirSync(join(root, '.cache'), { recursive: true });
   const cwd = mkdtempSync(`${folder}-`);
   const run = (command, ...args) => execFileSync(command, args, { cwd, stdio: 'inherit' });
-  run('git', '-C', root, 'archive', '--output', join(cwd, 'sources.tar'), COMMIT, 'src', 'package.json', 'tsconfig.json');
+  run(
+    'git',
+    '-C',
+    root,
+    'archive',
+    '--output',
+    join(cwd, 'sources.tar'),
+    COMMIT,
+    'src',
+    'package.json',
+    'tsconfig.json',
+  );
   run('tar', '-xf', 'sources.tar');
   run(process.execPath, require.resolve('typescript/bin/tsc'), '--noCheck', '--declaration', 'false');
   run(process.execPath, join('dist', 'build', 'bundle.js'));

@@ -129,7 +129,11 @@ export function nextMembers<M extends Member>(situation: Situation<M>): Choice<M
 }
 
 /** Those with nobody ahead of them. A volume change brings along those that follow it on other volumes of its server. */
-function readyBatches<M extends Member>(waiting: readonly M[], running: readonly Member[], size: number): [M, ...M[]][] {
+function readyBatches<M extends Member>(
+  waiting: readonly M[],
+  running: readonly Member[],
+  size: number,
+): [M, ...M[]][] {
   const taken = new Set(running.flatMap(({ resources }) => resources));
   const batches: [M, ...M[]][] = [];
   const growing = new Map<Key | undefined, M[]>();

@@ -5,7 +5,18 @@ import { eventually } from '../../support/eventually';
 import { childOf, terminating } from '../../support/fleet';
 import { quickRetry, statusOf } from '../../support/rig';
 import { Scene } from '../../support/scaleway-scene';
-import { expectEnd, hostNamed, image, inPhase, maas, openstack, otherImage, save, scaleway, useRecordingRig } from './recorder';
+import {
+  expectEnd,
+  hostNamed,
+  image,
+  inPhase,
+  maas,
+  openstack,
+  otherImage,
+  save,
+  scaleway,
+  useRecordingRig,
+} from './recorder';
 
 const rig = useRecordingRig();
 const nova = () => rig.sandbox.openstack.nova;
@@ -14,7 +25,8 @@ const ironic = () => rig.sandbox.openstack.ironic;
 const longBackoff = { retry: { initialInterval: '1h' } };
 
 const start = (name: string, input: object) => rig.start(name.split('.')[0]!, { ...openstack, ...input });
-const record = async (name: string, input: object, status?: string) => expectEnd(name, await start(name, input), status);
+const record = async (name: string, input: object, status?: string) =>
+  expectEnd(name, await start(name, input), status);
 const member = (workflow: string, input: object) => ({ workflow, input: { cloud: 'sandbox', ...input } });
 
 async function dryAndReal(name: string, input: object) {
@@ -170,7 +182,9 @@ test.concurrent('MAAS', async () => {
   const allocation = rig.sandbox.faults.hold({ write: true, where: ({ query }) => query.op === 'allocate' }, 'after');
   const late = await start('provisionHost', { ...order, timeout: '15s' });
   await allocation.arrived;
-  await eventually(async () => (await late.fetchHistory()).events?.some((event) => event.activityTaskCancelRequestedEventAttributes));
+  await eventually(async () =>
+    (await late.fetchHistory()).events?.some((event) => event.activityTaskCancelRequestedEventAttributes),
+  );
   allocation.release();
   await expectEnd('provisionHost.pool.late', late, 'FAILED');
   expect(rig.sandbox.maas.machine(id)?.status).toBe('Allocated');
@@ -247,7 +261,10 @@ test.concurrent('fleets that are rejected, halted and cancelled', async () => {
 
   const [first, second] = servers.map(({ behaviour }) => behaviour.hold('destroy'));
   const locked = terminating(nova().addServer({ locked: true }).id);
-  const halted = await rig.start('runFleet', { operations: [operations[0], locked, locked, operations[1]], concurrency: 2 });
+  const halted = await rig.start('runFleet', {
+    operations: [operations[0], locked, locked, operations[1]],
+    concurrency: 2,
+  });
   await inPhase(halted, 'halting');
   first!.release();
   await expectEnd('runFleet.halted', halted);

@@ -23,7 +23,8 @@ async function expectRuns(name: string, handle: WorkflowHandle) {
   let count = 0;
   while (runId) {
     const run = rig.client.workflow.getHandle(handle.workflowId, runId);
-    runId = (await run.fetchHistory()).events?.at(-1)?.workflowExecutionContinuedAsNewEventAttributes?.newExecutionRunId;
+    runId = (await run.fetchHistory()).events?.at(-1)?.workflowExecutionContinuedAsNewEventAttributes
+      ?.newExecutionRunId;
     await save(`${name}.run-${++count}.${runId ? 'continued' : 'completed'}`, run);
   }
   expect(count).toBeGreaterThan(1);

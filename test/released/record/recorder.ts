@@ -8,7 +8,12 @@ import { endOf, quickRetry, statusOf, useRig } from '../../support/rig';
 
 const folder = join(__dirname, '..', version, 'histories');
 
-export const openstack = { cloud: 'sandbox', retry: quickRetry, reason: 'Recorded for replay', requestedBy: 'rackhand' };
+export const openstack = {
+  cloud: 'sandbox',
+  retry: quickRetry,
+  reason: 'Recorded for replay',
+  requestedBy: 'rackhand',
+};
 export const scaleway = { ...openstack, cloud: 'scaleway' };
 export const maas = { ...openstack, cloud: 'maas' };
 export const image = { image: 'http://images.invalid/os.qcow2', imageChecksum: 'a'.repeat(64) };
