@@ -27,7 +27,9 @@ const provision = (hostId: string, more: Partial<GoalOf<'hostProvisioned'>> = {}
   drive(cloud, { kind: 'hostProvisioned', hostId, tenancy: TENANCY, image: 'jammy', ...more });
 const release = async (hostId: string, more: Partial<GoalOf<'hostReleased'>> = {}) =>
   drive(cloud, { kind: 'hostReleased', hostId, tenancy: (await observeHost(hostId)).tenancy ?? null, ...more });
-const allocate = (constraints = {}) => drive(cloud, { kind: 'hostAllocated', constraints, tenancy: TENANCY });
+const allocate = (constraints = {}, more: Partial<GoalOf<'hostAllocated'>> = {}) =>
+  drive(cloud, { kind: 'hostAllocated', constraints, tenancy: TENANCY, ...more });
+const nextOf = async (driven: ReturnType<typeof drive>) => (await driven).reading.next;
 const hostAt = (address: string, more: Partial<HostSpec> = {}): HostSpec => ({
   name: 'node-1',
   bmc: { driver: 'ipmi', address, credentialsSecret: 'good' },
@@ -40,6 +42,8 @@ async function register(host: HostSpec) {
   const { reading } = await drive(cloud, { kind: 'hostRecorded', host, marker: MARKER });
   return drive(cloud, { kind: 'hostRegistered', hostId: reading.facts.id!, host });
 }
+const adopt = async () =>
+  (await register(hostAt(maas.addBmc({ power: 'on' }).address, { adopt: true }))).reading.facts.id!;
 
 beforeAll(() => {
   for (const folder of ['bmc', 'user-data']) mkdirSync(join(secretsDir, folder));
@@ -187,6 +191,21 @@ describe('deprovisioning on MAAS', () => {
     expect([machine.erasures, failed.erasures]).toEqual([1, 1]);
   });
 
+  it('counts an erasure that the BMC keeps from starting, and says that the disks are not wiped', async () => {
+    const { id } = maas.addMachine({ status: 'Deployed' });
+    maas.bmc(id).password = 'changed';
+    const { failures } = await release(id, { erase: true });
+    expect(failures[0]).toMatch(/check the BMC.*disks are not wiped/);
+    expect((await observe(cloud, { kind: 'hostReleased', hostId: id, tenancy: (await observeHost(id)).tenancy! })).message).toContain('disks are not wiped');
+  });
+
+  it.each([true, undefined])("erases by the site's method with erase: %s", async (erase) => {
+    Object.assign(maas.settings, { eraseOnRelease: !erase, eraseMethod: { secure: true, quick: true } });
+    const machine = maas.addMachine({ status: 'Deployed' });
+    await release(machine.id, { erase });
+    expect(machine).toMatchObject({ erasures: 1, eraseMethod: { secure: true, quick: true } });
+  });
+
   it('takes erase: true as done for a released machine only if it was erased since its last tenant', async () => {
     const { id } = maas.addMachine({ status: 'Deployed' });
     await release(id, { erase: true });
@@ -236,6 +255,105 @@ describe('deprovisioning on MAAS', () => {
   });
 });
 
+describe('refusing before the first write on MAAS', () => {
+  it.each(['jamy', 'centos/jammy', 'uefi'])('takes and releases no machine for the image %s', async (image) => {
+    const refusal = { type: 'InvalidInput', message: expect.stringContaining('ubuntu/focal, ubuntu/jammy') };
+    const failed = maas.addMachine({ status: 'Failed deployment', agentName: MARKER });
+    expect(await nextOf(provision(maas.addMachine().id, { image }))).toMatchObject(refusal);
+    expect(await nextOf(provision(failed.id, { image, tenancy: MARKER }))).toMatchObject(refusal);
+    expect(await nextOf(allocate({}, { image }))).toMatchObject(refusal);
+    const { id } = maas.addMachine({ status: 'Deployed' });
+    expect(await nextOf(release(id, { redeploying: { image } }))).toMatchObject(refusal);
+    expect(writes()).toEqual([]);
+  });
+
+  it('needs an image for the architecture, and the user data', async () => {
+    const { id } = maas.addMachine({ status: 'Deployed', architecture: 's390x/generic' });
+    const refusal = { type: 'InvalidInput', message: expect.stringContaining('for s390x') };
+    expect(await nextOf(release(id, { redeploying: { image: 'jammy' } }))).toMatchObject(refusal);
+    const host = hostAt('192.0.2.9', { architecture: 's390x' });
+    expect((await observe(cloud, { kind: 'hostRecorded', host, marker: MARKER })).next).toMatchObject(refusal);
+    const redeploying = { image: 'jammy', userDataSecret: 'missing' };
+    await expect(release(maas.addMachine({ status: 'Deployed' }).id, { redeploying })).rejects.toThrow('missing');
+    await expect(allocate({}, redeploying)).rejects.toThrow('missing');
+    expect(writes()).toEqual([]);
+  });
+
+  it('reimages a commissioned machine, but not one that a release would leave New', async () => {
+    const redeploying = { image: 'jammy' };
+    const adopted = await adopt();
+    expect(await nextOf(release(adopted, { redeploying }))).toMatchObject({ type: 'Conflict' });
+    const commissioned = maas.addMachine({ status: 'Deployed' });
+    await release(commissioned.id, { redeploying });
+    expect([maas.machine(adopted)!.status, commissioned.status]).toEqual(['Deployed', 'Ready']);
+  });
+
+  it('leaves the series to MAAS if the key may not list the images', async () => {
+    core.faults.inject({ path: '/boot-resources/', times: -1 }, { kind: 'status', status: 403, body: '' });
+    expect((await nextOf(provision(maas.addMachine().id))).kind).toBe('reached');
+  });
+
+  it('does not begin what only an administrator could finish', async () => {
+    cloud = open(maas.env(maas.user));
+    const free = maas.addMachine({ bmc: { power: 'on' } }).id;
+    const refusals = await Promise.all(
+      [
+        release(maas.addMachine({ status: 'Deployed', owner: 'user' }).id, { removing: true }),
+        release(free, { removing: true }),
+        drive(cloud, { kind: 'hostRemoved', hostId: free, tenancy: null, abandon: false }),
+        drive(cloud, { kind: 'hostInspected', hostId: free }),
+        drive(cloud, { kind: 'hostRecorded', host: hostAt('192.0.2.9'), marker: MARKER }),
+      ].map(nextOf),
+    );
+    expect(refusals).toMatchObject(Array(5).fill({ type: 'Unauthorized' }));
+    expect(writes()).toEqual([]);
+  });
+
+  it('does not erase what once ran on the way to a deployment under the same tenancy', async () => {
+    const machine = maas.addMachine({ fail: { erase: 1 } });
+    await provision(machine.id);
+    await drive(cloud, { kind: 'hostReleased', hostId: machine.id, tenancy: TENANCY, erase: true }, { maxAttempts: 1 });
+    expect((await provision(machine.id)).reading).toMatchObject({
+      next: { type: 'Conflict' },
+      facts: { obstacle: 'occupation' },
+    });
+    expect(machine.erasures).toBe(0);
+  });
+
+  it('declares that commissioning stops a New machine that runs', async () => {
+    const does = async (power: 'on' | 'off') => {
+      const hostId = maas.addMachine({ status: 'New', bmc: { power } }).id;
+      return ((await observe(cloud, { kind: 'hostInspected', hostId })).next as PerformableStep).does;
+    };
+    expect([await does('on'), await does('off')]).toEqual([['stop'], []]);
+  });
+});
+
+  describe.each([
+    ['deployed by us', async () => (await provision(maas.addMachine().id)).reading.facts.id!],
+    ['deployed by another tool', async () => maas.addMachine({ status: 'Deployed', agentName: 'juju' }).id],
+    ['adopted', adopt],
+  ])('a release that MAAS takes back, of a machine %s', (_, deployed) => {
+    it.each(['rack', 'BMC', 'BMC and the reply'])('is a failed attempt with the %s lost', async (lost) => {
+      const hostId = await deployed();
+      const { tenancy } = await observeHost(hostId);
+      const bmc = maas.bmc(hostId);
+      const { password } = bmc;
+      if (lost === 'rack') maas.settings.rackDown = true;
+      else bmc.password = 'changed';
+      if (lost === 'BMC and the reply') core.faults.inject({ ...op('release'), times: 3 }, LOST);
+      const { failures } = await release(hostId);
+      expect(failures).toEqual(Array(3).fill(expect.stringMatching(/still be running, and its disks are not wiped$/)));
+      expect(maas.machine(hostId)).toMatchObject({ status: 'Deployed', agentName: '' });
+
+      expect((await observeHost(hostId)).tenancy).toBe(tenancy);
+      maas.settings.rackDown = false;
+      bmc.password = password;
+      await release(hostId, { tenancy });
+      expect([maas.machine(hostId)!.owner, bmc.power]).toEqual([null, 'off']);
+    });
+  });
+
 describe('power on MAAS', () => {
   const power = (hostId: string, wanted: 'on' | 'off' | 'reboot') =>
     drive(cloud, { kind: 'hostPower', hostId, power: wanted });
@@ -267,7 +385,7 @@ describe('power on MAAS', () => {
     });
     expect((await power(id, 'off')).failures).toEqual([]);
     maas.bmc(id).password = 'changed';
-    expect((await power(id, 'on')).failures).toEqual(Array(3).fill(expect.stringContaining('Incorrect password')));
+    expect((await power(id, 'on')).failures).toEqual(Array(3).fill(expect.stringContaining('ExitError')));
   });
 });
 
@@ -314,6 +432,41 @@ describe('registering and inspecting on MAAS', () => {
     });
   });
 
+  it.each(['https://bmc.example:8443', 'https://bmc.example:8443/redfish/v1/Systems/1', 'bmc.example:8443/'])(
+    'gives MAAS the bare host of the Redfish address %s',
+    async (address) => {
+      maas.addBmc({ address: 'bmc.example:8443' });
+      const { reading, trail } = await register(hostAt('', { bmc: { driver: 'redfish', address, credentialsSecret: 'good' } }));
+      expect([reading.next.kind, trail.map(({ name }) => name)]).toEqual(['reached', ['verify']]);
+      expect(maas.machines()[0]!.powerParameters.power_address).toBe('bmc.example:8443');
+    },
+  );
+
+  it.each<[Partial<HostSpec>, string]>([
+    [{ bmc: { driver: 'redfish', address: 'http://bmc.example', credentialsSecret: 'good' } }, 'Unsupported'],
+    [{ bmc: { driver: 'redfish', address: 'https://bmc.example/ui', credentialsSecret: 'good' } }, 'InvalidInput'],
+    [{ resourceClass: 'large' }, 'Unsupported'],
+  ])('refuses %j without a call', async (more, type) => {
+    await expect(register(hostAt('192.0.2.9', more))).rejects.toMatchObject({ type });
+    expect(core.journal.requests()).toEqual([]);
+  });
+
+  it("is a Conflict to register, or move to, another machine's IPMI address", async () => {
+    const { address } = maas.bmc(maas.addMachine().id);
+    const conflict = { type: 'Conflict', message: expect.stringContaining(address) };
+    await expect(register(hostAt(address))).rejects.toMatchObject(conflict);
+    await register(hostAt(maas.addBmc().address));
+    await expect(register(hostAt(address))).rejects.toMatchObject(conflict);
+  });
+
+  it('says that a second inspection did not look at the disks', async () => {
+    const machine = maas.addMachine({ status: 'New' });
+    const inspect = async () => (await drive(cloud, { kind: 'hostInspected', hostId: machine.id })).reading.facts;
+    expect((await inspect()).warning).toBeUndefined();
+    machine.disks.push('sdb');
+    expect((await inspect()).warning).toMatch(/^The disks and network interfaces were not looked at/);
+  });
+
   it('adopts a running host as Deployed', async () => {
     const { reading } = await register(hostAt(maas.addBmc({ power: 'on' }).address, { adopt: true }));
     expect(reading).toMatchObject({ state: 'Deployed', next: { kind: 'reached' }, facts: { power: 'on' } });
@@ -334,7 +487,7 @@ describe('registering and inspecting on MAAS', () => {
   it('refuses to inspect a machine in use, and explains failed tests', async () => {
     const inspect = async (hostId: string) => (await drive(cloud, { kind: 'hostInspected', hostId })).reading.next;
     expect(await inspect(maas.addMachine({ status: 'Deployed' }).id)).toMatchObject({ type: 'Conflict' });
-    expect(await inspect(maas.addMachine({ fail: { test: 1 } }).id)).toMatchObject({ type: 'OperationFailed' });
+    expect(await inspect(maas.addMachine({ fail: { test: 1 } }).id)).toMatchObject({ type: 'OperationFailed', message: expect.stringContaining('smartctl-validate on sda failed') });
   });
 });
 
@@ -351,6 +504,23 @@ describe("MAAS's settings and reads", () => {
     await expect(
       open({ ...maas.env(), MAAS_API_KEY: 'aaaa:bbbb:cccc' }).check({ purpose: 'act' }),
     ).rejects.toMatchObject({ type: 'Unauthorized' });
+  });
+
+  it('lists every machine with the identity that an observation gives, whatever zone is asked for', async () => {
+    const spec = { hostname: 'db-1', zone: 'north', tags: ['ssd'], annotations: { env: 'prod' } };
+    const { id } = maas.addMachine({ status: 'Deployed', ...spec });
+    maas.addMachine();
+    const identity = { id, name: 'db-1', aliases: ['db-1.maas'], tags: ['ssd', 'env=prod'], zone: 'north', power: 'on' };
+    const listed = await cloud.listings!.host!({ purpose: 'act' }, { zone: 'no-such-zone' });
+    expect(listed).toMatchObject([identity, { tags: [], zone: 'default', power: 'off' }]);
+    expect(await observeHost(id)).toMatchObject(identity);
+    expect([listed[0]!.createdAt, listed[0]!.tagsIncomplete]).toEqual([undefined, undefined]);
+  });
+
+  it('fails a listing that is cut short', async () => {
+    maas.addMachine();
+    core.faults.inject({}, { kind: 'truncate' });
+    await expect(cloud.listings!.host!({ purpose: 'act' }, {})).rejects.toBeInstanceOf(CallFailure);
   });
 
   it('shares a listing between many polls', async () => {

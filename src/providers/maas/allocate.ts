@@ -1,3 +1,4 @@
+import type { Secrets } from '../../config/secrets';
 import type { Constraints } from '../../contract/inputs';
 import type { HostAllocated } from '../../model/stored/goal';
 import type { LiveObservation, Read, PerformableStep } from '../cloud';
@@ -9,7 +10,8 @@ import type { MaasApi } from './api';
 import { inputErrorOf, reasonOf } from './errors';
 import { allocationComment } from './event-log';
 import { annotationOf, hasTenant, type Machine } from './machine';
-import { Sighting } from './sighting';
+import { ObservedMachine } from './observed';
+import { unlessImageExists } from './preconditions';
 import type { Status } from './status';
 import { releaseStep } from './steps';
 
@@ -23,19 +25,24 @@ const PROGRESS: Partial<Record<Status, number>> = {
 };
 const OTHERWISE_USED = 2;
 
-export async function hostAllocated(api: MaasApi, goal: HostAllocated, read: Read): Promise<LiveObservation> {
+export async function hostAllocated(api: MaasApi, secrets: Secrets, goal: HostAllocated, read: Read): Promise<LiveObservation> {
   const held = (await api.machines({ agent_name: goal.tenancy }, read)).filter(hasTenant);
   const [kept, ...extras] = held.sort((one, other) => rank(other) - rank(one) || one.id.localeCompare(other.id));
-  if (!kept) return { state: 'unallocated', stamp: '', facts: { exists: false }, next: allocateStep(api, goal) };
+  if (!kept) {
+    const { image, userDataSecret, constraints } = goal;
+    if (userDataSecret !== undefined) await secrets.userData(userDataSecret);
+    const refusal = image && (await unlessImageExists(api, { image, architecture: constraints.arch }, read));
+    return { state: 'unallocated', stamp: '', facts: { exists: false }, next: refusal || allocateStep(api, goal) };
+  }
 
   // A late allocation is never more than Allocated. Anything further along may hold somebody's data.
   const extra = extras.find((machine) => machine.status === 'Allocated');
   const next = extra
-    ? releaseStep(new Sighting(api, extra, read), { does: noEffects, name: `release-extra-${extra.id}` })
+    ? await releaseStep(new ObservedMachine(api, extra, read), { does: noEffects, name: `release-extra-${extra.id}` })
     : reached;
-  const assessment = new Sighting(api, kept, read).brief(next, { facts: { tenancy: goal.tenancy } });
-  if (extras.length === 0) return assessment;
-  return { ...assessment, message: `Also held under this tenancy: ${extras.map(({ id }) => id).join(', ')}` };
+  const observation = new ObservedMachine(api, kept, read).observation(next, { facts: { tenancy: goal.tenancy } });
+  if (extras.length === 0) return observation;
+  return { ...observation, message: `Also held under this tenancy: ${extras.map(({ id }) => id).join(', ')}` };
 }
 
 function rank(machine: Machine): number {

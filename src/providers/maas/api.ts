@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { remember } from '../../config/redaction';
-import { SECOND } from '../../contract/duration';
+import { MINUTE, SECOND } from '../../contract/duration';
 import type { Call, Receipt } from '../cloud';
 import type { HttpClient, HttpRequest } from '../http/client';
 import type { Reply } from '../http/reply';
@@ -13,7 +13,10 @@ import { type ApiKey, authorizationFor } from './oauth';
 /** MAAS replies only once the BMC has, and gives a query 60 s. */
 const BLOCKING_TIMEOUT_MS = 75 * SECOND;
 const LISTING_MAX_BYTES = 32 * 2 ** 20;
+/** A site is listed in one reply, at up to 20 KB a machine. */
+const SITE_LIMITS = { maxBytes: 256 * 2 ** 20, timeoutMs: 5 * MINUTE };
 const IDS_PER_LISTING = 100;
+const BOOTLOADER = /^(grub-|pxelinux)/;
 
 const event = z.object({
   id: z.number(),
@@ -31,6 +34,12 @@ const powerParameters = z.object({
   k_g: parameter,
 });
 
+const image = z.object({ name: z.string(), architecture: z.string() });
+const user = z.object({ username: z.string(), is_superuser: z.boolean().nullish(), is_local: z.boolean().nullish() });
+
+export type Image = z.output<typeof image>;
+export type User = z.output<typeof user>;
+export type Setting = 'enable_disk_erasing_on_release' | 'disk_erase_with_secure_erase' | 'disk_erase_with_quick_erase';
 export type MachineEvent = z.output<typeof event>;
 export type PowerParameters = z.output<typeof powerParameters>;
 export type ErrorReader = (reply: Reply) => Error;
@@ -74,6 +83,20 @@ export class MaasApi {
     return bodyOf(reply, z.array(machineSchema));
   }
 
+  /** Other users' machines are silently left out, unless the key is an administrator's. */
+  async allMachines(call: Call): Promise<Machine[]> {
+    return bodyOf(await this.get(['machines'], {}, call, SITE_LIMITS), z.array(machineSchema));
+  }
+
+  /** Named like `ubuntu/jammy`. Undefined if MAAS will not say. */
+  async images(call: Call): Promise<Image[] | undefined> {
+    const reply = await this.get(['boot-resources'], {}, call);
+    if (reply.notOffered) return undefined;
+    return bodyOf(reply, z.array(image))
+      .filter(({ name }) => !BOOTLOADER.test(name))
+      .map((each) => (each.name.includes('/') ? each : { ...each, name: `custom/${each.name}` }));
+  }
+
   /** `agent_name` is missing from a machine's fields, and can only be filtered on. */
   async hasAgentName(id: string, agentName: string, call: Call): Promise<boolean> {
     const matches = await this.machines({ id, agent_name: agentName }, call);
@@ -104,19 +127,19 @@ export class MaasApi {
     return parameters;
   }
 
-  /** Whether every release erases the disks, or undefined if MAAS will not say. */
-  async alwaysErases(call: Call): Promise<boolean | undefined> {
-    const reply = await this.get(['maas'], { op: 'get_config', name: 'enable_disk_erasing_on_release' }, call);
+  /** Undefined if MAAS will not say. */
+  async setting(name: Setting, call: Call): Promise<boolean | undefined> {
+    const reply = await this.get(['maas'], { op: 'get_config', name }, call);
     if (reply.notOffered) return undefined;
     const value = bodyOf(reply, z.unknown());
     return typeof value === 'boolean' ? value : undefined;
   }
 
   /** The user whose key this is, or undefined if MAAS will not say. */
-  async username(call: Call): Promise<string | undefined> {
+  async user(call: Call): Promise<User | undefined> {
     const reply = await this.get(['users'], { op: 'whoami' }, call);
     if (reply.notOffered) return undefined;
-    return bodyOf(reply, z.object({ username: z.string().nullish() })).username ?? undefined;
+    return bodyOf(reply, user);
   }
 
   create(fields: Query, call: Call, readError: ErrorReader): Promise<Receipt> {
@@ -135,9 +158,9 @@ export class MaasApi {
     return this.write('PUT', ['machines', id], undefined, fields, call, readError);
   }
 
-  async delete(id: string, call: Call, readError: ErrorReader): Promise<Receipt> {
+  async delete(id: string, call: Call): Promise<Receipt> {
     const reply = await this.send({ method: 'DELETE', url: this.url(['machines', id]) }, call);
-    if (!reply.ok && !isMachineNotFound(reply)) throw readError(reply);
+    if (!reply.ok && !isMachineNotFound(reply)) throw errorOf(reply);
     return { requestId: reply.requestId };
   }
 

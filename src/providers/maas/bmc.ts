@@ -3,7 +3,7 @@ import type { Secrets } from '../../config/secrets';
 import type { Bmc } from '../../contract/inputs';
 import { Refusal } from '../errors';
 import type { Query } from '../http/url';
-import type { Sighting } from './sighting';
+import type { ObservedMachine } from './observed';
 
 const IPMI_PORT = '623';
 const REDFISH_ROOT = /\/redfish\/v1(\/Systems\/([^/]+))?.*$/i;
@@ -22,7 +22,20 @@ export function endpointOf(bmc: Bmc): Endpoint {
     throw new Refusal('InvalidInput', `bmc.driver must be "redfish" or "ipmi" on MAAS, not "${bmc.driver}".`);
   // MAAS appends the path of the system itself.
   const system = bmc.systemId?.split('/').findLast(Boolean) ?? REDFISH_ROOT.exec(bmc.address)?.[2];
-  return { power_address: bmc.address.replace(REDFISH_ROOT, '').replace(/\/+$/, ''), node_id: system };
+  return { power_address: redfishHostOf(bmc.address), node_id: system };
+}
+
+/** MAAS assumes HTTPS, and fails on an address that says so. */
+function redfishHostOf(address: string): string {
+  if (/^(redfish\+)?http:\/\//i.test(address))
+    throw new Refusal('Unsupported', 'MAAS reaches Redfish only over HTTPS: write bmc.address without "http://".');
+  const host = bare(address.replace(REDFISH_ROOT, ''));
+  if (/^[^/?#\s]+$/.test(host)) return host;
+  throw new Refusal('InvalidInput', 'On MAAS, a Redfish bmc.address must be a host, with no path but /redfish/v1/….');
+}
+
+function bare(address: string): string {
+  return address.replace(/^(https|redfish|redfish\+https):\/\//i, '').replace(/\/+$/, '');
 }
 
 function ipmiHostOf(address: string): string {
@@ -43,13 +56,13 @@ export async function powerFieldsOf(bmc: Bmc, secrets: Secrets): Promise<Query> 
   };
 }
 
-export async function isBmcOutdated({ api, machine, read }: Sighting, bmc: Bmc, secrets: Secrets): Promise<boolean> {
+export async function isBmcOutdated({ api, machine, read }: ObservedMachine, bmc: Bmc, secrets: Secrets): Promise<boolean> {
   const { username, password } = await secrets.bmc(bmc.credentialsSecret);
   if (machine.power_type !== bmc.driver) return true;
   const wanted = endpointOf(bmc);
   const stored = await api.powerParameters(machine.id, read);
   return (
-    stored.power_address?.replace(/\/+$/, '') !== wanted.power_address ||
+    bare(stored.power_address ?? '') !== wanted.power_address ||
     (wanted.node_id !== undefined && stored.node_id !== wanted.node_id) ||
     (stored.power_user ?? '') !== username ||
     (stored.power_pass ?? '') !== password

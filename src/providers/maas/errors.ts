@@ -1,10 +1,12 @@
 import { z } from 'zod';
+import { withoutFullStop } from '../../model/ui-text';
 import { AttemptFailure, type CallFailure, type Refusal } from '../errors';
 import type { Reply } from '../http/reply';
 
 const STOCK_PHRASE =
   /^(\d{3}:? )?(not found|forbidden|bad gateway|service unavailable|gateway time-?out|internal server error)\.?$/i;
-const ABOUT_THE_BMC = /\b(BMC|power|IPMI|Redfish)/i;
+const ABOUT_THE_BMC = /\b(BMC|power|IPMI|Redfish|ExitError|exit status)/i;
+const HOSTS_VMS = /VM hosts must be removed/i;
 const fieldErrors = z.record(z.string(), z.array(z.string()));
 
 /** MAAS words its errors in plain text, or lists them by field. A web page or a stock phrase may be a proxy's. */
@@ -31,6 +33,7 @@ export function errorOf(reply: Reply): CallFailure | Refusal {
   if (reply.status === 409 && reply.retryAfterMs !== undefined) return reply.busy(reason ?? 'a database conflict');
   if (reply.status === 401 && /nonce already used/i.test(reason ?? '')) return reply.busy(reason);
   if (reply.status === 404 && !isMachineNotFound(reply)) return reply.busy(reason);
+  if (reply.status === 400 && HOSTS_VMS.test(reason ?? '')) return reply.refusal('Conflict', reason);
   if (isForbidden(reply)) {
     return reply.refusal(
       'Unauthorized',
@@ -63,4 +66,18 @@ export function lifecycleErrorOf(reply: Reply): Error {
     return new AttemptFailure('NoCapacity', reply.describe(reason), reply.requestId);
   if (reply.status === 400 && /distro_series|osystem/.test(reason)) return inputErrorOf(reply);
   return ABOUT_THE_BMC.test(reason) ? bmcErrorOf(reply) : errorOf(reply);
+}
+
+/** `left` says what a failed attempt leaves behind. */
+export function releaseErrorOf(reply: Reply, left: string): Error {
+  const reason = reasonOf(reply) ?? '';
+  const failure = (cause: string): Error =>
+    new AttemptFailure('OperationFailed', `${withoutFullStop(cause)}; ${left}`, reply.requestId);
+  // MAAS could not boot the machine to erase it, and then tripped over its own rollback.
+  if (reply.status === 409 && /^Invalid transition: Disk erasing/i.test(reason))
+    return failure(reply.describe(`the erasure could not be started, so check the BMC (${withoutFullStop(reason)})`));
+  // In spite of its `Retry-After`, this comes once the release has begun and been taken back.
+  if (reply.status === 503 && /^Unable to connect to rack controller/i.test(reason)) return failure(reply.describe(reason));
+  const error = lifecycleErrorOf(reply);
+  return error instanceof AttemptFailure ? failure(error.message) : error;
 }

@@ -8,6 +8,9 @@ const VACANCY = /^(released|ready)$/i;
 const LEFT_OR_BECAME_READY = /from 'Ready' to|to 'Ready'/i;
 const ERASE_ENDED = /from 'Disk erasing' to '(Releasing|Ready|New)'/i;
 const TAKEN = /to '(Allocated|Deploying|Deployed)'/i;
+const DEPLOYED = /to 'Deployed'/i;
+const RELEASE_BEGAN = /to 'Releasing'/i;
+const RELEASE_UNDONE = /from 'Releasing' to '(Reserved|Allocated|Deploying|Deployed|Failed deployment)'/i;
 const MARKER_IN_COMMENT = /Rackhand tenancy (\S+)/;
 
 /** The comment of an allocation. MAAS logs it, so the tenancy can be read back where annotations cannot be set. */
@@ -44,6 +47,21 @@ export class EventLog {
     return this.events.find(({ type }) => /releas/i.test(type ?? ''))?.id ?? 0;
   }
 
+  /** A release of this occupation has begun, however it ended. */
+  get showsRelease(): boolean {
+    return this.duringOccupation(RELEASE_BEGAN) !== undefined;
+  }
+
+  /** The latest release of this occupation that MAAS took back, because it could not power the machine off. */
+  get undoneReleaseId(): number {
+    return this.duringOccupation(RELEASE_UNDONE)?.id ?? 0;
+  }
+
+  /** This occupation got as far as running, so the disks may hold its data. */
+  get showsDeployment(): boolean {
+    return this.duringOccupation(DEPLOYED) !== undefined;
+  }
+
   /** Leaves out power queries, which go on all the time. */
   get latestId(): number {
     return this.events.find(({ type }) => !/quer(y|ied)/i.test(type ?? ''))?.id ?? 0;
@@ -64,17 +82,33 @@ export class EventLog {
     return MARKER_IN_COMMENT.exec(allocation?.description ?? '')?.[1];
   }
 
-  /** What went wrong after an event, in MAAS's words: its last errors, or failing those an abort or a mark as broken. */
+  /** What went wrong after an event, in MAAS's words: its last errors, or failing those a failed script, an abort or a mark as broken. */
   troubleSince(eventId: number): string | undefined {
     const recent = this.events.filter(({ id }) => id > eventId);
     const errors = recent.filter(({ level }) => /^(error|critical)$/i.test(level ?? ''));
-    const causes = errors.length > 0 ? errors : recent.filter(({ type }) => /abort|marking/i.test(type ?? ''));
+    const causes = errors.length > 0 ? errors : recent.filter(explainsFailure);
     const lines = causes.map(({ type, description }) => [type, description].filter(Boolean).join(': '));
     return [...new Set(lines)].slice(0, 3).join('; ') || undefined;
   }
+
+  private duringOccupation(change: RegExp): MachineEvent | undefined {
+    const { occupationId } = this;
+    return this.events.find(
+      ({ id, type, description }) => id > occupationId && isStatusChange(type) && change.test(description ?? ''),
+    );
+  }
+}
+
+function isStatusChange(type: MachineEvent['type']): boolean {
+  return /changed status/i.test(type ?? '');
+}
+
+function explainsFailure({ type, description }: MachineEvent): boolean {
+  if (type === 'Script') return /(failed|timed out)$/.test(description ?? '');
+  return /abort|marking/i.test(type ?? '') || /Aborting \w+ and reverting/.test(description ?? '');
 }
 
 function changesHands({ type, description }: MachineEvent): boolean {
-  if (/changed status/i.test(type ?? '')) return LEFT_OR_BECAME_READY.test(description ?? '');
+  if (isStatusChange(type)) return LEFT_OR_BECAME_READY.test(description ?? '');
   return ALLOCATION.test(type ?? '') || VACANCY.test(type ?? '');
 }

@@ -4,62 +4,87 @@ import type { LiveObservation, Read, PerformableStep } from '../cloud';
 import { reached, refuse, noEffects, step, waitFor } from '../next';
 import type { MaasApi } from './api';
 import { bmcErrorOf } from './errors';
-import { hardwareOf, hasTenant } from './machine';
-import { lastSent, notFound, Sighting } from './sighting';
-import { parseStamp } from './stamp';
+import { hardwareOf, hasTenant, macAddressesOf, type Machine } from './machine';
+import { lastSent, notFound, ObservedMachine } from './observed';
+import { unlessAdmin } from './preconditions';
+import { parseRevision } from './revision';
 import { isAmong, isChanging } from './status';
 
 const UNFINISHED_RUN = /^(pending|running|aborted|failed|timed out)/i;
+const NEVER_STARTED = /failed to power on|Aborting COMMISSIONING/i;
+const KEEPABLE = ['disks', 'network interfaces'] as const;
 
 export async function hostInspected(api: MaasApi, goal: HostInspected, read: Read): Promise<LiveObservation> {
   const machine = await api.machine(goal.hostId, read);
   if (!machine) return notFound(goal.hostId);
-  const seen = new Sighting(api, machine, read);
-  const { label } = seen;
+  const observed = new ObservedMachine(api, machine, read);
+  const { label } = observed;
   const { status, state } = machine;
   const sent = lastSent(read.sentSteps, 'commission');
-  const began = !!sent && (machine.current_commissioning_result_id ?? 0) !== parseStamp(sent.stamp).commissioning;
+  const began = !!sent && (machine.current_commissioning_result_id ?? 0) !== parseRevision(sent.stamp).commissioning;
 
-  if (began && (await hasPassed(seen, sent))) return seen.brief(reached, { facts: { hardware: hardwareOf(machine) } });
+  if (began && (await hasPassed(observed, sent)))
+    return observed.observation(reached, { facts: { hardware: hardwareOf(machine), warning: warningAfter(sent) } });
 
-  if (status === 'unknown') return seen.brief(seen.waitToSettle());
-  if (machine.locked) return seen.brief(seen.refuseLocked());
+  if (status === 'unknown') return observed.observation(observed.waitToSettle());
+  if (machine.locked) return observed.observation(observed.refuseLocked());
   if (hasTenant(machine))
-    return seen.brief(refuse('Conflict', `Machine ${label} is "${state}" and in use, so it cannot be inspected.`));
+    return observed.observation(refuse('Conflict', `Machine ${label} is "${state}" and in use, so it cannot be inspected.`));
+  const refusal = sent || read.purpose === 'poll' ? undefined : await unlessAdmin(api, 'commission a machine', read);
+  if (refusal) return observed.observation(refusal);
   if (isAmong(status, 'Commissioning', 'Testing')) {
-    return seen.brief(waitFor(`the commissioning of machine ${label} to end`, { abortable: true }));
+    return observed.observation(waitFor(`the commissioning of machine ${label} to end`, { abortable: true }));
   }
-  if (isChanging(status)) return seen.brief(seen.waitToSettle());
+  if (isChanging(status)) return observed.observation(observed.waitToSettle());
   if (status === 'Failed testing') {
-    const { reason } = await seen.failureOf(sent, state);
+    const { reason } = await observed.failureOf(sent, state);
     const message = `Machine ${label} failed its hardware tests (${reason}), and MAAS will not commission it again until an operator overrides them.`;
-    return { ...seen.brief(refuse(sent ? 'OperationFailed' : 'Conflict', message)), message: reason };
+    return { ...observed.observation(refuse(sent ? 'OperationFailed' : 'Conflict', message)), message: reason };
   }
   if (!isAmong(status, 'New', 'Ready', 'Failed commissioning', 'Broken')) {
-    return seen.brief(refuse('Conflict', `MAAS cannot commission machine ${label} while it is "${state}".`));
+    return observed.observation(refuse('Conflict', `MAAS cannot commission machine ${label} while it is "${state}".`));
+  }
+  if (macAddressesOf(machine).length === 0 && machine.power_type !== 'ipmi') {
+    return observed.observation(refuse('Conflict', `MAAS cannot commission machine ${label}: it has no network interface.`));
   }
   const failed = began && sentStep(read.sentSteps, 'commission');
-  const failure = failed ? await seen.failureOf(sent, `Commissioning ended in the status "${state}"`) : undefined;
-  return seen.report(commissionStep(seen), { failure });
+  const failure = failed ? await observed.failureOf(sent, `Commissioning ended in the status "${state}"`) : undefined;
+  const observation = await observed.observationWithLog(commissionStep(observed), { failure });
+  // Afterwards only the sent step can tell what the commissioning was told to keep.
+  return { ...observation, stamp: [observation.stamp, ...keptOf(machine)].join('/') };
 }
 
-async function hasPassed(seen: Sighting, sent: SentStep): Promise<boolean> {
-  const { machine } = seen;
+async function hasPassed(observed: ObservedMachine, sent: SentStep): Promise<boolean> {
+  const { machine } = observed;
   // A machine can be allocated the moment that it is Ready.
   const ended = machine.status === 'Ready' || (hasTenant(machine) && machine.status !== 'unknown');
   if (!ended || UNFINISHED_RUN.test(machine.commissioning_status_name ?? '')) return false;
   // A run that could not start puts a Ready machine back to Ready, and only an event says so.
-  return !/failed to power on/i.test((await seen.log()).troubleSince(parseStamp(sent.stamp).latestEvent) ?? '');
+  return !NEVER_STARTED.test((await observed.log()).troubleSince(parseRevision(sent.stamp).latestEvent) ?? '');
 }
 
-function commissionStep({ api, machine, label }: Sighting): PerformableStep {
-  // Unless told otherwise, MAAS replaces the BMC's credentials and resets the disk layout and network settings.
+/** MAAS discovers these only by resetting their configuration, which someone may have made since they were found. */
+function keptOf(machine: Machine): (typeof KEEPABLE)[number][] {
+  return KEEPABLE.filter((part) => (part === 'disks' ? machine.physicalblockdevice_set?.length : machine.cpu_count));
+}
+
+function warningAfter(commission: SentStep): string | undefined {
+  const kept = KEEPABLE.filter((part) => commission.stamp.split('/').includes(part));
+  if (kept.length === 0) return undefined;
+  return `The ${kept.join(' and ')} were not looked at, and are reported as MAAS had them, since discovering them resets their configuration. To find new ones, commission the machine in MAAS itself.`;
+}
+
+function commissionStep({ api, machine, label, read }: ObservedMachine): PerformableStep {
+  const kept = keptOf(machine);
   const fields = {
+    // Otherwise MAAS replaces the BMC's credentials.
     skip_bmc_config: 1,
-    skip_storage: machine.physicalblockdevice_set?.length ? 1 : undefined,
-    skip_networking: machine.cpu_count ? 1 : undefined,
+    skip_storage: kept.includes('disks') ? 1 : undefined,
+    skip_networking: kept.includes('network interfaces') ? 1 : undefined,
   };
-  return step('commission', `Commission machine ${label}, which boots it`, noEffects, (call) =>
+  // A commissioning leaves the machine on for a while. Only a New one can be running something of its own.
+  const interrupts = machine.status === 'New' && machine.power_state === 'on' && read.sentSteps.length === 0;
+  return step('commission', `Commission machine ${label}, which boots it`, interrupts ? ['stop'] : noEffects, (call) =>
     api.operate(machine.id, 'commission', fields, call, bmcErrorOf),
   );
 }

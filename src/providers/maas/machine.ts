@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import type { Hardware } from '../../contract/results';
-import { isAmong, statusOf } from './status';
+import type { Facts } from '../../model/stored/observation';
+import { isAmong, isFailed, statusOf } from './status';
 
 export const TENANCY_ANNOTATION = 'rackhand-tenancy';
 
@@ -9,7 +10,7 @@ const words = z.string().nullish();
 function detail<Schema extends z.ZodType>(schema: Schema): z.ZodCatch<z.ZodOptional<z.ZodNullable<Schema>>> {
   return schema.nullish().catch(undefined);
 }
-const annotations = detail(z.object({ [TENANCY_ANNOTATION]: words }));
+const annotations = detail(z.record(z.string(), words));
 
 export const machineSchema = z
   .object({
@@ -32,6 +33,7 @@ export const machineSchema = z
     interface_set: z.array(z.object({ mac_address: words })).nullish(),
     workload_annotations: annotations,
     owner_data: annotations,
+    tag_names: detail(z.array(z.string())),
     status_message: detail(z.string()),
     error_description: detail(z.string()),
     ip_addresses: detail(z.array(z.string())),
@@ -68,13 +70,14 @@ export function imageOf({ osystem, distro_series: series }: Machine): string | u
   return osystem && !series.includes('/') ? `${osystem}/${series}` : series;
 }
 
-/** `jammy` and `ubuntu/jammy` are one image. */
+/** `jammy` and `ubuntu/jammy` both name the image `ubuntu/jammy`. */
+export function namesImage(given: string, fullName: string): boolean {
+  return given === fullName || fullName.endsWith(`/${given}`);
+}
+
 export function runsImage(machine: Machine, image: string): boolean {
-  const [wanted, actual] = [image, imageOf(machine) ?? ''].map((name) =>
-    name.trim().toLowerCase().split('/').reverse(),
-  );
-  if (!wanted || !actual || wanted[0] !== actual[0]) return false;
-  return wanted.length === 1 || actual.length === 1 || wanted[1] === actual[1];
+  const [wanted, actual] = [image.trim().toLowerCase(), imageOf(machine)?.toLowerCase()];
+  return actual !== undefined && (namesImage(wanted, actual) || namesImage(actual, wanted));
 }
 
 export function macAddressesOf(machine: Machine): string[] {
@@ -100,4 +103,39 @@ export function hardwareOf(machine: Machine): Hardware {
     model: known(machine.hardware_info?.system_product),
     serial: known(machine.hardware_info?.system_serial),
   };
+}
+
+/** MAAS keeps no time of creation. */
+export function factsOf(machine: Machine): Facts & { id: string } {
+  const { power_state: power } = machine;
+  const deployed = machine.status === 'Deployed';
+  return {
+    exists: true,
+    id: machine.id,
+    name: machine.hostname ?? undefined,
+    aliases: machine.fqdn ? [machine.fqdn] : [],
+    ...tagsOf(machine),
+    zone: machine.zone?.name,
+    location: machine.zone ? { zone: machine.zone.name } : undefined,
+    power: power === 'on' || power === 'off' ? power : 'unknown',
+    stage: stageOf(machine),
+    image: deployed ? imageOf(machine) : undefined,
+    addresses: deployed ? (machine.ip_addresses ?? []) : undefined,
+  };
+}
+
+function stageOf(machine: Machine): Facts['stage'] {
+  if (machine.status === 'Deployed') return 'provisioned';
+  if (isFailed(machine.status)) return 'failed';
+  if (hasTenant(machine)) return 'busy';
+  if (machine.status === 'New')
+    return machine.power_state === 'on' || machine.power_state === 'off' ? 'free' : 'unverified';
+  return machine.status === 'Ready' ? 'free' : 'busy';
+}
+
+/** A tag cannot hold `=`, so `key=value` is a workload annotation. */
+function tagsOf({ tag_names: names, workload_annotations, owner_data }: Machine): Pick<Facts, 'tags' | 'tagsIncomplete'> {
+  const annotations = workload_annotations ?? owner_data;
+  const pairs = Object.entries(annotations ?? {}).map(([key, value]) => `${key}=${value ?? ''}`);
+  return { tags: [...(names ?? []), ...pairs], tagsIncomplete: !names || !annotations || undefined };
 }

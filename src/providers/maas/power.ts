@@ -6,35 +6,35 @@ import { reached, refuse, noEffects, step } from '../next';
 import type { MaasApi } from './api';
 import { bmcErrorOf } from './errors';
 import { hasPowerControl } from './machine';
-import { lastSent, notFound, Sighting } from './sighting';
+import { lastSent, notFound, ObservedMachine } from './observed';
 import { isChanging } from './status';
 import { powerOffStep } from './steps';
 
 export async function hostPower(api: MaasApi, goal: HostPower, read: Read): Promise<LiveObservation> {
   const machine = await api.machine(goal.hostId, read);
   if (!machine) return notFound(goal.hostId);
-  const seen = new Sighting(api, machine, read);
+  const observed = new ObservedMachine(api, machine, read);
   if (!hasPowerControl(machine)) {
-    return seen.brief(refuse('Unsupported', `MAAS has no control over the power of machine ${seen.label}.`));
+    return observed.observation(refuse('Unsupported', `MAAS has no control over the power of machine ${observed.label}.`));
   }
-  if (isChanging(machine.status)) return seen.brief(seen.waitToSettle());
+  if (isChanging(machine.status)) return observed.observation(observed.waitToSettle());
 
   try {
-    const power = await askBmc(seen, read);
-    return { ...seen.brief(route(seen, goal, power), { facts: { power } }), stamp: power };
+    const power = await askBmc(observed, read);
+    return { ...observed.observation(route(observed, goal, power), { facts: { power } }), stamp: power };
   } catch (error) {
     if (!(error instanceof AttemptFailure)) throw error;
-    // The look before the step has just asked the BMC, and asking again could lock its account.
-    const query = step('query-power', `Ask the BMC of machine ${seen.label} for its power`, noEffects, () =>
+    // The observation before the step has just asked the BMC, and asking again could lock its account.
+    const query = step('query-power', `Ask the BMC of machine ${observed.label} for its power`, noEffects, () =>
       Promise.reject(error),
     );
-    const next = machine.locked ? seen.refuseLocked() : query;
-    return { ...seen.brief(next, { facts: { power: 'unknown' } }), message: error.message };
+    const next = machine.locked ? observed.refuseLocked() : query;
+    return { ...observed.observation(next, { facts: { power: 'unknown' } }), message: error.message };
   }
 }
 
 /** Throws `AttemptFailure` unless the BMC says on or off. */
-export async function askBmc({ api, machine, label }: Sighting, call: Call): Promise<'on' | 'off'> {
+export async function askBmc({ api, machine, label }: ObservedMachine, call: Call): Promise<'on' | 'off'> {
   const power = await api.queryPower(machine.id, call);
   if (power === 'on' || power === 'off') return power;
   throw new AttemptFailure(
@@ -44,20 +44,20 @@ export async function askBmc({ api, machine, label }: Sighting, call: Call): Pro
 }
 
 /** A reboot is off, then on: MAAS's one-call power cycle leaves no trace, so a lost reply could repeat it. */
-function route(seen: Sighting, goal: HostPower, power: 'on' | 'off'): LiveObservation['next'] {
-  const { api, machine, label, read } = seen;
+function route(observed: ObservedMachine, goal: HostPower, power: 'on' | 'off'): LiveObservation['next'] {
+  const { api, machine, label, read } = observed;
   const rebooted = goal.power === 'reboot' && power === 'on' && lastSent(read.sentSteps, 'power-on');
   if (power === goal.power || rebooted) return reached;
-  if (machine.locked) return seen.refuseLocked();
-  const refusal = goal.power === 'off' ? undefined : refusalToStart(seen);
+  if (machine.locked) return observed.refuseLocked();
+  const refusal = goal.power === 'off' ? undefined : refusalToStart(observed);
   if (refusal) return refusal;
-  if (power === 'on') return powerOffStep(seen);
+  if (power === 'on') return powerOffStep(observed);
   return step('power-on', `Power on machine ${label}`, noEffects, (call) =>
     api.operate(machine.id, 'power_on', {}, call, bmcErrorOf),
   );
 }
 
-function refusalToStart({ machine, label }: Sighting): Refuse | undefined {
+function refusalToStart({ machine, label }: ObservedMachine): Refuse | undefined {
   const conflict = (why: string): Refuse =>
     refuse('Conflict', `Machine ${label} cannot be powered on or rebooted: ${why}.`);
   if (machine.status === 'Allocated') return conflict('it is Allocated, so MAAS would deploy it');

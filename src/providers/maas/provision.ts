@@ -9,8 +9,9 @@ import { markedWith } from './allocate';
 import type { MaasApi } from './api';
 import { errorOf, lifecycleErrorOf } from './errors';
 import { annotationOf, imageOf, runsImage, TENANCY_ANNOTATION } from './machine';
-import { lastSent, notFound, Sighting } from './sighting';
-import { formatStamp } from './stamp';
+import { lastSent, notFound, ObservedMachine } from './observed';
+import { unlessImageExists } from './preconditions';
+import { formatRevision } from './revision';
 import { isAmong, isChanging } from './status';
 import { releaseStep } from './steps';
 import { isDerived, keepsAgentName, tenancyOf } from './tenancy';
@@ -26,35 +27,40 @@ export async function hostProvisioned(
 ): Promise<LiveObservation> {
   const machine = await api.machine(goal.hostId, read);
   if (!machine) return notFound(goal.hostId);
-  const seen = new Sighting(api, machine, read);
-  const tenancy = await tenancyDuring(seen, goal);
+  const observed = new ObservedMachine(api, machine, read);
+  const tenancy = await tenancyDuring(observed, goal);
   if (tenancy !== undefined && tenancy !== goal.tenancy) {
-    const next = besideAnotherTenant(seen, goal);
-    const obstacle = next.kind === 'refuse' ? await obstacleOn(seen, goal, tenancy) : undefined;
-    return seen.brief(next, { facts: { tenancy, obstacle } });
+    const next = besideAnotherTenant(observed, goal);
+    const obstacle = next.kind === 'refuse' ? await obstacleOn(observed, goal, tenancy) : undefined;
+    return observed.observation(next, { facts: { tenancy, obstacle } });
   }
 
   const userData: UserData = () => encodedUserData(secrets, goal.userDataSecret);
-  const next = route(seen, goal, tenancy !== undefined, userData);
-  // A missing secret must be found before a machine is taken for it.
-  if (next.kind === 'step') await userData();
+  const next = await route(observed, goal, tenancy !== undefined, userData);
+  if (next.kind === 'step' && read.sentSteps.length === 0) {
+    await userData();
+    // A machine fresh from the pool is given back only if its deployment is refused by MAAS itself.
+    const architecture = machine.status === 'Allocated' ? undefined : machine.architecture;
+    const refusal = await unlessImageExists(api, { image: goal.image, architecture }, read);
+    if (refusal) return observed.observation(refusal, { facts: { tenancy } });
+  }
   const obstacle = next.kind === 'refuse' && tenancy !== undefined ? ('occupation' as const) : undefined;
-  const findings = { facts: { tenancy, obstacle }, failure: await failureOf(seen, tenancy !== undefined) };
+  const findings = { facts: { tenancy, obstacle }, failure: await failureOf(observed, tenancy !== undefined) };
   const needsLog = next.kind === 'step' && ['deploy', 'release'].includes(next.name);
-  return needsLog ? seen.report(next, findings) : seen.brief(next, findings);
+  return needsLog ? observed.observationWithLog(next, findings) : observed.observation(next, findings);
 }
 
 /** The route of a machine that is empty or ours. A failed deployment goes round it again, on the same machine. */
-function route(seen: Sighting, goal: HostProvisioned, ours: boolean, userData: UserData): Next {
-  const { machine, label, read } = seen;
+async function route(observed: ObservedMachine, goal: HostProvisioned, ours: boolean, userData: UserData): Promise<Next> {
+  const { machine, label, read } = observed;
   switch (machine.status) {
     case 'Ready':
-      return allocateStep(seen, goal);
+      return allocateStep(observed, goal);
     case 'Allocated':
       if (!ours) break;
       if (annotationOf(machine) === goal.tenancy || triedToAnnotate(read.sentSteps))
-        return deployStep(seen, goal, userData);
-      return annotateStep(seen, goal);
+        return deployStep(observed, goal, userData);
+      return annotateStep(observed, goal);
     case 'Deploying':
       return waitFor(`machine ${label} to be deployed`, { abortable: true });
     case 'Deployed':
@@ -63,11 +69,13 @@ function route(seen: Sighting, goal: HostProvisioned, ours: boolean, userData: U
     case 'Failed deployment':
     case 'Releasing failed':
     case 'Failed disk erasing':
-      return releaseStep(seen, { does: noEffects });
+      // Only a deployment that never ran can be cleared away as no effect.
+      if (read.sentSteps.length === 0 && (await observed.log()).showsDeployment) break;
+      return releaseStep(observed, { does: noEffects });
     case 'Broken':
       // One that was broken before we came is in an operator's quarantine.
       if (!lastSent(read.sentSteps, 'deploy')) break;
-      return releaseStep(seen, { does: noEffects });
+      return releaseStep(observed, { does: noEffects });
     case 'New':
     case 'Failed commissioning':
       return refuse(
@@ -75,7 +83,7 @@ function route(seen: Sighting, goal: HostProvisioned, ours: boolean, userData: U
         `Machine ${label} is "${machine.state}", not Ready: inspect it first, with inspectHost.`,
       );
     default:
-      if (isChanging(machine.status)) return seen.waitToSettle();
+      if (isChanging(machine.status)) return observed.waitToSettle();
   }
   return refuse('Conflict', `Machine ${label} cannot be deployed while it is "${machine.state}".`);
 }
@@ -85,21 +93,21 @@ function triedToAnnotate(sentSteps: SentSteps): boolean {
   return sentSteps.findLast(({ name }) => ['allocate', 'annotate', 'release'].includes(name))?.name === 'annotate';
 }
 
-function besideAnotherTenant(seen: Sighting, goal: HostProvisioned): Next {
-  const { machine, label, read } = seen;
+function besideAnotherTenant(observed: ObservedMachine, goal: HostProvisioned): Next {
+  const { machine, label, read } = observed;
   const holder = `another tenant (MAAS user ${machine.owner})`;
   if (lastSent(read.sentSteps, 'deploy'))
     return refuse('Conflict', `Machine ${label} was taken by ${holder} before it was deployed for us.`);
-  if (machine.status === 'unknown') return seen.waitToSettle();
+  if (machine.status === 'unknown') return observed.waitToSettle();
   if (machine.status === 'Deployed' && runsImage(machine, goal.image)) return reached;
-  if (machine.locked) return seen.refuseLocked();
+  if (machine.locked) return observed.refuseLocked();
   const doing = machine.status === 'Deployed' ? `runs ${imageOf(machine) ?? 'another image'}` : `is "${machine.state}"`;
   return refuse('Conflict', `Machine ${label} ${doing} for ${holder}; only reimage would replace that.`);
 }
 
 /** Only our own MAAS user's machine is taken up, and only while nothing has run on it. */
 async function obstacleOn(
-  { api, machine, read }: Sighting,
+  { api, machine, read }: ObservedMachine,
   goal: HostProvisioned,
   tenancy: string,
 ): Promise<Facts['obstacle']> {
@@ -107,39 +115,39 @@ async function obstacleOn(
     isAmong(machine.status, 'Allocated', 'Failed deployment') ||
     (machine.status === 'Deploying' && runsImage(machine, goal.image));
   if (!isUnfinished || machine.locked || read.sentSteps.length > 0) return 'occupation';
-  const username = await api.username(read);
+  const username = (await api.user(read))?.username;
   return (username === undefined ? !isDerived(tenancy) : username === machine.owner) ? 'unfinished' : 'occupation';
 }
 
-async function tenancyDuring(seen: Sighting, goal: HostProvisioned): Promise<string | undefined> {
-  const tenancy = await tenancyOf(seen, goal.tenancy);
-  // Once MAAS has dropped the marker and no copy of it can be read, only the trail knows that the machine is ours.
-  const unmarked = tenancy !== undefined && isDerived(tenancy) && !keepsAgentName(seen.machine);
-  return unmarked && seen.read.sentSteps.length > 0 ? goal.tenancy : tenancy;
+async function tenancyDuring(observed: ObservedMachine, goal: HostProvisioned): Promise<string | undefined> {
+  const tenancy = await tenancyOf(observed, goal.tenancy);
+  // Once MAAS has dropped the marker and no copy of it can be read, only the sent steps show that the machine is ours.
+  const unmarked = tenancy !== undefined && isDerived(tenancy) && !keepsAgentName(observed.machine);
+  return unmarked && observed.read.sentSteps.length > 0 ? goal.tenancy : tenancy;
 }
 
-async function failureOf(seen: Sighting, ours: boolean): Promise<ProviderFailure | undefined> {
-  const { status, state } = seen.machine;
-  const { sentSteps } = seen.read;
+async function failureOf(observed: ObservedMachine, ours: boolean): Promise<ProviderFailure | undefined> {
+  const { status, state } = observed.machine;
+  const { sentSteps } = observed.read;
   const deploy = lastSent(sentSteps, 'deploy');
-  if (status === 'Failed deployment' || (status === 'Broken' && (deploy || ours))) return seen.failureOf(deploy, state);
+  if (status === 'Failed deployment' || (status === 'Broken' && (deploy || ours))) return observed.failureOf(deploy, state);
   if (isAmong(status, 'Releasing failed', 'Failed disk erasing'))
-    return seen.failureOf(lastSent(sentSteps, 'release'), state);
+    return observed.failureOf(lastSent(sentSteps, 'release'), state);
 
   // An abort, or an error while starting, ends a deployment with no failure status.
   const current = sentStep(sentSteps, 'deploy');
   if (!current || !isAmong(status, 'Allocated', 'Ready', 'Releasing', 'Disk erasing')) return undefined;
-  if (status === 'Allocated' && formatStamp(await seen.stamp()) === current.stamp) return undefined;
-  return seen.failureOf(current, `The deployment fell back to ${state}`);
+  if (status === 'Allocated' && formatRevision(await observed.revision()) === current.stamp) return undefined;
+  return observed.failureOf(current, `The deployment fell back to ${state}`);
 }
 
-function allocateStep({ api, machine, label }: Sighting, { tenancy }: HostProvisioned): PerformableStep {
+function allocateStep({ api, machine, label }: ObservedMachine, { tenancy }: HostProvisioned): PerformableStep {
   return step('allocate', `Allocate machine ${label}`, noEffects, (call) =>
     api.allocate({ system_id: machine.id, ...markedWith(tenancy) }, call, errorOf),
   );
 }
 
-function annotateStep({ api, machine, label }: Sighting, { tenancy }: HostProvisioned): PerformableStep {
+function annotateStep({ api, machine, label }: ObservedMachine, { tenancy }: HostProvisioned): PerformableStep {
   return step('annotate', `Note the tenancy on machine ${label}`, noEffects, async (call) => {
     try {
       return await api.operate(
@@ -159,7 +167,7 @@ function annotateStep({ api, machine, label }: Sighting, { tenancy }: HostProvis
 }
 
 function deployStep(
-  { api, machine, label }: Sighting,
+  { api, machine, label }: ObservedMachine,
   { image }: HostProvisioned,
   userData: UserData,
 ): PerformableStep {

@@ -9,8 +9,8 @@ import type { MaasApi } from './api';
 import { isBmcOutdated, powerFieldsOf } from './bmc';
 import { macAddressesOf } from './machine';
 import { askBmc } from './power';
-import { holderOf, recordErrorOf } from './record';
-import { lastSent, notFound, Sighting } from './sighting';
+import { bmcRecordErrorOf, holderOf } from './record';
+import { lastSent, notFound, ObservedMachine } from './observed';
 import { tenancyOf } from './tenancy';
 
 export async function hostObserved(
@@ -21,9 +21,9 @@ export async function hostObserved(
 ): Promise<LiveObservation> {
   const machine = await api.machine(goal.hostId, read);
   if (!machine) return gone(reached);
-  const seen = new Sighting(api, machine, read);
-  const bmcOutdated = goal.host && (await isBmcOutdated(seen, goal.host.bmc, secrets));
-  return seen.brief(reached, { facts: { tenancy: await tenancyOf(seen), bmcOutdated } });
+  const observed = new ObservedMachine(api, machine, read);
+  const bmcOutdated = goal.host && (await isBmcOutdated(observed, goal.host.bmc, secrets));
+  return observed.observation(reached, { facts: { tenancy: await tenancyOf(observed), bmcOutdated } });
 }
 
 export async function hostRegistered(
@@ -34,21 +34,21 @@ export async function hostRegistered(
 ): Promise<LiveObservation> {
   const machine = await api.machine(goal.hostId, read);
   if (!machine) return notFound(goal.hostId);
-  const seen = new Sighting(api, machine, read);
-  const conflict = await conflictOf(seen, goal.host);
-  if (conflict) return seen.brief(conflict);
+  const observed = new ObservedMachine(api, machine, read);
+  const conflict = await conflictOf(observed, goal.host);
+  if (conflict) return observed.observation(conflict);
 
-  const bmcOutdated = await isBmcOutdated(seen, goal.host.bmc, secrets);
+  const bmcOutdated = await isBmcOutdated(observed, goal.host.bmc, secrets);
   const facts = { bmcOutdated };
-  if (!bmcOutdated) return seen.brief(needsVerifying(seen) ? verifyStep(seen) : reached, { facts });
-  const update = step('update-bmc', `Update the BMC details of machine ${seen.label}`, noEffects, async (call) =>
-    api.update(machine.id, await powerFieldsOf(goal.host.bmc, secrets), call, recordErrorOf),
+  if (!bmcOutdated) return observed.observation(needsVerifying(observed) ? verifyStep(observed) : reached, { facts });
+  const update = step('update-bmc', `Update the BMC details of machine ${observed.label}`, noEffects, async (call) =>
+    api.update(machine.id, await powerFieldsOf(goal.host.bmc, secrets), call, (reply) => bmcRecordErrorOf(reply, goal.host.bmc)),
   );
-  return seen.brief(machine.locked ? seen.refuseLocked() : update, { facts });
+  return observed.observation(machine.locked ? observed.refuseLocked() : update, { facts });
 }
 
 async function conflictOf(
-  { api, machine, label, read }: Sighting,
+  { api, machine, label, read }: ObservedMachine,
   { bootMac, adopt }: HostSpec,
 ): Promise<Refuse | undefined> {
   if (adopt && machine.status === 'New') {
@@ -70,16 +70,16 @@ async function conflictOf(
 }
 
 /** MAAS accepts any BMC details without trying them, and the power that it shows may be from before they changed. */
-function needsVerifying({ read: { sentSteps } }: Sighting): boolean {
+function needsVerifying({ read: { sentSteps } }: ObservedMachine): boolean {
   const verified = sentStep(sentSteps, 'verify');
   const updated = lastSent(sentSteps, 'update-bmc');
   return !verified || (!!updated && sentSteps.indexOf(updated) > sentSteps.indexOf(verified));
 }
 
-function verifyStep(seen: Sighting): PerformableStep {
-  return step('verify', `Check that MAAS reaches the BMC of machine ${seen.label}`, noEffects, async (call) => {
+function verifyStep(observed: ObservedMachine): PerformableStep {
+  return step('verify', `Check that MAAS reaches the BMC of machine ${observed.label}`, noEffects, async (call) => {
     try {
-      await askBmc(seen, call);
+      await askBmc(observed, call);
       return {};
     } catch (error) {
       // A query changes nothing, and one whose reply was lost must not pass for an answer.

@@ -1,24 +1,36 @@
 import type { Action } from '../../contract/effects';
 import type { PerformableStep } from '../cloud';
+import type { Query } from '../http/url';
 import { step } from '../next';
-import { bmcErrorOf, lifecycleErrorOf } from './errors';
-import type { Sighting } from './sighting';
+import { bmcErrorOf, releaseErrorOf } from './errors';
+import { type ObservedMachine, STILL_HELD } from './observed';
 
-export function releaseStep(
-  { api, machine, label }: Sighting,
+export async function releaseStep(
+  observed: ObservedMachine,
   options: { does: readonly Action[]; erase?: boolean; name?: string },
-): PerformableStep {
+): Promise<PerformableStep> {
+  const { api, machine, label, read } = observed;
   // After a failed erase, a plain release would hand the disks to the next tenant as they are.
-  const erase = options.erase ?? (machine.status === 'Failed disk erasing' || undefined);
+  const erase = options.erase ?? machine.status === 'Failed disk erasing';
+  const erases = erase || (await api.setting('enable_disk_erasing_on_release', read));
+  const fields = { erase: erase || undefined, ...(erases && (await eraseMethodOf(observed))) };
   return step(
     options.name ?? 'release',
-    `Release machine ${label}${erase ? ' and erase its disks' : ''}`,
+    `Release machine ${label}${erases ? ' and erase its disks' : ''}`,
     options.does,
-    (call) => api.operate(machine.id, 'release', { erase: erase || undefined }, call, lifecycleErrorOf),
+    (call) => api.operate(machine.id, 'release', fields, call, (reply) => releaseErrorOf(reply, STILL_HELD)),
   );
 }
 
-export function powerOffStep({ api, machine, label }: Sighting): PerformableStep {
+/** MAAS 3.7 takes an option that is left out for "off", whatever the site has set. */
+async function eraseMethodOf({ api, read }: ObservedMachine): Promise<Query> {
+  return {
+    secure_erase: await api.setting('disk_erase_with_secure_erase', read),
+    quick_erase: await api.setting('disk_erase_with_quick_erase', read),
+  };
+}
+
+export function powerOffStep({ api, machine, label }: ObservedMachine): PerformableStep {
   return step('power-off', `Power off machine ${label}`, ['stop'], (call) =>
     api.operate(machine.id, 'power_off', {}, call, bmcErrorOf),
   );

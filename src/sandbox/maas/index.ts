@@ -36,7 +36,9 @@ export class Maas {
   ) {
     this.settings = {
       eraseOnRelease: false,
-      version: '3.6.0',
+      eraseMethod: { secure: true, quick: false },
+      rackDown: false,
+      version: '3.7.3',
       architectures: ['amd64/generic', 'arm64/generic'],
       series: ['noble', 'jammy', 'focal'],
       spellStatus: (name) => name,
@@ -82,6 +84,8 @@ export class Maas {
       status,
       commissioned,
       commissioningRun: commissioned ? 1 : null,
+      commissioningResult: commissioned ? 'Passed' : 'Unknown',
+      knownDisks: commissioned ? ['sda'] : [],
       distroSeries: POWERED_OFF.includes(status) || !commissioned ? '' : this.settings.series[0],
       powerType: 'ipmi',
       powerState: bmc.power,

@@ -1,16 +1,17 @@
 import { randomUUID } from 'node:crypto';
 import { boot, contact, logIn, unreachable, type BmcFault } from './bmc';
-import type { Machine, Operation, Status } from './model';
+import type { EraseMethod, Machine, Operation, Status } from './model';
 import type { Site } from './site';
 
 export interface CommissionOptions {
   keepBmcCredentials: boolean;
+  keepDisks: boolean;
   test: boolean;
 }
 
 const FAILURE_REASONS: Record<Exclude<Operation, 'power'>, string> = {
-  commission: 'One or more commissioning scripts failed.',
-  test: 'One or more testing scripts failed.',
+  commission: '50-maas-01-commissioning failed',
+  test: 'smartctl-validate on sda failed',
   deploy: 'Installation failed (refer to the installation log for more information).',
   erase: 'Failed to erase disks.',
   release: "Node operation 'Releasing' timed out after 5 minutes.",
@@ -37,7 +38,10 @@ export class Lifecycle {
     if (noRoute) return this.failToStart(machine, 'Allocated', noRoute);
 
     this.work(machine, 'deploy', (reason) => {
-      if (reason === undefined) return this.enter(machine, 'Deployed', 'deploy');
+      if (reason === undefined) {
+        site.log(machine, 'INFO', 'Image Deployed', `deployed ubuntu/${series}/${machine.architecture}`);
+        return this.enter(machine, 'Deployed', 'deploy');
+      }
       const end = machine.failedDeployEndsIn;
       if (end === 'Ready') this.finishRelease(machine, 'deploy failed');
       else if (end === 'Allocated') this.failToStart(machine, end, { status: 500, message: reason });
@@ -46,16 +50,24 @@ export class Lifecycle {
     return undefined;
   }
 
-  release(machine: Machine, user: string, erase: boolean, comment?: string): void {
+  /** Returns what kept the release from starting, which MAAS finds only after it has changed the machine. */
+  release(machine: Machine, user: string, erase: EraseMethod | undefined, comment?: string): BmcFault | undefined {
     const { site } = this;
-    if (!erase && !site.settings.eraseOnRelease) return this.powerDown(machine, user, comment);
-    site.logRequest(machine, 'User erasing disk', user, comment);
-    site.setStatus(machine, 'Disk erasing', 'release');
-    this.work(machine, 'erase', (reason) => {
-      if (reason !== undefined) return this.fail(machine, 'Failed disk erasing', reason);
-      site.record(machine, 'erasures', String(machine.erasures), String(++machine.erasures), 'release');
-      this.powerDown(machine, user, comment);
-    });
+    const before = machine.status;
+    if (erase) return this.erase(machine, user, erase, comment);
+    site.logRequest(machine, 'User releasing node', user, comment);
+    const fault = machine.powerState === 'off' ? undefined : logIn(site, machine);
+    if (!fault) return void this.powerDown(machine);
+    this.beginRelease(machine, 'release');
+    site.setStatus(machine, before, 'release undone');
+    return fault;
+  }
+
+  /** The owner and the annotations stay. */
+  markBroken(machine: Machine): void {
+    this.beginRelease(machine, 'mark_broken');
+    this.site.setPower(machine, 'off', 'mark_broken');
+    this.site.setStatus(machine, 'Broken', 'mark_broken');
   }
 
   async commission(machine: Machine, user: string, options: CommissionOptions): Promise<BmcFault | undefined> {
@@ -64,20 +76,24 @@ export class Lifecycle {
     site.logRequest(machine, 'User starting node commissioning', user);
     machine.owner = user;
     const run = (machine.commissioningRun = ++this.commissioningRuns);
-    this.enter(machine, 'Commissioning', 'commission');
+    machine.commissioningResult = 'Pending';
+    this.announce(machine, 'Commissioning', 'commission');
     const fault = await contact(site, machine);
     // It may have been aborted or deleted while the BMC was being asked.
     const current = site.machines.has(machine.id) && machine.commissioningRun === run;
     if (!current || machine.status !== 'Commissioning') return fault;
     if (fault) {
       machine.owner = ownerBefore;
+      machine.commissioningResult = 'Aborted';
       return this.failToStart(machine, before, fault);
     }
 
     boot(site, machine, 'commission');
     this.work(machine, 'commission', (reason) => {
       if (!options.keepBmcCredentials) this.replaceBmcCredentials(machine);
-      machine.commissioned = reason === undefined;
+      machine.commissioningResult = reason === undefined ? 'Passed' : 'Failed';
+      machine.commissioned ||= reason === undefined;
+      if (reason === undefined && !options.keepDisks) machine.knownDisks = [...machine.disks];
       if (reason !== undefined || !options.test) return this.endCommissioning(machine, 'Failed commissioning', reason);
       site.setStatus(machine, 'Testing', 'commission');
       this.work(machine, 'test', (testReason) => this.endCommissioning(machine, 'Failed testing', testReason));
@@ -86,7 +102,11 @@ export class Lifecycle {
   }
 
   becomeReady(machine: Machine, cause: string): void {
-    this.enter(machine, 'Ready', cause);
+    this.announce(machine, 'Ready', cause);
+    this.admitRival(machine);
+  }
+
+  private admitRival(machine: Machine): void {
     const { rival } = machine;
     if (!rival) return;
     machine.rival = undefined;
@@ -100,7 +120,7 @@ export class Lifecycle {
     else this.site.core.scheduler.after(rival.afterMs, claim);
   }
 
-  fail(machine: Machine, status: Status, reason: string): void {
+  private fail(machine: Machine, status: Status, reason: string): void {
     this.site.log(machine, 'ERROR', 'Marking node failed', reason);
     machine.errorDescription = reason;
     this.site.setStatus(machine, status, 'failure');
@@ -108,19 +128,46 @@ export class Lifecycle {
 
   /** Lets an operation take its time, then gives the reason why it failed, if it did. */
   private work(machine: Machine, operation: keyof typeof FAILURE_REASONS, done: (reason?: string) => void): void {
-    const boots = operation === 'deploy' || operation === 'erase';
-    const fault = boots || operation === 'release' ? logIn(this.site, machine) : undefined;
-    if (boots && !fault) boot(this.site, machine, operation);
+    const fault = operation === 'deploy' ? logIn(this.site, machine) : undefined;
+    if (operation === 'erase' || (operation === 'deploy' && !fault)) boot(this.site, machine, operation);
     machine.cancelTransition = machine.behaviour.run(operation, (failed) =>
       done(fault?.message ?? (failed ? (machine.failureReason ?? FAILURE_REASONS[operation]) : undefined)),
     );
   }
 
-  private powerDown(machine: Machine, user: string, comment?: string): void {
-    this.site.logRequest(machine, 'User releasing node', user, comment);
+  private erase(machine: Machine, user: string, method: EraseMethod, comment?: string): BmcFault | undefined {
+    const { site } = this;
+    const before = machine.status;
+    site.logRequest(machine, 'User erasing disk', user, comment);
+    machine.eraseMethod = method;
+    site.setStatus(machine, 'Disk erasing', 'release');
+    const fault = logIn(site, machine);
+    if (fault) {
+      const warning = `(${user}) - Aborting DISK_ERASING and reverting to ${before.toUpperCase().replaceAll(' ', '_')}. Unable to power control the node. Please check power credentials.`;
+      // MAAS cannot go back to any other status, and its attempt takes the warning with it.
+      const reverts = before === 'Failed disk erasing';
+      if (reverts) site.log(machine, 'WARNING', "Failed to query node's BMC", warning, user);
+      site.setStatus(machine, 'Failed disk erasing', 'could not start');
+      return reverts ? fault : { status: 409, message: `Invalid transition: Disk erasing -> ${before}.` };
+    }
+    this.work(machine, 'erase', (reason) => {
+      if (reason !== undefined) return this.fail(machine, 'Failed disk erasing', reason);
+      site.record(machine, 'erasures', String(machine.erasures), String(++machine.erasures), 'release');
+      site.log(machine, 'INFO', 'Disks erased');
+      site.log(machine, 'DEBUG', 'User releasing node');
+      this.powerDown(machine);
+    });
+    return undefined;
+  }
+
+  private beginRelease(machine: Machine, cause: string): void {
     machine.agentName = '';
+    this.enter(machine, 'Releasing', cause);
+  }
+
+  private powerDown(machine: Machine): void {
     if (machine.powerState === 'off') return this.finishRelease(machine, 'release');
-    this.enter(machine, 'Releasing', 'release');
+    this.beginRelease(machine, 'release');
     this.work(machine, 'release', (reason) =>
       reason === undefined ? this.finishRelease(machine, 'release') : this.fail(machine, 'Releasing failed', reason),
     );
@@ -129,18 +176,20 @@ export class Lifecycle {
   private finishRelease(machine: Machine, cause: string): void {
     const { site } = this;
     site.setPower(machine, 'off', cause);
-    site.log(machine, 'INFO', 'Released');
     site.endTenancy(machine, cause);
-    if (machine.vanishesOnRelease) site.remove(machine, cause);
-    else if (machine.commissioned) this.becomeReady(machine, cause);
-    else site.setStatus(machine, 'New', cause);
+    if (machine.vanishesOnRelease) return site.remove(machine, cause);
+    site.setStatus(machine, machine.commissioningResult === 'Passed' ? 'Ready' : 'New', cause);
+    site.log(machine, 'INFO', 'Released');
+    if (machine.status === 'Ready') this.admitRival(machine);
   }
 
+  /** A failed script is no ERROR in the log, and failed tests leave the machine with its owner. */
   private endCommissioning(machine: Machine, failure: Status, reason: string | undefined): void {
-    this.site.endTenancy(machine, 'commission');
+    if (reason === undefined || failure !== 'Failed testing') this.site.endTenancy(machine, 'commission');
     this.site.setPower(machine, 'off', 'commission');
-    if (reason === undefined) this.becomeReady(machine, 'commission');
-    else this.fail(machine, failure, reason);
+    if (reason === undefined) return this.becomeReady(machine, 'commission');
+    this.site.log(machine, 'INFO', 'Script', reason);
+    this.announce(machine, failure, 'failure');
   }
 
   private replaceBmcCredentials(machine: Machine): void {
@@ -156,6 +205,12 @@ export class Lifecycle {
     this.site.log(machine, 'ERROR', 'Failed to power on node', fault.message);
     this.site.setStatus(machine, status, 'could not start');
     return fault;
+  }
+
+  /** As `enter`, for the statuses whose event comes first. */
+  private announce(machine: Machine, status: Status, cause: string): void {
+    this.site.log(machine, 'INFO', status);
+    this.site.setStatus(machine, status, cause);
   }
 
   private enter(machine: Machine, status: Status, cause: string): void {

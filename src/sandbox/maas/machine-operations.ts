@@ -1,5 +1,5 @@
 import { json, type Reply } from '../core';
-import { boot, contact, isControllable } from './bmc';
+import { boot, contact, isControllable, refusalOf } from './bmc';
 import { requireAdmin, requireUnlocked, type Call, type Operations } from './call';
 import { invalidFields, refuse } from './form';
 import type { Machine, Status } from './model';
@@ -55,7 +55,7 @@ function deploy(call: Call, machine: Machine): void {
   }
   const series = (form.get('distro_series') || site.settings.series[0] || '').replace(/^ubuntu\//, '');
   if (!site.settings.series.includes(series)) {
-    const choices = site.settings.series.map((each) => `'ubuntu/${each}'`).join(', ');
+    const choices = ["''", ...site.settings.series.map((each) => `'ubuntu/${each}'`).sort()].join(', ');
     throw invalidFields({
       distro_series: [`'${series}' is not a valid distro_series.  It should be one of: ${choices}.`],
     });
@@ -63,34 +63,41 @@ function deploy(call: Call, machine: Machine): void {
   if (machine.status === 'Ready') lifecycle.allocate(machine, user.name, form.get('agent_name'), form.get('comment'));
   machine.userData = readUserData(call);
   const fault = lifecycle.deploy(machine, user.name, series, form.get('comment'));
-  if (fault) throw refuse(fault.status, fault.message);
+  if (fault) throw refusalOf(fault);
 }
 
-function release({ lifecycle, form, user }: Call, machine: Machine): void {
+function release({ site: { settings }, lifecycle, form, user }: Call, machine: Machine): void {
   if (machine.status === 'Ready' || machine.status === 'Releasing') return;
   if (!RELEASABLE.includes(machine.status)) {
     throw refuse(409, `Machine cannot be released in its current state ('${machine.status}').`);
   }
-  lifecycle.release(machine, user.name, form.flag('erase'), form.get('comment'));
+  // Up to 3.4 an option that is left out falls back to the site's setting. Later it is off.
+  const fallsBack = /^3\.[0-4]\./.test(settings.version);
+  const method = {
+    secure: form.flag('secure_erase', fallsBack && settings.eraseMethod.secure),
+    quick: form.flag('quick_erase', fallsBack && settings.eraseMethod.quick),
+  };
+  const erases = form.flag('erase') || settings.eraseOnRelease;
+  const fault = lifecycle.release(machine, user.name, erases ? method : undefined, form.get('comment'));
+  if (fault) throw refusalOf(fault);
 }
 
 function abort(call: Call, machine: Machine): void {
   const [status, event = ''] = ABORTS[machine.status] ?? [];
   if (!status) throw refuse(409, `Cannot abort in current state: node ${machine.id} is in state ${machine.status}.`);
   logRequest(call, machine, event);
+  if (machine.status === 'Commissioning') machine.commissioningResult = 'Aborted';
   if (status === 'New') call.site.endTenancy(machine, 'abort');
   call.site.setStatus(machine, status, 'abort');
   call.site.setPower(machine, 'off', 'abort');
 }
 
 function markBroken(call: Call, machine: Machine): void {
-  const { site, form, user } = call;
+  const { lifecycle, form, user } = call;
   if (machine.owner !== user.name) throw refuse(403);
   logRequest(call, machine, 'User marking node broken');
-  site.setPower(machine, 'off', 'mark_broken');
-  site.endTenancy(machine, 'mark_broken');
   machine.errorDescription = form.get('comment') ?? '';
-  site.setStatus(machine, 'Broken', 'mark_broken');
+  lifecycle.markBroken(machine);
 }
 
 function makeReady(from: Status, event: string, refusal: string): Action {
@@ -147,16 +154,17 @@ async function afterBmc(call: Call, machine: Machine, failureEvent: string, then
   if (fault) {
     machine.powerState = 'error';
     call.site.log(machine, 'ERROR', failureEvent, fault.message);
-    throw refuse(fault.status, fault.message);
+    throw refusalOf(fault);
   }
   then();
   return stale;
 }
 
 async function queryPower(call: Call, machine: Machine): Promise<Reply> {
-  await afterBmc(call, machine, "Failed to query node's BMC", () => {
-    machine.powerState = call.site.bmcOf(machine)?.power ?? 'unknown';
-  });
+  const fault = await contact(call.site, machine);
+  if (fault?.status === 503) machine.powerState = 'unknown';
+  if (fault) throw refusalOf(fault);
+  machine.powerState = call.site.bmcOf(machine)?.power ?? 'unknown';
   return json(200, { state: machine.powerState });
 }
 

@@ -64,6 +64,11 @@ export interface Rival {
   afterMs?: number;
 }
 
+export interface EraseMethod {
+  secure: boolean;
+  quick: boolean;
+}
+
 export interface Machine {
   readonly id: string;
   readonly serial: number;
@@ -76,6 +81,10 @@ export interface Machine {
   tags: string[];
   cpuCount: number;
   memoryMib: number;
+  /** The disks that are fitted. */
+  disks: string[];
+  /** The disks that the last commissioning to look for them found. */
+  knownDisks: string[];
   status: Status;
   /** Shown in place of the true status until that next changes, as a newer MAAS might. */
   unknownStatus?: { code: number; name: string };
@@ -85,9 +94,11 @@ export interface Machine {
   tenancy: string | null;
   annotations: Record<string, string>;
   locked: boolean;
-  /** Whether hardware facts are known. Without them, a release ends in New. */
+  /** Whether hardware facts are known. */
   commissioned: boolean;
   commissioningRun: number | null;
+  /** Unless it is Passed, a release ends in New. */
+  commissioningResult: 'Unknown' | 'Pending' | 'Passed' | 'Failed' | 'Aborted';
   distroSeries: string;
   /** Decoded. */
   userData: string | null;
@@ -105,6 +116,8 @@ export interface Machine {
   rival?: Rival;
   /** How often its disks were wiped. */
   erasures: number;
+  /** How the latest erasure was to be done. */
+  eraseMethod?: EraseMethod;
   readonly events: MachineEvent[];
   readonly behaviour: Behaviour<Operation>;
   cancelTransition?: Cancel;
@@ -124,8 +137,13 @@ export interface MachineEvent {
 export interface Settings {
   /** `enable_disk_erasing_on_release`. */
   eraseOnRelease: boolean;
+  /** `disk_erase_with_secure_erase` and `disk_erase_with_quick_erase`. */
+  eraseMethod: EraseMethod;
+  /** The region has lost its rack controller, and so every BMC. */
+  rackDown: boolean;
   version: string;
   architectures: string[];
+  /** Of Ubuntu. There is an image of each for every architecture. */
   series: string[];
   /** Respells every `status_name`, as in `(name) => name.toUpperCase()`. */
   spellStatus: (name: string) => string;

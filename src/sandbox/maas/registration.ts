@@ -1,4 +1,5 @@
-import { json, type Reply } from '../core';
+import { json, Refusal, type Reply } from '../core';
+import { refusalOf } from './bmc';
 import { requireAdmin, requireUnlocked, type Call } from './call';
 import { invalidFields, refuse, type Form } from './form';
 import type { CommissionOptions } from './lifecycle';
@@ -14,7 +15,11 @@ const IPMI_DEFAULTS = {
   power_boot_type: 'auto',
   cipher_suite_id: '3',
   privilege_level: 'OPERATOR',
+  k_g: '',
+  mac_address: '',
 };
+const CONFLICT_PAGE =
+  '<!DOCTYPE html>\n<html><head><title>Error: Conflict Error</title></head><body><h2>Conflict error.</h2></body></html>';
 const DRIVERS: Record<string, { required: Record<string, string>; optional: string[] }> = {
   '': { required: {}, optional: [] },
   manual: { required: {}, optional: [] },
@@ -24,9 +29,7 @@ const DRIVERS: Record<string, { required: Record<string, string>; optional: stri
       ...Object.keys(IPMI_DEFAULTS),
       'power_user',
       'power_pass',
-      'k_g',
       'workaround_flags',
-      'mac_address',
       'power_off_mode',
     ],
   },
@@ -37,13 +40,12 @@ const DRIVERS: Record<string, { required: Record<string, string>; optional: stri
 };
 
 function commissionOptions(form: Form): CommissionOptions {
-  return { keepBmcCredentials: form.flag('skip_bmc_config'), test: form.get('testing_scripts') !== 'none' };
+  return { keepBmcCredentials: form.flag('skip_bmc_config'), keepDisks: form.flag('skip_storage'), test: form.get('testing_scripts') !== 'none' };
 }
 
 export async function createMachine(call: Call): Promise<Reply> {
   const { site, form, user } = call;
-  const deployed = form.flag('deployed');
-  if (deployed) requireAdmin(call);
+  const deployed = user.admin && form.flag('deployed');
   const errors: Errors = {};
   const power = readPower(form, errors);
   const lenient = power.powerType === 'ipmi' || (deployed && power.powerType === '');
@@ -56,11 +58,14 @@ export async function createMachine(call: Call): Promise<Reply> {
   const [sharer] = bmcSharers(call, power);
   if (sharer) power.powerParameters.power_pass = sharer.powerParameters.power_pass ?? '';
   const place = { description: form.get('description'), zone: form.get('zone'), pool: form.get('pool') };
-  const status = deployed ? 'Deployed' : 'New';
-  const machine = site.add({ ...power, ...place, architecture, macs, hostname, status }, 'create');
+  const machine = site.add({ ...power, ...place, architecture, macs, hostname }, 'create');
   call.request.resource = machine.id;
-  if (deployed) site.beginTenancy(machine, user.name, '', 'create');
-  else if (user.admin && form.flag('commission', true)) return commission(call, machine);
+  if (deployed) {
+    // Its scripts wait for someone to run them on the machine.
+    Object.assign(machine, { commissioningRun: 1, commissioningResult: 'Pending' });
+    site.beginTenancy(machine, user.name, '', 'create');
+    site.setStatus(machine, 'Deployed', 'create');
+  } else if (user.admin && form.flag('commission', true)) return commission(call, machine);
   return json(200, machineView(machine, site.settings));
 }
 
@@ -69,7 +74,7 @@ export async function commission({ site, lifecycle, user, form }: Call, machine:
   const started = lifecycle.commission(machine, user.name, commissionOptions(form));
   const body = machineView(machine, site.settings);
   const fault = await started;
-  if (fault) throw refuse(fault.status, fault.message);
+  if (fault) throw refusalOf(fault);
   return json(200, body);
 }
 
@@ -112,6 +117,8 @@ function readPower(form: Form, errors: Errors, old?: Machine): Power {
   if (unknown.length > 0) errors.power_parameters = [`Unknown parameter(s): ${unknown.join(', ')}.`];
   else if (missing.length > 0)
     errors.power_parameters = missing.map(([, label]) => `${label}: This field is required.`);
+  else if (powerType === 'redfish' && form.get(`${PREFIX}power_address`)?.includes('/'))
+    throw refuse(500, 'IPAddress() does not support netmasks or subnet prefixes! See documentation for details.');
   return { powerType, powerParameters };
 }
 
@@ -165,6 +172,9 @@ function bmcSharers({ site }: Call, { powerType, powerParameters }: Power, self?
       powerParameters.power_address !== undefined &&
       ['power_address', 'power_user'].every((key) => machine.powerParameters[key] === powerParameters[key]),
   );
-  if (powerType === 'ipmi' && sharers.length > 0) throw refuse(409, '', { 'retry-after': '5' });
+  if (powerType === 'ipmi' && sharers.length > 0) {
+    const headers = { 'content-type': 'text/html; charset=utf-8', 'retry-after': '5' };
+    throw new Refusal({ status: 409, headers, body: CONFLICT_PAGE });
+  }
   return sharers;
 }

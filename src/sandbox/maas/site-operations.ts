@@ -47,8 +47,18 @@ function matching(machines: Machine[], tests: Tests, form: Form): Machine[] {
   return machines.filter((machine) => asked.every(({ test, values }) => test?.(machine, values) ?? true));
 }
 
+/** A tag or zone exists here for as long as a machine has it. */
+function refuseUnknownNames({ form, site }: Call): void {
+  const machines = [...site.machines.values()];
+  const tags = splitTags(form.all('tags')).filter((tag) => !machines.some((machine) => machine.tags.includes(tag)));
+  if (tags.length > 0) throw invalidFields({ tags: [`No such tag(s): ${tags.map((tag) => `'${tag}'`).join(', ')}.`] });
+  const zone = form.all('zone').find((name) => name !== 'default' && !machines.some((machine) => machine.zone === name));
+  if (zone !== undefined) throw invalidFields({ zone: [`No such zone: '${zone}'.`] });
+}
+
 function list(call: Call): Reply {
   call.form.refuseUnknown(Object.keys(FILTERS));
+  refuseUnknownNames(call);
   const [onlyId, ...otherIds] = call.form.all('id');
   if (otherIds.length === 0) call.request.resource = onlyId;
   const machines = matching(visibleMachines(call), FILTERS, call.form);
@@ -61,6 +71,7 @@ function list(call: Call): Reply {
 function allocate(call: Call): Reply {
   const { form, site } = call;
   form.refuseUnknown([...Object.keys(CONSTRAINTS), ...UNCHECKED_CONSTRAINTS, 'agent_name', 'comment', 'dry_run']);
+  refuseUnknownNames(call);
   if ((form.get('agent_name') ?? '').length > 255) {
     throw invalidFields({ agent_name: ['Ensure this value has at most 255 characters.'] });
   }
@@ -78,7 +89,9 @@ function noMatch(form: Form): string {
   const asked = form.keys().filter((key) => key in CONSTRAINTS);
   if (asked.length === 0) return 'No machine available.';
   if (asked.includes('system_id')) return `No machine with system ID ${form.get('system_id')} available.`;
-  return `No available machine matches constraints: ${asked.map((key) => `${key}=${form.all(key).join()}`).join(' ')}`;
+  const given = form.keys().map((key) => `('${key}', ['${form.all(key).join("', '")}'])`);
+  const resolved = asked.map((key) => `${key}=${form.all(key).join()}`);
+  return `No available machine matches constraints: [${given.join(', ')}] (resolved to "${resolved.join(' ')}")`;
 }
 
 function queryEvents(call: Call): Reply {
@@ -117,10 +130,21 @@ function getConfig({ form, site: { settings } }: Call): Reply {
   const name = form.get('name') ?? '';
   const config: Record<string, unknown> = {
     enable_disk_erasing_on_release: settings.eraseOnRelease,
+    disk_erase_with_secure_erase: settings.eraseMethod.secure,
+    disk_erase_with_quick_erase: settings.eraseMethod.quick,
     default_distro_series: settings.series[0],
   };
   if (!Object.hasOwn(config, name)) throw refuse(400, `${name} is not a valid config setting`);
   return json(200, JSON.stringify(config[name]));
+}
+
+function listBootResources({ site: { settings } }: Call): Reply {
+  const names = ['grub-efi-signed/uefi', ...settings.series.map((series) => `ubuntu/${series}`)];
+  const resources = names.flatMap((name) => settings.architectures.map((architecture) => ({ name, architecture })));
+  return json(
+    200,
+    resources.map((each, id) => ({ id, type: 'Synced', ...each, resource_uri: `${API}/boot-resources/${id}/` })),
+  );
 }
 
 /** By the collection that they belong to. */
@@ -137,6 +161,7 @@ export const siteOperations: Record<string, Operations> = {
       );
     },
   },
+  'boot-resources': { GET: listBootResources },
   events: { 'GET query': queryEvents },
   maas: { 'GET get_config': getConfig },
   users: {

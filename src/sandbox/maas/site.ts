@@ -42,6 +42,8 @@ export class Site {
       tags: [],
       cpuCount: 8,
       memoryMib: 16384,
+      disks: ['sda'],
+      knownDisks: [],
       status: 'New',
       owner: null,
       agentName: '',
@@ -50,6 +52,7 @@ export class Site {
       locked: false,
       commissioned: false,
       commissioningRun: null,
+      commissioningResult: 'Unknown',
       distroSeries: '',
       userData: null,
       powerType: '',
@@ -77,8 +80,8 @@ export class Site {
   /** Also ends whatever the machine was doing. */
   setStatus(machine: Machine, status: Status, cause: string): void {
     machine.cancelTransition?.();
-    if (status !== machine.status)
-      this.log(machine, 'DEBUG', 'Node changed status', `From '${machine.status}' to '${status}'`);
+    const change = `From '${machine.status}' to '${status}'${status === 'Allocated' ? ` (to ${machine.owner})` : ''}`;
+    if (status !== machine.status) this.log(machine, 'DEBUG', 'Node changed status', change);
     this.record(machine, 'state', machine.status, status, cause);
     machine.status = status;
     machine.unknownStatus = undefined;

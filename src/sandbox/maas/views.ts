@@ -1,6 +1,7 @@
 import { API, STATUSES, type Machine, type MachineEvent, type Settings } from './model';
 
 const DISK_BYTES = 480_103_981_056;
+const SCRIPT_STATUSES = { Unknown: -1, Pending: 0, Passed: 2, Failed: 3, Aborted: 5 };
 
 export const DOMAIN = 'maas';
 
@@ -17,8 +18,16 @@ export function machineView(machine: Machine, settings: Settings): object {
     enabled: true,
     links: (index === 0 ? addresses : []).map((address) => ({ id: serial, mode: 'auto', ip_address: address })),
   }));
-  const disk = { id: serial, system_id: id, name: 'sda', type: 'physical', size: DISK_BYTES };
-  const disks = commissioned ? [{ ...disk, model: 'Sandbox SSD', serial: `DISK-${id}`, tags: ['ssd'] }] : [];
+  const disks = machine.knownDisks.map((name, index) => ({
+    id: serial * 10 + index,
+    system_id: id,
+    name,
+    type: 'physical',
+    size: DISK_BYTES,
+    model: 'Sandbox SSD',
+    serial: `DISK-${id}-${name}`,
+    tags: ['ssd'],
+  }));
   const fact = (value: string): string => (commissioned ? value : 'Unknown');
   const newest = machine.events.findLast(({ level }) => level !== 'DEBUG');
   return {
@@ -47,8 +56,8 @@ export function machineView(machine: Machine, settings: Settings): object {
     distro_series: machine.distroSeries,
     netboot: status !== 'Deployed',
     current_commissioning_result_id: machine.commissioningRun,
-    commissioning_status: commissioned ? 2 : -1,
-    commissioning_status_name: fact('Passed'),
+    commissioning_status: SCRIPT_STATUSES[machine.commissioningResult],
+    commissioning_status_name: machine.commissioningResult,
     architecture: machine.architecture,
     cpu_count: commissioned ? machine.cpuCount : 0,
     cpu_speed: commissioned ? 2400 : 0,

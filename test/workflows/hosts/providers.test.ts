@@ -226,7 +226,7 @@ describe('on MAAS', () => {
   });
 
   test.concurrent('an empty pool is NoCapacity', async () => {
-    const input = { constraints: { tags: [uniqueName()] }, ...site.image, retry: once };
+    const input = { constraints: { cpuCount: 1000 }, ...site.image, retry: once };
     expect((await site.fail('provisionHost', input)).type).toBe('NoCapacity');
   });
 

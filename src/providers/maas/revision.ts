@@ -2,8 +2,8 @@ import { createHash } from 'node:crypto';
 import type { EventLog } from './event-log';
 import type { Machine } from './machine';
 
-/** A machine has no change time, so its stamp is made of what does move. The trail hands the parts back later. */
-export interface Stamp {
+/** A machine has no change time, so its revision is made of what does move. A sent step hands the parts back later. */
+export interface Revision {
   /** The event at which the machine last changed hands, or in a log without those, was released. */
   handover: number;
   latestEvent: number;
@@ -12,7 +12,7 @@ export interface Stamp {
   workload: string;
 }
 
-export function stampOf(machine: Machine, log: EventLog | undefined): Stamp {
+export function revisionOf(machine: Machine, log: EventLog | undefined): Revision {
   return {
     handover: log?.occupationId || log?.releaseId || 0,
     latestEvent: log?.latestId ?? 0,
@@ -21,11 +21,11 @@ export function stampOf(machine: Machine, log: EventLog | undefined): Stamp {
   };
 }
 
-export function formatStamp({ handover, latestEvent, commissioning, workload }: Stamp): string {
+export function formatRevision({ handover, latestEvent, commissioning, workload }: Revision): string {
   return [handover, latestEvent, commissioning, workload].join('/');
 }
 
-export function parseStamp(text: string): Stamp {
+export function parseRevision(text: string): Revision {
   const [handover, latestEvent, commissioning, workload = ''] = text.split('/');
   return {
     handover: Number(handover) || 0,
