@@ -196,7 +196,9 @@ describe('deprovisioning on MAAS', () => {
     maas.bmc(id).password = 'changed';
     const { failures } = await release(id, { erase: true });
     expect(failures[0]).toMatch(/check the BMC.*disks are not wiped/);
-    expect((await observe(cloud, { kind: 'hostReleased', hostId: id, tenancy: (await observeHost(id)).tenancy! })).message).toContain('disks are not wiped');
+    expect(
+      (await observe(cloud, { kind: 'hostReleased', hostId: id, tenancy: (await observeHost(id)).tenancy! })).message,
+    ).toContain('disks are not wiped');
   });
 
   it.each([true, undefined])("erases by the site's method with erase: %s", async (erase) => {
@@ -329,30 +331,30 @@ describe('refusing before the first write on MAAS', () => {
   });
 });
 
-  describe.each([
-    ['deployed by us', async () => (await provision(maas.addMachine().id)).reading.facts.id!],
-    ['deployed by another tool', async () => maas.addMachine({ status: 'Deployed', agentName: 'juju' }).id],
-    ['adopted', adopt],
-  ])('a release that MAAS takes back, of a machine %s', (_, deployed) => {
-    it.each(['rack', 'BMC', 'BMC and the reply'])('is a failed attempt with the %s lost', async (lost) => {
-      const hostId = await deployed();
-      const { tenancy } = await observeHost(hostId);
-      const bmc = maas.bmc(hostId);
-      const { password } = bmc;
-      if (lost === 'rack') maas.settings.rackDown = true;
-      else bmc.password = 'changed';
-      if (lost === 'BMC and the reply') core.faults.inject({ ...op('release'), times: 3 }, LOST);
-      const { failures } = await release(hostId);
-      expect(failures).toEqual(Array(3).fill(expect.stringMatching(/still be running, and its disks are not wiped$/)));
-      expect(maas.machine(hostId)).toMatchObject({ status: 'Deployed', agentName: '' });
+describe.each([
+  ['deployed by us', async () => (await provision(maas.addMachine().id)).reading.facts.id!],
+  ['deployed by another tool', async () => maas.addMachine({ status: 'Deployed', agentName: 'juju' }).id],
+  ['adopted', adopt],
+])('a release that MAAS takes back, of a machine %s', (_, deployed) => {
+  it.each(['rack', 'BMC', 'BMC and the reply'])('is a failed attempt with the %s lost', async (lost) => {
+    const hostId = await deployed();
+    const { tenancy } = await observeHost(hostId);
+    const bmc = maas.bmc(hostId);
+    const { password } = bmc;
+    if (lost === 'rack') maas.settings.rackDown = true;
+    else bmc.password = 'changed';
+    if (lost === 'BMC and the reply') core.faults.inject({ ...op('release'), times: 3 }, LOST);
+    const { failures } = await release(hostId);
+    expect(failures).toEqual(Array(3).fill(expect.stringMatching(/still be running, and its disks are not wiped$/)));
+    expect(maas.machine(hostId)).toMatchObject({ status: 'Deployed', agentName: '' });
 
-      expect((await observeHost(hostId)).tenancy).toBe(tenancy);
-      maas.settings.rackDown = false;
-      bmc.password = password;
-      await release(hostId, { tenancy });
-      expect([maas.machine(hostId)!.owner, bmc.power]).toEqual([null, 'off']);
-    });
+    expect((await observeHost(hostId)).tenancy).toBe(tenancy);
+    maas.settings.rackDown = false;
+    bmc.password = password;
+    await release(hostId, { tenancy });
+    expect([maas.machine(hostId)!.owner, bmc.power]).toEqual([null, 'off']);
   });
+});
 
 describe('power on MAAS', () => {
   const power = (hostId: string, wanted: 'on' | 'off' | 'reboot') =>
@@ -436,7 +438,9 @@ describe('registering and inspecting on MAAS', () => {
     'gives MAAS the bare host of the Redfish address %s',
     async (address) => {
       maas.addBmc({ address: 'bmc.example:8443' });
-      const { reading, trail } = await register(hostAt('', { bmc: { driver: 'redfish', address, credentialsSecret: 'good' } }));
+      const { reading, trail } = await register(
+        hostAt('', { bmc: { driver: 'redfish', address, credentialsSecret: 'good' } }),
+      );
       expect([reading.next.kind, trail.map(({ name }) => name)]).toEqual(['reached', ['verify']]);
       expect(maas.machines()[0]!.powerParameters.power_address).toBe('bmc.example:8443');
     },
@@ -487,7 +491,10 @@ describe('registering and inspecting on MAAS', () => {
   it('refuses to inspect a machine in use, and explains failed tests', async () => {
     const inspect = async (hostId: string) => (await drive(cloud, { kind: 'hostInspected', hostId })).reading.next;
     expect(await inspect(maas.addMachine({ status: 'Deployed' }).id)).toMatchObject({ type: 'Conflict' });
-    expect(await inspect(maas.addMachine({ fail: { test: 1 } }).id)).toMatchObject({ type: 'OperationFailed', message: expect.stringContaining('smartctl-validate on sda failed') });
+    expect(await inspect(maas.addMachine({ fail: { test: 1 } }).id)).toMatchObject({
+      type: 'OperationFailed',
+      message: expect.stringContaining('smartctl-validate on sda failed'),
+    });
   });
 });
 
@@ -510,7 +517,14 @@ describe("MAAS's settings and reads", () => {
     const spec = { hostname: 'db-1', zone: 'north', tags: ['ssd'], annotations: { env: 'prod' } };
     const { id } = maas.addMachine({ status: 'Deployed', ...spec });
     maas.addMachine();
-    const identity = { id, name: 'db-1', aliases: ['db-1.maas'], tags: ['ssd', 'env=prod'], zone: 'north', power: 'on' };
+    const identity = {
+      id,
+      name: 'db-1',
+      aliases: ['db-1.maas'],
+      tags: ['ssd', 'env=prod'],
+      zone: 'north',
+      power: 'on',
+    };
     const listed = await cloud.listings!.host!({ purpose: 'act' }, { zone: 'no-such-zone' });
     expect(listed).toMatchObject([identity, { tags: [], zone: 'default', power: 'off' }]);
     expect(await observeHost(id)).toMatchObject(identity);

@@ -109,7 +109,7 @@ class Replay {
       this.maas.addBmc({ address, username: 'root', password: PASSWORD, power: form.has('deployed') ? 'on' : 'off' });
 
     for (;;) {
-      const answer = await this.send(method, this.translated(path), requestBody ?? undefined, this.user);
+      const answer = await this.send(method, this.translated(path), this.translated(requestBody ?? ''), this.user);
       if (isCreation(exchange) && answer.body?.system_id) {
         this.ids.set(exchange.body.system_id, answer.body.system_id);
         this.machine ??= this.maas.machine(answer.body.system_id)!;
@@ -171,9 +171,11 @@ function gistOfMachine(machine: any) {
   return {
     ...Object.fromEntries(fields.map((field) => [field, machine[field]])),
     zone: machine.zone.name,
-    disks: machine.physicalblockdevice_set.length,
-    // These two change a moment before the status does.
-    commissioning: machine.status_name === 'Commissioning' ? undefined : machine.commissioning_status_name,
+    // These change a moment before the status does.
+    ...(machine.status_name !== 'Commissioning' && {
+      disks: machine.physicalblockdevice_set.length,
+      commissioning: machine.commissioning_status_name,
+    }),
     annotations: machine.status_name === 'Releasing' ? undefined : machine.workload_annotations,
   };
 }
@@ -193,7 +195,8 @@ const files = present
     )
   : [];
 
-if (!present) test.skip('the simulator answers as MAAS did (skipped: ../shared/recorded/maas-region is absent)', () => {});
+if (!present)
+  test.skip('the simulator answers as MAAS did (skipped: ../shared/recorded/maas-region is absent)', () => {});
 for (const [version, name] of files) {
   test(`the simulator answers as MAAS ${version} did in ${name}`, async () => {
     const { runs, exchanges } = JSON.parse(readFileSync(join(RECORDED, version, `${name}.json`), 'utf8'));

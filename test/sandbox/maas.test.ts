@@ -149,7 +149,7 @@ test('a wrong password is accepted until the BMC is asked', async () => {
   const bmc = maas.addBmc();
   const { body } = await call('POST', 'machines/', { ...registration(bmc.address, 'wrong'), commission: 'false' });
   const path = `machines/${body.system_id}/`;
-  expect((await call('GET', `${path}?op=query_power_state`)).status).toBe(500);
+  expect((await call('GET', `${path}?op=query_power_state`)).status).toBe(503);
   await call('PUT', path, { power_parameters_power_pass: bmc.password });
   expect((await call('GET', `${path}op-query_power_state`)).body).toEqual({ state: 'off' });
   expect(bmc.failedLogins).toBe(1);

@@ -25,7 +25,12 @@ const PROGRESS: Partial<Record<Status, number>> = {
 };
 const OTHERWISE_USED = 2;
 
-export async function hostAllocated(api: MaasApi, secrets: Secrets, goal: HostAllocated, read: Read): Promise<LiveObservation> {
+export async function hostAllocated(
+  api: MaasApi,
+  secrets: Secrets,
+  goal: HostAllocated,
+  read: Read,
+): Promise<LiveObservation> {
   const held = (await api.machines({ agent_name: goal.tenancy }, read)).filter(hasTenant);
   const [kept, ...extras] = held.sort((one, other) => rank(other) - rank(one) || one.id.localeCompare(other.id));
   if (!kept) {

@@ -56,7 +56,11 @@ export async function powerFieldsOf(bmc: Bmc, secrets: Secrets): Promise<Query> 
   };
 }
 
-export async function isBmcOutdated({ api, machine, read }: ObservedMachine, bmc: Bmc, secrets: Secrets): Promise<boolean> {
+export async function isBmcOutdated(
+  { api, machine, read }: ObservedMachine,
+  bmc: Bmc,
+  secrets: Secrets,
+): Promise<boolean> {
   const { username, password } = await secrets.bmc(bmc.credentialsSecret);
   if (machine.power_type !== bmc.driver) return true;
   const wanted = endpointOf(bmc);

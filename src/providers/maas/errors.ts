@@ -77,7 +77,8 @@ export function releaseErrorOf(reply: Reply, left: string): Error {
   if (reply.status === 409 && /^Invalid transition: Disk erasing/i.test(reason))
     return failure(reply.describe(`the erasure could not be started, so check the BMC (${withoutFullStop(reason)})`));
   // In spite of its `Retry-After`, this comes once the release has begun and been taken back.
-  if (reply.status === 503 && /^Unable to connect to rack controller/i.test(reason)) return failure(reply.describe(reason));
+  if (reply.status === 503 && /^Unable to connect to rack controller/i.test(reason))
+    return failure(reply.describe(reason));
   const error = lifecycleErrorOf(reply);
   return error instanceof AttemptFailure ? failure(error.message) : error;
 }

@@ -29,7 +29,9 @@ export async function hostInspected(api: MaasApi, goal: HostInspected, read: Rea
   if (status === 'unknown') return observed.observation(observed.waitToSettle());
   if (machine.locked) return observed.observation(observed.refuseLocked());
   if (hasTenant(machine))
-    return observed.observation(refuse('Conflict', `Machine ${label} is "${state}" and in use, so it cannot be inspected.`));
+    return observed.observation(
+      refuse('Conflict', `Machine ${label} is "${state}" and in use, so it cannot be inspected.`),
+    );
   const refusal = sent || read.purpose === 'poll' ? undefined : await unlessAdmin(api, 'commission a machine', read);
   if (refusal) return observed.observation(refusal);
   if (isAmong(status, 'Commissioning', 'Testing')) {
@@ -45,7 +47,9 @@ export async function hostInspected(api: MaasApi, goal: HostInspected, read: Rea
     return observed.observation(refuse('Conflict', `MAAS cannot commission machine ${label} while it is "${state}".`));
   }
   if (macAddressesOf(machine).length === 0 && machine.power_type !== 'ipmi') {
-    return observed.observation(refuse('Conflict', `MAAS cannot commission machine ${label}: it has no network interface.`));
+    return observed.observation(
+      refuse('Conflict', `MAAS cannot commission machine ${label}: it has no network interface.`),
+    );
   }
   const failed = began && sentStep(read.sentSteps, 'commission');
   const failure = failed ? await observed.failureOf(sent, `Commissioning ended in the status "${state}"`) : undefined;

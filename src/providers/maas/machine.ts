@@ -134,7 +134,11 @@ function stageOf(machine: Machine): Facts['stage'] {
 }
 
 /** A tag cannot hold `=`, so `key=value` is a workload annotation. */
-function tagsOf({ tag_names: names, workload_annotations, owner_data }: Machine): Pick<Facts, 'tags' | 'tagsIncomplete'> {
+function tagsOf({
+  tag_names: names,
+  workload_annotations,
+  owner_data,
+}: Machine): Pick<Facts, 'tags' | 'tagsIncomplete'> {
   const annotations = workload_annotations ?? owner_data;
   const pairs = Object.entries(annotations ?? {}).map(([key, value]) => `${key}=${value ?? ''}`);
   return { tags: [...(names ?? []), ...pairs], tagsIncomplete: !names || !annotations || undefined };

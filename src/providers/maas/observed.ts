@@ -51,7 +51,10 @@ export class ObservedMachine {
     const recorded = isFailed(this.machine.status) && this.machine.error_description;
     const cause = trouble ?? (recorded ? `${otherwise}; MAAS's last recorded error is: ${recorded}` : otherwise);
     const left = LEFT_BY_RELEASE[this.machine.status];
-    return { id: sent ? `${sent.name}@${sent.stamp}` : 'earlier', reason: left ? `${withoutFullStop(cause)}; ${left}` : cause };
+    return {
+      id: sent ? `${sent.name}@${sent.stamp}` : 'earlier',
+      reason: left ? `${withoutFullStop(cause)}; ${left}` : cause,
+    };
   }
 
   waitToSettle(): Wait {
@@ -91,4 +94,3 @@ export function notFound(hostId: string): LiveObservation {
 export function lastSent(sentSteps: SentSteps, name: string): SentStep | undefined {
   return sentSteps.findLast((step) => step.name === name);
 }
-

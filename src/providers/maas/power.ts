@@ -15,7 +15,9 @@ export async function hostPower(api: MaasApi, goal: HostPower, read: Read): Prom
   if (!machine) return notFound(goal.hostId);
   const observed = new ObservedMachine(api, machine, read);
   if (!hasPowerControl(machine)) {
-    return observed.observation(refuse('Unsupported', `MAAS has no control over the power of machine ${observed.label}.`));
+    return observed.observation(
+      refuse('Unsupported', `MAAS has no control over the power of machine ${observed.label}.`),
+    );
   }
   if (isChanging(machine.status)) return observed.observation(observed.waitToSettle());
 

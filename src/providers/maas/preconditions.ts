@@ -28,7 +28,8 @@ export async function unlessImageExists(
   if (!usable || usable.some(({ name }) => image === undefined || namesImage(image, name))) return undefined;
   const wanted = [image !== undefined && `"${image}"`, architecture && `for ${familyOf(architecture)}`].filter(Boolean);
   const names = [...new Set(usable.map(({ name }) => name))].sort();
-  const choice = names.length > 0 ? `, only ${names.slice(0, 20).join(', ')}${names.length > 20 ? ' and more' : ''}` : '';
+  const choice =
+    names.length > 0 ? `, only ${names.slice(0, 20).join(', ')}${names.length > 20 ? ' and more' : ''}` : '';
   return refuse('InvalidInput', `MAAS has no image ${wanted.join(' ')}${choice}.`);
 }
 

@@ -19,6 +19,9 @@ import { isDerived, keepsAgentName, tenancyOf } from './tenancy';
 type Next = LiveObservation['next'];
 type UserData = () => Promise<string | undefined>;
 
+/** As after an adoption, or a release that was undone. */
+const UNKNOWN_IMAGE = 'an image unknown to MAAS';
+
 export async function hostProvisioned(
   api: MaasApi,
   secrets: Secrets,
@@ -51,7 +54,12 @@ export async function hostProvisioned(
 }
 
 /** The route of a machine that is empty or ours. A failed deployment goes round it again, on the same machine. */
-async function route(observed: ObservedMachine, goal: HostProvisioned, ours: boolean, userData: UserData): Promise<Next> {
+async function route(
+  observed: ObservedMachine,
+  goal: HostProvisioned,
+  ours: boolean,
+  userData: UserData,
+): Promise<Next> {
   const { machine, label, read } = observed;
   switch (machine.status) {
     case 'Ready':
@@ -65,7 +73,7 @@ async function route(observed: ObservedMachine, goal: HostProvisioned, ours: boo
       return waitFor(`machine ${label} to be deployed`, { abortable: true });
     case 'Deployed':
       if (runsImage(machine, goal.image)) return reached;
-      return refuse('Conflict', `Machine ${label} runs ${imageOf(machine) ?? 'another image'}, not ${goal.image}.`);
+      return refuse('Conflict', `Machine ${label} runs ${imageOf(machine) ?? UNKNOWN_IMAGE}, not ${goal.image}.`);
     case 'Failed deployment':
     case 'Releasing failed':
     case 'Failed disk erasing':
@@ -101,7 +109,7 @@ function besideAnotherTenant(observed: ObservedMachine, goal: HostProvisioned): 
   if (machine.status === 'unknown') return observed.waitToSettle();
   if (machine.status === 'Deployed' && runsImage(machine, goal.image)) return reached;
   if (machine.locked) return observed.refuseLocked();
-  const doing = machine.status === 'Deployed' ? `runs ${imageOf(machine) ?? 'another image'}` : `is "${machine.state}"`;
+  const doing = machine.status === 'Deployed' ? `runs ${imageOf(machine) ?? UNKNOWN_IMAGE}` : `is "${machine.state}"`;
   return refuse('Conflict', `Machine ${label} ${doing} for ${holder}; only reimage would replace that.`);
 }
 
@@ -130,7 +138,8 @@ async function failureOf(observed: ObservedMachine, ours: boolean): Promise<Prov
   const { status, state } = observed.machine;
   const { sentSteps } = observed.read;
   const deploy = lastSent(sentSteps, 'deploy');
-  if (status === 'Failed deployment' || (status === 'Broken' && (deploy || ours))) return observed.failureOf(deploy, state);
+  if (status === 'Failed deployment' || (status === 'Broken' && (deploy || ours)))
+    return observed.failureOf(deploy, state);
   if (isAmong(status, 'Releasing failed', 'Failed disk erasing'))
     return observed.failureOf(lastSent(sentSteps, 'release'), state);
 

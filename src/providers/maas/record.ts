@@ -67,7 +67,8 @@ async function creation(
     deployed: host.adopt || undefined,
     ...(await powerFieldsOf(host.bmc, secrets)),
   };
-  const create = (call: Call): Promise<Receipt> => api.create(fields, call, (reply) => bmcRecordErrorOf(reply, host.bmc));
+  const create = (call: Call): Promise<Receipt> =>
+    api.create(fields, call, (reply) => bmcRecordErrorOf(reply, host.bmc));
   if (host.adopt)
     return step('adopt', `Record machine ${host.name} as deployed, leaving it untouched`, noEffects, create);
   return step('create', `Create the record of machine ${host.name}`, noEffects, create);
@@ -84,9 +85,15 @@ function sameName(one: string | null | undefined, other: string): boolean {
 /** For a write that holds BMC details. MAAS words two lasting faults in them as if a retry would help. */
 export function bmcRecordErrorOf(reply: Reply, { driver, address }: Bmc): Error {
   if (reply.status === 409 && driver === 'ipmi' && /Conflict error/i.test(reply.text))
-    return reply.refusal('Conflict', `another machine has the IPMI address ${address}: correct bmc.address, or remove that machine`);
+    return reply.refusal(
+      'Conflict',
+      `another machine has the IPMI address ${address}: correct bmc.address, or remove that machine`,
+    );
   if (reply.status === 500 && /IPAddress\(\)|valid IP address/i.test(reasonOf(reply) ?? ''))
-    return reply.refusal('InvalidInput', `it cannot read the BMC address ${address}: give bmc.address as host or host:port`);
+    return reply.refusal(
+      'InvalidInput',
+      `it cannot read the BMC address ${address}: give bmc.address as host or host:port`,
+    );
   return recordErrorOf(reply);
 }
 

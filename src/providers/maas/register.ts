@@ -42,7 +42,9 @@ export async function hostRegistered(
   const facts = { bmcOutdated };
   if (!bmcOutdated) return observed.observation(needsVerifying(observed) ? verifyStep(observed) : reached, { facts });
   const update = step('update-bmc', `Update the BMC details of machine ${observed.label}`, noEffects, async (call) =>
-    api.update(machine.id, await powerFieldsOf(goal.host.bmc, secrets), call, (reply) => bmcRecordErrorOf(reply, goal.host.bmc)),
+    api.update(machine.id, await powerFieldsOf(goal.host.bmc, secrets), call, (reply) =>
+      bmcRecordErrorOf(reply, goal.host.bmc),
+    ),
   );
   return observed.observation(machine.locked ? observed.refuseLocked() : update, { facts });
 }

@@ -18,7 +18,12 @@ const OCCUPIED: Status[] = ['Reserved', 'Allocated', 'Deploying', 'Deployed', 'F
 const RELEASE_FAILED: Status[] = ['Releasing failed', 'Failed disk erasing'];
 const RELEASABLE: Status[] = [...OCCUPIED, ...RELEASE_FAILED, 'Broken'];
 
-export async function hostReleased(api: MaasApi, secrets: Secrets, goal: HostReleased, read: Read): Promise<LiveObservation> {
+export async function hostReleased(
+  api: MaasApi,
+  secrets: Secrets,
+  goal: HostReleased,
+  read: Read,
+): Promise<LiveObservation> {
   const release = lastSent(read.sentSteps, 'release');
   const machine = await api.machineIfVisible(goal.hostId, read);
   // A VM that was composed for its tenant is deleted on release.
@@ -30,7 +35,9 @@ export async function hostReleased(api: MaasApi, secrets: Secrets, goal: HostRel
 
   const observed = new ObservedMachine(api, machine, read);
   if (!hasTenant(machine))
-    return observed.observationWithLog((await refusalOfSequel(observed, secrets, goal)) ?? (await whileEmpty(observed, goal)));
+    return observed.observationWithLog(
+      (await refusalOfSequel(observed, secrets, goal)) ?? (await whileEmpty(observed, goal)),
+    );
   const tenancy = await tenancyDuring(observed, goal, release);
   const facts = { tenancy };
   if (tenancy !== goal.tenancy) return observed.observation(reached, { facts });
@@ -40,20 +47,29 @@ export async function hostReleased(api: MaasApi, secrets: Secrets, goal: HostRel
   if (machine.locked) return observed.observation(observed.refuseLocked(), { facts });
   const refusal = await refusalOfSequel(observed, secrets, goal);
   if (refusal) return observed.observation(refusal, { facts });
-  if (isChanging(machine.status) && machine.status !== 'Deploying') return observed.observation(observed.waitToSettle(), { facts });
-  const next = (await refusalOf(observed, goal)) ?? (await releaseStep(observed, { does: ['stop', 'wipe'], erase: goal.erase }));
+  if (isChanging(machine.status) && machine.status !== 'Deploying')
+    return observed.observation(observed.waitToSettle(), { facts });
+  const next =
+    (await refusalOf(observed, goal)) ?? (await releaseStep(observed, { does: ['stop', 'wipe'], erase: goal.erase }));
   return observed.observationWithLog(next, { facts, failure: await failureOf(observed, release) });
 }
 
 /** What follows the release must not be refused when the tenant is already gone. */
-async function refusalOfSequel(observed: ObservedMachine, secrets: Secrets, goal: HostReleased): Promise<Refuse | undefined> {
+async function refusalOfSequel(
+  observed: ObservedMachine,
+  secrets: Secrets,
+  goal: HostReleased,
+): Promise<Refuse | undefined> {
   const { api, machine, read } = observed;
   if (read.sentSteps.length > 0 || (read.purpose === 'poll' && isChanging(machine.status))) return undefined;
   if (goal.removing) return unlessAdmin(api, 'delete a machine', read);
   return goal.redeploying && unlessRedeployable(observed, secrets, goal.redeploying);
 }
 
-async function failureOf(observed: ObservedMachine, release: SentStep | undefined): Promise<ProviderFailure | undefined> {
+async function failureOf(
+  observed: ObservedMachine,
+  release: SentStep | undefined,
+): Promise<ProviderFailure | undefined> {
   const { status, state } = observed.machine;
   if (RELEASE_FAILED.includes(status) || (status === 'Broken' && release)) return observed.failureOf(release, state);
   if (!release || (await observed.log()).undoneReleaseId <= parseRevision(release.stamp).latestEvent) return undefined;
@@ -105,18 +121,20 @@ async function hasNewHandover(observed: ObservedMachine, release: SentStep): Pro
  * the same marker again, or the same owner in a sparse log.
  */
 async function hasChangedHands(observed: ObservedMachine, tenancy: string, release: SentStep): Promise<boolean> {
-  if (!OCCUPIED.includes(observed.machine.status)) return false;
-  // Without a handover in the log, as for an adopted machine, the revision counts even an undone release as one.
-  const { occupationId, undoneReleaseId } = await observed.log();
-  if (occupationId === 0 && undoneReleaseId > 0) return false;
+  const { status, distro_series: series } = observed.machine;
+  // An undone release leaves the machine Deployed with no series, which a new deployment would have.
+  if (!OCCUPIED.includes(status) || (status === 'Deployed' && !series)) return false;
   if (await hasNewHandover(observed, release)) return true;
   // A marker that still matches, or a log that would have shown a handover, says that the release did not take.
-  if (!isDerived(tenancy) || occupationId > 0) return false;
+  if (!isDerived(tenancy) || (await observed.log()).occupationId > 0) return false;
   const [before, now] = [parseRevision(release.stamp), await observed.revision()];
   return now.handover !== before.handover || now.workload !== before.workload;
 }
 
-async function refusalOf({ api, machine, label, read }: ObservedMachine, goal: HostReleased): Promise<Refuse | undefined> {
+async function refusalOf(
+  { api, machine, label, read }: ObservedMachine,
+  goal: HostReleased,
+): Promise<Refuse | undefined> {
   if (!RELEASABLE.includes(machine.status)) {
     return refuse('Conflict', `MAAS cannot release machine ${label} while it is "${machine.state}".`);
   }

@@ -44,7 +44,5 @@ async function tenancyDuring(observed: ObservedMachine, goal: HostRemoved): Prom
 
 function deleteStep({ api, machine, label }: ObservedMachine): PerformableStep {
   // Never with `force`, which would delete a VM host's guests too.
-  return step('delete', `Delete the record of machine ${label}`, ['delete'], (call) =>
-    api.delete(machine.id, call),
-  );
+  return step('delete', `Delete the record of machine ${label}`, ['delete'], (call) => api.delete(machine.id, call));
 }

@@ -161,13 +161,13 @@ export class Lifecycle {
   }
 
   private beginRelease(machine: Machine, cause: string): void {
-    machine.agentName = '';
+    machine.agentName = machine.distroSeries = '';
     this.enter(machine, 'Releasing', cause);
   }
 
   private powerDown(machine: Machine): void {
-    if (machine.powerState === 'off') return this.finishRelease(machine, 'release');
     this.beginRelease(machine, 'release');
+    if (machine.powerState === 'off') return this.finishRelease(machine, 'release');
     this.work(machine, 'release', (reason) =>
       reason === undefined ? this.finishRelease(machine, 'release') : this.fail(machine, 'Releasing failed', reason),
     );

@@ -25,13 +25,7 @@ const DRIVERS: Record<string, { required: Record<string, string>; optional: stri
   manual: { required: {}, optional: [] },
   ipmi: {
     required: { power_address: 'IP address' },
-    optional: [
-      ...Object.keys(IPMI_DEFAULTS),
-      'power_user',
-      'power_pass',
-      'workaround_flags',
-      'power_off_mode',
-    ],
+    optional: [...Object.keys(IPMI_DEFAULTS), 'power_user', 'power_pass', 'workaround_flags', 'power_off_mode'],
   },
   redfish: {
     required: { power_address: 'Redfish address', power_user: 'Redfish user', power_pass: 'Redfish password' },
@@ -40,7 +34,11 @@ const DRIVERS: Record<string, { required: Record<string, string>; optional: stri
 };
 
 function commissionOptions(form: Form): CommissionOptions {
-  return { keepBmcCredentials: form.flag('skip_bmc_config'), keepDisks: form.flag('skip_storage'), test: form.get('testing_scripts') !== 'none' };
+  return {
+    keepBmcCredentials: form.flag('skip_bmc_config'),
+    keepDisks: form.flag('skip_storage'),
+    test: form.get('testing_scripts') !== 'none',
+  };
 }
 
 export async function createMachine(call: Call): Promise<Reply> {
@@ -57,7 +55,7 @@ export async function createMachine(call: Call): Promise<Reply> {
 
   const [sharer] = bmcSharers(call, power);
   if (sharer) power.powerParameters.power_pass = sharer.powerParameters.power_pass ?? '';
-  const place = { description: form.get('description'), zone: form.get('zone'), pool: form.get('pool') };
+  const place = user.admin && { description: form.get('description'), zone: form.get('zone'), pool: form.get('pool') };
   const machine = site.add({ ...power, ...place, architecture, macs, hostname }, 'create');
   call.request.resource = machine.id;
   if (deployed) {

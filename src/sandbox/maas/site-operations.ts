@@ -52,7 +52,9 @@ function refuseUnknownNames({ form, site }: Call): void {
   const machines = [...site.machines.values()];
   const tags = splitTags(form.all('tags')).filter((tag) => !machines.some((machine) => machine.tags.includes(tag)));
   if (tags.length > 0) throw invalidFields({ tags: [`No such tag(s): ${tags.map((tag) => `'${tag}'`).join(', ')}.`] });
-  const zone = form.all('zone').find((name) => name !== 'default' && !machines.some((machine) => machine.zone === name));
+  const zone = form
+    .all('zone')
+    .find((name) => name !== 'default' && !machines.some((machine) => machine.zone === name));
   if (zone !== undefined) throw invalidFields({ zone: [`No such zone: '${zone}'.`] });
 }
 
