@@ -65,7 +65,11 @@ const goals: { [Kind in GoalKind]: (goal: GoalOf<Kind>) => GoalDefinition } = {
     awaited: `the new record of host ${name} to show`,
   }),
   hostRegistered: ({ hostId }) => ({ offer: 'register hosts', target: host(hostId), does: [] }),
-  hostInspected: ({ hostId }) => ({ offer: 'inspect hosts', target: host(hostId), does: [] }),
+  hostInspected: ({ hostId }) => ({
+    offer: 'inspect hosts',
+    target: host(hostId),
+    does: (next) => (next?.does?.includes('stop') ? ['stop'] : []),
+  }),
   hostAllocated: ({ tenancy }) => ({
     offer: 'choose a host by constraints',
     target: host(tenancy),
@@ -74,7 +78,7 @@ const goals: { [Kind in GoalKind]: (goal: GoalOf<Kind>) => GoalDefinition } = {
   }),
   hostProvisioned: ({ hostId }) => ({ offer: 'provision hosts', target: host(hostId), does: [] }),
   hostReleased: ({ hostId }) => ({ offer: 'deprovision hosts', target: host(hostId), does: ['stop', 'wipe'] }),
-  hostRemoved: ({ hostId }) => ({ offer: 'remove hosts', target: host(hostId), does: ['delete'] }),
+  hostRemoved: ({ hostId }) => ({ offer: 'remove hosts', target: host(hostId), does: ['stop', 'delete'] }),
   hostObserved: ({ hostId }) => ({ offer: 'work with hosts', target: host(hostId), does: [] }),
   reservationObserved: ({ reservationId }) => ({
     offer: 'watch hardware reservations',
