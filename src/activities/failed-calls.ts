@@ -5,6 +5,7 @@ import { HOUR, SECOND } from '../contract/duration';
 import { Refusal } from '../contract/failures';
 import { messageOf, oneLine } from '../contract/text';
 import { CALL_ERROR_SIGNAL } from '../model/stored/activities';
+import { LOCK_WORKFLOW } from '../model/stored/lock';
 import { backoffMs } from '../model/backoff';
 import { bounded, CallFailure } from '../providers/errors';
 import { Heartbeat } from './heartbeat';
@@ -15,6 +16,9 @@ const REPORT_GAP_MS = 50 * SECOND;
 /** After these, reports thin out, so that weeks of calls that fail now and then still fit in one history. */
 const PROMPT_REPORTS = 6;
 const FORGET_REPORTS_MS = 6 * HOUR;
+/** Long enough for a certificate to be swapped, and short enough for the last try to come within a minute. */
+const LASTING_PATIENCE_MS = 40 * SECOND;
+const NEVER_GIVE_UP = [LOCK_WORKFLOW, 'manageHost'];
 
 /** Runs provider calls as one try of an activity: a refusal ends the activity, and anything else is retried. */
 export function callingProvider<T>(cloud: string, work: (heartbeat: Heartbeat) => Promise<T>): Promise<T> {
@@ -25,7 +29,7 @@ export function callingProvider<T>(cloud: string, work: (heartbeat: Heartbeat) =
       if (error instanceof Refusal) throw finalFailure(error);
       if (error instanceof ActivityCancelledError) throw new CancelledFailure('Cancelled before the write');
       if (heartbeat.context.cancellationSignal.aborted) throw interruption(heartbeat);
-      throw await retryableFailure(cloud, error, heartbeat);
+      throw lastingFailure(error, heartbeat) ?? (await retryableFailure(cloud, error, heartbeat));
     }
   });
 }
@@ -45,10 +49,21 @@ export function interruption(heartbeat: Heartbeat): Error {
 /** For a long activity whose calls have begun to work again. */
 export async function callsRecovered(heartbeat: Heartbeat): Promise<void> {
   const { reported, reports = 0, failedAt = 0 } = heartbeat.notes;
-  heartbeat.notes = { ...heartbeat.notes, failedCalls: undefined };
+  heartbeat.notes = { ...heartbeat.notes, failedCalls: undefined, lastingSince: undefined };
   if (!reported || Date.now() - failedAt < hushMs(reports)) return;
   heartbeat.notes = { ...heartbeat.notes, reported: undefined, reports: reports + 1 };
   await tellWorkflow(heartbeat.context, null);
+}
+
+/** Ends the retries of a call that only a person can mend. */
+function lastingFailure(error: unknown, heartbeat: Heartbeat): ApplicationFailure | undefined {
+  const isLasting = error instanceof CallFailure && error.options.lasting;
+  const lastingSince = isLasting ? (heartbeat.notes.lastingSince ?? Date.now()) : undefined;
+  heartbeat.notes = { ...heartbeat.notes, lastingSince };
+  if (lastingSince === undefined || Date.now() - lastingSince < LASTING_PATIENCE_MS) return undefined;
+  // Giving up would hide a write that may have landed, or drop the care of a server or host.
+  if (heartbeat.notes.sentAfter || NEVER_GIVE_UP.includes(heartbeat.context.info.workflowType ?? '')) return undefined;
+  return finalFailure(new Refusal('InvalidInput', `${messageOf(error)}.`));
 }
 
 function hushMs(reports: number): number {

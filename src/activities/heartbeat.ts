@@ -9,6 +9,8 @@ export interface Notes {
   providerState?: string;
   /** Calls that have failed in a row. */
   failedCalls?: number;
+  /** Since when they have all failed in a way that only a person can mend. */
+  lastingSince?: number;
   /** The call error that the workflow was last told of, and when. */
   reported?: { error: string; at: number };
   /** How often the workflow has been told of calls failing or working again, and when they last failed in a row. */

@@ -8,7 +8,9 @@ import { wantedAttributes } from '../runtime/search-attributes';
 import { aborted } from '../runtime/stop-signal';
 import { reasonOf, withClient } from '../runtime/temporal-client';
 import { temporalSettings } from '../runtime/temporal-settings';
+import { checkProtection } from './check-protection';
 import { exitCodes } from './exit-codes';
+import type { Finding } from './finding';
 import { harmless, print, styled } from './terminal';
 
 const TIMEOUT_MS = 20 * SECOND;
@@ -16,8 +18,6 @@ const TIMEOUT_MS = 20 * SECOND;
 const POLL_GAP_MS = 75 * SECOND;
 const ACTIVITY_QUEUE = 2;
 const colours = { ok: 'green', note: 'yellow', FAIL: 'red' } as const;
-
-type Finding = [verdict: keyof typeof colours, subject: string, text: string];
 
 export async function check(env: Environment, cloudNames: string[]): Promise<number> {
   const findings = await Promise.all([
@@ -63,9 +63,10 @@ async function checkClouds(env: Environment, wanted: string[]): Promise<Finding[
   const names = wanted.length > 0 ? wanted : clouds.names();
   const findings = await Promise.all(names.map((name) => checkCloud(clouds, name)));
   if (wanted.length > 0) return findings;
+  const reached = names.filter((_, index) => findings[index]?.[0] === 'ok');
   const unreported = clouds.problems().filter((problem) => !findings.some(([, , text]) => text === problem));
   findings.push(...unreported.map((problem): Finding => ['FAIL', 'Configuration', problem]));
-  if (findings.length > 0) return findings;
+  if (findings.length > 0) return [...findings, ...(await checkProtection(clouds, reached))];
   const places = 'clouds.yaml, rackhand.yaml, or the OS_*, SCW_*, MAAS_* and METAL_* variables';
   return [['FAIL', 'Clouds', `none is configured here in ${places}`]];
 }

@@ -1,14 +1,13 @@
-import { dirname, resolve } from 'node:path';
+import { resolve } from 'node:path';
 import { z } from 'zod';
 import type { Environment } from './environment';
 import { ConfigError } from './errors';
 import { type ConfigNode, readConfigFile } from './file';
 import { protectionLists, protectionMatch, Protections } from './protection';
-import { hold } from './redaction';
-import { readTextFile } from './text-file';
+import { pathOf, secretOf } from './secret-reference';
 import { positiveNumber, text } from './values';
+import { notifySchema, type Webhooks, webhookSchema, webhooksIn } from './webhooks';
 
-const MAX_SECRET_BYTES = 64 * 1024;
 const MIN_RATE = 0.1;
 
 /** A provider's own keys of an entry under `clouds:`. `parse` and `secret` throw `ConfigError`. */
@@ -36,6 +35,9 @@ export interface RackhandConfig {
   /** Throws `ConfigError` for a broken entry, which leaves the other entries usable. */
   cloud(name: string): CloudEntry | undefined;
   protections: Protections;
+  webhooks: Webhooks;
+  /** There is no file, or nothing in it. */
+  isBlank: boolean;
 }
 
 const editorRate = z.number().min(MIN_RATE).optional();
@@ -58,6 +60,8 @@ export const rackhandConfigSchema = z
       .describe("Clouds by name, with their provider's own keys"),
     protected: editorProtection.describe('IDs, names, patterns and matches that are never deleted or wiped'),
     protectedUnlessApproved: editorProtection.describe('The same, except by a fleet that a second person approves'),
+    webhooks: z.record(z.string(), webhookSchema).nullish().describe('Receivers that hooks and `notify` may name'),
+    notify: z.array(notifySchema).nullish().describe('Which webhooks are told of which events'),
   })
   .meta({ title: 'rackhand.yaml' });
 
@@ -70,15 +74,23 @@ const fileSchema = z.strictObject({
   clouds: z.record(z.string(), z.unknown()).optional(),
   protected: z.unknown().optional(),
   protectedUnlessApproved: z.unknown().optional(),
+  webhooks: z.record(z.string(), z.unknown()).optional(),
+  notify: z.unknown().optional(),
 } satisfies Record<keyof typeof rackhandConfigSchema.shape, z.ZodType>);
 
 const entrySchema = z.object({ provider: text.optional(), requestsPerSecond: rate });
 
 /** Throws `ConfigError` for any fault outside a cloud's entry: a file that is half understood may protect too little. */
-export function loadRackhandConfig(env: Environment): RackhandConfig {
+export function loadRackhandConfig(env: Environment, previous?: RackhandConfig): RackhandConfig {
   const named = env.RACKHAND_CONFIG?.trim();
-  const root = readConfigFile(resolve(named || 'rackhand.yaml'), { uniqueKeys: true });
+  const path = resolve(named || 'rackhand.yaml');
+  const root = readConfigFile(path, { uniqueKeys: true });
   if (named && !root) throw new ConfigError(`RACKHAND_CONFIG names ${named}, which does not exist.`);
+  const isBlank = root?.value === undefined;
+  // A file that is being replaced must not switch protection off for that moment.
+  if (isBlank && previous?.isBlank === false) {
+    throw new ConfigError(`${path} is missing or has no keys. To drop every setting, leave "version: 1" in it.`);
+  }
   root?.at('version').parse(version);
   const file = root?.parse(fileSchema.optional());
   const clouds = root?.at('clouds');
@@ -95,6 +107,8 @@ export function loadRackhandConfig(env: Environment): RackhandConfig {
     cloudNames,
     cloud: (name) => (clouds && cloudNames.includes(name) ? entryOf(name, clouds.at(name)) : undefined),
     protections: new Protections(root),
+    webhooks: webhooksIn(root),
+    isBlank,
   };
 }
 
@@ -113,28 +127,4 @@ function entryOf(name: string, node: ConfigNode): CloudEntry {
     problem: (message, key) => (key === undefined ? node : node.at(key)).problem(message),
   };
   return { ...entry, settings };
-}
-
-function pathOf(entry: ConfigNode, file: string): string {
-  return resolve(dirname(entry.file), file);
-}
-
-function secretOf(entry: ConfigNode, key: string, env: Environment): string | undefined {
-  const [variableNode, fileNode] = [entry.at(`${key}Env`), entry.at(`${key}File`)];
-  const variable = variableNode.parse(text.optional());
-  const file = fileNode.parse(text.optional());
-  if (variable !== undefined && file !== undefined) throw fileNode.problem(`cannot be used together with ${key}Env`);
-  if (variable === undefined && file === undefined) return undefined;
-  // Neither name is quoted back, since the likely mistake is to put the secret itself there.
-  const secret =
-    file === undefined
-      ? Object.entries(env).find(([name]) => name === variable)?.[1]
-      : readTextFile(pathOf(entry, file), MAX_SECRET_BYTES)?.replace(/[\r\n]+$/, '');
-  if (!secret?.trim()) {
-    throw file === undefined
-      ? variableNode.problem('names an environment variable that is unset or empty')
-      : fileNode.problem('names a file that is missing or empty');
-  }
-  hold(secret);
-  return secret;
 }

@@ -1,15 +1,27 @@
 import { closeSync, constants, fstatSync, lstatSync, openSync, readSync } from 'node:fs';
 import { codeOf, ConfigError } from './errors';
+import { dependOn } from './watched';
 
 const MAX_FILE_BYTES = 2 ** 20;
+const MAX_PEM_BYTES = 16 * 2 ** 20;
 
 /** The text of a small file in UTF-8 or UTF-16, without its byte-order mark. Undefined if there is no such file. */
 export function readTextFile(path: string, maxBytes = MAX_FILE_BYTES): string | undefined {
+  dependOn(path);
   const bytes = readBytes(path, maxBytes);
   if (bytes === undefined) return undefined;
   const text = decode(bytes);
   if (text === undefined || text.includes('\0')) throw new ConfigError(`${path} is not text in UTF-8 or UTF-16.`);
   return text;
+}
+
+/** Certificates and keys. The text around them may be in any encoding. Throws the error that `problem` makes. */
+export function readPemFile(path: string, problem: (cause: string) => ConfigError): string {
+  dependOn(path);
+  const content = readBytes(path, MAX_PEM_BYTES)?.toString();
+  if (content === undefined) throw problem('cannot be read (ENOENT)');
+  if (!content.includes('-----BEGIN ')) throw problem('is not in PEM format');
+  return content;
 }
 
 function readBytes(path: string, maxBytes: number): Buffer | undefined {

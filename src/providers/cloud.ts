@@ -8,6 +8,8 @@ export interface Cloud {
   readonly provider: string;
   /** Equal for two names of one endpoint, and safe to show. Tells apart IDs that are not UUIDs. */
   readonly scope: string;
+  /** Whatever else in its settings decides which resources it finds, such as a project or a default zone. */
+  readonly partition?: string;
   /** A goal that is missing here is `Unsupported`. */
   readonly goals: Planners;
   /** A kind that is missing here cannot be selected. */

@@ -8,6 +8,8 @@ export interface CallFailureOptions {
   harmless?: boolean;
   /** The provider asked for fewer requests. */
   throttled?: boolean;
+  /** Only a person can mend it, and the message says how. It is retried briefly, in case one is just doing so. */
+  lasting?: boolean;
   retryAfterMs?: number;
   requestId?: string;
 }

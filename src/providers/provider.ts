@@ -6,7 +6,7 @@ import type { HttpClient, HttpOptions } from './http/client';
 
 /** What a provider is given to build one cloud. */
 export interface CloudKit {
-  /** An HTTP client that draws on this cloud's request budget and reports to its metrics. */
+  /** An HTTP client that draws on this cloud's rate limiter and reports to its metrics. */
   http(options: HttpOptions): HttpClient;
   secrets: Secrets;
 }

@@ -17,7 +17,7 @@ export function createWorker({ clouds, ...settings }: WorkerSettings): Promise<W
     ...settings,
     workflowBundle: { codePath: WORKFLOW_BUNDLE },
     activities: createActivities(clouds),
-    // A wait holds a slot and costs next to nothing. The request budget is the limit, so waits never starve writes.
+    // A wait holds a slot and costs next to nothing. The rate limiter is the limit, so waits never starve writes.
     maxConcurrentActivityTaskExecutions: 50_000,
     maxConcurrentLocalActivityExecutions: 1000,
     // Activities choose their own heartbeat pace, and cancellation reaches them no faster.
@@ -39,5 +39,6 @@ export function cloudsFrom(env: Environment): Clouds {
     calls.add(1, { cloud, service, method, status: String(status) });
     latency.record(Math.round(durationMs), { cloud, service, method });
   };
-  return new Clouds(env, { onCall });
+  const { logger } = Runtime.instance();
+  return new Clouds(env, { onCall, onReload: (succeeded, message) => logger[succeeded ? 'info' : 'error'](message) });
 }

@@ -14,6 +14,7 @@ import { aborted } from './stop-signal';
 import { installRuntime } from './telemetry';
 import { clientFor, reach } from './temporal-client';
 import { type TemporalSettings, temporalSettings } from './temporal-settings';
+import { watchSettings } from './watch-settings';
 
 /** Orchestrators commonly kill after 30 s. A drain can hang if Temporal is gone too. */
 const DRAIN_LIMIT_MS = 28 * SECOND;
@@ -58,6 +59,7 @@ async function serve(env: Environment, logger: Logger, stop: AbortSignal): Promi
   logger.info('Starting', { address, namespace, taskQueue, clouds: clouds.names(), protectedCount });
   for (const problem of clouds.problems()) logger.warn(problem);
   if (clouds.names().length === 0) logger.warn('No cloud is configured, so every workflow will be refused');
+  watchSettings(clouds, logger);
 
   const start = async (): Promise<Worker> => {
     await waitForTemporal(client, settings, logger);

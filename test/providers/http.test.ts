@@ -4,7 +4,7 @@ import { createServer as createTlsServer } from 'node:https';
 import type { AddressInfo } from 'node:net';
 import { z } from 'zod';
 import { remember } from '../../src/config/redaction';
-import type { HttpRequest } from '../../src/providers/http/client';
+import { HttpClient, type HttpRequest } from '../../src/providers/http/client';
 import type { TlsOptions } from '../../src/providers/http/dispatcher';
 import { urlOf } from '../../src/providers/http/url';
 import { kitFor } from '../support/provider';
@@ -92,10 +92,31 @@ testWithOpenssl('a private CA and a client certificate work only when given', as
     createTlsServer({ ...pair, ca: pem, requestCert: true }, (_, response) => response.end()),
     'https',
   );
-  await expect(get(url, {}, pair)).rejects.toMatchObject({ options: { harmless: true } });
+  await expect(get(url, {}, pair)).rejects.toMatchObject({ options: { harmless: true, lasting: true } });
   await expect(get(url, {}, { ca: pem })).rejects.toMatchObject({ name: 'CallFailure' });
   expect((await get(url, {}, { ...pair, ca: pem })).ok).toBe(true);
   expect((await get(url, {}, { ...pair, insecure: true })).ok).toBe(true);
+});
+
+test('TLS to a plain port is a lasting failure with a remedy, and a closed port is not', async () => {
+  const url = await serve((_, response) => response.end());
+  await expect(get(new URL(`https://${url.host}`))).rejects.toMatchObject({
+    message: expect.stringContaining('use http://'),
+    options: { lasting: true },
+  });
+  await once(servers.pop()!.close(), 'close');
+  await expect(get(url)).rejects.toHaveProperty('options', { harmless: true });
+});
+
+test('a write is checked after its wait for the rate limiter, and is not sent if the check fails', async () => {
+  const events: string[] = [];
+  const url = await serve(({ method }, response) => response.end(void events.push(method!)));
+  const pacer = { admit: async () => void events.push(await Promise.resolve('admitted')), throttled() {} };
+  const http = new HttpClient({ service: 'Test' }, pacer, () => {});
+  const beforeSend = () => Promise.reject(new Error(`too late after ${events.push('checked')} events`));
+  await http.send({ method: 'GET', url }, { purpose: 'write', beforeSend });
+  await expect(http.send({ method: 'DELETE', url }, { purpose: 'write', beforeSend })).rejects.toThrow('too late');
+  expect(events).toEqual(['admitted', 'GET', 'admitted', 'checked']);
 });
 
 test('HTTP_PROXY is used, except for NO_PROXY', async () => {
@@ -133,10 +154,10 @@ test('a proxy that cannot be used is named by its variable, and not quoted', () 
 
 test("a call's own time limit overrides the request's", async () => {
   const url = await serve((_, response) => response.write('{'));
-  const reading = kitFor()
+  const reply = kitFor()
     .http({ service: 'Test' })
     .send({ method: 'GET', url, timeoutMs: 60_000 }, { purpose: 'poll', timeoutMs: 50 });
-  await expect(reading).rejects.toThrow('within 0.05 s');
+  await expect(reply).rejects.toThrow('within 0.05 s');
 });
 
 test("users' text stays text in a URL", () => {

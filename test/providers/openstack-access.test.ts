@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { request } from 'node:http';
@@ -41,8 +42,9 @@ function write(name: string, content: string | object) {
 }
 const open = (name: string, env = {}) => openstack.find(name, { HOME, ...env })!(kitFor());
 const check = (cloud: Cloud) => cloud.check({ purpose: 'act' });
-const look = (cloud: Cloud) => observe(cloud, { kind: 'serverPower', serverId: os.nova.addServer().id, power: 'on' });
-const crowd = (cloud: Cloud) => Promise.allSettled(Array.from({ length: 20 }, () => look(cloud)));
+const observeServer = (cloud: Cloud) =>
+  observe(cloud, { kind: 'serverPower', serverId: os.nova.addServer().id, power: 'on' });
+const crowd = (cloud: Cloud) => Promise.allSettled(Array.from({ length: 20 }, () => observeServer(cloud)));
 const logins = () => core.journal.requests({ service: 'keystone', method: 'POST' }).length;
 
 test.each(['sandbox', 'sandbox-application'])('the entry %s reaches every service', async (name) => {
@@ -54,14 +56,14 @@ test.each(['noauth', 'http_basic'] as const)('OS_* reach a standalone Ironic wit
   await start({ ironic: { auth } });
   const cloud = open('openstack', os.env());
   expect(await check(cloud)).toBe('Ironic');
-  await expect(look(cloud)).rejects.toMatchObject({ type: 'Unsupported' });
+  await expect(observeServer(cloud)).rejects.toMatchObject({ type: 'Unsupported' });
 });
 
 test('a token works through Keystone, or straight at an endpoint', async () => {
   await start();
   const OS_TOKEN = os.keystone.token();
   for (const env of [{ OS_AUTH_URL: os.keystone.url, OS_PROJECT_NAME: 'demo' }, { OS_ENDPOINT: os.nova.url }]) {
-    expect((await look(open('openstack', { OS_TOKEN, ...env }))).state).toBe('ACTIVE');
+    expect((await observeServer(open('openstack', { OS_TOKEN, ...env }))).state).toBe('ACTIVE');
   }
 });
 
@@ -91,7 +93,7 @@ test('stray OS_* fill the gaps of the entry that OS_CLOUD names, and change noth
   const { password, ...auth } = os.clouds().sandbox!.auth;
   write('clouds.yaml', { clouds: { prod: { auth, region_name: 'one' } } });
   const stray = { OS_REGION_NAME: 'two', OS_TENANT_ID: 'another', OS_USER_ID: 'another' };
-  const { facts } = await look(open('openstack', { OS_CLOUD: 'prod', OS_PASSWORD: password, ...stray }));
+  const { facts } = await observeServer(open('openstack', { OS_CLOUD: 'prod', OS_PASSWORD: password, ...stray }));
   expect(facts.location).toEqual({ project: 'demo', region: 'one' });
 });
 
@@ -106,9 +108,42 @@ test("another user's file on the search path is passed over", async () => {
 
 test('a region is chosen by name, and never guessed', async () => {
   await start({ keystone: { regions: ['one', 'two'] } });
-  expect((await look(open('sandbox/two'))).facts.location?.region).toBe('two');
-  await expect(look(open('sandbox/three'))).rejects.toMatchObject({ type: 'Unsupported' });
-  await expect(look(open('sandbox-application'))).rejects.toThrow('several regions (one, two)');
+  expect((await observeServer(open('sandbox/two'))).facts.location?.region).toBe('two');
+  await expect(observeServer(open('sandbox/three'))).rejects.toMatchObject({ type: 'Unsupported' });
+  await expect(observeServer(open('sandbox-application'))).rejects.toThrow('several regions (one, two)');
+});
+
+describe('with several regions', () => {
+  const regions = (url: string) => ['north', { name: 'south', values: { compute_endpoint_override: url } }];
+  const gone = (cloud: Cloud, serverId: string) =>
+    observe(cloud, { kind: 'serverGone', serverId, deleteVolumes: false, force: false });
+  beforeEach(() => start({ keystone: { regions: ['north', 'south'] } }));
+
+  test.each(['openstack', 'site'])('OS_REGION_NAME chooses for the entry of OS_CLOUD, named %s', async (name) => {
+    const south = await otherNova();
+    openEntry({ region_name: undefined, regions: regions(south.url) });
+    expect(await south.isReachedBy(open(name, { OS_CLOUD: 'site', OS_REGION_NAME: 'south' }))).toBe(true);
+    expect(await south.isReachedBy(open('site', { OS_REGION_NAME: 'south' }))).toBe(false);
+  });
+
+  test.each([
+    [undefined, {}],
+    ['north', { OS_CLOUD: 'site', OS_REGION_NAME: 'south' }],
+  ])('a server is gone only if each region that may be meant lacks it (%s, %j)', async (region_name, env) => {
+    const south = await otherNova();
+    openEntry({ region_name, regions: regions(south.url) });
+    const cloud = open('site', env);
+    await expect(gone(cloud, south.serverId)).rejects.toThrow('is in region south, not in north');
+    expect((await gone(cloud, randomUUID())).next.kind).toBe('reached');
+    expect((await gone(cloud, os.nova.addServer().id)).next.kind).toBe('step');
+    expect((await gone(open('site/north', env), south.serverId)).next.kind).toBe('reached');
+  });
+
+  test('{region_name} in an address is filled in', () => {
+    const auth = { ...os.clouds().sandbox!.auth, auth_url: 'https://id.{region_name}.invalid/v3' };
+    expect(openEntry({ auth }, '/south').scope).toBe('https://id.south.invalid south');
+    expect(() => openEntry({ auth, region_name: undefined })).toThrow('auth_url: holds {region_name}, but no region');
+  });
 });
 
 test('many callers share one login, and one renewal after a 401', async () => {
@@ -123,9 +158,9 @@ test('many callers share one login, and one renewal after a 401', async () => {
 test('a token is renewed before it expires', async () => {
   await start();
   const cloud = open('sandbox');
-  await look(cloud);
+  await observeServer(cloud);
   jest.spyOn(Date, 'now').mockReturnValue(Date.now() + os.keystone.tokenTtlMs - 60_000);
-  await look(cloud);
+  await observeServer(cloud);
   expect(logins()).toBe(2);
 });
 
@@ -135,31 +170,31 @@ test.each([
 ])('after %i tokens in a row are refused, a read is %s', async (times, status) => {
   await start();
   const cloud = open('sandbox');
-  await look(cloud);
+  await observeServer(cloud);
   core.faults.inject({ service: 'nova', times }, { kind: 'status', status: 401 });
-  expect(await Promise.allSettled([look(cloud)])).toMatchObject([{ status }]);
+  expect(await Promise.allSettled([observeServer(cloud)])).toMatchObject([{ status }]);
   expect(logins()).toBe(3);
 });
 
 test('a service that refuses every new token causes no more logins, until it accepts one', async () => {
   await start();
   const cloud = open('sandbox');
-  await look(cloud);
+  await observeServer(cloud);
   core.faults.inject({ service: 'nova', times: 4 }, { kind: 'status', status: 401 });
-  await expect(look(cloud)).rejects.toMatchObject({ type: 'Unauthorized' });
-  await expect(look(cloud)).rejects.toMatchObject({ type: 'Unauthorized' });
+  await expect(observeServer(cloud)).rejects.toMatchObject({ type: 'Unauthorized' });
+  await expect(observeServer(cloud)).rejects.toMatchObject({ type: 'Unauthorized' });
   expect(logins()).toBe(3);
 
-  await look(cloud);
+  await observeServer(cloud);
   os.keystone.expireTokens();
-  expect((await look(cloud)).state).toBe('ACTIVE');
+  expect((await observeServer(cloud)).state).toBe('ACTIVE');
 });
 
 test('a refused login is Unauthorized, and is not hammered', async () => {
   await start();
   const cloud = open('openstack', { ...os.env(), OS_PASSWORD: 'not-the-password' });
   await crowd(cloud);
-  await expect(look(cloud)).rejects.toMatchObject({ type: 'Unauthorized' });
+  await expect(observeServer(cloud)).rejects.toMatchObject({ type: 'Unauthorized' });
   expect(logins()).toBe(1);
 });
 
@@ -167,19 +202,19 @@ test.each([0, 1])('an older Nova works with its version document hidden %i times
   await start({ nova: { maxVersion: 60 } });
   core.faults.inject({ service: 'nova', path: /v2\.1\/?$/, times }, { kind: 'html', status: 404 });
   const cloud = open('sandbox');
-  await look(cloud);
-  expect((await look(cloud)).state).toBe('ACTIVE');
+  await observeServer(cloud);
+  expect((await observeServer(cloud)).state).toBe('ACTIVE');
   expect(core.journal.requests({ where: ({ status }) => status === 406 })).toHaveLength(times);
 });
 
-/** A second cloud's Nova that takes the first one's tokens, so that a look shows which endpoint was used. */
+/** A second cloud's Nova that takes the first one's tokens, so that an observation shows which endpoint was used. */
 async function otherNova() {
   const other = await startOpenStack(otherCore);
   jest.spyOn(other.keystone, 'validToken').mockImplementation((id) => os.keystone.validToken(id));
   const serverId = other.nova.addServer().id;
   const isReachedBy = async (cloud: Cloud) =>
     (await observe(cloud, { kind: 'serverPower', serverId, power: 'on' })).facts.exists;
-  return { url: other.nova.url, isReachedBy };
+  return { url: other.nova.url, serverId, isReachedBy };
 }
 
 function openEntry(settings: object, region = '') {
@@ -216,13 +251,15 @@ test("a region's values apply in that region alone", async () => {
 
 test('the interface is public unless the cloud or the service names another', async () => {
   await start({ keystone: { interfaces: ['internal'] } });
-  await expect(look(openEntry({}))).rejects.toThrow('no public Nova endpoint in region RegionOne; it has internal');
+  await expect(observeServer(openEntry({}))).rejects.toThrow(
+    'no public Nova endpoint in region RegionOne; it has internal',
+  );
   for (const settings of [
     { interface: 'internal' },
     { endpoint_type: 'internalURL' },
     { interface: 'admin', compute_interface: 'internal' },
   ]) {
-    expect((await look(openEntry(settings))).state).toBe('ACTIVE');
+    expect((await observeServer(openEntry(settings))).state).toBe('ACTIVE');
   }
 });
 
@@ -256,9 +293,12 @@ testWithOpenssl('a cloud behind a private CA needs cacert, or verify turned off'
   await once(gateway.listen(0, '127.0.0.1'), 'listening');
   const endpoint = { compute_endpoint_override: `https://127.0.0.1:${(gateway.address() as AddressInfo).port}` };
   try {
-    await expect(look(openEntry(endpoint))).rejects.toThrow(/certificate/i);
+    await expect(observeServer(openEntry(endpoint))).rejects.toMatchObject({
+      message: expect.stringMatching(/certificate.* in cacert$/),
+      options: { lasting: true },
+    });
     for (const trust of [{ cacert: '~/.config/openstack/ca.pem' }, { verify: false }]) {
-      expect((await look(openEntry({ ...endpoint, ...trust }))).state).toBe('ACTIVE');
+      expect((await observeServer(openEntry({ ...endpoint, ...trust }))).state).toBe('ACTIVE');
     }
     expect(() => openEntry({ cacert: join(HOME, 'absent.pem') })).toThrow('cacert names cannot be read (ENOENT)');
   } finally {

@@ -51,7 +51,7 @@ describe('the clouds of a worker', () => {
     expect(() => clouds.get('prod')).toThrow('not valid YAML');
   });
 
-  it('share one budget between two names of an endpoint, and report calls by name', async () => {
+  it('share one rate limiter between two names of an endpoint, and report calls by name', async () => {
     const core = new Core();
     try {
       const onCall = jest.fn();

@@ -60,3 +60,41 @@ test('each of many outages that are days apart is told at once, as is its end', 
   }
   expect(told()).toEqual(Array(20).fill(['503', null]).flat());
 });
+
+describe('a failure that only a person can mend', () => {
+  const untrusted = new CallFailure('not trusted; set cacert', { lasting: true });
+  const attempt = (error: Error) => callingProvider('any', () => Promise.reject(error)).catch((failure) => failure);
+
+  /** Retries as Temporal would, for at most this long. */
+  async function retry(error: Error, forMs: number) {
+    const began = Date.now();
+    for (;;) {
+      const failure = await attempt(error);
+      if (failure.nonRetryable || Date.now() - began >= forMs) return failure;
+      jest.advanceTimersByTime(failure.nextRetryDelay);
+    }
+  }
+
+  it('ends within a minute, with its remedy', async () => {
+    const began = Date.now();
+    expect(await retry(untrusted, HOUR)).toMatchObject({ type: 'InvalidInput', message: 'not trusted; set cacert.' });
+    expect(Date.now() - began).toBeLessThan(60 * SECOND);
+  });
+
+  it('is outlived while it is short, each time', async () => {
+    for (const between of [succeed, () => fail('503'), succeed]) {
+      expect((await retry(untrusted, 25 * SECOND)).nonRetryable).toBe(false);
+      await between();
+    }
+  });
+
+  it('does not end a write whose outcome is unknown', async () => {
+    mockHeartbeat.notes = { sentAfter: {} };
+    expect((await retry(untrusted, HOUR)).nonRetryable).toBe(false);
+  });
+
+  it("does not end the lock's restart of a server", async () => {
+    const info = jest.replaceProperty(mockHeartbeat.context, 'info', { workflowType: 'serverLock' });
+    expect((await retry(untrusted, HOUR).finally(() => info.restore())).nonRetryable).toBe(false);
+  });
+});

@@ -23,6 +23,7 @@ function open(settings: MetalSettings, kit: CloudKit): Cloud {
   return {
     provider: NAME,
     scope: settings.base.href,
+    partition: settings.projectId,
     canonicalId: (id) => id.toLowerCase(),
     goals: {
       hostObserved: (goal, read) => hostObserved(api, goal, read),

@@ -1,24 +1,23 @@
 import type { Dispatcher } from 'undici';
 import { request } from 'undici';
 import { SECOND } from '../../contract/duration';
-import { messageOf, oneLine } from '../../contract/text';
-import { codeOf } from '../../config/errors';
-import { scrub } from '../../config/redaction';
 import type { Call } from '../cloud';
-import { CallFailure } from '../errors';
+import { connectionFailure } from './connection-failure';
 import { dispatchersFor, type TlsOptions } from './dispatcher';
 import { Reply } from './reply';
 
 const DEFAULT_TIMEOUT_MS = 20 * SECOND;
 const DEFAULT_MAX_BYTES = 4 * 2 ** 20;
 const MAX_REDIRECTS = 3;
-const NEVER_SENT =
-  /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|EHOSTUNREACH|ENETUNREACH|UND_ERR_CONNECT_TIMEOUT)$|CERT|SELF_SIGNED|LEAF_SIGNATURE/;
 
 export interface HttpOptions {
   /** For messages and metrics, such as "Nova". */
   service: string;
   tls?: TlsOptions;
+  /** The setting that takes a CA's certificate, for the message about one that is not trusted. */
+  caSetting?: string;
+  /** Whether the settings that this client was made from have since changed. */
+  isReplaced?(): boolean;
 }
 
 export interface HttpRequest {
@@ -49,10 +48,11 @@ export interface CallRecord {
 
 /**
  * The one way out to a provider. It returns every whole reply, whatever its status, and throws `CallFailure`
- * otherwise. It never retries: that is Temporal's job, after another look.
+ * otherwise. It never retries: that is Temporal's job, after another observation.
  */
 export class HttpClient {
   private readonly dispatcherFor: (url: URL) => Dispatcher;
+  private readonly answeringHosts = new Set<string>();
 
   constructor(
     private readonly options: HttpOptions,
@@ -66,6 +66,9 @@ export class HttpClient {
     let url = spec.url;
     for (let redirects = 0; ; redirects++) {
       const reply = await this.exchange({ ...spec, url }, call);
+      if ([401, 403].includes(reply.status) && this.options.isReplaced?.()) {
+        throw reply.busy('the credentials have just changed on disk, and the new ones will be tried');
+      }
       const location = spec.method === 'GET' && redirects < MAX_REDIRECTS ? reply.redirect : undefined;
       // Credentials go only to the origin that they were configured for.
       if (location?.origin !== url.origin) return reply;
@@ -74,7 +77,7 @@ export class HttpClient {
   }
 
   private async exchange(spec: HttpRequest, call: Call): Promise<Reply> {
-    const { service } = this.options;
+    const { service, caSetting } = this.options;
     await this.pacer.admit(call);
     if (spec.method !== 'GET') await call.beforeSend?.();
     const timeoutMs = call.timeoutMs ?? spec.timeoutMs ?? DEFAULT_TIMEOUT_MS;
@@ -91,17 +94,16 @@ export class HttpClient {
         dispatcher: this.dispatcherFor(spec.url),
         signal: abort.signal,
       });
+      this.answeringHosts.add(spec.url.hostname);
       const text = await readCapped(response.body, spec.maxBytes ?? DEFAULT_MAX_BYTES);
       const reply = new Reply(service, spec.method, spec.url, response.statusCode, response.headers, text);
       status = reply.status;
       if (reply.status === 429) this.pacer.throttled(reply.retryAfterMs);
       return reply;
     } catch (error) {
-      const code = codeOf(error) ?? '';
-      const cause = oneLine(scrub(messageOf(error) || code), 200);
-      throw new CallFailure(`${service} ${spec.method} ${spec.url.pathname} failed: ${cause}`, {
-        harmless: NEVER_SENT.test(code),
-      });
+      // In Docker and Kubernetes, a service that is down loses its name for a while.
+      const hostMayReturn = this.answeringHosts.has(spec.url.hostname);
+      throw connectionFailure(`${service} ${spec.method} ${spec.url.pathname}`, error, { caSetting, hostMayReturn });
     } finally {
       clearTimeout(timer);
       call.signal?.removeEventListener('abort', cancel);

@@ -3,14 +3,14 @@ import type { Call } from '../cloud';
 import { CallFailure } from '../errors';
 import type { Pacer } from './client';
 
-const DEFAULT_REQUESTS_PER_SECOND = 50;
+export const DEFAULT_REQUESTS_PER_SECOND = 50;
 const BURST_SECONDS = 2;
 const DEFAULT_PAUSE_MS = SECOND;
 const MAX_HELD_PAUSE_MS = 5 * SECOND;
 const ACTS_PER_POLL = 4;
 const MIN_SHARE = 0.1;
 const RECOVERY_MS = 20 * SECOND;
-/** A write must not trail far behind the look that proposed it, nor behind the lock's leave to send it. */
+/** A write must not trail far behind the observation that proposed it, nor behind the lock's leave to send it. */
 const MAX_WRITE_WAIT_MS = 2 * SECOND;
 /** So that a write gets through even where tokens come less often than that. */
 const WRITES_ON_CREDIT = 5;
@@ -20,7 +20,7 @@ interface Waiter {
   settle(failure?: CallFailure): void;
 }
 
-/** One cloud's token bucket. Writes go first, then the looks before them, and a 429 slows every call. */
+/** One cloud's token bucket. Writes go first, then the reads before them, and a 429 slows every call. */
 export class RateLimiter implements Pacer {
   private readonly queues = { write: new Set<Waiter>(), act: new Set<Waiter>(), poll: new Set<Waiter>() };
   private tokens: number;
@@ -94,13 +94,13 @@ export class RateLimiter implements Pacer {
     this.timer = setTimeout(() => this.serve(), Math.min(untilOverdueMs, Math.max(1, pauseMs, untilTokenMs)));
   }
 
-  /** Returns the time until the next write is overdue. One that is turned away is tried again after another look. */
+  /** Returns the time until the next write is overdue. One that is turned away is tried again after another observation. */
   private settleOverdueWrites(now: number, pauseMs: number): number {
     for (const waiter of this.queues.write) {
       const leftMs = Math.ceil(waiter.since + MAX_WRITE_WAIT_MS - now);
       if (leftMs > 0) return leftMs;
       if (pauseMs > 0) waiter.settle(paused(pauseMs));
-      else if (this.tokens <= 1 - WRITES_ON_CREDIT) waiter.settle(overBudget());
+      else if (this.tokens <= 1 - WRITES_ON_CREDIT) waiter.settle(overLimit());
       else {
         this.tokens--;
         waiter.settle();
@@ -135,8 +135,8 @@ function cancelled(): CallFailure {
   return new CallFailure('The call was cancelled before it was sent', { harmless: true });
 }
 
-function overBudget(): CallFailure {
-  return new CallFailure("The cloud's request budget had no room for the write in time", { harmless: true });
+function overLimit(): CallFailure {
+  return new CallFailure("The cloud's rate limit had no room for the write in time", { harmless: true });
 }
 
 function paused(retryAfterMs: number): CallFailure {

@@ -58,10 +58,7 @@ export class Reply {
   }
 
   get retryAfterMs(): number | undefined {
-    const value = this.header('retry-after')?.trim();
-    if (!value) return undefined;
-    const ms = /^\d+(\.\d+)?$/.test(value) ? Number(value) * SECOND : Date.parse(value) - Date.now();
-    return Number.isNaN(ms) ? undefined : Math.min(Math.max(ms, 0), HOUR);
+    return retryAfterMsOf(this.header('retry-after'));
   }
 
   /** The body if it has this shape, such as the provider's own error format. */
@@ -128,6 +125,13 @@ export class Reply {
       return { problem: this.text === '' ? 'the reply is empty' : 'the reply is not valid JSON' };
     }
   }
+}
+
+export function retryAfterMsOf(header: string | undefined): number | undefined {
+  const value = header?.trim();
+  if (!value) return undefined;
+  const ms = /^\d+(\.\d+)?$/.test(value) ? Number(value) * SECOND : Date.parse(value) - Date.now();
+  return Number.isNaN(ms) ? undefined : Math.min(Math.max(ms, 0), HOUR);
 }
 
 function nestsDeeperThan(json: string, limit: number): boolean {

@@ -24,7 +24,11 @@ export interface MaasSettings {
 
 export function openMaas({ url, key, ca }: MaasSettings, kit: CloudKit): Cloud {
   const root = url.origin + url.pathname.replace(/(\/api(\/2\.0)?)?\/*$/, '');
-  const api = new MaasApi(kit.http({ service: 'MAAS', tls: { ca } }), new URL(`${root}/api/2.0`), key);
+  const api = new MaasApi(
+    kit.http({ service: 'MAAS', caSetting: 'caFile or MAAS_API_CACERT', tls: { ca } }),
+    new URL(`${root}/api/2.0`),
+    key,
+  );
   const { secrets } = kit;
   return {
     provider: 'maas',

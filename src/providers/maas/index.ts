@@ -1,6 +1,6 @@
-import { readFileSync } from 'node:fs';
 import { z } from 'zod';
 import { ConfigError } from '../../config/errors';
+import { readPemFile } from '../../config/text-file';
 import { httpUrl, text } from '../../config/values';
 import type { Environment } from '../../config/environment';
 import type { CloudOpener, Provider } from '../provider';
@@ -52,10 +52,5 @@ function apiKeyOf(value: string | undefined, source: string): ApiKey {
 }
 
 function certificateOf(path: string | undefined, source: string): string | undefined {
-  if (!path) return undefined;
-  try {
-    return readFileSync(path, 'utf8');
-  } catch {
-    throw new ConfigError(`${source} must name a readable PEM file.`);
-  }
+  return path ? readPemFile(path, () => new ConfigError(`${source} must name a readable PEM file.`)) : undefined;
 }

@@ -1,8 +1,7 @@
-import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { createSecureContext } from 'node:tls';
-import { codeOf } from '../../config/errors';
-import { bool, httpUrl, text } from '../../config/values';
+import { readPemFile } from '../../config/text-file';
+import { bool, text } from '../../config/values';
 import { messageOf } from '../../contract/text';
 import type { TlsOptions } from '../http/dispatcher';
 import type { Environment } from '../../config/environment';
@@ -25,6 +24,8 @@ export interface Access {
   routes: Record<Api['name'], Route>;
   /** The same for every name of this cloud and region. */
   scope: string;
+  /** The project that the settings ask for, and any region of an API's own. */
+  partition: string;
 }
 
 export function accessOf({ settings, region }: CloudSource, env: Environment): Access {
@@ -33,7 +34,8 @@ export function accessOf({ settings, region }: CloudSource, env: Environment): A
     const keys = (suffix: string): string[] => api.types.map((type) => `${type.replace('-', '_')}_${suffix}`);
     const named = settings.get(text, ...keys('interface')) ?? settings.get(text, 'interface', 'endpoint_type');
     return {
-      override: settings.get(httpUrl, ...keys('endpoint_override'), ...keys('endpoint')) ?? sharedEndpoint(auth, api),
+      override:
+        settings.get(settings.url, ...keys('endpoint_override'), ...keys('endpoint')) ?? sharedEndpoint(auth, api),
       interface: (named ?? 'public').replace(/URL$/, ''),
       region: settings.get(text, ...keys('region_name')) ?? region,
     };
@@ -43,7 +45,9 @@ export function accessOf({ settings, region }: CloudSource, env: Environment): A
   if (!home) throw settings.problem('endpoint is missing, and this auth_type has no catalog to find one in');
   const place = `${home.origin}${home.pathname.replace(/(\/v[\d.]+)?\/*$/, '')}`;
   const scope = auth.kind === 'keystone' && region ? `${place} ${region}` : place;
-  return { auth, tls: tlsOf(settings, env), routes, scope };
+  const project = auth.kind === 'keystone' ? auth.request.scope : undefined;
+  const partition = JSON.stringify([project, Object.values(routes).map((route) => route.region)]);
+  return { auth, tls: tlsOf(settings, env), routes, scope, partition };
 }
 
 /** A cloud with no catalog gives one endpoint. It is Cinder's only if its path says so, as Cinder's always does. */
@@ -57,15 +61,7 @@ function tlsOf(settings: Settings, { HOME }: Environment): TlsOptions {
     const given = settings.get(text, key);
     if (given === undefined) return undefined;
     const path = HOME && given.startsWith('~/') ? join(HOME, given.slice(2)) : given;
-    let content: string;
-    try {
-      content = readFileSync(path, 'utf8');
-    } catch (error) {
-      const code = codeOf(error) ?? 'unknown error';
-      throw settings.problem(`the file that ${key} names cannot be read (${code})`);
-    }
-    if (!content.includes('-----BEGIN ')) throw settings.problem(`the file that ${key} names is not in PEM format`);
-    return content;
+    return readPemFile(path, (cause) => settings.problem(`the file that ${key} names ${cause}`));
   };
   const insecure = settings.get(bool, 'insecure') === true || settings.get(bool, 'verify') === false;
   const cert = pem('cert');

@@ -1,5 +1,5 @@
 import { hold } from '../../config/redaction';
-import { httpUrl, secretText, text, token } from '../../config/values';
+import { secretText, text, token } from '../../config/values';
 import { urlOf } from '../http/url';
 import type { Settings } from './layers';
 
@@ -63,15 +63,15 @@ export function authOf(settings: Settings): Auth {
 function impliedType(settings: Settings): string {
   if (settings.get(secretText, 'application_credential_secret')) return 'v3applicationcredential';
   if (settings.get(secretText, 'password') || !settings.get(token, 'token', 'auth_token')) return 'password';
-  return settings.get(httpUrl, 'auth_url') ? 'token' : 'admin_token';
+  return settings.get(settings.url, 'auth_url') ? 'token' : 'admin_token';
 }
 
 function direct(settings: Settings, headers: Record<string, string>): DirectAuth {
-  return { kind: 'direct', headers, endpoint: settings.get(httpUrl, 'endpoint') };
+  return { kind: 'direct', headers, endpoint: settings.get(settings.url, 'endpoint') };
 }
 
 function keystone(settings: Settings, identity: object, scope?: object): KeystoneAuth {
-  const root = new URL(settings.need(httpUrl, 'auth_url'));
+  const root = new URL(settings.need(settings.url, 'auth_url'));
   root.pathname = root.pathname.replace(/\/(v3|v2\.0)\/*$/, '');
   return { kind: 'keystone', url: urlOf(root, ['v3']), request: { identity, scope } };
 }

@@ -1,5 +1,6 @@
 import type { Call, Cloud } from '../cloud';
 import { Refusal } from '../errors';
+import type { HttpClient } from '../http/client';
 import type { CloudKit } from '../provider';
 import type { Access } from './access';
 import { ApiService } from './api-service';
@@ -11,15 +12,15 @@ import { directIdentity, Keystone } from './identity';
 import { ironicGoals, validateIronicGoal } from './ironic';
 import type { Service } from './service';
 
-export function openCloud({ auth, tls, routes, scope }: Access, kit: CloudKit): Cloud {
-  const identity =
-    auth.kind === 'keystone' ? new Keystone(auth, kit.http({ service: 'Keystone', tls })) : directIdentity(auth);
-  const connect = (api: Api): Service =>
-    new ApiService(api, routes[api.name], identity, kit.http({ service: api.name, tls }));
+export function openCloud({ auth, tls, routes, scope, partition }: Access, kit: CloudKit): Cloud {
+  const http = (service: string): HttpClient => kit.http({ service, tls, caSetting: 'cacert' });
+  const identity = auth.kind === 'keystone' ? new Keystone(auth, http('Keystone')) : directIdentity(auth);
+  const connect = (api: Api): Service => new ApiService(api, routes[api.name], identity, http(api.name));
   const [nova, cinder, ironic] = [connect(novaApi), connect(cinderApi), connect(ironicApi)];
   return {
     provider: 'openstack',
     scope,
+    partition,
     goals: { ...computeGoals(nova, cinder), ...ironicGoals(ironic, kit.secrets) },
     validate: (goal) => {
       validateComputeGoal(goal);

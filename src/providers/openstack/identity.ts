@@ -58,7 +58,7 @@ export function directIdentity({ headers }: DirectAuth): Identity {
   };
 }
 
-interface LockHandle {
+interface Token {
   session: Session;
   renewAt: number;
   expiresAt: number;
@@ -66,7 +66,7 @@ interface LockHandle {
 
 /** Holds one token, and logs in once however many callers need a new one. */
 export class Keystone implements Identity {
-  private lock?: LockHandle;
+  private held?: Token;
   private pending?: Promise<Session>;
   private setback?: { error: Error; until: number };
 
@@ -76,19 +76,19 @@ export class Keystone implements Identity {
   ) {}
 
   async session(): Promise<Session> {
-    const { lock } = this;
-    if (lock && Date.now() < lock.renewAt) return lock.session;
+    const { held } = this;
+    if (held && Date.now() < held.renewAt) return held.session;
     try {
       return await this.sharedLogin();
     } catch (error) {
       // An early renewal that fails need not stop work while the old token lasts.
-      if (lock && lock === this.lock && Date.now() < lock.expiresAt) return lock.session;
+      if (held && held === this.held && Date.now() < held.expiresAt) return held.session;
       throw error;
     }
   }
 
   renew(refused: Session): Promise<Session | undefined> {
-    if (this.lock?.session === refused) this.lock = undefined;
+    if (this.held?.session === refused) this.held = undefined;
     return this.session();
   }
 
@@ -128,7 +128,7 @@ export class Keystone implements Identity {
     const stated = Date.parse(token.expires_at ?? '') - (Date.parse(token.issued_at ?? '') || began);
     const lifeMs = stated > 0 ? stated : Infinity;
     const expiresAt = began + lifeMs;
-    this.lock = { session, expiresAt, renewAt: expiresAt - Math.min(RENEWAL_MARGIN_MS, lifeMs / 2) };
+    this.held = { session, expiresAt, renewAt: expiresAt - Math.min(RENEWAL_MARGIN_MS, lifeMs / 2) };
     return session;
   }
 }

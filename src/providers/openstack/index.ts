@@ -2,9 +2,11 @@ import { z } from 'zod';
 import { ConfigError } from '../../config/errors';
 import { text } from '../../config/values';
 import type { Environment } from '../../config/environment';
+import type { Cloud } from '../cloud';
 import type { CloudOpener, Provider } from '../provider';
 import { accessOf } from './access';
 import { openCloud } from './cloud';
+import { amongRegions } from './regions';
 import { type CloudSource, CloudSources } from './sources';
 
 const declaration = z.strictObject({ cloud: text.optional(), region: text.optional() });
@@ -33,5 +35,10 @@ export const openstack: Provider = {
 };
 
 function opener(source: () => CloudSource, env: Environment): CloudOpener {
-  return (kit) => openCloud(accessOf(source(), env), kit);
+  return (kit) => {
+    const open = (one: CloudSource): Cloud => openCloud(accessOf(one, env), kit);
+    const usual = source();
+    const others = usual.alternatives?.map((other): [string, Cloud] => [other.region ?? '', open(other)]);
+    return others?.length ? amongRegions(open(usual), usual.region ?? '', others) : open(usual);
+  };
 }

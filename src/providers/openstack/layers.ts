@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { ConfigError } from '../../config/errors';
 import type { ConfigNode } from '../../config/file';
+import { httpUrl, text } from '../../config/values';
 import type { Environment } from '../../config/environment';
 
 /** One source of a cloud's settings, asked by the key that clouds.yaml uses. */
@@ -49,7 +50,18 @@ export class Settings {
     /** Where they come from, such as `Cloud "prod" in /etc/openstack/clouds.yaml`. */
     private readonly origin: string,
     private readonly layers: Layer[],
+    private readonly region?: string,
   ) {}
+
+  /** The schema of an address. Vendors' profiles leave the region in theirs to be filled in. */
+  get url(): z.ZodType<URL> {
+    const { region } = this;
+    return text
+      .transform((url) => (region ? url.replaceAll('{region_name}', () => encodeURIComponent(region)) : url))
+      .refine((url) => !url.includes('{region_name}'), 'holds {region_name}, but no region is chosen')
+      .refine((url) => !/\{\w+\}/.test(url), 'may hold no placeholder but {region_name}')
+      .pipe(httpUrl);
+  }
 
   /** `keys` are the names of one setting, the preferred one first. */
   get<Schema extends z.ZodType>(schema: Schema, ...keys: string[]): z.output<Schema> | undefined {

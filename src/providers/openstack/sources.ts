@@ -16,6 +16,8 @@ const regionList = z.array(z.union([text, z.object({ name: text }).transform(({ 
 export interface CloudSource {
   settings: Settings;
   region: string | undefined;
+  /** Regions that may be meant instead, since nothing chose among them. */
+  alternatives?: CloudSource[];
 }
 
 interface Found {
@@ -50,10 +52,10 @@ export class CloudSources {
     const { env } = this;
     const layer = environmentLayer(env);
     if (Object.keys(env).some((variable) => ENDPOINT_VARIABLE.test(variable) && env[variable])) {
-      return (region) => ({
-        settings: new Settings('The OS_* variables', [layer]),
-        region: region ?? layer('region_name', text),
-      });
+      return (wanted) => {
+        const region = wanted ?? layer('region_name', text);
+        return { settings: new Settings('The OS_* variables', [layer], region), region };
+      };
     }
     const chosen = env.OS_CLOUD?.trim();
     if (!chosen || !this.entryNames().includes(chosen)) return undefined;
@@ -74,7 +76,10 @@ export class CloudSources {
 
     const listed = nodes.map((node) => node.at('regions')).find((node) => node.value !== undefined);
     const regions = listed?.parse(regionList) ?? [];
-    const usual = base.get(text, 'region_name') ?? regions[0] ?? fallback?.('region_name', text);
+    const stated = base.get(text, 'region_name');
+    const ambient = this.env.OS_CLOUD?.trim() === name ? this.env.OS_REGION_NAME?.trim() || undefined : undefined;
+    const picked = regions.find((known) => known === ambient);
+    const usual = stated ?? picked ?? regions[0] ?? fallback?.('region_name', text);
     const region = wantedRegion ?? usual;
     const index = region === undefined ? -1 : regions.indexOf(region);
     if (index < 0 && regions.length > 0 && region !== usual) {
@@ -82,7 +87,12 @@ export class CloudSources {
     }
     const regional = listed && index >= 0 ? [listed.at(index, 'values')] : [];
     const layers = [...regional, ...nodes].map(entryLayer);
-    return { settings: new Settings(origin, fallback ? [...layers, gapsOf(layers, fallback)] : layers), region };
+    const settings = new Settings(origin, fallback ? [...layers, gapsOf(layers, fallback)] : layers, region);
+    if (wantedRegion !== undefined || region === undefined) return { settings, region };
+    // The `openstack` command lets OS_REGION_NAME win over region_name, so its users may mean either.
+    const candidates = (stated ?? picked) === undefined && listed ? regions : [listed ? picked : ambient];
+    const others = candidates.filter((other) => other !== undefined && other !== region);
+    return { settings, region, alternatives: others.map((other) => this.entry(name, other, fallback)) };
   }
 
   private profile(own: ConfigNode[]): ConfigNode[] {

@@ -24,6 +24,7 @@ function open(settings: ScalewaySettings, kit: CloudKit): Cloud {
   return {
     provider: NAME,
     scope: endpoint,
+    partition: zone,
     goals: {
       serverGone: (goal, read) => planServerGone(api, goal, read),
       volumeGone: (goal, read) => planVolumeGone(api, goal, read),
