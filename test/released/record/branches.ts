@@ -83,7 +83,7 @@ test.concurrent('a teardown that supersedes', async () => {
   await rig.queue(serverId, ({ waiting }) => waiting.length === 1);
   await record('terminateServer.superseding', { serverId });
   await expectEnd('attachVolume.superseded', holder, 'FAILED');
-  await expectEnd('setPower.superseded', waiter, 'FAILED');
+  await expectEnd('setPower.before-teardown', waiter);
   await expectEnd('serverLock.superseding', rig.lock(serverId));
 });
 
@@ -154,7 +154,7 @@ test.concurrent('a start that fails five times, and a backoff in a power window'
 });
 
 test.concurrent('hosts by name', async () => {
-  const host = hostNamed('named');
+  const host = { ...hostNamed('named'), bootMac: '52:54:00:00:00:01' };
   ironic().addBmc(host.bmc.address, {});
   const hostId = host.name;
   await record('registerHost.dry-run', { ...host, dryRun: true });
@@ -191,7 +191,7 @@ test.concurrent('MAAS', async () => {
 });
 
 test.concurrent('a managed host that is adopted, reimaged, lost and cancelled', async () => {
-  const host = { ...hostNamed('adopted'), adopt: true };
+  const host = { ...hostNamed('adopted'), bootMac: '52:54:00:00:00:02', adopt: true };
   ironic().addBmc(host.bmc.address, { nodeMachine: { power: 'on' } });
   const manager = await start('manageHost', { host, desired: { power: 'on' } });
   await inPhase(manager, 'steady');

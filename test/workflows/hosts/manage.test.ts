@@ -1,5 +1,6 @@
 import type { WorkflowHandle } from '@temporalio/client';
 import { eventually } from '../../support/eventually';
+import { forceContinueAsNew } from '../../support/fleet';
 import { endOf, failureOf, quickRetry, statusOf, useRig } from '../../support/rig';
 import { BMC_PASSWORD, hostSpec, IronicSite, longBackoff, secretFiles, sending, uniqueName, USER_DATA } from './sites';
 
@@ -184,7 +185,7 @@ describe('manageHost', () => {
     expect([site.exists(hostId), node.machine.power]).toEqual([!remove, 'off']);
   });
 
-  test.concurrent('continues as new with its count, its backoff, its desired state and its claim', async () => {
+  test.concurrent('continues as new with its count, its backoff, its desired state and its marker', async () => {
     const { handle, host, node, hostId } = await managed({ retry: longBackoff });
     const { runId } = await handle.describe();
     node.behaviour.fail('power', 1);
@@ -251,6 +252,42 @@ describe('manageHost', () => {
     expect(await refusalOf(handle, site.image)).toBe('Conflict');
     tearingDown.release();
     await until(() => node.machine.image === site.otherImage.image);
+    await handle.cancel();
+  });
+
+  test.concurrent('wipes nothing for an image that the host would then refuse', async () => {
+    const { handle, hostId } = await managed({ retry: longBackoff });
+    site.ironic.update(hostId, { retired: true });
+    const before = site.writes(hostId);
+    await setDesired(handle, { ...site.otherImage, reimage: true });
+    const status = await inPhase(handle, 'backing-off');
+    expect(status).toMatchObject({ errorType: 'Conflict', errorMessage: expect.stringContaining('retired') });
+    expect([site.writes(hostId), site.isRunning(hostId)]).toEqual([before, true]);
+    await handle.cancel();
+  });
+
+  test.concurrent('goes on after malformed messages', async () => {
+    const { handle, node } = await managed();
+    const junk = [[], [null], ['text'], [[1]], [{ power: { on: true } }, 2]];
+    for (const args of junk) {
+      for (const name of ['lockNotice', 'retryNow', 'setDesired', 'unknown']) await handle.signal(name, ...args);
+      await expect(handle.executeUpdate('setDesired', { args })).rejects.toMatchObject({ cause: { type: 'InvalidInput' } });
+    }
+    await setDesired(handle, { power: 'off' });
+    await until(() => node.machine.power === 'off');
+    await handle.cancel();
+  });
+
+  test.concurrent("continues as new while it waits for a marker's ID", async () => {
+    const { id: hostId, record } = site.ironic.addNode({ state: 'active' });
+    const options = { workflowId: `rackhand-manager:${hostId}`, taskQueue: rig.taskQueue };
+    const leftover = await rig.client.workflow.start('hostManagerMarker', options);
+    const host = hostSpec(String(record.driver_info.redfish_address), { name: record.name, bootMac: undefined });
+    const handle = await site.start('manageHost', { host, desired: { power: 'on' } });
+    await eventually(async () => (await handle.fetchHistory()).events?.some((event) => event.startChildWorkflowExecutionFailedEventAttributes));
+    await forceContinueAsNew(rig, handle);
+    await leftover.terminate();
+    expect((await inPhase(handle, 'steady')).errorCount).toBe(0);
     await handle.cancel();
   });
 

@@ -1,4 +1,4 @@
-import { uuid4 } from '@temporalio/workflow';
+import { patched, uuid4 } from '@temporalio/workflow';
 import { Refusal } from '../../../contract/failures';
 import { deploymentOf, recordOf } from '../../../model/goals-of';
 import { lockIdFor } from '../../../model/stored/lock';
@@ -32,23 +32,20 @@ export function recordFirst(context: Context, state: Managed): Promise<string> {
 }
 
 export async function register(context: Context, state: Managed, hostId: string): Promise<void> {
-  const { running, tenancy } = state;
+  const { running, tenancy, registration } = state;
   // `adopt` describes the host as it was handed over. Since then, only what was seen running is adopted.
-  const host = {
-    ...state.host,
-    adopt: state.established ? running !== undefined && !state.registered : state.host.adopt,
-  };
+  const adopt = registration === 'new' ? state.host.adopt : registration === 'record-lost' && running !== undefined;
+  const host = { ...state.host, adopt };
   const restore = running && { tenancy, image: running.image };
-  state.verifying = true;
+  if (registration === 'registered') state.registration = 'verifying';
   const { reading } = await once(context, { kind: 'hostRegistered', hostId, host, restore }, { phase: 'registering' });
-  state.registered = state.established = true;
-  state.verifying = false;
+  state.registration = 'registered';
   noteOccupation(state, reading.facts);
 }
 
 /** Returns whether an image was deployed. */
 export async function deploy(context: Context, state: Managed, hostId: string, isIdle: boolean): Promise<boolean> {
-  if (state.reimage) {
+  if (state.reimage !== 'none') {
     if (!(await vacate(context, state, hostId))) return false;
   } else if (!state.inspected && isIdle) {
     await once(context, { kind: 'hostInspected', hostId }, { phase: 'inspecting' }).catch((error: unknown) => {
@@ -72,16 +69,20 @@ export async function deploy(context: Context, state: Managed, hostId: string, i
 
 /** Tears the host down for a new image. Returns whether it is still ours to deploy on. */
 async function vacate(context: Context, state: Managed, hostId: string): Promise<boolean> {
-  const goal = { kind: 'hostReleased', hostId, tenancy: state.tenancy ?? null } as const;
+  const { desired } = state;
+  const { image, imageChecksum, userDataSecret } = desired;
+  const redeploying = image === undefined ? undefined : { image, imageChecksum, userDataSecret };
+  const goal = { kind: 'hostReleased', hostId, tenancy: state.tenancy ?? null, redeploying } as const;
   const beforeWrite = (): void => {
-    if (!state.reimage) throw new Refusal('Superseded', 'the new image was withdrawn');
-    state.tearingDown = true;
+    // The provider has checked only the deployment that the goal names.
+    const isOutdated = state.reimage === 'requested' && state.desired !== desired && patched('recheck-reimage');
+    if (state.reimage === 'none' || isOutdated) throw new Refusal('Superseded', 'the new image was withdrawn');
+    state.reimage = 'tearing-down';
   };
   const { reading } = await tearDown(once, context, goal, { phase: 'deprovisioning', beforeWrite });
-  state.handedOn = reading.facts.tenancy !== undefined;
-  if (state.handedOn) return false;
-  const vacant = { running: undefined, tenancy: undefined, occupant: undefined, ownTenancy: uuid4(), inspected: true };
-  Object.assign(state, vacant, { reimage: false, tearingDown: false });
+  state.reimage = reading.facts.tenancy === undefined ? 'none' : 'reassigned';
+  if (state.reimage === 'reassigned') return false;
+  Object.assign(state, { running: undefined, tenancy: undefined, occupant: undefined, ownTenancy: uuid4() });
   return true;
 }
 

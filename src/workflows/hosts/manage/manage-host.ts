@@ -1,17 +1,24 @@
-import { allHandlersFinished, condition, ContinueAsNew, continueAsNew } from '@temporalio/workflow';
-import type { Input } from '../../../contract/inputs';
+import {
+  allHandlersFinished,
+  condition,
+  ContinueAsNew,
+  continueAsNew,
+  uuid4,
+  workflowInfo,
+} from '@temporalio/workflow';
+import type { Input, Parsed } from '../../../contract/inputs';
 import type { Result } from '../../../contract/results';
-import { handOver, takeUp } from './continuity';
-import type { Managed } from './state';
-import { endingFor } from '../../engine/failures';
-import { succeed } from '../../engine/operation';
+import { hostRetry, retryPolicy } from '../../../model/backoff';
+import type { CarriedHost } from '../../../model/stored/managed-host';
 import { Context } from '../../engine/context';
+import { endingFor } from '../../engine/failures';
+import { succeed, validateInput } from '../../engine/operation';
+import { HostManager } from './manager';
+import { goalsOf, handleSetDesired } from './set-desired';
+import { fromCarried, type Managed, toCarried } from './state';
 
-/**
- * Registers or adopts a host, inspects it, provisions it and holds its power: `needOf` says what each turn does.
- * `carried` is for its own next run.
- */
-export async function manageHost(input: Input<'manageHost'>, carried?: Managed): Promise<Result<'manageHost'>> {
+/** Registers or adopts a host, inspects it, provisions it and holds its power: `needOf` says what each turn does. */
+export async function manageHost(input: Input<'manageHost'>, carried?: CarriedHost): Promise<Result<'manageHost'>> {
   const context = new Context();
   try {
     const manager = await takeUp(context, input, carried);
@@ -25,4 +32,31 @@ export async function manageHost(input: Input<'manageHost'>, carried?: Managed):
   } catch (error) {
     throw error instanceof ContinueAsNew ? error : endingFor(context, error);
   }
+}
+
+/** Checks the input, and goes on where the last run left off. A caller who passes `carried` is refused. */
+async function takeUp(context: Context, input: unknown, carried: CarriedHost | undefined): Promise<HostManager> {
+  const continued = workflowInfo().continuedFromExecutionRunId === undefined ? undefined : carried;
+  context.progress.set({ ...continued?.errors });
+  let manager = continued && new HostManager(context, fromCarried(continued));
+  handleSetDesired(context, () => (context.caller.cloud ? manager : undefined));
+
+  const parsed = await validateInput(context, 'manageHost', carried && !continued ? [input, carried] : [input]);
+  context.about(`manage host ${parsed.host.name}`, { hostId: continued?.hostId });
+  context.progress.concerns(parsed.host.name);
+  context.retry.policy = retryPolicy(hostRetry, parsed.retry);
+  return (manager ??= new HostManager(context, await begin(context, parsed)));
+}
+
+async function begin(context: Context, { host, desired }: Parsed<'manageHost'>): Promise<Managed> {
+  const blank = { registration: 'new', reimage: 'none', failedDeploys: 0, scope: '' } as const;
+  const state: Managed = { ...blank, host, desired, ownTenancy: uuid4() };
+  const { scope } = await context.validate({ goals: goalsOf(state), manages: true });
+  return { ...state, scope };
+}
+
+function handOver(context: Context, state: Managed): CarriedHost {
+  const { errorCount, errorType, errorMessage } = context.progress.status;
+  const woken = context.retry.requested && { retryAt: undefined, failedDeploys: 0 };
+  return toCarried({ ...state, ...woken, errors: { errorCount, errorType, errorMessage } });
 }

@@ -1,4 +1,4 @@
-import { condition, defineSignal, setHandler, workflowInfo } from '@temporalio/workflow';
+import { condition, defineSignal, patched, setHandler, workflowInfo } from '@temporalio/workflow';
 import { formatDuration, SECOND } from '../../../contract/duration';
 import type { Refusal } from '../../../contract/failures';
 import type { Phase } from '../../../contract/messages';
@@ -15,7 +15,7 @@ import type { Context } from '../../engine/context';
 import { INTERRUPTED, until } from '../../engine/scopes';
 import { summaryOf } from '../../../model/ui-text';
 import { deploy, holdPower, record, recordFirst, register } from './actions';
-import { claimManagement } from './marker';
+import { markAsManaged } from './marker';
 import { isSameImage, type Managed, type Need, needOf } from './state';
 
 const hostReleasedSignal = defineSignal(HOST_RELEASED_SIGNAL);
@@ -48,14 +48,17 @@ export class HostManager {
       if (this.backingOff) return this.idle('backing-off', `Backing off after failed attempt ${this.errorCount}`);
       return this.attempt('register', async () => void (state.hostId = await recordFirst(context, state)));
     }
-    if (this.markedAs !== hostId) await claimManagement(lockIdFor('manager', state.scope, (this.markedAs = hostId)));
+    while (this.markedAs !== hostId) {
+      if (await markAsManaged(lockIdFor('manager', state.scope, hostId))) this.markedAs = hostId;
+      else if (this.historyIsLong && patched('bounded-marker-wait')) return;
+    }
 
     try {
       await this.respondTo(await context.observe(this.observed(hostId)), hostId);
     } catch (error) {
       // The host or its secret cannot be read just now. That is no attempt, and may mend at any moment.
       const refusal = refusalOrRethrow(error);
-      if (!state.established) throw refusal;
+      if (state.registration === 'new') throw refusal;
       context.progress.set({ lastCallError: refusal.message });
       await condition(() => this.woken, UNREADABLE_RETRY_MS, { summary: summaryOf(`Read again: ${refusal.message}`) });
     }
@@ -117,7 +120,7 @@ export class HostManager {
     } catch (error) {
       const refusal = refusalOrRethrow(error);
       if (!this.counts(refusal)) return;
-      if (!state.established && !(refusal instanceof AttemptsUsedUp)) throw refusal;
+      if (state.registration === 'new' && !(refusal instanceof AttemptsUsedUp)) throw refusal;
       const count = countFailure(context, { type: refusal.type, reason: refusal.message });
       if (need === 'deploy' && !this.disturbed) state.failedDeploys++;
       state.credentialsTried = context.progress.lastObservation?.facts.bmcOutdated;

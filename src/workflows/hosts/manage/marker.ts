@@ -10,29 +10,28 @@ export function hostManagerMarker(): Promise<void> {
   return condition(() => false).catch(() => undefined);
 }
 
-/** Makes this workflow the host's only manager, and findable by a `deprovisionHost`. */
-export async function claimManagement(markerId: string): Promise<void> {
+/** Makes this workflow the host's only manager, and findable by a `deprovisionHost`. False means: ask again. */
+export async function markAsManaged(markerId: string): Promise<boolean> {
   const { workflowId, firstExecutionRunId: firstRunId } = workflowInfo();
   const manager: Manager = { workflowId, firstRunId };
-  for (;;) {
-    const other = await locally('Check that nobody else manages the host', (activities) =>
-      activities.findManager({ markerId }),
-    );
-    if (other && other.firstRunId !== firstRunId)
-      throw new Refusal('Conflict', `workflow ${other.workflowId} already manages it`);
-    try {
-      await startChild(hostManagerMarker, {
-        workflowId: markerId,
-        memo: { manager },
-        staticSummary: 'Marks the host as managed. It is terminated when its parent run ends',
-        // Termination needs no worker, so a marker cannot outlive its manager.
-        parentClosePolicy: ParentClosePolicy.TERMINATE,
-      });
-      return;
-    } catch (error) {
-      if (!(error instanceof WorkflowExecutionAlreadyStartedError)) throw error;
-      await pause(500, "Wait for the last manager's marker to end");
-    }
+  const other = await locally('Check that nobody else manages the host', (activities) =>
+    activities.findManager({ markerId }),
+  );
+  if (other && other.firstRunId !== firstRunId)
+    throw new Refusal('Conflict', `workflow ${other.workflowId} already manages it`);
+  try {
+    await startChild(hostManagerMarker, {
+      workflowId: markerId,
+      memo: { manager },
+      staticSummary: 'Marks the host as managed. It is terminated when its parent run ends',
+      // Termination needs no worker, so a marker cannot outlive its manager.
+      parentClosePolicy: ParentClosePolicy.TERMINATE,
+    });
+    return true;
+  } catch (error) {
+    if (!(error instanceof WorkflowExecutionAlreadyStartedError)) throw error;
+    await pause(500, "Wait for the last manager's marker to end");
+    return false;
   }
 }
 

@@ -7,42 +7,41 @@ import type { Goal } from '../../../model/stored/goal';
 import { deploymentOf, recordOf } from '../../../model/goals-of';
 import { refusalFrom } from '../../engine/failures';
 import type { Context } from '../../engine/context';
+import type { HostManager } from './manager';
 import { isSameImage, type Managed } from './state';
 
 type Change = ReturnType<typeof Inputs.setDesiredInput.parse>;
 
 /** `current` gives nothing until the workflow's own input has been checked. */
-export function handleSetDesired(context: Context, current: () => Managed | undefined, onChange: () => void): void {
+export function handleSetDesired(context: Context, current: () => HostManager | undefined): void {
   const validator = (raw: unknown): void =>
     asFailure(() => {
       const change = parse(raw);
-      const state = current();
+      const state = current()?.state;
       if (state) applied(context, state, change);
     });
 
   const handler = async (raw: unknown): Promise<Inputs.Desired> => {
     await condition(() => current() !== undefined);
-    const state = current() as Managed;
-    const change = asFailure(() => parse(raw));
+    const manager = current() as HostManager;
+    const { state } = manager;
+    const changed = (): Managed => asFailure(() => applied(context, state, parse(raw)));
     // Only a worker can tell whether the secrets exist, and a validator cannot ask one.
-    const goals = goalsOf(asFailure(() => applied(context, state, change)));
-    await context.validate({ goals }).catch((error: unknown) => Promise.reject(failureOf(error)));
-    Object.assign(
-      state,
-      asFailure(() => applied(context, state, change)),
-    );
-    onChange();
+    await context.validate({ goals: goalsOf(changed()) }).catch((error: unknown) => Promise.reject(failureOf(error)));
+    Object.assign(state, changed());
+    manager.disturbed = true;
     return state.desired;
   };
   setHandler(setDesiredUpdate, handler, { validator, description: 'Change the image, the power or the BMC' });
 }
 
-/** The goals that must be possible for this state to be worth pursuing. */
+/** The goals that must be possible for this state to be reached. */
 export function goalsOf({ host, desired, ownTenancy, hostId = ownTenancy, reimage }: Managed): Goal[] {
   const { image } = desired;
   const goals: Goal[] = [recordOf(host, hostId)];
   if (image) goals.push(deploymentOf({ ...desired, image }, hostId, ownTenancy));
-  if (reimage) for (const id of [hostId, host.name]) goals.push({ kind: 'hostReleased', hostId: id, tenancy: null });
+  if (reimage !== 'none')
+    for (const id of [hostId, host.name]) goals.push({ kind: 'hostReleased', hostId: id, tenancy: null });
   return goals;
 }
 
@@ -57,7 +56,7 @@ function applied(context: Context, state: Managed, { bmc, reimage, ...fields }: 
 
   const isOccupied = state.running !== undefined || context.progress.status.phase === 'provisioning';
   const otherImage = fields.image !== undefined && !isSameImage(fields.image, state.running?.image ?? before.image);
-  if (isOccupied && otherImage && !reimage && !state.reimage) {
+  if (isOccupied && otherImage && !reimage && state.reimage === 'none') {
     throw new Refusal(
       'Conflict',
       'The host is provisioned with another image; set reimage: true to wipe and redeploy it.',
@@ -69,10 +68,11 @@ function applied(context: Context, state: Managed, { bmc, reimage, ...fields }: 
     desired.imageChecksum !== deployed.imageChecksum ||
     desired.userDataSecret !== deployed.userDataSecret;
   const namesRunningImage = fields.image !== undefined && isSameImage(fields.image, state.running?.image);
-  if (state.tearingDown && namesRunningImage && isNewImage && !reimage) {
+  if (state.reimage === 'tearing-down' && namesRunningImage && isNewImage && !reimage) {
     throw new Refusal('Conflict', 'The teardown has begun; set reimage: true to deploy that image afresh.');
   }
-  const isWithdrawn = namesRunningImage && !state.tearingDown && !(reimage && differs);
+  const isWithdrawn = namesRunningImage && state.reimage === 'requested' && !(reimage && differs);
+  const isUndecided = state.reimage === 'none' || isWithdrawn;
   const seen = context.progress.lastObservation?.facts;
   // Something that does not run can still be in the way, such as a host in rescue or a teardown that failed.
   const clearsTheWay = reimage && !isOccupied && (seen?.tenancy !== undefined || seen?.stage === 'failed');
@@ -83,7 +83,7 @@ function applied(context: Context, state: Managed, { bmc, reimage, ...fields }: 
     tenancy: state.tenancy ?? (clearsTheWay ? seen.tenancy : undefined),
     desired,
     host: { ...state.host, bmc: bmc ?? state.host.bmc },
-    reimage: (state.reimage && !isWithdrawn) || redeploy,
+    reimage: isUndecided ? (redeploy ? 'requested' : 'none') : state.reimage,
     failedDeploys: 0,
     retryAt: undefined,
   };

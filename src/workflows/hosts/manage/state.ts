@@ -1,73 +1,67 @@
-import type { Desired, HostSpec } from '../../../contract/inputs';
-import type { Status } from '../../../contract/messages';
+import type { CarriedHost, Flag } from '../../../model/stored/managed-host';
 import { type Facts, hasOtherTenant } from '../../../model/stored/observation';
 import { withoutCredentials } from '../../../model/url-credentials';
 
-type Deployment = Omit<Desired, 'power'>;
+export interface Managed extends Omit<CarriedHost, Flag> {
+  /** Only a `new` host's failure ends the management. While `verifying`, the record may look complete and not be. */
+  registration: 'new' | 'registered' | 'verifying' | 'record-lost';
+  /** Only one that is `requested` can be withdrawn. `reassigned`: its teardown ended with another tenant on the host. */
+  reimage: 'none' | 'requested' | 'tearing-down' | 'reassigned';
+}
 
-/** All that `manageHost` knows, and hands to its next run. A stored format: only add to it. */
-export interface Managed {
-  host: HostSpec;
-  desired: Desired;
-  scope: string;
-  /** Missing until the host has a record. */
-  hostId?: string;
-  /** Whether the present record has been through registration. */
-  registered: boolean;
-  /** Whether it ever has. From then on no failure ends the management. */
-  established: boolean;
-  /** A registration has begun and not yet succeeded, although the record may look complete. */
-  verifying?: boolean;
-  inspected: boolean;
-  /** The tenancy for our next or current deployment. */
-  ownTenancy: string;
-  /** The occupation that is looked after: ours, or the one that was found running. */
-  tenancy?: string;
-  /** Set once that occupation was seen running. Such a host is adopted if its record is lost, never deployed. */
-  running?: Deployment;
-  /** The tenancy that the record showed last, whoever's it is. */
-  occupant?: string;
-  /** The occupation must be torn down and the desired image deployed. */
-  reimage: boolean;
-  /** That teardown may have reached the host, so it can no longer be withdrawn. */
-  tearingDown?: boolean;
-  /** That teardown ended with somebody else on the host, whose tenancy may be spelt like the last. */
-  handedOn?: boolean;
-  failedDeploys: number;
-  /** The end of the present backoff, in epoch milliseconds. */
-  retryAt?: number;
-  /** The failed attempt already knew of changed credentials, so they are no reason to end its backoff. */
-  credentialsTried?: boolean;
-  errors?: Pick<Status, 'errorCount' | 'errorType' | 'errorMessage'>;
+export function fromCarried({
+  established,
+  registered,
+  verifying,
+  tearingDown,
+  handedOn,
+  ...rest
+}: CarriedHost): Managed {
+  const registration = !established ? 'new' : !registered ? 'record-lost' : verifying ? 'verifying' : 'registered';
+  const reimage = handedOn ? 'reassigned' : tearingDown ? 'tearing-down' : rest.reimage ? 'requested' : 'none';
+  return { ...rest, registration, reimage };
+}
+
+export function toCarried({ registration, reimage, ...rest }: Managed): CarriedHost {
+  return {
+    ...rest,
+    established: registration !== 'new',
+    registered: registration === 'registered' || registration === 'verifying',
+    verifying: registration === 'verifying',
+    reimage: reimage !== 'none',
+    tearingDown: reimage === 'tearing-down',
+    handedOn: reimage === 'reassigned',
+  };
 }
 
 export type Need = 'release' | 'maintenance' | 'register' | 'deploy' | 'power' | 'nothing';
 
-/** Takes in a reading's facts, and says what the host needs first. */
+/** Takes in an observation's facts, and says what the host needs first. */
 export function needOf(state: Managed, facts: Facts): Need {
   if (!facts.exists) {
     // A tenant who was not seen running, as in a rescue, has data on the host all the same.
     const hadTenant = state.occupant !== undefined && state.occupant !== state.ownTenancy;
     if (hadTenant && !state.running) Object.assign(state, { running: {}, tenancy: state.occupant });
-    Object.assign(state, { registered: false, inspected: false }, state.running ? {} : { tenancy: undefined });
+    Object.assign(state, { inspected: false }, state.running ? {} : { tenancy: undefined });
+    if (state.registration !== 'new') state.registration = 'record-lost';
     return 'register';
   }
-  if (state.handedOn || (state.registered && occupationEnded(state, facts))) return 'release';
+  if (tenancyEnded(state, facts)) return 'release';
   noteOccupation(state, facts);
   // A teardown that was refused, or never sent, has left the host as it was.
-  if (facts.stage === 'provisioned') state.tearingDown = false;
+  if (facts.stage === 'provisioned' && state.reimage === 'tearing-down') state.reimage = 'requested';
   if (facts.maintenance) return 'maintenance';
-  if (!state.registered || state.verifying || facts.bmcOutdated || facts.stage === 'unverified') return 'register';
+  if (state.registration !== 'registered' || facts.bmcOutdated || facts.stage === 'unverified') return 'register';
 
   const isIdle = facts.stage === 'free' && facts.tenancy === undefined;
   const awaitsImage = state.desired.image !== undefined && !state.running;
-  if (state.reimage || awaitsImage || (isIdle && !state.inspected)) return 'deploy';
+  if (state.reimage !== 'none' || awaitsImage || (isIdle && !state.inspected)) return 'deploy';
   const hasDrifted = facts.stage !== 'busy' && facts.power !== 'changing' && facts.power !== state.desired.power;
   return hasDrifted ? 'power' : 'nothing';
 }
 
 /** The record shows only the image. The rest is taken from `asked`, when the host is first seen running. */
-export function noteOccupation(state: Managed, facts: Facts, asked: Deployment = state.desired): void {
+export function noteOccupation(state: Managed, facts: Facts, asked: Managed['running'] = state.desired): void {
   state.occupant = facts.tenancy;
   if (facts.tenancy === undefined) return;
   if (facts.stage === 'provisioned') {
@@ -78,8 +72,10 @@ export function noteOccupation(state: Managed, facts: Facts, asked: Deployment =
 }
 
 /** Somebody tore the host down, with Rackhand or without. Our own teardown for a new image does not count. */
-function occupationEnded({ tenancy, ownTenancy, reimage }: Managed, facts: Facts): boolean {
-  if (reimage) return hasOtherTenant(facts, tenancy ?? ownTenancy);
+function tenancyEnded({ tenancy, ownTenancy, registration, reimage }: Managed, facts: Facts): boolean {
+  if (reimage === 'reassigned') return true;
+  if (registration === 'new' || registration === 'record-lost') return false;
+  if (reimage !== 'none') return hasOtherTenant(facts, tenancy ?? ownTenancy);
   return tenancy !== undefined && facts.tenancy !== tenancy;
 }
 
