@@ -1,7 +1,14 @@
 import type { CarriedHost } from '../../src/model/stored/managed-host';
 import { fromCarried, toCarried } from '../../src/workflows/hosts/manage/state';
 
-const unset = { established: false, registered: false, verifying: false, reimage: false, tearingDown: false, handedOn: false };
+const unset = {
+  established: false,
+  registered: false,
+  verifying: false,
+  reimage: false,
+  tearingDown: false,
+  handedOn: false,
+};
 const registered = { established: true, registered: true };
 const rest = { hostId: 'host', inspected: true, failedDeploys: 2 };
 

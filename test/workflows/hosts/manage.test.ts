@@ -271,7 +271,9 @@ describe('manageHost', () => {
     const junk = [[], [null], ['text'], [[1]], [{ power: { on: true } }, 2]];
     for (const args of junk) {
       for (const name of ['lockNotice', 'retryNow', 'setDesired', 'unknown']) await handle.signal(name, ...args);
-      await expect(handle.executeUpdate('setDesired', { args })).rejects.toMatchObject({ cause: { type: 'InvalidInput' } });
+      await expect(handle.executeUpdate('setDesired', { args })).rejects.toMatchObject({
+        cause: { type: 'InvalidInput' },
+      });
     }
     await setDesired(handle, { power: 'off' });
     await until(() => node.machine.power === 'off');
@@ -284,7 +286,9 @@ describe('manageHost', () => {
     const leftover = await rig.client.workflow.start('hostManagerMarker', options);
     const host = hostSpec(String(record.driver_info.redfish_address), { name: record.name, bootMac: undefined });
     const handle = await site.start('manageHost', { host, desired: { power: 'on' } });
-    await eventually(async () => (await handle.fetchHistory()).events?.some((event) => event.startChildWorkflowExecutionFailedEventAttributes));
+    await eventually(async () =>
+      (await handle.fetchHistory()).events?.some((event) => event.startChildWorkflowExecutionFailedEventAttributes),
+    );
     await forceContinueAsNew(rig, handle);
     await leftover.terminate();
     expect((await inPhase(handle, 'steady')).errorCount).toBe(0);

@@ -45,7 +45,7 @@ export class HostManager {
     this.disturbed = context.retry.requested = false;
     const { hostId } = state;
     if (hostId === undefined) {
-      if (this.backingOff) return this.idle('backing-off', `Backing off after failed attempt ${this.errorCount}`);
+      if (this.backingOff) return this.backOff();
       return this.attempt('register', async () => void (state.hostId = await recordFirst(context, state)));
     }
     while (this.markedAs !== hostId) {
@@ -76,16 +76,11 @@ export class HostManager {
     }
     if (need === 'deploy' && attemptsUsedUp(context.retry.policy, state.failedDeploys)) {
       state.retryAt = undefined;
-      return this.idle(
-        'resting',
-        `Resting after ${state.failedDeploys} failed deploys, until setDesired or retryNow`,
-        seen,
-      );
+      const activity = `Resting after ${state.failedDeploys} failed deploys, until setDesired or retryNow`;
+      return this.idle('resting', activity, seen);
     }
     const hasNewCredentials = seen.facts.bmcOutdated === true && !state.credentialsTried;
-    if (this.backingOff && !hasNewCredentials) {
-      return this.idle('backing-off', `Backing off after failed attempt ${this.errorCount}`, seen);
-    }
+    if (this.backingOff && !hasNewCredentials) return this.backOff(seen);
 
     context.since = Date.now();
     const lockId = lockIdFor('lock', state.scope, hostId);
@@ -132,9 +127,8 @@ export class HostManager {
   private counts({ type }: Refusal): boolean {
     const facts = this.context.progress.lastObservation?.facts;
     if (type === 'Protected' && facts?.maintenance) return false;
-    return (
-      type !== 'Superseded' && !(type === 'NotFound' && this.state.hostId !== undefined && facts?.exists === false)
-    );
+    if (type === 'NotFound' && this.state.hostId !== undefined && facts?.exists === false) return false;
+    return type !== 'Superseded';
   }
 
   /** Adds no history until the host changes, the backoff ends or a message comes. */
@@ -181,7 +175,11 @@ export class HostManager {
     return (this.state.retryAt ?? 0) > Date.now();
   }
 
-  private get errorCount(): number {
-    return this.context.progress.status.errorCount;
+  private backOff(seen?: Observation): Promise<void> {
+    return this.idle(
+      'backing-off',
+      `Backing off after failed attempt ${this.context.progress.status.errorCount}`,
+      seen,
+    );
   }
 }

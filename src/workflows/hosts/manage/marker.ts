@@ -13,7 +13,6 @@ export function hostManagerMarker(): Promise<void> {
 /** Makes this workflow the host's only manager, and findable by a `deprovisionHost`. False means: ask again. */
 export async function markAsManaged(markerId: string): Promise<boolean> {
   const { workflowId, firstExecutionRunId: firstRunId } = workflowInfo();
-  const manager: Manager = { workflowId, firstRunId };
   const other = await locally('Check that nobody else manages the host', (activities) =>
     activities.findManager({ markerId }),
   );
@@ -22,7 +21,7 @@ export async function markAsManaged(markerId: string): Promise<boolean> {
   try {
     await startChild(hostManagerMarker, {
       workflowId: markerId,
-      memo: { manager },
+      memo: { manager: { workflowId, firstRunId } satisfies Manager },
       staticSummary: 'Marks the host as managed. It is terminated when its parent run ends',
       // Termination needs no worker, so a marker cannot outlive its manager.
       parentClosePolicy: ParentClosePolicy.TERMINATE,
