@@ -67,9 +67,9 @@ beforeEach(() => {
 describe('deprovisioning on Equinix Metal', () => {
   it('notes the reservation and drops the root password', async () => {
     answer = () => device();
-    const reading = await observe(cloud, released);
-    expect(reading.facts).toMatchObject({ tenancy: ID, reservationId: RESERVATION });
-    expect(JSON.stringify(reading)).not.toContain('root-secret');
+    const observation = await observe(cloud, released);
+    expect(observation.facts).toMatchObject({ tenancy: ID, reservationId: RESERVATION });
+    expect(JSON.stringify(observation)).not.toContain('root-secret');
   });
 
   it('waits for a device that is provisioning, deletes it and reads its absence back', async () => {
@@ -206,10 +206,10 @@ describe('deprovisioning on Equinix Metal', () => {
       const [body] = listing.body.devices;
       answer = (line) =>
         line.endsWith('/events') ? exchanges('device-power-events-page-1-of-5')[0] : { status: 200, body };
-      const reading = await observe(cloud, { ...released, hostId: body.id, tenancy: body.id }, [
+      const observation = await observe(cloud, { ...released, hostId: body.id, tenancy: body.id }, [
         { name: 'delete', stamp: '' },
       ]);
-      expect(reading).toMatchObject({
+      expect(observation).toMatchObject({
         message: expect.stringContaining('Reboot operation queued'),
         facts: { location: { zone: 'ams1' } },
       });

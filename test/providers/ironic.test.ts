@@ -8,6 +8,8 @@ import type { Cloud } from '../../src/providers/cloud';
 import { openstack } from '../../src/providers/openstack';
 import { startSandbox, type Sandbox } from '../../src/sandbox';
 import { SANDBOX_IMAGE, type Node, type NodeSpec } from '../../src/sandbox/openstack';
+import { projects } from '../../src/sandbox/openstack/keystone/identity';
+import { eventually } from '../support/eventually';
 import { observe, drive, kitFor } from '../support/provider';
 
 const IMAGE = { image: 'http://images.invalid/new.qcow2', imageChecksum: 'ab'.repeat(32) };
@@ -20,6 +22,7 @@ beforeAll(async () => {
   for (const folder of ['bmc', 'user-data']) mkdirSync(join(dir, folder));
   writeFileSync(join(dir, 'user-data', 'web'), '#cloud-config\n');
   sandbox = await startSandbox({ delayMs: 2 });
+  ironic().maxVersion = 104;
 });
 
 // A cloud that has polled many nodes lately paces its polls.
@@ -48,12 +51,14 @@ async function release({ id }: Node, more = {}): Promise<GoalOf<'hostReleased'>>
   return { kind: 'hostReleased', hostId: id, tenancy: (await observeHost(id)).facts.tenancy ?? null, ...more };
 }
 
+const removal = (hostId: string): Goal => ({ kind: 'hostRemoved', hostId, tenancy: null, abandon: false });
+
 async function reach(goal: Goal) {
-  const { reading, trail, failures } = await drive(cloud, goal, { maxAttempts: 4, timeoutMs: 5000 });
-  expect({ next: reading.next, ...(reading.next.kind !== 'reached' && { failures }) }).toEqual({
+  const { reading: observation, trail: sentSteps, failures } = await drive(cloud, goal, { maxAttempts: 4, timeoutMs: 5000 });
+  expect({ next: observation.next, ...(observation.next.kind !== 'reached' && { failures }) }).toEqual({
     next: { kind: 'reached' },
   });
-  return { reading, failures, steps: trail.map(({ name }) => name) };
+  return { observation, failures, steps: sentSteps.map(({ name }) => name) };
 }
 
 function newHost(more: Partial<HostSpec> = {}): HostSpec {
@@ -64,15 +69,15 @@ function newHost(more: Partial<HostSpec> = {}): HostSpec {
 }
 
 async function register(host: HostSpec, restore?: GoalOf<'hostRegistered'>['restore']) {
-  const { reading } = await reach({ kind: 'hostRecorded', host, marker: randomUUID() });
-  return reach({ kind: 'hostRegistered', hostId: reading.facts.id!, host, restore });
+  const { observation } = await reach({ kind: 'hostRecorded', host, marker: randomUUID() });
+  return reach({ kind: 'hostRegistered', hostId: observation.facts.id!, host, restore });
 }
 
 describe('registering', () => {
   it('leaves a new host manageable, and writes nothing the second time', async () => {
     const host = newHost({ bootMac: '02:00:00:00:00:01' });
     expect((await register(host)).steps).toEqual(['create-port', 'verify']);
-    expect(await register(host)).toMatchObject({ steps: [], reading: { state: 'manageable' } });
+    expect(await register(host)).toMatchObject({ steps: [], observation: { state: 'manageable' } });
   });
 
   it.each([
@@ -100,16 +105,16 @@ describe('registering', () => {
   it('keeps failing on a wrong password until the secret is mended', async () => {
     const host = newHost();
     ironic().addBmc(host.bmc.address, { password: 'sandbox-bmc-password' });
-    const goal: Goal = { kind: 'hostRegistered', hostId: (await register(host)).reading.facts.id!, host };
+    const goal: Goal = { kind: 'hostRegistered', hostId: (await register(host)).observation.facts.id!, host };
     setSecret(host.name, 'a-wrong-password');
     expect((await observeHost(host.name, host)).facts.bmcOutdated).toBe(true);
     expect((await drive(cloud, goal, { maxAttempts: 1 })).failures).toEqual([expect.stringContaining('401')]);
     expect(await nextOf(goal)).toMatchObject({ name: 'probe-bmc' });
 
     setSecret(host.name, 'sandbox-bmc-password');
-    const { steps, reading } = await reach(goal);
+    const { steps, observation } = await reach(goal);
     expect(steps).toEqual(['update-bmc', 'probe-bmc']);
-    expect(JSON.stringify(reading)).not.toMatch(/scrypt|bmc-password/);
+    expect(JSON.stringify(observation)).not.toMatch(/scrypt|bmc-password/);
   });
 
   it('confirms the credentials of a host that somebody else enrolled', async () => {
@@ -122,16 +127,16 @@ describe('registering', () => {
     const host = newHost({ adopt: true });
     const lost = add('active', { bmc: { address: host.bmc.address } });
     ironic().loseNode(lost.id);
-    const { reading } = await register(host, { tenancy, image: IMAGE.image });
-    expect(reading.facts).toMatchObject({ stage: 'provisioned', tenancy, image: IMAGE.image, power: 'on' });
+    const { observation } = await register(host, { tenancy, image: IMAGE.image });
+    expect(observation.facts).toMatchObject({ stage: 'provisioned', tenancy, image: IMAGE.image, power: 'on' });
     expect(lost.machine).toMatchObject({ cleans: 0, deploys: 0, disks: 'used' });
   });
 });
 
 describe('inspecting', () => {
   it.each(['enroll', 'manageable', 'available', 'inspect failed', 'clean failed'])('works from %s', async (state) => {
-    const { reading } = await reach({ kind: 'hostInspected', hostId: add(state).id });
-    expect(reading).toMatchObject({ state: 'manageable', facts: { hardware: { memoryMb: 65_536 } } });
+    const { observation } = await reach({ kind: 'hostInspected', hostId: add(state).id });
+    expect(observation).toMatchObject({ state: 'manageable', facts: { hardware: { memoryMb: 65_536 } } });
   });
 
   it.each([
@@ -146,8 +151,8 @@ describe('provisioning', () => {
   it.each(['enroll', 'manageable', 'available', 'inspect failed', 'clean failed'])('works from %s', async (state) => {
     const node = add(state);
     const goal = provision(node, { userDataSecret: 'web' });
-    const { reading, failures } = await reach(goal);
-    expect([reading.facts.tenancy, failures]).toEqual([goal.tenancy, []]);
+    const { observation, failures } = await reach(goal);
+    expect([observation.facts.tenancy, failures]).toEqual([goal.tenancy, []]);
     expect(node.machine).toMatchObject({ image: IMAGE.image, userData: '#cloud-config\n' });
   });
 
@@ -170,10 +175,10 @@ describe('provisioning', () => {
     ironic().update(node.id, {
       instance_info: { ...node.record.instance_info, image_source: 'http://mirror.invalid/b' },
     });
-    expect((await reach(goal)).reading.facts.image).toBe('http://images.invalid/a.img?temp_url_sig=hidden');
+    expect((await reach(goal)).observation.facts.image).toBe('http://images.invalid/a.img?temp_url_sig=hidden');
   });
 
-  it('refuses missing user data at the first look', async () => {
+  it('refuses missing user data at the first observation', async () => {
     await expect(nextOf(provision(add('enroll'), { userDataSecret: 'absent' }))).rejects.toMatchObject({
       type: 'InvalidInput',
     });
@@ -248,8 +253,8 @@ describe('removing', () => {
     ['clean failed', true, ['delete']],
   ])('deletes from %s (abandon: %s)', async (state, abandon, expected) => {
     const { id } = add(state, { machine: { power: 'on' } });
-    const { steps, reading } = await reach({ kind: 'hostRemoved', hostId: id, tenancy: null, abandon });
-    expect([steps, reading.facts.exists]).toEqual([expected, false]);
+    const { steps, observation } = await reach({ kind: 'hostRemoved', hostId: id, tenancy: null, abandon });
+    expect([steps, observation.facts.exists]).toEqual([expected, false]);
   });
 });
 
@@ -272,6 +277,17 @@ describe('observing', () => {
     expect((await observeHost(id)).facts.tenancy).toEqual(expect.any(String));
   });
 
+  it("tells Ironic's own maintenance from an operator's, and shows both", async () => {
+    expect((await observeHost(add('clean failed').id)).facts).toMatchObject({ maintenance: false, inMaintenance: true });
+    expect((await observeHost(add('available').id)).facts.inMaintenance).toBe(false);
+  });
+
+  it('warns that the power of a host in maintenance may be stale', async () => {
+    const { id } = add('available', { record: { maintenance: true } });
+    const { observation } = await reach({ kind: 'hostPower', hostId: id, power: 'off' });
+    expect(observation.facts.warning).toContain('as last recorded');
+  });
+
   it('waits through an unknown state', async () => {
     const node = add('available');
     ironic().forceState(node.id, 'levitating');
@@ -281,11 +297,206 @@ describe('observing', () => {
   it('shares listings between polls', async () => {
     const ids = Array.from({ length: 30 }, () => add('active').id);
     const before = sandbox.journal.requests().length;
-    const readings = await Promise.all(
+    const observations = await Promise.all(
       ids.map((hostId) => observe(cloud, { kind: 'hostObserved', hostId }, [], 'poll')),
     );
-    expect(readings.map(({ facts }) => facts.id)).toEqual(ids);
+    expect(observations.map(({ facts }) => facts.id)).toEqual(ids);
     expect(sandbox.journal.requests().length - before).toBeLessThan(10);
+  });
+});
+
+describe('refusing first', () => {
+  const reimage = (node: Node, more = {}) => release(node, { redeploying: { ...IMAGE, ...more } });
+
+  it.each([
+    ['Conflict', 'retired', { record: { retired: true } }],
+    ['InvalidInput', 'any port', { ports: [] }],
+  ])('keeps the tenant when the deploy would be %s: %s', async (type, words, spec) => {
+    const node = add('active', spec);
+    expect(await nextOf(await reimage(node))).toMatchObject({ type, message: expect.stringContaining(words) });
+    expect(await nextOf(await release(node))).toMatchObject({ name: 'undeploy' });
+  });
+
+  it('does not offer a retired host for a reimage', async () => {
+    const { next, facts } = await observe(cloud, provision(add('active', { record: { retired: true } })));
+    expect([next, facts.obstacle]).toEqual([expect.objectContaining({ type: 'Conflict' }), undefined]);
+  });
+
+  it('checks the next image and its user data before the teardown', async () => {
+    const node = add('active');
+    for (const bad of [{ userDataSecret: 'absent' }, { imageChecksum: undefined }]) {
+      await expect(drive(cloud, await reimage(node, bad))).rejects.toMatchObject({ type: 'InvalidInput' });
+    }
+    expect(node.record.provision_state).toBe('active');
+  });
+
+  it('reimages an adopted host, although it has no image to validate', async () => {
+    await reach(await reimage(add('active', { record: { instance_info: {} } })));
+  });
+
+  it('does not clean a host that cannot boot for its deploy', async () => {
+    expect(await nextOf(provision(add('manageable', { ports: [] })))).toMatchObject({ type: 'InvalidInput' });
+  });
+});
+
+describe('what a step does', () => {
+  it('counts cleaning as a wipe only when it ends a tenancy', async () => {
+    const node = add('manageable', { record: { extra: { rackhand_needs_cleaning: true } } });
+    expect(await nextOf(await release(node))).toMatchObject({ name: 'provide', does: ['wipe'] });
+    expect(await nextOf(provision(node))).toMatchObject({ name: 'provide', does: [] });
+  });
+
+  it('counts a power-off as a stop unless the host is empty and being removed', async () => {
+    const { id: hostId } = add('available', { machine: { power: 'on' } });
+    expect(await nextOf({ kind: 'hostPower', hostId, power: 'off' })).toMatchObject({ does: ['stop'] });
+    expect(await nextOf(removal(hostId))).toMatchObject({ name: 'power-off', does: [] });
+  });
+});
+
+describe('a retired host', () => {
+  it.each([{}, { erase: true }, { removing: true }])('is cleaned again after a failed clean, with %o', async (more) => {
+    const node = add('active', { record: { retired: true }, fail: { clean: 2 } });
+    expect((await reach(await release(node, more))).failures).toHaveLength(2);
+    expect(node.record).toMatchObject({ provision_state: 'manageable', maintenance: false });
+    expect([node.machine.disks, node.record.extra]).toEqual(['wiped', {}]);
+  });
+
+  it('keeps its disks where cleaning is off', async () => {
+    const node = add('clean failed', { record: { retired: true, automated_clean: false } });
+    await reach(await release(node));
+    expect([node.record.provision_state, node.machine.disks]).toEqual(['manageable', 'used']);
+  });
+});
+
+describe('a held host', () => {
+  it.each([
+    ['deploy hold', {}, ['abort', 'undeploy']],
+    ['deploy hold', { erase: true }, ['abort', 'undeploy', 'withdraw', 'erase', 'provide']],
+    ['service hold', {}, ['abort', 'unhold', 'undeploy']],
+  ])('is torn down and cleaned from %s, with %o', async (state, more, steps) => {
+    const node = add(state);
+    expect(await reach(await release(node, more))).toMatchObject({ steps, failures: [] });
+    expect([node.record.provision_state, node.machine.disks]).toEqual(['available', 'wiped']);
+  });
+
+  it('is not inspected after its deployment was aborted', async () => {
+    const { id } = add('deploy failed', { record: { instance_uuid: null, instance_info: {} } });
+    expect(await nextOf({ kind: 'hostInspected', hostId: id })).toMatchObject({ type: 'Conflict' });
+  });
+});
+
+describe('a host that may not be powered off', () => {
+  const addOne = () => add('active', { record: { disable_power_off: true } });
+
+  it('is removed, with a warning that it is on', async () => {
+    const node = addOne();
+    const { observation } = await reach(await release(node, { removing: true }));
+    expect(observation.facts.warning).toContain('left powered on');
+    expect((await reach(removal(node.id))).steps).toEqual(['delete']);
+  });
+
+  it('refuses a power-off, and reboots', async () => {
+    const { id: hostId } = addOne();
+    expect(await nextOf({ kind: 'hostPower', hostId, power: 'off' })).toMatchObject({ type: 'Unsupported' });
+    expect((await reach({ kind: 'hostPower', hostId, power: 'reboot' })).steps).toEqual(['reboot']);
+  });
+});
+
+describe('a lessee', () => {
+  const leased = (state: string, spec: NodeSpec = {}) =>
+    add(state, { ...spec, record: { owner: 'another-project', lessee: projects.demo.id } });
+
+  it('reimages through failures and locks that it cannot see', async () => {
+    const node = leased('active', { fail: { deploy: 1 } });
+    const unlock = ironic().lock(node.id);
+    const teardown = reach(await release(node, { redeploying: IMAGE }));
+    await eventually(() => sandbox.journal.requests({ resource: node.id }).some(({ status }) => status === 409));
+    unlock();
+    expect((await teardown).failures).toEqual([]);
+
+    const goal = provision(node);
+    const { observation, failures } = await reach(goal);
+    expect(failures).toEqual([expect.stringContaining('does not show this account why')]);
+    expect([observation.facts.tenancy, observation.message]).toEqual([goal.tenancy, undefined]);
+    expect(node.machine.image).toBe(IMAGE.image);
+  });
+
+  it('changes the power, and is told that a reboot cannot be confirmed', async () => {
+    const { id: hostId } = leased('active');
+    const { observation, failures } = await reach({ kind: 'hostPower', hostId, power: 'reboot' });
+    expect([failures, observation.facts.warning]).toEqual([[], expect.stringContaining('would look the same')]);
+    expect((await reach({ kind: 'hostPower', hostId, power: 'off' })).failures).toEqual([]);
+  });
+
+  it('is refused a removal before the teardown', async () => {
+    expect(await nextOf(await release(leased('active'), { removing: true }))).toMatchObject({ type: 'Unauthorized' });
+  });
+
+  it('takes hidden BMC details for neither outdated nor current', async () => {
+    const [{ id: hostId }, host] = [leased('active'), newHost()];
+    expect((await observeHost(hostId, host)).facts.bmcOutdated).toBeUndefined();
+    expect(await nextOf({ kind: 'hostRegistered', hostId, host })).toMatchObject({ type: 'Unauthorized' });
+  });
+});
+
+describe('a resource class', () => {
+  it('is set on a new host, changed on an idle one, and kept when left out', async () => {
+    const host = newHost({ resourceClass: 'small' });
+    expect((await register(host)).steps).toEqual(['verify']);
+    expect((await register({ ...host, resourceClass: 'large' })).steps).toEqual(['update-resource-class']);
+    await register({ ...host, resourceClass: undefined });
+    expect(ironic().node(host.name).record.resource_class).toBe('large');
+  });
+
+  it('can be given to a host in use, but not changed on it', async () => {
+    const host = newHost({ resourceClass: 'small' });
+    const node = add('active', { name: host.name, bmc: { address: host.bmc.address }, ports: [] });
+    await register(host);
+    expect(node.record.resource_class).toBe('small');
+    const changed = { ...host, resourceClass: 'large', bootMac: '02:00:00:00:00:03' };
+    expect(await nextOf({ kind: 'hostRegistered', hostId: node.id, host: changed })).toMatchObject({ type: 'Conflict' });
+  });
+});
+
+describe('listing', () => {
+  const list = () => cloud.listings!.host!({ purpose: 'act' }, {});
+  afterEach(() => void (ironic().pageSize = 1000));
+
+  it('gives the same identity as an observation, without our own notes', async () => {
+    const extra = { env: 'prod', rack: 7, nested: { a: 1 }, rackhand_bmc_digest: 'scrypt' };
+    const { id, record } = add('active', { record: { name: null, traits: ['CUSTOM_GPU'], extra, conductor_group: 'b' } });
+    const { facts } = await observeHost(id);
+    expect(facts).toMatchObject({
+      name: '',
+      tags: ['CUSTOM_GPU', 'env=prod', 'rack=7'],
+      tagsIncomplete: undefined,
+      zone: 'b',
+      createdAt: record.created_at,
+      power: 'on',
+    });
+    expect((await list()).find((host) => host.id === id)).toEqual(facts);
+  });
+
+  it('reads every page, with child nodes, although the node that marks a page is deleted', async () => {
+    const parent = add('available');
+    add('available', { record: { parent_node: parent.id } });
+    ironic().pageSize = Math.ceil(ironic().all().length / 3);
+    const marker = ironic().all()[ironic().pageSize - 1]!.id;
+    const where = ({ query }: { query: Record<string, unknown> }) => {
+      if (query.marker === marker && ironic().find(marker)) ironic().loseNode(marker);
+      return false;
+    };
+    const rule = sandbox.faults.inject({ where, times: -1 }, { kind: 'status', status: 500 });
+    const listed = await list().finally(() => rule.remove());
+    expect(ironic().find(marker)).toBeUndefined();
+    expect(listed.map(({ id }) => id)).toEqual(ironic().all().map(({ id }) => id));
+  });
+
+  it('fails when a later page does', async () => {
+    add('available');
+    ironic().pageSize = 1;
+    sandbox.faults.inject({ where: ({ query }) => 'marker' in query }, { kind: 'status', status: 404 });
+    await expect(list()).rejects.toThrow('404');
   });
 });
 

@@ -123,6 +123,26 @@ export function describeIronic(site: Site) {
       await move(id, 'deleted', 'available');
     });
 
+    test.concurrent('cleans a retired node by hand only, and not in maintenance', async () => {
+      const id = await manageable();
+      const clean_steps = [{ interface: 'deploy', step: 'erase_devices' }];
+      const clean = () => ironic('PUT', `/nodes/${id}/states/provision`, { target: 'clean', clean_steps });
+      await set(id, { retired: true, maintenance: true });
+      expectRefusal(await request(id, 'provide'), 409, 'is retired');
+      expectRefusal(await clean(), 400, 'in maintenance mode');
+      await set(id, { maintenance: false });
+      expect((await clean()).status).toBe(202);
+      await restsIn(id, 'manageable');
+    });
+
+    test.concurrent('gives a deployed node a first resource class, and no second', async () => {
+      const id = await readyToDeploy();
+      expectRefusal(await set(id, { retired: true }), 409, "can not have 'retired' set");
+      await move(id, 'active', 'active');
+      expect((await set(id, { resource_class: 'small', maintenance: true })).status).toBe(200);
+      expectRefusal(await set(id, { resource_class: 'large' }), 409, 'can not have resource_class updated');
+    });
+
     test.concurrent('refuses a taken name or MAC, and hides a BMC password', async () => {
       const [first, second] = await Promise.all([site.addNode(), site.addNode()]);
       const { body } = await set(first, { 'driver_info/redfish_password': 'hidden' });

@@ -22,34 +22,34 @@ const ALWAYS_ERASES = 'Equinix Metal always erases a deleted device, so erase: f
 
 export async function hostObserved(api: MetalApi, goal: HostObserved, read: Read): Promise<LiveObservation> {
   const device = await api.device(goal.hostId.toLowerCase(), undefined, read);
-  return device ? assessmentOf(device, reached) : gone(reached);
+  return device ? observationOf(device, reached) : gone(reached);
 }
 
 export async function hostReleased(api: MetalApi, goal: HostReleased, read: Read): Promise<LiveObservation> {
   const device = await api.device(goal.hostId.toLowerCase(), goal.location?.project, read);
   if (!device) return gone(reached, { location: goal.location });
-  if (device.id !== goal.tenancy) return assessmentOf(device, reached);
-  if (goal.erase === false) return assessmentOf(device, refuse('Unsupported', ALWAYS_ERASES));
+  if (device.id !== goal.tenancy) return observationOf(device, reached);
+  if (goal.erase === false) return observationOf(device, refuse('Unsupported', ALWAYS_ERASES));
   if (device.locked)
-    return assessmentOf(device, refuse('Protected', `Device ${device.id} is locked at Equinix Metal.`));
+    return observationOf(device, refuse('Protected', `Device ${device.id} is locked at Equinix Metal.`));
   if (!SETTLED.has(device.state)) {
-    return assessmentOf(device, waitFor(`device ${device.id} to leave the state "${device.state}"`));
+    return observationOf(device, waitFor(`device ${device.id} to leave the state "${device.state}"`));
   }
   const deletion = step('delete', `Delete device ${device.id}, which erases its disks`, ['stop', 'wipe'], (call) =>
     api.deleteDevice(device.id, call),
   );
   const sent = sentStep(read.sentSteps, 'delete');
-  return { ...assessmentOf(device, deletion), ...(sent && (await explainSurvival(api, device, sent, read))) };
+  return { ...observationOf(device, deletion), ...(sent && (await explainSurvival(api, device, sent, read))) };
 }
 
 export async function hostRemoved(api: MetalApi, goal: HostRemoved, read: Read): Promise<LiveObservation> {
   const device = await api.device(goal.hostId.toLowerCase(), goal.location?.project, read);
   if (!device) return gone(reached, { location: goal.location });
-  if (device.id !== goal.tenancy) return assessmentOf(device, reached);
-  if (!goal.abandon) return assessmentOf(device, waitFor(`device ${device.id} to be gone`));
+  if (device.id !== goal.tenancy) return observationOf(device, reached);
+  if (!goal.abandon) return observationOf(device, waitFor(`device ${device.id} to be gone`));
   const why = (await latestEventOf(api, device, read)) ?? `it is "${device.state}"`;
   const message = `Device ${device.id} is still there (${why}), and Equinix Metal has no way to abandon a device.`;
-  return assessmentOf(device, refuse('OperationFailed', message));
+  return observationOf(device, refuse('OperationFailed', message));
 }
 
 /** A device that has not moved since its deletion may be a stale read. One that has, outlived it. */
@@ -61,7 +61,7 @@ async function explainSurvival(
 ): Promise<Partial<LiveObservation>> {
   const event = await latestEventOf(api, device, read);
   const message = `The device is still "${device.state}" after its deletion was accepted${event ? `; its latest event is: ${event}` : ''}`;
-  return { message, failure: stampOf(device) === sent.stamp ? undefined : { id: stampOf(device), reason: message } };
+  return { message, failure: revisionOf(device) === sent.stamp ? undefined : { id: revisionOf(device), reason: message } };
 }
 
 async function latestEventOf(api: MetalApi, device: Device, read: Read): Promise<string | undefined> {
@@ -69,16 +69,19 @@ async function latestEventOf(api: MetalApi, device: Device, read: Read): Promise
   return latest?.interpolated || latest?.body || undefined;
 }
 
-function stampOf({ state, updated_at: changed }: Device): string {
+function revisionOf({ state, updated_at: changed }: Device): string {
   return `${state}@${changed ?? ''}`;
 }
 
-function assessmentOf(device: Device, next: LiveObservation['next']): LiveObservation {
+function observationOf(device: Device, next: LiveObservation['next']): LiveObservation {
   const { id, state } = device;
   const facts: Facts = {
     exists: true,
     id,
-    name: device.hostname ?? undefined,
+    name: device.hostname === null ? '' : device.hostname,
+    tags: device.tags === null ? [] : device.tags,
+    zone: device.facility?.code ?? undefined,
+    createdAt: device.created_at ?? undefined,
     location: {
       project: device.project ?? undefined,
       region: device.metro?.code ?? undefined,
@@ -91,5 +94,5 @@ function assessmentOf(device: Device, next: LiveObservation['next']): LiveObserv
     image: device.operating_system?.slug ?? undefined,
     reservationId: device.hardware_reservation ?? undefined,
   };
-  return { state, stamp: stampOf(device), facts, next };
+  return { state, stamp: revisionOf(device), facts, next };
 }

@@ -22,6 +22,8 @@ export const device = z.object({
   id,
   state: z.string().trim().toLowerCase().min(1),
   hostname: z.string().nullish(),
+  tags: z.array(z.string()).nullish(),
+  created_at: z.string().nullish(),
   locked: z.boolean().nullish(),
   updated_at: z.string().nullish(),
   project: reference.nullish(),

@@ -37,6 +37,6 @@ export const ironicApi: Api = {
   name: 'Ironic',
   types: ['baremetal', 'bare-metal'],
   version: 'v1',
-  preferred: 82,
+  preferred: 95,
   versionHeader: (minor) => ({ 'x-openstack-ironic-api-version': `1.${minor}` }),
 };

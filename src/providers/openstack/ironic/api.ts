@@ -8,18 +8,24 @@ import { SharedReads } from '../../shared-reads';
 import type { Service, ServiceRequest } from '../service';
 import { errorOf, isNodeNotFound } from './errors';
 import { inventorySchema, type Inventory } from './hardware';
-import { nodeSchema, type Node } from './node';
+import { NODE_FIELDS, nodeSchema, type Node } from './node';
 
 /** The first with config drives as JSON. */
 const OLDEST_VERSION = 56;
 const INVENTORY_VERSION = 81;
-const FIELD_VERSIONS: Record<string, number> = { retired: 61, network_data: 66 };
-/** Ironic 21.4 refuses the first in `fields`, and the second is large while a node is worked on. */
-const ONLY_IN_WHOLE_NODE = ['updated_at', 'driver_internal_info'];
+const CHILD_NODES_VERSION = 83;
+const FIELD_VERSIONS: Record<string, number> = { retired: 61, lessee: 65, network_data: 66, disable_power_off: 95 };
+/** Ironic 21.4 refuses the times in `fields`, and the last is large while a node is worked on. */
+const ONLY_IN_WHOLE_NODE = ['created_at', 'updated_at', 'driver_internal_info'];
 const PAGE_SIZE = 1000;
+/** Whole nodes are slow for Ironic to render. */
+const DETAILED_PAGE_SIZE = 250;
 const MAX_PAGE_BYTES = 64 * 2 ** 20;
 
 const page = z.object({ nodes: z.array(z.looseObject({ uuid: z.string() })), next: z.string().nullish() });
+const detailedPage = page.extend({ nodes: z.array(nodeSchema) });
+const interfaceCheck = z.object({ result: z.boolean().nullish(), reason: z.string().nullish() }).optional();
+const validation = z.object({ power: interfaceCheck, boot: interfaceCheck });
 const ports = z.object({ ports: z.array(z.object({ address: z.string(), node_uuid: z.string() })) });
 
 /** Ironic's REST API: reads that return parsed rows, and writes that throw what their reply means. */
@@ -43,6 +49,37 @@ export class IronicApi {
   /** Never from a listing, which lacks the times that show a power action. */
   wholeNode(id: string, call: Call): Promise<Node | undefined> {
     return this.readNode(id, call);
+  }
+
+  /** Every node that this account may see. */
+  async allNodes(call: Call): Promise<Node[]> {
+    const children = (await this.supportedVersion(call)) >= CHILD_NODES_VERSION ? { include_children: true } : {};
+    const found: Node[] = [];
+    for (;;) {
+      const marker = found.at(-1)?.uuid;
+      const query = { ...children, limit: DETAILED_PAGE_SIZE, marker };
+      const reply = await this.send({ method: 'GET', path: ['nodes', 'detail'], query, maxBytes: MAX_PAGE_BYTES }, call);
+      if (marker && isNodeNotFound(reply, marker)) {
+        // It was deleted between two pages, so the node before it marks the same place.
+        found.pop();
+        continue;
+      }
+      if (!reply.ok) throw errorOf(reply);
+      const { nodes, next } = reply.parse(detailedPage);
+      if (nodes.some(({ uuid }) => uuid === marker) || (next && nodes.length === 0)) {
+        throw reply.callFailure('the listing does not advance from one page to the next');
+      }
+      found.push(...nodes);
+      if (!next) return found;
+    }
+  }
+
+  /** Why the node's power and boot interfaces would refuse to work, if Ironic lets us ask. */
+  async validationErrorsOf(node: Node, call: Call): Promise<string[]> {
+    const reply = await this.send({ method: 'GET', path: ['nodes', node.uuid, 'validate'] }, call);
+    if (!reply.ok) return [];
+    const { power, boot } = reply.parse(validation);
+    return [power, boot].flatMap((check) => (check?.result === false && check.reason ? [check.reason] : []));
   }
 
   async macsOf(node: Node, call: Call): Promise<string[]> {
@@ -138,7 +175,7 @@ export class IronicApi {
 }
 
 function listedFields(version: number): string[] {
-  return Object.keys(nodeSchema.shape).filter(
+  return NODE_FIELDS.filter(
     (field) => !ONLY_IN_WHOLE_NODE.includes(field) && (FIELD_VERSIONS[field] ?? 0) <= version,
   );
 }

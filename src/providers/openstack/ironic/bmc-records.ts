@@ -10,7 +10,7 @@ const DIGEST = 'rackhand_bmc_digest';
 const UNVERIFIED = 'rackhand_bmc_unverified';
 
 /** `unconfirmed`: everything visible matches, but somebody else stored the password. */
-export type BmcStanding = 'current' | 'outdated' | 'unconfirmed';
+export type BmcStatus = 'current' | 'outdated' | 'unconfirmed';
 
 /** What a node records about its BMC: `driver_info`, and our own notes in `extra`. */
 export class BmcRecords {
@@ -18,7 +18,7 @@ export class BmcRecords {
 
   constructor(private readonly secrets: Secrets) {}
 
-  async standing(node: Node, bmc: Bmc): Promise<BmcStanding> {
+  async status(node: Node, bmc: Bmc): Promise<BmcStatus> {
     const credentials = await this.secrets.bmc(bmc.credentialsSecret);
     if (detailsDiffer(node, bmc) || (node.driver_info[`${bmc.driver}_username`] ?? '') !== credentials.username) {
       return 'outdated';

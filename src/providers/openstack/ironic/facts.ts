@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import type { Facts } from '../../../model/stored/observation';
+import type { Facts, Identity } from '../../../model/stored/observation';
 import { hardwareOf } from './hardware';
 import { imageOf } from './image';
 import { maintenanceOf } from './maintenance';
@@ -14,19 +14,38 @@ export function factsOf(node: Node): Facts {
   const tenancy = tenancyOf(node);
   return {
     exists: true,
-    id: node.uuid,
-    name: node.name,
-    power: powerOf(node),
+    ...identityOf(node),
     tenancy,
     stage: stageOf(node.provision_state, tenancy),
     image: imageOf(node)?.source,
     addresses: addressesOf(node),
     hardware: hardwareOf(node),
     maintenance: maintenanceOf(node) === 'operator',
+    inMaintenance: node.maintenance,
   };
 }
 
-export function powerOf(node: Node): Facts['power'] {
+function identityOf(node: Node): Identity {
+  const { traits, redacted } = node;
+  // Our own notes are no tags, and one of them is the digest of a password.
+  const entries = Object.entries(node.extra).filter(([key]) => !key.startsWith('rackhand_'));
+  const pairs = entries.flatMap(([key, value]) => (isScalar(value) ? [`${key}=${value}`] : []));
+  return {
+    id: node.uuid,
+    name: redacted.includes('name') ? undefined : (node.name ?? ''),
+    tags: [...(traits ?? []), ...pairs],
+    tagsIncomplete: traits === undefined || redacted.includes('extra') || undefined,
+    zone: node.conductor_group ?? undefined,
+    createdAt: node.created_at,
+    power: powerOf(node),
+  };
+}
+
+function isScalar(value: unknown): value is string | number | boolean {
+  return ['string', 'number', 'boolean'].includes(typeof value);
+}
+
+function powerOf(node: Node): Facts['power'] {
   if (node.target_power_state) return 'changing';
   if (node.power_state === 'power on') return 'on';
   return node.power_state === 'power off' ? 'off' : 'unknown';

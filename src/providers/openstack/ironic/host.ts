@@ -6,28 +6,28 @@ import { gone, refuse, waitFor } from '../../next';
 import type { IronicApi } from './api';
 import { factsOf } from './facts';
 import { maintenanceOf } from './maintenance';
-import { nameOf, type Node } from './node';
+import { isLeased, nameOf, type Node } from './node';
 import { isInterruptible } from './states';
 import { Steps, type Transition } from './steps';
 
-export type Move = LiveObservation['next'];
+export type LiveNext = LiveObservation['next'];
 /** The step that leads on from each provision state. */
 export type Route = Partial<Record<string, Transition>>;
 
 /** What a goal makes of a node. */
-export interface Verdict {
-  next: Move;
+export interface Decision {
+  next: LiveNext;
   failure?: ProviderFailure;
   /** For goals whose writes do not move the provision state. */
-  stamp?: string;
+  revision?: string;
   facts?: Partial<Facts>;
 }
 
-/** One fresh look at a node, with the questions that every goal asks of it. */
+/** A node as it was just read, with the questions that every goal asks of it. */
 export class Host {
   readonly state: string;
   readonly name: string;
-  readonly stamp: string;
+  readonly revision: string;
   readonly facts: Facts;
   readonly steps: Steps;
 
@@ -38,7 +38,7 @@ export class Host {
   ) {
     this.state = node.provision_state;
     this.name = nameOf(node);
-    this.stamp = node.provision_updated_at ?? '';
+    this.revision = node.provision_updated_at ?? '';
     this.facts = factsOf(node);
     this.steps = new Steps(api, node);
   }
@@ -51,26 +51,28 @@ export class Host {
   /** Whether the step was sent in this attempt, and the node has changed state since. */
   hasMovedSince(name: Transition): boolean {
     const sent = sentStep(this.read.sentSteps, name);
-    return sent !== undefined && sent.stamp !== this.stamp;
+    return sent !== undefined && sent.stamp !== this.revision;
   }
 
   /** The node's failure, if it is in one of these states. A failed verification is back in `enroll`. */
   failureIn(states: string[]): ProviderFailure | undefined {
     if (!states.includes(this.state)) return undefined;
-    const verificationFailed = (!!this.stamp && !!this.node.last_error) || this.hasMovedSince('verify');
+    const verificationFailed = (!!this.revision && !!this.node.last_error) || this.hasMovedSince('verify');
     if (this.state === 'enroll' && !verificationFailed) return undefined;
-    const reason = this.message ?? `Ironic left the node in "${this.state}" and no longer shows why`;
-    return { id: `${this.state}@${this.stamp}`, reason };
+    const silence = this.node.redacted.includes('last_error') ? 'does not show this account' : 'no longer shows';
+    const reason = this.message ?? `Ironic left the node in "${this.state}" and ${silence} why`;
+    return { id: `${this.state}@${this.revision}`, reason };
   }
 
   /** The route's step for this state, or else a wait. */
-  follow(route: Route, options: { abortable: boolean }): Move {
+  follow(route: Route, options: { abortable: boolean }): LiveNext {
     const name = Object.hasOwn(route, this.state) ? route[this.state] : undefined;
     return name ? this.steps.transition(name) : this.waitOut(options);
   }
 
   waitOut({ abortable }: { abortable: boolean }): Wait {
-    const what = `host ${this.name} to leave the state "${oneLine(this.state, 60)}"`;
+    const how = this.state.endsWith(' hold') ? ', which lasts until someone sends "unhold"' : '';
+    const what = `host ${this.name} to leave the state "${oneLine(this.state, 60)}"${how}`;
     return waitFor(what, abortable && isInterruptible(this.state) ? { abortable } : {});
   }
 
@@ -78,7 +80,7 @@ export class Host {
    * Puts first whatever maintenance calls for. In maintenance Ironic refuses to deploy and ignores the ramdisk, so
    * cleaning would stall; and the maintenance of a failed clean outlasts a later success.
    */
-  outOfMaintenance(next: Move): Move {
+  outOfMaintenance(next: LiveNext): LiveNext {
     if (next.kind === 'reached' || next.kind === 'refuse') return next;
     switch (maintenanceOf(this.node)) {
       case 'clean failure':
@@ -86,7 +88,8 @@ export class Host {
         return this.steps.clearMaintenance();
       case 'power failure':
         // Ironic lifts this one itself. The probe makes a dead BMC a failed attempt instead of an endless wait.
-        if (!sentStep(this.read.sentSteps, 'probe-bmc')) return this.steps.probeBmc();
+        // A lessee may not probe.
+        if (!isLeased(this.node) && !sentStep(this.read.sentSteps, 'probe-bmc')) return this.steps.probeBmc();
         return waitFor(`Ironic to notice that the BMC of host ${this.name} answers again`, { abortable: true });
       case 'other fault':
         return refuse(
@@ -98,29 +101,32 @@ export class Host {
     }
   }
 
-  async assessment({ next, failure, stamp = this.stamp, facts }: Verdict): Promise<LiveObservation> {
+  async observation({ next, failure, revision = this.revision, facts }: Decision): Promise<LiveObservation> {
     const location = await this.api.location(this.read);
     return {
       state: this.state,
       message: this.message,
-      stamp,
+      stamp: revision,
       failure: next.kind === 'reached' ? undefined : failure,
       facts: { ...this.facts, ...facts, location },
       next: next.kind === 'step' ? (this.lockWait() ?? next) : next,
     };
   }
 
-  /** Ironic refuses every write while a conductor holds the node, also just after a final state appears. */
+  /**
+   * Ironic refuses every write while a conductor holds the node, also just after a final state appears. Where the
+   * reservation is redacted, that refusal is the only sign, and is retried as a busy call.
+   */
   private lockWait(): Wait | undefined {
     if (this.node.target_power_state) return waitFor(`the power change of host ${this.name} to end`);
     return this.node.reservation ? waitFor(`Ironic to unlock host ${this.name}`) : undefined;
   }
 }
 
-export async function missing(api: IronicApi, read: Read, next: Move): Promise<LiveObservation> {
+export async function missing(api: IronicApi, read: Read, next: LiveNext): Promise<LiveObservation> {
   return gone(next, { location: await api.location(read) });
 }
 
-export function notFound(hostId: string): Move {
+export function notFound(hostId: string): LiveNext {
   return refuse('NotFound', `Ironic has no host ${hostId}.`);
 }

@@ -1,10 +1,11 @@
 import type { Secrets } from '../../../config/secrets';
 import type { Goal } from '../../../model/stored/goal';
-import type { Planner, Planners } from '../../cloud';
+import type { Listing, Planner, Planners } from '../../cloud';
 import { reached } from '../../next';
 import type { Service } from '../service';
 import { IronicApi } from './api';
 import { BmcRecords } from './bmc-records';
+import { factsOf } from './facts';
 import { inspected } from './goals/inspected';
 import { observed } from './goals/observed';
 import { powered } from './goals/power';
@@ -13,24 +14,32 @@ import { planRecorded } from './goals/recorded';
 import { registered } from './goals/registered';
 import { released } from './goals/released';
 import { removed } from './goals/removed';
-import { Host, missing, notFound, type Move, type Verdict } from './host';
+import { Host, missing, notFound, type LiveNext, type Decision } from './host';
 
 export { validateIronicGoal } from './validate';
+
+export function ironicListing(service: Service): Listing {
+  const api = new IronicApi(service);
+  return async (call) => {
+    const location = await api.location(call);
+    return (await api.allNodes(call)).map((node) => ({ ...factsOf(node), id: node.uuid, location }));
+  };
+}
 
 export function ironicGoals(service: Service, secrets: Secrets): Planners {
   const api = new IronicApi(service);
   const bmcs = new BmcRecords(secrets);
 
   function planner<G extends Goal & { hostId: string }>(
-    judge: (host: Host, goal: G) => Verdict | Promise<Verdict>,
-    ifMissing?: Move,
+    decide: (host: Host, goal: G) => Decision | Promise<Decision>,
+    ifMissing?: LiveNext,
   ): Planner<G> {
     return async (goal, read) => {
       const changesPower = goal.kind === 'hostPower' || goal.kind === 'hostRemoved';
       const node = await (changesPower ? api.wholeNode(goal.hostId, read) : api.node(goal.hostId, read));
       if (!node) return missing(api, read, ifMissing ?? notFound(goal.hostId));
       const host = new Host(api, node, read);
-      return host.assessment(await judge(host, goal));
+      return host.observation(await decide(host, goal));
     };
   }
 
@@ -39,7 +48,7 @@ export function ironicGoals(service: Service, secrets: Secrets): Planners {
     hostRegistered: planner((host, goal) => registered(host, goal, bmcs)),
     hostInspected: planner(inspected),
     hostProvisioned: planner((host, goal) => provisioned(host, goal, secrets)),
-    hostReleased: planner(released, reached),
+    hostReleased: planner((host, goal) => released(host, goal, secrets), reached),
     hostRemoved: planner(removed, reached),
     hostPower: planner(powered),
     hostObserved: planner((host, goal) => observed(host, goal, bmcs), reached),

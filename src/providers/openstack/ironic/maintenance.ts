@@ -15,13 +15,13 @@ export function maintenanceOf(node: Node): Maintenance | undefined {
   return node.maintenance_reason === REMOVAL_REASON ? 'removal' : 'operator';
 }
 
-export function operatorsHold(node: Node): Refuse | undefined {
+export function maintenanceRefusal(node: Node): Refuse | undefined {
   if (maintenanceOf(node) !== 'operator') return undefined;
   const reason = node.maintenance_reason ? `: ${oneLine(node.maintenance_reason, 200).replace(/\.$/, '')}` : '';
   return refuse('Protected', `An operator put host ${nameOf(node)} in maintenance${reason}.`);
 }
 
-export function protection(node: Node): Refuse | undefined {
+export function protectionRefusal(node: Node): Refuse | undefined {
   if (!node.protected) return undefined;
   return refuse(
     'Protected',

@@ -12,9 +12,15 @@ const statedText = z
 const dictionary = z.record(z.string(), z.unknown());
 const optionalDictionary = dictionary.nullish().transform((value) => value ?? {});
 
-export const nodeSchema = z.object({
+const fields = z.object({
   uuid: z.string(),
   name: text,
+  created_at: text,
+  conductor_group: z.string().nullish(),
+  traits: z.array(z.string()).nullish(),
+  resource_class: text,
+  owner: text,
+  lessee: text,
   provision_state: z.string(),
   provision_updated_at: statedText,
   updated_at: text,
@@ -27,6 +33,7 @@ export const nodeSchema = z.object({
   fault: text,
   protected: z.boolean().nullish(),
   retired: z.boolean().nullish(),
+  disable_power_off: z.boolean().nullish(),
   automated_clean: z.boolean().nullish(),
   instance_uuid: statedText,
   instance_info: dictionary,
@@ -39,7 +46,28 @@ export const nodeSchema = z.object({
   network_data: optionalDictionary,
 });
 
+export const NODE_FIELDS = fields.keyof().options;
+
+/** A field that policy hides holds a notice, whether or not it is set: as text, or as a dictionary's `content`. */
+function isRedacted(value: unknown): boolean {
+  const shown = typeof value === 'object' && value !== null && 'content' in value ? value.content : value;
+  return typeof shown === 'string' && /^\*\* (Value )?Redacted - requires /i.test(shown);
+}
+
+/** A redacted field reads as unset, and is listed in `redacted`. */
+export const nodeSchema = dictionary
+  .transform((row): Record<string, unknown> => {
+    const redacted = NODE_FIELDS.filter((field) => isRedacted(row[field]));
+    return { ...row, ...Object.fromEntries(redacted.map((field) => [field, undefined])), redacted };
+  })
+  .pipe(fields.extend({ redacted: z.array(fields.keyof()) }));
+
 export type Node = z.output<typeof nodeSchema>;
+
+/** Whether this account only leases the node. Its owner and the system's accounts see `driver_info`. */
+export function isLeased({ redacted, lessee, owner }: Node): boolean {
+  return redacted.includes('driver_info') && lessee !== undefined && lessee !== owner;
+}
 
 /** The node as messages name it. */
 export function nameOf(node: Node): string {

@@ -1,4 +1,5 @@
 import { createHash, randomBytes, scrypt } from 'node:crypto';
+import { LRUCache } from 'lru-cache';
 
 const FORMAT = /^scrypt\$([\w-]{22})\$[\w-]{43}$/;
 const MAX_CACHED = 20_000;
@@ -13,12 +14,12 @@ export interface Credentials {
  * Anyone who reads the node sees the digest, so it is salted and slow; hosts that share a secret share the work.
  */
 export class SecretDigests {
-  private readonly salts = new Map<string, string>();
-  private readonly digests = new Map<string, Promise<string>>();
+  private readonly salts = new LRUCache<string, string>({ max: MAX_CACHED });
+  private readonly digests = new LRUCache<string, Promise<string>>({ max: MAX_CACHED });
 
   of(secretName: string, credentials: Credentials): Promise<string> {
     const salt = this.salts.get(secretName) ?? randomBytes(16).toString('base64url');
-    keep(this.salts, secretName, salt);
+    this.salts.set(secretName, salt);
     return this.digest(salt, credentials);
   }
 
@@ -40,14 +41,7 @@ export class SecretDigests {
           reject(error);
         });
       });
-    keep(this.digests, key, digest);
+    this.digests.set(key, digest);
     return digest;
   }
-}
-
-/** Forgets the entry that was used longest ago. */
-function keep<Value>(cache: Map<string, Value>, key: string, value: Value): void {
-  cache.delete(key);
-  cache.set(key, value);
-  if (cache.size > MAX_CACHED) cache.delete(cache.keys().next().value ?? key);
 }

@@ -4,12 +4,12 @@ import type { Call, PerformableStep, Receipt } from '../../cloud';
 import { AttemptFailure } from '../../errors';
 import { noEffects, step } from '../../next';
 import type { IronicApi } from './api';
-import { forgetDirt, noteDirt } from './dirt';
+import { removeCleaningNote, addCleaningNote } from './cleaning-note';
 import { errorOf, isNodeNotFound, reasonOf } from './errors';
 import { REMOVAL_REASON } from './maintenance';
 import { nameOf, type Node } from './node';
 import type { Operation } from './patch';
-import { dropClaim } from './tenancy';
+import { clearInstance } from './tenancy';
 
 /** Ironic tries a silent BMC several times before it answers. */
 const PROBE_TIMEOUT_MS = 60 * SECOND;
@@ -29,18 +29,21 @@ const transitions = {
   undeploy: ['deleted', 'Tear down host %'],
   'cancel-work': ['deleted', 'Interrupt the work on host % and tear it down'],
   abort: ['abort', 'Abort the work on host %'],
+  unhold: ['unhold', 'Release the hold on host %, so that its work can end'],
 } as const;
 
 export type Transition = keyof typeof transitions;
 
+/** What a verb does wherever it is used. The goal states it for `provide` and `abort`, where it depends on the host. */
 const transitionEffects: Partial<Record<Transition, Action[]>> = {
   undeploy: ['stop', 'wipe'],
   'cancel-work': ['stop', 'wipe'],
+  unhold: ['stop'],
   erase: ['wipe'],
 };
 
 /** They lead to `manageable` with the last tenant's data still on the disks. */
-export const LEAVES_DIRTY: Transition[] = ['leave-failed-clean', 'leave-failed-adoption'];
+export const LEAVES_UNCLEANED: Transition[] = ['leave-failed-clean', 'leave-failed-adoption'];
 
 const powerTargets = {
   on: ['power-on', 'power on', 'Power on'],
@@ -59,19 +62,22 @@ export class Steps {
     this.host = nameOf(node);
   }
 
-  transition(name: Transition, parameters: Record<string, unknown> = {}): PerformableStep {
+  transition(
+ name: Transition,
+ { parameters, does = transitionEffects[name] ?? noEffects }: { parameters?: object; does?: readonly Action[] } = {},
+): PerformableStep {
     const [target, summary] = transitions[name];
-    const notes = LEAVES_DIRTY.includes(name) ? noteDirt(this.node) : name === 'withdraw' ? forgetDirt(this.node) : [];
+    const notes = LEAVES_UNCLEANED.includes(name) ? addCleaningNote(this.node) : name === 'withdraw' ? removeCleaningNote(this.node) : [];
     const perform = async (call: Call): Promise<Receipt> => {
       if (notes.length > 0) await this.sendPatch(notes, call);
       return this.put(['states', 'provision'], { target, ...parameters }, call);
     };
-    return step(name, summary.split('%').join(this.host), transitionEffects[name] ?? noEffects, perform);
+    return step(name, summary.split('%').join(this.host), does, perform);
   }
 
-  power(request: keyof typeof powerTargets): PerformableStep {
+  power(request: keyof typeof powerTargets, does: readonly Action[]): PerformableStep {
     const [name, target, verb] = powerTargets[request];
-    return step(name, `${verb} host ${this.host}`, request === 'on' ? noEffects : ['stop'], (call) =>
+    return step(name, `${verb} host ${this.host}`, does, (call) =>
       this.put(['states', 'power'], { target }, call),
     );
   }
@@ -80,12 +86,14 @@ export class Steps {
     return step(name, summary, noEffects, (call) => this.sendPatch(operations, call));
   }
 
-  clearClaim(): PerformableStep {
-    return this.patch('clear-claim', `Clear the claim on host ${this.host}`, dropClaim(this.node));
+  clearInstance(does: readonly Action[]): PerformableStep {
+    return step('clear-claim', `Remove the instance from the record of host ${this.host}`, does, (call) =>
+      this.sendPatch(clearInstance(this.node), call),
+    );
   }
 
   markClean(): PerformableStep {
-    return this.patch('mark-clean', `Note that host ${this.host} is clean again`, forgetDirt(this.node));
+    return this.patch('mark-clean', `Note that host ${this.host} is clean again`, removeCleaningNote(this.node));
   }
 
   createPort(address: string): PerformableStep {

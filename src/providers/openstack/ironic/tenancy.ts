@@ -1,17 +1,26 @@
 import { createHash } from 'node:crypto';
+import { isUuid } from '../../../contract/ids';
 import { isHttp } from './image';
 import { textOf, type Node } from './node';
 import { change, without, type Operation } from './patch';
 import { isOccupied } from './states';
 
-/** Our key in `instance_info` for a restored tenancy that is no UUID, and so cannot be the `instance_uuid`. */
+/** Our key in `instance_info` for a tenancy that cannot be the `instance_uuid`: a lessee's, or one that is no UUID. */
 export const TENANCY_NOTE = 'rackhand_tenancy';
 
+/** The instance that the node is associated with. A scheduler may deploy under it at any moment. */
+export function instanceOf(node: Node): string | undefined {
+  const noted = textOf(node.instance_info[TENANCY_NOTE]);
+  return (node.instance_uuid ?? (noted && isUuid(noted) ? noted : undefined))?.toLowerCase();
+}
+
 export function tenancyOf(node: Node): string | undefined {
-  const named = node.instance_uuid?.toLowerCase() ?? textOf(node.instance_info[TENANCY_NOTE]);
+  const named = instanceOf(node) ?? textOf(node.instance_info[TENANCY_NOTE]);
   if (named) return named;
   const marks = lastingMarks(node.instance_info);
-  if (!marks.some(Boolean) && !isOccupied(node.provision_state)) return undefined;
+  // Aborting a held deployment empties the record and leaves it in `deploy failed`. That is no new tenant.
+  const runsSomething = isOccupied(node.provision_state) && node.provision_state !== 'deploy failed';
+  if (!marks.some(Boolean) && !runsSomething) return undefined;
   return `info-${createHash('sha256').update(JSON.stringify(marks)).digest('hex').slice(0, 32)}`;
 }
 
@@ -28,7 +37,7 @@ function lastingMarks(info: Node['instance_info']): (string | undefined)[] {
 }
 
 /** Leaves the node as a tear-down would. */
-export function dropClaim(node: Node): Operation[] {
+export function clearInstance(node: Node): Operation[] {
   const info = change(node, 'instance_info', without(Object.keys(node.instance_info)));
   return node.instance_uuid ? [{ op: 'remove', path: '/instance_uuid' }, ...info] : info;
 }

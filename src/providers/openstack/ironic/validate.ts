@@ -17,24 +17,25 @@ export function validateIronicGoal(goal: Goal): void {
   if (goal.kind === 'hostAllocated') {
     throw new Refusal('Unsupported', 'Ironic hosts cannot be chosen by constraints; give a hostId.');
   }
-  if ('hostId' in goal) vetName('hostId', goal.hostId);
-  if ('host' in goal && goal.host) vetHost(goal.host);
-  if (goal.kind === 'hostProvisioned') vetImage(goal);
+  if ('hostId' in goal) validateName('hostId', goal.hostId);
+  if ('host' in goal && goal.host) validateHost(goal.host);
+  if (goal.kind === 'hostProvisioned') validateImage(goal);
+  if (goal.kind === 'hostReleased' && goal.redeploying) validateImage(goal.redeploying);
 }
 
-function vetName(field: string, name: string): void {
+function validateName(field: string, name: string): void {
   if (!NAME.test(name)) throw invalid(`${field} may hold only letters, digits and "-._~" on Ironic`);
   if (UNREACHABLE_NAME.test(name))
     throw invalid(`${field} must not be "${name}", which Ironic reads as a part of its API`);
 }
 
-function vetHost({ name, bmc }: HostSpec): void {
-  vetName('name', name);
+function validateHost({ name, bmc }: HostSpec): void {
+  validateName('name', name);
   if (isUuid(name) || BARE_UUID.test(name)) throw invalid('name must not read like a UUID on Ironic');
   detailsOf(bmc);
 }
 
-function vetImage({ image, imageChecksum }: HostProvisioned): void {
+function validateImage({ image, imageChecksum }: Pick<HostProvisioned, 'image' | 'imageChecksum'>): void {
   if (!isUuid(image) && !(IMAGE_URL.test(image) && URL.canParse(image))) {
     throw invalid('image must be an http, https, file, glance or oci URL, or the UUID of a Glance image, on Ironic');
   }

@@ -34,6 +34,15 @@ export function nodeOf(request: Request, nodes: Nodes, id = param(request, 'id')
   return node;
 }
 
+/** Whether the caller's project leases the node without owning it. It has the rights of that project's admin. */
+export function isLessee({ notes: { project } }: Request, { record }: Node): boolean {
+  return project !== undefined && record.lessee === project && record.owner !== project;
+}
+
+export function forbidLessee(request: Request, node: Node, rule: string): void {
+  if (isLessee(request, node)) throw ironicError(403, `"baremetal:node:${rule}" is disallowed by policy`);
+}
+
 export function requireUnlocked({ id, record }: Node): void {
   if (record.reservation === null) return;
   throw ironicError(

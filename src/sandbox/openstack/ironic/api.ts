@@ -62,7 +62,7 @@ function routes(nodes: Nodes): Router {
 }
 
 function authenticate(request: Request, identity: Identity, { auth, basicAuth }: Nodes): void {
-  if (auth === 'keystone') identity.authenticate(request);
+  if (auth === 'keystone') request.notes.project = identity.authenticate(request).projectId;
   if (auth !== 'http_basic') return;
   const expected = `Basic ${Buffer.from(`${basicAuth.username}:${basicAuth.password}`).toString('base64')}`;
   if (header(request, 'authorization') === expected) return;

@@ -45,7 +45,7 @@ export class Conductor {
       case 'rescue':
         return this.run(node, verb, 'rescue', () => this.finish(node, 'rescue', verb));
       case 'unhold':
-        return this.resume(node);
+        return node.record.service_step.abort_after ? this.endService(node) : this.resume(node);
       case 'abort':
         return this.abort(node);
     }
@@ -172,14 +172,15 @@ export class Conductor {
     if (node.record.automated_clean ?? this.site.automatedClean)
       return this.clean(node, target, this.site.cleaningErases);
     this.database.update(node, { provision_state: 'cleaning', last_error: null }, 'clean');
-    this.finish(node, target, 'clean');
+    // Ironic overlooks retirement when it skips cleaning.
+    this.finish(node, 'available', 'clean');
   }
 
   private clean(node: Node, target: string, erase: boolean, from = 0): void {
     const wipe = (): void => {
       const wiped = { disks: 'wiped', image: undefined, userData: undefined, cleans: node.machine.cleans + 1 } as const;
       if (erase) this.database.updateMachine(node, wiped, 'clean');
-      this.setPower(node, 'off', 'clean');
+      this.shutDown(node, 'clean');
       this.finish(node, target, 'clean');
     };
     this.run(node, 'clean', target, wipe, from);
@@ -204,20 +205,39 @@ export class Conductor {
 
   private tearDown(node: Node): void {
     this.run(node, 'teardown', 'available', () => {
-      this.setPower(node, 'off', 'teardown');
+      this.shutDown(node, 'teardown');
       this.database.update(node, { instance_uuid: null, instance_info: {} }, 'teardown');
       this.cleanAutomatically(node);
     });
   }
 
   private abort(node: Node): void {
-    const name = procedureAt(node.record.provision_state);
+    const { provision_state: state, service_step: step } = node.record;
+    const name = procedureAt(state);
     if (!name) return this.finish(node, 'active', 'abort');
+    if (state === 'service hold' && !step.abortable) {
+      return this.database.update(node, { service_step: { ...step, abort_after: true } }, 'abort');
+    }
+    if (state === 'deploy hold') {
+      // Ironic starts a tear-down, which stops short of cleaning.
+      this.shutDown(node, 'abort');
+      this.database.update(node, { instance_uuid: null, instance_info: {} }, 'abort');
+    }
     const changes = {
       provision_state: PROCEDURES[name].failsTo,
       last_error: `By request, the ${name} operation was aborted`,
     };
     this.database.update(node, changes, 'abort');
+  }
+
+  private endService(node: Node): void {
+    const error = 'By request, the service operation was aborted';
+    this.database.update(node, { provision_state: 'service failed', service_step: {}, last_error: error }, 'unhold');
+  }
+
+  /** A node that may not be powered off is rebooted instead. */
+  private shutDown(node: Node, cause: string): void {
+    this.setPower(node, node.record.disable_power_off ? 'on' : 'off', cause);
   }
 
   private run(node: Node, name: ProcedureName, target: string, succeed: () => void, index = 0): void {

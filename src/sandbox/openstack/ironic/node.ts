@@ -49,6 +49,11 @@ export interface NodeRecord {
   protected: boolean;
   protected_reason: string | null;
   retired: boolean;
+  disable_power_off: boolean;
+  traits: string[];
+  parent_node: string | null;
+  /** The step at which servicing is held. */
+  service_step: Dictionary;
   network_data: Dictionary;
   automated_clean: boolean | null;
   inspect_interface: string;
@@ -119,6 +124,10 @@ export function newRecord(uuid: string, driver: string): NodeRecord {
     protected: false,
     protected_reason: null,
     retired: false,
+    disable_power_off: false,
+    traits: [],
+    parent_node: null,
+    service_step: {},
     network_data: {},
     retired_reason: null,
     automated_clean: null,

@@ -179,6 +179,7 @@ function recordIn(state: string, { power = 'off' }: Partial<Machine>): Partial<N
     last_error: error,
     ...(state !== 'enroll' && { provision_updated_at: timestamp(), power_state: `power ${power}` }),
     ...(hasTenantIn(state) && { instance_uuid: randomUUID(), instance_info: { ...SANDBOX_IMAGE } }),
+    ...(state === 'service hold' && { service_step: { interface: 'deploy', step: 'hold' } }),
     ...(state === 'clean failed' && { maintenance: true, maintenance_reason: error, fault: 'clean failure' }),
   };
 }

@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { z } from 'zod';
 import { json, type Reply, type Request } from '../../core';
 import { isUuid, nextPageUrl, pageLimit, parseBody } from '../conventions';
-import { ironicError, nodeOf, requireUnlocked, requireUnprotected, requireVersion, versionOf } from './access';
+import { forbidLessee, ironicError, nodeOf, requireUnlocked, requireUnprotected, requireVersion, versionOf } from './access';
 import { newRecord, type Node, type NodeRecord } from './node';
 import type { Nodes } from './nodes';
 import { applyPatch, jsonPatch } from './patch';
@@ -21,7 +21,8 @@ const FILTERS = [
   'instance_uuid',
   'retired',
 ];
-const LIST_PARAMETERS = [...FILTERS, 'fields', 'detail', 'limit', 'marker', 'sort_key', 'sort_dir'];
+const LIST_PARAMETERS = [...FILTERS, 'fields', 'detail', 'limit', 'marker', 'sort_key', 'sort_dir', 'include_children'];
+const OWNERS_FIELDS = ['instance_uuid', 'driver_info', 'properties', 'name', 'retired', 'lessee', 'owner'];
 const UPDATABLE_IN_TRANSITION = /failed$|^(error|verifying|inspecting|inspect wait)$/;
 const INTERFACES_UPDATABLE = ['enroll', 'manageable', 'available', 'inspect wait'];
 const REMOVABLE = ['enroll', 'manageable', 'adopt failed', 'available'];
@@ -47,8 +48,9 @@ const writable = z
     protected_reason: label,
     retired: z.boolean(),
     retired_reason: label,
+    disable_power_off: z.boolean(),
     automated_clean: z.boolean().nullable(),
-    resource_class: label,
+    resource_class: z.string().max(80).nullable(),
     description: label,
     owner: label,
     lessee: label,
@@ -72,12 +74,12 @@ export class RecordsApi {
     const version = versionOf(request, this.nodes);
     return json(
       200,
-      nodeView(nodeOf(request, this.nodes), request.origin, version, requestedFields(request.query, version)),
+      nodeView(nodeOf(request, this.nodes), request, version, requestedFields(request.query, version)),
     );
   }
 
   list(request: Request, detailPath: boolean): Reply {
-    const { query, origin } = request;
+    const { query } = request;
     const version = versionOf(request, this.nodes);
     const unknown = [...query.keys()].find((key) => !LIST_PARAMETERS.includes(key));
     if (unknown !== undefined) throw ironicError(400, `Unknown argument: "${unknown}"`);
@@ -85,15 +87,17 @@ export class RecordsApi {
     if (detail && query.has('fields'))
       throw ironicError(400, "Can't specify ?detail=True and fields in the same request.");
     const fields = requestedFields(query, version) ?? (detail ? ALL_FIELDS : SUMMARY_FIELDS);
+    if (query.has('include_children')) requireVersion(version, 83);
+    const withChildren = query.get('include_children')?.toLowerCase() === 'true';
     const filters = [...query].filter(([key]) => FILTERS.includes(key));
     const page = this.nodes.database.nodes.page({
       marker: query.get('marker'),
       limit: pageLimit(request, this.nodes.pageSize, ironicError),
       newestFirst: query.get('sort_dir') === 'desc',
-      where: ({ record }) => filters.every(([key, value]) => String(record[key]).toLowerCase() === value.toLowerCase()),
+      where: ({ record }) => (withChildren || record.parent_node === null) && filters.every(([key, value]) => String(record[key]).toLowerCase() === value.toLowerCase()),
     });
     if (!page) throw ironicError(404, `Node ${query.get('marker')} could not be found.`);
-    const nodes = page.rows.map((node) => nodeView(node, origin, version, fields));
+    const nodes = page.rows.map((node) => nodeView(node, request, version, fields));
     return json(200, { nodes, next: page.next && nextPageUrl(request, page.next) });
   }
 
@@ -109,13 +113,15 @@ export class RecordsApi {
     };
     const node = this.nodes.database.insert(record, 'create');
     request.resource = id;
-    return json(201, nodeView(node, request.origin, version), { location: `${request.origin}/v1/nodes/${id}` });
+    return json(201, nodeView(node, request, version), { location: `${request.origin}/v1/nodes/${id}` });
   }
 
   patch(request: Request): Reply {
     const version = versionOf(request, this.nodes);
     const operations = parseBody(jsonPatch, request.body, ironicError);
     const node = nodeOf(request, this.nodes);
+    const ownersField = OWNERS_FIELDS.find((field) => operations.some(({ path }) => path.split('/')[1] === field));
+    if (ownersField) forbidLessee(request, node, `update:${ownersField}`);
     const { target_provision_state: target, provision_state: state } = node.record;
     if (target !== null && !UPDATABLE_IN_TRANSITION.test(state)) {
       throw ironicError(409, `Node ${node.id} can not be updated while a state transition is in progress.`);
@@ -126,11 +132,12 @@ export class RecordsApi {
     this.check(node.id, changes, version);
     this.nodes.database.update(node, changes, 'patch');
     if (changes.maintenance === false) this.nodes.conductor.setMaintenance(node, false, null, 'patch');
-    return json(200, nodeView(node, request.origin, version));
+    return json(200, nodeView(node, request, version));
   }
 
   delete(request: Request): Reply {
     const node = nodeOf(request, this.nodes);
+    forbidLessee(request, node, 'delete');
     const { maintenance, instance_uuid: instance, provision_state: state } = node.record;
     requireUnlocked(node);
     if (!maintenance && instance) throw ironicError(409, `Node ${node.id} is associated with instance ${instance}.`);
@@ -173,6 +180,16 @@ function checkAgainstState({ id, record }: Node, changes: Partial<NodeRecord>): 
     throw ironicError(
       409,
       `Node ${id} can only be made protected in provision states "active" or "rescue", the current state is ${state}`,
+    );
+  }
+  if (changes.retired && state === 'available') {
+    throw ironicError(409, `Node ${id} can not have 'retired' set in provision state 'available'`);
+  }
+  const changesClass = 'resource_class' in changes && changes.resource_class !== record.resource_class;
+  if (changesClass && record.resource_class && !INTERFACES_UPDATABLE.includes(state)) {
+    throw ironicError(
+      409,
+      `Node ${id} can not have resource_class updated unless it is in one of allowed (${INTERFACES_UPDATABLE.join(', ')}) states.`,
     );
   }
   const changesDriver = Object.keys(changes).some(

@@ -2,6 +2,7 @@ import { z } from 'zod';
 import { json, type Reply, type Request } from '../../core';
 import { parseBody } from '../conventions';
 import {
+  forbidLessee,
   ironicError,
   nodeOf,
   requireUnlocked,
@@ -54,10 +55,10 @@ export class StatesApi {
     const { record } = node;
     const verb = verbOf(node, body.target, version);
     const deploys = verb === 'active' || verb === 'rebuild';
-    if (deploys && record.maintenance) {
+    if ((deploys || verb === 'clean') && record.maintenance) {
       throw ironicError(
         400,
-        `The provisioning operation can't be performed on node ${node.id} because it's in maintenance mode.`,
+        `The ${deploys ? 'provisioning' : 'cleaning'} operation can't be performed on node ${node.id} because it's in maintenance mode.`,
       );
     }
     requireUnlocked(node);
@@ -87,6 +88,9 @@ export class StatesApi {
     if (!POWER_TARGETS.includes(target) || ['cleaning', 'clean wait'].includes(node.record.provision_state)) {
       throw wrongState(node, target);
     }
+    if (target.endsWith('off') && node.record.disable_power_off) {
+      throw ironicError(409, `Failed to set node power state to ${target}.`);
+    }
     requireDriver(node);
     this.nodes.conductor.changePower(node, target);
     return json(202);
@@ -115,6 +119,7 @@ export class StatesApi {
 
   bootDevice(request: Request): Reply {
     const node = nodeOf(request, this.nodes);
+    forbidLessee(request, node, 'get_boot_device');
     requireDriver(node);
     const problem = this.nodes.conductor.contactBmc(node);
     if (problem) throw ironicError(500, problem);

@@ -1,4 +1,5 @@
-import { ironicError, requireVersion } from './access';
+import type { Request } from '../../core';
+import { ironicError, isLessee, requireVersion } from './access';
 import { newRecord, type Dictionary, type Node } from './node';
 
 const FIELDS_SINCE: Record<string, number> = {
@@ -6,6 +7,7 @@ const FIELDS_SINCE: Record<string, number> = {
   clean_step: 7,
   network_interface: 20,
   resource_class: 21,
+  traits: 37,
   fault: 42,
   deploy_step: 44,
   conductor_group: 46,
@@ -21,6 +23,17 @@ const FIELDS_SINCE: Record<string, number> = {
   lessee: 65,
   network_data: 66,
   shard: 82,
+  parent_node: 83,
+  service_step: 87,
+  disable_power_off: 95,
+};
+
+/** What a lessee sees instead, whatever the field holds. */
+const REDACTED: Dictionary = {
+  last_error: '** Value Redacted - Requires baremetal:node:get:last_error permission. **',
+  reservation: '** Redacted - requires baremetal:node:get:reservation permission. **',
+  driver_info: { content: '** Redacted - requires baremetal:node:get:driver_info permission. **' },
+  driver_internal_info: { content: '** Redacted - Requires baremetal:node:get:driver_internal_info permission. **' },
 };
 
 export const ALL_FIELDS = Object.keys(newRecord('', ''));
@@ -34,17 +47,20 @@ export function requestedFields(query: URLSearchParams, version: number): string
   const fields = query.get('fields')?.split(',');
   if (fields) requireVersion(version, 8);
   for (const field of fields ?? []) {
-    if (field === 'updated_at') throw ironicError(400, `Field(s) "${field}" are not valid`);
+    if (field === 'created_at' || field === 'updated_at') throw ironicError(400, `Field(s) "${field}" are not valid`);
     if (!ALL_FIELDS.includes(field)) throw ironicError(500, `'Node' object has no attribute '${field}'`);
     requireVersion(version, fieldSince(field));
   }
   return fields;
 }
 
-export function nodeView(node: Node, origin: string, version: number, fields = ALL_FIELDS): object {
+export function nodeView(node: Node, request: Request, version: number, fields = ALL_FIELDS): object {
   const view: Dictionary = {};
-  for (const field of fields) if (version >= fieldSince(field)) view[field] = fieldView(node, field, version);
-  return { ...view, links: [{ href: `${origin}/v1/nodes/${node.id}`, rel: 'self' }] };
+  const hidden = isLessee(request, node) ? REDACTED : {};
+  for (const field of fields) {
+    if (version >= fieldSince(field)) view[field] = hidden[field] ?? fieldView(node, field, version);
+  }
+  return { ...view, links: [{ href: `${request.origin}/v1/nodes/${node.id}`, rel: 'self' }] };
 }
 
 function fieldView({ record }: Node, field: string, version: number): unknown {

@@ -1,7 +1,8 @@
 import { reached, refuse } from '../../../next';
 import { hardwareOf } from '../hardware';
-import type { Host, Move, Route, Verdict } from '../host';
-import { operatorsHold } from '../maintenance';
+import type { Host, LiveNext, Route, Decision } from '../host';
+import { maintenanceRefusal } from '../maintenance';
+import { isOccupied } from '../states';
 
 const route: Route = {
   enroll: 'verify',
@@ -11,7 +12,7 @@ const route: Route = {
   'inspect failed': 'inspect',
 };
 
-export async function inspected(host: Host): Promise<Verdict> {
+export async function inspected(host: Host): Promise<Decision> {
   const { api, node, read } = host;
   // A quick inspection is over before the first poll, and shows only in the change time.
   if (host.hasMovedSince('inspect') && ['manageable', 'available'].includes(host.state)) {
@@ -19,13 +20,13 @@ export async function inspected(host: Host): Promise<Verdict> {
     return { next: reached, facts: { hardware: hardwareOf(node, inventory, macs) } };
   }
   return {
-    next: operatorsHold(node) ?? obstacle(host) ?? host.outOfMaintenance(host.follow(route, { abortable: true })),
+    next: maintenanceRefusal(node) ?? obstacle(host) ?? host.outOfMaintenance(host.follow(route, { abortable: true })),
     failure: host.failureIn(['enroll', 'inspect failed']),
   };
 }
 
-function obstacle({ node, state, name, facts }: Host): Move | undefined {
-  const holdsAnImage = ['adopting', 'adopt failed', 'error'].includes(state);
+function obstacle({ node, state, name, facts }: Host): LiveNext | undefined {
+  const holdsAnImage = isOccupied(state) || ['adopting', 'adopt failed', 'error'].includes(state);
   if (holdsAnImage || (facts.tenancy !== undefined && state !== 'deleting')) {
     return refuse(
       'Conflict',

@@ -14,12 +14,13 @@ export async function planRecorded(
   goal: HostRecorded,
   read: Read,
 ): Promise<LiveObservation> {
-  const { name, bmc, bootMac, architecture } = goal.host;
+  const { name, bmc, bootMac, architecture, resourceClass } = goal.host;
   const node = await api.node(name, read);
-  if (node) return new Host(api, node, read).assessment({ next: reached });
+  if (node) return new Host(api, node, read).observation({ next: reached });
 
   const fields = await bmcs.fields(bmc);
-  const json = { uuid: goal.marker, name, ...fields, properties: { cpu_arch: cpuArchOf(architecture) } };
+  const properties = { cpu_arch: cpuArchOf(architecture) };
+  const json = { uuid: goal.marker, name, ...fields, properties, resource_class: resourceClass };
   const create = step('create', `Create a record for host ${name}`, noEffects, (call) =>
     api.write({ method: 'POST', path: ['nodes'], json }, call),
   );
@@ -31,7 +32,7 @@ export async function planRecorded(
 export async function macConflict(api: IronicApi, mac: string, name: string, call: Call): Promise<Refuse | undefined> {
   const ownerId = await api.ownerOf(mac, call);
   const owner = ownerId ? await api.node(ownerId, call) : undefined;
-  // A concurrent registration of the same host may have created it since we looked.
+  // A concurrent registration of the same host may have created it since it was read.
   if (!owner || owner.name === name) return undefined;
   return refuse('Conflict', `Host ${name} cannot boot from ${mac}, which belongs to host ${nameOf(owner)}.`);
 }

@@ -1,27 +1,34 @@
 import { isUuid } from '../../../../contract/ids';
 import type { Bmc } from '../../../../contract/inputs';
+import { oneLine } from '../../../../contract/text';
 import type { HostRegistered } from '../../../../model/stored/goal';
 import { reached, refuse } from '../../../next';
-import { awaitsVerification, markVerified, type BmcRecords, type BmcStanding } from '../bmc-records';
-import type { Host, Move, Verdict } from '../host';
+import { awaitsVerification, markVerified, type BmcRecords, type BmcStatus } from '../bmc-records';
+import type { Host, LiveNext, Decision } from '../host';
 import { IMAGE_NOTE, imageFrom } from '../image';
-import { operatorsHold } from '../maintenance';
+import { maintenanceRefusal } from '../maintenance';
 import { change, type Operation } from '../patch';
 import { isOccupied, isSettled } from '../states';
 import { TENANCY_NOTE } from '../tenancy';
 import { macConflict } from './recorded';
 
 const ADOPTABLE = ['manageable', 'adopt failed'];
-const DRIVER_CAN_CHANGE = ['enroll', 'manageable', 'available'];
+const RECONFIGURABLE = ['enroll', 'manageable', 'available'];
 
-export async function registered(host: Host, goal: HostRegistered, bmcs: BmcRecords): Promise<Verdict> {
-  const { bmc, adopt } = goal.host;
-  const standing = await bmcs.standing(host.node, bmc);
+export async function registered(host: Host, goal: HostRegistered, bmcs: BmcRecords): Promise<Decision> {
+  const { bmc, adopt, resourceClass } = goal.host;
+  if (host.node.redacted.includes('driver_info')) {
+    const message = `Ironic does not show this account the BMC details of host ${host.name}; its owner can register it.`;
+    return { next: refuse('Unauthorized', message) };
+  }
+  const status = await bmcs.status(host.node, bmc);
   const next =
-    operatorsHold(host.node) ??
+    maintenanceRefusal(host.node) ??
     driverConflict(host, bmc) ??
+    resourceClassConflict(host, resourceClass) ??
     (await bootInterface(host, goal)) ??
-    (await bmcUpdate(host, bmc, standing, bmcs)) ??
+    resourceClassUpdate(host, resourceClass) ??
+    (await bmcUpdate(host, bmc, status, bmcs)) ??
     verification(host) ??
     (adopt ? adoption(host, goal) : undefined) ??
     reached;
@@ -29,20 +36,41 @@ export async function registered(host: Host, goal: HostRegistered, bmcs: BmcReco
     // Ironic refuses updates during a transition.
     next: next.kind === 'step' && !isSettled(host.state) ? host.waitOut({ abortable: true }) : next,
     failure: host.failureIn(adopt ? ['enroll', 'adopt failed'] : ['enroll']),
-    facts: { bmcOutdated: standing === 'outdated' },
+    facts: { bmcOutdated: status === 'outdated' },
   };
 }
 
-function driverConflict({ node, state, name }: Host, { driver }: Bmc): Move | undefined {
-  if (node.driver === driver || node.maintenance || DRIVER_CAN_CHANGE.includes(state)) return undefined;
-  if (!isSettled(state) && !isOccupied(state)) return undefined;
+/** Now, or perhaps once the work under way has ended. */
+function mayBeReconfigured(state: string): boolean {
+  return RECONFIGURABLE.includes(state) || (!isSettled(state) && !isOccupied(state));
+}
+
+function driverConflict({ node, state, name }: Host, { driver }: Bmc): LiveNext | undefined {
+  if (node.driver === driver || node.maintenance || mayBeReconfigured(state)) return undefined;
   return refuse(
     'Conflict',
     `Ironic cannot change the driver of host ${name} from ${node.driver} to ${driver} while it is "${state}".`,
   );
 }
 
-async function bootInterface(host: Host, { host: { bootMac, name } }: HostRegistered): Promise<Move | undefined> {
+/** A first class can be set in any state. Maintenance does not allow a change, as it does for the driver. */
+function resourceClassConflict({ node, state, name }: Host, wanted: string | undefined): LiveNext | undefined {
+  const current = node.resource_class;
+  if (!wanted || !current || current === wanted || mayBeReconfigured(state)) return undefined;
+  return refuse(
+    'Conflict',
+    `Ironic cannot change the resource class of host ${name} from ${oneLine(current, 80)} to ${wanted} while it is "${state}".`,
+  );
+}
+
+function resourceClassUpdate({ node, name, steps }: Host, wanted: string | undefined): LiveNext | undefined {
+  if (!wanted || node.resource_class === wanted) return undefined;
+  return steps.patch('update-resource-class', `Set the resource class of host ${name} to ${wanted}`, [
+    { op: 'add', path: '/resource_class', value: wanted },
+  ]);
+}
+
+async function bootInterface(host: Host, { host: { bootMac, name } }: HostRegistered): Promise<LiveNext | undefined> {
   if (!bootMac) return undefined;
   const macs = await host.api.macsOf(host.node, host.read);
   if (macs.includes(bootMac)) return undefined;
@@ -55,22 +83,22 @@ async function bootInterface(host: Host, { host: { bootMac, name } }: HostRegist
   return (await macConflict(host.api, bootMac, name, host.read)) ?? host.steps.createPort(bootMac);
 }
 
-async function bmcUpdate(host: Host, bmc: Bmc, standing: BmcStanding, bmcs: BmcRecords): Promise<Move | undefined> {
-  if (standing === 'current') return undefined;
+async function bmcUpdate(host: Host, bmc: Bmc, status: BmcStatus, bmcs: BmcRecords): Promise<LiveNext | undefined> {
+  if (status === 'current') return undefined;
   const operations = await bmcs.update(host.node, bmc);
-  return standing === 'outdated'
+  return status === 'outdated'
     ? host.steps.patch('update-bmc', `Update the BMC details of host ${host.name}`, operations)
     : host.steps.patch('confirm-bmc', `Store the BMC credentials of host ${host.name}`, operations);
 }
 
-function verification(host: Host): Move | undefined {
+function verification(host: Host): LiveNext | undefined {
   if (host.state === 'enroll') return host.steps.transition('verify');
   if (host.state === 'verifying') return host.waitOut({ abortable: false });
   return awaitsVerification(host.node) ? host.steps.probeBmc(markVerified(host.node)) : undefined;
 }
 
 /** A host in any other state is either provisioned already, or known to run nothing. */
-function adoption(host: Host, goal: HostRegistered): Move | undefined {
+function adoption(host: Host, goal: HostRegistered): LiveNext | undefined {
   if (host.state === 'adopting') return host.waitOut({ abortable: false });
   if (!ADOPTABLE.includes(host.state)) return undefined;
   const operations = restoration(host, goal.restore ?? {});

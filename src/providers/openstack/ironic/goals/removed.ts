@@ -1,32 +1,45 @@
 import type { HostRemoved } from '../../../../model/stored/goal';
-import { hasOtherTenant } from '../../../../model/stored/observation';
-import { reached, refuse } from '../../../next';
-import type { Host, Move, Verdict } from '../host';
-import { operatorsHold, protection } from '../maintenance';
+import { hasOtherTenant, type Refuse } from '../../../../model/stored/observation';
+import { noEffects, reached, refuse } from '../../../next';
+import type { Host, LiveNext, Decision } from '../host';
+import { maintenanceRefusal, protectionRefusal } from '../maintenance';
+import { isLeased } from '../node';
 import { isOccupied, isSettled } from '../states';
 import { powerFailure } from './power';
 
 /** Ironic deletes a node in any other state only in maintenance. */
 const DELETABLE = ['enroll', 'manageable', 'available', 'adopt failed'];
 
-export function removed(host: Host, goal: HostRemoved): Verdict {
+export function removed(host: Host, goal: HostRemoved): Decision {
   const { node } = host;
-  const stamp = node.updated_at ?? '';
-  if (hasOtherTenant(host.facts, goal.tenancy)) return { next: reached, stamp };
-  const next = operatorsHold(node) ?? protection(node) ?? (goal.abandon ? undefined : windDown(host)) ?? deletion(host);
-  return { next, stamp, failure: powerFailure(host, 'power-off', stamp) };
+  const revision = node.updated_at ?? '';
+  if (hasOtherTenant(host.facts, goal.tenancy)) return { next: reached, revision };
+  const next = maintenanceRefusal(node) ?? protectionRefusal(node) ?? removalRefusal(host) ?? (goal.abandon ? undefined : windDown(host)) ?? deletion(host);
+  return { next, revision, failure: powerFailure(host, 'power-off', revision), facts: { warning: removalWarning(host) } };
 }
 
-function windDown(host: Host): Move | undefined {
+export function removalRefusal({ node, name }: Host): Refuse | undefined {
+  if (!isLeased(node)) return undefined;
+  return refuse('Unauthorized', `This account only leases host ${name}, so it cannot delete its record.`);
+}
+
+export function removalWarning({ node, name, facts }: Host): string | undefined {
+  if (!node.disable_power_off || facts.power === 'off') return undefined;
+  return `Host ${name} was left powered on, since it has disable_power_off set in Ironic.`;
+}
+
+function windDown(host: Host): LiveNext | undefined {
   const { state, node } = host;
   // The host was released before this goal, so this is a next tenant whose tenancy looks like the last one's.
   if (isOccupied(state)) return refuse('Conflict', `Host ${host.name} is in use ("${state}"), so its record is kept.`);
   if (!isSettled(state)) return host.follow({ 'inspect wait': 'abort' }, { abortable: false });
-  return state !== 'enroll' && node.power_state === 'power on' ? host.steps.power('off') : undefined;
+  if (state === 'enroll' || node.power_state !== 'power on' || node.disable_power_off) return undefined;
+  // The host is empty, so nothing of anybody's stops.
+  return host.steps.power('off', noEffects);
 }
 
-function deletion({ node, state, steps }: Host): Move {
+function deletion({ node, state, steps }: Host): LiveNext {
   if (node.maintenance) return steps.delete();
   if (!DELETABLE.includes(state)) return steps.setMaintenance();
-  return node.instance_uuid ? steps.clearClaim() : steps.delete();
+  return node.instance_uuid ? steps.clearInstance(noEffects) : steps.delete();
 }
