@@ -1,10 +1,13 @@
 import { execFile } from 'node:child_process';
+import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import { type AddressInfo, createServer } from 'node:net';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import type { WorkflowHandle } from '@temporalio/client';
+import { openstack } from '../../src/providers/openstack';
 import { eventually } from '../support/eventually';
+import { drive, kitFor, observe } from '../support/provider';
 import { failureOf, statusOf } from '../support/rig';
 import { Cloud, hostSpec, longBackoff, secretFiles, uniqueMac, uniqueName } from '../workflows/hosts/sites';
 import { useLab } from './lab';
@@ -31,6 +34,30 @@ async function backoffsOf(handle: WorkflowHandle) {
     const length = timer?.startToFireTimeout;
     return isBackoff && length ? [Number(length.seconds) * 1000 + (length.nanos ?? 0) / 1e6] : [];
   });
+}
+
+const setField = (id: string, field: string, value: unknown) =>
+  eventually(() => lab.demo.call('ironic', 'PATCH', `/v1/nodes/${id}`, [{ op: 'add', path: `/${field}`, value }]));
+
+/** A new project whose one user has these roles, and the provider as that user. */
+async function newAccount(roles: string[]) {
+  const keystone = async (method: string, path: string, body?: object) =>
+    (await lab.admin.send('keystone' as never, method, path, body)).body;
+  const [name, password] = [uniqueName(), randomUUID()];
+  const { project } = await keystone('POST', '/projects', { project: { name } });
+  const { user } = await keystone('POST', '/users', { user: { name, password } });
+  for (const role of roles) {
+    const [{ id }] = (await keystone('GET', `/roles?name=${role}`)).roles;
+    await keystone('PUT', `/projects/${project.id}/users/${user.id}/roles/${id}`);
+  }
+  const env = {
+    HOME: lab.folder + '/tmp',
+    OS_AUTH_URL: /auth_url: (\S+)/.exec(lab.cloudsYaml())![1],
+    OS_USER_ID: user.id,
+    OS_PASSWORD: password,
+    OS_PROJECT_ID: project.id,
+  };
+  return { projectId: project.id as string, provider: openstack.find('openstack', env)!(kitFor()) };
 }
 
 async function closedPort() {
@@ -163,6 +190,54 @@ describe('on the real Ironic', () => {
     ]);
     await cloud.run('deprovisionHost', { hostId, remove: true });
     expect([(await handle.result()).outcome, await stateOf(hostId)]).toEqual(['released', undefined]);
+  });
+});
+
+describe("the real Ironic's node flags", () => {
+  test.concurrent('a retired host is not reimaged, and is cleaned again after a failed clean', async () => {
+    const hostId = await lab.seedNode();
+    await cloud.run('provisionHost', { hostId, ...image });
+    await setField(hostId, 'retired', true);
+    const reimage = { hostId, ...otherImage, reimage: true };
+    expect(await cloud.run('provisionHost', { ...reimage, dryRun: true })).toMatchObject({ refusal: { type: 'Conflict' } });
+    expect([(await cloud.fail('provisionHost', reimage)).type, await stateOf(hostId)]).toEqual(['Conflict', 'active']);
+
+    await lab.setNodeFaults(hostId, { fail: { clean: 2 } });
+    expect((await cloud.run('deprovisionHost', { hostId })).outcome).toBe('deprovisioned');
+    const node = await lab.demo.node(hostId);
+    expect(node).toMatchObject({ provision_state: 'manageable', maintenance: false, last_error: null });
+    expect([Number(node.extra.lab_fail_clean), node.extra.rackhand_needs_cleaning]).toEqual([0, undefined]);
+  });
+
+  test.concurrent('a resource class is set and updated, but not changed under a tenant', async () => {
+    const host = { name: uniqueName(), bmc };
+    const { hostId } = await cloud.run('registerHost', { ...host, resourceClass: 'small' });
+    expect((await lab.demo.node(hostId)).resource_class).toBe('small');
+    expect((await cloud.run('registerHost', { ...host, resourceClass: 'large' })).outcome).toBe('updated');
+    await cloud.run('provisionHost', { hostId, ...image });
+    expect((await cloud.fail('registerHost', { ...host, resourceClass: 'small' })).type).toBe('Conflict');
+    expect((await lab.demo.node(hostId)).resource_class).toBe('large');
+  });
+
+  test.concurrent('a lessee lists, provisions, reboots and releases its host, but cannot remove it', async () => {
+    await lab.admin.send('keystone' as never, 'POST', '/roles', { role: { name: 'manager' } });
+    const { projectId, provider } = await newAccount(['manager', 'member']);
+    const hostId = await lab.seedNode({ fail: { deploy: 1 } }, { lessee: projectId, owner: 'another-project' });
+    await setField(hostId, 'extra/env', 'prod');
+    await lab.demo.call('ironic', 'PUT', `/v1/nodes/${hostId}/traits/CUSTOM_GPU`);
+    const { created_at: createdAt } = await lab.demo.node(hostId);
+    const tags = expect.arrayContaining(['CUSTOM_GPU', 'env=prod']);
+    expect(await provider.listings!.host!({ purpose: 'act' }, {})).toMatchObject([{ id: hostId, tags, zone: '', createdAt }]);
+
+    const tenancy = randomUUID();
+    const options = { timeoutMs: 120_000 };
+    const { failures } = await drive(provider, { kind: 'hostProvisioned', hostId, tenancy, ...image }, options);
+    expect([failures, await stateOf(hostId)]).toEqual([[expect.stringContaining('does not show this account')], 'active']);
+    expect((await drive(provider, { kind: 'hostPower', hostId, power: 'reboot' }, options)).failures).toEqual([]);
+    const release = { kind: 'hostReleased', hostId, tenancy } as const;
+    expect((await observe(provider, { ...release, removing: true })).next).toMatchObject({ type: 'Unauthorized' });
+    await drive(provider, release, options);
+    expect(await stateOf(hostId)).toBe('available');
   });
 });
 

@@ -72,6 +72,13 @@ describe('deprovisioning on Equinix Metal', () => {
     expect(JSON.stringify(observation)).not.toContain('root-secret');
   });
 
+  it('shows what protection matches, and leaves unknown what the reply omits', async () => {
+    answer = () => device({ hostname: 'db-1', tags: ['keep'], facility: { code: 'da11' } });
+    expect((await observe(cloud, released)).facts).toMatchObject({ name: 'db-1', tags: ['keep'], zone: 'da11' });
+    answer = () => device();
+    expect((await observe(cloud, released)).facts).toMatchObject({ name: undefined, tags: undefined, zone: undefined });
+  });
+
   it('waits for a device that is provisioning, deletes it and reads its absence back', async () => {
     answer = (line) =>
       line.startsWith('DELETE')

@@ -9,7 +9,7 @@ import { computeGoals } from './compute';
 import { validateComputeGoal } from './compute/validate';
 import { errorOf } from './faults';
 import { directIdentity, Keystone } from './identity';
-import { ironicGoals, validateIronicGoal } from './ironic';
+import { ironicGoals, ironicListing, validateIronicGoal } from './ironic';
 import type { Service } from './service';
 
 export function openCloud({ auth, tls, routes, scope, partition }: Access, kit: CloudKit): Cloud {
@@ -22,6 +22,7 @@ export function openCloud({ auth, tls, routes, scope, partition }: Access, kit: 
     scope,
     partition,
     goals: { ...computeGoals(nova, cinder), ...ironicGoals(ironic, kit.secrets) },
+    listings: { host: ironicListing(ironic) },
     validate: (goal) => {
       validateComputeGoal(goal);
       validateIronicGoal(goal);

@@ -57,8 +57,8 @@ export class IronicApi {
     const found: Node[] = [];
     for (;;) {
       const marker = found.at(-1)?.uuid;
-      const query = { ...children, limit: DETAILED_PAGE_SIZE, marker };
-      const reply = await this.send({ method: 'GET', path: ['nodes', 'detail'], query, maxBytes: MAX_PAGE_BYTES }, call);
+      const query = { ...children, detail: true, limit: DETAILED_PAGE_SIZE, marker };
+      const reply = await this.send({ method: 'GET', path: ['nodes'], query, maxBytes: MAX_PAGE_BYTES }, call);
       if (marker && isNodeNotFound(reply, marker)) {
         // It was deleted between two pages, so the node before it marks the same place.
         found.pop();
