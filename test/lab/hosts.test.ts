@@ -42,16 +42,18 @@ const setField = (id: string, field: string, value: unknown) =>
 /** A new project whose one user has these roles, and the provider as that user. */
 async function newAccount(roles: string[]) {
   const keystone = async (method: string, path: string, body?: object) =>
-    (await lab.admin.send('keystone' as never, method, path, body)).body;
+    (await lab.admin.send('keystone', method, path, body)).body;
   const [name, password] = [uniqueName(), randomUUID()];
   const { project } = await keystone('POST', '/projects', { project: { name } });
   const { user } = await keystone('POST', '/users', { user: { name, password } });
   for (const role of roles) {
+    // Answers 409 for a role that exists.
+    await keystone('POST', '/roles', { role: { name: role } });
     const [{ id }] = (await keystone('GET', `/roles?name=${role}`)).roles;
     await keystone('PUT', `/projects/${project.id}/users/${user.id}/roles/${id}`);
   }
   const env = {
-    HOME: lab.folder + '/tmp',
+    HOME: join(lab.folder, 'tmp'),
     OS_AUTH_URL: /auth_url: (\S+)/.exec(lab.cloudsYaml())![1],
     OS_USER_ID: user.id,
     OS_PASSWORD: password,
@@ -199,7 +201,7 @@ describe("the real Ironic's node flags", () => {
     await cloud.run('provisionHost', { hostId, ...image });
     await setField(hostId, 'retired', true);
     const reimage = { hostId, ...otherImage, reimage: true };
-    expect(await cloud.run('provisionHost', { ...reimage, dryRun: true })).toMatchObject({ refusal: { type: 'Conflict' } });
+    expect((await cloud.fail('provisionHost', { ...reimage, dryRun: true })).type).toBe('Conflict');
     expect([(await cloud.fail('provisionHost', reimage)).type, await stateOf(hostId)]).toEqual(['Conflict', 'active']);
 
     await lab.setNodeFaults(hostId, { fail: { clean: 2 } });
@@ -220,19 +222,23 @@ describe("the real Ironic's node flags", () => {
   });
 
   test.concurrent('a lessee lists, provisions, reboots and releases its host, but cannot remove it', async () => {
-    await lab.admin.send('keystone' as never, 'POST', '/roles', { role: { name: 'manager' } });
     const { projectId, provider } = await newAccount(['manager', 'member']);
     const hostId = await lab.seedNode({ fail: { deploy: 1 } }, { lessee: projectId, owner: 'another-project' });
     await setField(hostId, 'extra/env', 'prod');
     await lab.demo.call('ironic', 'PUT', `/v1/nodes/${hostId}/traits/CUSTOM_GPU`);
     const { created_at: createdAt } = await lab.demo.node(hostId);
     const tags = expect.arrayContaining(['CUSTOM_GPU', 'env=prod']);
-    expect(await provider.listings!.host!({ purpose: 'act' }, {})).toMatchObject([{ id: hostId, tags, zone: '', createdAt }]);
+    expect(await provider.listings!.host!({ purpose: 'act' }, {})).toMatchObject([
+      { id: hostId, tags, zone: '', createdAt },
+    ]);
 
     const tenancy = randomUUID();
     const options = { timeoutMs: 120_000 };
     const { failures } = await drive(provider, { kind: 'hostProvisioned', hostId, tenancy, ...image }, options);
-    expect([failures, await stateOf(hostId)]).toEqual([[expect.stringContaining('does not show this account')], 'active']);
+    expect([failures, await stateOf(hostId)]).toEqual([
+      [expect.stringContaining('does not show this account')],
+      'active',
+    ]);
     expect((await drive(provider, { kind: 'hostPower', hostId, power: 'reboot' }, options)).failures).toEqual([]);
     const release = { kind: 'hostReleased', hostId, tenancy } as const;
     expect((await observe(provider, { ...release, removing: true })).next).toMatchObject({ type: 'Unauthorized' });

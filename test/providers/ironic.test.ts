@@ -54,7 +54,11 @@ async function release({ id }: Node, more = {}): Promise<GoalOf<'hostReleased'>>
 const removal = (hostId: string): Goal => ({ kind: 'hostRemoved', hostId, tenancy: null, abandon: false });
 
 async function reach(goal: Goal) {
-  const { reading: observation, trail: sentSteps, failures } = await drive(cloud, goal, { maxAttempts: 4, timeoutMs: 5000 });
+  const {
+    reading: observation,
+    trail: sentSteps,
+    failures,
+  } = await drive(cloud, goal, { maxAttempts: 4, timeoutMs: 5000 });
   expect({ next: observation.next, ...(observation.next.kind !== 'reached' && { failures }) }).toEqual({
     next: { kind: 'reached' },
   });
@@ -278,7 +282,10 @@ describe('observing', () => {
   });
 
   it("tells Ironic's own maintenance from an operator's, and shows both", async () => {
-    expect((await observeHost(add('clean failed').id)).facts).toMatchObject({ maintenance: false, inMaintenance: true });
+    expect((await observeHost(add('clean failed').id)).facts).toMatchObject({
+      maintenance: false,
+      inMaintenance: true,
+    });
     expect((await observeHost(add('available').id)).facts.inMaintenance).toBe(false);
   });
 
@@ -454,7 +461,9 @@ describe('a resource class', () => {
     await register(host);
     expect(node.record.resource_class).toBe('small');
     const changed = { ...host, resourceClass: 'large', bootMac: '02:00:00:00:00:03' };
-    expect(await nextOf({ kind: 'hostRegistered', hostId: node.id, host: changed })).toMatchObject({ type: 'Conflict' });
+    expect(await nextOf({ kind: 'hostRegistered', hostId: node.id, host: changed })).toMatchObject({
+      type: 'Conflict',
+    });
   });
 });
 
@@ -464,7 +473,9 @@ describe('listing', () => {
 
   it('gives the same identity as an observation, without our own notes', async () => {
     const extra = { env: 'prod', rack: 7, nested: { a: 1 }, rackhand_bmc_digest: 'scrypt' };
-    const { id, record } = add('active', { record: { name: null, traits: ['CUSTOM_GPU'], extra, conductor_group: 'b' } });
+    const { id, record } = add('active', {
+      record: { name: null, traits: ['CUSTOM_GPU'], extra, conductor_group: 'b' },
+    });
     const { facts } = await observeHost(id);
     expect(facts).toMatchObject({
       name: '',
@@ -489,7 +500,11 @@ describe('listing', () => {
     const rule = sandbox.faults.inject({ where, times: -1 }, { kind: 'status', status: 500 });
     const listed = await list().finally(() => rule.remove());
     expect(ironic().find(marker)).toBeUndefined();
-    expect(listed.map(({ id }) => id)).toEqual(ironic().all().map(({ id }) => id));
+    expect(listed.map(({ id }) => id)).toEqual(
+      ironic()
+        .all()
+        .map(({ id }) => id),
+    );
   });
 
   it('fails when a later page does', async () => {

@@ -1,4 +1,4 @@
-const microversions = { nova: 'compute 2.79', cinder: 'volume 3.27', ironic: 'baremetal 1.82' };
+const microversions = { keystone: 'identity 3', nova: 'compute 2.79', cinder: 'volume 3.27', ironic: 'baremetal 1.82' };
 
 export type ServiceName = keyof typeof microversions;
 

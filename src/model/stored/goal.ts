@@ -87,8 +87,8 @@ export interface HostRecorded {
 
 /**
  * The record has this boot interface and BMC, the BMC has answered, and with `adopt` a new record counts as
- * provisioned. Disks and power stay untouched. The step that changes BMC details is named `update-bmc`, and the
- * one that adopts is named `adopt`.
+ * provisioned. Disks and power stay untouched. The step that changes BMC details is named `update-bmc`, the one
+ * that changes the class `update-resource-class`, and the one that adopts `adopt`.
  */
 export interface HostRegistered {
   kind: 'hostRegistered';

@@ -61,7 +61,10 @@ async function explainSurvival(
 ): Promise<Partial<LiveObservation>> {
   const event = await latestEventOf(api, device, read);
   const message = `The device is still "${device.state}" after its deletion was accepted${event ? `; its latest event is: ${event}` : ''}`;
-  return { message, failure: revisionOf(device) === sent.stamp ? undefined : { id: revisionOf(device), reason: message } };
+  return {
+    message,
+    failure: revisionOf(device) === sent.stamp ? undefined : { id: revisionOf(device), reason: message },
+  };
 }
 
 async function latestEventOf(api: MetalApi, device: Device, read: Read): Promise<string | undefined> {

@@ -39,7 +39,7 @@ function outcomeOf(host: HostSpec, record: Reconciler, details: Reconciler): Res
   const took = (name: string): boolean => details.trail.some((step) => step.name === name);
   if (took('adopt') || (record.wrote && host.adopt)) return 'adopted';
   if (record.wrote) return 'registered';
-  if (took('update-bmc')) return 'updated';
+  if (took('update-bmc') || took('update-resource-class')) return 'updated';
   return record.reading.facts.stage === 'unverified' ? 'registered' : 'already-registered';
 }
 

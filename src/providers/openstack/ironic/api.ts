@@ -175,9 +175,7 @@ export class IronicApi {
 }
 
 function listedFields(version: number): string[] {
-  return NODE_FIELDS.filter(
-    (field) => !ONLY_IN_WHOLE_NODE.includes(field) && (FIELD_VERSIONS[field] ?? 0) <= version,
-  );
+  return NODE_FIELDS.filter((field) => !ONLY_IN_WHOLE_NODE.includes(field) && (FIELD_VERSIONS[field] ?? 0) <= version);
 }
 
 function portsIn(reply: Reply): z.output<typeof ports>['ports'] {

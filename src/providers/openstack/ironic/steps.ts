@@ -63,11 +63,15 @@ export class Steps {
   }
 
   transition(
- name: Transition,
- { parameters, does = transitionEffects[name] ?? noEffects }: { parameters?: object; does?: readonly Action[] } = {},
-): PerformableStep {
+    name: Transition,
+    { parameters, does = transitionEffects[name] ?? noEffects }: { parameters?: object; does?: readonly Action[] } = {},
+  ): PerformableStep {
     const [target, summary] = transitions[name];
-    const notes = LEAVES_UNCLEANED.includes(name) ? addCleaningNote(this.node) : name === 'withdraw' ? removeCleaningNote(this.node) : [];
+    const notes = LEAVES_UNCLEANED.includes(name)
+      ? addCleaningNote(this.node)
+      : name === 'withdraw'
+        ? removeCleaningNote(this.node)
+        : [];
     const perform = async (call: Call): Promise<Receipt> => {
       if (notes.length > 0) await this.sendPatch(notes, call);
       return this.put(['states', 'provision'], { target, ...parameters }, call);
@@ -77,9 +81,7 @@ export class Steps {
 
   power(request: keyof typeof powerTargets, does: readonly Action[]): PerformableStep {
     const [name, target, verb] = powerTargets[request];
-    return step(name, `${verb} host ${this.host}`, does, (call) =>
-      this.put(['states', 'power'], { target }, call),
-    );
+    return step(name, `${verb} host ${this.host}`, does, (call) => this.put(['states', 'power'], { target }, call));
   }
 
   patch(name: string, summary: string, operations: Operation[]): PerformableStep {

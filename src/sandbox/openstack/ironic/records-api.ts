@@ -2,7 +2,15 @@ import { randomUUID } from 'node:crypto';
 import { z } from 'zod';
 import { json, type Reply, type Request } from '../../core';
 import { isUuid, nextPageUrl, pageLimit, parseBody } from '../conventions';
-import { forbidLessee, ironicError, nodeOf, requireUnlocked, requireUnprotected, requireVersion, versionOf } from './access';
+import {
+  forbidLessee,
+  ironicError,
+  nodeOf,
+  requireUnlocked,
+  requireUnprotected,
+  requireVersion,
+  versionOf,
+} from './access';
 import { newRecord, type Node, type NodeRecord } from './node';
 import type { Nodes } from './nodes';
 import { applyPatch, jsonPatch } from './patch';
@@ -72,10 +80,7 @@ export class RecordsApi {
 
   show(request: Request): Reply {
     const version = versionOf(request, this.nodes);
-    return json(
-      200,
-      nodeView(nodeOf(request, this.nodes), request, version, requestedFields(request.query, version)),
-    );
+    return json(200, nodeView(nodeOf(request, this.nodes), request, version, requestedFields(request.query, version)));
   }
 
   list(request: Request, detailPath: boolean): Reply {
@@ -94,7 +99,9 @@ export class RecordsApi {
       marker: query.get('marker'),
       limit: pageLimit(request, this.nodes.pageSize, ironicError),
       newestFirst: query.get('sort_dir') === 'desc',
-      where: ({ record }) => (withChildren || record.parent_node === null) && filters.every(([key, value]) => String(record[key]).toLowerCase() === value.toLowerCase()),
+      where: ({ record }) =>
+        (withChildren || record.parent_node === null) &&
+        filters.every(([key, value]) => String(record[key]).toLowerCase() === value.toLowerCase()),
     });
     if (!page) throw ironicError(404, `Node ${query.get('marker')} could not be found.`);
     const nodes = page.rows.map((node) => nodeView(node, request, version, fields));

@@ -16,7 +16,10 @@ export function powered(host: Host, { power }: HostPower): Decision {
 
   function advance(): LiveNext {
     if (power === 'off' && node.disable_power_off && host.facts.power !== 'off') {
-      return refuse('Unsupported', `Host ${host.name} has disable_power_off set in Ironic, so it can only be rebooted.`);
+      return refuse(
+        'Unsupported',
+        `Host ${host.name} has disable_power_off set in Ironic, so it can only be rebooted.`,
+      );
     }
     if (!isSettled(host.state)) return host.waitOut({ abortable: true });
     if (power !== 'reboot') return host.facts.power === power ? reached : action;

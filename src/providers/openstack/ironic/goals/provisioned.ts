@@ -117,7 +117,8 @@ function association({ node, state }: Host, goal: HostProvisioned): Operation[] 
     [IMAGE_NOTE]: imageFrom(goal.image, goal.imageChecksum),
     [TENANCY_NOTE]: isLeased(node) ? goal.tenancy : undefined,
   });
-  const tenancy: Operation[] = node.instance_uuid || isLeased(node) ? [] : [{ op: 'add', path: '/instance_uuid', value: goal.tenancy }];
+  const tenancy: Operation[] =
+    node.instance_uuid || isLeased(node) ? [] : [{ op: 'add', path: '/instance_uuid', value: goal.tenancy }];
   return [...tenancy, ...info, ...removeCleaningNote(node)];
 }
 

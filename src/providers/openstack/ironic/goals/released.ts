@@ -96,14 +96,17 @@ function advance(host: Host, goal: HostReleased): LiveNext {
   if (state === 'deploy hold') return steps.transition('abort', { does: ['stop', 'wipe'] });
   // Here `abort` may only set a flag, which ends the service once the hold is released.
   if (state === 'service hold') {
-    return sentStep(host.read.sentSteps, 'abort') ? steps.transition('unhold') : steps.transition('abort', { does: ['stop'] });
+    return sentStep(host.read.sentSteps, 'abort')
+      ? steps.transition('unhold')
+      : steps.transition('abort', { does: ['stop'] });
   }
   if (state !== 'manageable' && !Object.hasOwn(idleToManageable, state))
     return host.follow(tearDown, { abortable: false });
 
   if (host.facts.tenancy !== undefined) return steps.clearInstance(['wipe']);
   const mustErase = (goal.erase ?? needsManualCleaning(host)) && !isErased(host);
-  if (state === 'manageable') return mustErase ? steps.transition('erase', { parameters: ERASE }) : backToPool(host, goal);
+  if (state === 'manageable')
+    return mustErase ? steps.transition('erase', { parameters: ERASE }) : backToPool(host, goal);
   if (mustErase || (state === 'inspect failed' && hasCleaningNote(host.node)))
     return host.follow(idleToManageable, { abortable: false });
   return state === 'available' ? finish(host) : reached;

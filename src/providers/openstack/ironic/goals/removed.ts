@@ -14,8 +14,18 @@ export function removed(host: Host, goal: HostRemoved): Decision {
   const { node } = host;
   const revision = node.updated_at ?? '';
   if (hasOtherTenant(host.facts, goal.tenancy)) return { next: reached, revision };
-  const next = maintenanceRefusal(node) ?? protectionRefusal(node) ?? removalRefusal(host) ?? (goal.abandon ? undefined : windDown(host)) ?? deletion(host);
-  return { next, revision, failure: powerFailure(host, 'power-off', revision), facts: { warning: removalWarning(host) } };
+  const next =
+    maintenanceRefusal(node) ??
+    protectionRefusal(node) ??
+    removalRefusal(host) ??
+    (goal.abandon ? undefined : windDown(host)) ??
+    deletion(host);
+  return {
+    next,
+    revision,
+    failure: powerFailure(host, 'power-off', revision),
+    facts: { warning: removalWarning(host) },
+  };
 }
 
 export function removalRefusal({ node, name }: Host): Refuse | undefined {
