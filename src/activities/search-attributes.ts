@@ -31,8 +31,8 @@ async function listed({ connection, options }: Client): Promise<string[]> {
 
 /** Without operator rights, a query on an unregistered attribute is refused. */
 async function queryable(client: Client): Promise<string[]> {
-  const tries = Object.keys(searchAttributes).map((name) =>
-    client.workflow.count(`${name} = "probe"`).then(
+  const tries = Object.entries(searchAttributes).map(([name, type]) =>
+    client.workflow.count(`${name} = ${type === 'BOOL' ? 'true' : '"probe"'}`).then(
       () => [name],
       () => [],
     ),

@@ -89,7 +89,7 @@ describe('setup', () => {
     const script = command.replace('temporal', process.env.RACKHAND_TEST_CLI!);
     await eventually(async () => (await commands.launch('/bin/sh', ['-c', script], place()).ended).code === 0);
     const { code, stdout } = await rackhand('setup', '--namespace', namespace);
-    expect([code, stdout.match(/already registered/g)?.length]).toEqual([0, 4]);
+    expect([code, stdout.match(/already registered/g)?.length]).toEqual([0, 6]);
   });
 });
 

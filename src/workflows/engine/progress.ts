@@ -79,7 +79,7 @@ export class Progress {
 
   /** An upsert costs a history event, so only changes are sent. */
   private index(): void {
-    const values: Record<SearchAttributeName, string | string[] | undefined> = {
+    const values: Partial<Record<SearchAttributeName, string | string[]>> = {
       RackhandCloud: this.caller?.cloud,
       RackhandResource: this.resources.size > 0 ? indexable([...this.resources]) : undefined,
       RackhandPhase: this.status.phase,

@@ -19,7 +19,7 @@ export async function createNamespaceWithSearchAttributes(namespace: string) {
   await createNamespace(namespace);
   const pairs = Object.entries(searchAttributes).flatMap(([name, type]) => [
     ...['--name', name],
-    ...['--type', type === 'KEYWORD' ? 'Keyword' : 'KeywordList'],
+    ...['--type', { KEYWORD: 'Keyword', KEYWORD_LIST: 'KeywordList', BOOL: 'Bool' }[type]],
   ]);
   await eventually(() => temporal('operator', 'search-attribute', 'create', '--namespace', namespace, ...pairs));
 }
