@@ -14,7 +14,7 @@ import type { Clouds } from '../providers/registry';
 import { refusing } from './validate';
 import type { SearchAttributeProbe } from './search-attributes';
 
-type Operation = Parsed<'runFleet'>['operations'][number];
+type Operation = NonNullable<Parsed<'runFleet'>['operations']>[number];
 
 /** Stands in for the IDs that an operation makes up when it runs. */
 const ANY_UUID = '00000000-0000-4000-8000-000000000000';
@@ -42,6 +42,7 @@ export function fleetValidation(
     refusing(async () => {
       if (args.length > 1) throw new Refusal('InvalidInput', `runFleet takes one JSON object, not ${args.length}.`);
       const { operations, ...settings } = parseInput('runFleet', args[0]);
+      if (!operations) throw new Refusal('Unsupported', 'This worker cannot select.');
       const { client, info } = Context.current();
       const targets: Target[] = [];
       for (const [index, operation] of operations.entries()) {

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { attribution, cloud, duration, flag, id, label, longLabel, macAddress, retry, secretName } from './fields';
-import { fleetLimits, NO_TENANCY } from './limits';
+import { fleetInput } from './fleet';
+import { NO_TENANCY } from './limits';
 
 const common = {
   cloud,
@@ -153,57 +154,7 @@ export const operationInputs = {
   deprovisionHost,
 };
 
-function fleetOperation<Name extends OperationName>(
-  workflow: Name,
-): z.ZodObject<
-  { workflow: z.ZodLiteral<Name>; input: (typeof operationInputs)[Name]; taskQueue: z.ZodOptional<z.ZodString> },
-  z.core.$strict
-> {
-  return z.strictObject({
-    workflow: z.literal(workflow),
-    input: operationInputs[workflow],
-    taskQueue: label.optional().describe("Left out, the fleet's own"),
-  });
-}
-
-const anyOperation = z.discriminatedUnion(
-  'workflow',
-  [
-    fleetOperation('terminateServer'),
-    fleetOperation('attachVolume'),
-    fleetOperation('detachVolume'),
-    fleetOperation('setPower'),
-    fleetOperation('registerHost'),
-    fleetOperation('inspectHost'),
-    fleetOperation('provisionHost'),
-    fleetOperation('deprovisionHost'),
-  ],
-  {
-    error: ({ code }) =>
-      code === 'invalid_union' ? `must be one of ${Object.keys(operationInputs).join(', ')}` : undefined,
-  },
-);
-
-const CONCURRENCY_RANGE = `must be from 1 to ${fleetLimits.concurrency}`;
-
-const runFleet = z.strictObject({
-  operations: z
-    .array(anyOperation)
-    .max(fleetLimits.operations)
-    .describe('Each is `{workflow, input, taskQueue?}`. Those on one server run in this order'),
-  concurrency: z
-    .int()
-    .min(1, CONCURRENCY_RANGE)
-    .max(fleetLimits.concurrency, CONCURRENCY_RANGE)
-    .default(10)
-    .describe('How many operations run at once'),
-  maxFailures: z.int().min(0).default(0).describe('Start nothing more once more than this many have failed'),
-  dryRun: common.dryRun,
-  requireApproval: flag('Show the plan, and wait for the signal `approve` or `reject`'),
-  ...attribution,
-});
-
-export const inputs = { ...operationInputs, manageHost, runFleet };
+export const inputs = { ...operationInputs, manageHost, runFleet: fleetInput(operationInputs) };
 
 export type OperationName = keyof typeof operationInputs;
 export type WorkflowName = keyof typeof inputs;

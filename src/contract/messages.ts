@@ -1,5 +1,6 @@
 import type { QueryDefinition, SignalDefinition, UpdateDefinition } from '@temporalio/common';
 import type { FailureType } from './failures';
+import type { Decision, FleetPlan, FleetStatus, PlanPage } from './fleet';
 import type { Desired, SetDesiredInput } from './inputs';
 
 export const phases = [
@@ -30,6 +31,7 @@ export const phases = [
   'awaiting-approval',
   'running',
   'paused',
+  'outside-window',
   'halting',
   'cleaning-up',
   'done',
@@ -40,7 +42,7 @@ export const phases = [
 export type Phase = (typeof phases)[number];
 
 /** The answer to the `status` query. */
-export interface Status {
+export interface Status extends FleetStatus {
   phase: Phase;
   /** What the workflow is doing or waiting for, in plain words. */
   activity?: string;
@@ -59,16 +61,6 @@ export interface Status {
   waitingFor?: string;
   /** The ID of the workflow that holds the server's lock, while this one waits. */
   lockHolder?: string;
-  /** Only on `runFleet`. While it plans, these count its dry runs. */
-  fleet?: FleetProgress;
-}
-
-export interface FleetProgress {
-  total: number;
-  succeeded: number;
-  failed: number;
-  skipped: number;
-  running: number;
 }
 
 export interface QueueEntry {
@@ -90,9 +82,10 @@ export interface Queue {
 // Plain objects rather than defineQuery() and its kin, so that clients need not load the workflow library.
 export const statusQuery = { type: 'query', name: 'status' } as QueryDefinition<Status>;
 export const queueQuery = { type: 'query', name: 'queue' } as QueryDefinition<Queue>;
+export const planQuery = { type: 'query', name: 'plan' } as QueryDefinition<FleetPlan, [PlanPage?]>;
 export const retryNowSignal = { type: 'signal', name: 'retryNow' } as SignalDefinition;
-export const approveSignal = { type: 'signal', name: 'approve' } as SignalDefinition;
-export const rejectSignal = { type: 'signal', name: 'reject' } as SignalDefinition;
+export const approveSignal = { type: 'signal', name: 'approve' } as SignalDefinition<[Decision?]>;
+export const rejectSignal = { type: 'signal', name: 'reject' } as SignalDefinition<[Decision?]>;
 export const pauseSignal = { type: 'signal', name: 'pause' } as SignalDefinition;
 export const resumeSignal = { type: 'signal', name: 'resume' } as SignalDefinition;
 export const setDesiredUpdate = { type: 'update', name: 'setDesired' } as UpdateDefinition<Desired, [SetDesiredInput]>;

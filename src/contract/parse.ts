@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { explain } from './explain';
 import { Refusal } from './failures';
 import { inputs, type Parsed, type WorkflowName } from './inputs';
 import { fleetLimits } from './limits';
@@ -39,18 +40,6 @@ export function parseWith<Schema extends z.ZodType>(schema: Schema, raw: unknown
     .map(({ path, message }) => (path.length > 0 ? `${z.core.toDotPath(path)}: ${message}` : message));
   if (issues.length > problems.length) problems.push(`and ${issues.length - problems.length} more`);
   throw new Refusal('InvalidInput', oneLine(`Invalid ${what}: ${problems.join('; ')}.`, 900));
-}
-
-function explain(issue: z.core.$ZodRawIssue): string | undefined {
-  if (issue.code === 'unrecognized_keys') {
-    const keys = issue.keys.slice(0, 3).map((key) => `"${oneLine(key, 40)}"`);
-    const accepted =
-      issue.inst instanceof z.ZodObject ? ` (accepted: ${Object.keys(issue.inst.shape).join(', ')})` : '';
-    return `unknown field ${keys.join(', ')}${accepted}`;
-  }
-  if (issue.code !== 'invalid_type') return undefined;
-  if (!issue.path?.length) return 'expected one JSON object';
-  return issue.input === undefined ? `is required (${issue.expected})` : `must be of type ${issue.expected}`;
 }
 
 function withoutNulls(value: unknown, depth: number): unknown {

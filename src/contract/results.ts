@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { fleetResult } from './fleet';
 import type { WorkflowName } from './inputs';
 
 const location = z.object({
@@ -37,18 +38,6 @@ const volumeChange = {
   volumeId: z.string(),
   powerCycled: z.boolean().describe('Whether the server was stopped and restarted for this volume'),
 };
-
-const count = z.int().min(0);
-const fleetEntry = z.object({
-  index: count.describe('The place in `operations`, from 0'),
-  workflowId: z.string(),
-  outcome: z.string().optional(),
-  errorType: z.string().optional().describe('A failure type, or `Cancelled` or `Terminated`'),
-  errorMessage: z.string().optional().describe('Only for the first failures'),
-});
-const fleetTotals = z
-  .object({ downtime: count, dataLoss: count, refused: count })
-  .describe('Dry run: how many operations would cause downtime, would lose data, or were refused');
 
 export const results = {
   terminateServer: z.object({
@@ -94,23 +83,9 @@ export const results = {
     warning: z.string().optional().describe('What an operator should know, such as that disks may be unwiped'),
   }),
   manageHost: z.object({ outcome: z.enum(['released']), cloud: z.string(), ...location.shape, hostId: z.string() }),
-  runFleet: z.object({
-    outcome: z.enum(['completed', 'halted', 'rejected', 'planned']),
-    succeeded: count,
-    failed: count,
-    skipped: count,
-    results: z.array(fleetEntry).describe('Operations that ran, failures first; cut at 1,000'),
-    unfinished: z
-      .array(z.tuple([count, count]))
-      .describe('Every failed or skipped index, as `[first, last]` ranges; never cut'),
-    steps: common.steps,
-    downtime: common.downtime,
-    dataLoss: common.dataLoss,
-    totals: fleetTotals.optional(),
-  }),
+  runFleet: z.object({ ...fleetResult, steps: common.steps, downtime: common.downtime, dataLoss: common.dataLoss }),
 } satisfies Record<WorkflowName, z.ZodType>;
 
 export type Result<Name extends WorkflowName> = z.output<(typeof results)[Name]>;
 export type Hardware = z.output<typeof hardware>;
 export type Location = z.output<typeof location>;
-export type FleetTotals = z.output<typeof fleetTotals>;

@@ -29,7 +29,8 @@ export class Controls {
     };
     // Signals from before this run's first task would reach the named handlers one name after the other.
     setDefaultSignalHandler(take);
-    for (const { signal, description } of controls) setHandler(signal, () => take(signal.name), { description });
+    for (const { signal, description } of controls)
+      setHandler(signal as typeof pauseSignal, () => take(signal.name), { description });
   }
 
   /** Nobody can approve a plan that has not been shown. */

@@ -1,5 +1,5 @@
 import type { OperationName } from '../../contract/inputs';
-import type { FleetProgress } from '../../contract/messages';
+import type { FleetProgress } from '../../contract/fleet';
 import { jsonBytes, oneLine } from '../../contract/text';
 import { type Ending, hasFailed } from '../../model/stored/fleet';
 

@@ -1,5 +1,5 @@
 import { NO_TENANCY } from '../../contract/limits';
-import type { FleetTotals } from '../../contract/results';
+import type { FleetTotals } from '../../contract/fleet';
 import type { Ending } from '../../model/stored/fleet';
 import { cutTo } from './ledger';
 import { type Operation, type RawInput, titleOf } from './operations';

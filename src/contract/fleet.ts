@@ -1,0 +1,287 @@
+import { z } from 'zod';
+import type { Effect, ResourceKind } from './effects';
+import { explain } from './explain';
+import { attribution, cloud, duration, flag, label, note } from './fields';
+import { fleetLimits } from './limits';
+import { maintenanceWindow } from './maintenance-window';
+import { filters, hasFilter, NEEDS_A_FILTER } from './match';
+
+function upTo(most: number): z.ZodInt {
+  const range = `must be from 1 to ${most}`;
+  return z.int().min(1, range).max(most, range);
+}
+
+const select = z
+  .strictObject({
+    cloud,
+    kind: z.enum(['server', 'volume', 'host']),
+    max: upTo(fleetLimits.operations).default(25).describe('More matches than this are a `Conflict`'),
+    ...filters,
+  })
+  .refine(hasFilter, NEEDS_A_FILTER)
+  .refine(({ kind, unattached }) => !unattached || kind === 'volume', {
+    path: ['unattached'],
+    message: 'is for volumes',
+  })
+  .refine(({ kind, power }) => !power || kind !== 'volume', { path: ['power'], message: 'is for servers and hosts' })
+  .describe('Which resources, instead of `operations`. All filters must hold');
+
+/** The workflows that `each` can run on each kind of match. */
+export const workflowsFor: Record<ResourceKind, readonly string[]> = {
+  server: ['terminateServer', 'setPower', 'attachVolume', 'detachVolume'],
+  volume: ['deleteVolume', 'moveVolume'],
+  host: ['setPower', 'inspectHost', 'provisionHost', 'deprovisionHost'],
+};
+
+const settings = z.strictObject({
+  concurrency: upTo(fleetLimits.concurrency).default(10).describe('How many operations run at once'),
+  maxFailures: z.int().min(0).default(0).describe('Start nothing more once more than this many have failed'),
+  groupBy: label
+    .regex(/^(zone|tag:[^=\s][^=]*)$/, 'must be "zone" or "tag:KEY"')
+    .optional()
+    .describe('The failure domain: `zone` or `tag:KEY`'),
+  concurrencyPerGroup: upTo(fleetLimits.concurrency).optional().describe('How many run at once in one group'),
+  concurrentGroups: upTo(fleetLimits.concurrency).optional().describe('How many groups have something running'),
+  canary: z.int().min(0).max(fleetLimits.operations).optional().describe('This many run first, one at a time'),
+  cooldown: duration.optional().describe('How long a finished operation still counts against every limit'),
+  maintenanceWindow: maintenanceWindow.optional(),
+  dryRun: flag('Read only, and return the plan'),
+  requireApproval: flag('Show the plan, and wait for the signal `approve` or `reject`'),
+  ...attribution,
+});
+
+export type FleetSettings = z.output<typeof settings>;
+export type Selection = z.output<typeof select>;
+
+type Schemas = Record<string, z.ZodObject>;
+type Side<Schema, Which extends 'input' | 'output'> = Which extends 'input' ? z.input<Schema> : z.output<Schema>;
+
+type Listed<Operations extends Schemas, Which extends 'input' | 'output'> = {
+  [Name in keyof Operations]: {
+    workflow: Name;
+    input: Side<Operations[Name], Which>;
+    taskQueue?: string;
+    group?: string;
+  };
+}[keyof Operations];
+
+type Each<Operations extends Schemas> = {
+  [Name in keyof Operations]: {
+    workflow: Name;
+    input?: Partial<Omit<z.input<Operations[Name]>, 'cloud' | 'serverId' | 'hostId'>>;
+    taskQueue?: string;
+  };
+}[keyof Operations];
+
+type FleetInput<Operations extends Schemas, Which extends 'input' | 'output'> = Side<typeof settings, Which> & {
+  operations?: Listed<Operations, Which>[];
+  select?: Side<typeof select, Which>;
+  each?: Each<Operations>;
+};
+
+/** A fleet's input, given those of the operations that it can hold. */
+export function fleetInput<Operations extends Schemas>(
+  operations: Operations,
+): z.ZodType<FleetInput<Operations, 'output'>, FleetInput<Operations, 'input'>> {
+  const taskQueue = label.optional().describe("Left out, the fleet's own");
+  const group = label.optional().describe('Its failure domain, whatever `groupBy` says');
+  const entries = Object.entries(operations).map(([workflow, input]) =>
+    z.strictObject({ workflow: z.literal(workflow), input, taskQueue, group }),
+  );
+  const entry = z.discriminatedUnion('workflow', entries as [(typeof entries)[number]], {
+    error: ({ code }) =>
+      code === 'invalid_union' ? `must be one of ${Object.keys(operations).join(', ')}` : undefined,
+  });
+  const each = z.strictObject({
+    workflow: z.enum(Object.keys(operations).filter((name) => Object.values(workflowsFor).flat().includes(name))),
+    input: z.record(z.string(), z.unknown()).optional().describe("That workflow's input, without `cloud` and the ID"),
+    taskQueue,
+  });
+  const fleet = z.strictObject({
+    operations: z
+      .array(entry)
+      .max(fleetLimits.operations)
+      .optional()
+      .describe('Each is `{workflow, input, taskQueue?, group?}`. Those on one server or volume run in this order'),
+    select: select.optional(),
+    each: each.optional().describe('What to run on every match'),
+    ...settings.shape,
+  });
+  return fleet.superRefine((input, context) => {
+    for (const problem of problemsOf(input, operations)) context.addIssue({ code: 'custom', ...problem });
+  }) as never;
+}
+
+/** The input of the member for one match. */
+export function inputFor(
+  { cloud, kind }: Pick<Selection, 'cloud' | 'kind'>,
+  shared: object | undefined,
+  id: string,
+): object {
+  return { ...shared, cloud, [`${kind}Id`]: id };
+}
+
+interface Problem {
+  path: PropertyKey[];
+  message: string;
+}
+
+interface Unchecked extends FleetSettings {
+  operations?: { input: Record<string, unknown>; group?: string }[];
+  select?: Selection;
+  each?: { workflow: string; input?: Record<string, unknown> };
+}
+
+function* problemsOf(fleet: Unchecked, schemas: Schemas): Generator<Problem> {
+  const { operations, select, each } = fleet;
+  if (operations ? (select ?? each) : !select || !each) {
+    return yield {
+      path: operations || select || each ? [] : ['operations'],
+      message: 'give operations, or else both select and each',
+    };
+  }
+  if (select && each) yield* problemsOfEach(select, each, schemas);
+  const hasGroups = fleet.groupBy ?? operations?.some(({ group }) => group);
+  for (const limit of ['concurrencyPerGroup', 'concurrentGroups'] as const) {
+    if (fleet[limit] && !hasGroups) yield { path: [limit], message: 'needs groupBy, or a group in operations' };
+  }
+  if (fleet.maintenanceWindow && (each?.input?.hold ?? operations?.some(({ input }) => input.hold))) {
+    yield { path: ['maintenanceWindow'], message: 'cannot go with hold, whose deletion could come at any hour' };
+  }
+}
+
+/** These would be right for one match at most. */
+const OF_ONE_RESOURCE = ['cloud', 'constraints', 'expectedTenancy', 'idempotencyKey', 'reservationId'];
+
+function* problemsOfEach(
+  select: Selection,
+  each: NonNullable<Unchecked['each']>,
+  schemas: Schemas,
+): Generator<Problem> {
+  const { workflow, input = {} } = each;
+  const possible = workflowsFor[select.kind];
+  if (!possible.includes(workflow)) {
+    return yield { path: ['each', 'workflow'], message: `for a ${select.kind}, must be one of ${possible.join(', ')}` };
+  }
+  const at = (...path: PropertyKey[]): PropertyKey[] => ['each', 'input', ...path];
+  const hooks = (Array.isArray(input.hooks) ? input.hooks : []) as (Record<string, unknown> | null)[];
+  const particular = [
+    ...[`${select.kind}Id`, ...OF_ONE_RESOURCE].filter((key) => key in input).map((key) => at(key)),
+    ...(Array.isArray(input.deleteVolumes) ? [at('deleteVolumes')] : []),
+    ...hooks.flatMap((hook, index) =>
+      ['node', 'host'].filter((key) => hook?.[key]).map((key) => at('hooks', index, key)),
+    ),
+  ];
+  for (const path of particular) yield { path, message: 'would name the same thing for every match; leave it out' };
+  if (input.dryRun) yield { path: at('dryRun'), message: 'belongs beside select, not in each' };
+  if (particular.length > 0) return;
+  const issues = schemas[workflow]?.safeParse(inputFor(select, input, 'any'), { error: explain }).error?.issues ?? [];
+  for (const { path, message } of issues) yield { path: at(...path), message };
+}
+
+/** The argument of the signals `approve` and `reject`, which may also have none. */
+export const decision = z.strictObject({
+  by: label.optional().describe("Who decides, in the caller's words"),
+  comment: note.optional(),
+  planId: label.optional().describe('The plan that was read. An approval of another does not count'),
+});
+
+const count = z.int().min(0);
+const planId = z.string().describe('A digest of the targets and effects');
+
+const totals = z
+  .object({ downtime: count, dataLoss: count, refused: count })
+  .describe('Dry run: how many operations would cause downtime, would lose data, or were refused');
+
+const approval = z
+  .object({ by: z.string().optional(), comment: z.string().optional(), at: z.string().describe('ISO 8601'), planId })
+  .describe('Who approved or rejected which plan');
+
+const resultEntry = z.object({
+  index: count.describe('The place in `operations`, or among the matches, from 0'),
+  workflowId: z.string(),
+  id: z.string().optional().describe('Of its server, host or volume'),
+  name: z.string().optional(),
+  outcome: z.string().optional().describe("The operation's own, or `protected` or `no-longer-matches`"),
+  errorType: z.string().optional().describe('A failure type, or `Cancelled` or `Terminated`'),
+  errorMessage: z.string().optional().describe('Only for the first failures'),
+});
+
+export const fleetResult = {
+  outcome: z.enum(['completed', 'halted', 'rejected', 'planned']),
+  succeeded: count,
+  failed: count,
+  skipped: count,
+  results: z.array(resultEntry).describe('Operations that had their turn, failures first; cut at 1,000'),
+  unfinished: z
+    .array(z.tuple([count, count]))
+    .describe('Every failed or skipped index, as `[first, last]` ranges; never cut'),
+  unfinishedIds: z.array(z.string()).optional().describe('With `select`: the same as IDs, which `select.ids` takes'),
+  haltedBecause: z.string().optional(),
+  planId: planId.optional(),
+  approval: approval.optional(),
+  totals: totals.optional(),
+};
+
+export type Decision = z.input<typeof decision>;
+export type Approval = z.output<typeof approval>;
+export type FleetTotals = z.output<typeof totals>;
+
+export interface FleetProgress {
+  total: number;
+  succeeded: number;
+  failed: number;
+  skipped: number;
+  running: number;
+}
+
+/** What `status` adds for `runFleet`. */
+export interface FleetStatus {
+  /** While it plans, these count its dry runs. */
+  fleet?: FleetProgress;
+  /** The first 100 groups, in the order of their first members. Members without a group have the name `''`. */
+  groups?: (FleetProgress & { name: string })[];
+  /** Set once the query `plan` answers. */
+  planId?: string;
+  approval?: Approval;
+  /** When the maintenance window next opens, in ISO 8601, while it is closed. */
+  nextWindowAt?: string;
+}
+
+export const planPage = z.strictObject({
+  from: count.default(0).describe('The first index'),
+  limit: z.int().min(1).default(fleetLimits.spelledOut),
+});
+
+export type PlanPage = z.input<typeof planPage>;
+
+export interface PlannedMember {
+  index: number;
+  workflow: string;
+  cloud: string;
+  /** Missing for a host that is yet to be chosen. */
+  id?: string;
+  name?: string;
+  group?: string;
+  effects: Effect[];
+  /** Why it would not run as things stand, such as `Protected: …`. */
+  refusal?: string;
+  /** The earlier member that it follows. Its effects are then all that its input could have. */
+  after?: number;
+  /** It is under `protectedUnlessApproved`. */
+  needsApproval?: boolean;
+}
+
+/** The answer to the `plan` query, which fails while there is no plan. */
+export interface FleetPlan {
+  planId: string;
+  total: number;
+  totals: FleetTotals;
+  /** By index. Of a larger fleet, only the gravest 1,000 are spelled out. */
+  members: PlannedMember[];
+  /** The hooks of its members, in words. */
+  hooks: string[];
+  /** How the members are paced, in sentences: limits, the order of the groups, and the window. */
+  rollout: string[];
+  nextWindowAt?: string;
+}
