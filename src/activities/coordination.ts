@@ -27,6 +27,9 @@ export const coordinationActivities: CoordinationActivities = {
       return { writeInFlight: run && writeInFlight(run) };
     }),
 
+  isWorkflowClosed: ({ workflowId }) =>
+    uninterrupted(async (client) => (await describeRun(client, workflowId))?.status.name !== 'RUNNING'),
+
   findManager: ({ markerId }) => uninterrupted((client) => findManager(client, markerId)),
 
   releaseManager: ({ markerId }) =>

@@ -93,6 +93,8 @@ export interface CoordinationActivities {
   releaseLock: DeliverLockRequest;
   /** Returns once the run has ended, however it ends. */
   awaitClose(request: { workflowId: string; runId: string }): Promise<{ writeInFlight?: string }>;
+  /** True also for one that Temporal no longer remembers. */
+  isWorkflowClosed(request: { workflowId: string }): Promise<boolean>;
   /** The running `manageHost` that owns this marker, if any. */
   findManager(request: { markerId: string }): Promise<Manager | null>;
   releaseManager(request: { markerId: string }): Promise<void>;
