@@ -1,6 +1,6 @@
 import type { Action } from '../contract/effects';
 import type { FailureType } from '../contract/failures';
-import type { Reached, Refuse, Wait } from '../model/stored/observation';
+import type { Identity, Reached, Refuse, Wait } from '../model/stored/observation';
 import type { LiveObservation, PerformableStep } from './cloud';
 
 export const reached: Reached = { kind: 'reached' };
@@ -11,6 +11,11 @@ export function waitFor(what: string, options: { abortable?: boolean } = {}): Wa
 
 /** For a step that stops nothing and destroys nothing of anybody's. */
 export const noEffects: readonly Action[] = [];
+
+/** For a step that takes its target down. What is off or on standby does not run, so nothing is stopped. */
+export function stopIfRunning(power: Identity['power']): readonly Action[] {
+  return power === 'off' || power === 'standby' ? noEffects : ['stop'];
+}
 
 /** `does` is held against the plan and the lists of protection before `perform` is called. */
 export function step(

@@ -16,7 +16,7 @@ export const novaApi: Api = {
   name: 'Nova',
   types: ['compute'],
   version: 'v2.1',
-  preferred: 79,
+  preferred: 85,
   // Before 2.27 Nova knew only the second header.
   versionHeader: (minor) => ({
     'openstack-api-version': `compute 2.${minor}`,
@@ -29,7 +29,7 @@ export const cinderApi: Api = {
   types: ['block-storage', 'volumev3', 'volumev2', 'volume', 'block-store'],
   version: 'v3',
   projectInPath: true,
-  preferred: 0,
+  preferred: 27,
   versionHeader: (minor) => ({ 'openstack-api-version': `volume 3.${minor}` }),
 };
 

@@ -1,73 +1,122 @@
+import { SECOND } from '../../../contract/duration';
+import { isUuid } from '../../../contract/ids';
 import type { VolumeAttached, VolumeDetached } from '../../../model/stored/goal';
 import { type Refuse, sentStep, type Wait } from '../../../model/stored/observation';
 import type { LiveObservation, Read } from '../../cloud';
+import { BRIEFLY_MS, unlessLasting } from '../../lasting';
 import { gone, reached, refuse, noEffects, step, waitFor } from '../../next';
-import { attachmentTo, type Cinder, isInTransition, isUnusable, otherHolder, type Volume } from './cinder';
+import { type Apis, holderBesides, holdersOf, inWords, knownHolders } from './holders';
 import { failureOf, type Nova } from './nova';
 import { isResting, refuseInState, refuseLocked, refuseMissing, type Server, serverFacts } from './server';
+import { attachmentTo, isInTransition, isRoot, isUnusable, type Volume, waitForVolume } from './volume';
+import { refuseOrphan } from './volume-deletion';
 
 /** The resting statuses in which Nova changes no attachment. */
 const NO_CHANGES = ['ERROR', 'SUSPENDED', 'RESCUE'];
-const FIRST_DISK = /^\/dev\/(x?v|s|h)da1?$/;
+const MULTIATTACH_FROM = 60;
+/** Our own write explains a disagreement for longer: a replica may lag, or the compute host be slow. */
+const AFTER_WRITE_MS = 60 * SECOND;
 
 type Change = VolumeAttached | VolumeDetached;
 type Verdict = Pick<LiveObservation, 'next' | 'failure'>;
 
-/** Cinder says whether the change has happened. Nova says whether it can, or is under way. */
-export async function planAttachment(nova: Nova, cinder: Cinder, goal: Change, read: Read): Promise<LiveObservation> {
+/** Nova and Cinder each keep a record of an attachment, and a change is done when both show it. */
+export async function planAttachment(apis: Apis, goal: Change, read: Read): Promise<LiveObservation> {
+  const { nova, cinder } = apis;
   const { serverId, volumeId } = goal;
-  const volume = await cinder.volume(volumeId, read);
+  const actual = await cinder.volume(volumeId, read);
+  const volume = actual && goal.kind === 'volumeAttached' ? afterLeaving(actual, goal) : actual;
   const location = await nova.location(read);
-  const seen = { state: volume?.status ?? 'gone', stamp: volume?.stamp ?? '' };
-  const done = volume ? isDone(goal, volume) : goal.kind === 'volumeDetached' && read.sentSteps.length > 0;
-  if (read.purpose === 'poll') {
-    const facts = { exists: true, id: serverId, location };
-    if (done) return { ...seen, facts, next: reached };
-    if (volume && isInTransition(volume)) return { ...seen, facts, next: waitForVolume(volume) };
+  const seen = { state: actual?.status ?? 'gone', stamp: actual?.stamp ?? '' };
+  // Under way, by Cinder's word alone. A reservation may be anybody's, and lasting, so it is looked into at first.
+  const isOurs = volume?.status !== 'reserved' || (!volume.multiattach && read.sentSteps.length > 0);
+  if (read.purpose === 'poll' && volume && isInTransition(volume) && isOurs) {
+    return { ...seen, facts: { exists: true, id: serverId, location }, next: waitForVolume(volume) };
   }
 
   const server = await nova.server(serverId, read);
   if (!server) {
-    const next = goal.kind === 'volumeDetached' && volume ? withoutServer(goal, volume, read) : undefined;
+    const next = goal.kind === 'volumeDetached' ? withoutServer(serverId, volume, read) : undefined;
     return { ...gone(next ?? refuseMissing('Server', serverId), { id: serverId, location }), ...(next && seen) };
   }
-  const facts = serverFacts(server, location);
-  if (done) return { ...seen, facts, next: reached };
-  if (!volume) return { ...seen, facts, next: refuseMissing('Volume', volumeId) };
-  const shelved = refuseWhileOffloaded(goal, server, volume, read);
-  if (shelved) return { ...seen, facts, next: shelved };
-  const judge = goal.kind === 'volumeAttached' ? judgeAttach : judgeDetach;
-  return { ...seen, facts, ...(await judge(nova, server, volume, read)) };
+  return { ...seen, facts: serverFacts(server, location), ...(await judge(apis, goal, server, volume, read)) };
 }
 
-function isDone({ kind, serverId }: Change, volume: Volume): boolean {
-  const attached = attachmentTo(volume, serverId) !== undefined;
-  if (kind === 'volumeAttached') return attached && volume.status === 'in-use';
-  // The next user may take the volume between two polls, so `available` may never be seen.
-  const elsewhere = volume.status === 'in-use' && otherHolder(volume, serverId) !== undefined;
-  return !attached && (volume.status === 'available' || elsewhere);
+function afterLeaving(volume: Volume, { serverId, afterLeaving: from }: VolumeAttached): Volume {
+  const leaving = from !== undefined && from !== serverId && attachmentTo(volume, from);
+  if (!leaving) return volume;
+  const attachments = volume.attachments.filter((attachment) => attachment !== leaving);
+  const isFreed = volume.status === 'in-use' && attachments.length === 0;
+  return { ...volume, attachments, status: isFreed ? 'available' : volume.status };
 }
 
 /** A deleted server lets go of its volumes. A volume that is elsewhere from the start suggests a mistyped server ID. */
-function withoutServer(goal: Change, volume: Volume, read: Read): LiveObservation['next'] | undefined {
-  if (isInTransition(volume)) return waitForVolume(volume);
-  if (isDone(goal, volume)) return volume.status === 'available' || read.sentSteps.length > 0 ? reached : undefined;
-  if (!attachmentTo(volume, goal.serverId)) return undefined;
-  return refuse(
-    'Conflict',
-    `Cinder has volume ${volume.id} ${volume.status} on server ${goal.serverId}, which is gone.`,
-  );
+function withoutServer(serverId: string, volume: Volume | undefined, read: Read): LiveObservation['next'] | undefined {
+  if (volume && isInTransition(volume)) return waitForVolume(volume);
+  if (volume && attachmentTo(volume, serverId)) return refuseOrphan(volume, serverId);
+  if (volume && isUnusable(volume)) return undefined;
+  return volume?.status === 'available' || read.sentSteps.length > 0 ? reached : undefined;
+}
+
+async function judge(apis: Apis, goal: Change, server: Server, volume: Volume | undefined, read: Read): Promise<Verdict> {
+  const { nova } = apis;
+  const attaching = goal.kind === 'volumeAttached';
+  if (!volume && (attaching || read.sentSteps.length === 0)) return { next: refuseMissing('Volume', goal.volumeId) };
+  if (server.status === 'UNKNOWN' && !server.volumes) return { next: waitForServer(server) };
+  const novaHas =
+    server.volumes?.some(({ id }) => id === (volume?.id ?? goal.volumeId)) ??
+    (await nova.hasAttachment(server.id, goal.volumeId, read));
+  if (!volume) return { next: novaHas ? waitForAgreement(server, goal.volumeId, 'gone', novaHas, read) : reached };
+
+  const cinderHas = attachmentTo(volume, server.id) !== undefined;
+  const isSettled = volume.status === (volume.attachments.length > 0 ? 'in-use' : 'available');
+  // The next user may take the volume between two polls, so `available` may never be seen.
+  if (isSettled && cinderHas === attaching && (novaHas ?? attaching) === attaching) return { next: reached };
+  const shelved = refuseWhileOffloaded(goal, server, volume, read);
+  if (shelved) return { next: shelved };
+
+  const reserver = volume.status === 'reserved' && novaHas === false && (await reserverOf(apis, volume, server, read));
+  if (reserver && !attaching) return { next: reached };
+  if (reserver) return { next: refuse('Conflict', `Volume ${volume.id} is reserved for ${inWords(reserver)}.`) };
+
+  const verdict = await (attaching ? judgeAttach : judgeDetach)(nova, server, volume, read);
+  const disagree = !isInTransition(volume) && !isUnusable(volume) && (!isSettled || (novaHas ?? cinderHas) !== cinderHas);
+  if (!disagree || verdict.failure || verdict.next.kind === 'refuse') return verdict;
+  const where = cinderHas ? 'with an attachment to it' : 'with no attachment to it';
+  return { next: waitForAgreement(server, volume.id, `${volume.status}, ${where}`, novaHas ?? cinderHas, read) };
+}
+
+/** Another server for which the volume stays reserved: any, unless they can share it, and then only a shelved one. */
+async function reserverOf(apis: Apis, volume: Volume, server: Server, read: Read): Promise<string | undefined> {
+  const holders = await holdersOf(apis, volume, read);
+  if (holders.includes(server.id)) return undefined;
+  if (!volume.multiattach) return holders[0];
+  const others = await Promise.all(holders.filter(isUuid).map((id) => apis.nova.server(id, read)));
+  return others.every((other) => other?.status === 'SHELVED_OFFLOADED' && isResting(other)) ? holders[0] : undefined;
+}
+
+function waitForAgreement(server: Server, volumeId: string, inCinder: string, novaHas: boolean, read: Read): Wait {
+  const wait = waitFor(`Nova and Cinder to agree on volume ${volumeId} and server ${server.id}`);
+  if (!isResting(server)) return wait;
+  const message =
+    `Nova and Cinder disagree: Nova says that server ${server.id} ${novaHas ? 'has' : 'does not have'} volume ` +
+    `${volumeId}, and Cinder that it is ${inCinder}. An admin must correct the record that is wrong.`;
+  return unlessLasting(wait, read.sentSteps.length > 0 ? AFTER_WRITE_MS : BRIEFLY_MS, refuse('Conflict', message));
 }
 
 function refuseWhileOffloaded(goal: Change, server: Server, volume: Volume, read: Read): Refuse | undefined {
   if (server.status !== 'SHELVED_OFFLOADED' || !isResting(server)) return undefined;
-  const entry = server.volumes?.find(({ id }) => id === volume.id);
+  const mapping = server.volumes?.find(({ id }) => id === volume.id);
+  const attached = attachmentTo(volume, server.id) !== undefined;
   const conflict = (why: string): Refuse => refuse('Conflict', `Unshelve server ${server.id} first: ${why}.`);
-  if (entry && volume.status === 'reserved' && read.sentSteps.length === 0) {
+  const isReserved = volume.status === 'reserved' || (volume.multiattach && volume.status === 'in-use' && !attached);
+  if (mapping && isReserved && read.sentSteps.length === 0) {
     return conflict(`volume ${volume.id} stays reserved for it until then`);
   }
-  const wouldBeDeleted = goal.kind === 'volumeDetached' && attachmentTo(volume, server.id) && entry?.goesWithServer;
-  return wouldBeDeleted
+  if (goal.kind === 'volumeAttached') {
+    return volume.multiattach && !mapping ? conflict(`it cannot take multiattach volume ${volume.id}`) : undefined;
+  }
+  return attached && mapping?.deleteOnTermination
     ? conflict(`Nova would delete volume ${volume.id}, which is marked delete-on-termination`)
     : undefined;
 }
@@ -78,8 +127,11 @@ async function judgeAttach(nova: Nova, server: Server, volume: Volume, read: Rea
   if (refusal && !sent) return { next: refusal };
   if (isInTransition(volume)) return { next: waitForVolume(volume) };
   if (isUnusable(volume)) return { next: refuseUnusable(volume, 'attached', read) };
-  const holder = volume.multiattach ? undefined : otherHolder(volume, server.id);
-  if (holder) return { next: refuse('Conflict', `Volume ${volume.id} is attached to ${holder}.`) };
+  const holder = volume.multiattach ? undefined : holderBesides(knownHolders(volume), server.id);
+  if (holder) return { next: refuse('Conflict', `Volume ${volume.id} is attached to ${inWords(holder)}.`) };
+  if (volume.multiattach && (await nova.microversion(read)) < MULTIATTACH_FROM) {
+    return { next: refuse('Conflict', `Volume ${volume.id} is multiattach, which this Nova is too old to attach.`) };
+  }
 
   const underWay = { next: waitFor(`Cinder to show volume ${volume.id} in use on server ${server.id}, as Nova does`) };
   if (server.volumes?.some(({ id }) => id === volume.id)) return underWay;
@@ -89,7 +141,7 @@ async function judgeAttach(nova: Nova, server: Server, volume: Volume, read: Rea
   if (!sent) return { next };
 
   const record = await nova.actionOf(server.id, sent, read);
-  // A failure in the storage backend may leave no record, and no trace in a stamp that counts whole seconds.
+  // A failure in the storage backend may leave no record, and no trace in a revision that counts whole seconds.
   const isPending = record?.message ? false : await nova.hasAttachment(server.id, volume.id, read);
   if (isPending !== false) return isPending ? underWay : { next };
   return {
@@ -125,13 +177,6 @@ async function judgeDetach(nova: Nova, server: Server, volume: Volume, read: Rea
   return { next };
 }
 
-/** Only admins see the root device's name. Nova's own refusal covers a root disk that is not the first. */
-function isRoot(server: Server, volume: Volume): boolean {
-  const device = attachmentTo(volume, server.id)?.device;
-  if (!device || !(server.bootsFromVolume || volume.bootable)) return false;
-  return server.rootDevice ? device === server.rootDevice : FIRST_DISK.test(device);
-}
-
 function serverRefusal(server: Server, action: string, statuses: string[]): Refuse | undefined {
   if (server.locked) return refuseLocked(server);
   return isResting(server) && statuses.includes(server.status) ? refuseInState(server, action) : undefined;
@@ -142,10 +187,6 @@ function refuseUnusable({ id, status }: Volume, past: string, { sentSteps }: Rea
     sentSteps.length > 0 ? 'OperationFailed' : 'Conflict',
     `Volume ${id} cannot be ${past} while it is ${status}.`,
   );
-}
-
-function waitForVolume({ id, status }: Volume): Wait {
-  return waitFor(`volume ${id} to settle from ${status}`);
 }
 
 function waitForServer({ id, state }: Server): Wait {

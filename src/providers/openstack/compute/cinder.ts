@@ -4,31 +4,12 @@ import type { Call, Receipt } from '../../cloud';
 import type { SharedReads } from '../../shared-reads';
 import { errorOf, faultOf, isNotFound } from '../faults';
 import type { Service } from '../service';
-import { sharedCollection } from './collection';
+import { listAll, listIfOffered, sharedCollection } from './collection';
+import { type Volume, volumeRow } from './volume';
 
-const volumeRow = z
-  .object({
-    id: z.string(),
-    status: z.string().min(1),
-    name: z.string().nullish(),
-    updated_at: z.string().nullish(),
-    multiattach: z.boolean().nullish(),
-    bootable: z.union([z.string(), z.boolean()]).nullish(),
-    attachments: z.array(z.object({ server_id: z.string().nullish(), device: z.string().nullish() })),
-  })
-  .transform((row) => ({
-    id: row.id,
-    name: row.name ?? undefined,
-    status: row.status,
-    stamp: `${row.status} ${row.attachments.length} ${row.updated_at ?? ''}`,
-    multiattach: row.multiattach === true,
-    bootable: String(row.bootable) === 'true',
-    attachments: row.attachments.map((entry) => ({ serverId: entry.server_id?.toLowerCase(), device: entry.device })),
-  }));
-
+const attachmentRow = z.object({ volume_id: z.string(), instance: z.string().nullish(), status: z.string().nullish() });
+const snapshotRow = z.object({ id: z.string(), volume_id: z.string(), status: z.string().nullish() });
 const nameList = z.object({ volumes: z.array(z.object({ id: z.string(), name: z.string().nullish() })) });
-
-export type Volume = z.output<typeof volumeRow>;
 
 export class Cinder {
   private readonly volumes: SharedReads<Volume>;
@@ -46,6 +27,23 @@ export class Cinder {
     return this.volumes.read(id, call);
   }
 
+  allVolumes(call: Call): Promise<Volume[]> {
+    return listAll(this.service, { path: ['volumes', 'detail'], row: volumeRow }, call);
+  }
+
+  /** By Cinder's attachment records, which include reservations. Undefined where it does not show them. */
+  async serversWith(volumeId: string, call: Call): Promise<string[] | undefined> {
+    const records = await this.rowsAbout(volumeId, 'attachments', attachmentRow, call);
+    return records?.flatMap(({ instance, status }) =>
+      instance && status !== 'detached' && status !== 'deleted' ? [instance.toLowerCase()] : [],
+    );
+  }
+
+  /** Where Cinder does not show them, its own refusal to delete the volume has to do. */
+  async snapshotsOf(volumeId: string, call: Call): Promise<z.output<typeof snapshotRow>[]> {
+    return (await this.rowsAbout(volumeId, 'snapshots', snapshotRow, call)) ?? [];
+  }
+
   async idOfVolumeNamed(name: string, call: Call): Promise<string | undefined> {
     const reply = await this.service.send({ method: 'GET', path: ['volumes', 'detail'], query: { name } }, call);
     if (reply.status >= 500 || reply.status === 429) throw errorOf(reply);
@@ -59,24 +57,16 @@ export class Cinder {
     // One 400 covers snapshots, groups, migrations and a repeated delete.
     throw reply.status === 400 && reason !== undefined ? reply.refusal('Conflict', reason) : errorOf(reply);
   }
-}
 
-/** The volume stays unusable until somebody mends it or ends its transfer. */
-export function isUnusable({ status }: Volume): boolean {
-  return status.startsWith('error') || status === 'awaiting-transfer';
-}
-
-/** Statuses that we do not know count as passing ones. */
-export function isInTransition(volume: Volume): boolean {
-  return !['available', 'in-use'].includes(volume.status) && !isUnusable(volume);
-}
-
-export function attachmentTo(volume: Volume, serverId: string): Volume['attachments'][number] | undefined {
-  return volume.attachments.find((attachment) => attachment.serverId === serverId.toLowerCase());
-}
-
-/** Who else has the volume, in words. */
-export function otherHolder(volume: Volume, serverId: string): string | undefined {
-  const other = volume.attachments.find((attachment) => attachment.serverId !== serverId.toLowerCase());
-  return other && (other.serverId ? `server ${other.serverId}` : 'a host outside Nova');
+  /** An operator can switch the filter off. `all_tenants` is for an admin, and is ignored for anybody else. */
+  private async rowsAbout<Row extends { volume_id: string }>(
+    volumeId: string,
+    plural: string,
+    row: z.ZodType<Row>,
+    call: Call,
+  ): Promise<Row[] | undefined> {
+    const query = { volume_id: volumeId, all_tenants: 1 };
+    const rows = await listIfOffered(this.service, { path: [plural], query, row }, call);
+    return rows?.filter(({ volume_id }) => volume_id === volumeId);
+  }
 }

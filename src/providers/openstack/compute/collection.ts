@@ -1,7 +1,9 @@
 import { z } from 'zod';
 import type { Call } from '../../cloud';
-import { SharedReads } from '../../shared-reads';
-import { errorOf, isNotFound } from '../faults';
+import type { Reply } from '../../http/reply';
+import type { Query } from '../../http/url';
+import { type Listing, SharedReads } from '../../shared-reads';
+import { errorOf, faultOf, isNotFound } from '../faults';
 import type { Service } from '../service';
 
 const PAGE_SIZE = 1000;
@@ -29,37 +31,84 @@ export function sharedCollection<Row extends { id: string }>(
     return found;
   }
 
-  async function list(
-    ids: string[],
-    maxRows: number,
-    call: Call,
-  ): Promise<{ rows: Map<string, Row>; complete: boolean }> {
+  async function list(ids: string[], maxRows: number, call: Call): Promise<Listing<Row>> {
     const rows = new Map<string, Row>();
     const markers = new Set<string>();
     for (let seen = 0, marker: string | undefined; ;) {
-      const query = { limit: Math.max(1, Math.min(PAGE_SIZE, Math.ceil(maxRows - seen))), marker };
-      const reply = await service.send(
-        { method: 'GET', path: [plural, 'detail'], query, maxBytes: LISTING_MAX_BYTES },
-        call,
-      );
-      if (!reply.ok) throw errorOf(reply);
-      const all = reply.parse(body);
-      const items = page.safeParse(all[plural]).data;
-      if (!items) throw reply.callFailure(`the reply has no list of ${plural}`);
+      const limit = Math.max(1, Math.min(PAGE_SIZE, Math.ceil(maxRows - seen)));
+      const { items, next } = pageIn(await getPage(service, [plural, 'detail'], { limit, marker }, call), plural);
       for (const item of items) {
         // A row that is left out here is read by its ID, so one odd row fails only its own wait.
         const parsed = row.safeParse(item).data;
         if (parsed) rows.set(parsed.id, parsed);
       }
       seen += items.length;
-      // The link only says that there is more. Its URL may name another origin, so we page by marker.
-      const more = links.safeParse(all[`${plural}_links`]).data?.some(({ rel }) => rel === 'next');
-      marker = items.at(-1)?.id;
-      if (!more || marker === undefined || ids.every((id) => rows.has(id))) return { rows, complete: true };
-      if (seen >= maxRows || markers.has(marker)) return { rows, complete: false };
-      markers.add(marker);
+      if (next === undefined || ids.every((id) => rows.has(id))) return { rows, complete: true };
+      if (seen >= maxRows || markers.has(next)) return { rows, complete: false };
+      markers.add((marker = next));
     }
   }
 
   return new SharedReads<Row>({ readOne, list });
+}
+
+/** Every row of every page, or an error. It sends no `limit`, with which Nova would hide that a cell is down. */
+export async function listAll<Row>(service: Service, request: ListRequest<Row>, call: Call): Promise<Row[]> {
+  return readOn(await getPage(service, request.path, request.query, call), service, request, call);
+}
+
+/** Undefined where this version or policy of the API has no such listing. */
+export async function listIfOffered<Row>(service: Service, request: ListRequest<Row>, call: Call): Promise<Row[] | undefined> {
+  const first = await getPage(service, request.path, request.query, call);
+  return first.notOffered ? undefined : readOn(first, service, request, call);
+}
+
+async function readOn<Row>(first: Reply, service: Service, { path, query, row }: ListRequest<Row>, call: Call): Promise<Row[]> {
+  const [plural] = path;
+  const rows = new Map<string, Row>();
+  const markers = new Set<string>();
+  const passed: string[] = [];
+  for (let reply = first, marker: string | undefined; ; reply = await getPage(service, path, { ...query, marker }, call)) {
+    if (marker !== undefined && isMarkerGone(reply, marker)) {
+      // The row before it marks the same place.
+      rows.delete(marker);
+      passed.pop();
+      marker = passed.at(-1);
+      continue;
+    }
+    const { items, next } = pageIn(reply, plural);
+    for (const item of items) {
+      const parsed = row.safeParse(item);
+      if (!parsed.success) throw reply.callFailure(`one of the ${plural} has an unexpected shape`);
+      rows.set(item.id, parsed.data);
+      passed.push(item.id);
+    }
+    if (next === undefined) return [...rows.values()];
+    if (markers.has(next)) throw reply.callFailure(`the pages of ${plural} repeat`);
+    markers.add((marker = next));
+  }
+}
+
+interface ListRequest<Row> {
+  path: [plural: string, ...rest: string[]];
+  query?: Query;
+  row: z.ZodType<Row>;
+}
+
+function getPage(service: Service, path: string[], query: Query | undefined, call: Call): Promise<Reply> {
+  return service.send({ method: 'GET', path, query, maxBytes: LISTING_MAX_BYTES }, call);
+}
+
+function isMarkerGone(reply: Reply, marker: string): boolean {
+  return [400, 404].includes(reply.status) && !!faultOf(reply)?.message.includes(marker);
+}
+
+/** The link only says that there is more. Its URL may name another origin, so `next` is a marker. */
+function pageIn(reply: Reply, plural: string): { items: z.output<typeof page>; next?: string } {
+  if (!reply.ok) throw errorOf(reply);
+  const all = reply.parse(body);
+  const items = page.safeParse(all[plural]).data;
+  if (!items) throw reply.callFailure(`the reply has no list of ${plural}`);
+  const more = links.safeParse(all[`${plural}_links`]).data?.some(({ rel }) => rel === 'next');
+  return { items, next: more ? items.at(-1)?.id : undefined };
 }

@@ -1,19 +1,25 @@
-import type { Planners } from '../../cloud';
+import type { Cloud } from '../../cloud';
+import { refusingWhatLasts } from '../../lasting';
 import type { Service } from '../service';
 import { planAttachment } from './attachment';
 import { Cinder } from './cinder';
+import { listServers, listVolumes } from './listings';
 import { Nova } from './nova';
 import { planServerPower } from './power';
-import { planServerGone, planVolumeGone } from './teardown';
+import { planServerGone } from './teardown';
+import { planVolumeGone, planVolumeObserved } from './volume-deletion';
 
-export function computeGoals(novaService: Service, cinderService: Service): Planners {
-  const nova = new Nova(novaService);
-  const cinder = new Cinder(cinderService);
+export function openCompute(nova: Service, cinder: Service): Required<Pick<Cloud, 'goals' | 'listings'>> {
+  const apis = { nova: new Nova(nova), cinder: new Cinder(cinder) };
   return {
-    serverGone: (goal, read) => planServerGone(nova, cinder, goal, read),
-    volumeGone: (goal, read) => planVolumeGone(cinder, goal, read),
-    volumeAttached: (goal, read) => planAttachment(nova, cinder, goal, read),
-    volumeDetached: (goal, read) => planAttachment(nova, cinder, goal, read),
-    serverPower: (goal, read) => planServerPower(nova, goal, read),
+    goals: {
+      serverGone: (goal, read) => planServerGone(apis, goal, read),
+      volumeGone: refusingWhatLasts((goal, read) => planVolumeGone(apis, goal, read)),
+      volumeObserved: (goal, read) => planVolumeObserved(apis, goal, read),
+      volumeAttached: refusingWhatLasts((goal, read) => planAttachment(apis, goal, read)),
+      volumeDetached: refusingWhatLasts((goal, read) => planAttachment(apis, goal, read)),
+      serverPower: (goal, read) => planServerPower(apis.nova, goal, read),
+    },
+    listings: { server: (call) => listServers(apis, call), volume: (call) => listVolumes(apis, call) },
   };
 }

@@ -2,13 +2,13 @@ import { z } from 'zod';
 import type { Location } from '../../../contract/results';
 import type { ProviderFailure, SentStep } from '../../../model/stored/observation';
 import type { Call, Receipt } from '../../cloud';
-import { AttemptFailure, unlessFailed } from '../../errors';
+import { AttemptFailure, Refusal, unlessFailed } from '../../errors';
 import type { Reply } from '../../http/reply';
 import type { SharedReads } from '../../shared-reads';
 import { errorOf, faultOf, isNotFound } from '../faults';
 import type { Service } from '../service';
-import { sharedCollection } from './collection';
-import { type Server, serverRow } from './server';
+import { listAll, sharedCollection } from './collection';
+import { byVolume, type Server, serverRow } from './server';
 
 const action = z.object({
   action: z.string(),
@@ -30,6 +30,7 @@ export type InstanceAction = z.output<typeof action>;
 
 export class Nova {
   private readonly servers: SharedReads<Server>;
+  private holders?: Promise<Map<string, string[]>>;
 
   constructor(private readonly service: Service) {
     this.servers = sharedCollection(service, 'server', serverRow);
@@ -42,6 +43,25 @@ export class Nova {
   /** Undefined only on Nova's own not-found. */
   server(id: string, call: Call): Promise<Server | undefined> {
     return this.servers.read(id, call);
+  }
+
+  microversion(call: Call): Promise<number> {
+    return this.service.microversion(call);
+  }
+
+  allServers(call: Call): Promise<Server[]> {
+    return listAll(this.service, { path: ['servers', 'detail'], row: serverRow }, call);
+  }
+
+  /** Nova cannot be asked about one volume, so this lists every server. Callers share the listing, and none aborts it. */
+  serversByVolume(): Promise<Map<string, string[]>> {
+    return (this.holders ??= this.allServers({ purpose: 'act' })
+      .catch((error: unknown) => {
+        if (error instanceof Refusal && error.type === 'Unsupported') return [];
+        throw error;
+      })
+      .then(byVolume)
+      .finally(() => (this.holders = undefined)));
   }
 
   async idOfServerNamed(name: string, call: Call): Promise<string | undefined> {
@@ -75,12 +95,12 @@ export class Nova {
   async attachedVolumes(serverId: string, call: Call): Promise<Server['volumes']> {
     const path = ['servers', serverId, 'os-volume_attachments'];
     const reply = await this.service.send({ method: 'GET', path }, call);
-    // A server that has just gone is for the next look to find.
+    // A server that has just gone is for the next observation to find.
     if (reply.notOffered && !isNotFound(reply, serverId)) return undefined;
     if (!reply.ok) throw errorOf(reply);
     return reply.match(attachmentList)?.volumeAttachments.map((entry) => ({
       id: entry.volumeId,
-      goesWithServer: entry.delete_on_termination === true,
+      deleteOnTermination: entry.delete_on_termination ?? undefined,
     }));
   }
 
@@ -106,6 +126,13 @@ export class Nova {
     return attachmentReceiptOf(await this.service.send({ method: 'DELETE', path }, call), volume.multiattach);
   }
 
+  /** Clears the delete-on-termination mark. Before 2.85 this same request would be a swap of volumes. */
+  async keep(serverId: string, volumeId: string, call: Call): Promise<Receipt> {
+    const path = ['servers', serverId, 'os-volume_attachments', volumeId];
+    const json = { volumeAttachment: { volumeId, delete_on_termination: false } };
+    return receiptOf(await this.service.send({ method: 'PUT', path, json }, call));
+  }
+
   private explanation(path: string[], call: Call): Promise<Reply | undefined> {
     return unlessFailed(this.service.send({ method: 'GET', path }, call));
   }
@@ -129,7 +156,7 @@ function receiptOf(reply: Reply): Receipt {
   const reason = faultOf(reply)?.message;
   if (reason !== undefined && reply.status === 409) {
     if (/\bis locked\b/i.test(reason)) throw reply.refusal('Protected', reason);
-    // The next look tells a passing state from a lasting one.
+    // The next observation tells a passing state from a lasting one.
     if (!PERMANENT.test(reason)) throw reply.busy(reason);
   }
   if (reason !== undefined && [403, 413].includes(reply.status) && /quota|maximum|exceed/i.test(reason)) {

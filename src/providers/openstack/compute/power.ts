@@ -13,7 +13,8 @@ const verbs = {
   reboot: { title: 'Reboot', past: 'rebooted', from: ['ACTIVE'], json: { reboot: { type: 'SOFT' } } },
 };
 
-const LOG_STAMP = 'reboot ';
+const OFF = ['SHUTOFF', 'SHELVED', 'SHELVED_OFFLOADED'];
+const LOG_REVISION = 'reboot ';
 
 type Verb = keyof typeof verbs;
 type Verdict = Pick<LiveObservation, 'next' | 'failure'> & { stamp?: string };
@@ -30,7 +31,7 @@ async function judge(nova: Nova, server: Server, { power }: ServerPower, read: R
   const untouched = read.sentSteps.length === 0;
   const isThere =
     power === 'off'
-      ? status === 'SHUTOFF'
+      ? OFF.includes(status)
       : status === 'ACTIVE' && (power === 'on' || !!sentStep(read.sentSteps, 'start'));
   if (server.locked && untouched && !isThere) return { next: refuseLocked(server) };
   if (!isResting(server)) return { next: waitFor(`server ${server.id} to settle from ${server.state}`) };
@@ -54,24 +55,24 @@ async function judgeSwitch(nova: Nova, server: Server, verb: Verb, read: Read): 
 }
 
 /**
- * A reboot can come and go within one tick of `updated`, which also moves for other reasons. So its stamp is the
+ * A reboot can come and go within one tick of `updated`, which also moves for other reasons. So its revision is the
  * latest reboot on record, which moves exactly when one is accepted.
  */
 async function judgeReboot(nova: Nova, server: Server, read: Read): Promise<Verdict> {
   const reboots = (await nova.actions(server.id, read))?.filter(({ action }) => action === 'reboot');
   const sent = sentStep(read.sentSteps, 'reboot');
   const next = stepOf(nova, server, 'reboot');
-  if (!sent) return { stamp: reboots ? logStamp(reboots) : server.stamp, next };
+  if (!sent) return { stamp: reboots ? logRevision(reboots) : server.stamp, next };
 
-  // The log may come and go, and only stamps of one kind can be compared.
-  const byLog = sent.stamp.startsWith(LOG_STAMP);
+  // The log may come and go, and only revisions of one kind can be compared.
+  const byLog = sent.stamp.startsWith(LOG_REVISION);
   if (byLog && !reboots) {
     if (sent.unconfirmed && !sent.seenUnderWay) {
       throw new CallFailure(`Nova's action log, which tells if server ${server.id} was rebooted, cannot be read`);
     }
     return { stamp: sent.stamp, next: sent.outwaited || sent.unconfirmed ? reached : next };
   }
-  const stamp = byLog && reboots ? logStamp(reboots) : server.stamp;
+  const stamp = byLog && reboots ? logRevision(reboots) : server.stamp;
   const ours = reboots?.find((entry) => sent.requestId !== undefined && entry.request_id === sent.requestId);
   if (!ours && !hasLanded(sent, stamp)) return { stamp, next };
   const record = ours ?? (byLog && stamp !== sent.stamp ? reboots?.[0] : undefined);
@@ -79,11 +80,11 @@ async function judgeReboot(nova: Nova, server: Server, read: Read): Promise<Verd
   return { stamp, next: record && predates(server, record) ? waitFor(`server ${server.id} to reboot`) : reached };
 }
 
-function logStamp([latest]: InstanceAction[]): string {
-  return `${LOG_STAMP}${latest?.request_id ?? latest?.start_time ?? 'none'}`;
+function logRevision([latest]: InstanceAction[]): string {
+  return `${LOG_REVISION}${latest?.request_id ?? latest?.start_time ?? 'none'}`;
 }
 
-/** Whether this reading of the server is from before the action began. Actions' times are UTC, with no zone. */
+/** Whether this observation of the server is from before the action began. Actions' times are UTC, with no zone. */
 function predates({ updated }: Server, { start_time }: InstanceAction): boolean {
   return Date.parse(updated ?? '') + SECOND < Date.parse(`${start_time?.replace(/Z$/, '')}Z`);
 }

@@ -1,15 +1,26 @@
 import { z } from 'zod';
 import type { Location } from '../../../contract/results';
-import type { Facts, Refuse } from '../../../model/stored/observation';
+import type { Facts, Identity, Refuse } from '../../../model/stored/observation';
 import type { LiveObservation } from '../../cloud';
 import { refuse } from '../../next';
+import { label, metadataTags, utcTime } from './fields';
+
+/** Nova's own record of a volume. Old microversions do not show the mark. */
+export interface Mapping {
+  id: string;
+  deleteOnTermination?: boolean;
+}
 
 /** Only `id` and `status` are sure: the stub for a server in an unreachable cell has little else. */
 export const serverRow = z
   .object({
     id: z.string(),
     status: z.string().min(1),
-    name: z.string().nullish(),
+    name: label,
+    tags: z.array(z.string()).optional().catch(undefined),
+    metadata: metadataTags,
+    created: utcTime,
+    'OS-EXT-AZ:availability_zone': label,
     updated: z.string().nullish(),
     locked: z.boolean().nullish(),
     locked_reason: z.string().nullish(),
@@ -26,21 +37,27 @@ export const serverRow = z
     const state = task ? `${row.status}/${task}` : row.status;
     return {
       id: row.id,
-      name: row.name ?? undefined,
+      identity: {
+        name: row.name,
+        tags: [...(row.tags ?? []), ...(row.metadata ?? [])],
+        ...(!(row.tags && row.metadata) && { tagsIncomplete: true }),
+        zone: row['OS-EXT-AZ:availability_zone'],
+        createdAt: row.created,
+      } satisfies Identity,
       status: row.status,
       task,
       state,
       updated: row.updated ?? undefined,
-      // `updated` counts whole seconds, so the state is part of the stamp.
+      // `updated` counts whole seconds, so the state is part of the revision.
       stamp: [state, row.updated, row.fault?.created].filter(Boolean).join(' '),
       fault: row.fault?.message ?? undefined,
       locked: row.locked === true,
       lockReason: row.locked_reason ?? undefined,
       bootsFromVolume: row.image === '',
       rootDevice: row['OS-EXT-SRV-ATTR:root_device_name'] ?? undefined,
-      volumes: row['os-extended-volumes:volumes_attached']?.map((volume) => ({
+      volumes: row['os-extended-volumes:volumes_attached']?.map((volume): Mapping => ({
         id: volume.id,
-        goesWithServer: volume.delete_on_termination === true,
+        deleteOnTermination: volume.delete_on_termination ?? undefined,
       })),
     };
   });
@@ -79,9 +96,21 @@ export function isResting(server: Server): boolean {
   return server.task === undefined && RESTING.has(server.status);
 }
 
-export function serverFacts(server: Server, location: Location): Facts {
-  const power = POWER_TASK.test(server.task ?? '') ? 'changing' : (powerByStatus.get(server.status) ?? 'unknown');
-  return { exists: true, id: server.id, name: server.name, location, power };
+export function powerOf(server: Server): Facts['power'] {
+  return POWER_TASK.test(server.task ?? '') ? 'changing' : (powerByStatus.get(server.status) ?? 'unknown');
+}
+
+export function serverFacts(server: Server, location: Location): Facts & { id: string } {
+  return { exists: true, id: server.id, ...server.identity, location, power: powerOf(server) };
+}
+
+/** The IDs of the servers that have each volume. */
+export function byVolume(servers: Server[]): Map<string, string[]> {
+  const holders = new Map<string, string[]>();
+  for (const server of servers) {
+    for (const { id } of server.volumes ?? []) holders.set(id, [...(holders.get(id) ?? []), server.id]);
+  }
+  return holders;
 }
 
 export function observeServer(server: Server, location: Location): Omit<LiveObservation, 'next'> {

@@ -1,61 +1,98 @@
 import { MINUTE } from '../../../contract/duration';
 import { isUuid } from '../../../contract/ids';
-import type { ServerGone, VolumeGone } from '../../../model/stored/goal';
-import { type AttachedVolume, type ProviderFailure, type SentStep, sentStep } from '../../../model/stored/observation';
+import type { ServerGone } from '../../../model/stored/goal';
+import { type ProviderFailure, type SentStep, sentStep } from '../../../model/stored/observation';
 import type { LiveObservation, Read } from '../../cloud';
 import { unlessFailed } from '../../errors';
-import { gone, reached, refuse, step, waitFor } from '../../next';
-import { attachmentTo, type Cinder, isUnusable, otherHolder, type Volume } from './cinder';
+import { gone, noEffects, reached, refuse, step, stopIfRunning, waitFor } from '../../next';
+import type { Apis } from './holders';
 import { failureOf, type Nova } from './nova';
-import { observeServer, refuseLocked, type Server } from './server';
+import { type Mapping, observeServer, powerOf, refuseLocked, type Server } from './server';
+import { attachedVolume, type Details, obstacleAmong, readDoomedVolumes } from './server-volumes';
 
 const DELETING_TASKS = ['deleting', 'soft-deleting'];
 const STUCK_AFTER_MS = 5 * MINUTE;
-const DELETABLE_VOLUME = ['available', 'error', 'error_restoring', 'error_extending', 'error_managing'];
+const CLEARS_MARKS_FROM = 85;
 
-export async function planServerGone(
-  nova: Nova,
-  cinder: Cinder,
-  goal: ServerGone,
-  read: Read,
-): Promise<LiveObservation> {
-  const { serverId, force } = goal;
+type Verdict = Pick<LiveObservation, 'next' | 'failure'>;
+
+export async function planServerGone(apis: Apis, goal: ServerGone, read: Read): Promise<LiveObservation> {
+  const { nova } = apis;
+  const { serverId } = goal;
+  const untouched = read.sentSteps.length === 0;
   const server = await nova.server(serverId, read);
   const location = await nova.location(read);
-  if (!server) {
-    // Nova answers not-found for a name too, and a running server must not be reported as gone.
-    const id = isUuid(serverId) || read.sentSteps.length > 0 ? undefined : await nova.idOfServerNamed(serverId, read);
-    if (id === undefined) return gone(reached, { id: serverId, location });
-    return gone(refuse('InvalidInput', `serverId must be an ID: "${serverId}" is the name of server ${id}.`), {
-      location,
-    });
+  // Nova answers not-found for a name too, and a running server must not be reported as gone.
+  const id = server || isUuid(serverId) || !untouched ? undefined : await nova.idOfServerNamed(serverId, read);
+  if (id !== undefined) {
+    const message = `serverId must be an ID: "${serverId}" is the name of server ${id}.`;
+    return gone(refuse('InvalidInput', message), { location });
   }
 
+  const mappings = server && (await mappingsOf(nova, server, goal, read));
+  const verdict = server ? await judge(nova, server, mappings, goal, read) : { next: reached };
+  const { kind } = verdict.next;
+  const isWatching = read.purpose === 'poll' && kind !== 'step';
+  const doomed =
+    isWatching || (!server && !untouched)
+      ? new Map<string, Details>()
+      : await readDoomedVolumes(apis, goal, mappings ?? [], read);
+  const obstacle = untouched && kind !== 'refuse' ? await obstacleAmong(doomed, apis, goal, read) : undefined;
+  const next = obstacle && (obstacle.kind === 'refuse' || kind === 'step') ? obstacle : verdict.next;
+  if (!server) return gone(next, { id: serverId, location });
+
   const seen = observeServer(server, location);
-  const softDeleted = server.status === 'SOFT_DELETED';
-  seen.facts = { ...seen.facts, softDeleted, volumes: await volumesOf(nova, cinder, server, goal, read) };
-  if (server.status === 'UNKNOWN') return { ...seen, next: waitFor(`Nova to learn the state of server ${serverId}`) };
-  if (server.status === 'DELETED' || (DELETING_TASKS.includes(server.task ?? '') && !isStuckDeleting(server, read))) {
-    return { ...seen, next: waitFor(`Nova to delete server ${serverId}`) };
+  const volumes = mappings?.map((mapping) => attachedVolume(server, mapping, doomed.get(mapping.id)));
+  const facts = { ...seen.facts, softDeleted: server.status === 'SOFT_DELETED', volumes };
+  return { ...seen, ...verdict, facts, next };
+}
+
+async function judge(
+  nova: Nova,
+  server: Server,
+  mappings: Mapping[] | undefined,
+  { serverId, force, deleteVolumes, keepVolumes }: ServerGone,
+  read: Read,
+): Promise<Verdict> {
+  const { status, task } = server;
+  if (status === 'UNKNOWN') return { next: waitFor(`Nova to learn the state of server ${serverId}`) };
+  const marked = keepVolumes ? mappings?.find(({ deleteOnTermination }) => deleteOnTermination !== false) : undefined;
+  if (marked && (status === 'DELETED' || task === 'deleting')) {
+    return { next: refuse('Conflict', `Server ${serverId} is already being deleted, and volume ${marked.id} with it.`) };
   }
-  if (softDeleted && !force) {
-    return { ...seen, next: server.task ? waitFor(`server ${serverId} to finish ${server.task}`) : reached };
+  if (status === 'DELETED' || (DELETING_TASKS.includes(task ?? '') && !isStuckDeleting(server, read))) {
+    return { next: waitFor(`Nova to delete server ${serverId}`) };
   }
-  if (server.locked) return { ...seen, next: refuseLocked(server) };
-  if (goal.deleteVolumes === true && !seen.facts.volumes && read.purpose !== 'poll' && read.sentSteps.length === 0) {
-    const message = `This cloud does not show the volumes of server ${serverId}, so deleteVolumes must list their IDs.`;
-    return { ...seen, next: refuse('Unsupported', message) };
+  const isFarEnough = status === 'SOFT_DELETED' && !force;
+  if (isFarEnough && task) return { next: waitFor(`server ${serverId} to finish ${task}`) };
+  if (!mappings && read.purpose !== 'poll') {
+    const hidden = `This cloud does not show the volumes of server ${serverId}`;
+    if (keepVolumes) return { next: refuse('Unsupported', `${hidden}, so it cannot be made to keep them.`) };
+    if (deleteVolumes === true && read.sentSteps.length === 0 && !isFarEnough) {
+      return { next: refuse('Unsupported', `${hidden}, so deleteVolumes must list their IDs.`) };
+    }
   }
+  if (isFarEnough && !marked) return { next: reached };
+  if (server.locked) return { next: refuseLocked(server) };
+  if (marked) return { next: await keeping(nova, server.id, marked.id, read) };
 
   const name = force ? 'force-delete' : 'delete';
   const summary = `Delete server ${serverId}${force ? ', skipping soft deletion' : ''}`;
   const sent = sentStep(read.sentSteps, name);
-  const failure = sent && (await deletionFailure(nova, server, sent, read));
   return {
-    ...seen,
-    failure,
-    next: step(name, summary, ['stop', 'delete'], (call) => nova.delete(serverId, force, call)),
+    failure: sent && (await deletionFailure(nova, server, sent, read)),
+    next: step(name, summary, [...stopIfRunning(powerOf(server)), 'delete'], (call) => nova.delete(serverId, force, call)),
   };
+}
+
+async function keeping(nova: Nova, serverId: string, volumeId: string, read: Read): Promise<LiveObservation['next']> {
+  const offered = await nova.microversion(read);
+  if (offered < CLEARS_MARKS_FROM) {
+    const why = `that takes Nova's microversion 2.${CLEARS_MARKS_FROM}, and this cloud offers 2.${offered}`;
+    return refuse('Unsupported', `Volume ${volumeId} cannot be kept from going with server ${serverId}: ${why}.`);
+  }
+  const summary = `Clear delete-on-termination of volume ${volumeId} on server ${serverId}`;
+  return step(`keep ${volumeId}`, summary, noEffects, (call) => nova.keep(serverId, volumeId, call));
 }
 
 /** A deletion whose compute host has died goes on only if it is asked for again. Nova ignores a needless repeat. */
@@ -77,61 +114,11 @@ async function deletionFailure(
   return record?.message ? failureOf(sent, what) : undefined;
 }
 
-async function volumesOf(
-  nova: Nova,
-  cinder: Cinder,
-  server: Server,
-  goal: ServerGone,
-  read: Read,
-): Promise<AttachedVolume[] | undefined> {
-  const deletes = goal.deleteVolumes === true || (goal.deleteVolumes !== false && goal.deleteVolumes.length > 0);
-  let { volumes } = server;
-  if (!volumes && read.purpose !== 'poll' && server.status !== 'UNKNOWN') {
-    const listing = nova.attachedVolumes(server.id, read);
-    volumes = await (deletes ? listing : unlessFailed(listing));
-  }
-  const described = volumes?.map(async (attached) => {
-    const volume = deletes ? await cinder.volume(attached.id, read) : undefined;
-    return { ...attached, shared: volume !== undefined && otherHolder(volume, server.id) !== undefined };
-  });
-  return described && Promise.all(described);
-}
-
-export async function planVolumeGone(cinder: Cinder, goal: VolumeGone, read: Read): Promise<LiveObservation> {
-  const volume = await cinder.volume(goal.volumeId, read);
-  const location = await cinder.location(read);
-  if (!volume) {
-    const { volumeId } = goal;
-    const id = isUuid(volumeId) || read.sentSteps.length > 0 ? undefined : await cinder.idOfVolumeNamed(volumeId, read);
-    if (id === undefined) return gone(reached, { id: volumeId, location });
-    const message = `deleteVolumes must list IDs: "${volumeId}" is the name of volume ${id}.`;
-    return gone(refuse('InvalidInput', message), { location });
-  }
-  const facts = { exists: true, id: volume.id, name: volume.name, location };
-  return {
-    state: volume.status,
-    stamp: volume.stamp,
-    facts,
-    next: towardsDeletion(cinder, volume, goal.serverId ?? ''),
-  };
-}
-
-function towardsDeletion(cinder: Cinder, volume: Volume, serverId: string): LiveObservation['next'] {
-  const { id, status } = volume;
-  const holder = otherHolder(volume, serverId);
-  if (holder) return refuse('Conflict', `Volume ${id} cannot be deleted: it is attached to ${holder}.`);
-  if (status === 'deleting') return waitFor(`Cinder to delete volume ${id}`);
-  if (status === 'error_deleting') {
-    return refuse(
-      'OperationFailed',
-      `Cinder failed to delete volume ${id}: it is error_deleting until an admin resets it.`,
-    );
-  }
-  if (attachmentTo(volume, serverId)) return waitFor(`volume ${id}, which is ${status}, to leave server ${serverId}`);
-  if (DELETABLE_VOLUME.includes(status))
-    return step('delete-volume', `Delete volume ${id}`, ['delete'], (call) => cinder.delete(id, call));
-  if (isUnusable(volume)) {
-    return refuse('Conflict', `Volume ${id} cannot be deleted while it is ${status}.`);
-  }
-  return waitFor(`volume ${id} to stop being ${status}`);
+/** Undefined where the cloud does not show them. */
+async function mappingsOf(nova: Nova, server: Server, goal: ServerGone, read: Read): Promise<Mapping[] | undefined> {
+  const { deleteVolumes, keepVolumes } = goal;
+  if (server.volumes || server.status === 'UNKNOWN' || (read.purpose === 'poll' && !keepVolumes)) return server.volumes;
+  const listing = nova.attachedVolumes(server.id, read);
+  const matters = keepVolumes || (Array.isArray(deleteVolumes) ? deleteVolumes.length > 0 : deleteVolumes);
+  return matters ? listing : unlessFailed(listing);
 }

@@ -1,0 +1,37 @@
+import type { Call, Listed } from '../../cloud';
+import { Refusal } from '../../errors';
+import { type Apis, knownHolders, orUnnamed } from './holders';
+import { byVolume, serverFacts } from './server';
+import { attachedVolume } from './server-volumes';
+
+export async function listServers({ nova, cinder }: Apis, call: Call): Promise<Listed[]> {
+  const servers = await nova.allServers(call);
+  const stubs = servers.filter(({ status, identity }) => status === 'UNKNOWN' && identity.name === undefined);
+  if (stubs[0]) {
+    const cause = `the cell of server ${stubs[0].id} does not answer`;
+    throw new Refusal('OperationFailed', `Nova's list of servers is incomplete: ${cause}.`);
+  }
+  const holders = byVolume(servers);
+  const volumes = new Map((holders.size > 0 ? await cinder.allVolumes(call) : []).map((each) => [each.id, each]));
+  const location = await nova.location(call);
+  return servers.map((server) => ({
+    ...serverFacts(server, location),
+    volumes: server.volumes?.map((mapping) => {
+      const volume = volumes.get(mapping.id);
+      // One that is not listed may be another project's, so nothing is known of it.
+      return attachedVolume(server, mapping, volume && { volume, holders: knownHolders(volume, holders.get(volume.id)) });
+    }),
+  }));
+}
+
+export async function listVolumes({ nova, cinder }: Apis, call: Call): Promise<Listed[]> {
+  const [volumes, holders] = await Promise.all([cinder.allVolumes(call), nova.serversByVolume()]);
+  const location = await cinder.location(call);
+  return volumes.map((volume) => ({
+    exists: true,
+    id: volume.id,
+    ...volume.identity,
+    holders: orUnnamed(volume, knownHolders(volume, holders.get(volume.id))),
+    location,
+  }));
+}
