@@ -9,6 +9,7 @@ import { type Query, urlOf } from '../http/url';
 import { type Listing, SharedReads } from '../shared-reads';
 import { isNotFound, type Kind, readError, reasonOf, writeError } from './errors';
 import type { Address } from './ids';
+import { everyPage, PAGE_SIZE, totalOf } from './pages';
 import {
   type LocalLimits,
   type Server,
@@ -16,16 +17,23 @@ import {
   serverTypesSchema,
   type Volume,
   type VolumeApi,
+  volumeListSchemas,
   volumeSchemas,
 } from './resources';
 import type { ScalewaySettings } from './settings';
 
-const PAGE_SIZE = 100;
 const MAX_TYPE_PAGES = 20;
 const MAX_LISTING_BYTES = 16 * 2 ** 20;
 
 const serverReply = z.object({ server: serverSchema }).transform(({ server }) => server);
 const serverList = z.object({ servers: z.array(z.unknown()) });
+const serverRows = z.object({ servers: z.array(serverSchema) }).transform(({ servers }) => servers);
+
+/** A zone to list. One that nobody named may be one that an API does not serve, and then nothing is in it. */
+export interface Zone {
+  name: string;
+  mayBeUnserved: boolean;
+}
 
 export type ServerAction = 'poweron' | 'poweroff' | 'reboot' | 'terminate';
 
@@ -49,7 +57,7 @@ export class ScalewayApi {
   async server({ zone, id }: Address, call: Call): Promise<Server | undefined> {
     const server = await this.readsIn(zone).read(id, call);
     for (const volume of server?.volumes ?? [])
-      this.volumeHomes.set(volume.id, volume.type === 'sbs_volume' ? 'block' : 'instance');
+      this.volumeHomes.set(volume.id, volume.api);
     return server;
   }
 
@@ -71,6 +79,18 @@ export class ScalewayApi {
     }
     if (refusal) throw refusal;
     return undefined;
+  }
+
+  allServers(zone: Zone, call: Call): Promise<Server[]> {
+    const query = { project: this.settings.project, order: 'creation_date_asc', per_page: PAGE_SIZE };
+    return this.list((page) => this.url('instance', zone.name, ['servers'], { ...query, page }), serverRows, zone, call);
+  }
+
+  allVolumes(api: VolumeApi, zone: Zone, call: Call): Promise<Volume[]> {
+    const { project } = this.settings;
+    const query =
+      api === 'block' ? { project_id: project, order_by: 'created_at_asc', page_size: PAGE_SIZE } : { project, per_page: PAGE_SIZE };
+    return this.list((page) => this.url(api, zone.name, ['volumes'], { ...query, page }), volumeListSchemas[api], zone, call);
   }
 
   /** Undefined for a type that Scaleway does not list, or will not or cannot show us now. */
@@ -158,7 +178,7 @@ export class ScalewayApi {
   private async findLimits(zone: string, type: string): Promise<LocalLimits | undefined> {
     try {
       for (let page = 1, seen = 0; page <= MAX_TYPE_PAGES; page++) {
-        // Several looks share this read, so none of their signals aborts it.
+        // Several observations share this read, so none of their signals aborts it.
         const url = this.url('instance', zone, ['products', 'servers'], { page, per_page: PAGE_SIZE });
         const reply = await this.get(url, { purpose: 'act' });
         const types = new Map(Object.entries(reply.parse(serverTypesSchema).servers));
@@ -193,6 +213,11 @@ export class ScalewayApi {
     return reply;
   }
 
+  private list<Row extends { id: string }>(url: (page: number) => URL, rowsIn: z.ZodType<Row[]>, { mayBeUnserved }: Zone, call: Call): Promise<Row[]> {
+    const get = (page: number): Promise<Reply> => this.send({ method: 'GET', url: url(page), maxBytes: MAX_LISTING_BYTES }, call);
+    return everyPage(get, rowsIn, mayBeUnserved);
+  }
+
   private send(request: HttpRequest, call: Call): Promise<Reply> {
     return this.http.send({ ...request, headers: { 'x-auth-token': this.settings.secretKey } }, call);
   }
@@ -200,9 +225,4 @@ export class ScalewayApi {
   private url(api: VolumeApi, zone: string, segments: string[], query?: Query): URL {
     return urlOf(this.settings.apiUrl, [api, 'v1', 'zones', zone, ...segments], query);
   }
-}
-
-function totalOf(reply: Reply): number | undefined {
-  const total = reply.header('x-total-count') ?? '';
-  return /^\d+$/.test(total) ? Number(total) : undefined;
 }

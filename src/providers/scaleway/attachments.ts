@@ -1,15 +1,24 @@
+import { SECOND } from '../../contract/duration';
 import type { VolumeAttached, VolumeDetached } from '../../model/stored/goal';
 import { type Refuse, sentStep, type Wait } from '../../model/stored/observation';
 import type { LiveObservation, Read, PerformableStep } from '../cloud';
+import { unlessLasting } from '../lasting';
 import { reached, refuse, noEffects, step, waitFor } from '../next';
 import type { ScalewayApi } from './api';
 import { type Address, addressOf } from './ids';
-import type { Holder, Server, ServerVolume, Volume } from './resources';
-import { missingServer, readingOf, refuseIfLocked, refuseIfUnstoppable, waitUntilReady } from './server-state';
-import { isLocal, refuseIfVolumeLocked, stampOf } from './volume-state';
+import type { Holder, Server, ServerVolume, Volume, VolumeApi } from './resources';
+import { missingServer, observeServer, refuseIfLocked, refuseIfUnstoppable, waitUntilReady } from './server-state';
+import { brokenAttachment, isLocal, refuseIfVolumeLocked, revisionOf, waitForState } from './volume-state';
 
 const MAX_VOLUMES = 16;
 const GB = 1e9;
+/** The states in which an attached volume is of use to its server. The Instance API calls it `available` then. */
+const USABLE: Record<VolumeApi, string[]> = {
+  block: ['in_use', 'snapshotting', 'resizing', 'updating', 'locked'],
+  instance: ['available', 'snapshotting', 'resizing', 'saving'],
+};
+/** The Block API has taken over a minute to follow a detach, so our own write explains a disagreement for longer. */
+const DISAGREEMENT_MS = { untouched: 20 * SECOND, afterWrite: 120 * SECOND };
 
 /** The server and the volume each tell of an attachment, and they disagree while it changes. */
 interface Pair {
@@ -21,6 +30,7 @@ interface Pair {
   slot?: ServerVolume;
   /** The volume's side. */
   holder?: Holder;
+  hasWritten: boolean;
 }
 
 export async function planAttachment(
@@ -29,36 +39,50 @@ export async function planAttachment(
   read: Read,
 ): Promise<LiveObservation> {
   const address = addressOf(goal.serverId, api.defaultZone);
+  const from = goal.kind === 'volumeAttached' && goal.afterLeaving ? addressOf(goal.afterLeaving, api.defaultZone) : undefined;
   const { zone, id } = addressOf(goal.volumeId, address.zone);
   const [server, volume] = await Promise.all([api.server(address, read), api.volume({ zone, id }, read)]);
   if (!server) return missingServer(address);
-  const reading = readingOf(server, address);
+  const seen = observeServer(server, address);
   const slot = server.volumes.find((candidate) => candidate.id === id);
   if (!volume) {
     const deletedSinceDetach = !slot && sentStep(read.sentSteps, 'detach');
     return {
-      ...reading,
+      ...seen,
       next: deletedSinceDetach ? reached : refuse('NotFound', `Volume ${id} does not exist in zone ${zone}.`),
     };
   }
   const holder = volume.holders.find((candidate) => candidate.id === server.id);
-  const pair: Pair = { address, server, volume, volumeZone: zone, slot, holder };
+  const pair: Pair = {
+    address,
+    server,
+    volume: from && from.id !== server.id ? afterLeaving(volume, from.id) : volume,
+    volumeZone: zone,
+    slot,
+    holder,
+    hasWritten: read.sentSteps.length > 0,
+  };
   return {
-    ...reading,
+    ...seen,
     state: `server ${server.state}, volume ${holder?.status ?? volume.state}`,
-    stamp: stampOf(volume),
+    stamp: revisionOf(volume),
     next: goal.kind === 'volumeAttached' ? await nextToAttach(api, pair) : nextToDetach(api, pair),
   };
 }
 
+function afterLeaving(volume: Volume, serverId: string): Volume {
+  const holders = volume.holders.filter(({ id }) => id !== serverId);
+  const isFreed = volume.state === 'in_use' && holders.length < volume.holders.length;
+  return { ...volume, holders, state: isFreed ? 'available' : volume.state };
+}
+
 async function nextToAttach(api: ScalewayApi, pair: Pair): Promise<LiveObservation['next']> {
   const { address, server, volume, slot, holder } = pair;
-  if (holder?.status === 'error') return brokenAttachment(pair);
-  if (slot && holder?.status === 'attached' && !(volume.api === 'block' && volume.state === 'available'))
-    return reached;
-  const refusal = refuseToAttach(pair);
-  if (refusal) return refusal;
-  if (slot || holder) return waitFor(`the attachment of volume ${volume.id} to server ${server.id} to settle`);
+  const isUsable = USABLE[volume.api].includes(volume.state) && !['attaching', 'hotsyncing'].includes(slot?.state ?? '');
+  if (slot && holder?.status === 'attached' && isUsable) return reached;
+  const obstacle = refuseToAttach(pair) ?? (holder && brokenAttachment(volume, holder));
+  if (obstacle) return obstacle;
+  if (slot || holder) return waitForAgreement(pair, `the attachment of volume ${volume.id} to server ${server.id} to settle`);
   const summary = `Attach volume ${volume.id} to server ${server.id}`;
   return (
     refuseToChange(pair) ??
@@ -70,11 +94,10 @@ async function nextToAttach(api: ScalewayApi, pair: Pair): Promise<LiveObservati
 
 function nextToDetach(api: ScalewayApi, pair: Pair): LiveObservation['next'] {
   const { address, server, volume, slot, holder } = pair;
-  const leaving = waitFor(`volume ${volume.id} to leave server ${server.id}`);
+  const leaving = waitForAgreement(pair, `volume ${volume.id} to leave server ${server.id}`);
   if (!slot) {
-    if (holder && (holder.status === 'error' || volume.state === 'error')) return brokenAttachment(pair);
-    const isUnreleased = volume.state === 'in_use' && volume.holders.length === 0;
-    return holder || isUnreleased ? leaving : reached;
+    if (holder) return brokenAttachment(volume, holder) ?? leaving;
+    return ['in_use', 'hotsyncing'].includes(volume.state) && volume.holders.length === 0 ? leaving : reached;
   }
   if (slot.isRoot) {
     return refuse('Conflict', `Volume ${volume.id} is the root volume of server ${server.id}, and is never detached.`);
@@ -85,6 +108,16 @@ function nextToDetach(api: ScalewayApi, pair: Pair): LiveObservation['next'] {
   if (!['available', 'in_use', 'error'].includes(volume.state)) return waitForState(volume);
   const summary = `Detach volume ${volume.id} from server ${server.id}`;
   return change(pair, 'detach', summary, (call) => api.detach(address, volume, call));
+}
+
+/** A reference that is `attaching` or `detaching` explains any difference between the two sides. */
+function waitForAgreement({ server, volume, slot, holder, hasWritten }: Pair, what: string): Wait {
+  const volumeSaysSo = holder?.status === 'attached' && !(volume.api === 'block' && volume.state === 'available');
+  if (!!slot === volumeSaysSo || (holder && holder.status !== 'attached')) return waitFor(what);
+  const message =
+    `Scaleway's records disagree: server ${server.id} ${slot ? 'lists' : 'does not list'} volume ${volume.id}, ` +
+    `which is ${volume.state} and ${holder ? 'names' : 'does not name'} that server. Ask Scaleway's support to correct it.`;
+  return unlessLasting(waitFor(what), DISAGREEMENT_MS[hasWritten ? 'afterWrite' : 'untouched'], refuse('Conflict', message));
 }
 
 function change(
@@ -122,7 +155,7 @@ function refuseToAttach({ address, server, volume, volumeZone }: Pair): Refuse |
       `Volume ${volume.id} is in project ${volume.project}, but server ${server.id} is in ${server.project}.`,
     );
   }
-  const other = volume.holders.find(({ id, status }) => id !== server.id && status !== 'detaching');
+  const other = volume.holders.find(({ id, status }) => id !== server.id && !['detaching', 'error'].includes(status));
   if (other) return refuse('Conflict', `Volume ${volume.id} belongs to another server, ${other.id}.`);
   if (volume.state === 'error')
     return refuse('OperationFailed', `Volume ${volume.id} is in the state "error" at Scaleway.`);
@@ -150,20 +183,8 @@ async function refuseIfNoRoom(api: ScalewayApi, { address, server, volume }: Pai
   return undefined;
 }
 
-function waitUntilFree(volume: Volume): Wait | undefined {
+function waitUntilFree(volume: Volume): Refuse | Wait | undefined {
   const [holder] = volume.holders;
-  if (holder) return waitFor(`volume ${volume.id} to leave server ${holder.id}`);
+  if (holder) return brokenAttachment(volume, holder) ?? waitFor(`volume ${volume.id} to leave server ${holder.id}`);
   return volume.state === 'available' ? undefined : waitForState(volume);
-}
-
-function waitForState({ id, state }: Volume): Wait {
-  return waitFor(`volume ${id} to leave the state "${state}"`);
-}
-
-/** Scaleway documents no way back from this, so none is guessed at. */
-function brokenAttachment({ server, volume }: Pair): Refuse {
-  return refuse(
-    'OperationFailed',
-    `Scaleway reports an error in the attachment of volume ${volume.id} to server ${server.id}.`,
-  );
 }

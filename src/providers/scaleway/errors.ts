@@ -17,6 +17,8 @@ const errorBody = z.object({
     .array(z.object({ argument_name: words, help_message: words, action: words, resource: words }))
     .optional()
     .catch(undefined),
+  /** The older form of `details`. */
+  fields: z.record(z.string(), z.union([z.string(), z.array(z.string())])).optional().catch(undefined),
 });
 
 type ErrorBody = z.output<typeof errorBody>;
@@ -79,10 +81,11 @@ function describe(body: ErrorBody): string {
     .map((detail) =>
       [detail.argument_name, detail.help_message, detail.action, detail.resource].filter(Boolean).join(' '),
     );
+  const fields = Object.entries(body.fields ?? {}).slice(0, 5).map(([name, problems]) => `${name}: ${[problems].flat().join(', ')}`);
   const subject = [body.resource, body.resource_id, body.current_state && `is ${body.current_state}`]
     .filter(Boolean)
     .join(' ');
-  const extras = [body.help_message, body.reason, body.precondition, subject, ...details].filter(Boolean);
+  const extras = [body.help_message, body.reason, body.precondition, subject, ...details, ...fields].filter(Boolean);
   const summary = body.message ?? body.type.replaceAll('_', ' ');
   return extras.length > 0 ? `${summary} (${extras.join('; ')})` : summary;
 }

@@ -4,6 +4,12 @@ import { Refusal } from '../errors';
 
 const ZONE = /^[a-z]{2}-[a-z]{3}-\d{1,2}$/;
 
+/** Scaleway has no call that lists them. */
+export const ZONES = [
+  ...['fr-par', 'nl-ams', 'pl-waw'].flatMap((region) => [1, 2, 3].map((number) => `${region}-${number}`)),
+  'it-mil-1',
+];
+
 /** Scaleway finds a server or volume only in its own zone. */
 export interface Address {
   zone: string;

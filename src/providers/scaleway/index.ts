@@ -1,12 +1,14 @@
 import type { Goal } from '../../model/stored/goal';
 import type { Cloud } from '../cloud';
+import { refusingWhatLasts } from '../lasting';
 import type { CloudKit, Provider } from '../provider';
 import { ScalewayApi } from './api';
 import { planAttachment } from './attachments';
 import { addressOf } from './ids';
+import { listServers, listVolumes } from './listings';
 import { planPower } from './power';
 import { ambientSettings, declaredSettings, isConfigured, type ScalewaySettings } from './settings';
-import { planServerGone, planVolumeGone } from './teardown';
+import { planServerGone, planVolume } from './teardown';
 
 const NAME = 'scaleway';
 
@@ -27,10 +29,15 @@ function open(settings: ScalewaySettings, kit: CloudKit): Cloud {
     partition: zone,
     goals: {
       serverGone: (goal, read) => planServerGone(api, goal, read),
-      volumeGone: (goal, read) => planVolumeGone(api, goal, read),
-      volumeAttached: (goal, read) => planAttachment(api, goal, read),
-      volumeDetached: (goal, read) => planAttachment(api, goal, read),
+      volumeGone: refusingWhatLasts((goal, read) => planVolume(api, goal, read)),
+      volumeObserved: (goal, read) => planVolume(api, goal, read),
+      volumeAttached: refusingWhatLasts((goal, read) => planAttachment(api, goal, read)),
+      volumeDetached: refusingWhatLasts((goal, read) => planAttachment(api, goal, read)),
       serverPower: (goal, read) => planPower(api, goal, read),
+    },
+    listings: {
+      server: (call, hints) => listServers(api, call, hints.zone),
+      volume: (call, hints) => listVolumes(api, call, hints.zone),
     },
     canonicalId: (id) => addressOf(id, zone).id,
     validate: (goal) => idsIn(goal).forEach((id) => addressOf(id, zone)),

@@ -1,11 +1,11 @@
 import type { PowerRequest, ServerPower } from '../../model/stored/goal';
 import { hasLanded, type ProviderFailure, sentStep, type SentSteps } from '../../model/stored/observation';
 import type { LiveObservation, Read } from '../cloud';
-import { reached, noEffects, step } from '../next';
+import { reached, noEffects, step, stopIfRunning } from '../next';
 import type { ScalewayApi } from './api';
 import { addressOf } from './ids';
 import type { Server } from './resources';
-import { missingServer, powerOf, readingOf, refuseIfLocked, refuseIfUnstoppable, waitUntilReady } from './server-state';
+import { missingServer, powerOf, observeServer, refuseIfLocked, refuseIfUnstoppable, waitUntilReady } from './server-state';
 
 const wording = {
   poweron: { imperative: 'Start', participle: undefined },
@@ -17,18 +17,18 @@ export async function planPower(api: ScalewayApi, goal: ServerPower, read: Read)
   const address = addressOf(goal.serverId, api.defaultZone);
   const server = await api.server(address, read);
   if (!server) return missingServer(address);
-  const reading = readingOf(server, address);
+  const seen = observeServer(server, address);
   const action = actionFor(server, goal.power, read.sentSteps);
-  if (!action) return { ...reading, next: reached };
+  if (!action) return { ...seen, next: reached };
   const { imperative, participle } = wording[action];
   const next =
     refuseIfLocked(server) ??
     (participle === undefined ? undefined : refuseIfUnstoppable(server, participle)) ??
     waitUntilReady(server, action) ??
-    step(action, `${imperative} server ${server.id}`, action === 'poweron' ? noEffects : ['stop'], (call) =>
+    step(action, `${imperative} server ${server.id}`, action === 'poweron' ? noEffects : stopIfRunning(powerOf(server)), (call) =>
       api.act(address, action, call),
     );
-  return { ...reading, failure: failedStart(server, read.sentSteps), next };
+  return { ...seen, failure: failedStart(server, read.sentSteps), next };
 }
 
 function actionFor(server: Server, wanted: PowerRequest, sentSteps: SentSteps): keyof typeof wording | undefined {

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import type { Identity } from '../../model/stored/observation';
 
 const id = z.string().toLowerCase();
 const optionalText = z
@@ -6,13 +7,29 @@ const optionalText = z
   .nullish()
   .transform((text) => text || undefined);
 
-const slot = z.object({ id, volume_type: z.string(), boot: z.boolean().nullish(), size: z.number().nullish() });
+// An odd value is an unknown one, and does not spoil its row.
+const name = z.string().nullable().transform((text) => text ?? '').optional().catch(undefined);
+const tags = z.array(z.string()).optional().catch(undefined);
+const time = z.iso.datetime({ offset: true }).optional().catch(undefined);
+
+const slot = z.object({
+  id,
+  name,
+  tags,
+  creation_date: time,
+  volume_type: z.string(),
+  state: optionalText,
+  boot: z.boolean().nullish(),
+  size: z.number().nullish(),
+});
 
 /** `protected` and `volumes` are required: without them nothing says what a deletion would destroy. */
 export const serverSchema = z
   .object({
     id,
-    name: optionalText,
+    name,
+    tags,
+    creation_date: time,
     project: optionalText,
     commercial_type: optionalText,
     state: z.string().min(1),
@@ -26,7 +43,7 @@ export const serverSchema = z
     const root = Object.values(server.volumes).find(({ boot }) => boot) ?? server.volumes['0'];
     return {
       id: server.id,
-      name: server.name,
+      identity: identityOf(server),
       project: server.project,
       type: server.commercial_type,
       state: server.state,
@@ -36,12 +53,20 @@ export const serverSchema = z
       changedAt: server.modification_date ?? '',
       volumes: Object.values(server.volumes).map((volume) => ({
         id: volume.id,
+        /** A block volume's slot has little but its ID. */
+        identity: volume.name !== undefined && volume.tags ? identityOf(volume) : undefined,
+        api: volume.volume_type === 'sbs_volume' ? ('block' as const) : ('instance' as const),
         type: volume.volume_type,
+        state: volume.state,
         size: volume.size ?? 0,
         isRoot: volume === root,
       })),
     };
   });
+
+function identityOf(row: { name?: string; tags?: string[]; creation_date?: string }): Identity {
+  return { name: row.name, tags: row.tags, createdAt: row.creation_date };
+}
 
 export type Server = z.output<typeof serverSchema>;
 export type ServerVolume = Server['volumes'][number];
@@ -52,7 +77,7 @@ export type VolumeApi = 'instance' | 'block';
 export interface Volume {
   api: VolumeApi;
   id: string;
-  name?: string;
+  identity: Identity;
   project?: string;
   /** As `attach-volume` names it. */
   type: string;
@@ -70,26 +95,35 @@ export interface Holder {
 
 const instanceVolume = z
   .object({
-    volume: z.object({
-      id,
-      name: optionalText,
-      project: optionalText,
-      volume_type: z.string(),
-      state: z.string().min(1),
-      size: z.number(),
-      modification_date: optionalText,
-      server: z.object({ id }).nullable(),
-    }),
+    id,
+    name,
+    tags,
+    creation_date: time,
+    project: optionalText,
+    volume_type: z.string(),
+    state: z.string().min(1),
+    size: z.number(),
+    modification_date: optionalText,
+    server: z.object({ id }).nullable(),
   })
-  .transform(({ volume: { server, volume_type, modification_date, ...volume } }): Volume => {
-    const holders = server ? [{ id: server.id, status: volume.state === 'attaching' ? 'attaching' : 'attached' }] : [];
-    return { ...volume, api: 'instance', type: volume_type, changedAt: modification_date ?? '', holders };
-  });
+  .transform(({ server, state, ...volume }): Volume => ({
+    api: 'instance',
+    id: volume.id,
+    identity: identityOf(volume),
+    project: volume.project,
+    type: volume.volume_type,
+    state,
+    size: volume.size,
+    changedAt: volume.modification_date ?? '',
+    holders: server ? [{ id: server.id, status: ['attaching', 'hotsyncing'].includes(state) ? 'attaching' : 'attached' }] : [],
+  }));
 
 const blockVolume = z
   .object({
     id,
-    name: optionalText,
+    name,
+    tags,
+    created_at: time,
     project_id: optionalText,
     status: z.string().min(1),
     size: z.number().nullish(),
@@ -106,7 +140,7 @@ const blockVolume = z
   .transform((volume): Volume => ({
     api: 'block',
     id: volume.id,
-    name: volume.name,
+    identity: identityOf({ ...volume, creation_date: volume.created_at }),
     project: volume.project_id,
     type: 'sbs_volume',
     state: volume.status,
@@ -118,7 +152,15 @@ const blockVolume = z
       .map(({ product_resource_id, status }) => ({ id: product_resource_id, status })),
   }));
 
-export const volumeSchemas: Record<VolumeApi, z.ZodType<Volume>> = { instance: instanceVolume, block: blockVolume };
+export const volumeSchemas: Record<VolumeApi, z.ZodType<Volume>> = {
+  instance: z.object({ volume: instanceVolume }).transform(({ volume }) => volume),
+  block: blockVolume,
+};
+
+export const volumeListSchemas: Record<VolumeApi, z.ZodType<Volume[]>> = {
+  instance: z.object({ volumes: z.array(instanceVolume) }).transform(({ volumes }) => volumes),
+  block: z.object({ volumes: z.array(blockVolume) }).transform(({ volumes }) => volumes),
+};
 
 const sizeRange = z
   .object({ min_size: z.number().catch(0), max_size: z.number() })

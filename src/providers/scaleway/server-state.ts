@@ -1,9 +1,9 @@
-import type { Facts, Refuse, Wait } from '../../model/stored/observation';
+import type { AttachedVolume, Facts, Identity, Refuse, Wait } from '../../model/stored/observation';
 import type { LiveObservation } from '../cloud';
 import { gone, refuse, waitFor } from '../next';
 import type { ServerAction } from './api';
 import type { Address } from './ids';
-import type { Server } from './resources';
+import type { Server, ServerVolume } from './resources';
 
 const powerByState = new Map<string, Facts['power']>([
   ['running', 'on'],
@@ -17,10 +17,30 @@ export function powerOf(server: Server): Facts['power'] {
   return powerByState.get(server.state) ?? 'unknown';
 }
 
-export function readingOf(server: Server, { zone }: Address): Omit<LiveObservation, 'next'> {
-  const { id, name, project, state, detail, changedAt } = server;
-  const facts: Facts = { exists: true, id, name, location: { project, zone }, power: powerOf(server) };
-  return { state, message: detail, stamp: changedAt, facts };
+export function serverFacts(server: Server, zone: string): Facts & { id: string } {
+  const { id, identity, project } = server;
+  return { exists: true, id, ...identity, zone, location: { project, zone }, power: powerOf(server) };
+}
+
+export function observeServer(server: Server, { zone }: Address): Omit<LiveObservation, 'next'> {
+  return { state: server.state, message: server.detail, stamp: server.changedAt, facts: serverFacts(server, zone) };
+}
+
+export function goesWithServer({ type, isRoot }: ServerVolume): boolean {
+  return type === 'scratch' || (type === 'l_ssd' && isRoot);
+}
+
+/** A Scaleway volume has one server at a time, so none is shared. */
+export function attachedVolume(slot: ServerVolume, zone: string, identity: Identity | undefined): AttachedVolume {
+  const rootDisk = slot.type === 'l_ssd' ? 'local' : 'volume';
+  return {
+    id: slot.id,
+    ...(identity ?? slot.identity),
+    zone,
+    ...(slot.isRoot && { rootDisk }),
+    goesWithServer: goesWithServer(slot),
+    shared: false,
+  };
 }
 
 export function missingServer({ zone, id }: Address): LiveObservation {

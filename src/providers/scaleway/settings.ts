@@ -17,6 +17,8 @@ export interface ScalewaySettings {
   secretKey: string;
   apiUrl: URL;
   zone: string;
+  /** Bounds listings. With none, they cover every project that the key may read. */
+  project?: string;
   insecure: boolean;
 }
 
@@ -29,6 +31,7 @@ const entrySchema = z.strictObject({
   secretKeyEnv: text.optional(),
   secretKeyFile: text.optional(),
   zone: zone.optional(),
+  projectId: text.optional(),
   apiUrl: httpUrl.optional(),
   insecure: bool.optional(),
 });
@@ -50,7 +53,7 @@ export function declaredSettings(settings: CloudSettings, env: Environment): Sca
   const secret = settings.secret('secretKey', env);
   const secretKey = token.optional().safeParse(secret);
   if (!secretKey.success) throw settings.problem(`the secret key ${secretKey.error.issues[0]?.message}`);
-  const own: Layer = { secretKey: secretKey.data, apiUrl: entry.apiUrl, zone: entry.zone, insecure: entry.insecure };
+  const own: Layer = { secretKey: secretKey.data, apiUrl: entry.apiUrl, zone: entry.zone, project: entry.projectId, insecure: entry.insecure };
   if (entry.profile !== undefined) return complete([own, ...fileLayers(env, entry.profile)], env, entry.profile);
   return complete(secret === undefined ? [own, ...ambientLayers(env)] : [own], env);
 }
@@ -69,6 +72,7 @@ function complete(layers: Layer[], env: Environment, profile?: string): Scaleway
     secretKey,
     apiUrl: first('apiUrl') ?? new URL(DEFAULT_API_URL),
     zone: first('zone') ?? DEFAULT_ZONE,
+    project: first('project'),
     insecure: first('insecure') ?? false,
   };
 }
@@ -85,6 +89,7 @@ function ambientLayers(env: Environment): Layer[] {
     secretKey: variable(token, ...SECRET_KEY_VARIABLES),
     apiUrl: variable(httpUrl, 'SCW_API_URL'),
     zone: variable(zone, 'SCW_DEFAULT_ZONE'),
+    project: variable(text, 'SCW_DEFAULT_PROJECT_ID'),
     insecure: variable(bool, 'SCW_INSECURE'),
   };
   return [variables, ...fileLayers(env, variable(text, 'SCW_PROFILE'))];
@@ -109,7 +114,7 @@ function fileLayers(env: Environment, chosen: string | undefined): Layer[] {
   const nodes = profile === 'default' ? [root] : [profiles.at(profile), root];
   return nodes.map((node) => {
     const keys = node.parse(profileSchema);
-    return { secretKey: keys?.secret_key, apiUrl: keys?.api_url, zone: keys?.default_zone, insecure: keys?.insecure };
+    return { secretKey: keys?.secret_key, apiUrl: keys?.api_url, zone: keys?.default_zone, project: keys?.default_project_id, insecure: keys?.insecure };
   });
 }
 
@@ -118,6 +123,7 @@ const profileSchema = z
     secret_key: unlessBlank(token),
     api_url: unlessBlank(httpUrl),
     default_zone: unlessBlank(zone),
+    default_project_id: unlessBlank(text),
     insecure: unlessBlank(bool),
   })
   .partial()

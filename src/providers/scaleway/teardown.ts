@@ -1,34 +1,68 @@
-import type { ServerGone, VolumeGone } from '../../model/stored/goal';
+import type { ServerGone, VolumeGone, VolumeObserved } from '../../model/stored/goal';
+import type { Refuse } from '../../model/stored/observation';
 import type { LiveObservation, Read } from '../cloud';
-import { gone, reached, refuse, step, waitFor } from '../next';
+import { gone, reached, refuse, step, stopIfRunning, waitFor } from '../next';
 import type { ScalewayApi } from './api';
 import { type Address, addressOf } from './ids';
-import type { Server, ServerVolume, Volume } from './resources';
-import { readingOf, refuseIfLocked, waitUntilReady } from './server-state';
-import { refuseIfVolumeLocked, stampOf } from './volume-state';
+import type { Server, Volume } from './resources';
+import { attachedVolume, goesWithServer, observeServer, powerOf, refuseIfLocked, waitUntilReady } from './server-state';
+import { brokenAttachment, refuseIfVolumeLocked, revisionOf, volumeFacts, waitForState } from './volume-state';
 
 export async function planServerGone(api: ScalewayApi, goal: ServerGone, read: Read): Promise<LiveObservation> {
   const address = addressOf(goal.serverId, api.defaultZone);
+  const { zone } = address;
   const server = await api.server(address, read);
-  if (!server) return gone(reached, { id: address.id, location: { zone: address.zone } });
-  const reading = readingOf(server, address);
-  // A Scaleway volume has one server at a time.
-  const volumes = server.volumes.map((volume) => ({
-    id: volume.id,
-    goesWithServer: goesWithServer(volume),
-    shared: false,
-  }));
-  return { ...reading, facts: { ...reading.facts, volumes }, next: nextForServer(api, goal, server, address) };
+  if (!server) return gone(reached, { id: address.id, location: { zone } });
+  const asked = askedFor(goal, server, zone);
+  const next = refuseToKeep(goal, server) ?? nextForServer(api, server, address, asked);
+
+  // A slot describes a local volume, but only the volume itself says whether it can be deleted.
+  const isChecking = read.sentSteps.length === 0;
+  const toRead = [
+    ...asked.filter(({ id }) => isChecking || server.volumes.some((slot) => slot.id === id && !slot.identity)),
+    ...server.volumes.filter((slot) => goesWithServer(slot) && !slot.identity).map(({ id }) => ({ zone, id })),
+  ];
+  const isWatching = read.purpose === 'poll' && next.kind !== 'step';
+  const found = isWatching ? [] : await Promise.all(toRead.map((volume) => api.volume(volume, read)));
+  const doomed = found.filter((volume) => volume !== undefined);
+  const refusal = isChecking ? doomed.map((volume) => refuseToDelete(volume, server.id)).find(Boolean) : undefined;
+
+  const seen = observeServer(server, address);
+  const volumes = server.volumes.map((slot) => attachedVolume(slot, zone, doomed.find(({ id }) => id === slot.id)?.identity));
+  return { ...seen, facts: { ...seen.facts, volumes }, next: next.kind === 'refuse' ? next : (refusal ?? next) };
 }
 
-function nextForServer(api: ScalewayApi, goal: ServerGone, server: Server, address: Address): LiveObservation['next'] {
+function askedFor({ deleteVolumes }: ServerGone, server: Server, zone: string): Address[] {
+  if (Array.isArray(deleteVolumes)) return deleteVolumes.map((text) => addressOf(text, zone));
+  return deleteVolumes ? server.volumes.map(({ id }) => ({ zone, id })) : [];
+}
+
+function refuseToKeep({ keepVolumes }: ServerGone, server: Server): Refuse | undefined {
+  const doomed = keepVolumes ? server.volumes.filter((slot) => slot.type !== 'sbs_volume') : [];
+  const scratch = doomed.find(({ type }) => type === 'scratch');
+  if (scratch) return refuse('Unsupported', `Volume ${scratch.id} is scratch storage, which cannot outlive server ${server.id}.`);
+  const lost = isTerminating(server) && doomed.find((slot) => !goesWithServer(slot));
+  return lost ? refuse('Conflict', `Server ${server.id} is already being terminated, and volume ${lost.id} with it.`) : undefined;
+}
+
+function isTerminating({ state, detail }: Server): boolean {
+  return state === 'stopping' && detail === 'terminating';
+}
+
+function nextForServer(api: ScalewayApi, server: Server, address: Address, asked: Address[]): LiveObservation['next'] {
   const { id } = server;
-  if (server.state === 'stopping' && server.detail === 'terminating')
-    return waitFor(`Scaleway to terminate server ${id}`);
+  if (isTerminating(server)) return waitFor(`Scaleway to terminate server ${id}`);
   if (server.isProtected) return refuse('Protected', `Server ${id} is protected at Scaleway, so it cannot be deleted.`);
   const needsStop = server.state !== 'stopped';
-  if (needsStop && server.volumes.every((volume) => mayBeTerminated(volume, goal, address.zone))) {
-    const terminate = step('terminate', `Terminate server ${id}`, ['stop', 'delete'], (call) =>
+  // Only a Block API volume is known to survive `terminate`. Any other must be one that the caller can lose.
+  const losesNothing = server.volumes.every(
+    (slot) =>
+      slot.type === 'sbs_volume' ||
+      goesWithServer(slot) ||
+      asked.some((volume) => volume.id === slot.id && volume.zone === address.zone),
+  );
+  if (needsStop && losesNothing) {
+    const terminate = step('terminate', `Terminate server ${id}`, [...stopIfRunning(powerOf(server)), 'delete'], (call) =>
       api.act(address, 'terminate', call),
     );
     return refuseIfLocked(server) ?? waitUntilReady(server, 'terminate') ?? terminate;
@@ -39,42 +73,29 @@ function nextForServer(api: ScalewayApi, goal: ServerGone, server: Server, addre
   return refuseIfLocked(server) ?? waitUntilReady(server) ?? remove;
 }
 
-function goesWithServer({ type, isRoot }: ServerVolume): boolean {
-  return type === 'scratch' || (type === 'l_ssd' && isRoot);
-}
-
-/** Only a Block API volume is known to survive `terminate`. Any other must be one that the caller can lose. */
-function mayBeTerminated(volume: ServerVolume, { deleteVolumes }: ServerGone, zone: string): boolean {
-  if (volume.type === 'sbs_volume' || goesWithServer(volume)) return true;
-  if (typeof deleteVolumes === 'boolean') return deleteVolumes;
-  return deleteVolumes
-    .map((text) => addressOf(text, zone))
-    .some((listed) => listed.id === volume.id && listed.zone === zone);
-}
-
-export async function planVolumeGone(api: ScalewayApi, goal: VolumeGone, read: Read): Promise<LiveObservation> {
-  const server = addressOf(goal.serverId ?? goal.volumeId, api.defaultZone);
-  const { zone, id } = addressOf(goal.volumeId, server.zone);
+export async function planVolume(api: ScalewayApi, goal: VolumeGone | VolumeObserved, read: Read): Promise<LiveObservation> {
+  const server = goal.serverId === undefined ? undefined : addressOf(goal.serverId, api.defaultZone);
+  const { zone, id } = addressOf(goal.volumeId, server?.zone ?? api.defaultZone);
   const volume = await api.volume({ zone, id }, read);
   if (!volume) return gone(reached, { id, location: { zone } });
   const remove = step('delete', `Delete volume ${id}`, ['delete'], (call) => api.deleteVolume(zone, volume, call));
   return {
     state: volume.state,
-    stamp: stampOf(volume),
-    facts: { exists: true, id, name: volume.name, location: { project: volume.project, zone } },
-    next: obstacleToDeleting(volume, server.id) ?? remove,
+    stamp: revisionOf(volume),
+    facts: volumeFacts(volume, zone),
+    next: goal.kind === 'volumeObserved' ? reached : (refuseToDelete(volume, server?.id) ?? waitUntilDeletable(volume) ?? remove),
   };
 }
 
-function obstacleToDeleting(volume: Volume, serverId: string): LiveObservation['next'] | undefined {
-  const { id, state, holders } = volume;
-  const other = holders.find((holder) => holder.id !== serverId);
-  if (other) return refuse('Conflict', `Volume ${id} belongs to another server, ${other.id}, so it is not deleted.`);
-  const locked = refuseIfVolumeLocked(volume);
-  if (locked) return locked;
-  if (holders.some(({ status }) => status === 'error' || (status === 'detaching' && state === 'error'))) {
-    return refuse('OperationFailed', `Scaleway reports an error in detaching volume ${id} from server ${serverId}.`);
-  }
-  if (holders.length > 0) return waitFor(`volume ${id} to leave server ${serverId}`);
-  return state === 'available' || state === 'error' ? undefined : waitFor(`volume ${id} to leave the state "${state}"`);
+/** What would still bar the deletion once the volume has left `serverId`. */
+function refuseToDelete(volume: Volume, serverId: string | undefined): Refuse | undefined {
+  const other = volume.holders.find((holder) => holder.id !== serverId);
+  if (!other) return refuseIfVolumeLocked(volume);
+  return refuse('Conflict', `Volume ${volume.id} cannot be deleted: it is attached to server ${other.id}.`);
+}
+
+function waitUntilDeletable(volume: Volume): LiveObservation['next'] | undefined {
+  const [holder] = volume.holders;
+  if (holder) return brokenAttachment(volume, holder) ?? waitFor(`volume ${volume.id} to leave server ${holder.id}`);
+  return ['available', 'error'].includes(volume.state) ? undefined : waitForState(volume);
 }

@@ -3,7 +3,7 @@ import { Behaviour, type BehaviourSpec, type Core } from '../core';
 import { GB, isBlock, SERVICE } from './model';
 import type { Server, ServerOperation, Task, Volume, VolumeOperation, VolumeType } from './model';
 
-type Settable = 'id' | 'name' | 'zone' | 'project' | 'tags' | 'state';
+type Settable = 'id' | 'name' | 'zone' | 'project' | 'tags' | 'state' | 'createdAt';
 
 export interface ServerSpec
   extends
@@ -15,7 +15,7 @@ export interface ServerSpec
 }
 
 export interface VolumeSpec
-  extends Partial<Pick<Volume, Settable | 'type' | 'refuseAttach' | 'hidesDetaching'>>, BehaviourSpec<VolumeOperation> {
+  extends Partial<Pick<Volume, Settable | 'type' | 'refuseAttach' | 'hidesDetaching' | 'errsWhileDetaching'>>, BehaviourSpec<VolumeOperation> {
   sizeGb?: number;
   /** A server's ID. */
   attachedTo?: string;
@@ -69,6 +69,7 @@ export class Inventory {
       reference: holder ? { serverId: holder.id, status: 'attached' } : null,
       refuseAttach: spec.refuseAttach ?? false,
       hidesDetaching: spec.hidesDetaching ?? false,
+      errsWhileDetaching: spec.errsWhileDetaching ?? false,
       lastDetachedAt: null,
       behaviour: this.volumeDefaults.forResource(id, { delay, fail }),
     };
@@ -141,7 +142,7 @@ export class Inventory {
   attach(server: Server, volume: Volume, cause: string): void {
     this.plug(server, volume, cause);
     volume.reference = { serverId: server.id, status: 'attaching' };
-    this.setVolumeState(volume, isBlock(volume) ? 'in_use' : 'attaching', cause);
+    this.setVolumeState(volume, isBlock(volume) ? 'in_use' : volume.type === 'b_ssd' ? 'hotsyncing' : 'attaching', cause);
     volume.cancelTransition = volume.behaviour.run('attach', (failed) => {
       if (failed) {
         this.unplug(server, volume, 'attach failed');
@@ -157,7 +158,8 @@ export class Inventory {
     volume.cancelTransition?.();
     this.unplug(server, volume, cause);
     if (!isBlock(volume)) return this.free(volume, cause);
-    volume.reference = { serverId: server.id, status: volume.hidesDetaching ? 'attached' : 'detaching' };
+    const status = volume.errsWhileDetaching ? 'error' : volume.hidesDetaching ? 'attached' : 'detaching';
+    volume.reference = { serverId: server.id, status };
     volume.cancelTransition = volume.behaviour.run('detach', (failed) => {
       if (failed) this.setVolumeState(volume, 'error', 'detach failed');
       else this.free(volume, cause);
@@ -167,9 +169,9 @@ export class Inventory {
   private common(
     id: string,
     spec: Partial<Pick<Server, Settable>>,
-  ): Pick<Server, Exclude<Settable, 'state'> | 'createdAt' | 'modifiedAt'> {
+  ): Pick<Server, Exclude<Settable, 'state'> | 'modifiedAt'> {
     const { name = `scw-${id.slice(0, 8)}`, zone = this.zone, project = this.project, tags = [] } = spec;
-    return { id, name, zone, project, tags, createdAt: Date.now(), modifiedAt: Date.now() };
+    return { id, name, zone, project, tags, createdAt: spec.createdAt ?? Date.now(), modifiedAt: Date.now() };
   }
 
   private record(resource: string, field: string, from: string | null, to: string | null, cause: string): void {

@@ -17,7 +17,7 @@ export const SERVER_TYPES: Record<string, { cpus: number; ramGb: number; localGb
 /** Open, because the API's own list grows. */
 export type ServerState =
   'running' | 'stopped' | 'stopped in place' | 'starting' | 'stopping' | 'locked' | (string & {});
-export type VolumeType = 'l_ssd' | 'scratch' | 'sbs_volume';
+export type VolumeType = 'l_ssd' | 'scratch' | 'b_ssd' | 'sbs_volume';
 
 /** A failed `start` falls back to `stopped`; a failed `stop` or `terminate` goes back to where it began. */
 export type ServerOperation = 'start' | 'stop' | 'terminate';
@@ -59,11 +59,13 @@ export interface Volume {
   /** A local volume's `state`, or a block volume's `status`. */
   state: string;
   /** The holder as the volume tells it, which lags behind the server's map. */
-  reference: { serverId: string; status: 'attaching' | 'attached' | 'detaching' } | null;
+  reference: { serverId: string; status: 'attaching' | 'attached' | 'detaching' | 'error' } | null;
   /** Looks fine to every read, and is refused only when it is attached. */
   refuseAttach: boolean;
   /** Goes on saying `attached`, not `detaching`, until a detach has ended. */
   hidesDetaching: boolean;
+  /** Its reference says `error`, not `detaching`, until a detach has ended well. */
+  errsWhileDetaching: boolean;
   readonly createdAt: number;
   modifiedAt: number;
   lastDetachedAt: number | null;
@@ -81,4 +83,9 @@ export interface Task {
 
 export function isBlock(volume: Volume): boolean {
   return volume.type === 'sbs_volume';
+}
+
+/** `b_ssd` is the block volume's predecessor, and belongs to the Instance API. */
+export function isHotPluggable(volume: Volume): boolean {
+  return isBlock(volume) || volume.type === 'b_ssd';
 }

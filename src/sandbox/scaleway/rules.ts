@@ -1,6 +1,6 @@
 import { invalidArgument, invalidRequest, preconditionFailed, refusal, transientState } from './errors';
 import type { Inventory } from './inventory';
-import { GB, isBlock, MAX_VOLUMES, SERVER_TYPES, type Server, type Volume } from './model';
+import { GB, isBlock, isHotPluggable, MAX_VOLUMES, SERVER_TYPES, type Server, type Volume } from './model';
 
 const ACTIONS_BY_STATE: Record<string, string[]> = {
   stopped: ['poweron', 'backup'],
@@ -75,7 +75,7 @@ function checkUnprotected(server: Server): void {
 /** Standby does not count as stopped: the server keeps its host, and its local disks with it. */
 export function checkPluggable(server: Server, volume: Volume): void {
   checkSettled(server);
-  if (!isBlock(volume) && server.state !== 'stopped') throw invalidRequest('server should be stopped');
+  if (!isHotPluggable(volume) && server.state !== 'stopped') throw invalidRequest('server should be stopped');
 }
 
 /** `others` are the volumes that the server would hold beside this one. */

@@ -11,7 +11,7 @@ import { productViews, serverView, taskView } from './views';
 
 const INSTANCE = '/instance/v1/zones/:zone';
 
-const volumeType = z.enum(['l_ssd', 'scratch', 'sbs_volume']);
+const volumeType = z.enum(['l_ssd', 'scratch', 'b_ssd', 'sbs_volume']);
 const editable = z.object({ name: z.string(), tags: z.array(z.string()), protected: z.boolean() }).partial();
 const createBody = editable.extend({
   commercial_type: z.enum(Object.keys(SERVER_TYPES)),

@@ -81,7 +81,9 @@ async function judge(apis: Apis, goal: Change, server: Server, volume: Volume | 
 
   const verdict = await (attaching ? judgeAttach : judgeDetach)(nova, server, volume, read);
   const disagree = !isInTransition(volume) && !isUnusable(volume) && (!isSettled || (novaHas ?? cinderHas) !== cinderHas);
-  if (!disagree || verdict.failure || verdict.next.kind === 'refuse') return verdict;
+  // Another server's work puts a shared volume back to `in-use` while our own change goes on.
+  const isUnderWay = volume.multiattach && read.sentSteps.length > 0;
+  if (!disagree || isUnderWay || verdict.failure || verdict.next.kind === 'refuse') return verdict;
   const where = cinderHas ? 'with an attachment to it' : 'with no attachment to it';
   return { next: waitForAgreement(server, volume.id, `${volume.status}, ${where}`, novaHas ?? cinderHas, read) };
 }

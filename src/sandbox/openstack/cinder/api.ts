@@ -25,6 +25,10 @@ const creation = z.object({
   volume: z.object({ size: z.coerce.number().int().positive(), name: z.string().nullish() }),
 });
 
+const resetAction = z.object({
+  'os-reset_status': z.object({ status: z.string(), attach_status: z.string().optional() }),
+});
+
 export class CinderApi {
   constructor(
     private readonly identity: Identity,
@@ -42,6 +46,9 @@ export class CinderApi {
         .on('GET', `${root}/volumes/:id`, (request) => json(200, { volume: detail(this.volumeOf(request)) }))
         .on('POST', `${root}/volumes`, (request) => this.create(request))
         .on('DELETE', `${root}/volumes/:id`, (request) => this.delete(request))
+        .on('POST', `${root}/volumes/:id/action`, (request) => this.reset(request))
+        .on('GET', `${root}/snapshots`, (request) => this.listSnapshots(request))
+        .on('GET', `${root}/attachments`, (request) => this.listAttachments(request))
         .on('DELETE', `${root}/attachments/:attachment`, (request) => this.refuseDetach(request));
     }
     return {
@@ -88,6 +95,41 @@ export class CinderApi {
     return json(200, { volumes: page.rows.map(view), volumes_links: nextLinks(request, page.next) });
   }
 
+  private volumesAskedFor(request: Request): Volume[] {
+    const inProject = listsProject(this.callerOf(request), request);
+    const id = request.query.get('volume_id');
+    const volumes = id === null ? this.volumes.table.all() : [this.volumes.find(id) ?? []].flat();
+    return volumes.filter(({ projectId }) => inProject(projectId));
+  }
+
+  private listSnapshots(request: Request): Reply {
+    const snapshots = this.volumesAskedFor(request)
+      .filter(({ hasSnapshots }) => hasSnapshots)
+      .map(({ id, snapshotId, size }) => ({ id: snapshotId, volume_id: id, name: null, status: 'available', size }));
+    return json(200, { snapshots });
+  }
+
+  private listAttachments(request: Request): Reply {
+    if (negotiate(request, VERSIONS) < 27) throw fault(404, 'The resource could not be found.');
+    const attachments = this.volumesAskedFor(request).flatMap((volume) =>
+      [
+        ...[...volume.reservations].map(([instance, id]) => ({ id, instance, status: 'reserved' })),
+        ...[...volume.attachments].map(([instance, { id }]) => ({ id, instance, status: 'attached' })),
+      ].map((record) => ({ ...record, volume_id: volume.id })),
+    );
+    return json(200, { attachments });
+  }
+
+  private reset(request: Request): Reply {
+    const volume = this.volumeOf(request);
+    const { status, attach_status: attachStatus } = parseBody(resetAction, request.body)['os-reset_status'];
+    if (!this.callerOf(request).admin) {
+      throw fault(403, "Policy doesn't allow volume_extension:volume_admin_actions:reset_status to be performed.");
+    }
+    this.volumes.reset(volume, status, attachStatus === 'detached');
+    return json(202);
+  }
+
   private create(request: Request): Reply {
     const { projectId } = this.callerOf(request);
     const { size, name } = parseBody(creation, request.body).volume;
@@ -109,7 +151,7 @@ export class CinderApi {
     if (force && !this.callerOf(request).admin) {
       throw fault(403, "Policy doesn't allow volume:force_delete to be performed.");
     }
-    const blocked = volume.attachments.size > 0 || (volume.hasSnapshots && !flag('cascade'));
+    const blocked = volume.attachments.size > 0 || volume.groupId !== null || (volume.hasSnapshots && !flag('cascade'));
     if (blocked || !(force || DELETABLE.includes(volume.status))) throw fault(400, NOT_DELETABLE);
     this.volumes.delete(volume);
     return json(202);
@@ -140,12 +182,13 @@ function detail(volume: Volume): object {
     ...summary(volume),
     status: volume.status,
     size: volume.size,
-    availability_zone: 'nova',
+    availability_zone: volume.zone,
     volume_type: '__DEFAULT__',
     bootable: String(volume.bootable),
     encrypted: false,
     multiattach: volume.multiattach,
-    metadata: {},
+    metadata: volume.metadata,
+    group_id: volume.groupId,
     created_at: microseconds(volume.createdAt),
     updated_at: microseconds(volume.updatedAt),
     'os-vol-tenant-attr:tenant_id': volume.projectId,

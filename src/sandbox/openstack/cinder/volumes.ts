@@ -25,7 +25,13 @@ export interface Volume {
   readonly behaviour: Behaviour<VolumeOperation>;
   /** Finished attachments, by server ID. */
   readonly attachments: Map<string, VolumeAttachment>;
-  name: string;
+  /** Attachment records that are not finished, by server ID. The volume's own `attachments` omits them. */
+  readonly reservations: Map<string, string>;
+  readonly snapshotId: string;
+  name: string | null;
+  metadata: Record<string, string>;
+  zone: string;
+  groupId: string | null;
   size: number;
   status: string;
   multiattach: boolean;
@@ -35,7 +41,7 @@ export interface Volume {
 }
 
 export type VolumeSpec = BehaviourSpec<VolumeOperation> &
-  Partial<Pick<Volume, 'id' | 'projectId' | 'name' | 'size' | 'status' | 'multiattach' | 'bootable' | 'hasSnapshots'>>;
+  Partial<Omit<Volume, 'behaviour' | 'attachments' | 'reservations' | 'snapshotId' | 'updatedAt'>>;
 
 export interface CinderOptions extends BehaviourSpec<VolumeOperation> {
   pageSize?: number;
@@ -65,7 +71,12 @@ export class Volumes {
     const volume: Volume = {
       id,
       projectId: spec.projectId ?? projects.demo.id,
-      name: spec.name ?? `volume-${id.slice(0, 8)}`,
+      name: spec.name === undefined ? `volume-${id.slice(0, 8)}` : spec.name,
+      metadata: spec.metadata ?? {},
+      zone: spec.zone ?? 'nova',
+      groupId: spec.groupId ?? null,
+      snapshotId: randomUUID(),
+      reservations: new Map(),
       size: spec.size ?? 1,
       status: spec.status ?? 'available',
       multiattach: spec.multiattach ?? false,
@@ -73,7 +84,7 @@ export class Volumes {
       hasSnapshots: spec.hasSnapshots ?? false,
       attachments: new Map(),
       behaviour: this.defaults.forResource(id, spec),
-      createdAt: Date.now(),
+      createdAt: spec.createdAt ?? Date.now(),
       updatedAt: Date.now(),
     };
     this.table.add(volume);
@@ -101,7 +112,14 @@ export class Volumes {
 
   /** Returns a volume to the status that its attachments imply. */
   settle(volume: Volume, cause: string): void {
-    this.setStatus(volume.id, volume.attachments.size > 0 ? 'in-use' : 'available', cause);
+    const unattached = volume.reservations.size > 0 ? 'reserved' : 'available';
+    this.setStatus(volume.id, volume.attachments.size > 0 ? 'in-use' : unattached, cause);
+  }
+
+  /** An admin's `os-reset_status`, of which Nova hears nothing. `detach` drops Cinder's attachments too. */
+  reset(volume: Volume, status: string, detach = false): void {
+    if (detach) for (const records of [volume.attachments, volume.reservations]) records.clear();
+    this.setStatus(volume.id, status, 'reset');
   }
 
   create(spec: VolumeSpec): Volume {

@@ -107,6 +107,10 @@ export class NovaApi {
         requireState(server, 'restore', ['soft-delete']);
         this.servers.update(server.id, { status: 'ACTIVE', power: 'on' }, 'restore');
         break;
+      case 'shelve':
+        requireState(server, 'shelve', ['active', 'stopped', 'paused', 'suspended']);
+        this.servers.shelve(server.id);
+        break;
       case 'lock':
       case 'unlock':
         this.servers.update(server.id, { locked: action === 'lock' }, action);

@@ -33,6 +33,7 @@ export class AttachmentsApi {
       .on('GET', path, (request) => this.list(request))
       .on('POST', path, (request) => this.attach(request))
       .on('GET', `${path}/:volume`, (request) => this.show(request))
+      .on('PUT', `${path}/:volume`, (request) => this.update(request))
       .on('DELETE', `${path}/:volume`, (request) => this.detach(request));
   }
 
@@ -47,6 +48,20 @@ export class AttachmentsApi {
     const server = this.access.server(request);
     const mapping = mappingOf(server, param(request, 'volume'));
     return json(200, { volumeAttachment: mappingView(server, mapping, this.access.version(request)) });
+  }
+
+  /** Only the mark can be changed here. Without it, this request is an admin's swap of volumes. */
+  private update(request: Request): Reply {
+    const { volumeId, delete_on_termination: mark } = parseBody(attachment, request.body).volumeAttachment;
+    if (mark !== undefined && this.access.version(request) < 85) {
+      throw fault(400, 'Invalid input for field/attribute volumeAttachment. Additional properties are not allowed');
+    }
+    const server = this.access.writableServer(request, true);
+    if (mark === undefined || volumeId !== param(request, 'volume')) {
+      throw fault(403, "Policy doesn't allow os_compute_api:os-volumes-attachments:swap to be performed.");
+    }
+    mappingOf(server, volumeId).deleteOnTermination = mark;
+    return json(202);
   }
 
   private async attach(request: Request): Promise<Reply> {
@@ -65,6 +80,9 @@ export class AttachmentsApi {
     this.refuseSecondAttachment(server, volume);
     if (volume.multiattach && version < 60) {
       throw fault(400, 'Multiattach volumes are only supported starting with compute API version 2.60.');
+    }
+    if (volume.multiattach && server.status === 'SHELVED_OFFLOADED') {
+      throw fault(400, 'Attaching multiattach volumes is not supported for shelved-offloaded instances.');
     }
 
     await this.compute.waitForTurn(server);
@@ -94,7 +112,7 @@ export class AttachmentsApi {
   }
 
   private serversWith(volume: Volume): string[] {
-    if (volume.status === 'available' || volume.attachments.size > 0) return [...volume.attachments.keys()];
+    if (volume.attachments.size > 0) return [...volume.attachments.keys()];
     return this.servers.table.all().flatMap(({ id, mappings }) => (mappings.has(volume.id) ? [id] : []));
   }
 
@@ -104,6 +122,9 @@ export class AttachmentsApi {
     if (mappingOf(server, volume.id).root) throw fault(400, 'Cannot detach a root device volume');
     requireState(server, 'detach_volume', VM_STATES);
     if (server.hostDown) throw fault(409, 'Service is unavailable at this time.');
+    if (server.status === 'SHELVED_OFFLOADED' && volume.status === 'in-use' && !volume.attachments.has(server.id)) {
+      throw fault(400, 'Invalid volume: Volume does not belong to the requested instance.');
+    }
     if (volume.status !== 'in-use') {
       const rule = "Volume status must be 'in-use' and attach_status must be 'attached' to detach.";
       throw fault(

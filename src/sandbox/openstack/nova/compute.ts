@@ -69,11 +69,13 @@ export class Compute {
 
   attach(server: Server, mapping: Mapping, requestId: string): void {
     const { volume } = mapping;
+    volume.reservations.set(server.id, mapping.id);
     this.volumes.setStatus(volume.id, 'reserved', 'attach');
     this.enqueue(server, 'attach_volume', requestId, (done) => {
       const finish = (failed: boolean): void => {
         if (failed || server.gone) {
           server.mappings.delete(volume.id);
+          volume.reservations.delete(server.id);
           this.volumes.settle(volume, 'attach rolled back');
         } else {
           this.servers.completeAttachment(server, mapping, 'attach');

@@ -32,16 +32,17 @@ export function listServers(
 
   const inProject = listsProject(caller, request);
   const selected = selection(query);
-  const showsStubs = version >= 69 && query.size === 0;
+  const isListed = (server: Server): boolean => inProject(server.projectId) && selected(server);
+  const stubs = version >= 69 && query.size === 0 ? servers.table.all().filter((each) => each.cellDown && isListed(each)) : [];
   const page = servers.table.page({
     marker,
     limit: pageLimit(request, servers.pageSize),
     newestFirst: query.get('sort_dir') !== 'asc',
-    where: (server) => inProject(server.projectId) && (showsStubs || !server.cellDown) && selected(server),
+    where: (server) => !server.cellDown && isListed(server),
   });
   if (!page) throw fault(400, `marker [${marker}] not found`);
   return json(200, {
-    servers: page.rows.map((server) => (server.cellDown ? downCellView(server) : view(server, version))),
+    servers: [...stubs.map(downCellView), ...page.rows.map((server) => view(server, version))],
     servers_links: nextLinks(request, page.next),
   });
 }

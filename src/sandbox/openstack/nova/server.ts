@@ -37,6 +37,10 @@ export interface ServerState {
   taskState: string | null;
   power: 'on' | 'off';
   locked: boolean;
+  name: string;
+  tags: string[];
+  metadata: Record<string, string>;
+  zone: string;
   fault: { message: string; at: number } | undefined;
   /** Missing from lists, and an `UNKNOWN` stub when read. */
   cellDown: boolean;
@@ -48,7 +52,6 @@ export interface ServerState {
 
 export interface Server extends ServerState {
   readonly id: string;
-  readonly name: string;
   readonly projectId: string;
   readonly createdAt: number;
   readonly behaviour: Behaviour<ServerOperation>;
@@ -70,7 +73,7 @@ export interface MappingSpec {
 
 export interface ServerSpec extends Partial<ServerState>, BehaviourSpec<ServerOperation> {
   id?: string;
-  name?: string;
+  createdAt?: number;
   projectId?: string;
   /** New volumes, already attached. */
   volumes?: (VolumeSpec & MappingSpec)[];

@@ -52,10 +52,13 @@ export class Servers {
     const server: Server = {
       id,
       name: spec.name ?? `server-${id.slice(0, 8)}`,
+      tags: spec.tags ?? [],
+      metadata: spec.metadata ?? {},
+      zone: spec.zone ?? 'nova',
       projectId: spec.projectId ?? projects.demo.id,
       status,
       taskState: spec.taskState ?? null,
-      power: spec.power ?? (['SHUTOFF', 'BUILD', 'SOFT_DELETED', 'SHELVED_OFFLOADED'].includes(status) ? 'off' : 'on'),
+      power: spec.power ?? (['SHUTOFF', 'BUILD', 'SOFT_DELETED', 'SHELVED', 'SHELVED_OFFLOADED'].includes(status) ? 'off' : 'on'),
       locked: spec.locked ?? false,
       fault:
         spec.fault ??
@@ -69,7 +72,7 @@ export class Servers {
       jobs: [],
       launched: status !== 'BUILD',
       gone: false,
-      createdAt: Date.now(),
+      createdAt: spec.createdAt ?? Date.now(),
       updatedAt: Date.now(),
     };
     this.table.add(server);
@@ -108,6 +111,17 @@ export class Servers {
     this.completeAttachment(server, this.map(server, this.volumes.volume(volumeId), spec), 'added');
   }
 
+  /** Shelves and offloads a server at once. Its volumes stay reserved for it. */
+  shelve(id: string, cause = 'shelve'): void {
+    const server = this.server(id);
+    for (const mapping of server.mappings.values()) {
+      this.endAttachment(server, mapping.volume, cause);
+      mapping.volume.reservations.set(server.id, mapping.id);
+      this.volumes.settle(mapping.volume, cause);
+    }
+    this.update(id, { status: 'SHELVED_OFFLOADED', power: 'off', zone: '' }, cause);
+  }
+
   /** Makes a server vanish at once, as if someone else had deleted it. */
   remove(id: string, cause = 'removed'): void {
     const server = this.find(id);
@@ -123,7 +137,7 @@ export class Servers {
       if (volume.status === 'detaching' && volume.behaviour.takeFailure('disconnect')) continue;
       this.endAttachment(server, volume, cause);
       this.volumes.settle(volume, cause);
-      const deletable = volume.attachments.size === 0 && !volume.hasSnapshots;
+      const deletable = volume.status === 'available' && !volume.hasSnapshots && volume.groupId === null;
       if (deleteOnTermination && deletable) this.volumes.delete(volume, 'delete-on-termination');
     }
     server.mappings.clear();
@@ -137,12 +151,14 @@ export class Servers {
   }
 
   completeAttachment(server: Server, { id, volume, device }: Mapping, cause: string): void {
+    volume.reservations.delete(server.id);
     volume.attachments.set(server.id, { id, device, attachedAt: Date.now() });
     this.volumes.settle(volume, cause);
     this.record(server, 'volume', null, volume.id, cause);
   }
 
   endAttachment(server: Server, volume: Volume, cause: string): void {
+    volume.reservations.delete(server.id);
     if (volume.attachments.delete(server.id)) this.record(server, 'volume', volume.id, null, cause);
   }
 
