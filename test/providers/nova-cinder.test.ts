@@ -110,7 +110,7 @@ describe('deleting a server', () => {
     const [id, volumeId] = withVolume({ multiattach: true, deleteOnTermination: true });
     os.nova.attach(server(), volumeId);
     const { facts } = await observe(cloud, terminate(id, { deleteVolumes: true }));
-    expect(facts.volumes).toEqual([{ id: volumeId, goesWithServer: true, shared: true }]);
+    expect(facts.volumes).toMatchObject([{ id: volumeId, goesWithServer: true, shared: true }]);
     expect(await next(destroy(id, volumeId))).toMatchObject({ type: 'Conflict' });
   });
 
@@ -180,7 +180,7 @@ describe('attaching and detaching', () => {
     expect(await next(attach(randomUUID(), free))).toMatchObject({ type: 'NotFound' });
   });
 
-  test.each(['reserved', 'detaching', 'novel'])(
+  test.each(['attaching', 'detaching', 'novel'])(
     'waits by name for a volume that is %s, asking only Cinder',
     async (status) => {
       const reading = await observe(cloud, detach(server(), os.cinder.addVolume({ status }).id), [], 'poll');

@@ -5,7 +5,7 @@ import type { CloudKit } from '../provider';
 import type { Access } from './access';
 import { ApiService } from './api-service';
 import { type Api, cinderApi, ironicApi, novaApi } from './apis';
-import { computeGoals } from './compute';
+import { openCompute } from './compute';
 import { validateComputeGoal } from './compute/validate';
 import { errorOf } from './faults';
 import { directIdentity, Keystone } from './identity';
@@ -17,12 +17,13 @@ export function openCloud({ auth, tls, routes, scope, partition }: Access, kit: 
   const identity = auth.kind === 'keystone' ? new Keystone(auth, http('Keystone')) : directIdentity(auth);
   const connect = (api: Api): Service => new ApiService(api, routes[api.name], identity, http(api.name));
   const [nova, cinder, ironic] = [connect(novaApi), connect(cinderApi), connect(ironicApi)];
+  const compute = openCompute(nova, cinder);
   return {
     provider: 'openstack',
     scope,
     partition,
-    goals: { ...computeGoals(nova, cinder), ...ironicGoals(ironic, kit.secrets) },
-    listings: { host: ironicListing(ironic) },
+    goals: { ...compute.goals, ...ironicGoals(ironic, kit.secrets) },
+    listings: { ...compute.listings, host: ironicListing(ironic) },
     validate: (goal) => {
       validateComputeGoal(goal);
       validateIronicGoal(goal);

@@ -56,8 +56,7 @@ export class ScalewayApi {
 
   async server({ zone, id }: Address, call: Call): Promise<Server | undefined> {
     const server = await this.readsIn(zone).read(id, call);
-    for (const volume of server?.volumes ?? [])
-      this.volumeHomes.set(volume.id, volume.api);
+    for (const volume of server?.volumes ?? []) this.volumeHomes.set(volume.id, volume.api);
     return server;
   }
 
@@ -83,14 +82,26 @@ export class ScalewayApi {
 
   allServers(zone: Zone, call: Call): Promise<Server[]> {
     const query = { project: this.settings.project, order: 'creation_date_asc', per_page: PAGE_SIZE };
-    return this.list((page) => this.url('instance', zone.name, ['servers'], { ...query, page }), serverRows, zone, call);
+    return this.list(
+      (page) => this.url('instance', zone.name, ['servers'], { ...query, page }),
+      serverRows,
+      zone,
+      call,
+    );
   }
 
   allVolumes(api: VolumeApi, zone: Zone, call: Call): Promise<Volume[]> {
     const { project } = this.settings;
     const query =
-      api === 'block' ? { project_id: project, order_by: 'created_at_asc', page_size: PAGE_SIZE } : { project, per_page: PAGE_SIZE };
-    return this.list((page) => this.url(api, zone.name, ['volumes'], { ...query, page }), volumeListSchemas[api], zone, call);
+      api === 'block'
+        ? { project_id: project, order_by: 'created_at_asc', page_size: PAGE_SIZE }
+        : { project, per_page: PAGE_SIZE };
+    return this.list(
+      (page) => this.url(api, zone.name, ['volumes'], { ...query, page }),
+      volumeListSchemas[api],
+      zone,
+      call,
+    );
   }
 
   /** Undefined for a type that Scaleway does not list, or will not or cannot show us now. */
@@ -213,8 +224,14 @@ export class ScalewayApi {
     return reply;
   }
 
-  private list<Row extends { id: string }>(url: (page: number) => URL, rowsIn: z.ZodType<Row[]>, { mayBeUnserved }: Zone, call: Call): Promise<Row[]> {
-    const get = (page: number): Promise<Reply> => this.send({ method: 'GET', url: url(page), maxBytes: MAX_LISTING_BYTES }, call);
+  private list<Row extends { id: string }>(
+    url: (page: number) => URL,
+    rowsIn: z.ZodType<Row[]>,
+    { mayBeUnserved }: Zone,
+    call: Call,
+  ): Promise<Row[]> {
+    const get = (page: number): Promise<Reply> =>
+      this.send({ method: 'GET', url: url(page), maxBytes: MAX_LISTING_BYTES }, call);
     return everyPage(get, rowsIn, mayBeUnserved);
   }
 

@@ -39,7 +39,8 @@ export async function planAttachment(
   read: Read,
 ): Promise<LiveObservation> {
   const address = addressOf(goal.serverId, api.defaultZone);
-  const from = goal.kind === 'volumeAttached' && goal.afterLeaving ? addressOf(goal.afterLeaving, api.defaultZone) : undefined;
+  const from =
+    goal.kind === 'volumeAttached' && goal.afterLeaving ? addressOf(goal.afterLeaving, api.defaultZone) : undefined;
   const { zone, id } = addressOf(goal.volumeId, address.zone);
   const [server, volume] = await Promise.all([api.server(address, read), api.volume({ zone, id }, read)]);
   if (!server) return missingServer(address);
@@ -78,11 +79,13 @@ function afterLeaving(volume: Volume, serverId: string): Volume {
 
 async function nextToAttach(api: ScalewayApi, pair: Pair): Promise<LiveObservation['next']> {
   const { address, server, volume, slot, holder } = pair;
-  const isUsable = USABLE[volume.api].includes(volume.state) && !['attaching', 'hotsyncing'].includes(slot?.state ?? '');
+  const isUsable =
+    USABLE[volume.api].includes(volume.state) && !['attaching', 'hotsyncing'].includes(slot?.state ?? '');
   if (slot && holder?.status === 'attached' && isUsable) return reached;
   const obstacle = refuseToAttach(pair) ?? (holder && brokenAttachment(volume, holder));
   if (obstacle) return obstacle;
-  if (slot || holder) return waitForAgreement(pair, `the attachment of volume ${volume.id} to server ${server.id} to settle`);
+  if (slot || holder)
+    return waitForAgreement(pair, `the attachment of volume ${volume.id} to server ${server.id} to settle`);
   const summary = `Attach volume ${volume.id} to server ${server.id}`;
   return (
     refuseToChange(pair) ??
@@ -117,7 +120,11 @@ function waitForAgreement({ server, volume, slot, holder, hasWritten }: Pair, wh
   const message =
     `Scaleway's records disagree: server ${server.id} ${slot ? 'lists' : 'does not list'} volume ${volume.id}, ` +
     `which is ${volume.state} and ${holder ? 'names' : 'does not name'} that server. Ask Scaleway's support to correct it.`;
-  return unlessLasting(waitFor(what), DISAGREEMENT_MS[hasWritten ? 'afterWrite' : 'untouched'], refuse('Conflict', message));
+  return unlessLasting(
+    waitFor(what),
+    DISAGREEMENT_MS[hasWritten ? 'afterWrite' : 'untouched'],
+    refuse('Conflict', message),
+  );
 }
 
 function change(

@@ -18,7 +18,10 @@ const errorBody = z.object({
     .optional()
     .catch(undefined),
   /** The older form of `details`. */
-  fields: z.record(z.string(), z.union([z.string(), z.array(z.string())])).optional().catch(undefined),
+  fields: z
+    .record(z.string(), z.union([z.string(), z.array(z.string())]))
+    .optional()
+    .catch(undefined),
 });
 
 type ErrorBody = z.output<typeof errorBody>;
@@ -81,7 +84,9 @@ function describe(body: ErrorBody): string {
     .map((detail) =>
       [detail.argument_name, detail.help_message, detail.action, detail.resource].filter(Boolean).join(' '),
     );
-  const fields = Object.entries(body.fields ?? {}).slice(0, 5).map(([name, problems]) => `${name}: ${[problems].flat().join(', ')}`);
+  const fields = Object.entries(body.fields ?? {})
+    .slice(0, 5)
+    .map(([name, problems]) => `${name}: ${[problems].flat().join(', ')}`);
   const subject = [body.resource, body.resource_id, body.current_state && `is ${body.current_state}`]
     .filter(Boolean)
     .join(' ');

@@ -5,7 +5,14 @@ import { reached, noEffects, step, stopIfRunning } from '../next';
 import type { ScalewayApi } from './api';
 import { addressOf } from './ids';
 import type { Server } from './resources';
-import { missingServer, powerOf, observeServer, refuseIfLocked, refuseIfUnstoppable, waitUntilReady } from './server-state';
+import {
+  missingServer,
+  powerOf,
+  observeServer,
+  refuseIfLocked,
+  refuseIfUnstoppable,
+  waitUntilReady,
+} from './server-state';
 
 const wording = {
   poweron: { imperative: 'Start', participle: undefined },
@@ -25,8 +32,11 @@ export async function planPower(api: ScalewayApi, goal: ServerPower, read: Read)
     refuseIfLocked(server) ??
     (participle === undefined ? undefined : refuseIfUnstoppable(server, participle)) ??
     waitUntilReady(server, action) ??
-    step(action, `${imperative} server ${server.id}`, action === 'poweron' ? noEffects : stopIfRunning(powerOf(server)), (call) =>
-      api.act(address, action, call),
+    step(
+      action,
+      `${imperative} server ${server.id}`,
+      action === 'poweron' ? noEffects : stopIfRunning(powerOf(server)),
+      (call) => api.act(address, action, call),
     );
   return { ...seen, failure: failedStart(server, read.sentSteps), next };
 }

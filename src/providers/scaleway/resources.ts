@@ -8,7 +8,12 @@ const optionalText = z
   .transform((text) => text || undefined);
 
 // An odd value is an unknown one, and does not spoil its row.
-const name = z.string().nullable().transform((text) => text ?? '').optional().catch(undefined);
+const name = z
+  .string()
+  .nullable()
+  .transform((text) => text ?? '')
+  .optional()
+  .catch(undefined);
 const tags = z.array(z.string()).optional().catch(undefined);
 const time = z.iso.datetime({ offset: true }).optional().catch(undefined);
 
@@ -115,7 +120,9 @@ const instanceVolume = z
     state,
     size: volume.size,
     changedAt: volume.modification_date ?? '',
-    holders: server ? [{ id: server.id, status: ['attaching', 'hotsyncing'].includes(state) ? 'attaching' : 'attached' }] : [],
+    holders: server
+      ? [{ id: server.id, status: ['attaching', 'hotsyncing'].includes(state) ? 'attaching' : 'attached' }]
+      : [],
   }));
 
 const blockVolume = z

@@ -53,7 +53,13 @@ export function declaredSettings(settings: CloudSettings, env: Environment): Sca
   const secret = settings.secret('secretKey', env);
   const secretKey = token.optional().safeParse(secret);
   if (!secretKey.success) throw settings.problem(`the secret key ${secretKey.error.issues[0]?.message}`);
-  const own: Layer = { secretKey: secretKey.data, apiUrl: entry.apiUrl, zone: entry.zone, project: entry.projectId, insecure: entry.insecure };
+  const own: Layer = {
+    secretKey: secretKey.data,
+    apiUrl: entry.apiUrl,
+    zone: entry.zone,
+    project: entry.projectId,
+    insecure: entry.insecure,
+  };
   if (entry.profile !== undefined) return complete([own, ...fileLayers(env, entry.profile)], env, entry.profile);
   return complete(secret === undefined ? [own, ...ambientLayers(env)] : [own], env);
 }
@@ -114,7 +120,13 @@ function fileLayers(env: Environment, chosen: string | undefined): Layer[] {
   const nodes = profile === 'default' ? [root] : [profiles.at(profile), root];
   return nodes.map((node) => {
     const keys = node.parse(profileSchema);
-    return { secretKey: keys?.secret_key, apiUrl: keys?.api_url, zone: keys?.default_zone, project: keys?.default_project_id, insecure: keys?.insecure };
+    return {
+      secretKey: keys?.secret_key,
+      apiUrl: keys?.api_url,
+      zone: keys?.default_zone,
+      project: keys?.default_project_id,
+      insecure: keys?.insecure,
+    };
   });
 }
 

@@ -28,7 +28,9 @@ export async function planServerGone(api: ScalewayApi, goal: ServerGone, read: R
   const refusal = isChecking ? doomed.map((volume) => refuseToDelete(volume, server.id)).find(Boolean) : undefined;
 
   const seen = observeServer(server, address);
-  const volumes = server.volumes.map((slot) => attachedVolume(slot, zone, doomed.find(({ id }) => id === slot.id)?.identity));
+  const volumes = server.volumes.map((slot) =>
+    attachedVolume(slot, zone, doomed.find(({ id }) => id === slot.id)?.identity),
+  );
   return { ...seen, facts: { ...seen.facts, volumes }, next: next.kind === 'refuse' ? next : (refusal ?? next) };
 }
 
@@ -40,9 +42,12 @@ function askedFor({ deleteVolumes }: ServerGone, server: Server, zone: string): 
 function refuseToKeep({ keepVolumes }: ServerGone, server: Server): Refuse | undefined {
   const doomed = keepVolumes ? server.volumes.filter((slot) => slot.type !== 'sbs_volume') : [];
   const scratch = doomed.find(({ type }) => type === 'scratch');
-  if (scratch) return refuse('Unsupported', `Volume ${scratch.id} is scratch storage, which cannot outlive server ${server.id}.`);
+  if (scratch)
+    return refuse('Unsupported', `Volume ${scratch.id} is scratch storage, which cannot outlive server ${server.id}.`);
   const lost = isTerminating(server) && doomed.find((slot) => !goesWithServer(slot));
-  return lost ? refuse('Conflict', `Server ${server.id} is already being terminated, and volume ${lost.id} with it.`) : undefined;
+  return lost
+    ? refuse('Conflict', `Server ${server.id} is already being terminated, and volume ${lost.id} with it.`)
+    : undefined;
 }
 
 function isTerminating({ state, detail }: Server): boolean {
@@ -62,8 +67,11 @@ function nextForServer(api: ScalewayApi, server: Server, address: Address, asked
       asked.some((volume) => volume.id === slot.id && volume.zone === address.zone),
   );
   if (needsStop && losesNothing) {
-    const terminate = step('terminate', `Terminate server ${id}`, [...stopIfRunning(powerOf(server)), 'delete'], (call) =>
-      api.act(address, 'terminate', call),
+    const terminate = step(
+      'terminate',
+      `Terminate server ${id}`,
+      [...stopIfRunning(powerOf(server)), 'delete'],
+      (call) => api.act(address, 'terminate', call),
     );
     return refuseIfLocked(server) ?? waitUntilReady(server, 'terminate') ?? terminate;
   }
@@ -73,7 +81,11 @@ function nextForServer(api: ScalewayApi, server: Server, address: Address, asked
   return refuseIfLocked(server) ?? waitUntilReady(server) ?? remove;
 }
 
-export async function planVolume(api: ScalewayApi, goal: VolumeGone | VolumeObserved, read: Read): Promise<LiveObservation> {
+export async function planVolume(
+  api: ScalewayApi,
+  goal: VolumeGone | VolumeObserved,
+  read: Read,
+): Promise<LiveObservation> {
   const server = goal.serverId === undefined ? undefined : addressOf(goal.serverId, api.defaultZone);
   const { zone, id } = addressOf(goal.volumeId, server?.zone ?? api.defaultZone);
   const volume = await api.volume({ zone, id }, read);
@@ -83,7 +95,10 @@ export async function planVolume(api: ScalewayApi, goal: VolumeGone | VolumeObse
     state: volume.state,
     stamp: revisionOf(volume),
     facts: volumeFacts(volume, zone),
-    next: goal.kind === 'volumeObserved' ? reached : (refuseToDelete(volume, server?.id) ?? waitUntilDeletable(volume) ?? remove),
+    next:
+      goal.kind === 'volumeObserved'
+        ? reached
+        : (refuseToDelete(volume, server?.id) ?? waitUntilDeletable(volume) ?? remove),
   };
 }
 

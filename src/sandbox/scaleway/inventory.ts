@@ -15,7 +15,9 @@ export interface ServerSpec
 }
 
 export interface VolumeSpec
-  extends Partial<Pick<Volume, Settable | 'type' | 'refuseAttach' | 'hidesDetaching' | 'errsWhileDetaching'>>, BehaviourSpec<VolumeOperation> {
+  extends
+    Partial<Pick<Volume, Settable | 'type' | 'refuseAttach' | 'hidesDetaching' | 'errsWhileDetaching'>>,
+    BehaviourSpec<VolumeOperation> {
   sizeGb?: number;
   /** A server's ID. */
   attachedTo?: string;
@@ -142,7 +144,11 @@ export class Inventory {
   attach(server: Server, volume: Volume, cause: string): void {
     this.plug(server, volume, cause);
     volume.reference = { serverId: server.id, status: 'attaching' };
-    this.setVolumeState(volume, isBlock(volume) ? 'in_use' : volume.type === 'b_ssd' ? 'hotsyncing' : 'attaching', cause);
+    this.setVolumeState(
+      volume,
+      isBlock(volume) ? 'in_use' : volume.type === 'b_ssd' ? 'hotsyncing' : 'attaching',
+      cause,
+    );
     volume.cancelTransition = volume.behaviour.run('attach', (failed) => {
       if (failed) {
         this.unplug(server, volume, 'attach failed');

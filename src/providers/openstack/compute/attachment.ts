@@ -58,7 +58,13 @@ function withoutServer(serverId: string, volume: Volume | undefined, read: Read)
   return volume?.status === 'available' || read.sentSteps.length > 0 ? reached : undefined;
 }
 
-async function judge(apis: Apis, goal: Change, server: Server, volume: Volume | undefined, read: Read): Promise<Verdict> {
+async function judge(
+  apis: Apis,
+  goal: Change,
+  server: Server,
+  volume: Volume | undefined,
+  read: Read,
+): Promise<Verdict> {
   const { nova } = apis;
   const attaching = goal.kind === 'volumeAttached';
   if (!volume && (attaching || read.sentSteps.length === 0)) return { next: refuseMissing('Volume', goal.volumeId) };
@@ -80,7 +86,8 @@ async function judge(apis: Apis, goal: Change, server: Server, volume: Volume | 
   if (reserver) return { next: refuse('Conflict', `Volume ${volume.id} is reserved for ${inWords(reserver)}.`) };
 
   const verdict = await (attaching ? judgeAttach : judgeDetach)(nova, server, volume, read);
-  const disagree = !isInTransition(volume) && !isUnusable(volume) && (!isSettled || (novaHas ?? cinderHas) !== cinderHas);
+  const disagree =
+    !isInTransition(volume) && !isUnusable(volume) && (!isSettled || (novaHas ?? cinderHas) !== cinderHas);
   // Another server's work puts a shared volume back to `in-use` while our own change goes on.
   const isUnderWay = volume.multiattach && read.sentSteps.length > 0;
   if (!disagree || isUnderWay || verdict.failure || verdict.next.kind === 'refuse') return verdict;

@@ -58,17 +58,30 @@ export async function listAll<Row>(service: Service, request: ListRequest<Row>, 
 }
 
 /** Undefined where this version or policy of the API has no such listing. */
-export async function listIfOffered<Row>(service: Service, request: ListRequest<Row>, call: Call): Promise<Row[] | undefined> {
+export async function listIfOffered<Row>(
+  service: Service,
+  request: ListRequest<Row>,
+  call: Call,
+): Promise<Row[] | undefined> {
   const first = await getPage(service, request.path, request.query, call);
   return first.notOffered ? undefined : readOn(first, service, request, call);
 }
 
-async function readOn<Row>(first: Reply, service: Service, { path, query, row }: ListRequest<Row>, call: Call): Promise<Row[]> {
+async function readOn<Row>(
+  first: Reply,
+  service: Service,
+  { path, query, row }: ListRequest<Row>,
+  call: Call,
+): Promise<Row[]> {
   const [plural] = path;
   const rows = new Map<string, Row>();
   const markers = new Set<string>();
   const passed: string[] = [];
-  for (let reply = first, marker: string | undefined; ; reply = await getPage(service, path, { ...query, marker }, call)) {
+  for (
+    let reply = first, marker: string | undefined;
+    ;
+    reply = await getPage(service, path, { ...query, marker }, call)
+  ) {
     if (marker !== undefined && isMarkerGone(reply, marker)) {
       // The row before it marks the same place.
       rows.delete(marker);

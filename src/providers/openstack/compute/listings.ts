@@ -19,7 +19,11 @@ export async function listServers({ nova, cinder }: Apis, call: Call): Promise<L
     volumes: server.volumes?.map((mapping) => {
       const volume = volumes.get(mapping.id);
       // One that is not listed may be another project's, so nothing is known of it.
-      return attachedVolume(server, mapping, volume && { volume, holders: knownHolders(volume, holders.get(volume.id)) });
+      return attachedVolume(
+        server,
+        mapping,
+        volume && { volume, holders: knownHolders(volume, holders.get(volume.id)) },
+      );
     }),
   }));
 }

@@ -58,7 +58,9 @@ async function judge(
   if (status === 'UNKNOWN') return { next: waitFor(`Nova to learn the state of server ${serverId}`) };
   const marked = keepVolumes ? mappings?.find(({ deleteOnTermination }) => deleteOnTermination !== false) : undefined;
   if (marked && (status === 'DELETED' || task === 'deleting')) {
-    return { next: refuse('Conflict', `Server ${serverId} is already being deleted, and volume ${marked.id} with it.`) };
+    return {
+      next: refuse('Conflict', `Server ${serverId} is already being deleted, and volume ${marked.id} with it.`),
+    };
   }
   if (status === 'DELETED' || (DELETING_TASKS.includes(task ?? '') && !isStuckDeleting(server, read))) {
     return { next: waitFor(`Nova to delete server ${serverId}`) };
@@ -81,7 +83,9 @@ async function judge(
   const sent = sentStep(read.sentSteps, name);
   return {
     failure: sent && (await deletionFailure(nova, server, sent, read)),
-    next: step(name, summary, [...stopIfRunning(powerOf(server)), 'delete'], (call) => nova.delete(serverId, force, call)),
+    next: step(name, summary, [...stopIfRunning(powerOf(server)), 'delete'], (call) =>
+      nova.delete(serverId, force, call),
+    ),
   };
 }
 

@@ -37,7 +37,10 @@ export async function planVolumeGone(apis: Apis, goal: VolumeGone, read: Read): 
     (isFree || read.purpose !== 'poll' ? await snapshotsInTheWay(cinder, volume, read) : undefined);
   if (obstacle) return { ...seen, next: obstacle };
   if (isFree) {
-    return { ...seen, next: step('delete-volume', `Delete volume ${id}`, ['delete'], (call) => cinder.delete(id, call)) };
+    return {
+      ...seen,
+      next: step('delete-volume', `Delete volume ${id}`, ['delete'], (call) => cinder.delete(id, call)),
+    };
   }
   if (status === 'deleting') return { ...seen, next: waitFor(`Cinder to delete volume ${id}`) };
   if (serverId === undefined || holders.length === 0) {
@@ -58,7 +61,8 @@ export function refuseToDelete(volume: Volume, holders: string[], serverId: stri
   const conflict = (why: string): Refuse => refuse('Conflict', `Volume ${id} cannot be deleted${why}.`);
   if (status === 'deleting') return undefined;
   const holder = holderBesides(holders, serverId);
-  if (holder && status === 'available') return conflict(`: Cinder calls it available, but ${inWords(holder)} still has it`);
+  if (holder && status === 'available')
+    return conflict(`: Cinder calls it available, but ${inWords(holder)} still has it`);
   if (holder) return conflict(`: it is attached to ${inWords(holder)}`);
   if (status === 'error_deleting') {
     const message = `Cinder failed to delete volume ${id}: it is error_deleting until an admin resets it.`;
@@ -68,7 +72,11 @@ export function refuseToDelete(volume: Volume, holders: string[], serverId: stri
   return group ? conflict(` while it is in group ${group}`) : undefined;
 }
 
-export async function snapshotsInTheWay(cinder: Cinder, volume: Volume, call: Call): Promise<Refuse | Wait | undefined> {
+export async function snapshotsInTheWay(
+  cinder: Cinder,
+  volume: Volume,
+  call: Call,
+): Promise<Refuse | Wait | undefined> {
   const snapshots = volume.status === 'deleting' ? [] : await cinder.snapshotsOf(volume.id, call);
   const staying = snapshots.filter(({ status }) => status !== 'deleting').map(({ id }) => id);
   if (staying.length === 0) return snapshots[0] && waitFor(`the snapshots of volume ${volume.id} to be deleted`);
@@ -97,5 +105,9 @@ async function observeVolume(
 ): Promise<Omit<LiveObservation, 'next'>> {
   const { id, identity, status, stamp } = volume;
   const location = await cinder.location(call);
-  return { state: status, stamp, facts: { exists: true, id, ...identity, holders: orUnnamed(volume, holders), location } };
+  return {
+    state: status,
+    stamp,
+    facts: { exists: true, id, ...identity, holders: orUnnamed(volume, holders), location },
+  };
 }

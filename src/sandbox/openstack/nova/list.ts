@@ -33,7 +33,8 @@ export function listServers(
   const inProject = listsProject(caller, request);
   const selected = selection(query);
   const isListed = (server: Server): boolean => inProject(server.projectId) && selected(server);
-  const stubs = version >= 69 && query.size === 0 ? servers.table.all().filter((each) => each.cellDown && isListed(each)) : [];
+  const stubs =
+    version >= 69 && query.size === 0 ? servers.table.all().filter((each) => each.cellDown && isListed(each)) : [];
   const page = servers.table.page({
     marker,
     limit: pageLimit(request, servers.pageSize),

@@ -58,7 +58,9 @@ export class Servers {
       projectId: spec.projectId ?? projects.demo.id,
       status,
       taskState: spec.taskState ?? null,
-      power: spec.power ?? (['SHUTOFF', 'BUILD', 'SOFT_DELETED', 'SHELVED', 'SHELVED_OFFLOADED'].includes(status) ? 'off' : 'on'),
+      power:
+        spec.power ??
+        (['SHUTOFF', 'BUILD', 'SOFT_DELETED', 'SHELVED', 'SHELVED_OFFLOADED'].includes(status) ? 'off' : 'on'),
       locked: spec.locked ?? false,
       fault:
         spec.fault ??
