@@ -7,8 +7,8 @@ import type { Step } from './stored/observation';
 export interface GoalDefinition {
   /** Completes "This cloud cannot …". */
   offer: string;
-  /** What its observations are about. */
-  target: { kind: ResourceKind; id: string };
+  /** What its observations are about. A hook's goals are about something `other` than the operation's resources. */
+  target: { kind: ResourceKind | 'other'; id: string };
   /** The most that the way to it does to the target. `next` is the step that is due, if that is known. */
   does: Action[] | ((next?: Step) => Action[]);
   /** For people, if the target alone does not say it. */
@@ -86,7 +86,18 @@ const goals: { [Kind in GoalKind]: (goal: GoalOf<Kind>) => GoalDefinition } = {
     does: [],
     noun: `reservation ${reservationId}`,
   }),
+  computeServiceFound: ({ names: [name = ''] }) => draining('compute service', name),
+  computeServiceDisabled: ({ computeHost }) => draining('compute service', computeHost),
+  computeServiceReported: ({ computeHost }) => draining('compute service', computeHost),
+  computeServiceEnabled: ({ computeHost }) => draining('compute service', computeHost),
+  computeHostSettled: ({ computeHost }) => draining('the servers on', computeHost),
+  serverMoved: ({ serverId }) => draining('server', serverId),
+  migrationConfirmed: ({ serverId }) => draining('server', serverId),
 };
+
+function draining(noun: string, id: string): GoalDefinition {
+  return { offer: 'drain hypervisors', target: { kind: 'other', id }, does: [], noun: `${noun} ${id}` };
+}
 
 function powering(target: GoalDefinition['target'], power: PowerRequest): Omit<GoalDefinition, 'offer'> {
   const awaited = `${target.kind} ${target.id} to ${power === 'reboot' ? 'reboot' : `power ${power}`}`;

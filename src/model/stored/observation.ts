@@ -1,6 +1,7 @@
 import type { Action } from '../../contract/effects';
 import type { FailureType } from '../../contract/failures';
 import type { Hardware, Location } from '../../contract/results';
+import type { HypervisorFacts } from './hypervisor';
 
 /** A resource as it was just read, measured against a goal. */
 export interface Observation {
@@ -81,7 +82,7 @@ export interface Identity {
   holders?: string[];
 }
 
-export interface Facts extends Identity {
+export interface Facts extends Identity, HypervisorFacts {
   /** False only on the provider's own not-found for the goal's target. */
   exists: boolean;
   location?: Location;

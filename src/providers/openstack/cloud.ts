@@ -8,6 +8,7 @@ import { type Api, cinderApi, ironicApi, novaApi } from './apis';
 import { openCompute } from './compute';
 import { validateComputeGoal } from './compute/validate';
 import { errorOf } from './faults';
+import { hypervisorGoals } from './hypervisor';
 import { directIdentity, Keystone } from './identity';
 import { ironicGoals, ironicListing, validateIronicGoal } from './ironic';
 import type { Service } from './service';
@@ -22,7 +23,7 @@ export function openCloud({ auth, tls, routes, scope, partition }: Access, kit: 
     provider: 'openstack',
     scope,
     partition,
-    goals: { ...compute.goals, ...ironicGoals(ironic, kit.secrets) },
+    goals: { ...compute.goals, ...hypervisorGoals(nova), ...ironicGoals(ironic, kit.secrets) },
     listings: { ...compute.listings, host: ironicListing(ironic) },
     validate: (goal) => {
       validateComputeGoal(goal);

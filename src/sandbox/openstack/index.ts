@@ -7,6 +7,7 @@ import { Nodes, type IronicOptions } from './ironic/nodes';
 import { keystoneApi } from './keystone/api';
 import { Identity, type KeystoneOptions } from './keystone/identity';
 import { NovaApi } from './nova/api';
+import { Hypervisors } from './nova/hypervisors';
 import { Servers, type NovaOptions } from './nova/servers';
 
 export type { Volume, VolumeOperation, VolumeSpec } from './cinder/volumes';
@@ -25,6 +26,7 @@ export interface OpenStackOptions {
 export interface OpenStack {
   keystone: Identity;
   nova: Servers;
+  hypervisors: Hypervisors;
   cinder: Volumes;
   ironic: Nodes;
   /** `OS_*` for the member `demo`; or, if Ironic is standalone, for Ironic alone. */
@@ -38,10 +40,11 @@ export async function startOpenStack(core: Core, options: OpenStackOptions = {})
   const keystone = new Identity(options.keystone);
   const cinder = new Volumes(core, options.cinder);
   const nova = new Servers(core, cinder, options.nova);
+  const hypervisors = new Hypervisors(core, nova);
   const ironic = new Nodes(core, options.ironic);
 
   keystone.url = (await core.serve(keystoneApi(keystone))).url;
-  nova.url = `${(await core.serve(new NovaApi(core, keystone, nova, cinder).definition())).url}/v2.1`;
+  nova.url = `${(await core.serve(new NovaApi(core, keystone, nova, cinder, hypervisors).definition())).url}/v2.1`;
   cinder.url = `${(await core.serve(new CinderApi(keystone, cinder).definition())).url}/v3`;
   ironic.url = (await core.serve(ironicApi(keystone, ironic))).url;
 
@@ -54,6 +57,7 @@ export async function startOpenStack(core: Core, options: OpenStackOptions = {})
   return {
     keystone,
     nova,
+    hypervisors,
     cinder,
     ironic,
     env: () => toEnvironment(ironicEntry(keystone, ironic)),

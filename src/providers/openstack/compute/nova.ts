@@ -151,7 +151,7 @@ function attachmentReceiptOf(reply: Reply, multiattach: boolean): Receipt {
   throw multiattach && !PERMANENT.test(reason) ? reply.busy(reason) : reply.refusal('Conflict', reason);
 }
 
-function receiptOf(reply: Reply): Receipt {
+export function receiptOf(reply: Reply): Receipt {
   if (reply.ok) return { requestId: reply.requestId };
   const reason = faultOf(reply)?.message;
   if (reason !== undefined && reply.status === 409) {

@@ -27,6 +27,7 @@ export const serverRow = z
     image: z.unknown().optional(),
     fault: z.object({ message: z.string().nullish(), created: z.string().nullish() }).nullish(),
     'OS-EXT-STS:task_state': z.string().nullish(),
+    'OS-EXT-SRV-ATTR:host': label,
     'OS-EXT-SRV-ATTR:root_device_name': z.string().nullish(),
     'os-extended-volumes:volumes_attached': z
       .array(z.object({ id: z.string(), delete_on_termination: z.boolean().nullish() }))
@@ -44,6 +45,7 @@ export const serverRow = z
         zone: row['OS-EXT-AZ:availability_zone'],
         createdAt: row.created,
       } satisfies Identity,
+      host: row['OS-EXT-SRV-ATTR:host'],
       status: row.status,
       task,
       state,

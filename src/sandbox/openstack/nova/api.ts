@@ -6,6 +6,8 @@ import type { Identity } from '../keystone/identity';
 import { Access, requireState } from './access';
 import { AttachmentsApi } from './attachments-api';
 import { Compute } from './compute';
+import type { Hypervisors } from './hypervisors';
+import { HypervisorsApi } from './hypervisors-api';
 import { listServers } from './list';
 import type { Server } from './server';
 import type { Servers } from './servers';
@@ -21,16 +23,19 @@ export class NovaApi {
   private readonly access: Access;
   private readonly compute: Compute;
   private readonly attachments: AttachmentsApi;
+  private readonly hypervisors: HypervisorsApi;
 
   constructor(
     core: Core,
     identity: Identity,
     private readonly servers: Servers,
     volumes: Volumes,
+    hypervisors: Hypervisors,
   ) {
     this.access = new Access(identity, servers);
     this.compute = new Compute(core, servers, volumes);
     this.attachments = new AttachmentsApi(this.access, servers, volumes, this.compute);
+    this.hypervisors = new HypervisorsApi(this.access, servers, hypervisors);
   }
 
   definition(): ServiceDefinition {
@@ -50,6 +55,7 @@ export class NovaApi {
         .on('GET', `${path}/:id/os-instance-actions/:request`, (request) => this.showAction(request));
       this.attachments.route(router, `${path}/:id/os-volume_attachments`);
     }
+    this.hypervisors.route(router);
     return { name: 'nova', router, errorBody: faultBody, around: (request, next) => this.around(request, next) };
   }
 
@@ -77,7 +83,9 @@ export class NovaApi {
   private show(request: Request): Reply {
     const version = this.access.version(request);
     const server = version >= 69 ? this.access.visibleServer(request) : this.access.server(request);
-    return json(200, { server: server.cellDown ? downCellView(server) : serverView(server, version) });
+    return json(200, {
+      server: server.cellDown ? downCellView(server) : serverView(server, version, this.access.caller(request).admin),
+    });
   }
 
   private delete(request: Request): Reply {
@@ -111,6 +119,12 @@ export class NovaApi {
         requireState(server, 'shelve', ['active', 'stopped', 'paused', 'suspended']);
         this.servers.shelve(server.id);
         break;
+      case 'os-migrateLive':
+        return this.hypervisors.migrateLive(server, request);
+      case 'migrate':
+        return this.hypervisors.migrateCold(server, request);
+      case 'confirmResize':
+        return this.hypervisors.confirm(server);
       case 'lock':
       case 'unlock':
         this.servers.update(server.id, { locked: action === 'lock' }, action);

@@ -17,7 +17,7 @@ export function listServers(
   servers: Servers,
   access: Access,
   request: Request,
-  view: (server: Server, version: number) => object,
+  view: (server: Server, version: number, admin: boolean) => object,
 ): Reply {
   const { query } = request;
   const [caller, version, marker] = [access.caller(request), access.version(request), query.get('marker')];
@@ -31,7 +31,7 @@ export function listServers(
   if (marker !== null && servers.table.get(marker)?.cellDown) throw fault(500, UNEXPECTED_ERROR);
 
   const inProject = listsProject(caller, request);
-  const selected = selection(query);
+  const selected = selection(query, caller.admin);
   const isListed = (server: Server): boolean => inProject(server.projectId) && selected(server);
   const stubs =
     version >= 69 && query.size === 0 ? servers.table.all().filter((each) => each.cellDown && isListed(each)) : [];
@@ -43,15 +43,17 @@ export function listServers(
   });
   if (!page) throw fault(400, `marker [${marker}] not found`);
   return json(200, {
-    servers: [...stubs.map(downCellView), ...page.rows.map((server) => view(server, version))],
+    servers: [...stubs.map(downCellView), ...page.rows.map((server) => view(server, version, caller.admin))],
     servers_links: nextLinks(request, page.next),
   });
 }
 
-function selection(query: URLSearchParams): (server: Server) => boolean {
+function selection(query: URLSearchParams, admin: boolean): (server: Server) => boolean {
   const [since, before] = [timeOf(query, 'changes-since'), timeOf(query, 'changes-before')];
   const statuses = query.getAll('status').map((status) => status.toUpperCase());
   const name = patternOf(query.get('name') ?? '');
+  const host = admin ? query.get('host') : null;
+  const onlyDeleted = admin && query.get('deleted') === 'true';
   const showsDeleted = since !== undefined || before !== undefined || statuses.includes('DELETED');
   return (server) => {
     // The database keeps whole seconds, so a finer `changes-since` misses changes within its own second.
@@ -59,7 +61,8 @@ function selection(query: URLSearchParams): (server: Server) => boolean {
     return (
       updated >= (since ?? 0) &&
       updated <= (before ?? Infinity) &&
-      (showsDeleted || (server.status !== 'DELETED' && server.status !== 'SOFT_DELETED')) &&
+      (['DELETED', 'SOFT_DELETED'].includes(server.status) ? showsDeleted || onlyDeleted : !onlyDeleted) &&
+      (host === null || server.host === host) &&
       (statuses.length === 0 || statuses.includes(server.status)) &&
       name.test(server.name)
     );

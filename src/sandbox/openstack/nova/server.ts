@@ -6,7 +6,10 @@ import type { Volume, VolumeSpec } from '../cinder/volumes';
  * silently rolled back. `softDelete` shows as `soft-deleting`, and `purge` is the moment of `DELETED` before the 404.
  */
 export type ServerOperation =
-  'spawn' | 'destroy' | 'softDelete' | 'purge' | 'stop' | 'start' | 'reboot' | 'attach' | 'detach';
+  'spawn' | 'destroy' | 'softDelete' | 'purge' | 'stop' | 'start' | 'reboot' | 'attach' | 'detach' | MigrationOperation;
+
+/** Failing `schedule` finds no valid host, `migrate` rolls back, and `arrive` gives `ERROR` on the new host. */
+type MigrationOperation = 'schedule' | 'migrate' | 'arrive' | 'confirm';
 
 /** Nova's own entry for a volume, which is there before Cinder's and gone before it. */
 export interface Mapping {
@@ -41,6 +44,8 @@ export interface ServerState {
   tags: string[];
   metadata: Record<string, string>;
   zone: string;
+  /** That of its compute service. */
+  host: string | null;
   fault: { message: string; at: number } | undefined;
   /** Missing from lists, and an `UNKNOWN` stub when read. */
   cellDown: boolean;

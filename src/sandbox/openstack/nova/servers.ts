@@ -55,6 +55,7 @@ export class Servers {
       tags: spec.tags ?? [],
       metadata: spec.metadata ?? {},
       zone: spec.zone ?? 'nova',
+      host: spec.host ?? null,
       projectId: spec.projectId ?? projects.demo.id,
       status,
       taskState: spec.taskState ?? null,
@@ -121,7 +122,7 @@ export class Servers {
       mapping.volume.reservations.set(server.id, mapping.id);
       this.volumes.settle(mapping.volume, cause);
     }
-    this.update(id, { status: 'SHELVED_OFFLOADED', power: 'off', zone: '' }, cause);
+    this.update(id, { status: 'SHELVED_OFFLOADED', power: 'off', zone: '', host: null }, cause);
   }
 
   /** Makes a server vanish at once, as if someone else had deleted it. */

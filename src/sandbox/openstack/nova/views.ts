@@ -32,7 +32,7 @@ export function downCellView({ id, projectId, createdAt }: Server): object {
   return { id, status: 'UNKNOWN', tenant_id: projectId, created: wholeSeconds(createdAt), links: [] };
 }
 
-export function serverView(server: Server, version: number): object {
+export function serverView(server: Server, version: number, admin: boolean): object {
   const mappings = [...server.mappings.values()];
   const fault = ['ERROR', 'DELETED'].includes(server.status) ? server.fault : undefined;
   return {
@@ -49,6 +49,7 @@ export function serverView(server: Server, version: number): object {
     locked: version >= 9 ? server.locked : undefined,
     fault: fault && { code: 500, message: fault.message, created: wholeSeconds(fault.at) },
     'OS-EXT-AZ:availability_zone': server.zone,
+    'OS-EXT-SRV-ATTR:host': admin ? server.host : undefined,
     'OS-EXT-STS:vm_state': vmState(server),
     'OS-EXT-STS:task_state': server.taskState,
     'OS-EXT-STS:power_state': server.launched ? { on: 1, off: 4 }[server.power] : 0,

@@ -1,0 +1,100 @@
+import { z } from 'zod';
+import type { Call, Receipt } from '../../cloud';
+import { AttemptFailure, Refusal } from '../../errors';
+import type { Query } from '../../http/url';
+import { listAll } from '../compute/collection';
+import { label, utcTime } from '../compute/fields';
+import { Nova, receiptOf } from '../compute/nova';
+import { type Server, serverRow } from '../compute/server';
+import { errorOf, faultOf } from '../faults';
+import type { Service } from '../service';
+
+/** From here on a service has a UUID, and is changed by it. */
+const MIN_MICROVERSION = 53;
+const LISTING_MAX_BYTES = 32 * 2 ** 20;
+const ENDED = new Set(['completed', 'confirmed', 'reverted', 'done', 'error', 'failed', 'cancelled']);
+
+/** A service whose cell does not answer has no `id`. */
+const serviceRow = z.object({
+  id: z.string().optional(),
+  host: z.string(),
+  status: z.string(),
+  state: z.string().optional(),
+  disabled_reason: z.string().nullish(),
+  forced_down: z.boolean().nullish(),
+  updated_at: utcTime,
+});
+const serviceList = z.object({ services: z.array(serviceRow) });
+
+const migrationRow = z
+  .object({
+    id: z.number(),
+    instance_uuid: z.string(),
+    status: z.string(),
+    migration_type: label,
+    source_compute: label,
+    dest_compute: label,
+    created_at: z.string(),
+  })
+  .transform((row) => ({ ...row, ended: ENDED.has(row.status) }));
+const migrationList = z.object({ migrations: z.array(migrationRow) });
+
+export type ServiceRow = z.output<typeof serviceRow>;
+export type Migration = z.output<typeof migrationRow>;
+
+/** The part of Nova that only an administrator may use. */
+export class NovaAdmin {
+  private readonly nova: Nova;
+
+  constructor(private readonly service: Service) {
+    this.nova = new Nova(service);
+  }
+
+  async computeServices(host: string | undefined, call: Call): Promise<ServiceRow[]> {
+    const minor = await this.service.microversion(call);
+    if (minor < MIN_MICROVERSION) {
+      throw new Refusal(
+        'Unsupported',
+        `Draining needs Nova's API 2.${MIN_MICROVERSION}, and this cloud has 2.${minor}.`,
+      );
+    }
+    return (await this.get('os-services', { binary: 'nova-compute', host }, serviceList, call)).services;
+  }
+
+  async updateService(id: string, json: object, call: Call): Promise<Receipt> {
+    return receiptOf(await this.service.send({ method: 'PUT', path: ['os-services', id], json }, call));
+  }
+
+  /** Undefined only on Nova's own not-found. */
+  server(id: string, call: Call): Promise<Server | undefined> {
+    return this.nova.server(id, call);
+  }
+
+  /** Of every project. */
+  servers(filter: Query, call: Call): Promise<Server[]> {
+    const query = { all_tenants: 1, ...filter };
+    return listAll(this.service, { path: ['servers', 'detail'], query, row: serverRow }, call);
+  }
+
+  /** Newest first. Where Nova pages them, the first page has the newest thousand, and older ones are over. */
+  async migrations(filter: { host: string } | { instance_uuid: string }, call: Call): Promise<Migration[]> {
+    const { migrations } = await this.get('os-migrations', filter, migrationList, call);
+    return migrations.toSorted((a, b) => b.created_at.localeCompare(a.created_at) || b.id - a.id);
+  }
+
+  async act(serverId: string, json: object, call: Call): Promise<Receipt> {
+    const reply = await this.service.send({ method: 'POST', path: ['servers', serverId, 'action'], json }, call);
+    const reason = faultOf(reply)?.message ?? '';
+    // Older releases schedule a cold migration before they answer.
+    if (reply.status === 400 && /no valid host/i.test(reason)) {
+      throw new AttemptFailure('NoCapacity', reply.describe(reason), reply.requestId);
+    }
+    return receiptOf(reply);
+  }
+
+  private async get<Body>(path: string, query: Query, body: z.ZodType<Body>, call: Call): Promise<Body> {
+    const reply = await this.service.send({ method: 'GET', path: [path], query, maxBytes: LISTING_MAX_BYTES }, call);
+    if (!reply.ok) throw errorOf(reply);
+    return reply.parse(body);
+  }
+}

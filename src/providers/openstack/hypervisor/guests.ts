@@ -1,0 +1,78 @@
+import { MINUTE } from '../../../contract/duration';
+import type { ComputeHostSettled } from '../../../model/stored/hypervisor';
+import type { Call, LiveObservation } from '../../cloud';
+import { reached, refuse, waitFor } from '../../next';
+import { isResting, type Server } from '../compute/server';
+import type { NovaAdmin } from './api';
+import { describeServer, isImmovable, isInTransit, requireHost } from './server';
+import { observeService, readService } from './services';
+
+/** A server that has had no host for this long is stuck, and not on its way to one. */
+const SCHEDULING_LIMIT_MS = 10 * MINUTE;
+const NAMED_AT_MOST = 5;
+
+/**
+ * The reads follow a server's own way, so that one which arrives between two of them is in the later one. The service
+ * comes last: it shows whether the cell answered, and a cell that does not has only empty lists.
+ */
+export async function planHostSettled(
+  nova: NovaAdmin,
+  { computeHost: host, disabledAt }: ComputeHostSettled,
+  call: Call,
+): Promise<LiveObservation> {
+  const unplaced = disabledAt ? await unplacedServers(nova, Date.parse(disabledAt), call) : [];
+  const inTransit = await serversInTransit(nova, host, call);
+  const listed = await nova.servers({ host }, call);
+  const deleted = await nova.servers({ host, deleted: 'true', status: 'SOFT_DELETED' }, call);
+  const service = await readService(nova, host, call);
+
+  const softDeleted = deleted.filter(({ status }) => status === 'SOFT_DELETED');
+  const guests = [...listed, ...softDeleted].filter((server) => requireHost(server) === host);
+  // Those that are busy would take up a turn with waiting.
+  guests.sort((a, b) => Number(isResting(b)) - Number(isResting(a)));
+  const awaited = [...inTransit, ...unplaced];
+
+  function advance(): LiveObservation['next'] {
+    const stuck = guests.filter(isImmovable);
+    if (stuck.length > 0) return refuse('Conflict', `Nova cannot migrate ${inWords(stuck)} off ${host}.`);
+    if (guests.length > 0 && service.state !== 'up') {
+      return refuse('Conflict', `Compute service ${host} is down, so Nova cannot migrate ${inWords(guests)}.`);
+    }
+    if (guests.length > 0 || awaited.length === 0) return reached;
+    return waitFor(`${inWords(awaited)}, which may be moving to or from ${host}`);
+  }
+
+  const next = advance();
+  const { state, stamp, facts } = observeService(service, next);
+  return {
+    state: next.kind === 'wait' ? `${state}, ${awaited.length} in transit` : state,
+    stamp,
+    facts: {
+      ...facts,
+      guests: guests.map(({ id, identity, status }) => ({ id, name: identity.name, stopped: status === 'SHUTOFF' })),
+      guestCount: guests.length,
+    },
+    next,
+  };
+}
+
+/** Nova shows a new server's host only once it has arrived, and it arrives despite a disable. */
+async function unplacedServers(nova: NovaAdmin, disabledAt: number, call: Call): Promise<Server[]> {
+  return (await nova.servers({ status: 'BUILD' }, call)).filter(({ host, identity }) => {
+    const age = disabledAt - Date.parse(identity.createdAt ?? '');
+    return !host && age >= 0 && age < SCHEDULING_LIMIT_MS;
+  });
+}
+
+/** An interrupted migration's record may stay open for ever, so its server has the last word. */
+async function serversInTransit(nova: NovaAdmin, host: string, call: Call): Promise<Server[]> {
+  const open = (await nova.migrations({ host }, call)).filter(({ ended }) => !ended);
+  const ids = new Set(open.map(({ instance_uuid }) => instance_uuid));
+  const servers = await Promise.all([...ids].map((id) => nova.server(id, call)));
+  return servers.filter((server) => server !== undefined).filter(isInTransit);
+}
+
+function inWords(servers: Server[]): string {
+  const named = servers.slice(0, NAMED_AT_MOST).map((server) => describeServer(server, server.state));
+  return [...named, ...(servers.length > named.length ? [`${servers.length - named.length} more`] : [])].join(', ');
+}

@@ -1,0 +1,104 @@
+import type {
+  ComputeServiceDisabled,
+  ComputeServiceEnabled,
+  ComputeServiceFound,
+  ComputeServiceReported,
+} from '../../../model/stored/hypervisor';
+import type { Call, LiveObservation } from '../../cloud';
+import { CallFailure, Refusal } from '../../errors';
+import { gone, noEffects, reached, refuse, step, waitFor } from '../../next';
+import type { NovaAdmin, ServiceRow } from './api';
+
+type KnownService = ServiceRow & { id: string };
+
+export async function planServiceFound(
+  nova: NovaAdmin,
+  { names, exact }: ComputeServiceFound,
+  call: Call,
+): Promise<LiveObservation> {
+  const all = await nova.computeServices(undefined, call);
+  const named = all.filter(({ host }) => names.includes(host));
+  const labels = names.map(firstLabel);
+  const matches = exact || named.length > 0 ? named : all.filter(({ host }) => labels.includes(firstLabel(host)));
+  const [service] = matches;
+  if (!service) {
+    const advice = exact ? '' : ", or has that first label; name the service in the hook's host";
+    return gone(refuse('NotFound', `No compute service is named ${names.join(' or ')}${advice}.`));
+  }
+  if (matches.length > 1) {
+    const hosts = matches.map(({ host }) => host).join(', ');
+    return gone(
+      refuse('Conflict', `Several compute services fit ${names[0]} (${hosts}); name one in the hook's host.`),
+    );
+  }
+  return observeService(service, service.id ? reached : refuse('OperationFailed', `${cellIsDown(service.host)}.`));
+}
+
+export async function planServiceDisabled(
+  nova: NovaAdmin,
+  { computeHost: host, reason, replacing }: ComputeServiceDisabled,
+  call: Call,
+): Promise<LiveObservation> {
+  const service = await readService(nova, host, call);
+  const isReplaced = replacing !== undefined && replacing !== reason && service.disabled_reason === replacing;
+  const disable = step('disable', `Disable compute service ${host}`, noEffects, (write) =>
+    nova.updateService(service.id, { status: 'disabled', disabled_reason: reason }, write),
+  );
+  return observeService(service, service.status === 'disabled' && !isReplaced ? reached : disable);
+}
+
+/** A quick reboot never shows as `down`, so only a newer report tells that the host is back. */
+export async function planServiceReported(
+  nova: NovaAdmin,
+  { computeHost: host, since }: ComputeServiceReported,
+  call: Call,
+): Promise<LiveObservation> {
+  const service = await readService(nova, host, call);
+  const isBack = service.state === 'up' && Date.parse(service.updated_at ?? '') > (since ? Date.parse(since) : 0);
+  return observeService(service, isBack ? reached : waitFor(`compute service ${host} to report`));
+}
+
+export async function planServiceEnabled(
+  nova: NovaAdmin,
+  { computeHost: host, reason }: ComputeServiceEnabled,
+  call: Call,
+): Promise<LiveObservation> {
+  const service = await readService(nova, host, call);
+  const enable = step('enable', `Enable compute service ${host}`, noEffects, (write) =>
+    nova.updateService(service.id, { status: 'enabled' }, write),
+  );
+  return observeService(
+    service,
+    service.status === 'disabled' && service.disabled_reason === reason ? enable : reached,
+  );
+}
+
+/** It throws unless Nova knows the host and its cell answers, since Nova lists nothing on any other host. */
+export async function readService(nova: NovaAdmin, host: string, call: Call): Promise<KnownService> {
+  const service = (await nova.computeServices(host, call)).find((each) => each.host === host);
+  if (!service) throw new Refusal('NotFound', `Compute service ${host} no longer exists.`);
+  if (!service.id) throw new CallFailure(cellIsDown(host));
+  return { ...service, id: service.id };
+}
+
+export function observeService(service: ServiceRow, next: LiveObservation['next']): LiveObservation {
+  const { host, status, state = 'unknown', updated_at: updatedAt } = service;
+  const disabledReason = service.disabled_reason ?? undefined;
+  const forcedDown = service.forced_down === true;
+  const computeService = { host, disabled: status === 'disabled', disabledReason, forcedDown, updatedAt };
+  return {
+    state: `${status}/${forcedDown ? 'forced down' : state}`,
+    // Not `updated_at`, which every report moves.
+    stamp: disabledReason ?? '',
+    facts: { exists: true, id: host, computeService },
+    next,
+  };
+}
+
+function cellIsDown(host: string): string {
+  return `The cell of compute service ${host} does not answer`;
+}
+
+function firstLabel(name: string): string {
+  return name.replace(/\..*/s, '').toLowerCase();
+}

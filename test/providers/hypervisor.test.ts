@@ -1,0 +1,213 @@
+import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import type { Goal } from '../../src/model/stored/goal';
+import type { Cloud } from '../../src/providers/cloud';
+import { openstack } from '../../src/providers/openstack';
+import { Core } from '../../src/sandbox/core';
+import { type OpenStack, type ServerSpec, startOpenStack } from '../../src/sandbox/openstack';
+import { novaFault } from '../support/nova-rig';
+import { drive, kitFor, observe } from '../support/provider';
+
+const HOME = mkdtempSync(join(tmpdir(), 'rackhand-'));
+const host = 'compute-1';
+let core: Core;
+let os: OpenStack;
+let cloud: Cloud;
+
+function open(name: string) {
+  const OS_CLIENT_CONFIG_FILE = join(HOME, 'clouds.yaml');
+  writeFileSync(OS_CLIENT_CONFIG_FILE, os.cloudsYaml());
+  return openstack.find(name, { HOME, OS_CLIENT_CONFIG_FILE })!(kitFor());
+}
+
+beforeEach(async () => {
+  core = new Core({ delayMs: 5 });
+  os = await startOpenStack(core);
+  os.hypervisors.addService(host);
+  os.hypervisors.addService('compute-2');
+  cloud = open('sandbox-admin');
+});
+afterEach(() => core.close());
+afterAll(() => rmSync(HOME, { recursive: true }));
+
+const guest = (spec?: ServerSpec) => os.nova.addServer({ host, ...spec });
+const service = () => os.hypervisors.serviceOn(host)!;
+const moved = (serverId: string): Goal => ({ kind: 'serverMoved', serverId, from: host });
+const confirmed = (serverId: string): Goal => ({ kind: 'migrationConfirmed', serverId, from: host });
+const settled: Goal = { kind: 'computeHostSettled', computeHost: host };
+const next = async (goal: Goal) => (await observe(cloud, goal)).next;
+const naming = (kind: string, text: string) => ({
+  kind,
+  [kind === 'wait' ? 'for' : 'message']: expect.stringContaining(text),
+});
+
+describe('finding the compute service', () => {
+  const find = (names: string[], exact = false) => observe(cloud, { kind: 'computeServiceFound', names, exact });
+
+  beforeEach(() => ['db.one.test', 'db.two.test', 'web.one.test'].forEach((name) => os.hypervisors.addService(name)));
+
+  test.each([
+    [['Compute-1.example.test'], 'compute-1'],
+    [['web'], 'web.one.test'],
+    [['db', 'db.two.test'], 'db.two.test'],
+  ])('takes %j for %s', async (names, found) => {
+    expect(await find(names)).toMatchObject({ next: { kind: 'reached' }, facts: { computeService: { host: found } } });
+  });
+
+  test('refuses a name that fits none or several, and a named host that fits only by its first label', async () => {
+    expect((await find(['compute'])).next).toMatchObject({ type: 'NotFound' });
+    expect((await find(['db'])).next).toMatchObject(naming('refuse', 'db.one.test, db.two.test'));
+    expect((await find(['web'], true)).next).toMatchObject({ type: 'NotFound' });
+  });
+
+  test('refuses a member, and a Nova that is too old', async () => {
+    os.nova.maxVersion = 52;
+    await expect(find([host])).rejects.toMatchObject({ type: 'Unsupported' });
+    os.nova.maxVersion = 93;
+    cloud = open('sandbox');
+    await expect(find([host])).rejects.toMatchObject({ type: 'Unauthorized' });
+  });
+});
+
+describe('a compute service', () => {
+  const disabled: Goal = { kind: 'computeServiceDisabled', computeHost: host, reason: 'ours' };
+
+  test("keeps someone else's reason, and is not enabled over it", async () => {
+    Object.assign(service(), { status: 'disabled', disabledReason: 'bad memory' });
+    expect(await next(disabled)).toEqual({ kind: 'reached' });
+    expect(await next({ ...disabled, replacing: 'an earlier run' })).toEqual({ kind: 'reached' });
+    expect(await next({ kind: 'computeServiceEnabled', computeHost: host, reason: 'ours' })).toEqual({
+      kind: 'reached',
+    });
+  });
+
+  test('is read again, and never forced down, when disabling it gets no answer', async () => {
+    core.faults.inject({ method: 'PUT' }, { kind: 'drop', when: 'after' });
+    expect((await drive(cloud, disabled)).failures).toEqual([]);
+    expect(core.journal.writes(host).map(({ body }) => body)).toEqual([
+      { status: 'disabled', disabled_reason: 'ours' },
+    ]);
+  });
+
+  test('is not back while it only still shows as up, or is forced down', async () => {
+    service().silentSince = Date.now() - 5000;
+    const { facts, state } = await observe(cloud, { kind: 'computeServiceReported', computeHost: host });
+    const reported: Goal = {
+      kind: 'computeServiceReported',
+      computeHost: host,
+      since: facts.computeService?.updatedAt,
+    };
+    expect([state, (await next(reported)).kind]).toEqual(['enabled/up', 'wait']);
+    Object.assign(service(), { silentSince: undefined, forcedDown: true });
+    expect((await next(reported)).kind).toBe('wait');
+    service().forcedDown = false;
+    expect((await next(reported)).kind).toBe('reached');
+  });
+});
+
+describe('what is on a host', () => {
+  test("is every project's servers, from every page", async () => {
+    os.nova.pageSize = 2;
+    const ids = [guest(), guest({ status: 'SHUTOFF' }), guest({ projectId: 'another' })].map(({ id }) => id);
+    guest({ host: 'compute-2' });
+    const { facts } = await observe(cloud, settled);
+    expect(facts.guests?.map(({ id }) => id).sort()).toEqual(ids.sort());
+  });
+
+  test.each(['ERROR', 'SUSPENDED', 'RESCUE', 'SHELVED', 'SOFT_DELETED'])(
+    'is refused with a server in %s',
+    async (status) => {
+      const { id } = guest({ status, name: 'db' });
+      expect(await next(settled)).toMatchObject(naming('refuse', `server ${id} (db, ${status})`));
+    },
+  );
+
+  test('is refused if the service is down, unless the host is empty', async () => {
+    service().forcedDown = true;
+    expect(await next(settled)).toEqual({ kind: 'reached' });
+    const { id } = guest();
+    expect(await next(settled)).toMatchObject(naming('refuse', id));
+  });
+
+  test('is never taken as nothing for a misspelt host, or a cell that does not answer', async () => {
+    await expect(next({ ...settled, computeHost: 'compute-l' })).rejects.toMatchObject({ type: 'NotFound' });
+    guest({ cellDown: true });
+    service().cellDown = true;
+    await expect(next(settled)).rejects.toThrow('does not answer');
+  });
+
+  test('is not settled while a server migrates in, or may be reverted to it, whatever stale records say', async () => {
+    const other = guest({ host: 'compute-2' });
+    const record = os.hypervisors.addMigration(other, 'live-migration', { destination: host, status: 'running' });
+    expect(await next(settled)).toEqual({ kind: 'reached' });
+    os.nova.update(other.id, { status: 'MIGRATING', taskState: 'migrating' });
+    expect(await next(settled)).toMatchObject(naming('wait', other.id));
+    Object.assign(record, { source: host, destination: 'compute-2', status: 'finished' });
+    os.nova.update(other.id, { status: 'VERIFY_RESIZE', taskState: null });
+    expect(await next(settled)).toMatchObject(naming('wait', other.id));
+  });
+
+  test('is not settled while a server from just before the disable has no host', async () => {
+    const disabledAt = Date.now() - 60_000;
+    const building = (age: number) => guest({ host: null, status: 'BUILD', createdAt: disabledAt - age });
+    const goal = { ...settled, disabledAt: new Date(disabledAt).toISOString() };
+    [-5000, 3_600_000].forEach(building);
+    expect(await next(goal)).toEqual({ kind: 'reached' });
+    const { id } = building(5000);
+    expect(await next(goal)).toMatchObject(naming('wait', id));
+  });
+});
+
+describe('moving a server', () => {
+  test.each(['ACTIVE', 'PAUSED'])('leaves one that is %s so, on another host', async (status) => {
+    const server = guest({ status });
+    await drive(cloud, moved(server.id));
+    expect(server).toMatchObject({ status, host: 'compute-2' });
+  });
+
+  test('is cold for a stopped one, and is confirmed once', async () => {
+    const server = guest({ status: 'SHUTOFF', delay: { confirm: 100 } });
+    await drive(cloud, moved(server.id));
+    await drive(cloud, confirmed(server.id));
+    expect(server).toMatchObject({ status: 'SHUTOFF', host: 'compute-2' });
+    expect(core.journal.writes(server.id).map(({ body }) => body)).toEqual([
+      { migrate: null },
+      { confirmResize: null },
+    ]);
+  });
+
+  test("never confirms an owner's resize", async () => {
+    const server = guest({ status: 'VERIFY_RESIZE' });
+    os.hypervisors.addMigration(server, 'resize', { destination: host, status: 'finished' });
+    expect(await next(moved(server.id))).toMatchObject(naming('wait', 'someone to confirm'));
+    expect(await next(confirmed(server.id))).toEqual({ kind: 'reached' });
+  });
+
+  test("counts a roll-back once, and not an earlier attempt's record", async () => {
+    const server = guest({ fail: { migrate: 1 }, delay: { schedule: 50 } });
+    os.hypervisors.addMigration(server, 'live-migration', { status: 'failed' });
+    const { failures } = await drive(cloud, moved(server.id));
+    expect(failures).toEqual([expect.stringContaining('its migration to compute-2 ended as "failed"')]);
+    expect(server.host).toBe('compute-2');
+  });
+
+  test('says that there is no valid host, whether the reply or the record tells', async () => {
+    const { id } = guest({ status: 'SHUTOFF', fail: { schedule: -1 } });
+    core.faults.inject({ path: '/action' }, novaFault(400, 'No valid host was found.'));
+    const { failures } = await drive(cloud, moved(id), { maxAttempts: 2 });
+    expect(failures).toEqual([expect.stringMatching(/400.*No valid host/), expect.stringMatching(/no valid host/)]);
+  });
+
+  test('fails if the server arrives in ERROR, though the record says completed', async () => {
+    const { id } = guest({ fail: { arrive: 1 } });
+    expect((await drive(cloud, moved(id))).reading.next).toMatchObject(naming('refuse', 'in ERROR'));
+  });
+
+  test('is asked for once when the reply is lost', async () => {
+    const server = guest();
+    core.faults.inject({ path: '/action' }, { kind: 'drop', when: 'after' });
+    expect((await drive(cloud, moved(server.id))).failures).toEqual([]);
+    expect([server.host, core.journal.writes(server.id).length]).toEqual(['compute-2', 1]);
+  });
+});
