@@ -48,13 +48,13 @@ export interface Listed extends Facts {
 /** What every request to a provider carries. */
 export interface Call {
   /**
-   * `poll` may share a listing with other waits, and yields to the rest. `act` is a look that something hangs on.
+   * `poll` may share a listing with other waits, and yields to the rest. `act` is a read that something hangs on.
    * `write` is a write, or a login that one may need: it is sent within seconds or not at all.
    */
   readonly purpose: 'poll' | 'act' | 'write';
   /** Aborts reads. A write that has been sent is never aborted by it. */
   readonly signal?: AbortSignal;
-  /** Overrides each request's own limit. The wait for the request budget does not count. */
+  /** Overrides each request's own limit. The wait for the rate limiter does not count. */
   readonly timeoutMs?: number;
   /** Awaited after the rate limiter, right before each request but a GET leaves. If it throws, that one is not sent. */
   readonly beforeSend?: () => Promise<void>;
@@ -66,12 +66,12 @@ export interface Read extends Call {
 
 export type LiveObservation = Omit<Observation, 'next'> & { next: Exclude<Next, Step> | PerformableStep };
 
-/** The only way to a write is through the look that proposed it. */
+/** The only way to a write is through the observation that proposed it. */
 export interface PerformableStep extends Step {
   does: readonly Action[];
   /**
-   * Sends the write, once. Throws `CallFailure` (retried after another look, uncounted), `AttemptFailure` (counted,
-   * with backoff) or `Refusal` (final, unless another look shows that the resource has moved on).
+   * Sends the write, once. Throws `CallFailure` (retried after another observation, uncounted), `AttemptFailure`
+   * (counted, with backoff) or `Refusal` (final, unless another observation shows that the resource has moved on).
    */
   perform(call: Call): Promise<Receipt>;
 }

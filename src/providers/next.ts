@@ -32,7 +32,7 @@ export function refuse(type: FailureType, message: string): Refuse {
   return { kind: 'refuse', type, message };
 }
 
-/** The assessment of a resource for which the provider gave its own not-found. */
+/** The observation of a resource for which the provider gave its own not-found. */
 export function gone(
   next: LiveObservation['next'],
   facts: Omit<LiveObservation['facts'], 'exists'> = {},

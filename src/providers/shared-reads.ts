@@ -11,7 +11,7 @@ const GAP_PER_WAIT_MS = 10;
 /** A listing of more rows than this for each wait costs the provider more than single reads do. */
 const ROWS_PER_WAIT = 25;
 const MAX_ROWS = 10_000;
-/** A listing that takes longer than single reads would at the default budget only delays the news. */
+/** A listing that takes longer than single reads would at the default rate only delays the news. */
 const MIN_PATIENCE_MS = 3 * SECOND;
 const MAX_PATIENCE_MS = 20 * SECOND;
 const PATIENCE_PER_WAIT_MS = 20;
@@ -133,7 +133,7 @@ export class SharedReads<Row> {
     } catch (error) {
       const isBroken = error instanceof CallFailure && !error.options.throttled;
       if (!isBroken && !(error instanceof Refusal)) throw error;
-      // A listing may be forbidden or broken while each read works. The request budget paces those reads.
+      // A listing may be forbidden or broken while each read works. The rate limiter paces those reads.
       if (!isBroken) this.shun(Infinity);
       else if (++this.failuresInARow >= FAILURES_BEFORE_SHUNNING) this.shun(Infinity, SHUN_FAILING_MS);
       return undefined;

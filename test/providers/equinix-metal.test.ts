@@ -86,7 +86,7 @@ describe('deprovisioning on Equinix Metal', () => {
         : deleted()
           ? NOT_FOUND
           : device(requests.length < 3 ? { state: 'provisioning' } : {});
-    expect((await drive(cloud, released)).reading.facts).toEqual({ exists: false, location: { project: 'p1' } });
+    expect((await drive(cloud, released)).observation.facts).toEqual({ exists: false, location: { project: 'p1' } });
     expect(requests.indexOf(`DELETE /devices/${ID}`)).toBeGreaterThan(2);
   });
 

@@ -54,11 +54,7 @@ async function release({ id }: Node, more = {}): Promise<GoalOf<'hostReleased'>>
 const removal = (hostId: string): Goal => ({ kind: 'hostRemoved', hostId, tenancy: null, abandon: false });
 
 async function reach(goal: Goal) {
-  const {
-    reading: observation,
-    trail: sentSteps,
-    failures,
-  } = await drive(cloud, goal, { maxAttempts: 4, timeoutMs: 5000 });
+  const { observation, sentSteps, failures } = await drive(cloud, goal, { maxAttempts: 4, timeoutMs: 5000 });
   expect({ next: observation.next, ...(observation.next.kind !== 'reached' && { failures }) }).toEqual({
     next: { kind: 'reached' },
   });

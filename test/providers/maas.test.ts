@@ -29,7 +29,7 @@ const release = async (hostId: string, more: Partial<GoalOf<'hostReleased'>> = {
   drive(cloud, { kind: 'hostReleased', hostId, tenancy: (await observeHost(hostId)).tenancy ?? null, ...more });
 const allocate = (constraints = {}, more: Partial<GoalOf<'hostAllocated'>> = {}) =>
   drive(cloud, { kind: 'hostAllocated', constraints, tenancy: TENANCY, ...more });
-const nextOf = async (driven: ReturnType<typeof drive>) => (await driven).reading.next;
+const nextOf = async (driven: ReturnType<typeof drive>) => (await driven).observation.next;
 const hostAt = (address: string, more: Partial<HostSpec> = {}): HostSpec => ({
   name: 'node-1',
   bmc: { driver: 'ipmi', address, credentialsSecret: 'good' },
@@ -39,11 +39,11 @@ const hostAt = (address: string, more: Partial<HostSpec> = {}): HostSpec => ({
   ...more,
 });
 async function register(host: HostSpec) {
-  const { reading } = await drive(cloud, { kind: 'hostRecorded', host, marker: MARKER });
-  return drive(cloud, { kind: 'hostRegistered', hostId: reading.facts.id!, host });
+  const { observation } = await drive(cloud, { kind: 'hostRecorded', host, marker: MARKER });
+  return drive(cloud, { kind: 'hostRegistered', hostId: observation.facts.id!, host });
 }
 const adopt = async () =>
-  (await register(hostAt(maas.addBmc({ power: 'on' }).address, { adopt: true }))).reading.facts.id!;
+  (await register(hostAt(maas.addBmc({ power: 'on' }).address, { adopt: true }))).observation.facts.id!;
 
 beforeAll(() => {
   for (const folder of ['bmc', 'user-data']) mkdirSync(join(secretsDir, folder));
@@ -62,8 +62,8 @@ describe('provisioning on MAAS', () => {
   it('deploys once although every reply is lost, under a tenancy that can be read back', async () => {
     const machine = maas.addMachine();
     for (const name of ['allocate', 'set_workload_annotations', 'deploy']) core.faults.inject(op(name), LOST);
-    const { reading, failures } = await provision(machine.id, { userDataSecret: 'web' });
-    expect(reading).toMatchObject({
+    const { observation, failures } = await provision(machine.id, { userDataSecret: 'web' });
+    expect(observation).toMatchObject({
       next: { kind: 'reached' },
       facts: { tenancy: TENANCY, addresses: [expect.any(String)] },
     });
@@ -79,7 +79,7 @@ describe('provisioning on MAAS', () => {
       { kind: 'status', status: 400, body: 'Unrecognised signature' },
     );
     core.faults.inject({ path: '/events/', times: -1 }, { kind: 'status', status: 200, body: { events: [] } });
-    expect((await provision(machine.id)).reading.facts.tenancy).toBe(TENANCY);
+    expect((await provision(machine.id)).observation.facts.tenancy).toBe(TENANCY);
     expect((await release(machine.id, { tenancy: TENANCY })).failures).toHaveLength(1);
     expect(machine.status).toBe('Ready');
   });
@@ -89,9 +89,9 @@ describe('provisioning on MAAS', () => {
     async (end) => {
       maas.addMachine();
       const machine = maas.addMachine({ fail: { deploy: 1 }, failedDeployEndsIn: end, failureReason: 'curtin broke' });
-      const { reading, failures } = await provision(machine.id);
+      const { observation, failures } = await provision(machine.id);
       expect(failures).toEqual([expect.stringContaining(end === 'Ready' ? 'fell back to Ready' : 'curtin broke')]);
-      expect([reading.next.kind, machine.status, machine.agentName]).toEqual(['reached', 'Deployed', TENANCY]);
+      expect([observation.next.kind, machine.status, machine.agentName]).toEqual(['reached', 'Deployed', TENANCY]);
     },
   );
 
@@ -101,14 +101,14 @@ describe('provisioning on MAAS', () => {
     maas.addMachine();
     expect((await provision(machine.id)).failures).toHaveLength(3);
     expect(machine.status).toBe('Failed deployment');
-    expect((await allocate()).reading.facts.id).toBe(machine.id);
+    expect((await allocate()).observation.facts.id).toBe(machine.id);
   });
 
   it("accepts another tenant's machine only if it runs the image, and writes nothing", async () => {
     const { id } = maas.addMachine({ status: 'Deployed', distroSeries: 'jammy' });
-    expect((await provision(id, { image: 'ubuntu/jammy' })).reading.next.kind).toBe('reached');
-    expect((await provision(id, { image: 'noble' })).reading.next).toMatchObject({ type: 'Conflict' });
-    expect((await provision(maas.addMachine({ status: 'New' }).id)).reading.next).toMatchObject({
+    expect((await provision(id, { image: 'ubuntu/jammy' })).observation.next.kind).toBe('reached');
+    expect((await provision(id, { image: 'noble' })).observation.next).toMatchObject({ type: 'Conflict' });
+    expect((await provision(maas.addMachine({ status: 'New' }).id)).observation.next).toMatchObject({
       message: expect.stringContaining('inspect'),
     });
     await expect(provision(maas.addMachine().id, { userDataSecret: 'missing' })).rejects.toMatchObject({
@@ -123,8 +123,8 @@ describe('provisioning on MAAS', () => {
       distroSeries: 'jammy',
       unknownStatus: { code: 99, name: 'Migrating' },
     });
-    const reading = await observe(cloud, { kind: 'hostProvisioned', hostId: id, tenancy: TENANCY, image: 'jammy' });
-    expect(reading).toMatchObject({ state: 'Migrating', next: { kind: 'wait' } });
+    const observation = await observe(cloud, { kind: 'hostProvisioned', hostId: id, tenancy: TENANCY, image: 'jammy' });
+    expect(observation).toMatchObject({ state: 'Migrating', next: { kind: 'wait' } });
   });
 
   it('allocates one machine after a lost reply, and reports an empty pool', async () => {
@@ -138,7 +138,7 @@ describe('provisioning on MAAS', () => {
   it('gives back a late allocation and keeps the deployed machine', async () => {
     const late = maas.addMachine({ status: 'Allocated', agentName: TENANCY });
     const kept = maas.addMachine({ status: 'Deployed', agentName: TENANCY });
-    expect((await allocate()).reading.facts.id).toBe(kept.id);
+    expect((await allocate()).observation.facts.id).toBe(kept.id);
     expect([late.status, kept.status]).toEqual(['Ready', 'Deployed']);
   });
 });
@@ -152,7 +152,7 @@ describe('deprovisioning on MAAS', () => {
       expect((await observeHost(machine.id)).tenancy).toBe(tenancy);
     }
     maas.reassign(machine.id, { user: 'admin' });
-    expect((await release(machine.id, { tenancy })).reading.facts.tenancy).not.toBe(tenancy);
+    expect((await release(machine.id, { tenancy })).observation.facts.tenancy).not.toBe(tenancy);
     expect(writes()).toEqual([]);
     expect((await observeHost(maas.addMachine({ status: 'Commissioning' }).id)).tenancy).toBeUndefined();
   });
@@ -162,7 +162,7 @@ describe('deprovisioning on MAAS', () => {
     async (rival) => {
       const { id } = maas.addMachine({ status: 'Deployed', agentName: TENANCY, powerState: 'off', rival });
       core.faults.inject(op('release'), LOST);
-      expect((await release(id, { tenancy: TENANCY })).reading.next.kind).toBe('reached');
+      expect((await release(id, { tenancy: TENANCY })).observation.next.kind).toBe('reached');
       expect(writes()).toEqual(['release']);
     },
   );
@@ -211,10 +211,10 @@ describe('deprovisioning on MAAS', () => {
   it('takes erase: true as done for a released machine only if it was erased since its last tenant', async () => {
     const { id } = maas.addMachine({ status: 'Deployed' });
     await release(id, { erase: true });
-    expect((await release(id, { erase: true })).reading.next.kind).toBe('reached');
+    expect((await release(id, { erase: true })).observation.next.kind).toBe('reached');
     await provision(id);
     await release(id);
-    expect((await release(id, { erase: true })).reading.next).toMatchObject({ type: 'Unsupported' });
+    expect((await release(id, { erase: true })).observation.next).toMatchObject({ type: 'Unsupported' });
   });
 
   it.each([{ failed: true }, { unconfirmed: true }])(
@@ -222,18 +222,20 @@ describe('deprovisioning on MAAS', () => {
     async (known) => {
       const { id: hostId } = maas.addMachine({ status: 'Deployed' });
       await release(hostId);
-      const trail = [{ name: 'release', stamp: '', ...known }];
-      const { next } = await observe(cloud, { kind: 'hostReleased', hostId, tenancy: TENANCY, erase: true }, trail);
+      const sentSteps = [{ name: 'release', stamp: '', ...known }];
+      const { next } = await observe(cloud, { kind: 'hostReleased', hostId, tenancy: TENANCY, erase: true }, sentSteps);
       expect(next).toMatchObject({ type: 'Unsupported' });
     },
   );
 
   it('refuses a locked machine, and erase: false where the site erases', async () => {
     maas.settings.eraseOnRelease = true;
-    expect((await release(maas.addMachine({ status: 'Deployed', locked: true }).id)).reading.next).toMatchObject({
+    expect((await release(maas.addMachine({ status: 'Deployed', locked: true }).id)).observation.next).toMatchObject({
       type: 'Protected',
     });
-    expect((await release(maas.addMachine({ status: 'Deployed' }).id, { erase: false })).reading.next).toMatchObject({
+    expect(
+      (await release(maas.addMachine({ status: 'Deployed' }).id, { erase: false })).observation.next,
+    ).toMatchObject({
       type: 'Unsupported',
     });
     expect(writes()).toEqual([]);
@@ -252,8 +254,8 @@ describe('deprovisioning on MAAS', () => {
   it('deletes the record of a machine in use only when abandoning it', async () => {
     const { id } = maas.addMachine({ status: 'Deployed', agentName: TENANCY });
     const goal = { kind: 'hostRemoved', hostId: id, tenancy: TENANCY } as const;
-    expect((await drive(cloud, { ...goal, abandon: false })).reading.next).toMatchObject({ type: 'Conflict' });
-    expect((await drive(cloud, { ...goal, abandon: true })).reading.facts.exists).toBe(false);
+    expect((await drive(cloud, { ...goal, abandon: false })).observation.next).toMatchObject({ type: 'Conflict' });
+    expect((await drive(cloud, { ...goal, abandon: true })).observation.facts.exists).toBe(false);
   });
 });
 
@@ -315,7 +317,7 @@ describe('refusing before the first write on MAAS', () => {
     const machine = maas.addMachine({ fail: { erase: 1 } });
     await provision(machine.id);
     await drive(cloud, { kind: 'hostReleased', hostId: machine.id, tenancy: TENANCY, erase: true }, { maxAttempts: 1 });
-    expect((await provision(machine.id)).reading).toMatchObject({
+    expect((await provision(machine.id)).observation).toMatchObject({
       next: { type: 'Conflict' },
       facts: { obstacle: 'occupation' },
     });
@@ -332,7 +334,7 @@ describe('refusing before the first write on MAAS', () => {
 });
 
 describe.each([
-  ['deployed by us', async () => (await provision(maas.addMachine().id)).reading.facts.id!],
+  ['deployed by us', async () => (await provision(maas.addMachine().id)).observation.facts.id!],
   ['deployed by another tool', async () => maas.addMachine({ status: 'Deployed', agentName: 'juju' }).id],
   ['adopted', adopt],
 ])('a release that MAAS takes back, of a machine %s', (_, deployed) => {
@@ -368,12 +370,12 @@ describe('power on MAAS', () => {
   });
 
   it('powers on neither an Allocated machine nor one that runs unknown to MAAS', async () => {
-    expect((await power(maas.addMachine({ status: 'Allocated' }).id, 'on')).reading.next).toMatchObject({
+    expect((await power(maas.addMachine({ status: 'Allocated' }).id, 'on')).observation.next).toMatchObject({
       type: 'Conflict',
     });
-    expect((await power(maas.addMachine({ status: 'Deployed', powerState: 'off' }).id, 'on')).reading.next.kind).toBe(
-      'reached',
-    );
+    expect(
+      (await power(maas.addMachine({ status: 'Deployed', powerState: 'off' }).id, 'on')).observation.next.kind,
+    ).toBe('reached');
     expect(writes()).toEqual([]);
   });
 
@@ -395,16 +397,16 @@ describe('registering and inspecting on MAAS', () => {
   it('corrects the record that a failed registration left, and boots nothing', async () => {
     const bmc = maas.addBmc();
     expect((await register(hostAt('192.0.2.9'))).failures).toHaveLength(3);
-    const { reading, trail } = await register(hostAt(bmc.address, { name: 'node-2' }));
-    expect(trail.map(({ name }) => name)).toEqual(['update-bmc', 'verify']);
+    const { observation, sentSteps } = await register(hostAt(bmc.address, { name: 'node-2' }));
+    expect(sentSteps.map(({ name }) => name)).toEqual(['update-bmc', 'verify']);
     expect(maas.machines()).toMatchObject([{ status: 'New', hostname: 'node-2' }]);
     expect(bmc.power).toBe('off');
-    expect(JSON.stringify(reading)).not.toContain(bmc.password);
+    expect(JSON.stringify(observation)).not.toContain(bmc.password);
   });
 
   it('verifies details that an earlier run stored and never tried', async () => {
     const host = hostAt(maas.addBmc().address);
-    const hostId = (await register(host)).reading.facts.id!;
+    const hostId = (await register(host)).observation.facts.id!;
     maas.setStatus(hostId, 'Ready');
     const moved = { kind: 'hostRegistered', hostId, host: hostAt('192.0.2.9') } as const;
     const { next } = await observe(cloud, moved);
@@ -419,7 +421,7 @@ describe('registering and inspecting on MAAS', () => {
       type: 'Conflict',
       message: expect.stringContaining(other.id),
     });
-    expect((await register(hostAt('192.0.2.9', { name: other.hostname }))).reading.next).toMatchObject({
+    expect((await register(hostAt('192.0.2.9', { name: other.hostname }))).observation.next).toMatchObject({
       type: 'Conflict',
     });
   });
@@ -438,10 +440,10 @@ describe('registering and inspecting on MAAS', () => {
     'gives MAAS the bare host of the Redfish address %s',
     async (address) => {
       maas.addBmc({ address: 'bmc.example:8443' });
-      const { reading, trail } = await register(
+      const { observation, sentSteps } = await register(
         hostAt('', { bmc: { driver: 'redfish', address, credentialsSecret: 'good' } }),
       );
-      expect([reading.next.kind, trail.map(({ name }) => name)]).toEqual(['reached', ['verify']]);
+      expect([observation.next.kind, sentSteps.map(({ name }) => name)]).toEqual(['reached', ['verify']]);
       expect(maas.machines()[0]!.powerParameters.power_address).toBe('bmc.example:8443');
     },
   );
@@ -465,21 +467,21 @@ describe('registering and inspecting on MAAS', () => {
 
   it('says that a second inspection did not look at the disks', async () => {
     const machine = maas.addMachine({ status: 'New' });
-    const inspect = async () => (await drive(cloud, { kind: 'hostInspected', hostId: machine.id })).reading.facts;
+    const inspect = async () => (await drive(cloud, { kind: 'hostInspected', hostId: machine.id })).observation.facts;
     expect((await inspect()).warning).toBeUndefined();
     machine.disks.push('sdb');
     expect((await inspect()).warning).toMatch(/^The disks and network interfaces were not looked at/);
   });
 
   it('adopts a running host as Deployed', async () => {
-    const { reading } = await register(hostAt(maas.addBmc({ power: 'on' }).address, { adopt: true }));
-    expect(reading).toMatchObject({ state: 'Deployed', next: { kind: 'reached' }, facts: { power: 'on' } });
+    const { observation } = await register(hostAt(maas.addBmc({ power: 'on' }).address, { adopt: true }));
+    expect(observation).toMatchObject({ state: 'Deployed', next: { kind: 'reached' }, facts: { power: 'on' } });
   });
 
   it("retries a failed commissioning and keeps the BMC's credentials", async () => {
     const { id } = maas.addMachine({ status: 'New', fail: { commission: 1 } });
-    const { reading, failures } = await drive(cloud, { kind: 'hostInspected', hostId: id });
-    expect([failures.length, reading.facts.hardware?.cpuCount, maas.bmc(id).username]).toEqual([1, 8, 'operator']);
+    const { observation, failures } = await drive(cloud, { kind: 'hostInspected', hostId: id });
+    expect([failures.length, observation.facts.hardware?.cpuCount, maas.bmc(id).username]).toEqual([1, 8, 'operator']);
   });
 
   it('does not take a commissioning that never started for a finished one', async () => {
@@ -489,7 +491,7 @@ describe('registering and inspecting on MAAS', () => {
   });
 
   it('refuses to inspect a machine in use, and explains failed tests', async () => {
-    const inspect = async (hostId: string) => (await drive(cloud, { kind: 'hostInspected', hostId })).reading.next;
+    const inspect = async (hostId: string) => (await drive(cloud, { kind: 'hostInspected', hostId })).observation.next;
     expect(await inspect(maas.addMachine({ status: 'Deployed' }).id)).toMatchObject({ type: 'Conflict' });
     expect(await inspect(maas.addMachine({ fail: { test: 1 } }).id)).toMatchObject({
       type: 'OperationFailed',
@@ -575,8 +577,8 @@ describe("MAAS's settings and reads", () => {
 describe('a retried deployment on MAAS', () => {
   it('notes its tenancy again after the release, even where there is no event log', async () => {
     core.faults.inject({ path: '/events/', times: -1 }, { kind: 'status', status: 501, body: '' });
-    const { reading } = await provision(maas.addMachine({ fail: { deploy: 1 } }).id);
-    expect(reading.next.kind).toBe('reached');
+    const { observation } = await provision(maas.addMachine({ fail: { deploy: 1 } }).id);
+    expect(observation.next.kind).toBe('reached');
     expect(writes().slice(-4)).toEqual(['release', 'allocate', 'set_workload_annotations', 'deploy']);
   });
 });

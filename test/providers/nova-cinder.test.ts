@@ -8,7 +8,7 @@ import { CallFailure } from '../../src/providers/errors';
 import { openstack } from '../../src/providers/openstack';
 import { Core } from '../../src/sandbox/core';
 import { type OpenStack, type ServerSpec, startOpenStack, volumeIdsOf } from '../../src/sandbox/openstack';
-import { observe, drive, kitFor } from '../support/provider';
+import { afterLasting, observe, drive, kitFor } from '../support/provider';
 
 const HOME = mkdtempSync(join(tmpdir(), 'rackhand-'));
 let core: Core;
@@ -45,8 +45,8 @@ function withVolume(volume: NonNullable<ServerSpec['volumes']>[number] = {}, spe
 
 async function expectReached(goal: Goal, failures: unknown[] = []) {
   const driven = await drive(cloud, goal);
-  expect(driven).toMatchObject({ reading: { next: { kind: 'reached' } }, failures });
-  return driven.reading;
+  expect(driven).toMatchObject({ observation: { next: { kind: 'reached' } }, failures });
+  return driven.observation;
 }
 
 describe('deleting a server', () => {
@@ -64,7 +64,7 @@ describe('deleting a server', () => {
     expect(writes()).toHaveLength(1);
   });
 
-  test('costs one request for each look', async () => {
+  test('costs one request for each observation', async () => {
     const goal = terminate(withVolume()[0]);
     await next(goal);
     core.journal.clear();
@@ -81,6 +81,34 @@ describe('deleting a server', () => {
     const id = server();
     expect((await expectReached(terminate(id))).facts.softDeleted).toBe(true);
     expect((await expectReached(terminate(id, { force: true }))).facts.exists).toBe(false);
+  });
+
+  test('warns that a soft-deleted server takes its marked volumes with it, unless they are kept', async () => {
+    os.nova.reclaimMs = Infinity;
+    const [id, volumeId] = withVolume({ deleteOnTermination: true });
+    const { warning } = (await expectReached(terminate(id))).facts;
+    expect(warning).toContain(`delete-on-termination volumes (${volumeId})`);
+    expect(warning).toContain(`openstack server restore ${id}`);
+    expect((await expectReached(terminate(id, { keepVolumes: true }))).facts.warning).not.toContain(volumeId);
+    await expectReached(terminate(id, { force: true }));
+    expect(os.cinder.find(volumeId)?.status).toBe('available');
+  });
+
+  test('refuses keepVolumes where a mark cannot be cleared, or it is too late', async () => {
+    os.nova.maxVersion = 84;
+    const keeping = (marked: boolean, spec?: ServerSpec) =>
+      next(terminate(withVolume({ deleteOnTermination: marked }, spec)[0], { keepVolumes: true }));
+    expect(await keeping(true)).toMatchObject({ type: 'Unsupported', message: expect.stringContaining('2.85') });
+    expect(await keeping(true, { taskState: 'deleting' })).toMatchObject({ type: 'Conflict' });
+    expect(await keeping(false)).toMatchObject({ name: 'delete' });
+  });
+
+  test.each([
+    [{ groupId: 'g1' }, 'Conflict'],
+    [{ status: 'awaiting-transfer' }, 'Conflict'],
+    [{ status: 'error_deleting' }, 'OperationFailed'],
+  ])('is refused first if a volume to be deleted is %j', async (spec, type) => {
+    expect(await next(terminate(server(), { deleteVolumes: [os.cinder.addVolume(spec).id] }))).toMatchObject({ type });
   });
 
   test.each([{ status: 'DELETED' }, { cellDown: true }, { status: 'ERROR', taskState: 'deleting' }])(
@@ -117,8 +145,8 @@ describe('deleting a server', () => {
   test('shares paged listings among many waits', async () => {
     os.nova.pageSize = 8;
     const ids = Array.from({ length: 20 }, () => server());
-    const readings = await Promise.all(ids.map((id) => observe(cloud, terminate(id), [], 'poll')));
-    expect(readings.map(({ facts }) => facts.id)).toEqual(ids);
+    const observations = await Promise.all(ids.map((id) => observe(cloud, terminate(id), [], 'poll')));
+    expect(observations.map(({ facts }) => facts.id)).toEqual(ids);
     expect(core.journal.requests({ path: '/servers/' }).length).toBeLessThan(10);
   });
 });
@@ -144,9 +172,22 @@ describe('deleting a volume', () => {
     expect((await expectReached(destroy(id, volumeId))).facts.exists).toBe(false);
   });
 
+  test('names a server that is gone and that Cinder goes on showing', async () => {
+    const [id, volumeId] = withVolume();
+    os.nova.table.remove(id);
+    const refusal = { type: 'Conflict', message: expect.stringContaining('which is gone') };
+    expect(await afterLasting(20_000, cloud, destroy(id, volumeId))).toMatchObject(refusal);
+    expect(await next(detach(id, volumeId))).toMatchObject(refusal);
+  });
+
+  test('does not call a volume gone when it is given by name', async () => {
+    os.cinder.addVolume({ name: 'data' });
+    expect(await next({ kind: 'volumeGone', volumeId: 'data' })).toMatchObject({ type: 'InvalidInput' });
+  });
+
   test('names error_deleting', async () => {
-    const { reading } = await drive(cloud, destroy(server(), os.cinder.addVolume({ fail: { delete: 1 } }).id));
-    expect(reading).toMatchObject({ state: 'error_deleting', next: { type: 'OperationFailed' } });
+    const { observation } = await drive(cloud, destroy(server(), os.cinder.addVolume({ fail: { delete: 1 } }).id));
+    expect(observation).toMatchObject({ state: 'error_deleting', next: { type: 'OperationFailed' } });
   });
 });
 
@@ -171,7 +212,7 @@ describe('attaching and detaching', () => {
     expect(volume.status).toBe('available');
   });
 
-  test('refuses at the first look what cannot work', async () => {
+  test('refuses at the first observation what cannot work', async () => {
     const free = os.cinder.addVolume().id;
     expect(await next(detach(...withVolume({ root: true })))).toMatchObject({ type: 'Conflict' });
     expect(await next(attach(server(), withVolume()[1]))).toMatchObject({ type: 'Conflict' });
@@ -180,11 +221,26 @@ describe('attaching and detaching', () => {
     expect(await next(attach(randomUUID(), free))).toMatchObject({ type: 'NotFound' });
   });
 
+  test('gives the records a minute to agree after its own write', async () => {
+    const [id, volumeId] = withVolume();
+    os.cinder.reset(os.cinder.volume(volumeId), 'available', true);
+    const sent = [{ name: 'detach', stamp: '' }];
+    expect(await afterLasting(59_000, cloud, detach(id, volumeId), sent)).toMatchObject({ kind: 'wait' });
+    expect(await afterLasting(60_000, cloud, detach(id, volumeId), sent)).toMatchObject({ type: 'Conflict' });
+  });
+
+  test("refuses another server's reservation, and takes it for no attachment of this one", async () => {
+    const [shelved, volumeId] = withVolume();
+    os.nova.shelve(shelved);
+    expect(await next(attach(server(), volumeId))).toMatchObject({ message: expect.stringContaining(shelved) });
+    expect(await next(detach(server(), volumeId))).toEqual({ kind: 'reached' });
+  });
+
   test.each(['attaching', 'detaching', 'novel'])(
     'waits by name for a volume that is %s, asking only Cinder',
     async (status) => {
-      const reading = await observe(cloud, detach(server(), os.cinder.addVolume({ status }).id), [], 'poll');
-      expect(reading.next).toEqual({ kind: 'wait', for: expect.stringContaining(status) });
+      const observation = await observe(cloud, detach(server(), os.cinder.addVolume({ status }).id), [], 'poll');
+      expect(observation.next).toEqual({ kind: 'wait', for: expect.stringContaining(status) });
       expect(core.journal.requests({ service: 'nova' })).toEqual([]);
     },
   );
@@ -213,6 +269,45 @@ describe('power', () => {
   });
 });
 
+describe('a listing', () => {
+  const list = (kind: 'server' | 'volume') => cloud.listings![kind]!({ purpose: 'act' }, {});
+  const idsOf = async (kind: 'server' | 'volume') => (await list(kind)).map(({ id }) => id).sort();
+
+  test('of 3,000 servers with a volume each takes 11 requests, the login included', async () => {
+    for (let count = 0; count < 3000; count++) withVolume({ name: 'data' });
+    const servers = await list('server');
+    expect(new Set(servers.filter(({ volumes }) => volumes?.[0]?.name === 'data').map(({ id }) => id)).size).toBe(3000);
+    expect(core.journal.requests()).toHaveLength(11);
+  });
+
+  test.each(['server', 'volume'] as const)('goes on when the %s that marks a page is deleted', async (kind) => {
+    os.nova.pageSize = os.cinder.pageSize = 2;
+    const ids = Array.from({ length: 5 }, () => (kind === 'server' ? server() : os.cinder.addVolume().id));
+    const secondPage = core.faults.hold({ where: ({ query }) => 'marker' in query });
+    const listing = idsOf(kind);
+    await secondPage.arrived;
+    // The newest come first.
+    (kind === 'server' ? os.nova : os.cinder).table.remove(ids[3]!);
+    secondPage.release();
+    expect(await listing).toEqual(ids.toSpliced(3, 1).sort());
+  });
+
+  test('fails while a cell is down, or a later page does', async () => {
+    os.nova.pageSize = 1;
+    const [first] = [server(), server()];
+    core.faults.inject({ where: ({ query }) => 'marker' in query }, { kind: 'html' });
+    await expect(list('server')).rejects.toThrow(CallFailure);
+    os.nova.update(first, { cellDown: true }, 'test');
+    await expect(list('server')).rejects.toThrow('incomplete');
+  });
+
+  test('says that an old Nova withholds tags, and that a nameless volume has no name', async () => {
+    os.nova.maxVersion = 25;
+    withVolume({ name: null }, { tags: ['web'], metadata: { env: 'prod' } });
+    expect(await list('server')).toMatchObject([{ tags: ['env=prod'], tagsIncomplete: true, volumes: [{ name: '' }] }]);
+  });
+});
+
 describe('a Nova that says less', () => {
   const always = (where: RegExp, status: number, body: unknown = {}) =>
     core.faults.inject(
@@ -235,8 +330,8 @@ describe('a Nova that says less', () => {
   test('leaves an attach open when it will not show the attachment', async () => {
     always(/os-volume_attachments|os-instance-actions/, 500);
     const goal = attach(server(), os.cinder.addVolume().id);
-    const reading = await observe(cloud, goal, [{ name: 'attach', stamp: '', requestId: 'req-1' }]);
-    expect([reading.next.kind, reading.failure]).toEqual(['step', undefined]);
+    const observation = await observe(cloud, goal, [{ name: 'attach', stamp: '', requestId: 'req-1' }]);
+    expect([observation.next.kind, observation.failure]).toEqual(['step', undefined]);
   });
 
   test('is asked for the attachments of a server that names no volumes, and must show them to delete all', async () => {

@@ -310,7 +310,11 @@ test('an attach works when Nova answers as from 2.101, with a 202 and no body', 
   await start({ nova: { maxVersion: 101 } });
   const [serverId, volume] = [os.nova.addServer().id, os.cinder.addVolume()];
   core.faults.inject({ write: true }, { kind: 'status', status: 202, when: 'after' });
-  const { reading, failures } = await drive(open('sandbox'), { kind: 'volumeAttached', serverId, volumeId: volume.id });
-  expect([reading.next.kind, failures, volume.status]).toEqual(['reached', [], 'in-use']);
+  const { observation, failures } = await drive(open('sandbox'), {
+    kind: 'volumeAttached',
+    serverId,
+    volumeId: volume.id,
+  });
+  expect([observation.next.kind, failures, volume.status]).toEqual(['reached', [], 'in-use']);
   expect(core.journal.writes()).toMatchObject([{ status: 202 }]);
 });

@@ -4,7 +4,7 @@ import type { Cloud } from '../../src/providers/cloud';
 import { scaleway } from '../../src/providers/scaleway';
 import { Core } from '../../src/sandbox/core';
 import { type Scaleway, type ServerSpec, startScaleway, type VolumeSpec } from '../../src/sandbox/scaleway';
-import { observe, drive, kitFor } from '../support/provider';
+import { afterLasting, observe, drive, kitFor } from '../support/provider';
 
 let core: Core;
 let sim: Scaleway;
@@ -29,10 +29,12 @@ const serverGone = (serverId: string, deleteVolumes: boolean | string[] = false)
 });
 const nextOf = async (goal: Goal) => (await observe(cloud, goal)).next;
 
+const list = (kind: 'server' | 'volume', zone?: string) => cloud.listings![kind]!({ purpose: 'act' }, { zone });
+
 async function expectRoute(goal: Goal, steps: string[], failures = 0) {
   const driven = await drive(cloud, goal);
-  expect(driven.reading.next).toEqual({ kind: 'reached' });
-  expect(driven.trail.map(({ name }) => name)).toEqual(steps);
+  expect(driven.observation.next).toEqual({ kind: 'reached' });
+  expect(driven.sentSteps.map(({ name }) => name)).toEqual(steps);
   expect(driven.failures).toHaveLength(failures);
   return driven;
 }
@@ -189,10 +191,67 @@ describe('volumes', () => {
     );
   });
 
+  it('waits for a legacy block volume to finish hotsyncing', async () => {
+    const { id } = sim.addServer();
+    const volume = sim.addVolume({ type: 'b_ssd' });
+    const hold = volume.behaviour.hold('attach');
+    const next = await nextOf(attach(id, volume.id));
+    await (next.kind === 'step' && next.perform({ purpose: 'write' }));
+    expect([volume.state, (await nextOf(attach(id, volume.id))).kind]).toEqual(['hotsyncing', 'wait']);
+    hold.release();
+    await expectRoute(attach(id, volume.id), []);
+  });
+
+  it("counts only a lasting error in a volume's reference", async () => {
+    const { id } = sim.addServer();
+    const volume = sim.addVolume({ type: 'sbs_volume', attachedTo: id, errsWhileDetaching: true });
+    const hold = volume.behaviour.hold('detach');
+    await expectRoute(serverGone(id), ['terminate']);
+    const goal = volumeGone(id, volume.id);
+    expect([volume.reference?.status, (await nextOf(goal)).kind]).toEqual(['error', 'wait']);
+    expect(await afterLasting(30_000, cloud, goal)).toMatchObject({ type: 'OperationFailed' });
+    hold.release();
+    await expectRoute(goal, ['delete']);
+  });
+
+  it('believes neither API alone about an attachment', async () => {
+    const server = sim.addServer();
+    const volume = sim.addVolume({ type: 'sbs_volume', attachedTo: server.id });
+    Object.assign(volume, { state: 'available', reference: null });
+    const conflict = (words: string) => ({ type: 'Conflict', message: expect.stringContaining(words) });
+    for (const change of [attach, detach]) {
+      expect((await nextOf(change(server.id, volume.id))).kind).toBe('wait');
+      expect(await afterLasting(20_000, cloud, change(server.id, volume.id))).toMatchObject(conflict('disagree'));
+    }
+    expect(await nextOf({ kind: 'volumeGone', volumeId: volume.id })).toMatchObject(conflict(server.id));
+    expect((await list('volume')).find(({ id }) => id === volume.id)?.holders).toEqual([server.id]);
+  });
+
+  it('deletes a free volume by itself, but none that is in use', async () => {
+    const gone = (spec: VolumeSpec): Goal => ({ kind: 'volumeGone', volumeId: sim.addVolume(spec).id });
+    for (const type of ['l_ssd', 'sbs_volume'] as const) {
+      await expectRoute(gone({ type }), ['delete']);
+      expect(await nextOf(gone({ type, attachedTo: sim.addServer().id }))).toMatchObject({ type: 'Conflict' });
+    }
+    const heldByNobody = gone({ type: 'sbs_volume', state: 'in_use' });
+    expect(await afterLasting(120_000, cloud, heldByNobody)).toMatchObject({ type: 'Conflict' });
+  });
+
+  it("checks a move's destination while the volume is still on its source", async () => {
+    const from = sim.addServer().id;
+    const move = (type: VolumeSpec['type'], to?: ServerSpec) => {
+      const volumeId = sim.addVolume({ type, attachedTo: from }).id;
+      return nextOf({ kind: 'volumeAttached', serverId: sim.addServer(to).id, volumeId, afterLeaving: from });
+    };
+    expect(await move('sbs_volume')).toMatchObject({ name: 'attach', needsStop: false });
+    expect(await move('l_ssd')).toMatchObject({ name: 'attach', needsStop: true });
+    expect(await move('l_ssd', { commercialType: 'PRO2-XXS' })).toMatchObject({ type: 'Conflict' });
+  });
+
   it('fails at once when a detach ends in error', async () => {
     const { id } = sim.addServer();
     const volume = sim.addVolume({ type: 'sbs_volume', attachedTo: id, fail: { detach: 1 } });
-    expect((await drive(cloud, detach(id, volume.id))).reading.next).toMatchObject({ type: 'OperationFailed' });
+    expect((await drive(cloud, detach(id, volume.id))).observation.next).toMatchObject({ type: 'OperationFailed' });
     expect(await nextOf(volumeGone(id, volume.id))).toMatchObject({ type: 'OperationFailed' });
   });
 });
@@ -214,8 +273,8 @@ describe('teardown', () => {
       ],
     });
     expect(await nextOf(volumeGone(id, block.id))).toMatchObject({ kind: 'wait' });
-    const { reading } = await expectRoute(serverGone(id), [name]);
-    expect(reading.facts).toEqual({ exists: false, id: server.id, location: { zone: 'pl-waw-2' } });
+    const { observation } = await expectRoute(serverGone(id), [name]);
+    expect(observation.facts).toEqual({ exists: false, id: server.id, location: { zone: 'pl-waw-2' } });
     await expectRoute(volumeGone(id, root), name === 'delete' ? ['delete'] : []);
     await expectRoute(volumeGone(id, block.id), ['delete']);
     expect(sim.volumes()).toEqual([]);
@@ -233,6 +292,16 @@ describe('teardown', () => {
     await expectRoute(power(id, 'off'), ['poweroff']);
     await expectRoute(serverGone(id), ['delete']);
     expect(sim.volumes()).toHaveLength(3);
+  });
+
+  it("is refused first for a volume that is locked or another server's, and for keeping scratch storage", async () => {
+    const { id } = sim.addServer();
+    const others = sim.addVolume({ attachedTo: sim.addServer().id });
+    expect(await nextOf(serverGone(id, [others.id]))).toMatchObject({ type: 'Conflict' });
+    sim.addVolume({ type: 'sbs_volume', attachedTo: id, state: 'locked' });
+    expect(await nextOf(serverGone(id, true))).toMatchObject({ type: 'Protected' });
+    sim.addVolume({ type: 'scratch', attachedTo: id });
+    expect(await nextOf({ ...serverGone(id), keepVolumes: true } as Goal)).toMatchObject({ type: 'Unsupported' });
   });
 
   it('counts a terminate that falls back', async () => {
@@ -260,11 +329,52 @@ describe('teardown', () => {
   });
 });
 
+describe('a listing', () => {
+  it('gives the same facts as an observation, for every zone and both kinds of volume', async () => {
+    const server = sim.addServer({ name: 'web', tags: ['env=prod'], zone: 'nl-ams-1', root: 'l_ssd', createdAt: 0 });
+    const block = sim.addVolume({ name: 'data', tags: ['keep'], type: 'sbs_volume', attachedTo: server.id });
+    sim.addServer({ project: randomUUID() });
+    const address = `nl-ams-1/${server.id}`;
+    const { facts } = await observe(cloud, serverGone(address, true));
+    expect(await list('server')).toEqual([{ ...facts, address }]);
+    expect(facts).toMatchObject({
+      name: 'web',
+      tags: ['env=prod'],
+      zone: 'nl-ams-1',
+      createdAt: expect.stringMatching(/^1970/),
+      volumes: [{ rootDisk: 'local' }, { name: 'data', tags: ['keep'] }],
+    });
+
+    const volumes = await list('volume');
+    expect(volumes.map(({ id }) => id)).toEqual([server.volumes['0'], block.id]);
+    for (const { address: volumeId, ...listed } of volumes) {
+      expect((await observe(cloud, { kind: 'volumeObserved', volumeId: volumeId! })).facts).toEqual(listed);
+    }
+    expect(await list('server', 'FR-PAR-1')).toEqual([]);
+    await expect(list('server', 'paris')).rejects.toMatchObject({ type: 'InvalidInput' });
+  });
+
+  it('begins again when a deletion moves a server to a page that was already read', async () => {
+    const [first, ...rest] = Array.from({ length: 120 }, () => sim.addServer().id);
+    const secondPage = core.faults.hold({ where: ({ query }) => query.page === '2' });
+    const listing = list('server', 'fr-par-1');
+    await secondPage.arrived;
+    sim.removeServer(first!);
+    secondPage.release();
+    expect((await listing).map(({ id }) => id)).toEqual(rest);
+  });
+
+  it('fails if one zone does', async () => {
+    core.faults.inject({ path: '/pl-waw-2/' }, { kind: 'status', status: 403, body: { type: 'permissions_denied' } });
+    await expect(list('volume')).rejects.toMatchObject({ type: 'Unauthorized' });
+  });
+});
+
 describe('the cloud', () => {
   it('shares listings between many waits, and proves a missing server singly', async () => {
     const ids = [...Array.from({ length: 150 }, () => sim.addServer().id), randomUUID()];
-    const readings = await Promise.all(ids.map((id) => observe(cloud, serverGone(id), [], 'poll')));
-    expect(readings.map(({ facts }) => facts.exists)).toEqual(ids.map((_, index) => index < 150));
+    const observations = await Promise.all(ids.map((id) => observe(cloud, serverGone(id), [], 'poll')));
+    expect(observations.map(({ facts }) => facts.exists)).toEqual(ids.map((_, index) => index < 150));
     expect(core.journal.requests({ path: /servers$/ })).toHaveLength(2);
     expect(core.journal.requests()).toHaveLength(6);
   });
@@ -312,6 +422,16 @@ describe('a Scaleway that says less', () => {
     expect(await nextOf(serverGone(randomUUID()))).toEqual({ kind: 'reached' });
     core.faults.inject({}, reply(404, { type: 'not_found', resource: 'instance_image' }));
     await expect(nextOf(serverGone(randomUUID()))).rejects.toMatchObject({ name: 'CallFailure' });
+  });
+
+  it('may name the faulty fields in its older form', async () => {
+    const body = {
+      type: 'invalid_request_error',
+      message: 'Validation Error',
+      fields: { action: ['not a valid value'] },
+    };
+    core.faults.inject({ method: 'POST' }, { kind: 'status', status: 400, body });
+    await expect(drive(cloud, power(sim.addServer().id, 'off'))).rejects.toThrow('action: not a valid value');
   });
 
   it('may refuse with a bare message', async () => {

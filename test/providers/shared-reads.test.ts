@@ -53,7 +53,7 @@ describe('shared reads', () => {
     expect(seen.delayMs).toBeLessThanOrEqual(maxDelayMs);
   });
 
-  it('read at once for a few waits, and for the look before a write', async () => {
+  it('read at once for a few waits, and for the observation before a write', async () => {
     const source = project(10);
     await Promise.all(['0', '1', '2', '0'].map((id) => source.reads.read(id, poll)));
     expect(source.list).not.toHaveBeenCalled();

@@ -4,10 +4,10 @@ import type { WaitRequest } from '../../src/model/stored/activities';
 import { fingerprint, hasLanded, type Observation, type SentStep } from '../../src/model/stored/observation';
 import type { Clouds } from '../../src/providers/registry';
 
-const mockAssess = jest.fn();
+const mockObserve = jest.fn();
 jest.mock('../../src/activities/observe', () => ({
-  observe: (_clouds: unknown, request: unknown) => mockAssess(request),
-  toObservation: (reading: unknown) => reading,
+  observe: (_clouds: unknown, request: unknown) => mockObserve(request),
+  toObservation: (observation: unknown) => observation,
 }));
 jest.mock('../../src/activities/failed-calls', () => ({ callsRecovered: async () => {} }));
 
@@ -27,15 +27,15 @@ function waitAfterReboot(known: Partial<SentStep>, patienceMs: number) {
 }
 
 beforeEach(() =>
-  mockAssess.mockImplementation(({ trail }: WaitRequest) =>
+  mockObserve.mockImplementation(({ trail }: WaitRequest) =>
     hasLanded(trail[0]!, running.stamp) ? { ...running, next: { kind: 'reached' } } : running,
   ),
 );
 
-describe('a wait after a reboot that moves no stamp', () => {
+describe('a wait after a reboot that moves no revision', () => {
   it('remembers a transition that it lingers past', async () => {
     const facts = { exists: true, power: 'changing' };
-    mockAssess.mockReturnValueOnce({ ...running, state: 'stopping', facts, next: { kind: 'wait', for: 'it' } });
+    mockObserve.mockReturnValueOnce({ ...running, state: 'stopping', facts, next: { kind: 'wait', for: 'it' } });
     expect(await waitAfterReboot({ unconfirmed: true }, 60_000)).toMatchObject({
       reading: { next: { kind: 'reached' } },
       trail: [{ seenUnderWay: true }],

@@ -1,3 +1,4 @@
+import { describeComputeGoals } from './compute-goals';
 import { describeIronic } from './ironic-behaviours';
 import { describeCinder, describeNova } from './nova-behaviours';
 import type { Site } from './openstack-site';
@@ -6,5 +7,6 @@ import type { Site } from './openstack-site';
 export function describeOpenStackBehaviours(site: Site) {
   describeNova(site);
   describeCinder(site);
+  describeComputeGoals(site);
   describeIronic(site);
 }

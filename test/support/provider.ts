@@ -16,78 +16,95 @@ import { RateLimiter } from '../../src/providers/http/rate-limiter';
 import { HttpClient } from '../../src/providers/http/client';
 import type { CloudKit } from '../../src/providers/provider';
 
-const POLL_MS = 10;
 const STALE_POLLS = 30;
 const MAX_FAILED_CALLS = 20;
 
 export function kitFor({ secretsDir }: { secretsDir?: string } = {}): CloudKit {
-  const budget = new RateLimiter(10_000);
-  return { http: (options) => new HttpClient(options, budget, () => {}), secrets: secretsIn(secretsDir) };
+  const limiter = new RateLimiter(10_000);
+  return { http: (options) => new HttpClient(options, limiter, () => {}), secrets: secretsIn(secretsDir) };
 }
 
-/** One look at a goal. */
+/** One observation of a goal. */
 export function observe(
   cloud: Cloud,
   goal: Goal,
-  trail: SentSteps = [],
+  sentSteps: SentSteps = [],
   purpose: Call['purpose'] = 'act',
 ): Promise<LiveObservation> {
   const planner = cloud.goals[goal.kind] as Planner<Goal> | undefined;
   if (!planner) throw new Refusal('Unsupported', `${cloud.provider} has no goal ${goal.kind}.`);
-  return planner(goal, { purpose, sentSteps: trail });
+  return planner(goal, { purpose, sentSteps });
+}
+
+/** What polls of a goal say once its state has stayed the same for this long. */
+export async function afterLasting(ms: number, cloud: Cloud, goal: Goal, sentSteps: SentSteps = []) {
+  const began = Date.now();
+  const clock = jest.spyOn(Date, 'now');
+  try {
+    clock.mockReturnValue(began);
+    await observe(cloud, goal, sentSteps, 'poll');
+    clock.mockReturnValue(began + ms);
+    return (await observe(cloud, goal, sentSteps, 'poll')).next;
+  } finally {
+    clock.mockRestore();
+  }
 }
 
 export interface Driven {
   /** The last one: reached, refused, a step that needs a stop or is barred by the tenancy, or the last failed attempt. */
-  reading: Observation;
-  trail: SentSteps;
+  observation: Observation;
+  sentSteps: SentSteps;
   /** The reason of each failed attempt. */
   failures: string[];
 }
 
 /**
- * The workflows' loop, without Temporal or backoff. It throws a `Refusal` from a look or a write, and a
+ * The workflows' loop, without Temporal or backoff. It throws a `Refusal` from an observation or a write, and a
  * `CallFailure` once calls have failed many times.
  */
-export async function drive(cloud: Cloud, goal: Goal, { maxAttempts = 3, timeoutMs = 20_000 } = {}): Promise<Driven> {
+export async function drive(
+  cloud: Cloud,
+  goal: Goal,
+  { maxAttempts = 3, timeoutMs = 20_000, pollMs = 10 } = {},
+): Promise<Driven> {
   cloud.validate?.(goal);
   const deadline = Date.now() + timeoutMs;
   const failures: string[] = [];
-  let trail: SentSteps = [];
+  let sentSteps: SentSteps = [];
   let failedCalls = 0;
 
   async function tolerate(error: unknown) {
     if (!(error instanceof CallFailure) || ++failedCalls > MAX_FAILED_CALLS) throw error;
-    await sleep(POLL_MS);
+    await sleep(pollMs);
   }
 
-  async function look(purpose: Call['purpose']): Promise<LiveObservation> {
+  async function read(purpose: Call['purpose']): Promise<LiveObservation> {
     for (;;) {
       try {
-        return await observe(cloud, goal, trail, purpose);
+        return await observe(cloud, goal, sentSteps, purpose);
       } catch (error) {
         await tolerate(error);
       }
     }
   }
 
-  let reading = await look('act');
+  let observation = await read('act');
   let stateAtWrite = '';
   let stalePolls = 0;
-  const counted = new Set([reading.failure?.id]);
+  const counted = new Set([observation.failure?.id]);
 
   async function poll() {
-    await sleep(POLL_MS);
-    reading = await look('poll');
-    trail = withObservation(trail, reading);
+    await sleep(pollMs);
+    observation = await read('poll');
+    sentSteps = withObservation(sentSteps, observation);
   }
 
   /** Returns the reason if the attempt failed. */
   async function write(name: string): Promise<string | undefined> {
-    const before = (reading = await look('act'));
+    const before = (observation = await read('act'));
     if (before.next.kind !== 'step' || before.next.name !== name || isBarred(before)) return undefined;
     const accept = (known: Partial<SentStep>) => {
-      trail = [...trail.filter((sent) => sent.name !== name), { name, stamp: before.stamp, ...known }];
+      sentSteps = [...sentSteps.filter((sent) => sent.name !== name), { name, stamp: before.stamp, ...known }];
       stateAtWrite = before.state;
       stalePolls = 0;
     };
@@ -96,15 +113,15 @@ export async function drive(cloud: Cloud, goal: Goal, { maxAttempts = 3, timeout
     } catch (error) {
       if (error instanceof AttemptFailure) return error.message;
       if (!(error instanceof Refusal)) await tolerate(error);
-      reading = await look('act');
-      const sameStep = reading.next.kind === 'step' && reading.next.name === name;
+      observation = await read('act');
+      const sameStep = observation.next.kind === 'step' && observation.next.name === name;
       if (error instanceof Refusal && sameStep) throw error;
-      const unmoved = sameStep && reading.state === before.state && reading.stamp === before.stamp;
+      const unmoved = sameStep && observation.state === before.state && observation.stamp === before.stamp;
       if (!(error instanceof CallFailure) || error.options.harmless || unmoved) return undefined;
       accept({ unconfirmed: true });
     }
-    reading = await look('poll');
-    trail = withObservation(trail, reading);
+    observation = await read('poll');
+    sentSteps = withObservation(sentSteps, observation);
     return undefined;
   }
 
@@ -113,26 +130,26 @@ export async function drive(cloud: Cloud, goal: Goal, { maxAttempts = 3, timeout
   }
 
   while (Date.now() < deadline) {
-    const { failure, next } = reading;
+    const { failure, next } = observation;
     let reason: string | undefined;
     if (failure && !counted.has(failure.id)) {
       counted.add(failure.id);
       reason = failure.reason;
     } else if (next.kind === 'wait') await poll();
-    else if (next.kind !== 'step' || isBarred(reading)) return { reading, trail, failures };
+    else if (next.kind !== 'step' || isBarred(observation)) return { observation, sentSteps, failures };
     else {
-      const sent = sentStep(trail, next.name);
+      const sent = sentStep(sentSteps, next.name);
       if (!sent) reason = await write(next.name);
-      else if (reading.state === stateAtWrite && reading.stamp === sent.stamp && ++stalePolls <= STALE_POLLS) {
-        if (stalePolls === STALE_POLLS) trail = withPatienceSpent(trail);
+      else if (observation.state === stateAtWrite && observation.stamp === sent.stamp && ++stalePolls <= STALE_POLLS) {
+        if (stalePolls === STALE_POLLS) sentSteps = withPatienceSpent(sentSteps);
         await poll();
       } else reason = `The provider undid the step "${next.name}"`;
     }
     if (reason === undefined) continue;
     failures.push(reason);
-    trail = trail.map((sent) => ({ ...sent, failed: true }));
-    if (failures.length === maxAttempts) return { reading, trail, failures };
-    reading = await look('act');
+    sentSteps = sentSteps.map((sent) => ({ ...sent, failed: true }));
+    if (failures.length === maxAttempts) return { observation, sentSteps, failures };
+    observation = await read('act');
   }
-  throw new Error(`${goal.kind} was not reached: ${JSON.stringify({ reading, trail, failures })}`);
+  throw new Error(`${goal.kind} was not reached: ${JSON.stringify({ observation, sentSteps, failures })}`);
 }

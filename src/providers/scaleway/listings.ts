@@ -4,7 +4,7 @@ import { Refusal } from '../errors';
 import type { ScalewayApi, Zone } from './api';
 import { isZone, ZONES } from './ids';
 import { attachedVolume, serverFacts } from './server-state';
-import { volumeFacts } from './volume-state';
+import { byVolume, volumeFacts, withServersWord } from './volume-state';
 
 export function listServers(api: ScalewayApi, call: Call, hint: string | undefined): Promise<Listed[]> {
   return inZones(api, hint, async (zone) => {
@@ -22,7 +22,8 @@ export function listServers(api: ScalewayApi, call: Call, hint: string | undefin
 export function listVolumes(api: ScalewayApi, call: Call, hint: string | undefined): Promise<Listed[]> {
   return inZones(api, hint, async (zone) => {
     const volumes = await Promise.all([api.allVolumes('instance', zone, call), api.allVolumes('block', zone, call)]);
-    return volumes.flat().map((volume) => volumeFacts(volume, zone.name));
+    const listedBy = byVolume(volumes.flat().length > 0 ? await api.allServers(zone, call) : []);
+    return volumes.flat().map((volume) => volumeFacts(withServersWord(volume, listedBy), zone.name));
   });
 }
 

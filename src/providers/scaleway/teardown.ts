@@ -1,12 +1,25 @@
+import { MINUTE } from '../../contract/duration';
 import type { ServerGone, VolumeGone, VolumeObserved } from '../../model/stored/goal';
 import type { Refuse } from '../../model/stored/observation';
 import type { LiveObservation, Read } from '../cloud';
+import { unlessLasting } from '../lasting';
 import { gone, reached, refuse, step, stopIfRunning, waitFor } from '../next';
 import type { ScalewayApi } from './api';
 import { type Address, addressOf } from './ids';
 import type { Server, Volume } from './resources';
 import { attachedVolume, goesWithServer, observeServer, powerOf, refuseIfLocked, waitUntilReady } from './server-state';
-import { brokenAttachment, refuseIfVolumeLocked, revisionOf, volumeFacts, waitForState } from './volume-state';
+import {
+  brokenAttachment,
+  byVolume,
+  refuseIfVolumeLocked,
+  revisionOf,
+  volumeFacts,
+  waitForState,
+  withServersWord,
+} from './volume-state';
+
+/** The Block API has taken over a minute to follow a detach. */
+const UNNAMED_HOLDER_MS = 2 * MINUTE;
 
 export async function planServerGone(api: ScalewayApi, goal: ServerGone, read: Read): Promise<LiveObservation> {
   const address = addressOf(goal.serverId, api.defaultZone);
@@ -88,8 +101,12 @@ export async function planVolume(
 ): Promise<LiveObservation> {
   const server = goal.serverId === undefined ? undefined : addressOf(goal.serverId, api.defaultZone);
   const { zone, id } = addressOf(goal.volumeId, server?.zone ?? api.defaultZone);
-  const volume = await api.volume({ zone, id }, read);
-  if (!volume) return gone(reached, { id, location: { zone } });
+  const found = await api.volume({ zone, id }, read);
+  if (!found) return gone(reached, { id, location: { zone } });
+  // After a termination, the server that had it is known to be gone.
+  const asksServers = found.holders.length === 0 && read.purpose !== 'poll' && !(server && goal.kind === 'volumeGone');
+  const servers = asksServers ? await api.allServers({ name: zone, mayBeUnserved: false }, read) : [];
+  const volume = withServersWord(found, byVolume(servers));
   const remove = step('delete', `Delete volume ${id}`, ['delete'], (call) => api.deleteVolume(zone, volume, call));
   return {
     state: volume.state,
@@ -112,5 +129,9 @@ function refuseToDelete(volume: Volume, serverId: string | undefined): Refuse | 
 function waitUntilDeletable(volume: Volume): LiveObservation['next'] | undefined {
   const [holder] = volume.holders;
   if (holder) return brokenAttachment(volume, holder) ?? waitFor(`volume ${volume.id} to leave server ${holder.id}`);
+  if (volume.state === 'in_use') {
+    const message = `Volume ${volume.id} cannot be deleted: Scaleway has it in use, but names no holder.`;
+    return unlessLasting(waitForState(volume), UNNAMED_HOLDER_MS, refuse('Conflict', message));
+  }
   return ['available', 'error'].includes(volume.state) ? undefined : waitForState(volume);
 }

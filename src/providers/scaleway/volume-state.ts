@@ -2,7 +2,7 @@ import { SECOND } from '../../contract/duration';
 import type { Facts, Refuse, Wait } from '../../model/stored/observation';
 import { unlessLasting } from '../lasting';
 import { refuse, waitFor } from '../next';
-import type { Holder, Volume } from './resources';
+import type { Holder, Server, Volume } from './resources';
 
 /** A reference passes through `error` in an ordinary detach. */
 const PASSING_ERROR_MS = 30 * SECOND;
@@ -11,6 +11,17 @@ export function volumeFacts({ id, identity, project, state, holders }: Volume, z
   const unnamed = holders.length === 0 && state === 'in_use' ? ['a holder that Scaleway does not name'] : [];
   const held = [...holders.map((holder) => holder.id), ...unnamed];
   return { exists: true, id, ...identity, zone, holders: held, location: { project, zone } };
+}
+
+/** The volume's own record can lag, so "no holder" needs the servers' word too. */
+export function withServersWord(volume: Volume, listedBy: Map<string, string>): Volume {
+  const id = volume.holders.length === 0 ? listedBy.get(volume.id) : undefined;
+  return id === undefined ? volume : { ...volume, holders: [{ id, status: 'attached' }] };
+}
+
+/** The ID of the server that lists each volume. */
+export function byVolume(servers: Server[]): Map<string, string> {
+  return new Map(servers.flatMap((server) => server.volumes.map(({ id }) => [id, server.id])));
 }
 
 /** Scaleway moves no change time when a volume starts to attach or detach, so the holders are part of the revision. */

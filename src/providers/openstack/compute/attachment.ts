@@ -27,7 +27,7 @@ export async function planAttachment(apis: Apis, goal: Change, read: Read): Prom
   const actual = await cinder.volume(volumeId, read);
   const volume = actual && goal.kind === 'volumeAttached' ? afterLeaving(actual, goal) : actual;
   const location = await nova.location(read);
-  const seen = { state: actual?.status ?? 'gone', stamp: actual?.stamp ?? '' };
+  const seen = { state: actual?.status ?? 'gone', stamp: actual?.revision ?? '' };
   // Under way, by Cinder's word alone. A reservation may be anybody's, and lasting, so it is looked into at first.
   const isOurs = volume?.status !== 'reserved' || (!volume.multiattach && read.sentSteps.length > 0);
   if (read.purpose === 'poll' && volume && isInTransition(volume) && isOurs) {

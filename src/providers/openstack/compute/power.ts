@@ -62,7 +62,7 @@ async function judgeReboot(nova: Nova, server: Server, read: Read): Promise<Verd
   const reboots = (await nova.actions(server.id, read))?.filter(({ action }) => action === 'reboot');
   const sent = sentStep(read.sentSteps, 'reboot');
   const next = stepOf(nova, server, 'reboot');
-  if (!sent) return { stamp: reboots ? logRevision(reboots) : server.stamp, next };
+  if (!sent) return { stamp: reboots ? logRevision(reboots) : server.revision, next };
 
   // The log may come and go, and only revisions of one kind can be compared.
   const byLog = sent.stamp.startsWith(LOG_REVISION);
@@ -72,7 +72,7 @@ async function judgeReboot(nova: Nova, server: Server, read: Read): Promise<Verd
     }
     return { stamp: sent.stamp, next: sent.outwaited || sent.unconfirmed ? reached : next };
   }
-  const stamp = byLog && reboots ? logRevision(reboots) : server.stamp;
+  const stamp = byLog && reboots ? logRevision(reboots) : server.revision;
   const ours = reboots?.find((entry) => sent.requestId !== undefined && entry.request_id === sent.requestId);
   if (!ours && !hasLanded(sent, stamp)) return { stamp, next };
   const record = ours ?? (byLog && stamp !== sent.stamp ? reboots?.[0] : undefined);

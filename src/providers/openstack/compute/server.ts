@@ -51,7 +51,7 @@ export const serverRow = z
       state,
       updated: row.updated ?? undefined,
       // `updated` counts whole seconds, so the state is part of the revision.
-      stamp: [state, row.updated, row.fault?.created].filter(Boolean).join(' '),
+      revision: [state, row.updated, row.fault?.created].filter(Boolean).join(' '),
       fault: row.fault?.message ?? undefined,
       locked: row.locked === true,
       lockReason: row.locked_reason ?? undefined,
@@ -116,7 +116,7 @@ export function byVolume(servers: Server[]): Map<string, string[]> {
 }
 
 export function observeServer(server: Server, location: Location): Omit<LiveObservation, 'next'> {
-  return { state: server.state, message: server.fault, stamp: server.stamp, facts: serverFacts(server, location) };
+  return { state: server.state, message: server.fault, stamp: server.revision, facts: serverFacts(server, location) };
 }
 
 /** Nova lets an admin through a lock, so its own refusal cannot be relied on. */

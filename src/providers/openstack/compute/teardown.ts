@@ -43,8 +43,15 @@ export async function planServerGone(apis: Apis, goal: ServerGone, read: Read): 
 
   const seen = observeServer(server, location);
   const volumes = mappings?.map((mapping) => attachedVolume(server, mapping, doomed.get(mapping.id)));
-  const facts = { ...seen.facts, softDeleted: server.status === 'SOFT_DELETED', volumes };
-  return { ...seen, ...verdict, facts, next };
+  const softDeleted = server.status === 'SOFT_DELETED';
+  const warning = softDeleted && next.kind === 'reached' ? softDeletionWarning(server) : undefined;
+  return { ...seen, ...verdict, facts: { ...seen.facts, softDeleted, volumes, warning }, next };
+}
+
+function softDeletionWarning({ id, volumes = [] }: Server): string {
+  const marked = volumes.filter(({ deleteOnTermination }) => deleteOnTermination).map((volume) => volume.id);
+  const lost = marked.length > 0 ? `, and with it its delete-on-termination volumes (${marked.join(', ')})` : '';
+  return `Nova will purge server ${id} later${lost}. Until then, "openstack server restore ${id}" brings it back.`;
 }
 
 async function judge(
@@ -112,7 +119,7 @@ async function deletionFailure(
 ): Promise<ProviderFailure | undefined> {
   if (server.status !== 'ERROR' || server.task) return undefined;
   const what = server.fault ?? 'the server went into ERROR';
-  if (server.stamp !== sent.stamp) return failureOf(sent, what);
+  if (server.revision !== sent.stamp) return failureOf(sent, what);
   // The same ERROR as before the write: a stale read, or a second failure within one second.
   const record = await nova.actionOf(server.id, sent, read);
   return record?.message ? failureOf(sent, what) : undefined;

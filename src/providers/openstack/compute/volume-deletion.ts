@@ -103,11 +103,11 @@ async function observeVolume(
   holders: string[],
   call: Call,
 ): Promise<Omit<LiveObservation, 'next'>> {
-  const { id, identity, status, stamp } = volume;
+  const { id, identity, status, revision } = volume;
   const location = await cinder.location(call);
   return {
     state: status,
-    stamp,
+    stamp: revision,
     facts: { exists: true, id, ...identity, holders: orUnnamed(volume, holders), location },
   };
 }

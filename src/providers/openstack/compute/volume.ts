@@ -30,7 +30,7 @@ export const volumeRow = z
       createdAt: row.created_at,
     } satisfies Identity,
     status: row.status,
-    stamp: `${row.status} ${row.attachments.length} ${row.updated_at ?? ''}`,
+    revision: `${row.status} ${row.attachments.length} ${row.updated_at ?? ''}`,
     multiattach: row.multiattach === true,
     bootable: String(row.bootable) === 'true',
     group: row.group_id || row.consistencygroup_id,
