@@ -10,7 +10,7 @@ export type WriteOutcome = 'accepted' | 'refused' | 'not-accepted' | 'unknown';
 
 /** Logs the one audit line of a provider write. The logger adds the workflow's ID. */
 export function audit(
-  { cloud, goal, requestedBy, reason }: WriteRequest,
+  { cloud, goal, requestedBy, approvedBy, reason }: WriteRequest,
   step: Step,
   result: WriteOutcome,
   requestId?: string,
@@ -21,6 +21,7 @@ export function audit(
     audit: true,
     workflowId: info.workflowExecution?.workflowId,
     requestedBy,
+    approvedBy,
     reason,
     cloud,
     resource: definitionOf(goal).target.id,

@@ -6,7 +6,7 @@ import {
   HOST_RELEASED_SIGNAL,
   type Manager,
 } from '../model/stored/activities';
-import { deliverLockRequest } from './lock-requests';
+import { deliverLockRequest, takeLockIfFree } from './lock-requests';
 import { describeRun, signalIfRunning, untilClosed, writeInFlight } from './runs';
 import { uninterrupted } from './uninterrupted';
 import { watching } from './watching';
@@ -16,6 +16,8 @@ const deliver: DeliverLockRequest = ({ lockId, claim }) =>
 
 export const coordinationActivities: CoordinationActivities = {
   takeLock: deliver,
+  takeLockIfFree: async ({ lockId, claim }) =>
+    (await uninterrupted((client) => takeLockIfFree(client, Context.current().info.taskQueue, lockId, claim))) ?? null,
   stopServer: deliver,
   startServer: deliver,
   releaseLock: deliver,

@@ -1,4 +1,9 @@
-import type { ValidationActivities, CoordinationActivities, ProviderActivities } from '../model/stored/activities';
+import type {
+  CoordinationActivities,
+  HookActivities,
+  ProviderActivities,
+  ValidationActivities,
+} from '../model/stored/activities';
 import type { FleetActivities } from '../model/stored/fleet';
 import type { Clouds } from '../providers/registry';
 import { validationActivities } from './validate';
@@ -7,8 +12,13 @@ import { fleetActivities } from './fleet';
 import { fleetValidation } from './validate-fleet';
 import { providerActivities } from './provider-calls';
 import { SearchAttributeProbe } from './search-attributes';
+import { webhookActivities } from './webhooks';
 
-export type Activities = ValidationActivities & ProviderActivities & CoordinationActivities & FleetActivities;
+export type Activities = ValidationActivities &
+  ProviderActivities &
+  CoordinationActivities &
+  HookActivities &
+  FleetActivities;
 
 export function createActivities(clouds: Clouds): Activities {
   const probe = new SearchAttributeProbe();
@@ -16,6 +26,7 @@ export function createActivities(clouds: Clouds): Activities {
   return {
     ...admission,
     ...providerActivities(clouds),
+    ...webhookActivities(clouds),
     ...coordinationActivities,
     ...fleetActivities(clouds),
     checkFleet: fleetValidation(clouds, admission, probe),

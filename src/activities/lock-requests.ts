@@ -6,6 +6,7 @@ import {
 import { MINUTE } from '../contract/duration';
 import type { Delivery } from '../model/stored/activities';
 import {
+  type Answer,
   type LockRequest,
   LOCK_REQUEST_SIGNAL,
   LOCK_MEMO_KEY,
@@ -34,29 +35,60 @@ export async function deliverLockRequest(
     }
 
     const { recovering, ...memo } = inheritance(last);
-    const start = (state: LockState, kept: LockMemo): Promise<{ firstExecutionRunId: string }> =>
-      client.workflow.start(LOCK_WORKFLOW, {
-        workflowId: lockId,
-        taskQueue,
-        args: [state],
-        memo: { [LOCK_MEMO_KEY]: kept },
-        staticSummary: 'Lets one Rackhand workflow at a time change this resource',
-      });
-    const answer = { sequence: claim.sequence, serverDown: false };
-    try {
-      if (recovering) {
-        await start({ ...memo, recovering }, memo);
-      } else if (claim.wants === 'release') {
-        return { answer };
-      } else {
-        // Whoever starts an idle lock holds it, which keeps the uncontended path to this one call.
-        const held = { holder: claim, settle: memo.settle };
-        const { firstExecutionRunId: lockRunId } = await start(held, held);
-        if (claim.wants === 'turn') return { answer: { ...answer, lockRunId, settle: memo.settle } };
-      }
-    } catch (error) {
-      if (!(error instanceof WorkflowExecutionAlreadyStartedError)) throw error;
+    if (recovering) {
+      await startLock(client, taskQueue, lockId, { ...memo, recovering });
+    } else if (claim.wants === 'release') {
+      return { answer: { sequence: claim.sequence, serverDown: false } };
+    } else {
+      const answer = await startHeld(client, taskQueue, lockId, claim, memo);
+      if (answer && claim.wants === 'turn') return { answer };
     }
+  }
+}
+
+export async function takeLockIfFree(
+  client: Client,
+  taskQueue: string,
+  lockId: string,
+  claim: LockRequest,
+): Promise<Answer | undefined> {
+  const last = await describeRun(client, lockId);
+  if (last && last.status.name !== 'COMPLETED') return undefined;
+  return startHeld(client, taskQueue, lockId, claim, inheritance(last));
+}
+
+/** Whoever starts an idle lock holds it, which keeps the uncontended path to one call. */
+async function startHeld(
+  client: Client,
+  taskQueue: string,
+  lockId: string,
+  holder: LockRequest,
+  { settle }: LockMemo,
+): Promise<Answer | undefined> {
+  const lockRunId = await startLock(client, taskQueue, lockId, { holder, settle });
+  return lockRunId === undefined ? undefined : { sequence: holder.sequence, serverDown: false, lockRunId, settle };
+}
+
+/** Returns the new run's ID, unless somebody else was quicker. */
+async function startLock(
+  client: Client,
+  taskQueue: string,
+  lockId: string,
+  state: LockState,
+): Promise<string | undefined> {
+  const { holder, owedStart, settle } = state;
+  try {
+    const { firstExecutionRunId } = await client.workflow.start(LOCK_WORKFLOW, {
+      workflowId: lockId,
+      taskQueue,
+      args: [state],
+      memo: { [LOCK_MEMO_KEY]: { holder, owedStart, settle } satisfies LockMemo },
+      staticSummary: 'Lets one Rackhand workflow at a time change this resource',
+    });
+    return firstExecutionRunId;
+  } catch (error) {
+    if (error instanceof WorkflowExecutionAlreadyStartedError) return undefined;
+    throw error;
   }
 }
 

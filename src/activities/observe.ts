@@ -7,9 +7,8 @@ import type { Goal } from '../model/stored/goal';
 import type { Observation } from '../model/stored/observation';
 import type { LiveObservation, Planner, Call, Cloud } from '../providers/cloud';
 import { CallFailure } from '../providers/errors';
-import { refuse } from '../providers/next';
 import type { Clouds } from '../providers/registry';
-import { protectedTarget } from './protection';
+import { gate } from './gate';
 
 export function plannerFor(cloud: Cloud, cloudName: string, goal: Goal): Planner<Goal> {
   const planner = cloud.goals[goal.kind] as Planner<Goal> | undefined;
@@ -17,16 +16,11 @@ export function plannerFor(cloud: Cloud, cloudName: string, goal: Goal): Planner
   throw new Refusal('Unsupported', `Cloud "${cloudName}" (${cloud.provider}) cannot ${definitionOf(goal).offer}.`);
 }
 
-/** One fresh look, with the protected IDs of rackhand.yaml applied. */
+/** One fresh observation, as the gate lets it through. */
 export async function observe(clouds: Clouds, request: ObserveRequest, call: Call): Promise<LiveObservation> {
   const { goal, trail } = request;
-  const assessment = await plannerFor(
-    cloudInUse(clouds, request.cloud),
-    request.cloud,
-    goal,
-  )(goal, { ...call, sentSteps: trail });
-  const protection = assessment.facts.exists ? protectedTarget(clouds, goal, assessment.facts) : undefined;
-  return protection ? { ...assessment, next: refuse('Protected', protection) } : assessment;
+  const planner = plannerFor(cloudInUse(clouds, request.cloud), request.cloud, goal);
+  return gate(clouds, request, await planner(goal, { ...call, sentSteps: trail }));
 }
 
 /** The operation was admitted by a worker that has the cloud, so one that lacks it must not end it. */
@@ -52,10 +46,10 @@ const IDENTIFIERS = new Set([
   'obstacle',
 ]);
 
-/** The part of an assessment that may enter history: no closure, no secret, nothing long. */
-export function toObservation(assessment: LiveObservation): Observation {
-  const { next } = assessment;
-  const text = JSON.stringify(assessment, (key, value: unknown) => {
+/** The part of an observation that may enter history: no closure, no secret, nothing long. */
+export function toObservation(live: LiveObservation): Observation {
+  const { next } = live;
+  const text = JSON.stringify(live, (key, value: unknown) => {
     if (key === 'tags') return undefined;
     if (Array.isArray(value)) return value.slice(0, 256) as unknown[];
     if (typeof value !== 'string') return value;

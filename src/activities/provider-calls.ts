@@ -1,4 +1,4 @@
-import type { ProviderActivities } from '../model/stored/activities';
+import type { LegacyProviderActivities, ProviderActivities } from '../model/stored/activities';
 import type { Clouds } from '../providers/registry';
 import { observe, toObservation } from './observe';
 import { callingProvider } from './failed-calls';
@@ -7,26 +7,31 @@ import { RecentObservations } from './recent-observations';
 import { waitForChange } from './wait';
 import { write } from './write';
 
-export function providerActivities(clouds: Clouds): ProviderActivities {
+export function providerActivities(clouds: Clouds): ProviderActivities & LegacyProviderActivities {
   const recentObservations = new RecentObservations();
   const runOf = ({ context }: Heartbeat): string => context.info.workflowExecution?.runId ?? '';
 
-  return {
-    look: (request) =>
+  const activities: ProviderActivities = {
+    observe: (request) =>
       callingProvider(request.cloud, async (heartbeat) => {
         const signal = heartbeat.context.cancellationSignal;
-        const assessment = await observe(clouds, request, { purpose: 'act', signal });
-        recentObservations.keep(runOf(heartbeat), request, assessment);
-        return toObservation(assessment);
+        const live = await observe(clouds, request, { purpose: 'act', signal });
+        recentObservations.keep(runOf(heartbeat), request, live);
+        return toObservation(live);
       }),
 
-    write: (request) =>
+    gatedWrite: (request) =>
       callingProvider(request.cloud, (heartbeat) => {
         const recent = recentObservations.take(runOf(heartbeat), request);
         return write(clouds, request, heartbeat, heartbeat.context.info.attempt === 1 ? recent : undefined);
       }),
 
-    waitForChange: (request) =>
-      callingProvider(request.cloud, (heartbeat) => waitForChange(clouds, request, heartbeat)),
+    awaitChange: (request) => callingProvider(request.cloud, (heartbeat) => waitForChange(clouds, request, heartbeat)),
+  };
+  return {
+    ...activities,
+    look: activities.observe,
+    write: activities.gatedWrite,
+    waitForChange: activities.awaitChange,
   };
 }

@@ -7,8 +7,7 @@ import { parseInput } from '../contract/parse';
 import { messageOf, oneLine } from '../contract/text';
 import type { ValidationActivities } from '../model/stored/activities';
 import type { FleetActivities } from '../model/stored/fleet';
-import type { Goal } from '../model/stored/goal';
-import { deprovisioningOf, powerOf, provisioningOf, recordOf, terminationOf } from '../model/goals-of';
+import { defineOperation } from '../model/operations';
 import { lockIdFor } from '../model/stored/lock';
 import type { Clouds } from '../providers/registry';
 import { refusing } from './validate';
@@ -28,7 +27,11 @@ export function fleetValidation(
   async function validate(operation: Operation, index: number): Promise<void> {
     const { cloud } = operation.input;
     try {
-      await admission.checkOperation({ cloud, goals: goalsOf(operation), id: targetOf(operation) });
+      await admission.checkOperation({
+        cloud,
+        goals: defineOperation(operation.workflow, operation.input).goals(ANY_UUID),
+        id: targetOf(operation),
+      });
     } catch (error) {
       const type = error instanceof ApplicationFailure ? error.type : undefined;
       // Protection is a fact about one server, so it fails that operation and shows in the plan.
@@ -94,28 +97,6 @@ function groupByServer(targets: Target[]): { servers: number[]; namedHosts: numb
   return { servers, namedHosts };
 }
 
-function targetOf({ input }: Operation): string | undefined {
-  const { serverId, hostId, name } = input as { serverId?: string; hostId?: string; name?: string };
-  return serverId ?? hostId ?? name;
-}
-
-function goalsOf({ workflow, input }: Operation): Goal[] {
-  switch (workflow) {
-    case 'terminateServer':
-      return [terminationOf(input)];
-    case 'attachVolume':
-      return [{ kind: 'volumeAttached', ...input }];
-    case 'detachVolume':
-      return [{ kind: 'volumeDetached', ...input }];
-    case 'setPower':
-      return [powerOf(input)];
-    case 'registerHost':
-      return [recordOf(input, ANY_UUID)];
-    case 'inspectHost':
-      return [{ kind: 'hostInspected', ...input }];
-    case 'provisionHost':
-      return provisioningOf(input, ANY_UUID);
-    case 'deprovisionHost':
-      return deprovisioningOf(input);
-  }
+function targetOf({ workflow, input }: Operation): string | undefined {
+  return defineOperation(workflow, input).target.id;
 }

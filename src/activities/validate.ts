@@ -8,7 +8,7 @@ import type { Goal } from '../model/stored/goal';
 import type { Clouds } from '../providers/registry';
 import { plannerFor } from './observe';
 import { finalFailure } from './failed-calls';
-import { protectedTarget } from './protection';
+import { protectedSpelling } from './gate';
 import type { SearchAttributeProbe } from './search-attributes';
 
 /**
@@ -25,7 +25,7 @@ export function validationActivities(clouds: Clouds, probe: SearchAttributeProbe
         return { input, searchAttributes: await probe.registered(Context.current().client) };
       }),
 
-    checkOperation: ({ cloud: name, goals, id, idempotencyKey, manages }) =>
+    checkOperation: ({ cloud: name, goals, id, idempotencyKey, manages, hooks = [] }) =>
       refusing(async () => {
         const cloud = clouds.get(name);
         if (manages && !cloud.managesHosts) {
@@ -35,9 +35,10 @@ export function validationActivities(clouds: Clouds, probe: SearchAttributeProbe
           plannerFor(cloud, name, goal);
           cloud.validate?.(goal);
           await readSecrets(clouds, goal);
-          const protection = protectedTarget(clouds, goal);
-          if (protection) throw new Refusal('Protected', protection);
+          const guarded = protectedSpelling(clouds, goal);
+          if (guarded) throw new Refusal('Protected', `${guarded} is listed as protected in rackhand.yaml.`);
         }
+        for (const hook of hooks) if (hook.type === 'webhook') clouds.webhook(hook.name);
         return {
           scope: cloud.scope,
           canonicalId: id && (cloud.canonicalId?.(id) ?? id),

@@ -24,7 +24,7 @@ import { uninterrupted } from './uninterrupted';
 const REPLICA_LAG_MS = 500;
 const READ_BACK_GAPS_MS = [0, 25, 75, 150];
 
-/** One try of a write: look, note the intent durably, send once. */
+/** One try of a write: observe, note the intent durably, send once. */
 export async function write(
   clouds: Clouds,
   request: WriteRequest,
@@ -35,15 +35,15 @@ export async function write(
   const unanswered = heartbeat.notes.sentAfter;
   const sent = (before: Observation, known: Partial<SentStep>): WriteResult & { kind: 'sent' } => ({
     kind: 'sent',
-    step: { name: request.step, stamp: before.stamp, ...known },
+    step: { name: request.step, stamp: before.stamp, does: doesOf(before), ...known },
     before,
   });
   const maybeSent = (before: Observation, now: Observation): WriteResult =>
     sent(before, { unconfirmed: true, ...(showsPowerChanging(now) && { seenUnderWay: true }) });
 
-  const assessment = recent ?? (await observe(clouds, request, call));
-  const before = toObservation(assessment);
-  const step = dueStep(request, assessment, before);
+  const live = recent ?? (await observe(clouds, request, call));
+  const before = toObservation(live);
+  const step = dueStep(request, live, before);
   // An earlier try got no answer. Any sign of change since then is taken as its doing, so nothing is sent twice.
   if (unanswered && (!step || hasMoved(unanswered, before))) return maybeSent(unanswered, before);
   if (!step) return { kind: 'skipped', reading: before };
@@ -81,6 +81,10 @@ async function readBack(clouds: Clouds, request: ObserveRequest, call: Call): Pr
     if (after?.next.kind !== 'wait' || after.failure) break;
   }
   return after;
+}
+
+function doesOf({ next }: Observation): SentStep['does'] {
+  return next.kind === 'step' ? next.does : undefined;
 }
 
 function dueStep(

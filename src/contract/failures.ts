@@ -1,3 +1,5 @@
+import type { Effect } from './effects';
+
 export const failureTypes = [
   'InvalidInput',
   'Unsupported',
@@ -10,6 +12,7 @@ export const failureTypes = [
   'TimedOut',
   'Superseded',
   'PlanChanged',
+  'HookFailed',
 ] as const;
 
 export type FailureType = (typeof failureTypes)[number];
@@ -25,6 +28,8 @@ export interface FailureDetails {
   volumeId?: string;
   hostId?: string;
   reservationId?: string;
+  /** The target's name at the provider. */
+  name?: string;
   providerState?: string;
   providerMessage?: string;
   /** The provider's ID for the last write or refused call. */
@@ -33,6 +38,10 @@ export interface FailureDetails {
   lastCallError?: string;
   /** What an operator may have to clean up, in plain words. */
   leftBehind?: string[];
+  /** What the run set going. */
+  effects?: Effect[];
+  /** The run left its machine down, or a hook not undone. */
+  outOfService?: boolean;
 }
 
 /** A final failure that retrying cannot mend. Its message is one sentence for an operator. */

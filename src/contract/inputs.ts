@@ -1,7 +1,12 @@
 import { z } from 'zod';
+import { effect } from './effects';
 import { attribution, cloud, duration, flag, id, label, longLabel, macAddress, retry, secretName } from './fields';
 import { fleetInput } from './fleet';
+import { hooks } from './hooks';
+import { match } from './match';
 import { NO_TENANCY } from './limits';
+
+const MAX_EFFECTS = 1000;
 
 const common = {
   cloud,
@@ -9,33 +14,50 @@ const common = {
   retry: retry.optional(),
   ...attribution,
   dryRun: flag('Read only, and return the plan'),
+  approvedEffects: z
+    .array(effect)
+    .max(MAX_EFFECTS, `must list at most ${MAX_EFFECTS} effects`)
+    .optional()
+    .describe("A dry run's `effects`; any other effect fails the run as `PlanChanged`"),
+  hooks: hooks.optional(),
+};
+
+const onExisting = {
+  ...common,
+  expect: match.optional().describe('Fail with `Conflict` if the target exists and does not match'),
 };
 
 const serverId = id.describe("The server's ID; on Scaleway also `zone/uuid`");
 const hostId = id.describe("The host's ID; on Ironic also its name");
 const mustExist = flag('Fail with `NotFound` if the target is already gone');
 
-const terminateServer = z.strictObject({
-  ...common,
-  serverId,
-  force: flag('Skip soft deletion'),
-  deleteVolumes: z
-    .union([z.boolean(), z.array(id).max(256)], 'must be true, false or a list of at most 256 volume IDs')
-    .default(false)
-    .describe('`true` for the volumes attached to this server alone, or a list of IDs'),
-  mustExist,
-});
+const terminateServer = z
+  .strictObject({
+    ...onExisting,
+    serverId,
+    force: flag('Skip soft deletion'),
+    deleteVolumes: z
+      .union([z.boolean(), z.array(id).max(256)], 'must be true, false or a list of at most 256 volume IDs')
+      .default(false)
+      .describe('`true` for the volumes attached to this server alone, or a list of IDs'),
+    keepVolumes: flag('Keep even the volumes that are marked delete-on-termination'),
+    hold: duration.optional().describe('Stop the server, and delete it only after this time'),
+    mustExist,
+  })
+  .refine(({ keepVolumes, deleteVolumes }) => !keepVolumes || !deleteVolumes, {
+    message: 'give keepVolumes or deleteVolumes, not both',
+  });
 
-const volumeChange = z.strictObject({
-  ...common,
-  serverId,
-  volumeId: id.describe("The volume's ID"),
-  allowDowntime: flag('Stop and restart the server if the volume needs that'),
-});
+const volumeId = id.describe("The volume's ID");
+const allowDowntime = flag('Stop and restart a server if the volume needs that');
+
+const volumeChange = z.strictObject({ ...onExisting, serverId, volumeId, allowDowntime });
+const moveVolume = z.strictObject({ ...onExisting, volumeId, toServerId: serverId, allowDowntime });
+const deleteVolume = z.strictObject({ ...onExisting, volumeId, mustExist });
 
 const setPower = z
   .strictObject({
-    ...common,
+    ...onExisting,
     serverId: serverId.optional(),
     hostId: hostId.optional(),
     power: z.enum(['on', 'off', 'reboot']).describe('Rebooting something that is off starts it'),
@@ -68,7 +90,7 @@ const hostSpec = z.strictObject({
 });
 
 const registerHost = z.strictObject({ ...common, ...hostSpec.shape });
-const inspectHost = z.strictObject({ ...common, hostId });
+const inspectHost = z.strictObject({ ...onExisting, hostId });
 
 const labels = z.array(label).max(100);
 const constraints = z
@@ -100,7 +122,7 @@ const reimage = flag('Clean and redeploy a host that runs something else');
 
 const provisionHost = z
   .strictObject({
-    ...common,
+    ...onExisting,
     hostId: hostId.optional(),
     constraints: constraints.optional(),
     ...deployment,
@@ -110,10 +132,11 @@ const provisionHost = z
   })
   .refine((input) => (input.hostId === undefined) !== (input.constraints === undefined), {
     message: 'give exactly one of hostId and constraints',
-  });
+  })
+  .refine(({ expect, constraints }) => !expect || !constraints, { message: 'expect needs hostId, not constraints' });
 
 const deprovisionHost = z.strictObject({
-  ...common,
+  ...onExisting,
   hostId,
   expectedTenancy: label
     .optional()
@@ -147,6 +170,8 @@ export const operationInputs = {
   terminateServer,
   attachVolume: volumeChange,
   detachVolume: volumeChange,
+  moveVolume,
+  deleteVolume,
   setPower,
   registerHost,
   inspectHost,

@@ -1,4 +1,5 @@
 import type { QueryDefinition, SignalDefinition, UpdateDefinition } from '@temporalio/common';
+import type { Effect } from './effects';
 import type { FailureType } from './failures';
 import type { Decision, FleetPlan, FleetStatus, PlanPage } from './fleet';
 import type { Desired, SetDesiredInput } from './inputs';
@@ -8,6 +9,9 @@ export const phases = [
   'queued',
   'settling',
   'planning',
+  'before-hooks',
+  'after-hooks',
+  'holding',
   'stopping',
   'restarting',
   'terminating',
@@ -61,6 +65,19 @@ export interface Status extends FleetStatus {
   waitingFor?: string;
   /** The ID of the workflow that holds the server's lock, while this one waits. */
   lockHolder?: string;
+  /** The target's name at the provider, once it is known. */
+  name?: string;
+  /** What an operation has set going. */
+  effects?: Effect[];
+  /** When a hold ends, in ISO 8601. */
+  holdUntil?: string;
+  /** The other workflows that shared its power window. */
+  sharedWith?: string[];
+  /** How it ended, in plain words, unless it failed. */
+  summary?: string;
+  /** After a failure or a cancellation, as in the failure's details. */
+  leftBehind?: string[];
+  outOfService?: boolean;
 }
 
 export interface QueueEntry {

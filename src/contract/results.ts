@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { fleetResult } from './fleet';
+import { effect } from './effects';
 import type { WorkflowName } from './inputs';
 
 const location = z.object({
@@ -11,6 +12,10 @@ const location = z.object({
 const common = {
   cloud: z.string(),
   ...location.shape,
+  name: z.string().optional().describe("The target's name at the provider"),
+  effects: z.array(effect).optional().describe('What was set going; in a dry run, what would be'),
+  warning: z.string().optional().describe('What an operator should know, such as that nothing was found'),
+  needsApproval: z.boolean().optional().describe('Dry run: `protectedUnlessApproved` covers it'),
   steps: z.array(z.string()).optional().describe('Dry run: what would happen, in plain words'),
   downtime: z.boolean().optional().describe('Dry run: whether something that runs would be stopped'),
   dataLoss: z.boolean().optional().describe('Dry run: whether data would be destroyed'),
@@ -41,7 +46,7 @@ const volumeChange = {
 
 export const results = {
   terminateServer: z.object({
-    outcome: z.enum(['deleted', 'already-gone', 'soft-deleted', 'planned']),
+    outcome: z.enum(['deleted', 'already-gone', 'soft-deleted', 'spared', 'planned']),
     ...common,
     serverId: z.string(),
     keptVolumeIds: z.array(z.string()),
@@ -49,6 +54,14 @@ export const results = {
   }),
   attachVolume: z.object({ outcome: z.enum(['attached', 'already-attached', 'planned']), ...volumeChange }),
   detachVolume: z.object({ outcome: z.enum(['detached', 'already-detached', 'planned']), ...volumeChange }),
+  moveVolume: z.object({
+    outcome: z.enum(['moved', 'already-attached', 'planned']),
+    ...common,
+    volumeId: z.string(),
+    toServerId: z.string(),
+    fromServerId: z.string().optional().describe('Missing if no other server had the volume'),
+  }),
+  deleteVolume: z.object({ outcome: z.enum(['deleted', 'already-gone', 'planned']), ...common, volumeId: z.string() }),
   setPower: z.object({
     outcome: z.enum(['changed', 'unchanged', 'planned']),
     ...common,
@@ -80,7 +93,6 @@ export const results = {
     tenancy,
     removed: z.boolean().optional().describe("With `remove`: whether the host's record is gone"),
     reservation: z.object({ id: z.string(), state: z.enum(['provisionable', 'reclaimed']) }).optional(),
-    warning: z.string().optional().describe('What an operator should know, such as that disks may be unwiped'),
   }),
   manageHost: z.object({ outcome: z.enum(['released']), cloud: z.string(), ...location.shape, hostId: z.string() }),
   runFleet: z.object({ ...fleetResult, steps: common.steps, downtime: common.downtime, dataLoss: common.dataLoss }),

@@ -1,4 +1,5 @@
 import type { HostSpec, Parsed } from '../contract/inputs';
+import { NO_TENANCY } from '../contract/limits';
 import type {
   Goal,
   HostAllocated,
@@ -9,11 +10,23 @@ import type {
   ServerGone,
   ServerPower,
 } from './stored/goal';
+import type { Facts } from './stored/observation';
 
 // The goals that an input asks for. A workflow and the fleet that holds it check the same ones.
 
-export function terminationOf({ serverId, force, deleteVolumes }: Parsed<'terminateServer'>): ServerGone {
-  return { kind: 'serverGone', serverId, force, deleteVolumes };
+export function terminationOf({ serverId, force, deleteVolumes, keepVolumes }: Parsed<'terminateServer'>): ServerGone {
+  return { kind: 'serverGone', serverId, force, deleteVolumes, keepVolumes };
+}
+
+export const powerWords = {
+  on: { verb: 'power on', phase: 'powering-on' },
+  off: { verb: 'power off', phase: 'powering-off' },
+  reboot: { verb: 'reboot', phase: 'rebooting' },
+} as const;
+
+/** Only its facts are wanted. */
+export function observingOf(kind: 'server' | 'host', id: string): Goal {
+  return kind === 'host' ? { kind: 'hostObserved', hostId: id } : { kind: 'serverPower', serverId: id, power: 'on' };
 }
 
 export function powerOf({ serverId, hostId = '', power }: Parsed<'setPower'>): ServerPower | HostPower {
@@ -46,8 +59,20 @@ export function provisioningOf(input: Parsed<'provisionHost'>, tenancy: string):
   return input.constraints ? [deployment, allocationOf(input, tenancy)] : [deployment];
 }
 
-export function deprovisioningOf(input: Parsed<'deprovisionHost'>): [HostReleased, ...Goal[]] {
-  const { hostId, erase, remove, reservationId } = input;
-  const release: HostReleased = { kind: 'hostReleased', hostId, tenancy: null, erase, removing: remove };
+/** The teardown of whatever is on the host, for the sake of this deployment. */
+export function reimagingOf(
+  { image, imageChecksum, userDataSecret }: Parsed<'provisionHost'>,
+  hostId: string,
+  facts: Facts,
+): HostReleased {
+  const redeploying = { image, imageChecksum, userDataSecret };
+  return { kind: 'hostReleased', hostId, tenancy: facts.tenancy ?? null, redeploying };
+}
+
+/** Without `expectedTenancy`, it ends the tenancy that `facts` show. */
+export function deprovisioningOf(input: Parsed<'deprovisionHost'>, facts?: Facts): [HostReleased, ...Goal[]] {
+  const { hostId, erase, remove, reservationId, expectedTenancy = facts?.tenancy ?? NO_TENANCY } = input;
+  const tenancy = expectedTenancy === NO_TENANCY ? null : expectedTenancy;
+  const release: HostReleased = { kind: 'hostReleased', hostId, tenancy, erase, removing: remove };
   return reservationId ? [release, { kind: 'reservationObserved', reservationId }] : [release];
 }

@@ -1,7 +1,7 @@
 import { SECOND } from '../contract/duration';
 import type { Action, ResourceKind } from '../contract/effects';
 import type { Goal, GoalKind, GoalOf, PowerRequest } from './stored/goal';
-import type { Step } from './stored/observation';
+import type { Facts, Step } from './stored/observation';
 
 /** All that Rackhand knows of a goal, apart from each provider's way to it. */
 export interface GoalDefinition {
@@ -11,6 +11,8 @@ export interface GoalDefinition {
   target: { kind: ResourceKind | 'other'; id: string };
   /** The most that the way to it does to the target. `next` is the step that is due, if that is known. */
   does: Action[] | ((next?: Step) => Action[]);
+  /** Whether a target that is powered on runs anything of anybody's. Left out, it does. */
+  inUse?: (facts: Facts) => boolean;
   /** For people, if the target alone does not say it. */
   noun?: string;
   /** Completes "Waiting for …" between a write and the first sign of it. */
@@ -20,6 +22,7 @@ export interface GoalDefinition {
 const server = (id: string): GoalDefinition['target'] => ({ kind: 'server', id });
 const volume = (id: string): GoalDefinition['target'] => ({ kind: 'volume', id });
 const host = (id: string): GoalDefinition['target'] => ({ kind: 'host', id });
+const hasTenant = ({ tenancy }: Facts): boolean => tenancy !== undefined;
 const stopIfNeeded = (next?: Step): Action[] => (next?.needsStop ? ['stop'] : []);
 
 const goals: { [Kind in GoalKind]: (goal: GoalOf<Kind>) => GoalDefinition } = {
@@ -77,12 +80,22 @@ const goals: { [Kind in GoalKind]: (goal: GoalOf<Kind>) => GoalDefinition } = {
     noun: 'the pool of hosts',
   }),
   hostProvisioned: ({ hostId }) => ({ offer: 'provision hosts', target: host(hostId), does: [] }),
-  hostReleased: ({ hostId }) => ({ offer: 'deprovision hosts', target: host(hostId), does: ['stop', 'wipe'] }),
-  hostRemoved: ({ hostId }) => ({ offer: 'remove hosts', target: host(hostId), does: ['stop', 'delete'] }),
+  hostReleased: ({ hostId }) => ({
+    offer: 'deprovision hosts',
+    target: host(hostId),
+    does: ['stop', 'wipe'],
+    inUse: hasTenant,
+  }),
+  hostRemoved: ({ hostId }) => ({
+    offer: 'remove hosts',
+    target: host(hostId),
+    does: ['stop', 'delete'],
+    inUse: hasTenant,
+  }),
   hostObserved: ({ hostId }) => ({ offer: 'work with hosts', target: host(hostId), does: [] }),
   reservationObserved: ({ reservationId }) => ({
     offer: 'watch hardware reservations',
-    target: host(reservationId),
+    target: { kind: 'other', id: reservationId },
     does: [],
     noun: `reservation ${reservationId}`,
   }),
@@ -107,7 +120,7 @@ function powering(target: GoalDefinition['target'], power: PowerRequest): Omit<G
 export function definitionOf(goal: Goal): Required<GoalDefinition> {
   const definition = goals[goal.kind](goal as never);
   const { noun = `${definition.target.kind} ${definition.target.id}` } = definition;
-  return { awaited: `${noun} to act on the request`, ...definition, noun };
+  return { inUse: () => true, awaited: `${noun} to act on the request`, ...definition, noun };
 }
 
 export function actionsOf(goal: Goal, next?: Step): Action[] {

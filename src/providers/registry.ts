@@ -87,10 +87,6 @@ export class Clouds {
     return [...new Set(rules.map(({ webhook }) => webhook))];
   }
 
-  isProtected(idOrName: string): boolean {
-    return this.protectsId(idOrName);
-  }
-
   /** `protected` wins over `protectedUnlessApproved`. A value that the provider withholds counts as a match. */
   protectionOf(resource: Identity): Protection | undefined {
     return this.protections.of(resource);

@@ -7,6 +7,7 @@ const MAX_TARGET_LENGTH = 80;
 interface Named {
   cloud?: unknown;
   serverId?: unknown;
+  toServerId?: unknown;
   volumeId?: unknown;
   hostId?: unknown;
   name?: unknown;
@@ -41,6 +42,10 @@ function titleOf(workflow: WorkflowName, input: Named): string {
       return `Attach volume ${textOf(input.volumeId)} to server ${target}`;
     case 'detachVolume':
       return `Detach volume ${textOf(input.volumeId)} from server ${target}`;
+    case 'moveVolume':
+      return `Move volume ${target} to server ${textOf(input.toServerId)}`;
+    case 'deleteVolume':
+      return `Delete volume ${target}`;
     case 'setPower': {
       const verb = input.power === 'reboot' ? 'Reboot' : `Power ${textOf(input.power)}`;
       return `${verb} ${input.serverId ? 'server' : 'host'} ${target}`;
@@ -62,8 +67,8 @@ function titleOf(workflow: WorkflowName, input: Named): string {
   }
 }
 
-function targetOf({ serverId, hostId, name, host }: Named): string {
-  return textOf(serverId ?? hostId ?? name ?? host?.name);
+function targetOf({ serverId, hostId, name, host, volumeId }: Named): string {
+  return textOf(serverId ?? hostId ?? name ?? host?.name ?? volumeId);
 }
 
 function textOf(value: unknown): string {

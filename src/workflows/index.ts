@@ -1,4 +1,6 @@
 export { attachVolume, detachVolume } from './volumes/change-volume';
+export { deleteVolume } from './volumes/delete-volume';
+export { moveVolume } from './volumes/move-volume';
 export { deprovisionHost } from './hosts/deprovision-host';
 export { inspectHost } from './hosts/inspect-host';
 export { manageHost } from './hosts/manage/manage-host';

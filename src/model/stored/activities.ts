@@ -1,5 +1,7 @@
 import type { FailureType } from '../../contract/failures';
+import type { HookEvent, HookSpec } from '../../contract/hooks';
 import type { WorkflowName } from '../../contract/inputs';
+import type { Match } from '../../contract/match';
 import type { Goal } from './goal';
 import type { Answer, Caller, LockRequest } from './lock';
 import type { Observation, SentStep, SentSteps } from './observation';
@@ -13,16 +15,45 @@ export const HOST_RELEASED_SIGNAL = 'hostReleased';
 
 /** The activities that call a provider. */
 export interface ProviderActivities {
-  look(request: ObserveRequest): Promise<Observation>;
-  /** Looks again, and takes the step only if it is still the next one. */
-  write(request: WriteRequest): Promise<WriteResult>;
-  waitForChange(request: WaitRequest): Promise<WaitResult>;
+  observe(request: ObserveRequest): Promise<Observation>;
+  /** Observes again, and takes the step only if it is still the next one and the gate lets it pass. */
+  gatedWrite(request: WriteRequest): Promise<WriteResult>;
+  awaitChange(request: WaitRequest): Promise<WaitResult>;
 }
 
-export interface ObserveRequest {
+/** The same under the names of release 0.1.0. Its workers serve only these, and so never act for a later run. */
+export const legacyActivityNames = { observe: 'look', gatedWrite: 'write', awaitChange: 'waitForChange' } as const;
+
+export type LegacyProviderActivities = {
+  [Name in keyof ProviderActivities as (typeof legacyActivityNames)[Name]]: ProviderActivities[Name];
+};
+
+export interface HookActivities {
+  /** `id` is the `webhook-id` of all repeats. */
+  callWebhook(request: { name: string; id: string; body: HookEvent }): Promise<void>;
+}
+
+/** What the gate holds a write against. */
+export interface Consent {
+  /** From `consentTo`. Missing if the run is bound to no plan. */
+  effects?: string[];
+  /** Somebody other than the caller has approved it. */
+  secondPerson?: boolean;
+  dryRun?: boolean;
+}
+
+/** What the target must be, until the operation begins to change it. */
+export interface Expectation {
+  expect?: Match;
+  select?: Match;
+}
+
+export interface ObserveRequest extends Expectation {
   cloud: string;
   goal: Goal;
+  /** The steps that were sent for this goal. */
   trail: SentSteps;
+  consent?: Consent;
 }
 
 export interface WriteRequest extends ObserveRequest, Caller {
@@ -31,7 +62,7 @@ export interface WriteRequest extends ObserveRequest, Caller {
   knownFailures: string[];
   /** The lock to tell when the write has ended, should its workflow be gone by then. */
   lockId?: string;
-  /** Look again right after the write, which saves a round trip where the change is quick. */
+  /** Observe again right after the write, which saves a round trip where the change is quick. */
   readBack?: boolean;
 }
 
@@ -41,7 +72,7 @@ export type WriteResult =
   | { kind: 'failed'; type: FailureType; reason: string; requestId?: string };
 
 export interface WaitRequest extends ObserveRequest {
-  /** The fingerprint of the last reading. */
+  /** The fingerprint of the last observation. */
   since: string;
   /** Return after this long even if nothing has changed. */
   patienceMs?: number;
@@ -52,7 +83,7 @@ export interface WaitRequest extends ObserveRequest {
 export interface WaitResult {
   reading: Observation;
   changed: boolean;
-  /** The trail, if the wait learnt something about its latest step. */
+  /** The sent steps, if the wait learnt something about the latest. */
   trail?: SentSteps;
 }
 
@@ -76,6 +107,7 @@ export interface ValidateRequest {
   id?: string;
   idempotencyKey?: string;
   manages?: boolean;
+  hooks?: HookSpec[];
 }
 
 export interface Validation {
@@ -88,6 +120,8 @@ export interface Validation {
 /** The activities that talk to other workflows. All but `awaitClose` are local. */
 export interface CoordinationActivities {
   takeLock: DeliverLockRequest;
+  /** Returns null, and does not queue, if the lock is in use. */
+  takeLockIfFree(request: { lockId: string; claim: LockRequest }): Promise<Answer | null>;
   stopServer: DeliverLockRequest;
   startServer: DeliverLockRequest;
   releaseLock: DeliverLockRequest;

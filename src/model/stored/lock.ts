@@ -32,6 +32,7 @@ export interface Caller {
   cloud: string;
   reason?: string;
   requestedBy?: string;
+  approvedBy?: string;
 }
 
 /** Work that may go on at the provider after its workflow has let go. */

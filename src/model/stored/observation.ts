@@ -88,6 +88,10 @@ export interface Facts extends Identity, HypervisorFacts {
   location?: Location;
   /** What a successful result should still tell an operator, in a sentence. */
   warning?: string;
+  /** Set by the gate: `protectedUnlessApproved` covers what the goal destroys. */
+  needsApproval?: boolean;
+  /** Set by the gate: it no longer matches what its fleet selected it by. */
+  deselected?: boolean;
 
   /** For `serverGone`. */
   softDeleted?: boolean;

@@ -1,10 +1,18 @@
 import {
   ActivityCancellationType,
+  type ActivityOptions,
   CancellationScope,
   proxyActivities,
   proxyLocalActivities,
+  scheduleActivity,
 } from '@temporalio/workflow';
-import type { ValidationActivities, CoordinationActivities, ProviderActivities } from '../../model/stored/activities';
+import {
+  type CoordinationActivities,
+  type HookActivities,
+  legacyActivityNames,
+  type ProviderActivities,
+  type ValidationActivities,
+} from '../../model/stored/activities';
 import { stopIfCancelled } from './scopes';
 import { summaryOf } from '../../model/ui-text';
 
@@ -13,20 +21,36 @@ const retry = { initialInterval: '200ms', backoffCoefficient: 2, maximumInterval
 const heartbeatTimeout = '6s';
 const AS_LONG_AS_IT_TAKES = '365 days';
 
+type Release = { readonly legacy: boolean };
+
 /** Cancelling waits for the activity to end: no lock is released under a write, and no poller outlives its workflow. */
-export function provider(summary: string): ProviderActivities {
-  const activities = proxyActivities<ProviderActivities>({
+function awaited(summary: string): ActivityOptions {
+  return {
     summary: summaryOf(summary),
     startToCloseTimeout: AS_LONG_AS_IT_TAKES,
     heartbeatTimeout,
     retry,
     cancellationType: ActivityCancellationType.WAIT_CANCELLATION_COMPLETED,
-  });
-  return {
-    look: (request) => endingAsCancelled(activities.look(request)),
-    write: (request) => endingAsCancelled(activities.write(request)),
-    waitForChange: (request) => endingAsCancelled(activities.waitForChange(request)),
   };
+}
+
+function named({ legacy }: Release, name: keyof ProviderActivities): string {
+  return legacy ? legacyActivityNames[name] : name;
+}
+
+export function provider(run: Release, summary: string): ProviderActivities {
+  const call = <Result>(name: keyof ProviderActivities, request: unknown): Promise<Result> =>
+    endingAsCancelled(scheduleActivity<Result>(named(run, name), [request], awaited(summary)));
+  return {
+    observe: (request) => call('observe', request),
+    gatedWrite: (request) => call('gatedWrite', request),
+    awaitChange: (request) => call('awaitChange', request),
+  };
+}
+
+export function webhooks(summary: string): HookActivities {
+  const activities = proxyActivities<HookActivities>(awaited(summary));
+  return { callWebhook: (request) => endingAsCancelled(activities.callWebhook(request)) };
 }
 
 /** Temporal does not retry a cancelled activity, so it may end with a failed call or a dead worker's timeout instead. */
@@ -40,22 +64,18 @@ async function endingAsCancelled<T>(activity: Promise<T>): Promise<T> {
 }
 
 /** For a watch that thousands of workflows keep for months: rare heartbeats, and nobody waits for it to end. */
-export function idleWatch(summary: string): Pick<ProviderActivities, 'waitForChange'> {
-  return proxyActivities<ProviderActivities>({
-    summary: summaryOf(summary),
-    startToCloseTimeout: AS_LONG_AS_IT_TAKES,
+export function idleWatch(run: Release, summary: string): Pick<ProviderActivities, 'awaitChange'> {
+  const options = {
+    ...awaited(summary),
     heartbeatTimeout: '60s',
-    retry,
     cancellationType: ActivityCancellationType.TRY_CANCEL,
-  });
+  } as const;
+  return { awaitChange: (request) => scheduleActivity(named(run, 'awaitChange'), [request], options) };
 }
 
 export function workflowWatch(summary: string): Pick<CoordinationActivities, 'awaitClose'> {
   return proxyActivities<CoordinationActivities>({
-    summary: summaryOf(summary),
-    startToCloseTimeout: AS_LONG_AS_IT_TAKES,
-    heartbeatTimeout,
-    retry,
+    ...awaited(summary),
     cancellationType: ActivityCancellationType.TRY_CANCEL,
   });
 }

@@ -1,18 +1,19 @@
 import { CancellationScope, setHandler, workflowInfo } from '@temporalio/workflow';
-import type { FailureDetails } from '../../contract/failures';
+import type { Parsed, WorkflowName } from '../../contract/inputs';
 import { retryNowSignal } from '../../contract/messages';
 import type { Location } from '../../contract/results';
 import { type RetryPolicy, serverRetry } from '../../model/backoff';
-import type { ValidateRequest, Validation } from '../../model/stored/activities';
+import { definitionOf } from '../../model/goals';
+import type { Consent, Expectation, ValidateRequest, Validation } from '../../model/stored/activities';
 import type { Goal } from '../../model/stored/goal';
 import type { Caller, LockUpdate } from '../../model/stored/lock';
 import type { Observation, SentSteps } from '../../model/stored/observation';
 import { locally, provider } from './activities';
 import type { FailedAttempt } from './failures';
-import { definitionOf } from '../../model/goals';
+import { isLegacyRun } from './legacy';
 import { Progress } from './progress';
-
-export type Subject = Pick<FailureDetails, 'serverId' | 'volumeId' | 'hostId' | 'reservationId'>;
+import { Report, type Subject } from './report';
+import type { Undo } from './undo';
 
 /** What reconciling needs of the lock that it runs under. The lock reconciles too, so only this is shared. */
 export interface HeldLock {
@@ -43,28 +44,44 @@ interface Retry {
   requested: boolean;
 }
 
-/** What the run's ending will say, however it ends. */
-interface Report {
-  subject: Subject;
-  location: Location;
-  requestId?: string;
-  /** What an operator would have to clean up if the run ended now, by topic. */
-  readonly leftBehind: Map<string, string>;
+/** Owned by the skeleton. */
+interface Gate {
+  /** Goes with every call, for the worker's gate. */
+  consent: Consent;
+  /** Goes with observations of the target until the operation begins to change it. */
+  expectation?: Expectation;
+  /** Each may refuse, just before a write that has effects. */
+  readonly lastChecks: (() => Promise<void> | void)[];
+}
+
+export interface ObserveOptions {
+  /** For a goal on another cloud than the run's own, as a hook's is. */
+  cloud?: string;
+  /** For a write that undoes the run's own work, or finishes an effect that has passed the gate. It is no effect. */
+  exempt?: boolean;
 }
 
 /** What the steps of one workflow run share. */
 export class Context {
   readonly progress = new Progress();
+  readonly report = new Report(this.progress);
+  readonly gate: Gate = { consent: {}, lastChecks: [] };
   readonly locks: Locks = { byTicket: new Map(), ticketsIssued: 0 };
   readonly retry: Retry = { policy: serverRetry, requested: false };
-  readonly report: Report = { subject: {}, location: {}, leftBehind: new Map() };
+  readonly undo: Undo[] = [];
   caller: Caller = { cloud: '' };
   /** When the run was asked to begin, after any start delay. It orders the queue, and the deadline counts from it. */
   since = workflowInfo().startTime.getTime() + (workflowInfo().cronScheduleToScheduleInterval ?? 0);
   private readonly rootScope = CancellationScope.current();
+  private isLegacy?: boolean;
 
   constructor() {
     setHandler(retryNowSignal, () => void (this.retry.requested = true), { description: 'End a backoff at once' });
+  }
+
+  /** Whether release 0.1.0 began this run, whose history then has none of the later steps. */
+  get legacy(): boolean {
+    return (this.isLegacy ??= isLegacyRun());
   }
 
   /** Whether somebody cancelled the workflow, as opposed to its deadline passing. */
@@ -77,8 +94,8 @@ export class Context {
     return { cloud: this.caller.cloud, ...this.report.location };
   }
 
-  actFor({ cloud, reason, requestedBy }: Caller): void {
-    this.caller = this.progress.caller = { cloud, reason, requestedBy };
+  actFor({ cloud, reason, requestedBy, approvedBy }: Caller): void {
+    this.caller = this.progress.caller = { cloud, reason, requestedBy, approvedBy };
   }
 
   /** Says what the run does, such as "terminate server 1234", and to what. */
@@ -86,6 +103,13 @@ export class Context {
     this.progress.title = title;
     this.report.subject = { ...this.report.subject, ...subject };
     this.progress.concerns(subject.serverId, subject.volumeId, subject.hostId, subject.reservationId);
+  }
+
+  async validateInput<Name extends WorkflowName>(workflow: Name, args: unknown[]): Promise<Parsed<Name>> {
+    const valid = await locally('Check the input', (activities) => activities.checkInput({ workflow, args }));
+    this.actFor(valid.input as Caller);
+    this.progress.useSearchAttributes(valid.searchAttributes);
+    return valid.input as Parsed<Name>;
   }
 
   /** Refuses, before any provider call, what can never work. */
@@ -97,15 +121,37 @@ export class Context {
     return validation;
   }
 
-  async observe(goal: Goal, trail: SentSteps = []): Promise<Observation> {
-    const noun = definitionOf(goal).noun;
+  async observe(goal: Goal, options: ObserveOptions = {}, sent: SentSteps = []): Promise<Observation> {
+    const { noun } = definitionOf(goal);
+    const request = { ...this.requestFor(goal, options, sent), ...(this.isTarget(goal) && this.gate.expectation) };
     this.progress.set({ activity: `Reading ${noun}` });
-    return this.saw(await provider(`Look at ${noun}`).look({ cloud: this.caller.cloud, goal, trail }));
+    return this.saw(await provider(this, `Read ${noun}`).observe(request), goal);
   }
 
-  saw(observation: Observation): Observation {
-    this.report.location = { ...this.report.location, ...observation.facts.location };
-    this.progress.saw(observation);
+  requestFor(
+    goal: Goal,
+    { cloud = this.caller.cloud, exempt }: ObserveOptions,
+    trail: SentSteps,
+  ): { cloud: string; goal: Goal; trail: SentSteps; consent: Consent } {
+    return { cloud, goal, trail, consent: exempt ? { secondPerson: true } : this.gate.consent };
+  }
+
+  saw(observation: Observation, goal: Goal): Observation {
+    const { report, progress } = this;
+    const { facts } = observation;
+    progress.saw(observation);
+    if (definitionOf(goal).target.kind === 'other') return observation;
+    progress.lastObservation = observation;
+    report.location = { ...report.location, ...facts.location };
+    if (report.target && this.isTarget(goal)) {
+      const { id, name } = report.target;
+      report.target = { ...report.target, id: (facts.exists && facts.id) || id, name: facts.name || name, facts };
+      if (!this.legacy) progress.knownAs(report.target);
+    }
     return observation;
+  }
+
+  private isTarget(goal: Goal): boolean {
+    return definitionOf(goal).target.kind === this.report.target?.kind;
   }
 }

@@ -1,80 +1,210 @@
-import { formatDuration, HOUR, MINUTE } from '../../contract/duration';
+import { CancellationScope, uuid4 } from '@temporalio/workflow';
+import { SECOND } from '../../contract/duration';
 import { Refusal } from '../../contract/failures';
 import type { Input, OperationName, Parsed, WorkflowName } from '../../contract/inputs';
+import type { Phase } from '../../contract/messages';
 import type { Result } from '../../contract/results';
-import { hostRetry, type RetryPolicy, retryPolicy, serverRetry } from '../../model/backoff';
-import { locally } from './activities';
-import { endingFor } from './failures';
+import { retryPolicy } from '../../model/backoff';
+import { consentTo, planChange } from '../../model/effects';
+import { observingOf } from '../../model/goals-of';
+import { defineOperation, type OperationDefinition } from '../../model/operations';
+import { type Found, losesData, type Plan } from '../../model/plans';
+import type { Validation } from '../../model/stored/activities';
+import type { Membership } from '../../model/stored/membership';
 import { Context } from './context';
-import { INTERRUPTED, within } from './scopes';
-import { withoutFullStop } from '../../model/ui-text';
+import { Deadline } from './deadline';
+import { Hooks } from './hooks/hooks';
+import type { LockHandle, LockOptions } from './lock/handle';
+import { withLock } from './lock/with-lock';
+import { Member, membershipIn } from './member';
+import type { Subject } from './report';
+import { within } from './scopes';
+import { unwinding } from './undo';
 
-const forServers = { timeout: 30 * MINUTE, retry: serverRetry };
-const forHosts = { timeout: 24 * HOUR, retry: hostRetry };
-const defaults: Record<OperationName, { timeout: number; retry: RetryPolicy }> = {
-  terminateServer: forServers,
-  attachVolume: forServers,
-  detachVolume: forServers,
-  setPower: forServers,
-  registerHost: forHosts,
-  inspectHost: forHosts,
-  provisionHost: forHosts,
-  deprovisionHost: { ...forHosts, retry: { ...hostRetry, maximumAttempts: 4 } },
-};
+const LAST_READ_MS = 10 * SECOND;
 
 export type Workflow<Name extends WorkflowName> = (input: Input<Name>) => Promise<Result<Name>>;
 
-/** Makes a workflow of a story, with what all operations share: validation, the deadline, status and failures. */
-export function operation<Name extends OperationName>(
-  name: Name,
-  story: (context: Context, input: Parsed<Name>) => Promise<Result<Name>>,
-): Workflow<Name> {
-  return async (...args) => {
+/** The skeleton adds the fields that all results have. */
+export type OwnResult<Name extends OperationName> = Omit<Result<Name>, 'cloud'>;
+
+/** What is particular to one operation, once its input is valid. Its pure plan is in `model/plans.ts`. */
+export interface Story<Name extends OperationName> {
+  /** Missing if there is nothing to guard. */
+  lock?: LockOptions;
+  /** The phase from its turn on. */
+  phase?: Phase;
+  /** Reads all that the plan needs, and changes nothing. */
+  observe(lock?: LockHandle): Promise<Found>;
+  /** The result's own fields in a dry run. */
+  planned(found: Found): Omit<OwnResult<Name>, 'outcome'>;
+  apply(found: Found, turn: Turn): Promise<OwnResult<Name>>;
+  /** For what comes before the lock is taken, or after it has been let go. */
+  around?(turn: (lock?: LockOptions) => Promise<OwnResult<Name>>): Promise<OwnResult<Name>>;
+}
+
+export interface Turn {
+  plan: Plan;
+  lock?: LockHandle;
+  deadline: Deadline;
+  member: Member;
+}
+
+/** It may read, to turn a name into an ID or to note a tenancy. It may narrow `input` by what it learns. */
+type Prepare<Name extends OperationName> = (
+  context: Context,
+  input: Parsed<Name>,
+  valid: Validation & { id: string; marker: string },
+) => Story<Name> | Promise<Story<Name>>;
+
+/** The one skeleton of all operations. */
+export function operation<Name extends OperationName>(name: Name, prepare: Prepare<Name>): Workflow<Name> {
+  return async (...given: unknown[]) => {
     const context = new Context();
+    const { args, membership } = membershipIn(context, given);
+    let run: Operation<Name> | undefined;
     try {
-      const input = await validateInput(context, name, args);
-      const timeout = input.timeout ?? defaults[name].timeout;
-      context.retry.policy = retryPolicy(defaults[name].retry, input.retry);
-      // Counted from the start, so that a request which found no worker in time is not carried out late.
-      const left = context.since + timeout - Date.now();
-      const summary = `Deadline: give up after ${formatDuration(timeout)}`;
-      const result = left > 0 ? await within(left, summary, () => story(context, input)) : INTERRUPTED;
-      if (result === INTERRUPTED) throw timedOut(context, timeout);
-      succeed(context, result);
+      run = new Operation(context, name, await context.validateInput(name, args), membership);
+      const result = await run.run(prepare);
+      context.report.succeed(result);
       return result;
     } catch (error) {
-      throw endingFor(context, error);
+      await run?.readTargetIfStale(error);
+      throw context.report.fail(error, context.cancelled);
     }
   };
 }
 
-export async function validateInput<Name extends Exclude<WorkflowName, 'runFleet'>>(
-  context: Context,
-  workflow: Name,
-  args: unknown[],
-): Promise<Parsed<Name>> {
-  const valid = await locally('Check the input', (activities) => activities.checkInput({ workflow, args }));
-  const input = valid.input as Parsed<Name>;
-  context.actFor(input);
-  context.progress.useSearchAttributes(valid.searchAttributes);
-  return input;
-}
+class Operation<Name extends OperationName> {
+  private readonly definition: OperationDefinition;
+  private readonly deadline: Deadline;
+  private readonly hooks: Hooks;
+  private readonly member: Member;
+  private warning?: string;
 
-export function succeed({ progress }: Context, result: { outcome: string; warning?: string; steps?: string[] }): void {
-  progress.verdict = [result.outcome, result.warning, result.steps?.join(' ')].filter(Boolean).join(': ');
-  const forgiven =
-    result.outcome === 'abandoned' ? {} : { errorCount: 0, errorType: undefined, errorMessage: undefined };
-  progress.set({ phase: 'done', activity: undefined, nextRetryAt: undefined, lastCallError: undefined, ...forgiven });
-}
+  constructor(
+    private readonly context: Context,
+    name: Name,
+    private readonly input: Parsed<Name>,
+    membership: Membership | undefined,
+  ) {
+    const { title, target, defaults } = (this.definition = defineOperation(name, input));
+    const { timeout = defaults.timeout, approvedEffects, dryRun } = input;
+    const { serverId, toServerId, volumeId, hostId, reservationId } = input as Subject & { toServerId?: string };
+    context.about(title, { serverId: serverId ?? toServerId, volumeId, hostId, reservationId });
+    context.report.target = { kind: target.kind };
+    context.retry.policy = retryPolicy(defaults.retry, input.retry);
+    context.gate.consent = { dryRun, effects: approvedEffects && consentTo(approvedEffects) };
+    context.progress.concerns(target.id);
+    context.progress.set({ effects: [] });
+    // Counted from the start, so that a request which found no worker in time is not carried out late.
+    this.deadline = new Deadline(context.progress, timeout, context.since + timeout);
+    this.member = new Member(context, membership);
+    context.gate.expectation = { expect: 'expect' in input ? input.expect : undefined, select: this.member.select };
+    this.hooks = new Hooks(context, input, this.deadline, () => this.readTarget());
+  }
 
-function timedOut({ progress }: Context, timeout: number): Refusal {
-  const { activity, waitingFor, providerState, providerMessage, errorMessage, lastCallError } = progress.status;
-  const doing = activity ? activity.charAt(0).toLowerCase() + activity.slice(1) : 'waiting for a worker';
-  const clauses = [
-    `timed out after ${formatDuration(timeout)} while ${doing}${waitingFor ? ` behind ${waitingFor}` : ''}`,
-    providerState && `last seen: ${providerState}${providerMessage ? ` (${withoutFullStop(providerMessage)})` : ''}`,
-    errorMessage && errorMessage !== providerMessage && `last failure: ${withoutFullStop(errorMessage)}`,
-    lastCallError && `last call error: ${lastCallError}`,
-  ];
-  return new Refusal('TimedOut', clauses.filter(Boolean).join('; '));
+  async run(prepare: Prepare<Name>): Promise<Result<Name>> {
+    const { context, input, definition, deadline, member } = this;
+    const own: { outcome: string; warning?: string } = await deadline
+      .limit(async () => {
+        const marker = uuid4();
+        const { id } = definition.target;
+        const valid = await context.validate({
+          goals: definition.goals(marker),
+          id: 'bmc' in input ? undefined : id,
+          idempotencyKey: 'idempotencyKey' in input ? input.idempotencyKey : undefined,
+          hooks: input.hooks,
+        });
+        const story = await prepare(context, input, { ...valid, id: valid.canonicalId ?? id ?? '', marker });
+        if (input.dryRun) return this.dryRun(story);
+        const turn = (lock = story.lock): Promise<OwnResult<Name>> => this.inTurn(story, lock);
+        return member.inWindow(() => story.around?.(turn) ?? turn());
+      })
+      .catch((error: unknown) => member.skipOrRethrow(error));
+    await this.readTargetIfStale();
+    const { effects, target } = context.report;
+    const warning = [own.warning, target?.facts?.warning, this.warning].filter(Boolean).join(' ') || undefined;
+    const { outcome, ...rest } = own;
+    return { outcome, ...context.where, name: target?.name, effects, ...rest, warning } as Result<Name>;
+  }
+
+  private async dryRun(story: Story<Name>): Promise<OwnResult<Name>> {
+    const { progress } = this.context;
+    if (progress.status.phase !== 'planning') progress.set({ phase: 'planning' });
+    const { found, plan } = await this.check(story);
+    const steps = plan.steps.length > 0 ? plan.steps : ['Nothing to do: it is already so.'];
+    return {
+      outcome: 'planned',
+      ...story.planned(found),
+      steps: this.hooks.around(steps),
+      effects: plan.effects,
+      downtime: plan.effects.some(({ action }) => action === 'stop'),
+      dataLoss: plan.effects.some(losesData),
+      needsApproval: [found.target, ...(found.later ?? [])].some(({ facts }) => facts.needsApproval) || undefined,
+    } as OwnResult<Name>;
+  }
+
+  private inTurn(story: Story<Name>, options: LockOptions | undefined): Promise<OwnResult<Name>> {
+    const { context, hooks, deadline, member } = this;
+    const turn = async (lock?: LockHandle): Promise<OwnResult<Name>> => {
+      if (hooks.any && lock?.serverDown) await lock.startServer();
+      if (story.phase) context.progress.set({ phase: story.phase });
+      let { found, plan } = await this.check(story, lock);
+      // Hooks can take hours, so what was observed before them is observed again.
+      if (await hooks.before(lock)) ({ found, plan } = await this.check(story, lock));
+      member.begin();
+      context.gate.expectation = undefined;
+      const result = await story.apply(found, { plan, lock, deadline, member });
+      hooks.outcome = result.outcome;
+      return result;
+    };
+    if (!options) return unwinding(context, turn);
+    const supersedes = options.intent === 'teardown' && !context.legacy;
+    const beforeQueueing = supersedes ? () => this.refuseBeforeQueueing(story) : undefined;
+    return withLock(context, { ...options, beforeQueueing }, turn);
+  }
+
+  /** Observes and plans, and refuses all that can be known to fail. */
+  private async check(story: Story<Name>, lock?: LockHandle): Promise<{ found: Found; plan: Plan }> {
+    const { context, input, definition } = this;
+    const found = await story.observe(lock);
+    if (context.legacy && !input.dryRun) return { found, plan: { steps: [], effects: [], writes: true } };
+
+    const plan = definition.plan(found);
+    const change = planChange(plan.effects, context.gate.consent.effects);
+    if (change) throw new Refusal('PlanChanged', change);
+    this.warning = plan.warning;
+    await this.hooks.plan(plan);
+    return { found, plan };
+  }
+
+  /** A teardown that is bound to be refused must not supersede the work ahead of it, unless that work is the cause. */
+  private async refuseBeforeQueueing(story: Story<Name>): Promise<void> {
+    await this.check(story).catch((error: unknown) => {
+      const facts = this.context.report.target?.facts;
+      const isBusy = facts?.stage === 'busy' || facts?.power === 'changing';
+      if (!(error instanceof Refusal && error.type === 'Conflict' && isBusy) || this.context.gate.expectation?.expect)
+        throw error;
+    });
+  }
+
+  /** After a power window or an interruption, the last observation is from before the end. */
+  async readTargetIfStale(error?: unknown): Promise<void> {
+    const { report, progress, cancelled, legacy } = this.context;
+    const interrupted = cancelled || (error instanceof Refusal && error.type === 'TimedOut');
+    const isStale = report.powerWindow || (interrupted && report.effects.length > 0);
+    if (isStale && !legacy && !progress.status.lastCallError) await this.readTarget();
+  }
+
+  private async readTarget(): Promise<void> {
+    const { context, input } = this;
+    const { kind, id, facts } = context.report.target ?? {};
+    const address = (input as { serverId?: string }).serverId ?? id;
+    if (!kind || !address || kind === 'volume' || facts?.exists === false) return;
+    const read = (): Promise<unknown> => context.observe(observingOf(kind, address), { exempt: true });
+    await CancellationScope.nonCancellable(() => within(LAST_READ_MS, 'Limit for the last read', read)).catch(
+      () => undefined,
+    );
+  }
 }

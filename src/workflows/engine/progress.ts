@@ -17,8 +17,6 @@ export class Progress {
   /** What the workflow is for, such as "terminate server 1234". */
   title = '';
   caller?: Caller;
-  /** Said in the UI when the workflow has ended. */
-  verdict?: string;
   onChange?: () => void;
   private readonly resources = new Set<string>();
   private registered: string[] = [];
@@ -40,10 +38,13 @@ export class Progress {
     for (const id of ids) if (id !== undefined) this.resources.add(id);
   }
 
-  saw(reading: Observation): void {
-    this.lastObservation = reading;
-    const providerMessage = reading.failure?.reason ?? reading.message;
-    this.set({ providerState: reading.state, providerMessage, lastCallError: undefined });
+  knownAs({ id, name }: { id?: string; name?: string }): void {
+    this.status = { ...this.status, name };
+    this.concerns(id, name);
+  }
+
+  saw({ state, failure, message }: Observation): void {
+    this.set({ providerState: state, providerMessage: failure?.reason ?? message, lastCallError: undefined });
   }
 
   set(change: Partial<Status>): void {
@@ -59,7 +60,8 @@ export class Progress {
     const isRepeated = errorMessage?.includes(withoutFullStop(providerMessage));
     const providerState = [status.providerState, !isRepeated && providerMessage].filter(Boolean).join(': ');
     const rows: [string, string | undefined][] = [
-      ['Result', this.verdict],
+      ['Result', status.summary],
+      ['Name', status.name],
       ['Cloud', caller?.cloud],
       ['Phase', status.phase],
       ['Now', status.activity],
@@ -67,10 +69,12 @@ export class Progress {
       ['Failed attempts', status.errorCount > 0 ? String(status.errorCount) : undefined],
       [status.phase === 'failed' ? 'Failure' : 'Last failure', errorMessage && `${status.errorType}: ${errorMessage}`],
       ['Next retry', status.nextRetryAt?.replace(/T(.{8}).*/, ' $1 UTC')],
+      ['Held until', status.holdUntil?.replace(/T(.{8}).*/, ' $1 UTC')],
       ['Calls are failing', status.lastCallError],
       ['Lock holder', status.lockHolder],
       ['Ahead in the queue', status.waitingFor === status.lockHolder ? undefined : status.waitingFor],
       ['Requested by', caller?.requestedBy],
+      ['Approved by', caller?.approvedBy],
       ['Reason', caller?.reason],
     ];
     const lines = rows.flatMap(([name, value]) => (value ? [`- **${name}:** ${inert(value)}`] : []));

@@ -1,7 +1,11 @@
-import { condition, workflowInfo } from '@temporalio/workflow';
+import { condition, isCancellation, workflowInfo } from '@temporalio/workflow';
 import { SECOND } from '../../contract/duration';
+import type { Effect } from '../../contract/effects';
 import { Refusal } from '../../contract/failures';
 import type { Phase } from '../../contract/messages';
+import { effectsOf } from '../../model/effects';
+import { actionsOf, definitionOf, patienceMsFor } from '../../model/goals';
+import { DOWNTIME_NOT_ALLOWED } from '../../model/plans';
 import type { WaitResult } from '../../model/stored/activities';
 import type { Goal } from '../../model/stored/goal';
 import {
@@ -17,37 +21,39 @@ import {
 } from '../../model/stored/observation';
 import { provider } from './activities';
 import type { FailedAttempt } from './failures';
-import { definitionOf, patienceMsFor } from '../../model/goals';
-import type { Context } from './context';
+import type { Context, HeldLock, ObserveOptions } from './context';
+import type { EffectState } from './report';
 import { INTERRUPTED, until } from './scopes';
 
 /** Once a write was seen under way, only a stale read could explain the old state. */
 const SECOND_OPINION_MS = 2 * SECOND;
 const REMEMBERED_FAILURES = 10;
+/** Temporal terminates a workflow at 51,200 events, with no clean-up. Unlimited attempts stop well short of that. */
+const MAX_HISTORY_LENGTH = 20_000;
 
-export const DOWNTIME_NOT_ALLOWED = 'the server must be stopped for this, and allowDowntime is not set';
-
-export interface ReconcileOptions {
+export interface ReconcileOptions extends ObserveOptions {
   phase: Phase;
-  /** A look at this goal that was made under the lock. */
+  /** An observation of this goal that was made under the lock. */
   from?: Observation;
-  /** Skip the first look and offer this step straight away; the write looks anyway. For when the server is down. */
+  /** Offer this step straight away; the write observes anyway. For when the server is down. */
   expect?: Step;
   allowDowntime?: boolean;
-  /** The workflow's own verdict on a reading, where it overrules the provider's. */
-  judge?: (reading: Observation) => Next | undefined;
-  beforeWrite?: (reading: Observation) => void;
+  /** The workflow's own verdict on an observation, where it overrules the provider's. */
+  judge?: (observation: Observation) => Next | undefined;
+  beforeWrite?: (observation: Observation) => void;
 }
 
-/** The way to one goal: look, write, wait, and tell a failed attempt from one that is still under way. */
+/** The way to one goal: observe, write, wait, and tell a failed attempt from one that is still under way. */
 export class Reconciler {
-  trail: SentSteps = [];
-  /** The look before the latest write. */
+  sentSteps: SentSteps = [];
+  /** The observation before the latest write. */
   actedOn?: Observation;
   private latest?: Observation;
   private knownFailures: string[] = [];
-  /** The look before each step of this attempt. */
+  /** The observation before each step of this attempt. */
   private readonly taken = new Map<string, Observation>();
+  /** What this attempt has set going on the goal's target. */
+  private effects: Effect[] = [];
   private attempts = 0;
 
   constructor(
@@ -56,8 +62,8 @@ export class Reconciler {
     private readonly options: ReconcileOptions,
   ) {}
 
-  get reading(): Observation {
-    if (!this.latest) throw new Error('The goal has not been looked at');
+  get observation(): Observation {
+    if (!this.latest) throw new Error('The goal has not been observed');
     return this.latest;
   }
 
@@ -66,7 +72,12 @@ export class Reconciler {
   }
 
   get wrote(): boolean {
-    return this.trail.length > 0;
+    return this.sentSteps.length > 0;
+  }
+
+  /** The lock whose teardown this goal gives way to. A hook's goals are seen through. */
+  get lock(): HeldLock | undefined {
+    return definitionOf(this.goal).target.kind === 'other' ? undefined : this.context.locks.held;
   }
 
   /** Returns nothing once the goal is reached. */
@@ -76,25 +87,26 @@ export class Reconciler {
     this.context.progress.set({ phase, nextRetryAt: undefined });
     let failure: FailedAttempt | undefined;
     if (isFirst && expect) failure = await this.write(expect);
-    else this.latest = (isFirst && from) || (await this.context.observe(this.goal, this.trail));
+    else this.latest = (isFirst && from) || (await this.context.observe(this.goal, this.options, this.sentSteps));
     // A failure that was there before this attempt began is not this attempt's.
     if (this.taken.size === 0) this.remember(this.latest);
 
     failure ??= await this.advance();
     this.taken.clear();
-    if (failure) this.trail = this.trail.map((step) => ({ ...step, failed: true }));
+    this.note(this.effects, failure ? 'failed' : 'done');
+    if (failure) this.sentSteps = this.sentSteps.map((step) => ({ ...step, failed: true }));
     return failure;
   }
 
   private async advance(): Promise<FailedAttempt | undefined> {
     for (;;) {
-      const { reading } = this;
-      const verdict = this.options.judge?.(reading);
-      if (!verdict && reading.failure && !this.knownFailures.includes(reading.failure.id)) {
-        this.remember(reading);
-        return { type: 'OperationFailed', reason: reading.failure.reason };
+      const { observation } = this;
+      const verdict = this.options.judge?.(observation);
+      if (!verdict && observation.failure && !this.knownFailures.includes(observation.failure.id)) {
+        this.remember(observation);
+        return { type: 'OperationFailed', reason: observation.failure.reason };
       }
-      const next = verdict ?? reading.next;
+      const next = verdict ?? observation.next;
       let failure: FailedAttempt | undefined;
       switch (next.kind) {
         case 'reached':
@@ -108,6 +120,9 @@ export class Reconciler {
           failure = await this.take(next);
       }
       if (failure) return failure;
+      if (historyIsFull() && !this.reached && !this.context.legacy) {
+        throw new Refusal('OperationFailed', `${definitionOf(this.goal).noun} keeps changing and never gets there`);
+      }
     }
   }
 
@@ -116,11 +131,11 @@ export class Reconciler {
     const before = this.taken.get(key);
     if (!before) {
       if (!step.needsStop) return this.write(step);
-      this.taken.set(key, this.reading);
+      this.taken.set(key, this.observation);
       return this.stopFor(step);
     }
     // The step is wanted again. Either the provider undid it, or this read is older than the write.
-    if (!hasMoved(before, this.reading)) {
+    if (!hasMoved(before, this.observation)) {
       const { changed } = await this.wait('the change to show', { patienceMs: SECOND_OPINION_MS });
       if (changed || this.forgetIfUnconfirmed(key)) return undefined;
     }
@@ -132,36 +147,45 @@ export class Reconciler {
     if (!this.options.allowDowntime || !context.locks.held || !('serverId' in goal) || !goal.serverId) {
       throw new Refusal('Conflict', DOWNTIME_NOT_ALLOWED);
     }
-    const failure = await context.locks.held.stopServer(goal.serverId);
+    const { held } = context.locks;
+    const { serverId } = goal;
+    const stop = this.effectsOf(this.latest, ['stop']);
+    const failure = await this.sending(stop, () => held.stopServer(serverId));
+    context.report.note(stop, failure ? 'failed' : 'done');
     if (failure) return failure;
     context.progress.set({ phase: this.options.phase });
     return this.write(step);
   }
 
-  private async write({ name, summary }: Step): Promise<FailedAttempt | undefined> {
-    const { goal, context, trail, knownFailures } = this;
+  private async write({ name, summary, does }: Step): Promise<FailedAttempt | undefined> {
+    const { goal, context, sentSteps, knownFailures } = this;
     if (this.latest) this.options.beforeWrite?.(this.latest);
-    context.progress.set({ activity: `Sending the request: ${summary}` });
-    // Only a lock writes without a lease, and it does so under itself.
+    // Only a lock writes without holding one, and it does so under itself.
     const lockId = context.locks.held?.lockId ?? workflowInfo().workflowId;
-    const request = { ...context.caller, goal, trail, knownFailures, step: name, lockId };
-    const result = await provider(summary).write({ ...request, readBack: context.locks.held?.serverDown });
+    const request = { ...context.caller, ...context.requestFor(goal, this.options, sentSteps), knownFailures };
+    const intended = this.effectsOf(this.latest, does);
+    const result = await this.sending(intended, () => {
+      context.progress.set({ activity: `Sending the request: ${summary}` });
+      return provider(context, summary).gatedWrite({ ...request, step: name, lockId, readBack: this.lock?.serverDown });
+    });
     if (result.kind === 'skipped') {
-      this.latest = context.saw(result.reading);
+      this.latest = context.saw(result.reading, goal);
       return undefined;
     }
     if (result.kind === 'failed') {
+      this.note(intended, 'failed');
       context.report.requestId = result.requestId ?? context.report.requestId;
       context.progress.set({ lastCallError: undefined });
       return result;
     }
 
     context.report.requestId = result.step.requestId ?? context.report.requestId;
-    this.trail = withStep(trail, result.step);
+    this.note(this.effectsOf(result.before, result.step.does), result.step.unconfirmed ? 'unanswered' : 'sent');
+    this.sentSteps = withStep(sentSteps, result.step);
     this.actedOn = result.before;
     this.taken.set(name, result.before);
-    if (result.after) this.trail = withObservation(this.trail, result.after);
-    this.latest = context.saw(result.after ?? result.before);
+    if (result.after) this.sentSteps = withObservation(this.sentSteps, result.after);
+    this.latest = context.saw(result.after ?? result.before, goal);
     context.progress.set({ errorType: undefined, errorMessage: undefined });
     if (fingerprint(this.latest) !== fingerprint(result.before)) return undefined;
     const patienceMs = patienceMsFor(goal);
@@ -169,15 +193,36 @@ export class Reconciler {
     return changed || this.forgetIfUnconfirmed(name) ? undefined : this.undone(summary);
   }
 
+  /** Only steps of release 0.1.0 do not say what they do. */
+  private effectsOf(before: Observation | undefined, does: Step['does'] = actionsOf(this.goal)): Effect[] {
+    return before && !this.options.exempt ? effectsOf(this.goal, before.facts, does, this.sentSteps) : [];
+  }
+
+  private async sending<T>(effects: Effect[], send: () => Promise<T>): Promise<T> {
+    const { gate, report } = this.context;
+    if (effects.length > 0) for (const check of gate.lastChecks) await check();
+    try {
+      return await send();
+    } catch (error) {
+      if (isCancellation(error)) report.note(effects, 'unanswered');
+      throw error;
+    }
+  }
+
+  private note(effects: Effect[], state: EffectState): void {
+    const own = effects.filter(({ kind }) => kind === definitionOf(this.goal).target.kind);
+    this.effects = state === 'failed' || state === 'done' ? [] : [...this.effects, ...own];
+    this.context.report.note(effects, state);
+  }
+
   private async wait(what: string, options: { abortable?: boolean; patienceMs?: number }): Promise<WaitResult> {
-    const { goal, context, trail } = this;
-    const lock = context.locks.held;
+    const { goal, context, sentSteps, lock } = this;
     const noun = definitionOf(goal).noun;
     const id = noun.slice(noun.lastIndexOf(' ') + 1);
     context.progress.set({ activity: `Waiting for ${what}` });
-    const request = { cloud: context.caller.cloud, goal, trail, since: fingerprint(this.reading) };
+    const request = { ...context.requestFor(goal, this.options, sentSteps), since: fingerprint(this.observation) };
     const waiting = (): Promise<WaitResult> =>
-      provider(`Wait for ${what}${what.includes(id) ? '' : ` (${noun})`}`).waitForChange({
+      provider(context, `Wait for ${what}${what.includes(id) ? '' : ` (${noun})`}`).awaitChange({
         ...request,
         patienceMs: options.patienceMs,
         urgent: lock?.serverDown === true || this.options.phase === 'stopping',
@@ -185,30 +230,34 @@ export class Reconciler {
     const result =
       options.abortable && lock ? await until(() => condition(() => lock.superseded), waiting) : await waiting();
     if (result === INTERRUPTED) throw superseded(`waited for ${what}`);
-    this.latest = context.saw(result.reading);
-    this.trail = result.trail ?? trail;
+    this.latest = context.saw(result.reading, goal);
+    this.sentSteps = result.trail ?? sentSteps;
     return result;
   }
 
   /** A write that got no answer and left no trace never arrived. That is a failed call, so it is sent again uncounted. */
   private forgetIfUnconfirmed(name: string): boolean {
-    if (!sentStep(this.trail, name)?.unconfirmed) return false;
+    if (!sentStep(this.sentSteps, name)?.unconfirmed) return false;
     this.taken.delete(name);
-    this.trail = this.trail.filter((step) => step.name !== name);
+    this.sentSteps = this.sentSteps.filter((step) => step.name !== name);
     return true;
   }
 
   private undone(summary: string): FailedAttempt {
-    const { state, message, failure } = this.reading;
+    const { state, message, failure } = this.observation;
     const why = failure?.reason ?? message;
     const reason = `the provider accepted "${summary}" but did not carry it out (state ${state}${why ? `: ${why}` : ''})`;
     return { type: 'OperationFailed', reason };
   }
 
-  private remember(reading: Observation | undefined): void {
-    if (!reading?.failure || this.knownFailures.includes(reading.failure.id)) return;
-    this.knownFailures = [...this.knownFailures, reading.failure.id].slice(-REMEMBERED_FAILURES);
+  private remember(observation: Observation | undefined): void {
+    if (!observation?.failure || this.knownFailures.includes(observation.failure.id)) return;
+    this.knownFailures = [...this.knownFailures, observation.failure.id].slice(-REMEMBERED_FAILURES);
   }
+}
+
+export function historyIsFull(): boolean {
+  return workflowInfo().historyLength > MAX_HISTORY_LENGTH;
 }
 
 export function superseded(whileIt: string): Refusal {

@@ -21,7 +21,7 @@ export function show(fleet: Fleet): void {
 
 export function showResult(fleet: Fleet, result: Result<'runFleet'>): Result<'runFleet'> {
   const { progress } = fleet.context;
-  progress.verdict = result.outcome;
+  progress.set({ summary: result.outcome });
   progress.set({ phase: 'done', activity: undefined, ...tally(fleet) });
   return result;
 }

@@ -4,7 +4,6 @@ import { Controls } from './controls';
 import { display, showResult } from './display';
 import { Fleet } from './fleet';
 import { slideWindow } from './window';
-import { endingFor } from '../engine/failures';
 import type { Workflow } from '../engine/operation';
 import { Context } from '../engine/context';
 
@@ -26,6 +25,6 @@ export const runFleet: Workflow<'runFleet'> = async (...args) => {
     await slideWindow(fleet);
     return showResult(fleet, fleet.result(fleet.halted ? 'halted' : 'completed'));
   } catch (error) {
-    throw error instanceof ContinueAsNew ? error : endingFor(context, error);
+    throw error instanceof ContinueAsNew ? error : context.report.fail(error, context.cancelled);
   }
 };

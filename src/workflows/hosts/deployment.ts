@@ -1,22 +1,37 @@
 import { Refusal } from '../../contract/failures';
-import type { Result } from '../../contract/results';
-import { deploymentOf } from '../../model/goals-of';
-import { hasOtherTenant } from '../../model/stored/observation';
-import { reconcile } from '../engine/reconcile';
-import { isReached } from '../engine/plan';
+import { NO_TENANCY } from '../../contract/limits';
+import { deploymentOf, reimagingOf } from '../../model/goals-of';
+import { type Found, isReached } from '../../model/plans';
+import { hasOtherTenant, type Observation } from '../../model/stored/observation';
 import type { Context } from '../engine/context';
-import { lookAtDeployment, releaseOf, tearDown } from './tenancy';
-import { type Order, reimages } from './order';
+import type { OwnResult } from '../engine/operation';
+import { reconcile } from '../engine/reconcile';
+import { giveBack, giveBackIfUnused } from './give-back';
+import type { Order } from './pool';
+import { observeDeployment, runsSomethingElse, tearDown } from './tenancy';
+
+export async function observeProvisioning(context: Context, order: Order, hostId: string): Promise<Found> {
+  const { goal, found: target } = await observeDeployment(context, deploymentOf(order.input, hostId, order.tenancy));
+  order.deployment = goal;
+  if (!reimages(order, target) || (context.legacy && !order.input.dryRun)) return { target };
+  return { target, later: [await context.observe(reimagingOf(order.input, hostId, target.facts))] };
+}
 
 /** Deploys the order's image, after a teardown if that is needed and allowed. The caller holds the host's lock. */
-export async function deploy(context: Context, order: Order, hostId: string): Promise<Result<'provisionHost'>> {
-  context.progress.set({ phase: 'provisioning' });
-  const { goal, found } = await lookAtDeployment(context, deploymentOf(order.input, hostId, order.tenancy));
+export async function deploy(
+  context: Context,
+  order: Order,
+  hostId: string,
+  found: Observation,
+): Promise<OwnResult<'provisionHost'>> {
+  const { input, deployment: goal = deploymentOf(input, hostId, order.tenancy) } = order;
+  giveBackIfUnused(context, order, () => giveBack(context, order, hostId));
   const reimaging = reimages(order, found);
-  if (reimaging) await tearDown(reconcile, context, releaseOf(hostId, found), { phase: 'deprovisioning' });
+  if (reimaging)
+    await tearDown(reconcile, context, reimagingOf(input, hostId, found.facts), { phase: 'deprovisioning' });
 
   const wasEmpty = !reimaging && found.facts.tenancy === undefined;
-  const { reading } = await reconcile(context, goal, {
+  const { observation } = await reconcile(context, goal, {
     phase: 'provisioning',
     from: reimaging ? undefined : found,
     beforeWrite: ({ facts }) => {
@@ -25,12 +40,18 @@ export async function deploy(context: Context, order: Order, hostId: string): Pr
     },
   });
   order.tookHost = false;
-  const { addresses = [], tenancy } = reading.facts;
+  context.report.leftBehind.delete('host');
+  const { addresses = [], tenancy } = observation.facts;
   // Another tenant's host is the answer only if it was named, and ran the image before this run began.
-  if (hasOtherTenant(reading.facts, goal.tenancy) && !(order.hostId && isReached(found))) {
-    context.report.leftBehind.delete('host');
+  if (hasOtherTenant(observation.facts, goal.tenancy) && !(input.hostId && isReached(found))) {
     throw new Refusal('Conflict', `another tenant has taken host ${hostId} meanwhile`);
   }
-  const outcome = isReached(found) ? 'already-provisioned' : 'provisioned';
-  return { outcome, ...context.where, hostId, addresses, tenancy };
+  context.report.leftBehind.set('host', `host ${hostId} is provisioned, under tenancy ${tenancy}`);
+  return { outcome: isReached(found) ? 'already-provisioned' : 'provisioned', hostId, addresses, tenancy };
+}
+
+/** Whether the order replaces what was found. With `expectedTenancy`, it replaces that occupation and no other. */
+function reimages({ input: { reimage, expectedTenancy } }: Order, found: Observation): boolean {
+  const tenancy = found.facts.tenancy ?? NO_TENANCY;
+  return reimage && runsSomethingElse(found) && (expectedTenancy ?? tenancy) === tenancy;
 }

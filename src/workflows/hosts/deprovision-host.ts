@@ -1,47 +1,63 @@
+import { Refusal } from '../../contract/failures';
+import type { Parsed } from '../../contract/inputs';
+import { NO_TENANCY } from '../../contract/limits';
+import { deprovisioningOf } from '../../model/goals-of';
+import { requireExisting, throwIfRefused } from '../../model/plans';
 import { lockIdFor } from '../../model/stored/lock';
-import { hasOtherTenant } from '../../model/stored/observation';
-import { planTeardown } from './plans';
-import { noteTarget, type Target } from './target';
-import { type Ending, release } from './teardown';
-import { withLock } from '../engine/lock/with-lock';
-import { endManagement } from './manage/marker';
-import { throwIfRefused } from '../engine/failures';
+import { hasOtherTenant, type Observation } from '../../model/stored/observation';
 import { operation } from '../engine/operation';
+import { hostIdFrom } from './find-host';
+import { endManagement } from './manage/marker';
 import { watchReservation } from './reservation';
-import type { Context } from '../engine/context';
+import { release } from './teardown';
 
-export const deprovisionHost = operation('deprovisionHost', async (context, input) => {
-  context.about(`deprovision host ${input.hostId}`, { hostId: input.hostId, reservationId: input.reservationId });
+export const deprovisionHost = operation('deprovisionHost', async (context, input, { scope, id }) => {
+  context.progress.set({ phase: input.dryRun ? 'planning' : 'deprovisioning' });
+  const seen = await context.observe({ kind: 'hostObserved', hostId: id });
+  requireExisting(seen, input.mustExist);
+  const { exists, location } = seen.facts;
+  const hostId = exists ? hostIdFrom(context, seen) : id;
   // The tenancy is noted before queueing: whoever gets the host meanwhile is not ours to touch.
-  const target = await noteTarget(context, input);
-  const { scope, goal, found, reservationId } = target;
-  const common = { ...context.where, hostId: goal.hostId, tenancy: found.facts.tenancy };
+  input.expectedTenancy ??= seen.facts.tenancy ?? NO_TENANCY;
+  const goal = { ...deprovisioningOf(input)[0], hostId, location };
+  const first = exists ? await context.observe(goal) : seen;
+  const reservationId = reservationOf(input, seen);
+  const common = { hostId, tenancy: first.facts.tenancy };
 
-  if (input.dryRun) return { ...common, ...planTeardown(context, input, target) };
-  if (hasOtherTenant(found.facts, goal.tenancy)) return { outcome: 'reassigned', ...common };
-  // A teardown that is bound to be refused must not supersede the work ahead of it.
-  if (found.next.kind === 'refuse' && found.next.type !== 'Conflict') throwIfRefused(found);
+  return {
+    observe: async (lock) => ({ target: lock ? await context.observe(goal) : first }),
+    planned: () => common,
 
-  const lock = { lockId: lockIdFor('lock', scope, goal.hostId), intent: 'teardown', tenancy: goal.tenancy } as const;
-  const ending: Ending = found.facts.exists
-    ? await withLock(context, lock, () => underLock(context, target, input.abandonOnFailure ?? input.remove))
-    : await alreadyGone(target);
-  if (!reservationId || ending.outcome === 'reassigned') return { ...ending, ...common };
+    async around(turn) {
+      if (hasOtherTenant(first.facts, goal.tenancy)) return { outcome: 'reassigned', ...common };
+      // A teardown that is bound to be refused must not supersede the work ahead of it.
+      if (first.next.kind === 'refuse' && first.next.type !== 'Conflict') throwIfRefused(first);
+      const lock = { lockId: lockIdFor('lock', scope, hostId), intent: 'teardown', tenancy: goal.tenancy } as const;
+      const result = await turn(first.facts.exists ? lock : undefined);
+      if (!reservationId || result.outcome === 'reassigned') return result;
 
-  context.report.leftBehind.set('host', 'the host itself is deprovisioned');
-  return { ...ending, ...common, reservation: await watchReservation(context, reservationId, goal.hostId) };
+      context.report.leftBehind.set('host', 'the host itself is deprovisioned');
+      return { ...result, reservation: await watchReservation(context, reservationId, hostId) };
+    },
+
+    async apply({ target }, { lock }) {
+      if (hasOtherTenant(target.facts, goal.tenancy)) return { outcome: 'reassigned', ...common };
+      if (lock) throwIfRefused(target);
+      // Even for a host that is gone: a manager would take the missing record for a lost one, and bring it back.
+      await endManagement(lockIdFor('manager', scope, hostId));
+      if (!lock) return { outcome: 'already-deprovisioned', removed: goal.removing || undefined, ...common };
+      return { ...(await release(context, goal, target, input.abandonOnFailure ?? input.remove)), ...common };
+    },
+  };
 });
 
-async function underLock(context: Context, { scope, goal }: Target, mayAbandon: boolean): Promise<Ending> {
-  const found = await context.observe(goal);
-  if (hasOtherTenant(found.facts, goal.tenancy)) return { outcome: 'reassigned' };
-  throwIfRefused(found);
-  await endManagement(lockIdFor('manager', scope, goal.hostId));
-  return release(context, goal, found, mayAbandon);
-}
-
-/** A manager would take the missing record for a lost one, and bring it back. */
-async function alreadyGone({ scope, goal }: Target): Promise<Ending> {
-  await endManagement(lockIdFor('manager', scope, goal.hostId));
-  return { outcome: 'already-deprovisioned', removed: goal.removing || undefined };
+/** Read before the host is deleted, since afterwards nothing links the two. */
+function reservationOf(
+  { reservationId, waitForReservation }: Parsed<'deprovisionHost'>,
+  { facts }: Observation,
+): string | undefined {
+  if (reservationId && facts.reservationId && reservationId !== facts.reservationId.toLowerCase()) {
+    throw new Refusal('Conflict', `it stands on reservation ${facts.reservationId}, not ${reservationId}`);
+  }
+  return waitForReservation ? (reservationId ?? facts.reservationId) : undefined;
 }

@@ -11,7 +11,7 @@ export async function findHost(context: Context, nameOrId: string): Promise<stri
   return hostIdFrom(context, seen);
 }
 
-/** Notes which host a reading is about, for failures and searches. */
+/** Notes which host an observation is about, for failures and searches. */
 export function hostIdFrom(context: Context, { facts }: Observation): string {
   if (facts.id === undefined) throw new Refusal('OperationFailed', 'the provider did not name the host');
   context.progress.concerns(facts.id, facts.name);

@@ -2,32 +2,24 @@ import { isCancellation } from '@temporalio/workflow';
 import type { HostReleased } from '../../model/stored/goal';
 import { lockIdFor } from '../../model/stored/lock';
 import { withLock } from '../engine/lock/with-lock';
-import { cleanUp } from '../engine/clean-up';
+import { cleanUp } from '../engine/undo';
 import { reconcile } from '../engine/reconcile';
 import { AttemptsUsedUp, refusalFrom } from '../engine/failures';
 import { hostIdFrom } from './find-host';
 import type { Context } from '../engine/context';
 import { tearDown } from './tenancy';
-import type { Order } from './order';
-import { releaseExtras } from './pool';
+import { type Order, releaseExtras } from './pool';
 
 /**
- * Runs `work`, and gives back the host that it took if the run is cancelled or the provider refuses to begin.
+ * Gives back the host that the run took, if it is cancelled or the provider refuses to begin.
  * A timeout keeps the host for a retry, and one that failed must not spoil the next deployment from the pool.
  */
-export async function givingBackUnused<T>(
-  context: Context,
-  order: Order,
-  work: () => Promise<T>,
-  undo: () => Promise<void>,
-): Promise<T> {
-  try {
-    return await work();
-  } catch (error) {
-    const isUnused = isCancellation(error) ? context.cancelled : wasRefusedToBegin(context, error);
-    if (order.tookHost && isUnused) await cleanUp(context, 'giving the host back', undo);
-    throw error;
-  }
+export function giveBackIfUnused(context: Context, order: Order, undo: () => Promise<void>): void {
+  context.undo.push(async (failure) => {
+    if (!failure || !order.tookHost) return;
+    const isUnused = isCancellation(failure.error) ? context.cancelled : wasRefusedToBegin(context, failure.error);
+    if (isUnused) await cleanUp(context, 'giving the host back', undo);
+  });
 }
 
 function wasRefusedToBegin({ progress: { lastObservation } }: Context, error: unknown): boolean {
@@ -41,8 +33,9 @@ function wasRefusedToBegin({ progress: { lastObservation } }: Context, error: un
 export async function giveBack(context: Context, order: Order, hostId: string): Promise<void> {
   order.tookHost = false;
   const goal: HostReleased = { kind: 'hostReleased', hostId, tenancy: order.tenancy };
-  const from = await context.observe(goal);
-  if (from.facts.tenancy === order.tenancy) await tearDown(reconcile, context, goal, { phase: 'cleaning-up', from });
+  const from = await context.observe(goal, { exempt: true });
+  if (from.facts.tenancy === order.tenancy)
+    await tearDown(reconcile, context, goal, { phase: 'cleaning-up', from, exempt: true });
   context.report.leftBehind.delete('host');
 }
 

@@ -1,42 +1,66 @@
-import type { Result } from '../../contract/results';
+import { allocationOf } from '../../model/goals-of';
+import type { Found } from '../../model/plans';
 import { lockIdFor } from '../../model/stored/lock';
-import { deploy } from './deployment';
-import { giveBack, giveBackAllocation, givingBackUnused } from './give-back';
-import { type Order, placeOrder } from './order';
-import { planProvisioning } from './plans';
-import { allocate, releaseExtras } from './pool';
-import { withLock } from '../engine/lock/with-lock';
-import { findHost } from './find-host';
-import { operation } from '../engine/operation';
 import type { Context } from '../engine/context';
+import type { LockOptions } from '../engine/lock/handle';
+import { withLock } from '../engine/lock/with-lock';
+import { operation, type OwnResult, type Story } from '../engine/operation';
+import { deploy, observeProvisioning } from './deployment';
+import { findHost, hostIdFrom } from './find-host';
+import { giveBackAllocation, giveBackIfUnused } from './give-back';
+import { allocate, type Order, releaseExtras } from './pool';
 
-type Provisioned = Result<'provisionHost'>;
+type Provisioned = OwnResult<'provisionHost'>;
 
-export const provisionHost = operation('provisionHost', async (context, input) => {
-  const { hostId, idempotencyKey, image } = input;
-  context.about(`provision ${hostId ? `host ${hostId}` : 'a host from the pool'} with ${image}`, { hostId });
-  const order = await placeOrder(context, input);
-  if (input.dryRun) return planProvisioning(context, order);
-
-  const provision = async (): Promise<Provisioned> =>
-    order.hostId ? onHost(context, order, await findHost(context, order.hostId)) : fromPool(context, order);
-  if (!idempotencyKey) return provision();
-  return withLock(context, { lockId: lockIdFor('key-lock', order.scope, idempotencyKey), intent: 'work' }, provision);
+export const provisionHost = operation('provisionHost', (context, input, { scope, id, marker, keyMarker }) => {
+  const order: Order = { input, scope, tenancy: keyMarker ?? marker, tookHost: false };
+  const story = input.hostId ? onNamedHost(context, order, id) : fromPool(context, order);
+  const { idempotencyKey } = input;
+  if (!idempotencyKey) return story;
+  const keyLock = { lockId: lockIdFor('key-lock', scope, idempotencyKey), intent: 'work' } as const;
+  return { ...story, around: (turn) => withLock(context, keyLock, () => story.around?.(turn) ?? turn()) };
 });
 
-function fromPool(context: Context, order: Order): Promise<Provisioned> {
-  const provision = async (): Promise<Provisioned> => {
-    const { hostId, isNew } = await allocate(context, order);
-    const result = await onHost(context, order, hostId);
-    if (isNew) await releaseExtras(context, order);
-    return result;
+function onNamedHost(context: Context, order: Order, nameOrId: string): Story<'provisionHost'> {
+  let hostId: string | undefined;
+  const find = async (): Promise<string> => (hostId ??= await findHost(context, nameOrId));
+  return {
+    phase: 'provisioning',
+    around: async (turn) => turn(lockOf(order, await find())),
+    observe: async () => observeProvisioning(context, order, await find()),
+    planned,
+    apply: async ({ target }) => deploy(context, order, await find(), target),
   };
-  return givingBackUnused(context, order, provision, () => giveBackAllocation(context, order));
 }
 
-function onHost(context: Context, order: Order, hostId: string): Promise<Provisioned> {
-  const provision = (): Promise<Provisioned> => deploy(context, order, hostId);
-  return withLock(context, { lockId: lockIdFor('lock', order.scope, hostId), intent: 'work' }, () =>
-    givingBackUnused(context, order, provision, () => giveBack(context, order, hostId)),
-  );
+function fromPool(context: Context, order: Order): Story<'provisionHost'> {
+  const allocation = allocationOf(order.input, order.tenancy);
+  let held: Found['target'];
+  return {
+    async observe() {
+      held = await context.observe(allocation);
+      if (!held.facts.exists || (context.legacy && !order.input.dryRun)) return { target: held };
+      return observeProvisioning(context, order, hostIdFrom(context, held));
+    },
+    planned,
+
+    async apply() {
+      giveBackIfUnused(context, order, () => giveBackAllocation(context, order));
+      const { hostId, isNew } = await allocate(context, order, held);
+      const result = await withLock(context, lockOf(order, hostId), async (): Promise<Provisioned> => {
+        context.progress.set({ phase: 'provisioning' });
+        return deploy(context, order, hostId, (await observeProvisioning(context, order, hostId)).target);
+      });
+      if (isNew) await releaseExtras(context, order);
+      return result;
+    },
+  };
+}
+
+function lockOf({ scope }: Order, hostId: string): LockOptions {
+  return { lockId: lockIdFor('lock', scope, hostId), intent: 'work' };
+}
+
+function planned({ target: { facts } }: Found): Omit<Provisioned, 'outcome'> {
+  return { hostId: facts.exists ? facts.id : undefined, addresses: facts.addresses ?? [], tenancy: facts.tenancy };
 }

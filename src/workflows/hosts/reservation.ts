@@ -13,11 +13,11 @@ export async function watchReservation(context: Context, id: string, oldHostId: 
     if (reservation?.hostId === undefined) return reservation?.provisionable ? 'provisionable' : undefined;
     return reservation.hostId.toLowerCase() === oldHostId.toLowerCase() ? undefined : 'reclaimed';
   };
-  const judge = (reading: Observation): Next | undefined =>
-    reading.next.kind === 'reached' && !stateOf(reading)
+  const judge = (observation: Observation): Next | undefined =>
+    observation.next.kind === 'reached' && !stateOf(observation)
       ? { kind: 'wait', for: `reservation ${id} to be wiped and free` }
       : undefined;
   const goal = { kind: 'reservationObserved', reservationId: id } as const;
-  const { reading } = await reconcile(context, goal, { phase: 'watching-reservation', judge });
-  return { id, state: stateOf(reading) ?? 'provisionable' };
+  const { observation } = await reconcile(context, goal, { phase: 'watching-reservation', judge });
+  return { id, state: stateOf(observation) ?? 'provisionable' };
 }

@@ -3,12 +3,12 @@ import type { HostReleased, HostRemoved } from '../../model/stored/goal';
 import { hasOtherTenant, type Observation } from '../../model/stored/observation';
 import { reconcile } from '../engine/reconcile';
 import { AttemptsUsedUp, refusalOrRethrow } from '../engine/failures';
-import { isReached } from '../engine/plan';
+import { isReached } from '../../model/plans';
 import type { Context } from '../engine/context';
 import { tearDown } from './tenancy';
 import { withoutFullStop } from '../../model/ui-text';
 
-export type Ending = Pick<Result<'deprovisionHost'>, 'outcome' | 'removed' | 'warning'>;
+export type TeardownResult = Pick<Result<'deprovisionHost'>, 'outcome' | 'removed' | 'warning'>;
 
 const RECORD_STAYS = { removed: false, warning: 'Someone else has taken the host, so its record stays.' };
 
@@ -21,19 +21,19 @@ export async function release(
   goal: HostReleased,
   found: Observation,
   mayAbandon: boolean,
-): Promise<Ending> {
+): Promise<TeardownResult> {
   const { hostId, location } = goal;
   let removal: HostRemoved = { kind: 'hostRemoved', hostId, location, tenancy: goal.tenancy, abandon: false };
   try {
     const teardown = await tearDown(reconcile, context, goal, { phase: 'deprovisioning', from: found });
-    if (!teardown.wrote && hasOtherTenant(teardown.reading.facts, goal.tenancy)) return { outcome: 'reassigned' };
+    if (!teardown.wrote && hasOtherTenant(teardown.observation.facts, goal.tenancy)) return { outcome: 'reassigned' };
     const outcome = isReached(found) ? 'already-deprovisioned' : 'deprovisioned';
     if (!goal.removing) return { outcome };
 
     // The host is empty by now, so any tenancy that shows is the next one, even if it is spelt like the last.
     removal = { ...removal, tenancy: null };
-    const { reading, wrote } = await tearDown(reconcile, context, removal, { phase: 'removing' });
-    if (reading.facts.exists) return { outcome, ...RECORD_STAYS };
+    const { observation, wrote } = await tearDown(reconcile, context, removal, { phase: 'removing' });
+    if (observation.facts.exists) return { outcome, ...RECORD_STAYS };
     return { outcome: wrote ? 'deprovisioned' : outcome, removed: true };
   } catch (error) {
     // Unlimited attempts end only for the history's sake, which is no leave to abandon.
@@ -42,17 +42,17 @@ export async function release(
   }
 }
 
-async function abandon(context: Context, removal: HostRemoved, cause: AttemptsUsedUp): Promise<Ending> {
+async function abandon(context: Context, removal: HostRemoved, cause: AttemptsUsedUp): Promise<TeardownResult> {
   context.retry.policy = {
     ...context.retry.policy,
     maximumAttempts: context.progress.status.errorCount + context.retry.policy.maximumAttempts,
   };
-  const { reading } = await tearDown(reconcile, context, removal, { phase: 'removing' }).catch((error: unknown) => {
+  const { observation } = await tearDown(reconcile, context, removal, { phase: 'removing' }).catch((error: unknown) => {
     const reason = withoutFullStop(refusalOrRethrow(error).message);
     context.report.leftBehind.set('record', `its record could not be removed either: ${reason}`);
     throw cause;
   });
-  if (reading.facts.exists) return { outcome: 'deprovisioned', ...RECORD_STAYS };
+  if (observation.facts.exists) return { outcome: 'deprovisioned', ...RECORD_STAYS };
   const warning = `The record was removed although the attempts ran out: the disks may be unwiped and the power on. Cause: ${cause.message}.`;
   return { outcome: 'abandoned', removed: true, warning };
 }

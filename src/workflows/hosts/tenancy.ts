@@ -4,7 +4,7 @@ import type { Reconcile } from '../engine/reconcile';
 import type { Reconciler, ReconcileOptions } from '../engine/reconciler';
 import type { Context } from '../engine/context';
 
-/** Pursues a teardown, and stops the moment that the host is someone else's. */
+/** Reconciles a teardown, and stops the moment that the host is someone else's. */
 export function tearDown(
   reconcile: Reconcile,
   context: Context,
@@ -16,21 +16,16 @@ export function tearDown(
   return reconcile(context, goal, { ...options, judge });
 }
 
-/** The teardown of whatever this reading found on the host. */
-export function releaseOf(hostId: string, { facts }: Observation): HostReleased {
-  return { kind: 'hostReleased', hostId, tenancy: facts.tenancy ?? null };
-}
-
 /** Whether the provider refuses to deploy because the host is occupied. */
 export function runsSomethingElse({ next, facts }: Observation): boolean {
   return next.kind === 'refuse' && next.type === 'Conflict' && facts.obstacle !== undefined;
 }
 
 /**
- * Looks at a deployment. One that an earlier run left unfinished is taken up under that run's tenancy, so that
+ * Observes a deployment. One that an earlier run left unfinished is taken up under that run's tenancy, so that
  * running the workflow again, perhaps with corrected input, is the way to retry it.
  */
-export async function lookAtDeployment(
+export async function observeDeployment(
   context: Context,
   wanted: HostProvisioned,
 ): Promise<{ goal: HostProvisioned; found: Observation }> {

@@ -1,35 +1,11 @@
-import type { ServerGone } from '../../model/stored/goal';
-import type { Observation } from '../../model/stored/observation';
-import { reconcile } from '../engine/reconcile';
-import { AttemptsUsedUp, refusalOrRethrow, throwIfRefused } from '../engine/failures';
+import type { VolumeFates } from '../../model/effects';
+import type { AttachedVolume } from '../../model/stored/observation';
 import type { Context } from '../engine/context';
+import { AttemptsUsedUp, refusalOrRethrow } from '../engine/failures';
+import { reconcile } from '../engine/reconcile';
 
-/** What becomes of each volume when its server is terminated. */
-export interface VolumeFates {
-  kept: string[];
-  withServer: string[];
-  asked: string[];
-}
-
-export function volumeFates({ facts }: Observation, deleteVolumes: ServerGone['deleteVolumes']): VolumeFates {
-  const attached = facts.volumes ?? [];
-  const listed = Array.isArray(deleteVolumes) ? deleteVolumes : [];
-  // A listed ID may carry a zone that the server's own list leaves out.
-  const isListed = (id: string): boolean => listed.some((given) => given === id || given.endsWith(`/${id}`));
-  const elsewhere = listed.filter((given) => !attached.some(({ id }) => given === id || given.endsWith(`/${id}`)));
-  const fates: VolumeFates = { kept: [], withServer: [], asked: [] };
-  for (const { id, goesWithServer, shared } of attached) {
-    if (isListed(id) || (deleteVolumes === true && !shared)) fates.asked.push(id);
-    else fates[goesWithServer && !shared ? 'withServer' : 'kept'].push(id);
-  }
-  return { ...fates, asked: [...new Set([...fates.asked, ...elsewhere])] };
-}
-
-/** A listed volume that another server has is refused before anything is deleted. */
-export async function checkListedVolumes(context: Context, { serverId, deleteVolumes }: ServerGone): Promise<void> {
-  for (const volumeId of Array.isArray(deleteVolumes) ? deleteVolumes : []) {
-    throwIfRefused(await context.observe({ kind: 'volumeGone', serverId, volumeId }));
-  }
+export function idsOf(volumes: AttachedVolume[]): string[] {
+  return volumes.map(({ id }) => id);
 }
 
 /** Deletes a terminated server's volumes, and reads back those that were to go with it. */
@@ -38,33 +14,39 @@ export async function deleteVolumesOf(
   serverId: string,
   fates: VolumeFates,
   softDeleted: boolean,
-): Promise<{ keptVolumeIds: string[]; deletedVolumeIds: string[] }> {
+): Promise<{ keptVolumeIds: string[]; deletedVolumeIds: string[]; warning?: string }> {
   // A soft-deleted server can be restored, so what goes with it stays until the provider reclaims it.
-  const keptVolumeIds = softDeleted ? [...fates.kept, ...fates.withServer] : [...fates.kept];
+  const keptVolumeIds = idsOf(fates.kept);
   const doomed = softDeleted ? fates.asked : [...fates.withServer, ...fates.asked];
   const deletedVolumeIds: string[] = [];
-  for (const [index, volumeId] of doomed.entries()) {
-    const left = doomed.slice(index).join(', ');
+  for (const [index, volume] of doomed.entries()) {
+    const left = idsOf(doomed.slice(index)).join(', ');
     context.report.leftBehind.set(
       'volumes',
       `the server is ${softDeleted ? 'soft-deleted' : 'gone'}, but not these volumes: ${left}`,
     );
-    context.progress.concerns(volumeId);
-    const deleted = await deleteVolume(context, serverId, volumeId, softDeleted, fates.asked.includes(volumeId));
-    (deleted ? deletedVolumeIds : keptVolumeIds).push(volumeId);
+    context.progress.concerns(volume.id);
+    const deleted = await deleteVolume(context, serverId, volume, softDeleted, fates.asked.includes(volume));
+    (deleted ? deletedVolumeIds : keptVolumeIds).push(volume.id);
   }
   context.report.leftBehind.delete('volumes');
-  return { keptVolumeIds, deletedVolumeIds };
+  if (!softDeleted) return { keptVolumeIds, deletedVolumeIds };
+  const staying = fates.asked.filter(({ id, goesWithServer }) => goesWithServer && keptVolumeIds.includes(id));
+  const purged = idsOf([...fates.withServer, ...staying]);
+  const along = purged[0] ? `, and these volumes with it: ${purged.join(', ')}` : '';
+  const warning = `The cloud will purge the server later${along}. Until then, "openstack server restore ${serverId}" brings it back.`;
+  return { keptVolumeIds: keptVolumeIds.filter((id) => !purged.includes(id)), deletedVolumeIds, warning };
 }
 
 async function deleteVolume(
   context: Context,
   serverId: string,
-  volumeId: string,
+  { id: volumeId, rootDisk }: AttachedVolume,
   stillAttached: boolean,
   asked: boolean,
 ): Promise<boolean> {
-  const options = { phase: 'deleting-volumes' } as const;
+  // A local root disk is part of the server, whose deletion has passed the gate.
+  const options = { phase: 'deleting-volumes', exempt: rootDisk === 'local' } as const;
   const mayStay = (error: unknown): false => {
     const refusal = refusalOrRethrow(error);
     if (refusal.type === 'Conflict' && !(refusal instanceof AttemptsUsedUp)) return false;

@@ -1,70 +1,51 @@
-import { isCancellation } from '@temporalio/workflow';
+import { powerOf, powerWords } from '../../model/goals-of';
 import type { HostPower, ServerPower } from '../../model/stored/goal';
-import { powerOf } from '../../model/goals-of';
 import { lockIdFor } from '../../model/stored/lock';
-import { withLock } from '../engine/lock/with-lock';
-import { cleanUp } from '../engine/clean-up';
-import { reconcile } from '../engine/reconcile';
-import { findHost } from '../hosts/find-host';
-import { definitionOf } from '../../model/goals';
+import type { Observation } from '../../model/stored/observation';
+import type { Context } from '../engine/context';
 import { operation } from '../engine/operation';
-import { isReached, mayBeRunning, plan } from '../engine/plan';
-import { powerWords } from '../engine/power-words';
+import { reconcile } from '../engine/reconcile';
 import type { Reconciler } from '../engine/reconciler';
-import type { Context, Subject } from '../engine/context';
-import { capitalised } from '../../model/ui-text';
+import { cleanUp, wasInterrupted } from '../engine/undo';
+import { findHost } from '../hosts/find-host';
 
 type Goal = ServerPower | HostPower;
 
-export const setPower = operation('setPower', async (context, input) => {
-  const { power, dryRun } = input;
-  const { verb, phase } = powerWords[power];
-  const asked = powerOf(input);
-  const title = `${verb} ${definitionOf(asked).noun}`;
-  context.about(title, { serverId: input.serverId, hostId: input.hostId });
-  const { goal, target, lockId } = await findTarget(context, asked);
+export const setPower = operation('setPower', async (context, input, { scope, id }) => {
+  const { serverId, power } = input;
+  const { phase } = powerWords[power];
+  // A host may be given by name, and its lock goes by its ID.
+  const hostId = serverId ? undefined : await findHost(context, id);
+  const goal = powerOf({ ...input, hostId });
 
-  if (dryRun) {
-    context.progress.set({ phase: 'planning' });
-    const found = await context.observe(goal);
-    const step = { text: capitalised(title), downtime: power !== 'on' && mayBeRunning(found) };
-    return { ...plan(context, found, [!isReached(found) && step]), ...target };
-  }
+  return {
+    lock: { lockId: lockIdFor('lock', scope, hostId ?? id), intent: 'power' },
+    phase,
+    observe: async () => ({ target: await context.observe(goal) }),
+    planned: () => ({ serverId, hostId }),
 
-  return withLock(context, { lockId, intent: 'power' }, async (lock) => {
-    // In a power window the server is off for now, but its owner knows it as running.
-    const wasRunning = lock.serverDown;
-    const change = await (power === 'reboot' ? reboot(context, goal) : reconcile(context, goal, { phase }));
-    lock.decidePower();
-    return { outcome: change.wrote || wasRunning ? 'changed' : 'unchanged', ...context.where, ...target };
-  });
+    async apply({ target: from }, { lock }) {
+      // In a power window the server is off for now, but its owner knows it as running.
+      const wasRunning = lock?.serverDown;
+      const change = await (power === 'reboot'
+        ? reboot(context, goal, from)
+        : reconcile(context, goal, { phase, from }));
+      lock?.decidePower();
+      return { outcome: change.wrote || wasRunning ? 'changed' : 'unchanged', serverId, hostId };
+    },
+  };
 });
 
-/** A host may be given by name, and its lock goes by its ID. */
-async function findTarget(context: Context, asked: Goal): Promise<{ goal: Goal; target: Subject; lockId: string }> {
-  const id = 'serverId' in asked ? asked.serverId : asked.hostId;
-  const { scope, canonicalId = id } = await context.validate({ goals: [asked], id });
-  if ('serverId' in asked)
-    return { goal: asked, target: { serverId: id }, lockId: lockIdFor('lock', scope, canonicalId) };
-  const hostId = await findHost(context, canonicalId);
-  return { goal: { ...asked, hostId }, target: { hostId }, lockId: lockIdFor('lock', scope, hostId) };
-}
-
 /** Some providers reboot in two steps, and a run that is cancelled or late between them must not leave the power off. */
-async function reboot(context: Context, goal: Goal): Promise<Reconciler> {
+function reboot(context: Context, goal: Goal, from: Observation): Promise<Reconciler> {
   let wasRunning = false;
-  try {
-    return await reconcile(context, goal, {
-      phase: 'rebooting',
-      beforeWrite: ({ facts }) => (wasRunning ||= facts.power === 'on'),
-    });
-  } catch (error) {
-    if (wasRunning && isCancellation(error))
-      await cleanUp(context, 'restoring the power', () => powerOnIfOff(context, goal));
-    if (wasRunning && context.progress.lastObservation?.facts.power === 'off')
-      context.report.leftBehind.set('power', 'it is off');
-    throw error;
-  }
+  context.undo.push(async (failure) => {
+    if (!failure || !wasRunning) return;
+    if (wasInterrupted(failure)) await cleanUp(context, 'restoring the power', () => powerOnIfOff(context, goal));
+    if (context.progress.lastObservation?.facts.power === 'off') context.report.leftBehind.set('power', 'it is off');
+  });
+  const beforeWrite = ({ facts }: Observation): void => void (wasRunning ||= facts.power === 'on');
+  return reconcile(context, goal, { phase: 'rebooting', from, beforeWrite });
 }
 
 async function powerOnIfOff(context: Context, goal: Goal): Promise<void> {

@@ -1,78 +1,70 @@
-import { Refusal } from '../../contract/failures';
+import { bareId } from '../../contract/ids';
 import type { Parsed } from '../../contract/inputs';
+import { planChange } from '../../model/effects';
 import type { VolumeAttached, VolumeDetached } from '../../model/stored/goal';
 import { lockIdFor } from '../../model/stored/lock';
-import { withLock } from '../engine/lock/with-lock';
-import { reconcile } from '../engine/reconcile';
-import { operation } from '../engine/operation';
-import { isReached, type Plan, plan } from '../engine/plan';
-import { DOWNTIME_NOT_ALLOWED } from '../engine/reconciler';
-import type { Context } from '../engine/context';
+import type { Observation } from '../../model/stored/observation';
 import { capitalised } from '../../model/ui-text';
+import type { Context } from '../engine/context';
+import type { LockOptions } from '../engine/lock/handle';
+import { operation, type Story } from '../engine/operation';
+import { reconcile } from '../engine/reconcile';
 
-const attaching = {
-  kind: 'volumeAttached',
-  verb: 'attach',
-  towards: 'to',
-  phase: 'attaching',
-  done: 'attached',
-} as const;
-const detaching = {
-  kind: 'volumeDetached',
-  verb: 'detach',
-  towards: 'from',
-  phase: 'detaching',
-  done: 'detached',
+export type VolumeChange = VolumeAttached | VolumeDetached;
+
+export const changeWords = {
+  volumeAttached: { verb: 'attach', phase: 'attaching', done: 'attached' },
+  volumeDetached: { verb: 'detach', phase: 'detaching', done: 'detached' },
 } as const;
 
-export const attachVolume = operation('attachVolume', (context, input) => changeVolume(context, input, attaching));
-export const detachVolume = operation('detachVolume', (context, input) => changeVolume(context, input, detaching));
+export const attachVolume = operation('attachVolume', (context, input, { scope, id }) =>
+  changeVolume<'attachVolume'>(context, 'volumeAttached', input, lockIdFor('lock', scope, id)),
+);
 
-type Change = typeof attaching | typeof detaching;
-type Changed<Done extends string> = Context['where'] & { serverId: string; volumeId: string; powerCycled: boolean } & (
-    { outcome: Done | `already-${Done}` } | Plan
-  );
+export const detachVolume = operation('detachVolume', (context, input, { scope, id }) =>
+  changeVolume<'detachVolume'>(context, 'volumeDetached', input, lockIdFor('lock', scope, id)),
+);
 
-async function changeVolume<C extends Change>(
-  context: Context,
-  { serverId, volumeId, allowDowntime, dryRun }: Parsed<'attachVolume'>,
-  { kind, verb, towards, phase, done }: C,
-): Promise<Changed<C['done']>> {
-  const title = `${verb} volume ${volumeId} ${towards} server ${serverId}`;
-  context.about(title, { serverId, volumeId });
-  const goal: VolumeAttached | VolumeDetached = { kind, serverId, volumeId };
-  const { scope, canonicalId = serverId } = await context.validate({ goals: [goal], id: serverId });
-
-  if (dryRun)
-    return { ...(await planChange(context, goal, title, allowDowntime)), serverId, volumeId, powerCycled: false };
-
-  const lockId = lockIdFor('lock', scope, canonicalId);
-  return withLock(
-    context,
-    { lockId, intent: 'volume', looseEnd: { cloud: context.caller.cloud, goal } },
-    async (lock) => {
-      const expect = lock.serverDown ? ({ kind: 'step', name: verb, summary: capitalised(title) } as const) : undefined;
-      const change = await reconcile(context, goal, { phase, allowDowntime, expect });
-      const outcome: C['done'] | `already-${C['done']}` = change.wrote ? done : `already-${done}`;
-      return { outcome, ...context.where, serverId, volumeId, powerCycled: change.wrote && lock.serverWasDown };
-    },
-  );
+/** Volume work may share a power window, unless it has hooks. */
+export function lockFor(context: Context, lockId: string, goal: VolumeChange, hooks: unknown[] = []): LockOptions {
+  return { lockId, intent: hooks.length > 0 ? 'work' : 'volume', looseEnd: { cloud: context.caller.cloud, goal } };
 }
 
-async function planChange(
+function changeVolume<Name extends 'attachVolume' | 'detachVolume'>(
   context: Context,
-  goal: VolumeAttached | VolumeDetached,
-  title: string,
-  allowDowntime: boolean,
-): Promise<ReturnType<typeof plan>> {
-  context.progress.set({ phase: 'planning' });
-  const found = await context.observe(goal);
-  const needsStop = found.next.kind === 'step' && !!found.next.needsStop;
-  if (needsStop && !allowDowntime) throw new Refusal('Conflict', DOWNTIME_NOT_ALLOWED);
-  const cycles = needsStop && found.facts.power === 'on';
-  return plan(context, found, [
-    needsStop && { text: `Stop server ${goal.serverId}`, downtime: cycles },
-    !isReached(found) && { text: capitalised(title) },
-    cycles && { text: `Start server ${goal.serverId} again` },
-  ]);
+  kind: VolumeChange['kind'],
+  { serverId, volumeId, allowDowntime, hooks }: Parsed<'attachVolume'>,
+  lockId: string,
+): Story<Name> {
+  const { verb, phase, done } = changeWords[kind];
+  const goal = { kind, serverId, volumeId };
+  // While the server is down, every round trip is downtime. The write observes for itself.
+  const step = { kind: 'step', name: verb, summary: capitalised(context.progress.title), does: [] } as const;
+  const assumed: Observation = { state: 'stopped', stamp: '', facts: { exists: true, power: 'off' }, next: step };
+
+  const story: Story<'attachVolume' | 'detachVolume'> = {
+    lock: lockFor(context, lockId, goal, hooks),
+    phase,
+    async observe(lock) {
+      const { expect, select } = context.gate.expectation ?? {};
+      return { target: lock?.serverDown && !expect && !select ? assumed : await context.observe(goal) };
+    },
+    planned: () => ({ serverId, volumeId, powerCycled: false }),
+
+    async apply({ target }, { lock }) {
+      const first = target === assumed ? { expect: step } : { from: target };
+      const shares = lock?.serverDown;
+      const { wrote } = await reconcile(context, goal, { phase, allowDowntime, ...first });
+      if (wrote && shares && allowDowntime) noteSharedStop(context, serverId);
+      const powerCycled = wrote && !!lock?.serverWasDown;
+      return { outcome: wrote ? done : `already-${done}`, serverId, volumeId, powerCycled };
+    },
+  };
+  return story as Story<Name>;
+}
+
+/** Another run stopped the server, and this one kept it down. */
+function noteSharedStop({ report, gate }: Context, serverId: string): void {
+  const stop = [{ action: 'stop', kind: 'server', id: bareId(serverId), name: report.target?.name } as const];
+  if (!planChange(stop, gate.consent.effects)) report.note(stop, 'done');
 }

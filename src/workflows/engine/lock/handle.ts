@@ -1,4 +1,4 @@
-import { condition, workflowInfo } from '@temporalio/workflow';
+import { CancellationScope, condition, workflowInfo } from '@temporalio/workflow';
 import { SECOND } from '../../../contract/duration';
 import { Refusal } from '../../../contract/failures';
 import type { Delivery } from '../../../model/stored/activities';
@@ -28,7 +28,11 @@ export interface LockOptions {
   tenancy?: string | null;
   /** What the next holder should let settle if this run does not finish. */
   looseEnd?: UnfinishedWork;
+  /** Runs if the lock is in use, before this run joins its queue. */
+  beforeQueueing?: () => Promise<void>;
 }
+
+export type Work = 'not-begun' | 'unfinished' | 'finished';
 
 /** One run's side of one lock, from asking for it to letting go. */
 export class LockHandle {
@@ -36,6 +40,7 @@ export class LockHandle {
   serverDown = false;
   /** The server was stopped at some time in this turn. */
   serverWasDown = false;
+  private ticket = '';
   private lockRunId?: string;
   private sequence = 0;
   private answer?: Answer;
@@ -45,8 +50,7 @@ export class LockHandle {
 
   constructor(
     private readonly context: Context,
-    readonly ticket: string,
-    private readonly options: LockOptions,
+    private options: LockOptions,
   ) {}
 
   get lockId(): string {
@@ -70,10 +74,26 @@ export class LockHandle {
         !!this.news.teardownTenancies?.some((tenancy) => !known.includes(tenancy)));
   }
 
-  /** Returns what the last holder may have left in motion. */
-  async acquire(): Promise<UnfinishedWork[]> {
-    const { settle } = await this.ask('Take the lock', { wants: 'turn', looseEnd: this.options.looseEnd }, () =>
-      this.context.progress.set({ phase: 'queued', activity: 'Waiting for the lock' }),
+  get owesStart(): boolean {
+    return this.serverDown && !this.powerDecided;
+  }
+
+  /** Returns what the last holder may have left in motion. A handle that has been released can acquire again. */
+  async acquire(change: Partial<LockOptions> = {}): Promise<UnfinishedWork[]> {
+    const { locks, progress } = this.context;
+    this.options = { ...this.options, ...change };
+    this.ticket = `${workflowInfo().runId}/${++locks.ticketsIssued}`;
+    [this.sequence, this.news, this.powerDecided] = [0, {}, false];
+    locks.byTicket.set(this.ticket, this);
+    const { lockId, looseEnd, beforeQueueing } = this.options;
+    const claim = this.claim({ wants: 'turn', looseEnd });
+    if (beforeQueueing) {
+      const answer = await locally('Take the lock', (activities) => activities.takeLockIfFree({ lockId, claim }));
+      if (answer) this.answer = answer;
+      else await beforeQueueing();
+    }
+    const { settle } = await this.awaitAnswer('Take the lock', claim, () =>
+      progress.set({ phase: 'queued', activity: 'Waiting for the lock' }),
     );
     this.context.progress.set({ waitingFor: undefined, lockHolder: undefined });
     return settle ?? [];
@@ -108,7 +128,14 @@ export class LockHandle {
   }
 
   /** In a power window, this returns only after the restart. It says whether it waited for one. */
-  async release(work: 'not-begun' | 'unfinished' | 'finished'): Promise<boolean> {
+  release(work: Work): Promise<boolean> {
+    const { ticket } = this;
+    return CancellationScope.nonCancellable(() => this.letGo(work)).finally(() =>
+      this.context.locks.byTicket.delete(ticket),
+    );
+  }
+
+  private async letGo(work: Work): Promise<boolean> {
     const { powerDecided } = this;
     const looseEnd = work === 'unfinished' ? this.options.looseEnd : undefined;
     const wish = { wants: 'release', powerDecided, looseEnd, finished: work === 'finished' } as const;
@@ -122,11 +149,8 @@ export class LockHandle {
       return false;
     }
     const { progress } = this.context;
-    const { activity, lastCallError } = progress.status;
     progress.set({ phase: 'restarting', activity: 'Waiting for the server to start again' });
     const answer = await this.ask('Release the lock and restart the server', { ...wish, awaitsRestart: true });
-    // A timeout's message tells what was going on when the deadline passed.
-    progress.set({ activity, lastCallError });
     this.throwIfLeftOff(answer);
     return true;
   }
@@ -144,6 +168,7 @@ export class LockHandle {
   }
 
   private throwIfLeftOff({ failure }: Answer): void {
+    this.context.report.powerWindow ||= this.serverWasDown;
     if (!failure) return;
     this.context.report.leftBehind.set('power', 'the server is off');
     throw new Refusal(failure.type, failure.message);
@@ -172,14 +197,13 @@ export class LockHandle {
     return locally(summary, (activities) => activities[activityFor[claim.wants]]({ lockId: this.lockId, claim }));
   }
 
+  private ask(summary: string, wish: Pick<LockRequest, 'wants'> & Partial<LockRequest>): Promise<Answer> {
+    return this.awaitAnswer(summary, this.claim(wish));
+  }
+
   /** Asks until a run of the lock answers: if one ends without doing so, its successor is asked. */
-  private async ask(
-    summary: string,
-    wish: Pick<LockRequest, 'wants'> & Partial<LockRequest>,
-    onWait?: () => void,
-  ): Promise<Answer> {
+  private async awaitAnswer(summary: string, claim: LockRequest, onWait?: () => void): Promise<Answer> {
     const { lockId } = this;
-    const claim = this.claim(wish);
     const answered = (): boolean => this.answer !== undefined;
     const isQueued = claim.wants === 'turn';
     const watchAfterMs = claim.awaitsRestart && !claim.powerDecided ? WATCH_RESTART_AFTER_MS : WATCH_AFTER_MS;

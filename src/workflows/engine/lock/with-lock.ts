@@ -13,51 +13,62 @@ import { refusalOrRethrow } from '../failures';
 import { definitionOf } from '../../../model/goals';
 import type { Context } from '../context';
 import { stopIfCancelled, within } from '../scopes';
-import { LockHandle, type LockOptions } from './handle';
+import { unwinding } from '../undo';
+import { LockHandle, type LockOptions, type Work } from './handle';
 import { lockRequestSignal, lockUpdateSignal } from './signals';
 
 /** Something that is stuck for good, such as a volume that never detaches, must not block the server for good. */
 const SETTLE_LIMIT_MS = 30 * SECOND;
 
-/** Runs `work` as the only writer, and lets go however it ends. */
+/** Runs `work` as the only writer, then its undos, and lets go however it ends. */
 export async function withLock<T>(
   context: Context,
   options: LockOptions,
   work: (lock: LockHandle) => Promise<T>,
 ): Promise<T> {
   await stopIfCancelled();
-  const handles = context.locks.byTicket;
   if (context.locks.ticketsIssued === 0) {
     setHandler(lockUpdateSignal, (notice) => receive(context, notice), { description: 'Internal: news from a lock' });
   }
-  const ticket = `${workflowInfo().runId}/${++context.locks.ticketsIssued}`;
-  const lock = new LockHandle(context, ticket, options);
+  const lock = new LockHandle(context, options);
   const outer = context.locks.held;
-  handles.set(ticket, lock);
 
   let result: T;
-  let stage: Parameters<LockHandle['release']>[0] = 'not-begun';
+  let stage: Work = 'not-begun';
   let waitedForRestart: boolean;
   try {
-    const askedAt = Date.now();
-    const looseEnds = await lock.acquire();
-    metricMeter
-      .createHistogram('rackhand_lock_wait_ms', 'int', 'ms', 'Time spent in the queue for a lock')
-      .record(Date.now() - askedAt, { cloud: context.caller.cloud });
-    context.locks.held = lock;
-    if (looseEnds.length > 0) await letSettle(context, looseEnds);
+    await take(context, lock);
     stage = 'unfinished';
-    result = await work(lock);
+    result = await unwinding(context, () => work(lock));
     stage = 'finished';
   } finally {
     context.locks.held = outer;
-    waitedForRestart = await CancellationScope.nonCancellable(() => lock.release(stage)).finally(() =>
-      handles.delete(ticket),
-    );
+    waitedForRestart = await lock.release(stage);
   }
   // The restart is clean-up, so a deadline that passed meanwhile does not undo the success.
   if (waitedForRestart && context.cancelled) await stopIfCancelled();
   return result;
+}
+
+/** Lets others have the lock during `wait`. However that ends, the run has it again, and has superseded nobody. */
+export async function withoutLock(context: Context, lock: LockHandle, wait: () => Promise<void>): Promise<void> {
+  await lock.release('finished');
+  try {
+    await wait();
+  } finally {
+    context.since = Date.now();
+    await CancellationScope.nonCancellable(() => take(context, lock, { intent: 'power', beforeQueueing: undefined }));
+  }
+}
+
+async function take(context: Context, lock: LockHandle, change?: Partial<LockOptions>): Promise<void> {
+  const askedAt = Date.now();
+  const looseEnds = await lock.acquire(change);
+  metricMeter
+    .createHistogram('rackhand_lock_wait_ms', 'int', 'ms', 'Time spent in the queue for a lock')
+    .record(Date.now() - askedAt, { cloud: context.caller.cloud });
+  context.locks.held = lock;
+  if (looseEnds.length > 0) await letSettle(context, looseEnds);
 }
 
 function receive({ locks }: Context, notice: LockUpdate): void {
@@ -91,10 +102,10 @@ async function letSettle(context: Context, looseEnds: UnfinishedWork[]): Promise
 async function untilAtRest(context: Context, { cloud, goal }: UnfinishedWork): Promise<void> {
   const work = `the last holder's work on ${definitionOf(goal).noun}`;
   context.progress.set({ phase: 'settling', activity: `Waiting for ${work} to settle` });
-  const activities = provider(`Let ${work} settle`);
+  const activities = provider(context, `Let ${work} settle`);
   const request = { cloud, goal, trail: [] };
-  let reading = await activities.look(request);
+  let reading = await activities.observe(request);
   while (reading.next.kind === 'wait') {
-    ({ reading } = await activities.waitForChange({ ...request, since: fingerprint(reading) }));
+    ({ reading } = await activities.awaitChange({ ...request, since: fingerprint(reading) }));
   }
 }

@@ -1,15 +1,14 @@
 import { patched, uuid4 } from '@temporalio/workflow';
 import { Refusal } from '../../../contract/failures';
-import { deploymentOf, recordOf } from '../../../model/goals-of';
+import { deploymentOf, powerWords, recordOf } from '../../../model/goals-of';
 import { lockIdFor } from '../../../model/stored/lock';
 import { withLock } from '../../engine/lock/with-lock';
 import type { Reconcile } from '../../engine/reconcile';
 import { AttemptsUsedUp, refusalOrRethrow } from '../../engine/failures';
 import { hostIdFrom } from '../find-host';
-import { powerWords } from '../../engine/power-words';
 import { Reconciler } from '../../engine/reconciler';
 import type { Context } from '../../engine/context';
-import { lookAtDeployment, tearDown } from '../tenancy';
+import { observeDeployment, tearDown } from '../tenancy';
 import { type Managed, noteOccupation } from './state';
 
 /** One attempt only: the manager counts a failure itself, and backs off without the lock. */
@@ -23,7 +22,7 @@ const once: Reconcile = async (context, goal, options) => {
 /** Finds or creates the record. One that was lost comes back under its old ID. */
 export async function record(context: Context, state: Managed): Promise<string> {
   const goal = recordOf(state.host, state.hostId ?? uuid4());
-  return hostIdFrom(context, (await once(context, goal, { phase: 'registering' })).reading);
+  return hostIdFrom(context, (await once(context, goal, { phase: 'registering' })).observation);
 }
 
 export function recordFirst(context: Context, state: Managed): Promise<string> {
@@ -38,9 +37,13 @@ export async function register(context: Context, state: Managed, hostId: string)
   const host = { ...state.host, adopt };
   const restore = running && { tenancy, image: running.image };
   if (registration === 'registered') state.registration = 'verifying';
-  const { reading } = await once(context, { kind: 'hostRegistered', hostId, host, restore }, { phase: 'registering' });
+  const { observation } = await once(
+    context,
+    { kind: 'hostRegistered', hostId, host, restore },
+    { phase: 'registering' },
+  );
   state.registration = 'registered';
-  noteOccupation(state, reading.facts);
+  noteOccupation(state, observation.facts);
 }
 
 /** Returns whether an image was deployed. */
@@ -59,10 +62,10 @@ export async function deploy(context: Context, state: Managed, hostId: string, i
   if (image === undefined) return false;
   context.progress.set({ phase: 'provisioning' });
   const wanted = deploymentOf({ ...state.desired, image }, hostId, state.ownTenancy);
-  const { goal, found } = await lookAtDeployment(context, wanted);
+  const { goal, found } = await observeDeployment(context, wanted);
   state.ownTenancy = goal.tenancy;
-  const { reading } = await once(context, goal, { phase: 'provisioning', from: found });
-  noteOccupation(state, reading.facts, goal);
+  const { observation } = await once(context, goal, { phase: 'provisioning', from: found });
+  noteOccupation(state, observation.facts, goal);
   state.failedDeploys = 0;
   return true;
 }
@@ -79,8 +82,8 @@ async function vacate(context: Context, state: Managed, hostId: string): Promise
     if (state.reimage === 'none' || isOutdated) throw new Refusal('Superseded', 'the new image was withdrawn');
     state.reimage = 'tearing-down';
   };
-  const { reading } = await tearDown(once, context, goal, { phase: 'deprovisioning', beforeWrite });
-  state.reimage = reading.facts.tenancy === undefined ? 'none' : 'reassigned';
+  const { observation } = await tearDown(once, context, goal, { phase: 'deprovisioning', beforeWrite });
+  state.reimage = observation.facts.tenancy === undefined ? 'none' : 'reassigned';
   if (state.reimage === 'reassigned') return false;
   Object.assign(state, { running: undefined, tenancy: undefined, occupant: undefined, ownTenancy: uuid4() });
   return true;

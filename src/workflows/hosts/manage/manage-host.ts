@@ -11,8 +11,6 @@ import type { Result } from '../../../contract/results';
 import { hostRetry, retryPolicy } from '../../../model/backoff';
 import type { CarriedHost } from '../../../model/stored/managed-host';
 import { Context } from '../../engine/context';
-import { endingFor } from '../../engine/failures';
-import { succeed, validateInput } from '../../engine/operation';
 import { HostManager } from './manager';
 import { goalsOf, handleSetDesired } from './set-desired';
 import { fromCarried, type Managed, toCarried } from './state';
@@ -27,10 +25,10 @@ export async function manageHost(input: Input<'manageHost'>, carried?: CarriedHo
 
     const { state, released } = manager;
     if (!released) return await continueAsNew<typeof manageHost>(input, handOver(context, state));
-    succeed(context, { outcome: 'released' });
+    context.report.succeed({ outcome: 'released' });
     return { outcome: 'released', ...context.where, hostId: state.hostId ?? state.host.name };
   } catch (error) {
-    throw error instanceof ContinueAsNew ? error : endingFor(context, error);
+    throw error instanceof ContinueAsNew ? error : context.report.fail(error, context.cancelled);
   }
 }
 
@@ -41,7 +39,7 @@ async function takeUp(context: Context, input: unknown, carried: CarriedHost | u
   let manager = continued && new HostManager(context, fromCarried(continued));
   handleSetDesired(context, () => (context.caller.cloud ? manager : undefined));
 
-  const parsed = await validateInput(context, 'manageHost', carried && !continued ? [input, carried] : [input]);
+  const parsed = await context.validateInput('manageHost', carried && !continued ? [input, carried] : [input]);
   context.about(`manage host ${parsed.host.name}`, { hostId: continued?.hostId });
   context.progress.concerns(parsed.host.name);
   context.retry.policy = retryPolicy(hostRetry, parsed.retry);

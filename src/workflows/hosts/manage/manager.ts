@@ -145,9 +145,9 @@ export class HostManager {
 
     const request = { cloud: context.caller.cloud, goal: this.observed(hostId), trail: [], since: fingerprint(seen) };
     const result = await until(wake, () =>
-      idleWatch(`${activity}: watch host ${state.host.name}`).waitForChange(request),
+      idleWatch(context, `${activity}: watch host ${state.host.name}`).awaitChange(request),
     );
-    if (result !== INTERRUPTED) context.saw(result.reading);
+    if (result !== INTERRUPTED) context.saw(result.reading, request.goal);
   }
 
   /** A host that was found running something else is kept as it is. */

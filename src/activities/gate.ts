@@ -1,0 +1,64 @@
+import type { FailureType } from '../contract/failures';
+import type { Match } from '../contract/match';
+import { definitionOf, actionsOf, destroys } from '../model/goals';
+import { doomedVolumes, effectsAhead, planChange } from '../model/effects';
+import { comparing, differencesIn } from '../model/match';
+import type { ObserveRequest } from '../model/stored/activities';
+import type { Goal } from '../model/stored/goal';
+import type { Facts, Identity, Refuse } from '../model/stored/observation';
+import type { LiveObservation } from '../providers/cloud';
+import { refuse } from '../providers/next';
+import type { Clouds } from '../providers/registry';
+
+/**
+ * Every observation passes here, and a write can only be taken from an observation. So this is the one place that
+ * holds a write against what the caller expected, the lists of protection, and the effects that were approved.
+ */
+export function gate(clouds: Clouds, request: ObserveRequest, observation: LiveObservation): LiveObservation {
+  const { goal, trail: sent, consent = {} } = request;
+  const { facts, next } = observation;
+  // What has been sent cannot be refused any more, so it is seen through.
+  if (!facts.exists || (next.kind !== 'step' && sent.length > 0)) return observation;
+
+  const stepDestroys = next.kind === 'step' && next.does.some(destroys);
+  const protection = protectionOf(clouds, goal, facts, stepDestroys);
+  const yields = protection?.list === 'protectedUnlessApproved' && (consent.secondPerson || consent.dryRun);
+  const deselection = mismatch(goal, request.select, facts, 'NotFound', 'no longer matches the selection');
+  const change = consent.effects && planChange(effectsAhead(goal, observation, sent), consent.effects);
+  const refusal =
+    deselection ??
+    mismatch(goal, request.expect, facts, 'Conflict', 'is not the one that was expected') ??
+    (protection && !yields ? refuse('Protected', protection.reason) : undefined) ??
+    (change ? refuse('PlanChanged', change) : undefined);
+  const verdicts = { needsApproval: yields || undefined, deselected: deselection && true };
+  return { ...observation, facts: { ...facts, ...verdicts }, next: refusal ?? next };
+}
+
+type Protection = ReturnType<Clouds['protectionOf']>;
+
+/** Why rackhand.yaml guards what the goal would destroy, if it does. */
+export function protectionOf(clouds: Clouds, goal: Goal, facts: Facts, destructive = false): Protection {
+  if (!destructive && !actionsOf(goal).some(destroys)) return undefined;
+  const doomed: Identity[] = [facts, ...(goal.kind === 'serverGone' ? doomedVolumes(goal, facts) : [])];
+  const found = doomed.map((resource) => clouds.protectionOf(resource));
+  return found.find((each) => each?.list === 'protected') ?? found.find(Boolean);
+}
+
+/** The same before any call, when there is only the caller's spelling to go by. */
+export function protectedSpelling(clouds: Clouds, goal: Goal): string | undefined {
+  if (!actionsOf(goal).some(destroys)) return undefined;
+  const listed = goal.kind === 'serverGone' && Array.isArray(goal.deleteVolumes) ? goal.deleteVolumes : [];
+  return [definitionOf(goal).target.id, ...listed].find((id) => clouds.protectsId(id));
+}
+
+function mismatch(
+  goal: Goal,
+  match: Match | undefined,
+  facts: Facts,
+  type: FailureType,
+  verdict: string,
+): Refuse | undefined {
+  const { kind, id } = definitionOf(goal).target;
+  const differences = match ? differencesIn(comparing(match)(facts), `${kind} ${id}`) : [];
+  return differences[0] ? refuse(type, `The ${kind} ${verdict}: ${differences.join(', and ')}.`) : undefined;
+}

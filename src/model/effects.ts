@@ -1,0 +1,109 @@
+import { sha256 } from '@noble/hashes/sha2';
+import type { Action, Effect } from '../contract/effects';
+import { bareId } from '../contract/ids';
+import { actionsOf, definitionOf, destroys } from './goals';
+import type { Goal, ServerGone } from './stored/goal';
+import type { AttachedVolume, Facts, Observation, SentSteps } from './stored/observation';
+
+/** What these actions on a goal's target come to, as things stand. */
+export function effectsOf(goal: Goal, facts: Facts, actions: readonly Action[], sent: SentSteps = []): Effect[] {
+  const { target, inUse } = definitionOf(goal);
+  const { kind } = target;
+  if (!facts.exists || kind === 'other') return [];
+  const resource = { kind, id: facts.id ?? bareId(target.id), name: facts.name || undefined };
+  // A teardown boots what it cleans, and a failed deletion leaves the power unknown. Neither stops anything anew.
+  const runs = mayBeRunning(facts) && inUse(facts) && !sent.some(({ does }) => does?.some(destroys));
+  const effects: Effect[] = [];
+  if (actions.includes('stop') && runs) effects.push({ action: 'stop', ...resource });
+  if (actions.includes('wipe')) {
+    effects.push({ action: 'wipe', ...resource, tenancy: ('tenancy' in goal && goal.tenancy) || undefined });
+  }
+  if (actions.includes('delete')) effects.push({ action: 'delete', ...resource });
+  if (actions.includes('delete') && goal.kind === 'serverGone') {
+    effects.push(...(facts.volumes ?? []).filter((volume) => goesWithServer(volume)).flatMap(deletionOf));
+  }
+  return effects;
+}
+
+/** Every effect that is still ahead on the way to a goal. */
+export function effectsAhead(goal: Goal, { facts, next }: Observation, sent: SentSteps = []): Effect[] {
+  if (next.kind === 'reached' || next.kind === 'refuse') return [];
+  const step = next.kind === 'step' ? next : undefined;
+  const own = effectsOf(goal, { ...facts, volumes: [] }, actionsOf(goal, step), sent);
+  const volumes = goal.kind === 'serverGone' ? doomedVolumes(goal, facts).flatMap(deletionOf) : [];
+  return distinct([...own, ...volumes, ...effectsOf(goal, facts, step?.does ?? [], sent)]);
+}
+
+/** Whether the provider has anything running here, as far as it can tell. */
+export function mayBeRunning({ exists, power }: Facts): boolean {
+  return exists && power !== 'off' && power !== 'standby';
+}
+
+/** What becomes of each volume when its server is terminated. */
+export interface VolumeFates {
+  kept: AttachedVolume[];
+  withServer: AttachedVolume[];
+  /** Those that `deleteVolumes` asks for, whether the server has them or not. */
+  asked: AttachedVolume[];
+}
+
+export function volumeFates({ deleteVolumes, keepVolumes }: ServerGone, { volumes = [] }: Facts): VolumeFates {
+  const listed = new Map((Array.isArray(deleteVolumes) ? deleteVolumes : []).map((id) => [bareId(id), id]));
+  const fates: VolumeFates = { kept: [], withServer: [], asked: [] };
+  for (const volume of volumes) {
+    if (listed.delete(bareId(volume.id)) || (deleteVolumes === true && !volume.shared)) fates.asked.push(volume);
+    else fates[goesWithServer(volume, keepVolumes) ? 'withServer' : 'kept'].push(volume);
+  }
+  for (const id of listed.values()) fates.asked.push({ id, goesWithServer: false, shared: false });
+  return fates;
+}
+
+/** The server's own volumes that its termination deletes. */
+export function doomedVolumes(goal: ServerGone, facts: Facts): AttachedVolume[] {
+  const { withServer, asked } = volumeFates(goal, facts);
+  return [...withServer, ...asked].filter((volume) => facts.volumes?.includes(volume));
+}
+
+function goesWithServer(volume: AttachedVolume, keepVolumes = false): boolean {
+  return volume.goesWithServer && !volume.shared && (!keepVolumes || volume.rootDisk === 'local');
+}
+
+export function deletionOf({ id, name, rootDisk }: AttachedVolume): Effect[] {
+  return rootDisk === 'local' ? [] : [{ action: 'delete', kind: 'volume', id: bareId(id), name: name || undefined }];
+}
+
+export function distinct(effects: Effect[]): Effect[] {
+  return [...new Map(effects.map((effect) => [keyOf(effect), effect])).values()];
+}
+
+/** Equal for two effects that differ at most in their names. */
+export function keyOf({ action, kind, id, tenancy }: Effect): string {
+  return JSON.stringify([action, kind, bareId(id), tenancy?.toLowerCase()]);
+}
+
+/** Eight characters that stand for an effect in a `Consent`, so that a plan of 10,000 fits in a payload. Stored. */
+export function digestOf(effect: Effect): string {
+  const alphabet = 'ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_';
+  return Array.from(sha256(keyOf(effect)).subarray(0, 8), (byte) => alphabet[byte % 64]).join('');
+}
+
+/** The digests that these effects consent to. Who may wipe a tenant may also clean the host once it has left. */
+export function consentTo(effects: Effect[]): string[] {
+  return [...new Set(effects.flatMap((effect) => [effect, { ...effect, tenancy: undefined }]).map(digestOf))];
+}
+
+/** Why these effects go beyond the consent, if they do. */
+export function planChange(effects: Effect[], approved: string[] | undefined): string | undefined {
+  const outside = approved ? effects.filter((effect) => !approved.includes(digestOf(effect))) : [];
+  return outside[0] && `It would now ${outside.map(describeEffect).join(' and ')}, which was not approved.`;
+}
+
+/** Such as `delete volume 1234 ("db-data")`. */
+export function describeEffect(effect: Effect): string {
+  return `${effect.action} ${describeResource(effect)}${effect.tenancy ? ` of tenancy ${effect.tenancy}` : ''}`;
+}
+
+export function describeResource({ kind, id, name }: Pick<Effect, 'kind' | 'id' | 'name'>, cloud?: string): string {
+  const beside = [name && name !== id && `"${name}"`, cloud && `on ${cloud}`].filter(Boolean).join(' ');
+  return `${kind} ${id}${beside && ` (${beside})`}`;
+}

@@ -1,0 +1,24 @@
+import type { Match } from '../../contract/match';
+
+/**
+ * What a fleet tells one of its operations, as the second argument `{ membership }`. A worker of 0.1.0 refuses a second
+ * argument before it does anything, so it can never run a member without its binding.
+ */
+export interface Membership {
+  index: number;
+  /** From `consentTo`: the effects that the approved plan showed. */
+  effects?: string[];
+  approvedBy?: string;
+  /** The approver is not the one who asked, which `protectedUnlessApproved` requires. */
+  secondPerson?: boolean;
+  /** What the target was selected by. One that is protected, or no longer matches, is skipped. */
+  select?: Match;
+  /** When the maintenance window closes, in epoch milliseconds. */
+  startBy?: number;
+}
+
+/** The outcomes of a member that has had no effect and has undone its hooks. Only fleets see them. */
+export type SkipOutcome = 'protected' | 'no-longer-matches' | 'outside-window';
+
+/** A member tells its fleet, with its index, that its hold has begun. */
+export const MEMBER_HOLDING_SIGNAL = 'memberHolding';

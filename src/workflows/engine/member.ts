@@ -1,0 +1,85 @@
+import { condition, getExternalWorkflowHandle, isCancellation, workflowInfo } from '@temporalio/workflow';
+import { Refusal } from '../../contract/failures';
+import type { Match } from '../../contract/match';
+import { MEMBER_HOLDING_SIGNAL, type Membership, type SkipOutcome } from '../../model/stored/membership';
+import type { Context } from './context';
+import { refusalFrom } from './failures';
+import { INTERRUPTED, pause, until } from './scopes';
+
+class WindowClosed extends Refusal {
+  constructor() {
+    super('TimedOut', 'the maintenance window closed before it had any effect');
+  }
+}
+
+/** Only a parent can give a membership. From anybody else, a second argument is invalid input. */
+export function membershipIn(context: Context, given: unknown[]): { args: unknown[]; membership?: Membership } {
+  const { membership } = (given[1] ?? {}) as { membership?: Membership };
+  const isMember = !context.legacy && membership && workflowInfo().parent;
+  return isMember ? { args: given.slice(0, 1), membership } : { args: given };
+}
+
+/** An operation's duties to its fleet. One that has no fleet has none. */
+export class Member {
+  private begun = false;
+
+  constructor(
+    private readonly context: Context,
+    private readonly membership: Partial<Membership> = {},
+  ) {
+    const { effects, approvedBy, secondPerson } = membership;
+    const { consent } = context.gate;
+    const allowed = effects?.filter((digest) => consent.effects?.includes(digest) ?? true) ?? consent.effects;
+    context.gate.consent = { ...consent, effects: allowed, secondPerson };
+    context.actFor({ ...context.caller, approvedBy });
+    context.gate.lastChecks.push(() => this.refuseIfClosed());
+  }
+
+  get select(): Match | undefined {
+    return this.membership.select;
+  }
+
+  /** Until `begin`, the window's end interrupts `work`. From then on it only refuses a first effect. */
+  async inWindow<T>(work: () => Promise<T>): Promise<T> {
+    const { startBy } = this.membership;
+    if (startBy === undefined) return work();
+    const closed = async (): Promise<void> => {
+      await pause(Math.max(startBy - Date.now(), 1), 'The maintenance window closes');
+      await condition(() => !this.begun);
+    };
+    const result = await until(closed, work);
+    if (result === INTERRUPTED) throw new WindowClosed();
+    return result;
+  }
+
+  begin(): void {
+    this.refuseIfClosed();
+    this.begun = true;
+  }
+
+  /** A hold needs none of the fleet's concurrency. */
+  async tellHolding(): Promise<void> {
+    const { index } = this.membership;
+    const fleet = workflowInfo().parent?.workflowId;
+    if (index === undefined || !fleet) return;
+    await getExternalWorkflowHandle(fleet)
+      .signal(MEMBER_HOLDING_SIGNAL, index)
+      .catch(() => undefined);
+  }
+
+  skipOrRethrow(error: unknown): { outcome: SkipOutcome; warning: string } {
+    const { report } = this.context;
+    if (isCancellation(error) || report.effects.length > 0 || report.hookNotUndone) throw error;
+    const { type, message: warning } = refusalFrom(error);
+    if (error instanceof WindowClosed) return { outcome: 'outside-window', warning };
+    if (this.select && type === 'Protected') return { outcome: 'protected', warning };
+    const isTargetsFault = report.target?.facts?.exists === false || report.target?.facts?.deselected;
+    if (this.select && type === 'NotFound' && isTargetsFault) return { outcome: 'no-longer-matches', warning };
+    throw error;
+  }
+
+  private refuseIfClosed(): void {
+    const { startBy = Infinity } = this.membership;
+    if (Date.now() >= startBy && this.context.report.effects.length === 0) throw new WindowClosed();
+  }
+}

@@ -1,0 +1,133 @@
+import { ApplicationFailure, isCancellation } from '@temporalio/workflow';
+import type { Effect, ResourceKind } from '../../contract/effects';
+import type { FailureDetails } from '../../contract/failures';
+import type { Location } from '../../contract/results';
+import { oneLine } from '../../contract/text';
+import { describeResource, keyOf } from '../../model/effects';
+import type { Facts } from '../../model/stored/observation';
+import { withoutFullStop } from '../../model/ui-text';
+import { refusalFrom } from './failures';
+import type { Progress } from './progress';
+
+export type Subject = Pick<FailureDetails, 'serverId' | 'volumeId' | 'hostId' | 'reservationId'>;
+
+/** `unanswered` may or may not have reached the provider. `failed` did, and the provider gave up on it. */
+export type EffectState = 'unanswered' | 'sent' | 'failed' | 'done';
+
+const IDLE = { activity: undefined, nextRetryAt: undefined, waitingFor: undefined, lockHolder: undefined };
+
+/** What a run has set going and left behind. Success, failure, timeout and cancellation are all told from this. */
+export class Report {
+  subject: Subject = {};
+  location: Location = {};
+  requestId?: string;
+  /** The operation's target. `facts` are the latest, and the ID and name outlast its deletion. */
+  target?: { kind: ResourceKind; id?: string; name?: string; facts?: Facts };
+  /** The server was down in a power window while this run had its turn. */
+  powerWindow = false;
+  /** A hook's after half did not pass. */
+  hookNotUndone = false;
+  /** What an operator would have to clean up if the run ended now, by topic. */
+  readonly leftBehind = new Map<string, string>();
+  private readonly sent = new Map<string, { effect: Effect; state: EffectState }>();
+
+  constructor(private readonly progress: Progress) {}
+
+  get effects(): Effect[] {
+    return [...this.sent.values()].map(({ effect }) => effect);
+  }
+
+  note(effects: Effect[], state: EffectState): void {
+    for (const effect of effects) this.sent.set(keyOf(effect), { effect, state });
+    if (effects.length > 0) this.progress.set({ effects: this.effects });
+  }
+
+  /** How far an action on the target itself has got. */
+  stateOf(...actions: Effect['action'][]): EffectState | undefined {
+    const isOnTarget = ({ kind, action }: Effect): boolean => kind === this.target?.kind && actions.includes(action);
+    return [...this.sent.values()].find(({ effect }) => isOnTarget(effect))?.state;
+  }
+
+  succeed(result: { outcome: string; warning?: string; steps?: string[] }): void {
+    const { outcome, warning, steps } = result;
+    const summary = [outcome, warning, steps?.join(' '), this.downtime()].filter(Boolean).join(': ');
+    const forgiven = outcome === 'abandoned' ? {} : { errorCount: 0, errorType: undefined, errorMessage: undefined };
+    this.progress.set({ ...IDLE, phase: 'done', summary, lastCallError: undefined, ...forgiven });
+  }
+
+  /** Returns the error for the workflow to throw. */
+  fail(error: unknown, cancelled: boolean): unknown {
+    const { progress } = this;
+    const leftBehind = [...this.leftBehind.values()];
+    const aftermath = [...this.aftermath(), ...leftBehind];
+    const outOfService = this.hookNotUndone || this.leftDown || undefined;
+    if (isCancellation(error) && cancelled) {
+      const summary = ['Cancelled', ...aftermath].join('; ');
+      progress.set({ ...IDLE, phase: 'cancelled', summary, leftBehind, outOfService });
+      return error;
+    }
+
+    const { type, message: cause, requestId = this.requestId } = refusalFrom(error);
+    const said = [withoutFullStop(oneLine(cause, 1500)), ...aftermath].join('; ');
+    const message = progress.title ? `Could not ${progress.title}: ${said}.` : `${said}.`;
+    const { providerState, providerMessage, errorCount, lastCallError, effects } = progress.status;
+    const details: FailureDetails = {
+      cloud: progress.caller?.cloud || undefined,
+      ...this.subject,
+      name: this.target?.name,
+      providerState,
+      providerMessage,
+      requestId,
+      errorCount,
+      lastCallError,
+      effects,
+      leftBehind,
+      outOfService,
+    };
+    progress.set({ ...IDLE, phase: 'failed', errorType: type, errorMessage: message, leftBehind, outOfService });
+    return ApplicationFailure.nonRetryable(message, type, details);
+  }
+
+  /** The run took its target down, and it is neither running nor gone. */
+  private get leftDown(): boolean {
+    const isUp = this.target?.facts?.power === 'on' && this.stateOf('stop') !== 'sent';
+    const wentDown = this.stateOf('stop') !== undefined && !isUp && this.stateOf('delete', 'wipe') !== 'done';
+    return wentDown || this.leftBehind.has('power');
+  }
+
+  private downtime(): string | undefined {
+    if (!this.powerWindow || this.stateOf('delete')) return undefined;
+    const { sharedWith = [] } = this.progress.status;
+    const shared = sharedWith.length > 0 ? `, in one power cycle with ${sharedWith.join(', ')}` : '';
+    const restarted = this.target?.facts?.power === 'on' ? ' and has been started again' : '';
+    return `the server was stopped for this${restarted}${shared}`;
+  }
+
+  private aftermath(): string[] {
+    const all = [...this.sent.values()];
+    // Whatever else happens to a machine says more than its stop.
+    const isImplied = ({ action, id }: Effect): boolean =>
+      action === 'stop' && (this.powerWindow || all.some(({ effect }) => effect.id === id && effect.action !== 'stop'));
+    const lines = all.filter(({ effect }) => !isImplied(effect)).map(({ effect, state }) => tell(effect, state));
+    const inMaintenance = this.target?.facts?.inMaintenance && all.length > 0 && 'it is in maintenance';
+    const shown = lines.length > 6 ? [...lines.slice(0, 5), `see effects for ${lines.length - 5} more`] : lines;
+    return [this.downtime(), ...shown, inMaintenance].filter((line) => typeof line === 'string');
+  }
+}
+
+const requests = { stop: 'stop', delete: 'deletion', wipe: 'teardown' };
+
+function tell(effect: Effect, state: EffectState): string | undefined {
+  const resource = describeResource(effect);
+  const request = `the ${requests[effect.action]} of ${resource}`;
+  switch (state) {
+    case 'unanswered':
+      return `${request} got no answer, and may have reached the provider`;
+    case 'sent':
+      return `${request} was sent and cannot be recalled`;
+    case 'failed':
+      return effect.action === 'wipe' ? `the disks of ${resource} are not wiped` : `${request} was sent and failed`;
+    case 'done':
+      return `${request} is done`;
+  }
+}

@@ -1,0 +1,20 @@
+import { lockIdFor } from '../../model/stored/lock';
+import { operation } from '../engine/operation';
+import { reconcile } from '../engine/reconcile';
+
+export const deleteVolume = operation('deleteVolume', (context, { volumeId }, { scope, id }) => {
+  const goal = { kind: 'volumeGone', volumeId } as const;
+  const phase = 'deleting-volumes';
+  return {
+    // It supersedes nobody: a move that is backing off still has to put the volume somewhere.
+    lock: { lockId: lockIdFor('lock', scope, id), intent: 'work' },
+    phase,
+    observe: async () => ({ target: await context.observe(goal) }),
+    planned: () => ({ volumeId }),
+
+    async apply({ target: from }) {
+      await reconcile(context, goal, { phase, from });
+      return { outcome: from.facts.exists ? 'deleted' : 'already-gone', volumeId };
+    },
+  };
+});

@@ -1,0 +1,82 @@
+import { Refusal } from '../../contract/failures';
+import { bareId, isUuid } from '../../contract/ids';
+import { isReached, throwIfRefused } from '../../model/plans';
+import { lockIdFor } from '../../model/stored/lock';
+import { refusalOrRethrow } from '../engine/failures';
+import { withLock } from '../engine/lock/with-lock';
+import { operation } from '../engine/operation';
+import { reconcile } from '../engine/reconcile';
+import type { ReconcileOptions } from '../engine/reconciler';
+import { cleanUp } from '../engine/undo';
+import { changeWords, lockFor, type VolumeChange } from './change-volume';
+
+/** It holds the volume's lock throughout, and one server's at a time, so two opposite moves cannot deadlock. */
+export const moveVolume = operation('moveVolume', (context, input, { scope, id }) => {
+  const { volumeId, toServerId, allowDowntime, hooks } = input;
+  let fromServerId: string | undefined;
+
+  function change(kind: VolumeChange['kind'], serverId: string, options?: Partial<ReconcileOptions>): Promise<unknown> {
+    const goal = { kind, serverId, volumeId };
+    return withLock(context, lockFor(context, lockIdFor('lock', scope, bareId(serverId)), goal, hooks), () =>
+      reconcile(context, goal, { phase: changeWords[kind].phase, allowDowntime, ...options }),
+    );
+  }
+
+  async function moveBack(serverId: string, mayHaveArrived: boolean): Promise<void> {
+    const undoing = { phase: 'cleaning-up', exempt: true } as const;
+    if (mayHaveArrived) {
+      await change('volumeDetached', toServerId, undoing).catch((error: unknown) => {
+        // If the destination really has the volume, the attach below says so.
+        refusalOrRethrow(error);
+      });
+    }
+    await change('volumeAttached', serverId, undoing);
+    context.report.leftBehind.set('volume', `the volume is on server ${serverId}, where it was`);
+  }
+
+  return {
+    lock: { lockId: lockIdFor('lock', scope, id), intent: 'work' },
+    phase: 'planning',
+
+    async observe() {
+      const target = await context.observe({ kind: 'volumeObserved', volumeId, serverId: toServerId });
+      throwIfRefused(target);
+      if (!target.facts.exists) return { target };
+      fromServerId = sourceAmong(target.facts.holders ?? [], toServerId);
+      const later = [
+        await context.observe({ kind: 'volumeAttached', serverId: toServerId, volumeId, afterLeaving: fromServerId }),
+      ];
+      if (fromServerId) later.push(await context.observe({ kind: 'volumeDetached', serverId: fromServerId, volumeId }));
+      return { target, later };
+    },
+    planned: () => ({ volumeId, toServerId, fromServerId: fromServerId && bareId(fromServerId) }),
+
+    async apply({ later: [attach] = [] }) {
+      const source = fromServerId;
+      const wasThere = attach !== undefined && isReached(attach);
+      if (source) {
+        let attaching = false;
+        context.progress.concerns(bareId(source));
+        context.undo.push(async (failure) => {
+          if (failure)
+            await cleanUp(context, `moving the volume back to server ${source}`, () => moveBack(source, attaching));
+        });
+        await change('volumeDetached', source);
+        attaching = !wasThere;
+      }
+      if (!wasThere) await change('volumeAttached', toServerId);
+      const outcome = wasThere && !source ? 'already-attached' : 'moved';
+      return { outcome, volumeId, toServerId, fromServerId: source && bareId(source) };
+    },
+  };
+});
+
+/** The other server that has the volume, addressed in the destination's zone, since a volume never leaves its own. */
+function sourceAmong(holders: string[], toServerId: string): string | undefined {
+  const [source, ...more] = holders.filter((holder) => bareId(holder) !== bareId(toServerId));
+  if (source === undefined) return undefined;
+  if (more.length > 0 || !isUuid(source)) {
+    throw new Refusal('Conflict', `it can be moved only from one server, and is held by ${holders.join(' and ')}`);
+  }
+  return toServerId.slice(0, toServerId.lastIndexOf('/') + 1) + source;
+}
