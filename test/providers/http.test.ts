@@ -5,6 +5,7 @@ import type { AddressInfo } from 'node:net';
 import { z } from 'zod';
 import { remember } from '../../src/config/redaction';
 import { HttpClient, type HttpRequest } from '../../src/providers/http/client';
+import { connectionFailure } from '../../src/providers/http/connection-failure';
 import type { TlsOptions } from '../../src/providers/http/dispatcher';
 import { urlOf } from '../../src/providers/http/url';
 import { kitFor } from '../support/provider';
@@ -106,6 +107,17 @@ test('TLS to a plain port is a lasting failure with a remedy, and a closed port 
   });
   await once(servers.pop()!.close(), 'close');
   await expect(get(url)).rejects.toHaveProperty('options', { harmless: true });
+});
+
+test.each([
+  ['ENOTFOUND', {}, 'correct the host name'],
+  ['ENOTFOUND', { hostMayReturn: true }, undefined],
+  ['EAI_AGAIN', {}, undefined],
+  ['CERT_HAS_EXPIRED', {}, 'renew the certificate'],
+  ['ERR_TLS_CERT_ALTNAME_INVALID', {}, 'an address that the certificate names'],
+])('%s with %j has the remedy: %s', (code, circumstances, remedy) => {
+  const { message, options } = connectionFailure('Test', Object.assign(new Error(code), { code }), circumstances);
+  expect([message, options.lasting]).toEqual([expect.stringContaining(remedy ?? code), remedy && true]);
 });
 
 test('a write is checked after its wait for the rate limiter, and is not sent if the check fails', async () => {

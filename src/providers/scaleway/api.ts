@@ -80,8 +80,8 @@ export class ScalewayApi {
     return undefined;
   }
 
-  allServers(zone: Zone, call: Call): Promise<Server[]> {
-    const query = { project: this.settings.project, order: 'creation_date_asc', per_page: PAGE_SIZE };
+  allServers(zone: Zone, call: Call, project = this.settings.project): Promise<Server[]> {
+    const query = { project, order: 'creation_date_asc', per_page: PAGE_SIZE };
     return this.list(
       (page) => this.url('instance', zone.name, ['servers'], { ...query, page }),
       serverRows,

@@ -105,7 +105,7 @@ export async function planVolume(
   if (!found) return gone(reached, { id, location: { zone } });
   // After a termination, the server that had it is known to be gone.
   const asksServers = found.holders.length === 0 && read.purpose !== 'poll' && !(server && goal.kind === 'volumeGone');
-  const servers = asksServers ? await api.allServers({ name: zone, mayBeUnserved: false }, read) : [];
+  const servers = asksServers ? await api.allServers({ name: zone, mayBeUnserved: false }, read, found.project) : [];
   const volume = withServersWord(found, byVolume(servers));
   const remove = step('delete', `Delete volume ${id}`, ['delete'], (call) => api.deleteVolume(zone, volume, call));
   return {
