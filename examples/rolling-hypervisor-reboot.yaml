@@ -1,5 +1,6 @@
 # yaml-language-server: $schema=../dist/schemas/job.json
-# Moves the servers off each hypervisor, reboots it, and enables it again, one at a time.
+# Moves the servers off each hypervisor, reboots it, and enables it again: one zone after another, one host at a time.
+# Each Ironic node names its availability zone in `extra`, as in `zone: zone-a`.
 # `undercloud` is the Ironic that has the hosts. `production` is the Nova that they serve, with an administrator's rights.
 workflow: runFleet
 input:
@@ -9,5 +10,7 @@ input:
     input:
       power: reboot
       hooks: [{ type: hypervisor, cloud: production, timeout: 2 hours }]
-  concurrency: 1
+  groupBy: tag:zone
+  concurrentGroups: 1
+  concurrencyPerGroup: 1
   reason: Firmware update

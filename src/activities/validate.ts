@@ -38,7 +38,12 @@ export function validationActivities(clouds: Clouds, probe: SearchAttributeProbe
           const guarded = protectedSpelling(clouds, goal);
           if (guarded) throw new Refusal('Protected', `${guarded} is listed as protected in rackhand.yaml.`);
         }
-        for (const hook of hooks) if (hook.type === 'webhook') clouds.webhook(hook.name);
+        for (const hook of hooks) {
+          if (hook.type === 'webhook') clouds.webhook(hook.name);
+          if (hook.type === 'hypervisor') {
+            plannerFor(clouds.get(hook.cloud), hook.cloud, { kind: 'computeServiceFound', names: [], exact: false });
+          }
+        }
         return {
           scope: cloud.scope,
           canonicalId: id && (cloud.canonicalId?.(id) ?? id),

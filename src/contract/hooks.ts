@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { MINUTE } from './duration';
 import type { Effect, ResourceKind } from './effects';
-import { duration, label } from './fields';
+import { cloud, duration, label } from './fields';
 
 const MAX_HOOKS = 10;
 
@@ -23,7 +23,14 @@ const workflow = z
   })
   .refine(({ before, after }) => before ?? after, 'give before, after or both');
 
-const hook = z.discriminatedUnion('type', [webhook, workflow]);
+const hypervisor = z.strictObject({
+  type: z.literal('hypervisor'),
+  cloud: cloud.describe("The OpenStack cloud whose Nova the machine serves, with an administrator's rights"),
+  host: label.optional().describe("The compute service's exact name. Left out, it is found by the machine's name"),
+  timeout,
+});
+
+const hook = z.discriminatedUnion('type', [webhook, workflow, hypervisor]);
 
 export const hooks = z
   .array(hook)

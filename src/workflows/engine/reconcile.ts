@@ -13,8 +13,10 @@ export type Reconcile = (context: Context, goal: Goal, options: ReconcileOptions
 /** The one counted-attempt step: works towards the goal, backing off after each failed attempt until they are used up. */
 export const reconcile: Reconcile = async (context, goal, options) => {
   const reconciler = new Reconciler(context, goal, options);
+  let ownFailures = 0;
   for (let failure = await reconciler.attempt(); failure; failure = await reconciler.attempt()) {
-    const count = countFailure(context, failure);
+    const errorCount = countFailure(context, failure);
+    const count = options.countsAlone ? ++ownFailures : errorCount;
     if (attemptsUsedUp(context.retry.policy, count) || historyIsFull()) throw new AttemptsUsedUp(failure, count);
     await backOff(context, reconciler.lock, failure, count);
   }

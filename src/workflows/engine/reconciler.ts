@@ -38,6 +38,8 @@ export interface ReconcileOptions extends ObserveOptions {
   /** Offer this step straight away; the write observes anyway. For when the server is down. */
   expect?: Step;
   allowDowntime?: boolean;
+  /** For one of many like goals: only its own failures use up its attempts, and not the run's. */
+  countsAlone?: boolean;
   /** The workflow's own verdict on an observation, where it overrules the provider's. */
   judge?: (observation: Observation) => Next | undefined;
   beforeWrite?: (observation: Observation) => void;

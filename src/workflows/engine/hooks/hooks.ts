@@ -11,10 +11,15 @@ import { Deadline } from '../deadline';
 import { refusalFrom, refusalOrRethrow } from '../failures';
 import type { LockHandle } from '../lock/handle';
 import type { Hook, HookPlan, HookType, MachineState } from './hook';
+import { hypervisor } from './hypervisor';
 import { userWorkflow } from './user-workflow';
 import { webhook } from './webhook';
 
-const hookTypes: { [Type in HookSpec['type']]: HookType<HookSpecOf<Type>> } = { webhook, workflow: userWorkflow };
+const hookTypes: { [Type in HookSpec['type']]: HookType<HookSpecOf<Type>> } = {
+  webhook,
+  workflow: userWorkflow,
+  hypervisor,
+};
 
 type TimedHook = { hook: Hook; timeout: number };
 

@@ -1,0 +1,192 @@
+import { workflowInfo } from '@temporalio/workflow';
+import { SECOND } from '../../../contract/duration';
+import { Refusal } from '../../../contract/failures';
+import type { HookEvent, HookSpecOf } from '../../../contract/hooks';
+import type { Phase } from '../../../contract/messages';
+import { throwIfRefused } from '../../../model/plans';
+import type { ComputeService, HypervisorGoal } from '../../../model/stored/hypervisor';
+import type { Observation } from '../../../model/stored/observation';
+import type { Context } from '../context';
+import { reconcile } from '../reconcile';
+import { pause } from '../scopes';
+import type { Hook, HookPlan, HookType, MachineState } from './hook';
+import { Migrations, namesOf } from './migrations';
+import { isClosed } from './owner';
+
+/** Nova's limit for a service's `disabled_reason`. */
+const MAX_REASON_LENGTH = 255;
+/** For a server that was scheduled just before the disable to show. */
+const BETWEEN_LISTS_MS = 2 * SECOND;
+const MAX_ROUNDS = 10;
+
+export const hypervisor: HookType<HookSpecOf<'hypervisor'>> = (context, spec) => new HypervisorHook(context, spec);
+
+/** Empties a Nova compute host before its machine goes down, and puts it back to work afterwards. */
+class HypervisorHook implements Hook {
+  readonly title: string;
+  private readonly migrations: Migrations;
+  /** Set by `plan`, unless the operation leaves the machine as it is. */
+  private task?: { kind: 'drain' | 'lift'; host: string };
+  /** Whether the service was disabled before this run came. */
+  private foundDisabled = true;
+  private disabledAt?: string;
+
+  constructor(
+    private readonly context: Context,
+    private readonly spec: HookSpecOf<'hypervisor'>,
+  ) {
+    this.title = `hypervisor on ${spec.cloud}`;
+    this.migrations = new Migrations(context, spec.cloud);
+  }
+
+  async plan({ effects, workflow }: HookEvent): Promise<HookPlan> {
+    const goesDown = effects.some(({ kind }) => kind !== 'volume');
+    this.task = undefined;
+    // A `setPower` that stops nothing starts the machine, or finds it running.
+    if (!goesDown && workflow !== 'setPower') return { before: [], after: [] };
+
+    const service = await this.findService();
+    const { host, disabled, disabledReason = 'no reason given' } = service;
+    this.task = { kind: goesDown ? 'drain' : 'lift', host };
+    const hasLeftovers = await isOurs(service);
+    const isTheirs = disabled && !hasLeftovers;
+    const subject = `compute service ${host} on ${this.spec.cloud}`;
+    const leave = isTheirs ? [`Leave ${subject} disabled, as someone else has it (${disabledReason}).`] : [];
+    const report = `wait for ${subject} to report${isTheirs || (!goesDown && !disabled) ? '' : ', and enable it'}`;
+    if (!goesDown) return { before: leave, after: [`Once the machine runs, ${report}.`], hasLeftovers };
+
+    if (ownReason().length > MAX_REASON_LENGTH) {
+      throw new Refusal('InvalidInput', "the workflow's ID is too long to be noted in the compute service");
+    }
+    const { facts, next } = await this.observe({ kind: 'computeHostSettled', computeHost: host });
+    const { guests = [], guestCount = 0 } = facts;
+    const before = [
+      ...(isTheirs ? leave : [`Disable ${subject}.`]),
+      ...(next.kind === 'wait' ? [`Wait for ${next.for}.`] : []),
+      ...guests.map((guest) => `Migrate ${namesOf([guest])} off ${host} (${guest.stopped ? 'cold' : 'live'}).`),
+      ...(guestCount > guests.length ? [`Migrate ${guestCount - guests.length} more servers off ${host}.`] : []),
+      `Confirm that ${host} is empty.`,
+    ];
+    return { before, after: [`If the machine runs again, ${report}; otherwise leave it disabled.`] };
+  }
+
+  async before(): Promise<void> {
+    if (this.task?.kind !== 'drain') return;
+    const { host } = this.task;
+    await this.disable(host);
+    for (let rounds = 0, wasEmpty = false; ;) {
+      const goal = { kind: 'computeHostSettled', computeHost: host, disabledAt: this.disabledAt } as const;
+      const { guests = [] } = (await this.reach(goal, 'before-hooks')).facts;
+      if (guests.length === 0 && wasEmpty) return;
+      wasEmpty = guests.length === 0;
+      if (wasEmpty) await pause(BETWEEN_LISTS_MS, `Pause before listing the servers on ${host} again`);
+      else if (++rounds <= MAX_ROUNDS) await this.migrations.moveAll(guests, host);
+      else throw new Refusal('Conflict', `servers keep arriving on ${host}: ${namesOf(guests)}`);
+    }
+  }
+
+  async confirm(): Promise<void> {
+    if (this.task?.kind !== 'drain') return;
+    const { host } = this.task;
+    const observation = await this.observe({
+      kind: 'computeHostSettled',
+      computeHost: host,
+      disabledAt: this.disabledAt,
+    });
+    const { facts, next } = observation;
+    if (facts.guests?.length)
+      throw new Refusal('Conflict', `${host} is no longer empty: it has ${namesOf(facts.guests)}`);
+    if (next.kind === 'wait')
+      throw new Refusal('Conflict', `${host} is not sure to stay empty, because of ${next.for}`);
+    if (!serviceIn(observation).disabled) throw new Refusal('Conflict', `someone has enabled compute service ${host}`);
+  }
+
+  async after({ errorType }: HookEvent, machine: MachineState): Promise<void> {
+    if (!this.task) return;
+    const { kind, host } = this.task;
+    if (machine === 'restarted' || (machine === 'untouched' && kind === 'lift' && !errorType)) {
+      const service = await this.awaitReport(host);
+      if (await isOurs(service)) await this.enable(host, service.disabledReason);
+    } else if (machine === 'untouched' && !this.foundDisabled) {
+      await this.enable(host);
+    }
+    await this.migrations.confirmAbandoned(host);
+  }
+
+  private async findService(): Promise<ComputeService> {
+    const { host } = this.spec;
+    const { id, name, facts } = this.context.report.target ?? {};
+    const names = host ? [host] : [name ?? id ?? '', ...(facts?.aliases ?? [])];
+    return serviceIn(await this.observe({ kind: 'computeServiceFound', names, exact: host !== undefined }));
+  }
+
+  private async disable(host: string): Promise<void> {
+    const found = await this.readService(host);
+    const replacing = (await isOurs(found)) ? found.disabledReason : undefined;
+    this.foundDisabled = found.disabled;
+    if (!found.disabled || replacing) this.noteDisabled(host);
+    const goal = { kind: 'computeServiceDisabled', computeHost: host, reason: ownReason(), replacing } as const;
+    this.disabledAt = serviceIn(await this.reach(goal, 'before-hooks')).updatedAt;
+  }
+
+  /** The power is back by now, so any report after the present one is newer than the reboot. */
+  private async awaitReport(host: string): Promise<ComputeService> {
+    let earlier = await this.readService(host);
+    if (await isOurs(earlier)) this.noteDisabled(host);
+    for (;;) {
+      const goal = { kind: 'computeServiceReported', computeHost: host, since: earlier.updatedAt } as const;
+      const later = serviceIn(await this.reach(goal, 'after-hooks'));
+      // Someone's change to the service moves its time too, and is no report.
+      const settings = ['disabled', 'disabledReason', 'forcedDown'] as const;
+      if (settings.every((key) => later[key] === earlier[key])) return later;
+      earlier = later;
+    }
+  }
+
+  private async enable(host: string, reason = ownReason()): Promise<void> {
+    await this.reach({ kind: 'computeServiceEnabled', computeHost: host, reason }, 'after-hooks');
+    this.context.report.leftBehind.delete(`compute service ${host}`);
+  }
+
+  private noteDisabled(host: string): void {
+    const note = `compute service ${host} is left disabled; setPower on with this hook enables it`;
+    this.context.report.leftBehind.set(`compute service ${host}`, note);
+  }
+
+  private async readService(host: string): Promise<ComputeService> {
+    return serviceIn(await this.observe({ kind: 'computeServiceReported', computeHost: host }));
+  }
+
+  private async observe(goal: HypervisorGoal): Promise<Observation> {
+    const observation = await this.context.observe(goal, { cloud: this.spec.cloud });
+    throwIfRefused(observation);
+    return observation;
+  }
+
+  private async reach(goal: HypervisorGoal, phase: Phase): Promise<Observation> {
+    return (await reconcile(this.context, goal, { phase, cloud: this.spec.cloud })).observation;
+  }
+}
+
+function serviceIn({ facts }: Observation): ComputeService {
+  if (!facts.computeService) throw new Error('The observation is not of a compute service');
+  return facts.computeService;
+}
+
+/** Later runs read this back from Nova, so its wording is a stored format. */
+function reasonPrefix(): string {
+  return `Rackhand: namespace ${encodeURI(workflowInfo().namespace)}, workflow `;
+}
+
+function ownReason(): string {
+  return reasonPrefix() + encodeURI(workflowInfo().workflowId);
+}
+
+/** Whether this run disabled the service, or an earlier one that has closed. Another namespace's may still be running. */
+async function isOurs({ disabled, disabledReason = '' }: ComputeService): Promise<boolean> {
+  if (!disabled || !disabledReason.startsWith(reasonPrefix())) return false;
+  const owner = disabledReason.slice(reasonPrefix().length);
+  // Anything else has been edited by hand.
+  if (!/^([^\s%]|%[0-9A-F]{2})+$/.test(owner)) return false;
+  return disabledReason === ownReason() || isClosed(decodeURI(owner));
+}

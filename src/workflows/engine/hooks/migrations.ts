@@ -1,0 +1,100 @@
+import { isCancellation } from '@temporalio/workflow';
+import { Refusal } from '../../../contract/failures';
+import type { Guest } from '../../../model/stored/hypervisor';
+import type { Observation } from '../../../model/stored/observation';
+import { withoutFullStop } from '../../../model/ui-text';
+import type { Context } from '../context';
+import { refusalFrom } from '../failures';
+import { reconcile } from '../reconcile';
+
+/** Nova runs one live migration per host unless told otherwise, and queues the rest. */
+const AT_ONCE = 3;
+const NAMED_AT_MOST = 5;
+
+/** The migrations that one `hypervisor` hook asks for. */
+export class Migrations {
+  /** Servers whose cold migration this run has asked for and not yet confirmed. */
+  private readonly unconfirmed = new Set<string>();
+  /** The latest observation of each server that is being moved. */
+  private readonly moving = new Map<string, Observation>();
+
+  constructor(
+    private readonly context: Context,
+    private readonly cloud: string,
+  ) {}
+
+  /** Once a server cannot be moved, no other begins, and those under way are seen to their end. */
+  async moveAll(guests: Guest[], from: string): Promise<void> {
+    const queue = [...guests];
+    const errors: unknown[] = [];
+    const lane = async (): Promise<void> => {
+      for (let guest = queue.shift(); guest && errors.length === 0; guest = queue.shift()) {
+        await this.move(guest.id, from).catch((error: unknown) => errors.push(error));
+      }
+    };
+    await Promise.all(Array.from({ length: AT_ONCE }, lane));
+    if (errors.length === 0) return;
+    const reasons = errors.map((error) => withoutFullStop(refusalFrom(error).message));
+    throw errors.find(isCancellation) ?? new Refusal('OperationFailed', reasons.join('; '));
+  }
+
+  /** A live migration ends by itself, but a cold one would leave its server in `VERIFY_RESIZE`. */
+  async confirmAbandoned(from: string): Promise<void> {
+    for (const serverId of this.unconfirmed) {
+      const goal = { kind: 'migrationConfirmed', serverId, from } as const;
+      await reconcile(this.context, goal, { phase: 'after-hooks', cloud: this.cloud, countsAlone: true });
+      this.forget(serverId);
+    }
+  }
+
+  private async move(serverId: string, from: string): Promise<void> {
+    const { context, moving } = this;
+    const options = {
+      phase: 'before-hooks',
+      cloud: this.cloud,
+      countsAlone: true,
+      judge: (observation: Observation) => void moving.set(serverId, observation),
+    } as const;
+    const beforeWrite = ({ next }: Observation): void => {
+      const isCold = next.kind === 'step' && next.name === 'migrate-cold';
+      if (isCold) this.unconfirmed.add(serverId);
+      const note = isCold ? 'may need its cold migration confirmed' : 'may still be migrating';
+      context.report.leftBehind.set(`migration ${serverId}`, `server ${serverId} ${note}`);
+    };
+    try {
+      await reconcile(context, { kind: 'serverMoved', serverId, from }, { ...options, beforeWrite });
+      if (this.unconfirmed.has(serverId)) {
+        await reconcile(context, { kind: 'migrationConfirmed', serverId, from }, options);
+      }
+      this.forget(serverId);
+    } catch (error) {
+      if (!isCancellation(error)) this.forget(serverId);
+      throw error;
+    } finally {
+      moving.delete(serverId);
+      this.showOneThatIsLeft();
+    }
+  }
+
+  private forget(serverId: string): void {
+    this.unconfirmed.delete(serverId);
+    this.context.report.leftBehind.delete(`migration ${serverId}`);
+  }
+
+  /** The status has room for one server, and a timeout must name one that holds the drain up. */
+  private showOneThatIsLeft(): void {
+    for (const { next, state, message } of this.moving.values()) {
+      if (next.kind !== 'wait') continue;
+      this.context.progress.set({
+        activity: `Waiting for ${next.for}`,
+        providerState: state,
+        providerMessage: message,
+      });
+    }
+  }
+}
+
+export function namesOf(guests: Guest[]): string {
+  const named = guests.slice(0, NAMED_AT_MOST).map(({ id, name }) => `server ${id}${name ? ` (${name})` : ''}`);
+  return `${named.join(', ')}${guests.length > named.length ? ' and more' : ''}`;
+}
