@@ -2,10 +2,10 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { type Client, WorkflowFailedError, WorkflowNotFoundError } from '@temporalio/client';
 import { SECOND } from '../contract/duration';
 import { Refusal } from '../contract/failures';
-import { statusQuery } from '../contract/messages';
+import { type Status, statusQuery } from '../contract/messages';
 import {
   type ChildRun,
-  type Ending,
+  type MemberEnding,
   endingOfFailure,
   endingOfResult,
   type FleetActivities,
@@ -16,10 +16,10 @@ import { callingProvider } from './failed-calls';
 import { untilClosed } from './runs';
 import { watching } from './watching';
 
-const QUEUEING_PATIENCE_MS = 20 * SECOND;
-const QUEUEING_POLL_MS = 50;
+const STATUS_PATIENCE_MS = 20 * SECOND;
+const STATUS_POLL_MS = 50;
 
-export function fleetActivities(clouds: Clouds): Omit<FleetActivities, 'checkFleet'> {
+export function fleetActivities(clouds: Clouds): Omit<FleetActivities, 'selectMembers' | 'locateTargets'> {
   async function findHostId(cloud: string, hostId: string, signal: AbortSignal): Promise<string | null> {
     try {
       const request = { cloud, goal: { kind: 'hostObserved', hostId } as const, trail: [] };
@@ -37,29 +37,53 @@ export function fleetActivities(clouds: Clouds): Omit<FleetActivities, 'checkFle
       callingProvider(hosts[0]?.cloud ?? '', ({ context }) =>
         Promise.all(hosts.map(({ cloud, name }) => findHostId(cloud, name, context.cancellationSignal))),
       ),
-    awaitQueued: (child) => watching((client, signal) => untilQueued(client, child, signal)),
-    awaitEnding: (child) => watching((client) => untilEnded(client, child)),
+    awaitMemberQueued: awaitQueued,
+    awaitMemberEnding: awaitEnding,
+    awaitQueued,
+    awaitEnding,
   };
 }
 
-/** A volume operation leaves the phase `starting` only once the lock has its claim. */
-async function untilQueued(client: Client, { workflowId, runId }: ChildRun, signal: AbortSignal): Promise<boolean> {
-  const handle = client.workflow.getHandle(workflowId, runId);
-  for (const giveUpAt = Date.now() + QUEUEING_PATIENCE_MS; Date.now() < giveUpAt;) {
-    const status = await client.withDeadline(giveUpAt, () => handle.query(statusQuery)).catch(() => undefined);
-    if (status && status.phase !== 'starting') return true;
-    await sleep(status ? QUEUEING_POLL_MS : SECOND, undefined, { signal });
-  }
-  return false;
+/** A volume operation leaves the phase `starting` only once the lock has its request, unless it fails first. */
+function awaitQueued(child: ChildRun): Promise<boolean> {
+  const isQueued = ({ phase }: Status): boolean => phase !== 'starting' && phase !== 'failed';
+  return watching(async (client, signal) => (await statusOnce(isQueued, client, child, signal)) !== undefined);
 }
 
-async function untilEnded(client: Client, { workflowId, runId }: ChildRun): Promise<Ending> {
+function awaitEnding(child: ChildRun): Promise<MemberEnding> {
+  return watching(async (client, signal) => {
+    const ending = await untilEnded(client, child);
+    const status = ending.errorType === 'Cancelled' && (await statusOnce(() => true, client, child, signal));
+    if (!status) return ending;
+    const { name, summary, outOfService, deletionSent } = status;
+    return { ...ending, errorMessage: summary ? `${summary}.` : ending.errorMessage, name, outOfService, deletionSent };
+  });
+}
+
+/** Undefined if no worker gives such a status in time. */
+async function statusOnce(
+  test: (status: Status) => boolean,
+  client: Client,
+  { workflowId, runId }: ChildRun,
+  signal: AbortSignal,
+): Promise<Status | undefined> {
+  const handle = client.workflow.getHandle(workflowId, runId);
+  for (const giveUpAt = Date.now() + STATUS_PATIENCE_MS; Date.now() < giveUpAt;) {
+    const status = await client.withDeadline(giveUpAt, () => handle.query(statusQuery)).catch(() => undefined);
+    if (status && test(status)) return status;
+    await sleep(status ? STATUS_POLL_MS : SECOND, undefined, { signal });
+  }
+  return undefined;
+}
+
+async function untilEnded(client: Client, { workflowId, runId }: ChildRun): Promise<MemberEnding> {
   await untilClosed(client, workflowId, runId);
   try {
     return endingOfResult(await client.workflow.result(workflowId, runId, { followRuns: false }));
   } catch (error) {
     if (error instanceof WorkflowFailedError) return endingOfFailure(error.cause);
     if (!(error instanceof WorkflowNotFoundError)) throw error;
-    return { errorType: 'NotFound', errorMessage: 'Its history was deleted before the fleet could read its outcome.' };
+    const errorMessage = 'Its history was deleted before the fleet could read its outcome.';
+    return { errorType: 'NotFound', errorMessage, outOfService: true };
   }
 }

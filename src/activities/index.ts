@@ -4,12 +4,13 @@ import type {
   ProviderActivities,
   ValidationActivities,
 } from '../model/stored/activities';
-import type { FleetActivities } from '../model/stored/fleet';
+import type { FleetActivities, FleetChecks } from '../model/stored/fleet';
 import type { Clouds } from '../providers/registry';
 import { validationActivities } from './validate';
 import { coordinationActivities } from './coordination';
 import { fleetActivities } from './fleet';
-import { fleetValidation } from './validate-fleet';
+import { selectionActivities } from './select';
+import { fleetChecks, memberCheck } from './validate-fleet';
 import { providerActivities } from './provider-calls';
 import { SearchAttributeProbe } from './search-attributes';
 import { webhookActivities } from './webhooks';
@@ -18,7 +19,8 @@ export type Activities = ValidationActivities &
   ProviderActivities &
   CoordinationActivities &
   HookActivities &
-  FleetActivities;
+  FleetActivities &
+  FleetChecks;
 
 export function createActivities(clouds: Clouds): Activities {
   const probe = new SearchAttributeProbe();
@@ -29,6 +31,7 @@ export function createActivities(clouds: Clouds): Activities {
     ...webhookActivities(clouds),
     ...coordinationActivities,
     ...fleetActivities(clouds),
-    checkFleet: fleetValidation(clouds, admission, probe),
+    ...selectionActivities(clouds, memberCheck(admission)),
+    ...fleetChecks(clouds, memberCheck(admission), probe),
   };
 }

@@ -2,11 +2,12 @@ import { setImmediate as yieldToOthers } from 'node:timers/promises';
 import { ApplicationFailure, Context } from '@temporalio/activity';
 import { Refusal } from '../contract/failures';
 import { isUuid } from '../contract/ids';
-import type { Parsed } from '../contract/inputs';
+import type { OperationName, Parsed } from '../contract/inputs';
 import { parseInput } from '../contract/parse';
 import { messageOf, oneLine } from '../contract/text';
 import type { ValidationActivities } from '../model/stored/activities';
-import type { FleetActivities } from '../model/stored/fleet';
+import type { FleetChecks } from '../model/stored/fleet';
+import { windowAt } from '../model/maintenance-window';
 import { defineOperation } from '../model/operations';
 import { lockIdFor } from '../model/stored/lock';
 import type { Clouds } from '../providers/registry';
@@ -19,48 +20,52 @@ type Operation = NonNullable<Parsed<'runFleet'>['operations']>[number];
 const ANY_UUID = '00000000-0000-4000-8000-000000000000';
 const CHECKS_BETWEEN_YIELDS = 200;
 
-export function fleetValidation(
-  clouds: Clouds,
-  admission: ValidationActivities,
-  probe: SearchAttributeProbe,
-): FleetActivities['checkFleet'] {
-  async function validate(operation: Operation, index: number): Promise<void> {
-    const { cloud } = operation.input;
+/** Refuses a member that can never work on this worker's clouds. `where` is its place in the fleet's input. */
+export type CheckMember = (workflow: OperationName, input: Parsed<OperationName>, where: string) => Promise<void>;
+
+export function memberCheck({ checkOperation }: ValidationActivities): CheckMember {
+  return async (workflow, input, where) => {
+    const { goals, target } = defineOperation(workflow, input);
     try {
-      await admission.checkOperation({
-        cloud,
-        goals: defineOperation(operation.workflow, operation.input).goals(ANY_UUID),
-        id: targetOf(operation),
-      });
+      await checkOperation({ cloud: input.cloud, goals: goals(ANY_UUID), id: target.id, hooks: input.hooks });
     } catch (error) {
       const type = error instanceof ApplicationFailure ? error.type : undefined;
       // Protection is a fact about one server, so it fails that operation and shows in the plan.
       if (type === 'Protected') return;
-      const message = `Invalid runFleet input: operations[${index}]: ${messageOf(error)}`;
-      throw new Refusal(type === 'Unsupported' ? type : 'InvalidInput', message);
+      throw new Refusal(
+        type === 'Unsupported' ? type : 'InvalidInput',
+        `Invalid runFleet input: ${where}: ${messageOf(error)}`,
+      );
     }
-  }
+  };
+}
 
-  return ({ args }) =>
-    refusing(async () => {
-      if (args.length > 1) throw new Refusal('InvalidInput', `runFleet takes one JSON object, not ${args.length}.`);
-      const { operations, ...settings } = parseInput('runFleet', args[0]);
-      if (!operations) throw new Refusal('Unsupported', 'This worker cannot select.');
-      const { client, info } = Context.current();
-      const targets: Target[] = [];
-      for (const [index, operation] of operations.entries()) {
-        if (index % CHECKS_BETWEEN_YIELDS === 0) await yieldToOthers();
-        const isOurs = (operation.taskQueue ?? info.taskQueue) === info.taskQueue;
-        if (isOurs) await validate(operation, index);
-        targets.push(identify(operation, isOurs ? clouds : undefined));
-      }
-      return {
-        settings,
-        clouds: oneLine([...new Set(operations.map(({ input }) => input.cloud))].join(', '), 200),
-        ...groupByServer(targets),
-        searchAttributes: await probe.registered(client),
-      };
-    });
+export function fleetChecks(clouds: Clouds, checkMember: CheckMember, probe: SearchAttributeProbe): FleetChecks {
+  return {
+    checkFleet: ({ args }) =>
+      refusing(async () => {
+        if (args.length > 1) throw new Refusal('InvalidInput', `runFleet takes one JSON object, not ${args.length}.`);
+        const { operations = [], select, each, ...settings } = parseInput('runFleet', args[0]);
+        const { client, info } = Context.current();
+        const isOurs = ({ taskQueue = info.taskQueue }): boolean => taskQueue === info.taskQueue;
+        if (select && each && isOurs(each)) clouds.get(select.cloud);
+        const targets: Target[] = [];
+        for (const [index, operation] of operations.entries()) {
+          if (index % CHECKS_BETWEEN_YIELDS === 0) await yieldToOthers();
+          if (isOurs(operation)) await checkMember(operation.workflow, operation.input, `operations[${index}]`);
+          targets.push(identify(operation, isOurs(operation) ? clouds : undefined));
+        }
+        return {
+          settings,
+          select,
+          clouds: select?.cloud ?? oneLine([...new Set(operations.map(({ input }) => input.cloud))].join(', '), 200),
+          ...groupByServer(targets),
+          searchAttributes: await probe.registered(client),
+        };
+      }),
+
+    checkWindow: ({ window, now }) => refusing(() => Promise.resolve(windowAt(window, now))),
+  };
 }
 
 interface Target {
@@ -75,11 +80,12 @@ interface Target {
 function identify(operation: Operation, clouds: Clouds | undefined): Target {
   const cloud = clouds?.get(operation.input.cloud);
   const scope = cloud?.scope ?? `${operation.input.cloud} on ${operation.taskQueue}`;
-  const given = targetOf(operation);
+  const { kind, id: target } = defineOperation(operation.workflow, operation.input).target;
+  const given = operation.workflow === 'moveVolume' ? operation.input.toServerId : target;
   if (given === undefined) return { scope };
   const unzoned = given.split('/').at(-1) ?? given;
   const id = cloud?.canonicalId?.(given) ?? (isUuid(unzoned) ? unzoned : given);
-  const isHost = cloud !== undefined && !('serverId' in operation.input);
+  const isHost = cloud !== undefined && kind === 'host';
   return { key: lockIdFor('lock', scope, id), scope, hostBy: isHost ? (isUuid(id) ? 'uuid' : 'name') : undefined };
 }
 
@@ -95,8 +101,4 @@ function groupByServer(targets: Target[]): { servers: number[]; namedHosts: numb
     hostBy === 'name' && withUuids.has(scope) && servers[index] === index ? [index] : [],
   );
   return { servers, namedHosts };
-}
-
-function targetOf({ workflow, input }: Operation): string | undefined {
-  return defineOperation(workflow, input).target.id;
 }

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import type { Effect, ResourceKind } from './effects';
 import { explain } from './explain';
-import { attribution, cloud, duration, flag, label, note } from './fields';
+import { attribution, cloud, duration, flag, label } from './fields';
 import { fleetLimits } from './limits';
 import { maintenanceWindow } from './maintenance-window';
 import { filters, hasFilter, NEEDS_A_FILTER } from './match';
@@ -180,11 +180,13 @@ function* problemsOfEach(
 }
 
 /** The argument of the signals `approve` and `reject`, which may also have none. */
-export const decision = z.strictObject({
-  by: label.optional().describe("Who decides, in the caller's words"),
-  comment: note.optional(),
-  planId: label.optional().describe('The plan that was read. An approval of another does not count'),
-});
+export interface Decision {
+  /** Who decides, in the caller's words. */
+  by?: string;
+  comment?: string;
+  /** The plan that was read. An approval of another does not count. */
+  planId?: string;
+}
 
 const count = z.int().min(0);
 const planId = z.string().describe('A digest of the targets and effects');
@@ -194,7 +196,12 @@ const totals = z
   .describe('Dry run: how many operations would cause downtime, would lose data, or were refused');
 
 const approval = z
-  .object({ by: z.string().optional(), comment: z.string().optional(), at: z.string().describe('ISO 8601'), planId })
+  .object({
+    by: z.string().optional(),
+    comment: z.string().optional(),
+    at: z.string().describe('ISO 8601'),
+    planId: planId.optional(),
+  })
   .describe('Who approved or rejected which plan');
 
 const resultEntry = z.object({
@@ -221,9 +228,10 @@ export const fleetResult = {
   planId: planId.optional(),
   approval: approval.optional(),
   totals: totals.optional(),
+  hooks: z.array(z.string()).optional().describe('Dry run: the hooks of its members'),
+  rollout: z.array(z.string()).optional().describe('Dry run: the limits, the order of the groups, and the window'),
 };
 
-export type Decision = z.input<typeof decision>;
 export type Approval = z.output<typeof approval>;
 export type FleetTotals = z.output<typeof totals>;
 
@@ -241,6 +249,8 @@ export interface FleetStatus {
   fleet?: FleetProgress;
   /** The first 100 groups, in the order of their first members. Members without a group have the name `''`. */
   groups?: (FleetProgress & { name: string })[];
+  /** The names or IDs of the ten members that have been running longest. */
+  runningLongest?: string[];
   /** Set once the query `plan` answers. */
   planId?: string;
   approval?: Approval;
@@ -248,12 +258,11 @@ export interface FleetStatus {
   nextWindowAt?: string;
 }
 
-export const planPage = z.strictObject({
-  from: count.default(0).describe('The first index'),
-  limit: z.int().min(1).default(fleetLimits.spelledOut),
-});
-
-export type PlanPage = z.input<typeof planPage>;
+export interface PlanPage {
+  /** The first index. */
+  from?: number;
+  limit?: number;
+}
 
 export interface PlannedMember {
   index: number;
@@ -264,6 +273,8 @@ export interface PlannedMember {
   name?: string;
   group?: string;
   effects: Effect[];
+  /** What it would do, in words. */
+  steps?: string[];
   /** Why it would not run as things stand, such as `Protected: …`. */
   refusal?: string;
   /** The earlier member that it follows. Its effects are then all that its input could have. */
@@ -277,6 +288,8 @@ export interface FleetPlan {
   planId: string;
   total: number;
   totals: FleetTotals;
+  requestedBy?: string;
+  reason?: string;
   /** By index. Of a larger fleet, only the gravest 1,000 are spelled out. */
   members: PlannedMember[];
   /** The hooks of its members, in words. */

@@ -78,6 +78,8 @@ export interface Status extends FleetStatus {
   /** After a failure or a cancellation, as in the failure's details. */
   leftBehind?: string[];
   outOfService?: boolean;
+  /** It was cancelled after the provider had accepted the deletion of its target. */
+  deletionSent?: boolean;
 }
 
 export interface QueueEntry {

@@ -16,3 +16,9 @@ export function messageOf(error: unknown): string {
 export function jsonBytes(value: unknown): number {
   return new TextEncoder().encode(JSON.stringify(value) ?? '').length;
 }
+
+/** One line that takes at most this many bytes of a payload. */
+export function cutTo(bytes: number, text: string): string {
+  const line = oneLine(text, bytes - 10);
+  return jsonBytes(line) <= bytes ? line : oneLine(line, Math.floor(bytes / 3) - 1);
+}

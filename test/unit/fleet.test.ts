@@ -1,12 +1,14 @@
 import { randomUUID } from 'node:crypto';
-import fc from 'fast-check';
 import { parseInput } from '../../src/contract/parse';
-import { jsonBytes } from '../../src/contract/text';
+import { newMember, packPlanned } from '../../src/model/fleet-members';
+import { addToPlan, finishPlan, newPlan, noteFound, stepsOf } from '../../src/model/fleet-plan';
+import { pack, unpack } from '../../src/model/stored/packed';
+import { areTwoPeople } from '../../src/workflows/fleet/controls';
 import { Ledger, newLedger } from '../../src/workflows/fleet/ledger';
-import { nextGroups } from '../../src/workflows/fleet/next-groups';
-import { type Operation, pack } from '../../src/workflows/fleet/operations';
-import { addToPlan, newPlan, stepsOf } from '../../src/workflows/fleet/plan';
 
+const select = { cloud: 'a', kind: 'server', name: 'web-*' };
+const each = (input: object, workflow = 'terminateServer') => ({ select, each: { workflow, input } });
+const window = { from: '02:00', to: '05:00', timeZone: 'Europe/Paris' };
 const teardowns = (count: number, cloud: string) =>
   Array.from({ length: count }, () => ({
     workflow: 'deprovisionHost' as const,
@@ -19,58 +21,79 @@ describe("a fleet's input", () => {
     [{ operations: teardowns(5000, 'a'.repeat(200)) }, /at most 1.2 MB/],
     [{ operations: [], concurrency: 1001 }, /concurrency: must be from 1 to 1000/],
     [{ operations: teardowns(10_000, '') }, /^.{0,300}operations\[3\]\.input\.cloud.{0,100}and 9996 more\.$/],
-  ])('is refused briefly when it breaks a limit (%#)', (input, message) => {
+    [{}, /operations: give operations, or else both select and each/],
+    [{ select }, /both select and each/],
+    [{ operations: [], ...each({}) }, /give operations, or else/],
+    [{ ...each({}), select: { cloud: 'a', kind: 'server' } }, /select: give at least one of name/],
+    [{ ...each({}), select: { ...select, tag: ['a'] } }, /select: unknown field "tag"/],
+    [{ ...each({}), select: { ...select, max: 10_001 } }, /select.max: must be from 1 to 10000/],
+    [{ ...each({}), select: { ...select, unattached: true } }, /select.unattached: is for volumes/],
+    [each({}, 'deleteVolume'), /each.workflow: for a server, must be one of terminateServer/],
+    [each({}, 'setPower'), /each.input.power: /],
+    [each({ keepVolume: true }), /each.input: unknown field "keepVolume"/],
+    [each({ serverId: 'a' }), /each.input.serverId: would name the same thing for every match/],
+    [each({ deleteVolumes: ['a'] }), /each.input.deleteVolumes: would name the same/],
+    [each({ hooks: [{ type: 'kubernetes', context: 'a', node: 'n' }] }), /each.input.hooks\[0\].node: /],
+    [each({ hooks: [{ type: 'hypervisor', cloud: 'a', host: 'h' }] }), /each.input.hooks\[0\].host: /],
+    [{ ...each({ hold: '1h' }), maintenanceWindow: window }, /maintenanceWindow: cannot go with hold/],
+    [{ ...each({}), concurrentGroups: 1 }, /concurrentGroups: needs groupBy/],
+    [{ ...each({}), groupBy: 'tag:' }, /groupBy: must be "zone" or "tag:KEY"/],
+  ])('is refused briefly, with the cause (%#)', (input, message) => {
     expect(() => parseInput('runFleet', input)).toThrow(message);
   });
 });
 
-test('the largest fleet carries under 2 MB when every operation has a tenancy and a long failure', () => {
-  const given = teardowns(10_000, 'c'.repeat(19));
-  expect(jsonBytes(given)).toBeGreaterThan(1_150_000);
-  const operations = given.map((each, index): Operation => ({ ...each, index, server: index, taskQueue: '' }));
-  const [ledger, plan] = [new Ledger(newLedger(10_000)), newPlan()];
-  const long = '界'.repeat(1000);
-  for (const operation of operations) {
-    addToPlan(plan, operation, { outcome: 'planned', steps: [long], dataLoss: true, tenancy: randomUUID() });
-    ledger.record(operation.index, operation.workflow, { errorType: 'OperationFailed', errorMessage: long });
+describe('the largest fleet', () => {
+  function planned(volumesEach: number) {
+    const given = teardowns(10_000, 'c'.repeat(19));
+    const members = given.map(({ workflow, input }, index) => newMember(index, index, workflow, input));
+    const [ledger, plan] = [new Ledger(newLedger(10_000)), newPlan()];
+    for (const member of members) {
+      const [name, tenancy] = [`rack-${randomUUID().slice(0, 8)}`, randomUUID()];
+      const host = { kind: 'host', id: member.id!, name } as const;
+      const effects = [{ action: 'stop', ...host } as const, { action: 'wipe', ...host, tenancy } as const];
+      const dryRun = { outcome: 'planned', steps: [`Tear down ${member.id}.`], dataLoss: true, name, tenancy, effects };
+      noteFound(member, member.input, dryRun);
+      addToPlan(plan, member, dryRun);
+      member.consent!.push(...Array.from({ length: volumesEach }, () => randomUUID().slice(0, 8)));
+      ledger.record(member, { errorType: 'OperationFailed', errorMessage: '界'.repeat(1000) });
+    }
+    finishPlan(plan, members);
+    return { members, plan, ledger: ledger.state };
   }
-  const children = operations
-    .slice(-1100)
-    .map(({ index, server, workflow }) => ({ index, server, workflow, runId: randomUUID() }));
-  expect(jsonBytes({ operations: operations.map(pack), children, ledger: ledger.state, plan })).toBeLessThan(2_000_000);
-  expect(ledger.unfinished).toEqual([[0, 9999]]);
-  expect(stepsOf(plan, 10_000).at(-1)).toMatch(/^And 9800 more/);
+
+  test('is carried in under 2 MB, each member with its tenancy and effects', () => {
+    const state = planned(0);
+    const children = state.members.slice(-1500).map(({ index }) => ({ index, runId: randomUUID() }));
+    expect(unpack(packPlanned(state)).members[9999]!.consent).toHaveLength(3);
+    expect(pack({ ...state, children }).length).toBeLessThan(2_000_000);
+    expect(state.plan.lines).toHaveLength(1000);
+    expect(stepsOf(state.plan, 10_000).at(-1)).toMatch(/^And 9800 more/);
+  });
+
+  test('is refused if its effects would not fit', () => {
+    expect(() => packPlanned(planned(20))).toThrow(/split the fleet/);
+  });
 });
 
 test('results are cut with failures first, and the unfinished are never cut', () => {
   const ledger = new Ledger(newLedger(3000));
   for (let index = 0; index < 3000; index++) {
-    ledger.record(index, 'setPower', index >= 2000 && index % 2 ? { errorType: 'Conflict' } : { outcome: 'changed' });
+    ledger.record(
+      { index, workflow: 'setPower' },
+      index >= 2000 && index % 2 ? { errorType: 'Conflict' } : { outcome: 'changed' },
+    );
   }
   const { entries, unfinished } = new Ledger(JSON.parse(JSON.stringify(ledger.state)));
   expect(entries.map(({ errorType }) => errorType)).toEqual([...Array(500).fill('Conflict'), ...Array(500)]);
   expect(unfinished).toHaveLength(500);
 });
 
-test("each server's operations start in order, and together only if they are on different volumes", () => {
-  const anyOperation = fc.record({ server: fc.nat(3), volumeId: fc.constantFrom(undefined, 'a', 'A', 'b', 'c') });
-  const property = fc.property(fc.array(anyOperation, { maxLength: 30 }), fc.nat(4), (specs, extraSlots) => {
-    const operations = specs.map(({ server, volumeId }, index): Operation => {
-      return { index, server, workflow: 'attachVolume', input: { cloud: 'c', volumeId }, taskQueue: '' };
-    });
-    const started: Operation[] = [];
-    while (started.length < operations.length) {
-      const room = { slots: 1 + extraSlots, groups: 40, busyServers: new Set<number>() };
-      const groups = nextGroups(operations, (index) => !started.includes(operations[index]!), room);
-      expect(new Set(groups.map(([first]) => first!.server)).size).toBe(groups.length);
-      expect(groups.slice(0, -1).flat().length).toBeLessThan(room.slots);
-      for (const group of groups.filter(({ length }) => length > 1)) {
-        expect(new Set(group.flatMap(({ input }) => input.volumeId?.toLowerCase() ?? [])).size).toBe(group.length);
-      }
-      started.push(...groups.flat());
-    }
-    const byServer = (list: Operation[]) => list.toSorted((a, b) => a.server - b.server);
-    expect(byServer(started)).toEqual(byServer(operations));
-  });
-  fc.assert(property, { seed: 7 });
+test.each([
+  ['Ada', 'Grace', true],
+  ['Ada Byron', ' ada\u00a0 byron\u200b', false],
+  ['Ada', ' ', false],
+  [undefined, 'Grace', false],
+])('%j and %j are two people: %j', (first, second, expected) => {
+  expect(areTwoPeople(first, second)).toBe(expected);
 });

@@ -81,6 +81,8 @@ describe('the window', () => {
       results: [0, 1, 2].map((index) => ({
         index,
         workflowId: `${fleet.workflowId}-${index}-terminateServer`,
+        id: slow[index]!.id,
+        name: expect.stringMatching(/^server-/),
         outcome: 'deleted',
       })),
     });

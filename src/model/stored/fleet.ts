@@ -1,23 +1,43 @@
-import type { Parsed } from '../../contract/inputs';
+import type { Effect, ResourceKind } from '../../contract/effects';
+import type { FleetSettings, FleetTotals, PlannedMember, Selection } from '../../contract/fleet';
+import type { OperationName } from '../../contract/inputs';
+import type { MaintenanceWindow } from '../../contract/maintenance-window';
+import type { WindowState } from '../maintenance-window';
+import type { Packed } from './packed';
 
 // Activity names, arguments and results are in histories: only add to them.
 
-export interface FleetActivities {
-  /** Local. Checks every operation, and calls no provider. */
+/** Local activities, which call no provider. */
+export interface FleetChecks {
   checkFleet(request: { args: unknown[] }): Promise<ValidFleet>;
-  /** The UUID of each named host, or null where there is none to be found. */
-  findHostIds(request: { hosts: { cloud: string; name: string }[] }): Promise<(string | null)[]>;
-  /** Whether the child has taken its place in its server's queue. It gives up on one that is slow to. */
-  awaitQueued(child: ChildRun): Promise<boolean>;
-  /** For a child of an earlier run of the fleet, of which Temporal sends no news. */
-  awaitEnding(child: ChildRun): Promise<Ending>;
+  checkWindow(request: { window: MaintenanceWindow; now: number }): Promise<WindowState>;
 }
 
-export type FleetSettings = Omit<Parsed<'runFleet'>, 'operations'>;
+export interface FleetActivities {
+  /** The UUID of each named host, or null where there is none to be found. */
+  findHostIds(request: { hosts: { cloud: string; name: string }[] }): Promise<(string | null)[]>;
+  /** Lists, matches and plans. */
+  selectMembers(request: SelectRequest): Promise<Packed<{ members: FleetMember[]; plan: Plan }>>;
+  /** What a listing says of each of these IDs or names. */
+  locateTargets(request: {
+    cloud: string;
+    kind: ResourceKind;
+    ids: string[];
+    groupBy?: string;
+  }): Promise<Packed<Whereabouts[]>>;
+  /** Whether the child has taken its place in its server's queue. It gives up on one that is slow to. */
+  awaitMemberQueued(child: ChildRun): Promise<boolean>;
+  /** For a child of an earlier run of the fleet, of which Temporal sends no news, and for one that was cancelled. */
+  awaitMemberEnding(child: ChildRun): Promise<MemberEnding>;
+  /** The same two, by the names that workers of 0.1.0 serve too. */
+  awaitQueued(child: ChildRun): Promise<boolean>;
+  awaitEnding(child: ChildRun): Promise<MemberEnding>;
+}
 
 /** Leaves out the operations themselves, which are in history already. */
 export interface ValidFleet {
   settings: FleetSettings;
+  select?: Selection;
   /** The clouds that the operations name, for people. */
   clouds: string;
   /** For each operation, the index of the first operation on the same server. */
@@ -27,39 +47,137 @@ export interface ValidFleet {
   searchAttributes: string[];
 }
 
+export interface SelectRequest {
+  select: Selection;
+  each: { workflow: OperationName; input?: Partial<RawInput> | null };
+  groupBy?: string;
+}
+
+export interface Whereabouts {
+  group?: string;
+  /** The servers that have this volume. */
+  holders?: string[];
+}
+
+/** The fields that a fleet reads of an input. It has been validated, but is as the caller wrote it. */
+export interface RawInput {
+  cloud: string;
+  serverId?: string | null;
+  toServerId?: string | null;
+  volumeId?: string | null;
+  hostId?: string | null;
+  name?: string | null;
+  power?: string | null;
+  allowDowntime?: boolean | null;
+  deleteVolumes?: boolean | string[] | null;
+  expectedTenancy?: string | null;
+  reimage?: boolean | null;
+  remove?: boolean | null;
+  abandonOnFailure?: boolean | null;
+  hooks?: Record<string, unknown>[] | null;
+  dryRun?: boolean | null;
+  reason?: string | null;
+  requestedBy?: string | null;
+}
+
+/** One operation of a fleet. */
+export interface FleetMember {
+  index: number;
+  workflow: OperationName;
+  /** Without what all members of a selected fleet share. */
+  input: RawInput;
+  taskQueue?: string;
+  /** A number for each of its servers or its host, and the ID of each volume. Members that share one run in order. */
+  resources: (number | string)[];
+  /** The volume that it attaches or detaches. */
+  volume?: string;
+  /** Its target. A plan puts a host's ID in place of its name. */
+  id?: string;
+  name?: string;
+  group?: string;
+  /** The earlier member whose work its plan builds on. */
+  after?: number;
+  /** Kept for a member that follows another, until all dry runs have ended. */
+  dryRun?: MemberEnding;
+  /** Its host is yet to be registered, so `id` is a name. */
+  unregistered?: boolean;
+  /** From `consentTo`: the effects that the plan showed. */
+  consent?: string[];
+  /** The only tenancy that it may tear down. */
+  heldTo?: string;
+  /** Why the plan showed this teardown as refused. Nobody approved its data loss, so it is not run. */
+  refusedAs?: string;
+  /** It has been started before, and did nothing. */
+  putBack?: boolean;
+  /** How many times in a row a worker of 0.1.0 has refused it. */
+  bounces?: number;
+}
+
+export interface Plan {
+  /** Set once every member is planned. */
+  id?: string;
+  totals: FleetTotals;
+  /** The gravest first, so that cutting drops the harmless ones. */
+  lines: PlanLine[];
+}
+
+export interface PlanLine {
+  index: number;
+  gravity: number;
+  text: string;
+  detail?: Pick<PlannedMember, 'effects' | 'steps' | 'refusal' | 'needsApproval'>;
+}
+
 export interface ChildRun {
   workflowId: string;
   runId: string;
 }
 
 /** What a fleet needs to know of how a child ended. */
-export interface Ending {
+export interface MemberEnding {
   outcome?: string;
   errorType?: string;
   errorMessage?: string;
+  name?: string;
+  hostId?: string;
+  fromServerId?: string;
+  tenancy?: string;
   steps?: string[];
+  effects?: Effect[];
   downtime?: boolean;
   dataLoss?: boolean;
-  tenancy?: string;
+  needsApproval?: boolean;
+  /** It left its machine down or a hook not undone, or may have. */
+  outOfService?: boolean;
+  /** It was cancelled after the provider had accepted its target's deletion. */
+  deletionSent?: boolean;
 }
 
-export function endingOfResult(result: unknown): Ending {
-  const { outcome, warning, steps, downtime, dataLoss, tenancy } = result as Ending & { warning?: string };
-  return { outcome, errorMessage: outcome === 'abandoned' ? warning : undefined, steps, downtime, dataLoss, tenancy };
+export function endingOfResult(result: unknown): MemberEnding {
+  const { outcome, warning, name, hostId, fromServerId, tenancy, ...rest } = result as MemberEnding & {
+    warning?: string;
+  };
+  const { steps, effects, downtime, dataLoss, needsApproval } = rest;
+  const planned = outcome === 'planned' && { steps, effects, downtime, dataLoss, needsApproval };
+  const errorMessage = outcome === 'abandoned' ? warning : undefined;
+  return { outcome, errorMessage, name, hostId, fromServerId, tenancy, ...planned };
 }
 
-const interruptions: Record<string, Ending> = {
+const interruptions: Record<string, MemberEnding> = {
   CancelledFailure: { errorType: 'Cancelled', errorMessage: 'Its workflow was cancelled.' },
   TerminatedFailure: { errorType: 'Terminated', errorMessage: 'Its workflow was terminated.' },
   TimeoutFailure: { errorType: 'Terminated', errorMessage: "Its workflow hit Temporal's own timeout." },
 };
 
 /** Takes the cause that Temporal gives for a child's failure. */
-export function endingOfFailure(cause: unknown): Ending {
-  const { name = '', type, message } = (cause ?? {}) as { name?: string; type?: string; message?: string };
-  return interruptions[name] ?? { errorType: type ?? 'OperationFailed', errorMessage: message };
+export function endingOfFailure(cause: unknown): MemberEnding {
+  const failure = (cause ?? {}) as { name?: string; type?: string; message?: string; details?: MemberEnding[] };
+  const interruption = interruptions[failure.name ?? ''];
+  if (interruption) return { ...interruption, outOfService: true };
+  const { name, hostId, outOfService } = failure.details?.[0] ?? {};
+  return { errorType: failure.type ?? 'OperationFailed', errorMessage: failure.message, name, hostId, outOfService };
 }
 
-export function hasFailed({ outcome }: Ending): boolean {
+export function hasFailed({ outcome }: MemberEnding): boolean {
   return outcome === undefined || outcome === 'abandoned';
 }

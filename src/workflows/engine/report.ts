@@ -63,7 +63,8 @@ export class Report {
     const outOfService = this.hookNotUndone || this.leftDown || undefined;
     if (isCancellation(error) && cancelled) {
       const summary = ['Cancelled', ...aftermath].join('; ');
-      progress.set({ ...IDLE, phase: 'cancelled', summary, leftBehind, outOfService });
+      const deletionSent = ['sent', 'done'].includes(this.stateOf('delete') ?? '') || undefined;
+      progress.set({ ...IDLE, phase: 'cancelled', summary, leftBehind, outOfService, deletionSent });
       return error;
     }
 

@@ -5,55 +5,115 @@ import {
   ParentClosePolicy,
   startChild,
 } from '@temporalio/workflow';
+import { NO_TENANCY } from '../../contract/limits';
 import { messageOf } from '../../contract/text';
-import { type ChildRun, type Ending, endingOfFailure, endingOfResult } from '../../model/stored/fleet';
+import { titleOf } from '../../model/fleet-members';
+import {
+  type ChildRun,
+  endingOfFailure,
+  endingOfResult,
+  type FleetMember,
+  type MemberEnding,
+  type RawInput,
+} from '../../model/stored/fleet';
+import type { Membership } from '../../model/stored/membership';
 import { summaryOf } from '../../model/ui-text';
 import { reading } from './activities';
+import { areTwoPeople } from './controls';
 import type { Fleet } from './fleet';
-import { type Operation, titleOf } from './operations';
-import { approvedInput } from './plan';
+import { releaseCanRun } from './legacy';
 
 export interface Started {
   runId?: string;
-  ending: Promise<Ending>;
+  ending: Promise<MemberEnding>;
 }
 
 /** Never rejects: a child that cannot start has failed. */
-export async function start(fleet: Fleet, operation: Operation): Promise<Started> {
-  const planning = fleet.stage === 'planning';
-  const { input, workflow, taskQueue } = operation;
-  if (operation.refusedAs) {
-    const errorMessage = 'It was not started: the approved plan showed this teardown as refused.';
-    return { ending: Promise.resolve({ errorType: operation.refusedAs, errorMessage }) };
-  }
-  const workflowId = fleet.childId(operation);
-  const handedDown = {
-    ...(planning ? { ...input, dryRun: true } : approvedInput(operation)),
-    reason: input.reason ?? fleet.settings.reason,
-    requestedBy: input.requestedBy ?? fleet.settings.requestedBy,
-  };
+export async function start(fleet: Fleet, member: FleetMember): Promise<Started> {
+  const { stage, repeated, legacy } = fleet.state;
+  const planning = stage === 'planning';
+  const refused = endingAsPlanned(fleet, member);
+  if (refused) return { ending: Promise.resolve(refused) };
+  const workflowId = fleet.childId(member);
+  const mayHaveRun = repeated && !planning && !member.putBack;
   try {
-    const child = await startChild(workflow, {
+    const child = await startChild(member.workflow, {
       workflowId,
-      taskQueue: taskQueue || undefined,
-      args: [handedDown],
-      staticSummary: summaryOf(`${titleOf(operation)}${planning ? ' (dry run)' : ''}`),
+      workflowIdReusePolicy: mayHaveRun ? 'REJECT_DUPLICATE' : undefined,
+      taskQueue: member.taskQueue || undefined,
+      args: argumentsFor(fleet, member),
+      staticSummary: summaryOf(`${titleOf(member)}${planning ? ' (dry run)' : ''}`),
       // A task that dies with its worker waits this long, and the default of 10 s would be the slowest part of recovery.
       workflowTaskTimeout: '8s',
       // Continuing as new closes this run, and must not touch its children.
       parentClosePolicy: ParentClosePolicy.ABANDON,
       cancellationType: ChildWorkflowCancellationType.ABANDON,
     });
-    return { runId: child.firstExecutionRunId, ending: child.result().then(endingOfResult, endingOfError) };
+    const runId = child.firstExecutionRunId;
+    // A cancellation carries no details, so what it left has to be asked for.
+    const explained = (ending: MemberEnding): MemberEnding | Promise<MemberEnding> =>
+      ending.errorType === 'Cancelled' && !legacy && !planning ? awaitEnding(fleet, { workflowId, runId }) : ending;
+    return { runId, ending: child.result().then(endingOfResult, endingOfError).then(explained) };
   } catch (error) {
     const isTaken = error instanceof Error && error.name === 'WorkflowExecutionAlreadyStartedError';
-    const errorMessage = `Workflow ${workflowId} is still running, perhaps for an earlier fleet of this ID.`;
+    const errorMessage = mayHaveRun
+      ? `Workflow ${workflowId} was started before this fleet was retried or reset, and is not repeated.`
+      : `Workflow ${workflowId} is still running, perhaps for an earlier fleet of this ID.`;
     return { ending: Promise.resolve(isTaken ? { errorType: 'Conflict', errorMessage } : endingOfError(error)) };
   }
 }
 
-export function watchInherited(child: ChildRun): Promise<Ending> {
-  return reading(`Wait for ${child.workflowId}`).awaitEnding(child).catch(endingOfError);
+/** For a member that is not to be started, because of what its plan showed. */
+function endingAsPlanned({ state: { select, settings } }: Fleet, { refusedAs }: FleetMember): MemberEnding | undefined {
+  if (select && refusedAs === 'Protected') return { outcome: 'protected' };
+  if (!refusedAs || !settings.requireApproval) return undefined;
+  return {
+    errorType: refusedAs,
+    errorMessage: 'It was not started: the approved plan showed this teardown as refused.',
+  };
+}
+
+function argumentsFor(fleet: Fleet, member: FleetMember): unknown[] {
+  const { stage, settings, legacy } = fleet.state;
+  const given = fleet.inputOf(member);
+  const input = {
+    ...(stage === 'planning' ? { ...given, dryRun: true } : heldInput(given, member)),
+    reason: given.reason ?? settings.reason,
+    requestedBy: given.requestedBy ?? settings.requestedBy,
+  };
+  const membership = stage === 'planning' ? { index: member.index } : membershipOf(fleet, member);
+  const binds = stage === 'planning' || (membership.effects ?? membership.select ?? membership.startBy);
+  return legacy || (member.bounces && !binds && releaseCanRun(input)) ? [input] : [input, { membership }];
+}
+
+/** With the host that the plan found in place of its name, and the only tenancy that may be torn down. */
+function heldInput(given: RawInput, { id, heldTo }: FleetMember): RawInput {
+  const input = given.hostId ? { ...given, hostId: id } : given;
+  if (heldTo === undefined) return input;
+  return input.reimage && heldTo === NO_TENANCY ? { ...input, reimage: false } : { ...input, expectedTenancy: heldTo };
+}
+
+function membershipOf({ state, calendar }: Fleet, { index, id = '', consent }: FleetMember): Membership {
+  const { settings, select, steering } = state;
+  const approvedBy = settings.requireApproval ? steering.approval?.by : undefined;
+  const { name, tags, zone, power, unattached, olderThan } = select ?? {};
+  return {
+    index,
+    effects: settings.requireApproval ? (consent ?? []) : undefined,
+    approvedBy,
+    secondPerson: areTwoPeople(settings.requestedBy, approvedBy) || undefined,
+    select: select && { ids: [id], name, tags, zone, power, unattached, olderThan },
+    startBy: calendar.now?.closesAt,
+  };
+}
+
+export function awaitEnding({ state }: Fleet, child: ChildRun): Promise<MemberEnding> {
+  const activities = reading(`Wait for ${child.workflowId}`);
+  return activities[state.legacy ? 'awaitEnding' : 'awaitMemberEnding'](child).catch(endingOfError);
+}
+
+export function awaitQueued({ state }: Fleet, child: ChildRun): Promise<boolean> {
+  return reading(`Let ${child.workflowId} queue first`)[state.legacy ? 'awaitQueued' : 'awaitMemberQueued'](child);
 }
 
 export function askToCancel({ workflowId, runId }: ChildRun): Promise<void> {
@@ -63,7 +123,7 @@ export function askToCancel({ workflowId, runId }: ChildRun): Promise<void> {
     .catch(() => undefined);
 }
 
-function endingOfError(error: unknown): Ending {
+function endingOfError(error: unknown): MemberEnding {
   if (error instanceof ChildWorkflowFailure) return endingOfFailure(error.cause);
   return { errorType: 'OperationFailed', errorMessage: messageOf(error) };
 }

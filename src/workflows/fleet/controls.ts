@@ -1,41 +1,112 @@
-import { setDefaultSignalHandler, setHandler } from '@temporalio/workflow';
+import { log, setDefaultSignalHandler, setHandler } from '@temporalio/workflow';
+import type { Decision } from '../../contract/fleet';
 import { approveSignal, pauseSignal, rejectSignal, resumeSignal } from '../../contract/messages';
-import type { Stage, Steering } from './state';
+import { oneLine } from '../../contract/text';
+import { MEMBER_HOLDING_SIGNAL } from '../../model/stored/membership';
+import type { FleetState, Steering } from './state';
 
-/** Takes the operator's signals, in the order in which they were sent. */
+const DECISION_LENGTHS = new Map([
+  ['by', 255],
+  ['comment', 4096],
+  ['planId', 255],
+]);
+
+/** Takes the operator's signals, in the order in which they were sent, and those of the members. */
 export class Controls {
-  /** Absent while the input is being checked. */
-  stage?: Stage;
+  readonly steering: Steering;
   onSignal?: () => void;
 
+  /** `state` is absent while the members are being worked out. */
   constructor(
-    readonly steering: Steering = { paused: false },
-    stage?: Stage,
+    private readonly legacyRun: boolean,
+    public state?: FleetState,
   ) {
-    this.stage = stage;
+    const steering = (this.steering = state?.steering ?? { paused: false });
     const controls = [
-      { signal: approveSignal, description: 'Run the plan that is shown', act: () => this.approve() },
+      {
+        signal: approveSignal,
+        description: 'Run the plan that is shown. Takes {by, comment, planId}',
+        act: (given: unknown) => this.decide('approved', given),
+      },
       {
         signal: rejectSignal,
-        description: 'End without running the plan',
-        act: () => (steering.decision ??= 'rejected'),
+        description: 'End without running the plan. Takes {by, comment}',
+        act: (given: unknown) => this.decide('rejected', given),
       },
       { signal: pauseSignal, description: 'Start no more operations for now', act: () => (steering.paused = true) },
       { signal: resumeSignal, description: 'Go on starting operations', act: () => (steering.paused = false) },
     ];
-    const take = (name: string): void => {
-      controls.find(({ signal }) => signal.name === name)?.act();
+    const take = (name: string, given?: unknown): void => {
+      if (name === MEMBER_HOLDING_SIGNAL) this.noteHolding(given);
+      controls.find(({ signal }) => signal.name === name)?.act(given);
       this.onSignal?.();
     };
     // Signals from before this run's first task would reach the named handlers one name after the other.
     setDefaultSignalHandler(take);
-    for (const { signal, description } of controls)
-      setHandler(signal as typeof pauseSignal, () => take(signal.name), { description });
+    for (const { signal, description } of controls) {
+      setHandler(signal as typeof approveSignal, (given) => take(signal.name, given), { description });
+    }
   }
 
-  /** Nobody can approve a plan that has not been shown. */
-  private approve(): void {
-    if (this.stage === 'awaiting-approval') this.steering.decision ??= 'approved';
-    else this.steering.approvedEarly = true;
+  private decide(verdict: NonNullable<Steering['decision']>, given: unknown): void {
+    const { steering, state } = this;
+    if (steering.decision) return;
+    const decision = (state ? state.legacy : this.legacyRun) ? {} : decisionIn(given);
+    const planId = state?.plan.id;
+    if (!decision) {
+      steering.ignored = 'a signal whose argument was not {by, comment, planId} did not count';
+    } else if (verdict === 'approved' && state?.stage !== 'awaiting-approval') {
+      steering.ignored = 'an approval that came before the plan did not count';
+    } else if (verdict === 'approved' && (decision.planId ?? planId) !== planId) {
+      steering.ignored = `an approval of plan "${oneLine(decision.planId ?? '', 40)}" did not count, as this is plan ${planId}`;
+    } else {
+      steering.decision = verdict;
+      steering.approval = { by: decision.by, comment: decision.comment, at: new Date().toISOString(), planId };
+    }
   }
+
+  private noteHolding(index: unknown): void {
+    const { steering } = this;
+    if (typeof index === 'number' && !steering.holding?.includes(index))
+      steering.holding = [...(steering.holding ?? []), index];
+  }
+}
+
+/** A signal cannot be refused, and workflows load no schemas. A mistyped `planId` key must not approve any plan. */
+function decisionIn(given: unknown): Decision | undefined {
+  if (typeof (given ?? {}) !== 'object' || Array.isArray(given)) return undefined;
+  const decision: Record<string, string> = {};
+  for (const [key, value] of Object.entries(given ?? {}) as [string, unknown][]) {
+    if (value === null) continue;
+    if (typeof value !== 'string' || value.length > (DECISION_LENGTHS.get(key) ?? -1)) return undefined;
+    if (value.trim() || key === 'planId') decision[key] = value.trim();
+  }
+  return decision;
+}
+
+export function auditDecision({ settings: { requestedBy, reason }, clouds, steering }: FleetState): void {
+  const { decision, approval } = steering;
+  const approvedBy = decision === 'approved' ? approval?.by : undefined;
+  const action = decision === 'approved' ? 'approve' : 'reject';
+  log.info('Fleet decision', {
+    audit: true,
+    requestedBy,
+    reason,
+    cloud: clouds,
+    action,
+    decision,
+    ...approval,
+    approvedBy,
+  });
+}
+
+/** Whether two people are named, letter case and spaces aside. */
+export function areTwoPeople(...names: [string | undefined, string | undefined]): boolean {
+  const [first, second] = names.map((name) =>
+    name
+      ?.normalize('NFKC')
+      .toLowerCase()
+      .replace(/[\s\p{C}]/gu, ''),
+  );
+  return !!first && !!second && first !== second;
 }

@@ -1,17 +1,34 @@
-import { getCurrentDetails, setCurrentDetails } from '@temporalio/workflow';
+import { getCurrentDetails, setCurrentDetails, workflowInfo } from '@temporalio/workflow';
 import { isFailureType } from '../../contract/failures';
 import type { Status } from '../../contract/messages';
 import type { Result } from '../../contract/results';
+import { titleOf } from '../../model/fleet-members';
+import { stepsOf } from '../../model/fleet-plan';
+import type { FleetMember } from '../../model/stored/fleet';
 import { inert } from '../../model/ui-text';
 import type { Fleet } from './fleet';
-import { stepsOf } from './plan';
+import { hooksOf, rolloutOf } from './plan-query';
+import { unfinishedIds } from './result';
 
 const MAX_SHOWN = 10;
+const MAX_GROUPS = 100;
 
-/** Keeps the fleet's counts and plan below the details that every workflow shows. */
+/** Keeps the fleet's counts, approval and plan below the details that every workflow shows. */
 export function display(fleet: Fleet): void {
+  const { progress } = fleet.context;
+  let plan: string[] | undefined;
   fleet.controls.onSignal = () => show(fleet);
-  fleet.context.progress.onChange = () => setCurrentDetails([getCurrentDetails(), ...sections(fleet)].join('\n'));
+  progress.onChange = () => {
+    const isPlanned = fleet.state.stage !== 'planning' || progress.status.phase === 'done';
+    if (isPlanned) plan ??= planSection(fleet);
+    const lines = [
+      ...decisionLines(fleet),
+      ...progressSection(fleet),
+      ...listed('Rollout', rolloutOf(fleet)),
+      ...(plan ?? []),
+    ];
+    setCurrentDetails([getCurrentDetails(), ...lines].join('\n'));
+  };
   show(fleet);
 }
 
@@ -20,58 +37,137 @@ export function show(fleet: Fleet): void {
 }
 
 export function showResult(fleet: Fleet, result: Result<'runFleet'>): Result<'runFleet'> {
-  const { progress } = fleet.context;
-  progress.set({ summary: result.outcome });
-  progress.set({ phase: 'done', activity: undefined, ...tally(fleet) });
+  const { outcome, failed, skipped, haltedBecause } = result;
+  const shortfall = [
+    failed > 0 && `${failed} ${outcome === 'planned' ? 'refused' : 'failed'}`,
+    skipped > 0 && `${skipped} skipped`,
+  ];
+  const counts = `${shortfall.filter(Boolean).join(' and ')} of ${fleet.ledger.progress.total}`;
+  const summary = [shortfall.some(Boolean) ? `${outcome}, with ${counts}` : outcome, haltedBecause]
+    .filter(Boolean)
+    .join('. ');
+  fleet.context.progress.set({ phase: 'done', activity: undefined, summary, ...tally(fleet), nextWindowAt: undefined });
   return result;
 }
 
-function tally({ ledger }: Fleet): Partial<Status> {
+function tally(fleet: Fleet): Partial<Status> {
+  const { ledger, groups, state, calendar } = fleet;
   const { errorType, errorMessage } = ledger.failures[0] ?? {};
-  const type = isFailureType(errorType) ? errorType : errorMessage ? 'OperationFailed' : undefined;
-  return { fleet: ledger.progress, errorCount: ledger.counts.failed, errorType: type, errorMessage };
+  const progress = ledger.progress;
+  const shownGroups = [...groups]
+    .slice(0, MAX_GROUPS)
+    .map(([name, indexes]) => ({ name, ...ledger.progressAmong(indexes) }));
+  return {
+    fleet: progress,
+    groups: groups.size > 0 ? shownGroups : undefined,
+    runningLongest: runningLongest(fleet).map(({ name, id, index }) => name ?? id ?? `#${index}`),
+    planId: state.plan.id,
+    approval: state.settings.requireApproval ? state.steering.approval : undefined,
+    nextWindowAt: calendar.nextWindowAt,
+    errorCount: progress.failed,
+    errorType: isFailureType(errorType) ? errorType : errorMessage ? 'OperationFailed' : undefined,
+    errorMessage,
+  };
 }
 
-function doing({ context, stage, halted, rejected, controls, settings }: Fleet): Pick<Status, 'phase' | 'activity'> {
-  const { paused, approvedEarly } = controls.steering;
+function doing({
+  context,
+  state,
+  haltedBecause,
+  rejected,
+  calendar,
+  ledger,
+}: Fleet): Pick<Status, 'phase' | 'activity'> {
+  const { stage, steering, settings } = state;
   if (context.cancelled || rejected)
     return { phase: 'cleaning-up', activity: 'Waiting for running operations to clean up' };
   if (stage === 'awaiting-approval') {
-    const ignored = approvedEarly ? '; an approval that came before the plan did not count' : '';
-    return { phase: stage, activity: `Waiting for the signal approve or reject${ignored}` };
+    return {
+      phase: stage,
+      activity: ['Waiting for the signal approve or reject', steering.ignored].filter(Boolean).join('; '),
+    };
   }
-  if (halted) {
-    return { phase: 'halting', activity: `More than ${settings.maxFailures} failed; letting running operations end` };
+  if (haltedBecause) return { phase: 'halting', activity: `${haltedBecause}; letting running operations end` };
+  if (steering.paused) return { phase: 'paused', activity: 'Starting nothing until the signal resume' };
+  if (stage === 'running' && calendar.nextWindowAt && ledger.waiting > 0) {
+    return { phase: 'outside-window', activity: `Starting nothing until the window opens at ${calendar.nextWindowAt}` };
   }
-  if (paused) return { phase: 'paused', activity: 'Starting nothing until the signal resume' };
   const what = stage === 'planning' ? 'dry runs' : 'operations';
-  return { phase: stage, activity: `Running ${what}, ${settings.concurrency} at a time` };
+  const cooling = state.rollout.cooling?.length ? `; ${state.rollout.cooling.length} in their cooldown` : '';
+  return { phase: stage, activity: `Running ${what}, at most ${settings.concurrency} at a time${cooling}` };
 }
 
-function sections(fleet: Fleet): string[] {
-  const { ledger, plan, stage } = fleet;
-  const { phase } = fleet.context.progress.status;
+function runningLongest({ children }: Fleet): FleetMember[] {
+  return [...children.values()].slice(0, MAX_SHOWN).map(({ member }) => member);
+}
+
+function decisionLines({ state: { settings, steering } }: Fleet): string[] {
+  if (!settings.requireApproval || !steering.approval) return [];
+  const { by, at, comment } = steering.approval;
+  const said = `${by ?? 'no name given'}, at ${at}${comment ? `: ${comment}` : ''}`;
+  return [`- **${steering.decision === 'approved' ? 'Approved' : 'Rejected'} by:** ${inert(said)}`];
+}
+
+function progressSection(fleet: Fleet): string[] {
+  const { ledger, state } = fleet;
+  const { phase, groups = [] } = fleet.context.progress.status;
+  if (state.stage === 'awaiting-approval' || (state.stage === 'planning' && phase === 'done')) return [];
   const { total, succeeded, failed, skipped, running } = ledger.progress;
-  if (stage === 'awaiting-approval' || (stage === 'planning' && phase === 'done')) {
-    const { downtime, dataLoss, refused } = plan.totals;
-    const totals = `Operations: **${total}**. With downtime: **${downtime}**. With data loss: **${dataLoss}**. Refused as things stand: **${refused}**.`;
-    return ['', '#### Plan', '', totals, ...listed('Steps', stepsOf(plan, total))];
-  }
-  const failures = ledger.failures.slice(0, MAX_SHOWN).map((entry) => `${fleet.childId(entry)}: ${entry.errorMessage}`);
-  const children = [...fleet.children.values()].slice(0, MAX_SHOWN).map((child) => fleet.childId(child));
-  const hasEnded = phase === 'done' || phase === 'cancelled';
-  const unfinished =
-    hasEnded && succeeded < total ? [`Unfinished: ${inert(JSON.stringify(ledger.unfinished), 20_000)}`] : [];
+  const unfinished = phase === 'done' || phase === 'cancelled' ? (unfinishedIds(fleet) ?? ledger.unfinished) : [];
+  const failures = ledger.failures.slice(0, MAX_SHOWN);
   return [
     '',
     `**${succeeded}** of ${total} succeeded, **${failed}** failed, **${skipped}** skipped, **${running}** running.`,
     '',
-    ...unfinished,
-    ...listed('First failures', failures),
-    ...listed('Running longest', children),
+    ...(unfinished.length > 0 ? [`Unfinished: ${inert(JSON.stringify(unfinished), 20_000)}`] : []),
+    ...section(
+      'First failures',
+      failures.map((entry) => `${linkTo(fleet, entry)} ${inert(entry.errorMessage ?? '', 1000)}`),
+    ),
+    ...section(
+      'Running longest',
+      runningLongest(fleet).map((member) => `${linkTo(fleet, member)} ${inert(titleOf(member))}`),
+    ),
+    ...listed(
+      'Groups',
+      groups.map(
+        (group) =>
+          `${group.name || 'no group'}: ${group.succeeded} of ${group.total} succeeded, ${group.running} running`,
+      ),
+    ),
   ];
 }
 
-function listed(heading: string, lines: string[]): string[] {
-  return lines.length > 0 ? ['', `#### ${heading}`, '', ...lines.map((line) => `- ${inert(line, 1000)}`)] : [];
+function planSection(fleet: Fleet): string[] {
+  const { plan } = fleet.state;
+  const { total } = fleet.ledger.progress;
+  if (plan.lines.length === 0) return [];
+  const { downtime, dataLoss, refused } = plan.totals;
+  return [
+    '',
+    `#### Plan${plan.id ? ` ${inert(plan.id)}` : ''}`,
+    '',
+    `Operations: **${total}**. With downtime: **${downtime}**. With data loss: **${dataLoss}**. Refused as things stand: **${refused}**.`,
+    ...listed('Hooks', hooksOf(fleet)),
+    ...listed('Steps', stepsOf(plan, total)),
+  ];
+}
+
+/** The link's text is our own, and the IDs in its address can hold nothing that markdown reads. */
+function linkTo(fleet: Fleet, member: Pick<FleetMember, 'index' | 'workflow'>): string {
+  const [namespace, workflowId] = [workflowInfo().namespace, fleet.childId(member)].map((text) =>
+    encodeURIComponent(text).replace(/[()*!'~]/g, (character) => `%${character.charCodeAt(0).toString(16)}`),
+  );
+  return `[#${member.index}](/namespaces/${namespace}/workflows/${workflowId})`;
+}
+
+function listed(heading: string, texts: string[]): string[] {
+  return section(
+    heading,
+    texts.map((text) => inert(text, 1500)),
+  );
+}
+
+function section(heading: string, items: string[]): string[] {
+  return items.length > 0 ? ['', `#### ${heading}`, '', ...items.map((item) => `- ${item}`)] : [];
 }

@@ -1,63 +1,81 @@
-import { condition, continueAsNew, workflowInfo } from '@temporalio/workflow';
-import { Refusal } from '../../contract/failures';
-import type { Result } from '../../contract/results';
-import { jsonBytes } from '../../contract/text';
-import { type Ending, type FleetSettings, hasFailed } from '../../model/stored/fleet';
+import { condition, workflowInfo } from '@temporalio/workflow';
+import { cutTo, jsonBytes } from '../../contract/text';
+import { kindOf, packPlanned } from '../../model/fleet-members';
+import { addToPlan, finishPlan, noteFound } from '../../model/fleet-plan';
+import { type FleetMember, hasFailed, type MemberEnding, type RawInput } from '../../model/stored/fleet';
+import { pack } from '../../model/stored/packed';
 import type { Context } from '../engine/context';
-import { Ledger, newLedger } from './ledger';
-import { type Operation, pack, unpack } from './operations';
-import { addToPlan, newPlan, type Plan, stepsOf } from './plan';
-import type { Child, FleetState, Stage } from './state';
-import type { Controls } from './controls';
+import { Calendar } from './calendar';
+import { auditDecision, type Controls } from './controls';
+import { handDown, isLasting, planFollowers } from './followers';
+import { Ledger, newLedger, standingAfter } from './ledger';
+import { bouncedOffRelease, MAX_BOUNCES, ONLY_RELEASED_WORKERS, releasedPrefix } from './legacy';
+import { afterEnding, isCanary } from './schedule';
+import { carryOn, type FleetState } from './state';
 
-/** Of Temporal's 2 MB, this leaves room for the children and results that an approved fleet adds. */
-const MAX_PLANNED_BYTES = 1_720_000;
-const MAX_CARRIED_BYTES = 2_000_000;
-/** With an index and a workflow's name, even four-byte characters stay within Temporal's 1,000 bytes. */
-const MAX_ID_CHARACTERS = 200;
+/** A child's ID must stay within the 255 bytes that many servers allow. */
+const MAX_PREFIX_BYTES = 220;
+const RUN_ID_BYTES = 37;
+const UNCHANGED = /^(unchanged|already-.*|reassigned|planned)$/;
+
+export interface Child {
+  member: FleetMember;
+  /** Absent until it has started. */
+  runId?: string;
+}
 
 /** A fleet as one of its runs knows it. */
 export class Fleet {
-  readonly settings: FleetSettings;
-  readonly operations: Operation[];
-  readonly children: Map<number, Child>;
+  readonly children = new Map<number, Child>();
+  readonly calendar: Calendar;
+  /** The indexes in each group, in the order of the groups' first members. Empty if there are no groups. */
+  readonly groups = new Map<string, number[]>();
   ledger: Ledger;
-  plan: Plan;
+  private readonly byIndex: Map<number, FleetMember>;
   /** The history's length when this run was ready to work. */
   private baseline = 0;
 
   constructor(
     readonly context: Context,
     readonly controls: Controls,
-    private readonly initial: FleetState,
+    readonly state: FleetState,
   ) {
-    this.settings = initial.settings;
-    this.operations = initial.operations.map(unpack);
-    this.children = new Map(initial.children.map((child) => [child.index, child]));
-    this.ledger = new Ledger(initial.ledger);
-    this.plan = initial.plan;
-    controls.stage = initial.stage;
-    context.actFor({ ...initial.settings, cloud: initial.clouds });
-    context.progress.useSearchAttributes(initial.searchAttributes);
+    const { members, settings, clouds } = state;
+    const { attempt, runId, originalExecutionRunId } = workflowInfo();
+    state.repeated ||= attempt > 1 || runId !== originalExecutionRunId;
+    state.steering = controls.steering;
+    controls.state = state;
+    this.ledger = new Ledger(state.ledger);
+    this.calendar = new Calendar(settings.maintenanceWindow);
+    this.byIndex = new Map(members.map((member) => [member.index, member]));
+    for (const { index, runId } of state.children) this.children.set(index, { member: this.member(index), runId });
+    for (const { index, group = '' } of members.some((member) => member.group) ? members : []) {
+      this.groups.get(group)?.push(index) ?? this.groups.set(group, [index]);
+    }
+
+    context.actFor({ ...settings, cloud: clouds });
+    context.progress.useSearchAttributes(state.searchAttributes);
+    // `RackhandCloud` holds one value, so this is how a fleet of several clouds is found by each.
+    if (!state.legacy) context.progress.concerns(...new Set(members.map(({ input }) => input.cloud.trim())));
     const { total } = this.ledger.progress;
     context.about(`run a fleet of ${total} operation${total === 1 ? '' : 's'}`, {});
   }
 
-  get stage(): Stage {
-    return this.controls.stage ?? this.initial.stage;
-  }
-
-  get halted(): boolean {
-    return this.stage === 'running' && this.ledger.counts.failed > this.settings.maxFailures;
+  get haltedBecause(): string | undefined {
+    const { stage, settings, haltedBecause } = this.state;
+    const tooMany = stage === 'running' && this.ledger.progress.failed > settings.maxFailures;
+    return haltedBecause ?? (tooMany ? `More than ${settings.maxFailures} failed` : undefined);
   }
 
   get rejected(): boolean {
-    const { requireApproval, dryRun } = this.settings;
-    return requireApproval && !dryRun && this.controls.steering.decision === 'rejected';
+    const { settings, steering } = this.state;
+    return settings.requireApproval && !settings.dryRun && steering.decision === 'rejected';
   }
 
   get historyIsFull(): boolean {
-    const { continueAsNewSuggested, historyLength } = workflowInfo();
+    const { continueAsNewSuggested, historyLength, cronSchedule } = workflowInfo();
+    // Continuing as new would end the cron schedule.
+    if (cronSchedule && !this.state.legacy) return false;
     return continueAsNewSuggested && historyLength > this.baseline;
   }
 
@@ -66,81 +84,140 @@ export class Fleet {
     this.baseline = workflowInfo().historyLength;
   }
 
-  childId({ index, workflow }: Pick<Child, 'index' | 'workflow'>): string {
-    const { workflowId, firstExecutionRunId } = workflowInfo();
-    const head = [...workflowId].slice(0, MAX_ID_CHARACTERS).join('');
-    const prefix = head === workflowId ? head : `${head}-${firstExecutionRunId}`;
-    return `${prefix}-${index}-${workflow}${this.stage === 'running' ? '' : '-plan'}`;
+  member(index: number): FleetMember {
+    return this.byIndex.get(index) as FleetMember;
   }
 
-  settle({ index, server, workflow }: Child, ending: Ending): void {
+  inputOf({ input }: FleetMember): RawInput {
+    return { ...this.state.shared, ...input };
+  }
+
+  childId({ index, workflow }: Pick<FleetMember, 'index' | 'workflow'>): string {
+    const { workflowId, firstExecutionRunId } = workflowInfo();
+    const { legacy, stage, select } = this.state;
+    const prefix = (legacy ? releasedPrefix : prefixOf)(workflowId, firstExecutionRunId);
+    return `${prefix}-${index}-${workflow}${stage === 'running' || select ? '' : '-plan'}`;
+  }
+
+  begin(member: FleetMember): Child {
+    const child = { member };
+    const { steering } = this.state;
+    this.children.set(member.index, child);
+    this.ledger.mark(member.index, 'running');
+    steering.holding = steering.holding?.filter((index) => index !== member.index && this.children.has(index));
+    return child;
+  }
+
+  /** For a member that has done nothing, and is to have another turn or none. */
+  withdraw({ index }: FleetMember, standing: 'waiting' | 'skipped'): void {
     this.children.delete(index);
-    this.ledger.record(index, workflow, ending);
-    if (this.stage === 'planning') return addToPlan(this.plan, this.operations[index] as Operation, ending);
-    if (!hasFailed(ending)) return;
-    for (const other of this.operations) {
-      if (other.server === server && this.ledger.isWaiting(other.index)) this.ledger.mark(other.index, 'skipped');
+    this.ledger.mark(index, standing);
+  }
+
+  settle(member: FleetMember, given: MemberEnding): void {
+    const bounced = bouncedOffRelease(given);
+    member.bounces = bounced ? (member.bounces ?? 0) + 1 : undefined;
+    if (given.outcome === 'outside-window' || (member.bounces ?? Infinity) < MAX_BOUNCES) {
+      member.putBack = true;
+      return this.withdraw(member, 'waiting');
+    }
+    const ending = bounced ? ONLY_RELEASED_WORKERS : given;
+    this.children.delete(member.index);
+    if (this.state.stage === 'planning') return this.settleDryRun(member, ending);
+    this.ledger.record(member, ending);
+    if (hasFailed(ending)) this.settleFailure(member, ending);
+    else if (kindOf(member.input) === 'host' && !this.state.legacy && !member.input.dryRun)
+      handDown(member, ending, this.following(member));
+
+    const standing = standingAfter(ending);
+    const change = UNCHANGED.test(ending.outcome ?? '') ? 'unchanged' : 'changed';
+    const kind = standing === 'succeeded' ? change : standing === 'skipped' ? standing : 'failed';
+    this.state.rollout = afterEnding(this.state.settings, this.state.rollout, member, kind, Date.now());
+  }
+
+  private settleDryRun(member: FleetMember, dryRun: MemberEnding): void {
+    noteFound(member, member.input, dryRun);
+    if (member.workflow === 'registerHost')
+      Object.assign(member, dryRun.hostId ? { id: dryRun.hostId } : { unregistered: true });
+    if (isLasting(dryRun)) member.after = undefined;
+    if (member.after === undefined) {
+      this.ledger.record(member, dryRun);
+      return addToPlan(this.state.plan, member, dryRun);
+    }
+    member.dryRun = { ...dryRun, steps: undefined };
+    this.ledger.record(member, { outcome: 'planned' });
+  }
+
+  private settleFailure(member: FleetMember, { outOfService }: MemberEnding): void {
+    const { state } = this;
+    const guarded = this.groups.size > 0 || !!this.inputOf(member).hooks?.length;
+    if (isCanary(state.settings, state.rollout)) state.haltedBecause ??= `The canary #${member.index} failed`;
+    if (guarded && outOfService)
+      state.haltedBecause ??= `#${member.index} failed, and may have left its machine down or a hook not undone`;
+    // The members of a selection do not build on each other.
+    if (!state.select) for (const { index } of this.following(member)) this.ledger.mark(index, 'skipped');
+  }
+
+  /** The waiting members that come after this one on a server, host or volume, directly or through others. */
+  private following(member: FleetMember): FleetMember[] {
+    const shared = new Set(member.resources);
+    return this.state.members.filter(({ index, resources }) => {
+      const follows = this.ledger.isWaiting(index) && resources.some((key) => shared.has(key));
+      if (follows) for (const key of resources) shared.add(key);
+      return follows;
+    });
+  }
+
+  /** Once every dry run has ended. A selection has been planned from its listing instead. */
+  finishPlanning(): void {
+    const { plan, members, select, legacy } = this.state;
+    if (!select) {
+      planFollowers(plan, members);
+      finishPlan(plan, members);
+      if (legacy) plan.id = undefined;
+      return;
+    }
+    const refusals = new Map(plan.lines.map(({ index, detail }) => [index, detail?.refusal]));
+    for (const member of members) {
+      const { refusedAs: errorType, index } = member;
+      const outcome = errorType === 'Protected' ? 'protected' : 'planned';
+      this.ledger.record(
+        member,
+        errorType && outcome === 'planned' ? { errorType, errorMessage: refusals.get(index) } : { outcome },
+      );
     }
   }
 
   async awaitDecision(): Promise<void> {
-    if (this.stage === 'planning') {
-      this.controls.stage = 'awaiting-approval';
-      this.ledger = new Ledger(newLedger(this.operations.length));
-      refuseIfOver(MAX_PLANNED_BYTES, this.operations.map(pack));
+    const { state, calendar } = this;
+    if (state.stage === 'planning') {
+      state.stage = 'awaiting-approval';
+      this.ledger = new Ledger(newLedger(state.members.length));
+      packPlanned(this.carried);
     }
-    const decided = (): boolean => this.controls.steering.decision !== undefined;
-    this.controls.onSignal?.();
-    await condition(() => decided() || this.historyIsFull);
-    if (!decided()) await this.continueAsNew();
-    if (this.rejected) return;
-    this.controls.stage = 'running';
-    this.plan = newPlan();
+    do {
+      if (calendar.isStale) await calendar.refresh();
+      calendar.wakeAt(calendar.changesAt);
+      this.controls.onSignal?.();
+      await condition(() => state.steering.decision !== undefined || this.historyIsFull || calendar.rang);
+      if (!state.steering.decision && this.historyIsFull) await this.continueAsNew();
+    } while (!state.steering.decision);
+    auditDecision(state);
+    if (!this.rejected) state.stage = 'running';
   }
 
   continueAsNew(): Promise<never> {
-    const { stage, ledger, plan } = this;
-    const needed = this.operations.filter(({ index }) => stage !== 'running' || ledger.isWaiting(index));
-    const carried: FleetState = {
-      ...this.initial,
-      stage,
-      operations: needed.map(pack),
-      children: [...this.children.values()],
-      ledger: ledger.state,
-      plan,
-      steering: this.controls.steering,
-    };
-    if (stage === 'planning') refuseIfOver(MAX_CARRIED_BYTES, carried);
-    return continueAsNew({ carried });
+    return carryOn((this.state.stage === 'planning' ? packPlanned : pack)(this.carried));
   }
 
-  result(outcome: Result<'runFleet'>['outcome']): Result<'runFleet'> {
-    const { ledger, plan } = this;
-    ledger.skipTheRest();
-    const { total, succeeded, failed, skipped } = ledger.progress;
-    const results = ledger.entries.map(({ index, workflow, ...ending }) => ({
-      index,
-      workflowId: this.childId({ index, workflow }),
-      ...ending,
-    }));
-    const result = { outcome, succeeded, failed, skipped, results, unfinished: ledger.unfinished };
-    if (outcome !== 'planned') return result;
-    const { totals } = plan;
-    return {
-      ...result,
-      steps: stepsOf(plan, total),
-      downtime: totals.downtime > 0,
-      dataLoss: totals.dataLoss > 0,
-      totals,
-    };
+  private get carried(): FleetState {
+    const children = [...this.children].map(([index, { runId }]) => ({ index, runId }));
+    return { ...this.state, children, ledger: this.ledger.state };
   }
 }
 
-/** Only unusually long tenancies can do this, and it is found before anything is written. */
-function refuseIfOver(bytes: number, carried: unknown): void {
-  if (jsonBytes(carried) <= bytes) return;
-  throw new Refusal(
-    'InvalidInput',
-    'its operations and their tenancies exceed what Temporal can carry; split the fleet',
-  );
+function prefixOf(workflowId: string, firstRunId: string): string {
+  return jsonBytes(workflowId) <= MAX_PREFIX_BYTES
+    ? workflowId
+    : `${cutTo(MAX_PREFIX_BYTES - RUN_ID_BYTES, workflowId)}-${firstRunId}`;
 }

@@ -1,25 +1,30 @@
-import type { OperationName } from '../../contract/inputs';
 import type { FleetProgress } from '../../contract/fleet';
-import { jsonBytes, oneLine } from '../../contract/text';
-import { type Ending, hasFailed } from '../../model/stored/fleet';
+import type { OperationName } from '../../contract/inputs';
+import { cutTo } from '../../contract/text';
+import { type FleetMember, hasFailed, type MemberEnding } from '../../model/stored/fleet';
 
 const MAX_ENTRIES = 1000;
 const MAX_MESSAGES = 30;
 const MAX_MESSAGE_BYTES = 700;
+const MAX_NAME_BYTES = 300;
+const SKIPS = ['protected', 'no-longer-matches'];
 
-const letters = { waiting: '.', running: 'r', succeeded: 's', failed: 'f', skipped: 'k' } as const;
-type Standing = keyof typeof letters;
+/** A member that is `going` was cancelled once its deletion had been sent. It has failed, but is not to be run again. */
+const letters = { waiting: '.', running: 'r', succeeded: 's', failed: 'f', skipped: 'k', going: 'g' } as const;
+export type Standing = keyof typeof letters;
 const standings = Object.fromEntries(Object.entries(letters).map(([standing, letter]) => [letter, standing]));
 
-export interface Entry extends Pick<Ending, 'outcome' | 'errorType' | 'errorMessage'> {
+export interface Entry extends Pick<MemberEnding, 'name' | 'outcome' | 'errorType' | 'errorMessage'> {
   index: number;
   workflow: OperationName;
+  id?: string;
 }
 
 export interface LedgerState {
-  /** A letter for each operation. */
+  /** A letter for each member. */
   standings: string;
   failures: Entry[];
+  /** With those that were skipped at their turn. */
   successes: Entry[];
 }
 
@@ -27,16 +32,21 @@ export function newLedger(total: number): LedgerState {
   return { standings: letters.waiting.repeat(total), failures: [], successes: [] };
 }
 
-/** Where each operation stands, and how the first thousand ended. Its size has a bound, however many fail. */
+export function standingAfter(ending: MemberEnding): Standing {
+  if (hasFailed(ending)) return ending.deletionSent ? 'going' : 'failed';
+  return SKIPS.includes(ending.outcome ?? '') ? 'skipped' : 'succeeded';
+}
+
+/** Where each member stands, and how the first thousand ended. Its size has a bound, however many fail. */
 export class Ledger {
-  readonly counts: Record<Standing, number> = { waiting: 0, running: 0, succeeded: 0, failed: 0, skipped: 0 };
   readonly failures: Entry[];
   private readonly successes: Entry[];
   private readonly standings: Standing[];
+  private readonly counts: Record<Standing, number>;
 
   constructor(state: LedgerState) {
     this.standings = [...state.standings].map((letter) => standings[letter] as Standing);
-    for (const standing of this.standings) this.counts[standing]++;
+    this.counts = countsOf(this.standings);
     this.failures = state.failures;
     this.successes = state.successes;
   }
@@ -46,9 +56,16 @@ export class Ledger {
     return { standings: this.standings.map((standing) => letters[standing]).join(''), failures, successes };
   }
 
+  get waiting(): number {
+    return this.counts.waiting;
+  }
+
   get progress(): FleetProgress {
-    const { succeeded, failed, skipped, running } = this.counts;
-    return { total: this.standings.length, succeeded, failed, skipped, running };
+    return progressOf(this.standings.length, this.counts);
+  }
+
+  progressAmong(indexes: number[]): FleetProgress {
+    return progressOf(indexes.length, countsOf(indexes.flatMap((index) => this.standings[index] ?? [])));
   }
 
   get entries(): Entry[] {
@@ -57,13 +74,17 @@ export class Ledger {
 
   get unfinished(): [number, number][] {
     const ranges: [number, number][] = [];
-    this.standings.forEach((standing, index) => {
-      if (standing === 'succeeded') return;
+    for (const index of this.standings.keys()) {
+      if (!this.isUnfinished(index)) continue;
       const last = ranges.at(-1);
       if (last?.[1] === index - 1) last[1] = index;
       else ranges.push([index, index]);
-    });
+    }
     return ranges;
+  }
+
+  isUnfinished(index: number): boolean {
+    return this.standings[index] !== 'succeeded' && this.standings[index] !== 'going';
   }
 
   isWaiting(index: number): boolean {
@@ -76,13 +97,14 @@ export class Ledger {
     this.standings[index] = standing;
   }
 
-  record(index: number, workflow: OperationName, ending: Ending): void {
-    const { outcome, errorType } = ending;
-    const failed = hasFailed(ending);
-    this.mark(index, failed ? 'failed' : 'succeeded');
+  record(member: Pick<FleetMember, 'index' | 'workflow' | 'id' | 'name'>, ending: MemberEnding): void {
+    const { index, workflow } = member;
+    const { outcome, errorType, name = member.name, hostId: id = member.id } = ending;
+    this.mark(index, standingAfter(ending));
     const message = this.failures.length < MAX_MESSAGES ? ending.errorMessage : undefined;
-    const entry = { index, workflow, outcome, errorType, errorMessage: message && cutTo(MAX_MESSAGE_BYTES, message) };
-    (failed ? this.failures : this.successes).push(entry);
+    const errorMessage = message && cutTo(MAX_MESSAGE_BYTES, message);
+    const entry = { index, workflow, id, name: name && cutTo(MAX_NAME_BYTES, name), outcome, errorType, errorMessage };
+    (hasFailed(ending) ? this.failures : this.successes).push(entry);
     if (this.failures.length + this.successes.length <= MAX_ENTRIES) return;
     (this.successes.length > 0 ? this.successes : this.failures).pop();
   }
@@ -92,8 +114,15 @@ export class Ledger {
   }
 }
 
-/** One line that takes at most this many bytes of a payload. */
-export function cutTo(bytes: number, text: string): string {
-  const line = oneLine(text, bytes - 10);
-  return jsonBytes(line) <= bytes ? line : oneLine(line, Math.floor(bytes / 3) - 1);
+function countsOf(all: Standing[]): Record<Standing, number> {
+  const counts = { waiting: 0, running: 0, succeeded: 0, failed: 0, skipped: 0, going: 0 };
+  for (const standing of all) counts[standing]++;
+  return counts;
+}
+
+function progressOf(
+  total: number,
+  { succeeded, failed, going, skipped, running }: Record<Standing, number>,
+): FleetProgress {
+  return { total, succeeded, failed: failed + going, skipped, running };
 }

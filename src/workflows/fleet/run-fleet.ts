@@ -1,30 +1,46 @@
-import { ContinueAsNew } from '@temporalio/workflow';
-import { validateFleet, carriedState } from './validate';
+import { ContinueAsNew, setHandler } from '@temporalio/workflow';
+import { planQuery } from '../../contract/messages';
+import type { Result } from '../../contract/results';
+import { Context } from '../engine/context';
+import type { Workflow } from '../engine/operation';
+import { assembleFleet } from './assemble';
 import { Controls } from './controls';
+import { dispatch } from './dispatcher';
 import { display, showResult } from './display';
 import { Fleet } from './fleet';
-import { slideWindow } from './window';
-import type { Workflow } from '../engine/operation';
-import { Context } from '../engine/context';
+import { planPage } from './plan-query';
+import { resultOf } from './result';
+import { carriedState } from './state';
 
 /** A run that has continued as new takes up the story at the stage that it was handed. */
 export const runFleet: Workflow<'runFleet'> = async (...args) => {
   const context = new Context();
   const carried = carriedState(args);
-  const controls = new Controls(carried?.steering, carried?.stage);
+  const controls = new Controls(context.legacy, carried);
+  let fleet: Fleet | undefined;
+  setHandler(planQuery, (page) => planPage(fleet, page), { description: 'The members and their effects' });
   try {
-    const fleet = new Fleet(context, controls, carried ?? (await validateFleet(context, args)));
+    fleet = new Fleet(context, controls, carried ?? (await assembleFleet(context, args)));
     display(fleet);
-
-    if (fleet.stage === 'planning') await slideWindow(fleet);
-    if (fleet.settings.dryRun) return showResult(fleet, fleet.result('planned'));
-
-    if (fleet.stage !== 'running') await fleet.awaitDecision();
-    if (fleet.rejected) return showResult(fleet, fleet.result('rejected'));
-
-    await slideWindow(fleet);
-    return showResult(fleet, fleet.result(fleet.halted ? 'halted' : 'completed'));
+    return showResult(fleet, resultOf(fleet, await planApproveAndRun(fleet)));
   } catch (error) {
     throw error instanceof ContinueAsNew ? error : context.report.fail(error, context.cancelled);
   }
 };
+
+async function planApproveAndRun(fleet: Fleet): Promise<Result<'runFleet'>['outcome']> {
+  const { state } = fleet;
+  if (state.stage === 'planning') {
+    // A selection has been planned from its listing, and needs no dry runs.
+    if (!state.select) await dispatch(fleet);
+    if (fleet.calendar.isStale) await fleet.calendar.refresh();
+    if (!fleet.rejected) fleet.finishPlanning();
+  }
+  if (state.settings.dryRun) return 'planned';
+
+  if (state.stage !== 'running') await fleet.awaitDecision();
+  if (fleet.rejected) return 'rejected';
+
+  await dispatch(fleet);
+  return fleet.haltedBecause ? 'halted' : 'completed';
+}

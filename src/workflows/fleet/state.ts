@@ -1,37 +1,54 @@
-import type { OperationName } from '../../contract/inputs';
-import type { FleetSettings } from '../../model/stored/fleet';
+import { continueAsNew, workflowInfo } from '@temporalio/workflow';
+import type { Approval, FleetSettings, Selection } from '../../contract/fleet';
+import type { FleetMember, Plan, RawInput } from '../../model/stored/fleet';
+import { type Packed, unpack } from '../../model/stored/packed';
 import type { LedgerState } from './ledger';
-import type { PackedOperation } from './operations';
-import type { Plan } from './plan';
+import { stateLeftByRelease, UNREADABLE_TO_RELEASE } from './legacy';
+import type { Rollout } from './schedule';
 
 export type Stage = 'planning' | 'awaiting-approval' | 'running';
-
-export interface Child {
-  index: number;
-  server: number;
-  workflow: OperationName;
-  /** Absent until it has started. */
-  runId?: string;
-}
 
 /** What the signals have said. */
 export interface Steering {
   paused: boolean;
   decision?: 'approved' | 'rejected';
-  /** An `approve` came before there was a plan to approve. */
-  approvedEarly?: boolean;
+  approval?: Approval;
+  /** Why the latest decision did not count. */
+  ignored?: string;
+  /** The running members whose hold has begun. */
+  holding?: number[];
 }
 
 /** What one run of a fleet hands to the next. A stored format: only add to it. */
 export interface FleetState {
   settings: FleetSettings;
+  select?: Selection;
+  /** The `each.input` of a selected fleet. */
+  shared?: Partial<RawInput>;
   clouds: string;
   searchAttributes: string[];
   stage: Stage;
-  /** All of them until the fleet runs, and from then on those not yet started. */
-  operations: PackedOperation[];
-  children: Child[];
+  members: FleetMember[];
+  /** The members that are running. `runId` is absent until one has started. */
+  children: { index: number; runId?: string }[];
   ledger: LedgerState;
   plan: Plan;
-  steering?: Steering;
+  rollout: Rollout;
+  steering: Steering;
+  /** Why it has halted, whatever `maxFailures` says. */
+  haltedBecause?: string;
+  /** Temporal has retried or reset the fleet, so some members may have run without its knowing. */
+  repeated?: boolean;
+  /** Release 0.1.0 began the fleet. */
+  legacy?: boolean;
+}
+
+/** What the run before this one handed over. A caller cannot pass this, as a first run continues from none. */
+export function carriedState([first, packed]: unknown[]): FleetState | undefined {
+  if (!workflowInfo().continuedFromExecutionRunId) return undefined;
+  return ArrayBuffer.isView(packed) ? unpack(packed as Packed<FleetState>) : stateLeftByRelease(first);
+}
+
+export function carryOn(packed: Packed<FleetState>): Promise<never> {
+  return continueAsNew(UNREADABLE_TO_RELEASE, packed);
 }

@@ -1,0 +1,103 @@
+import { setImmediate as yieldToOthers } from 'node:timers/promises';
+import { scrub } from '../config/redaction';
+import type { ResourceKind } from '../contract/effects';
+import { Refusal } from '../contract/failures';
+import { inputFor } from '../contract/fleet';
+import { bareId } from '../contract/ids';
+import { parseInput } from '../contract/parse';
+import { oneLine } from '../contract/text';
+import { newMember, packPlanned, requireGroups } from '../model/fleet-members';
+import { addToPlan, finishPlan, newPlan, noteFound } from '../model/fleet-plan';
+import { comparing, differencesIn } from '../model/match';
+import type { FleetActivities, FleetMember, RawInput, SelectRequest } from '../model/stored/fleet';
+import { pack } from '../model/stored/packed';
+import type { Listed } from '../providers/cloud';
+import type { Clouds } from '../providers/registry';
+import { callingProvider } from './failed-calls';
+import type { Heartbeat } from './heartbeat';
+import { planFromListing } from './plan-from-listing';
+import type { CheckMember } from './validate-fleet';
+
+const PLANS_BETWEEN_YIELDS = 200;
+
+export function selectionActivities(
+  clouds: Clouds,
+  checkMember: CheckMember,
+): Pick<FleetActivities, 'selectMembers' | 'locateTargets'> {
+  function list({ context }: Heartbeat, name: string, kind: ResourceKind, zone?: string): Promise<Listed[]> {
+    const { listings, provider } = clouds.get(name);
+    const listing = listings?.[kind];
+    if (!listing) throw new Refusal('Unsupported', `Cloud "${name}" (${provider}) cannot list ${kind}s.`);
+    return listing({ purpose: 'act', signal: context.cancellationSignal }, { zone });
+  }
+
+  async function matchesOf(heartbeat: Heartbeat, select: SelectRequest['select']): Promise<Listed[]> {
+    const { cloud, kind, max, zone } = select;
+    const compare = comparing(select);
+    const listed = await list(heartbeat, cloud, kind, zone);
+    const matches = listed.filter((each) => differencesIn(compare(each), `${kind} ${each.id}`).length === 0);
+    if (matches.length <= max) return matches.sort((a, b) => order(a.name ?? '', b.name ?? '') || order(a.id, b.id));
+    throw new Refusal(
+      'Conflict',
+      `Nothing was started, as ${matches.length} ${kind}s match, and select.max is ${max}.`,
+    );
+  }
+
+  return {
+    selectMembers: ({ select, each: { workflow, input }, groupBy }) =>
+      callingProvider(select.cloud, async (heartbeat) => {
+        const shared = input ?? undefined;
+        const members: FleetMember[] = [];
+        const plan = newPlan();
+        for (const [index, match] of (await matchesOf(heartbeat, select)).entries()) {
+          if (index % PLANS_BETWEEN_YIELDS === 0) await yieldToOthers();
+          const own = inputFor(select, undefined, match.address ?? match.id) as RawInput;
+          const whole = { ...shared, ...own };
+          const parsed = parseInput(workflow, whole);
+          if (index === 0) await checkMember(workflow, parsed, 'each');
+          // Moves to one server share it, and so run in order.
+          const server = whole.toServerId ? 0 : index;
+          const member = { ...newMember(index, server, workflow, whole), input: own, group: groupOf(match, groupBy) };
+          const dryRun = planFromListing(clouds, workflow, parsed, withSafeNames(match));
+          noteFound(member, whole, dryRun);
+          addToPlan(plan, member, dryRun);
+          if (dryRun.errorType === 'Protected') member.refusedAs = dryRun.errorType;
+          members.push(member);
+        }
+        requireGroups(members, groupBy);
+        finishPlan(plan, members, shared);
+        return packPlanned({ members, plan });
+      }),
+
+    locateTargets: ({ cloud, kind, ids, groupBy }) =>
+      callingProvider(cloud, async (heartbeat) => {
+        const listed = await list(heartbeat, cloud, kind);
+        const byName = new Map(listed.map((each) => [each.name, each]));
+        const byId = new Map(listed.map((each) => [bareId(each.id), each]));
+        const found = ids.map((id) => byId.get(bareId(id)) ?? (kind === 'host' ? byName.get(id) : undefined));
+        return pack(found.map((each) => (each ? { group: groupOf(each, groupBy), holders: each.holders } : {})));
+      }),
+  };
+}
+
+function groupOf({ zone, tags = [] }: Listed, groupBy: string | undefined): string | undefined {
+  if (!groupBy) return undefined;
+  const prefix = `${groupBy.slice('tag:'.length)}=`;
+  const values = tags.filter((tag) => tag.startsWith(prefix)).map((tag) => tag.slice(prefix.length));
+  const group = groupBy === 'zone' ? zone : [...new Set(values)].sort().join(',');
+  return group ? safe(group) : undefined;
+}
+
+/** Names go into the plan, and so into history. */
+function withSafeNames(match: Listed): Listed {
+  const volumes = match.volumes?.map((volume) => ({ ...volume, name: volume.name && safe(volume.name) }));
+  return { ...match, name: match.name && safe(match.name), volumes };
+}
+
+function safe(text: string): string {
+  return oneLine(scrub(text), 255);
+}
+
+function order(a: string, b: string): number {
+  return Number(a > b) - Number(a < b);
+}

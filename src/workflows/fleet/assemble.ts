@@ -1,0 +1,155 @@
+import { workflowInfo } from '@temporalio/workflow';
+import { formatDuration, MINUTE } from '../../contract/duration';
+import { Refusal } from '../../contract/failures';
+import type { OperationName } from '../../contract/inputs';
+import { kindOf, newMember, requireGroups } from '../../model/fleet-members';
+import { newPlan } from '../../model/fleet-plan';
+import type { FleetActivities, FleetMember, RawInput, ValidFleet } from '../../model/stored/fleet';
+import { unpack } from '../../model/stored/packed';
+import type { Context } from '../engine/context';
+import { INTERRUPTED, within } from '../engine/scopes';
+import { checking, reading } from './activities';
+import { markFollowers } from './followers';
+import { newLedger } from './ledger';
+import { asReleased } from './legacy';
+import type { FleetState } from './state';
+
+const NAMES_AT_ONCE = 50;
+const LOOKUP_LIMIT_MS = 10 * MINUTE;
+/** Their dry runs and real runs fill about half of the 51,200 events that a history may have. */
+const MAX_CRON_MEMBERS = 1000;
+
+interface Entry {
+  workflow: OperationName;
+  input: RawInput;
+  taskQueue?: string | null;
+  group?: string | null;
+}
+
+/** Checks the input, and works out the members: which they are, what they share, and their groups. */
+export async function assembleFleet(context: Context, args: unknown[]): Promise<FleetState> {
+  const { legacy } = context;
+  const valid = await checking('Check every operation', (checks) => checks.checkFleet({ args }));
+  const { settings, select, clouds, searchAttributes } = valid;
+  if (!legacy) {
+    context.actFor({ ...settings, cloud: clouds });
+    context.progress.useSearchAttributes(searchAttributes);
+  }
+  const { operations = [], each } = args[0] as { operations?: Entry[]; each: Entry };
+  if (!legacy) refuseLargeCron(select?.max ?? operations.length);
+  const found = select
+    ? await selected(context, select, each, settings.groupBy)
+    : { members: await listed(context, operations, valid), plan: newPlan() };
+  const state: FleetState = {
+    ...{ settings, select, clouds, searchAttributes },
+    ...found,
+    stage: settings.dryRun || settings.requireApproval ? 'planning' : 'running',
+    children: [],
+    ledger: newLedger(found.members.length),
+    rollout: {},
+    steering: { paused: false },
+  };
+  if (legacy && !select) return asReleased(state);
+  if (!select) markFollowers(state.members);
+  return state;
+}
+
+/** Continuing as new would end the cron schedule, so such a fleet must fit in one history. */
+function refuseLargeCron(members: number): void {
+  if (!workflowInfo().cronSchedule || members <= MAX_CRON_MEMBERS) return;
+  throw new Refusal(
+    'InvalidInput',
+    `A fleet on a cron schedule has at most ${MAX_CRON_MEMBERS} members; use a Temporal Schedule.`,
+  );
+}
+
+async function selected(
+  context: Context,
+  select: NonNullable<ValidFleet['select']>,
+  { workflow, input, taskQueue }: Entry,
+  groupBy: string | undefined,
+): Promise<Pick<FleetState, 'members' | 'plan' | 'shared'>> {
+  const queue = taskQueue?.trim();
+  context.about(`select ${select.kind}s for ${workflow}`, {});
+  const { members, plan } = unpack(
+    await lookUp(context, `the ${select.kind}s that match`, queue, (activities) =>
+      activities.selectMembers({ select, each: { workflow, input }, groupBy }),
+    ),
+  );
+  return { members: members.map((member) => ({ ...member, taskQueue: queue })), plan, shared: input ?? undefined };
+}
+
+async function listed(context: Context, operations: Entry[], valid: ValidFleet): Promise<FleetMember[]> {
+  const members = operations.map(({ workflow, input, taskQueue, group }, index) => ({
+    ...newMember(index, valid.servers[index] ?? index, workflow, input),
+    taskQueue: taskQueue?.trim(),
+    group: group?.trim(),
+  }));
+  await joinNamesToUuids(context, members, new Set(valid.namedHosts));
+  await locate(context, members, valid.settings.groupBy);
+  requireGroups(members, valid.settings.groupBy);
+  return members;
+}
+
+/** Only the provider knows whether a host's name and a UUID are one host. */
+async function joinNamesToUuids(context: Context, members: FleetMember[], namedHosts: Set<number>): Promise<void> {
+  const serverOf = serversById(members);
+  const named = members.filter(({ index }) => namedHosts.has(index));
+  const joined = new Map<unknown, number | string | undefined>();
+  for (let from = 0; from < named.length; from += NAMES_AT_ONCE) {
+    const batch = named.slice(from, from + NAMES_AT_ONCE);
+    const hosts = batch.map(({ input, id = '' }) => ({ cloud: input.cloud.trim(), name: id }));
+    const ids = await lookUp(context, 'the hosts that are given by name', undefined, (activities) =>
+      activities.findHostIds({ hosts }),
+    );
+    batch.forEach(({ resources }, place) => ids[place] && joined.set(resources[0], serverOf.get(ids[place])));
+  }
+  for (const member of members) member.resources = member.resources.map((key) => joined.get(key) ?? key);
+}
+
+/** Finds the members' groups, and orders the moving or deleting of a volume with the work on the server that has it. */
+async function locate(context: Context, members: FleetMember[], groupBy: string | undefined): Promise<void> {
+  const serverOf = serversById(members.filter(({ input }) => input.serverId));
+  const listings = new Map<string, FleetMember[]>();
+  for (const member of members) {
+    const { id, input, group, taskQueue } = member;
+    const isWanted = (groupBy && !group) || (kindOf(input) === 'volume' && serverOf.size > 0);
+    const key = JSON.stringify([input.cloud.trim(), kindOf(input), taskQueue]);
+    if (id && isWanted) listings.get(key)?.push(member) ?? listings.set(key, [member]);
+  }
+  for (const sharing of listings.values()) {
+    const [{ input, taskQueue }] = sharing as [FleetMember];
+    const request = { cloud: input.cloud.trim(), kind: kindOf(input), ids: sharing.map(({ id = '' }) => id), groupBy };
+    const what = `the ${request.kind}s of ${request.cloud}`;
+    const found = unpack(await lookUp(context, what, taskQueue, (activities) => activities.locateTargets(request)));
+    sharing.forEach((member, place) => {
+      const { group, holders = [] } = found[place] ?? {};
+      member.group ??= group;
+      member.resources.push(...holders.flatMap((holder) => serverOf.get(holder) ?? []));
+    });
+  }
+}
+
+function serversById(members: FleetMember[]): Map<string | undefined, number | string | undefined> {
+  return new Map(members.map(({ id, resources }) => [id, resources[0]]));
+}
+
+async function lookUp<T>(
+  { progress }: Context,
+  what: string,
+  taskQueue: string | undefined,
+  call: (activities: FleetActivities) => Promise<T>,
+): Promise<T> {
+  progress.set({ activity: `Looking up ${what}` });
+  const found = await within(LOOKUP_LIMIT_MS, 'Limit for the lookup', () =>
+    call(reading(`Look up ${what}`, taskQueue)),
+  );
+  const { lastCallError = 'none' } = progress.status;
+  progress.set({ lastCallError: undefined });
+  if (found !== INTERRUPTED) return found;
+  const limit = formatDuration(LOOKUP_LIMIT_MS);
+  throw new Refusal(
+    'TimedOut',
+    `Nothing was started, as ${what} could not be looked up in ${limit}; last call error: ${lastCallError}`,
+  );
+}

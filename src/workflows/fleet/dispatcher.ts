@@ -1,0 +1,157 @@
+import { CancellationScope, condition } from '@temporalio/workflow';
+import { type ChildRun, type FleetMember, hasFailed, type MemberEnding } from '../../model/stored/fleet';
+import { pause, stopIfCancelled, until } from '../engine/scopes';
+import { askToCancel, awaitEnding, awaitQueued, start } from './children';
+import { show } from './display';
+import type { Child, Fleet } from './fleet';
+import { nextMembers } from './schedule';
+
+/** With the longest `reason` and `requestedBy`, this many starts still fit in Temporal's 4 MB for one task. */
+const STARTS_PER_TASK = 40;
+const SMALL_COMMANDS_PER_TASK = 200;
+/** Members that hold take no slot, and Temporal allows 2,000 pending children. */
+const MAX_CHILDREN = 1500;
+
+/** Runs the fleet's waiting members, or their dry runs, as the scheduler chooses them. It may continue as new. */
+export async function dispatch(fleet: Fleet): Promise<void> {
+  // Cancelling is passed on by hand, so that it reaches inherited children as well.
+  await CancellationScope.nonCancellable(() => new Dispatcher(fleet).run());
+  await stopIfCancelled();
+}
+
+class Dispatcher {
+  /** Batches of which some member has yet to start. */
+  private launching = 0;
+  private changed = false;
+  private readonly failures = new Set<FleetMember>();
+
+  constructor(private readonly fleet: Fleet) {}
+
+  async run(): Promise<void> {
+    const { fleet } = this;
+    const { calendar } = fleet;
+    const { steering } = fleet.state;
+    await this.inherit();
+    while (!this.calledOff) {
+      const mayStart = !fleet.haltedBecause && fleet.ledger.waiting > 0;
+      if (!mayStart && fleet.children.size === 0) return;
+      const { historyIsFull } = fleet;
+      if (historyIsFull && this.launching === 0) await fleet.continueAsNew();
+      if (mayStart && calendar.isStale) {
+        await calendar.refresh();
+        continue;
+      }
+      const cooledAt = mayStart && !steering.paused && !historyIsFull ? this.fill() : undefined;
+      calendar.wakeAt(cooledAt, mayStart ? calendar.changesAt : undefined);
+      show(fleet);
+
+      const { paused, holding } = steering;
+      const isSteered = (): boolean => paused !== steering.paused || holding !== steering.holding || this.calledOff;
+      this.changed = false;
+      await condition(() => this.changed || isSteered() || calendar.rang || historyIsFull !== fleet.historyIsFull);
+    }
+    await this.cancelChildren();
+  }
+
+  private get calledOff(): boolean {
+    return this.fleet.context.cancelled || this.fleet.rejected;
+  }
+
+  private async inherit(): Promise<void> {
+    const { fleet } = this;
+    show(fleet);
+    for (const [place, child] of [...fleet.children.values()].entries()) {
+      if (place > 0 && place % SMALL_COMMANDS_PER_TASK === 0) await pause(1, 'Take over the next running operations');
+      this.settleWhen(child, awaitEnding(fleet, this.runOf(child)));
+    }
+    fleet.noteReady();
+  }
+
+  /** Returns when a cooldown will let more start. */
+  private fill(): number | undefined {
+    const { state, ledger, children, calendar } = this.fleet;
+    const maxBatches = Math.min(STARTS_PER_TASK - this.launching, MAX_CHILDREN - children.size);
+    const waiting = state.members.filter(({ index }) => ledger.isWaiting(index));
+    if (state.stage === 'planning') {
+      // Dry runs only read, so they need no order, and no limit but `concurrency`.
+      const room = Math.max(Math.min(maxBatches, state.settings.concurrency - children.size), 0);
+      for (const member of waiting.slice(0, room)) void this.launch([member]);
+      return undefined;
+    }
+    if (!calendar.isOpen) return undefined;
+    const holding = new Set(state.steering.holding);
+    const running = [...children.values()].map(({ member }) => ({ ...member, holding: holding.has(member.index) }));
+    const choice = nextMembers({
+      limits: state.settings,
+      rollout: state.rollout,
+      waiting,
+      running,
+      now: Date.now(),
+      maxBatches,
+    });
+    state.rollout = choice.rollout;
+    for (const batch of choice.batches) void this.launch(batch);
+    return choice.wakeAt;
+  }
+
+  /** Each member starts as soon as the one before it stands in the server's queue, which keeps their order. */
+  private async launch(batch: FleetMember[]): Promise<void> {
+    const { fleet } = this;
+    this.launching++;
+    let answers = true;
+    let previous: FleetMember | undefined;
+    for (const child of batch.map((member) => fleet.begin(member))) {
+      const { member } = child;
+      if (this.calledOff || fleet.haltedBecause || batch.some((other) => this.failures.has(other))) {
+        fleet.withdraw(member, 'skipped');
+      } else if (previous && (fleet.ledger.isWaiting(previous.index) || !fleet.calendar.isOpen)) {
+        fleet.withdraw(member, 'waiting');
+      } else {
+        const { runId, ending } = await start(fleet, member);
+        child.runId = runId;
+        this.settleWhen(child, ending);
+        if (runId && answers && member !== batch.at(-1)) answers = await this.untilQueued(child);
+      }
+      previous = member;
+    }
+    this.launching--;
+    this.changed = true;
+  }
+
+  /** False if no worker answers for the child. The lock then orders the rest by their start times. */
+  private async untilQueued(child: Child): Promise<boolean> {
+    const answer = await until(
+      () => condition(() => this.calledOff || !this.fleet.children.has(child.member.index)),
+      () => awaitQueued(this.fleet, this.runOf(child)),
+    ).catch(() => false);
+    return answer !== false;
+  }
+
+  private settleWhen({ member }: Child, ending: Promise<MemberEnding>): void {
+    void ending.then((ended) => {
+      this.fleet.settle(member, ended);
+      if (hasFailed(ended) && !this.fleet.ledger.isWaiting(member.index)) this.failures.add(member);
+      this.changed = true;
+    });
+  }
+
+  private async cancelChildren(): Promise<void> {
+    const { fleet } = this;
+    show(fleet);
+    await condition(() => this.launching === 0);
+    // The last first, so that a cancelled holder does not hand the lock to one that is yet to hear.
+    const runs = [...fleet.children.values()].reverse().map((child) => this.runOf(child));
+    while (runs.length > 0) await Promise.all(runs.splice(0, SMALL_COMMANDS_PER_TASK).map(askToCancel));
+    while (fleet.children.size > 0) {
+      show(fleet);
+      const { size } = fleet.children;
+      await condition(() => fleet.children.size < size);
+    }
+    fleet.ledger.skipTheRest();
+    show(fleet);
+  }
+
+  private runOf({ member, runId = '' }: Child): ChildRun {
+    return { workflowId: this.fleet.childId(member), runId };
+  }
+}

@@ -1,0 +1,38 @@
+import type { Result } from '../../contract/results';
+import { stepsOf } from '../../model/fleet-plan';
+import type { Fleet } from './fleet';
+import { hooksOf, rolloutOf } from './plan-query';
+
+export function resultOf(fleet: Fleet, outcome: Result<'runFleet'>['outcome']): Result<'runFleet'> {
+  const { ledger, haltedBecause } = fleet;
+  const { plan, settings, steering } = fleet.state;
+  ledger.skipTheRest();
+  const { total, succeeded, failed, skipped } = ledger.progress;
+  const results = ledger.entries.map(({ index, workflow, ...ending }) => ({
+    index,
+    workflowId: fleet.childId({ index, workflow }),
+    ...ending,
+  }));
+  const result = {
+    ...{ outcome, succeeded, failed, skipped, results, haltedBecause },
+    unfinished: ledger.unfinished,
+    unfinishedIds: unfinishedIds(fleet),
+    planId: plan.id,
+  };
+  if (outcome !== 'planned') return { ...result, approval: settings.requireApproval ? steering.approval : undefined };
+  const { totals } = plan;
+  const [downtime, dataLoss] = [totals.downtime > 0, totals.dataLoss > 0];
+  return {
+    ...result,
+    steps: stepsOf(plan, total),
+    downtime,
+    dataLoss,
+    totals,
+    hooks: hooksOf(fleet),
+    rollout: rolloutOf(fleet),
+  };
+}
+
+export function unfinishedIds({ state: { select, members }, ledger }: Fleet): string[] | undefined {
+  return select && members.filter(({ index }) => ledger.isUnfinished(index)).flatMap(({ id }) => id ?? []);
+}
