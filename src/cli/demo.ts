@@ -79,7 +79,7 @@ async function play(
         const pause = formatDuration(Math.max(0, Date.parse(nextRetryAt) - Date.now()));
         say(`attempt ${errorCount} failed, next in ${pause}: ${errorMessage}`);
       };
-      const ending = await follow(client, handle, onChange, SECOND / 4);
+      const ending = await follow(client, handle, onChange, { gapMs: SECOND / 4 });
       say(ending.event === 'completed' ? outcomeOf(ending) : `${outcomeOf(ending)}: ${ending.message}`);
       return ending;
     }),

@@ -13,15 +13,18 @@ import {
 import { z } from 'zod';
 import { SECOND } from '../contract/duration';
 import { status as grpcStatus } from '@grpc/grpc-js';
+import { isUnserved, noWorkerOn } from '../runtime/pollers';
+import { aborted } from '../runtime/stop-signal';
 import { grpcCodeOf, reasonOf } from '../runtime/temporal-client';
 import { positionOf } from '../sdk/progress';
+import { briefly } from './workflow-reads';
 
-const QUERY_TIMEOUT_MS = 5 * SECOND;
 const count = z.number().nonnegative();
 const words = z.string().optional();
+const progress = z.looseObject({ total: count, succeeded: count, failed: count, skipped: count, running: count });
 
 /** Loose, since the worker may be of another version. */
-const statusSchema = z.looseObject({
+export const statusSchema = z.looseObject({
   phase: z.string(),
   activity: words,
   providerState: words,
@@ -32,7 +35,10 @@ const statusSchema = z.looseObject({
   nextRetryAt: words,
   lastCallError: words,
   waitingFor: words,
-  fleet: z.looseObject({ total: count, succeeded: count, failed: count, skipped: count, running: count }).optional(),
+  holdUntil: words,
+  nextWindowAt: words,
+  fleet: progress.optional(),
+  groups: z.array(progress.extend({ name: z.string() })).optional(),
 });
 
 export type SeenStatus = z.output<typeof statusSchema>;
@@ -47,30 +53,45 @@ export async function follow(
   client: Client,
   handle: WorkflowHandle,
   onChange: (change: Change) => void,
-  gapMs = SECOND / 2,
+  { gapMs = SECOND / 2, signal }: { gapMs?: number; signal?: AbortSignal } = {},
 ): Promise<Ending> {
-  let hasEnded = false;
+  let isOver = false;
   const poll = async (): Promise<void> => {
     let answeredAt: string | undefined;
-    for (let last = ''; !hasEnded; await sleep(gapMs)) {
-      const position = await briefly(client, () => handle.describe()).then(positionOf, () => undefined);
+    for (let last = ''; !isOver; await sleep(gapMs)) {
+      const description = await briefly(client, () => handle.describe()).catch(() => undefined);
+      const position = description && positionOf(description);
       if (position !== undefined && position === answeredAt) continue;
-      const change = await look(client, handle);
+      const change = await changeOf(client, handle, description?.taskQueue);
       answeredAt = change.event === 'status' ? position : undefined;
       const text = JSON.stringify(change);
-      if (!hasEnded && text !== last) onChange(change);
+      if (!isOver && text !== last) onChange(change);
       last = text;
     }
   };
   void poll();
+  const interruption = signal ? [aborted(signal).then(() => Promise.reject(signal.reason as Error))] : [];
   try {
-    return await endOf(handle);
+    return await Promise.race([endOf(handle, () => isOver), ...interruption]);
   } finally {
-    hasEnded = true;
+    isOver = true;
   }
 }
 
-async function look(client: Client, handle: WorkflowHandle): Promise<Change> {
+/** The same, but with no ending if the signal aborts first. */
+export function followUntil(
+  signal: AbortSignal,
+  client: Client,
+  handle: WorkflowHandle,
+  onChange: (change: Change) => void,
+): Promise<Ending | undefined> {
+  return follow(client, handle, onChange, { signal }).catch((error: unknown) => {
+    if (error !== signal.reason) throw error;
+    return undefined;
+  });
+}
+
+async function changeOf(client: Client, handle: WorkflowHandle, taskQueue?: string): Promise<Change> {
   const notice = (message: string): Change => ({ event: 'notice', message });
   const foreign = notice("This workflow does not report Rackhand's status; waiting for its end");
   try {
@@ -80,22 +101,19 @@ async function look(client: Client, handle: WorkflowHandle): Promise<Change> {
   } catch (error) {
     if (error instanceof QueryNotRegisteredError) return foreign;
     if (grpcCodeOf(error) === grpcStatus.UNAVAILABLE) return notice('Temporal does not answer; waiting for it');
+    if (taskQueue && (await isUnserved(client, taskQueue))) return notice(noWorkerOn(client, taskQueue));
     return notice("No status yet; is a worker polling the workflow's task queue?");
   }
 }
 
-function briefly<T>(client: Client, call: () => Promise<T>): Promise<T> {
-  return client.withDeadline(Date.now() + QUERY_TIMEOUT_MS, call);
-}
-
-async function endOf(handle: WorkflowHandle): Promise<Ending> {
+export async function endOf(handle: WorkflowHandle, isOver = (): boolean => false): Promise<Ending> {
   for (; ; await sleep(SECOND)) {
     try {
       return { event: 'completed', result: await handle.result() };
     } catch (error) {
       if (error instanceof WorkflowFailedError) return endingOf(error);
       const code = grpcCodeOf(error);
-      if (error instanceof WorkflowNotFoundError || code === undefined) throw error;
+      if (isOver() || error instanceof WorkflowNotFoundError || code === undefined) throw error;
       if ([grpcStatus.NOT_FOUND, grpcStatus.PERMISSION_DENIED, grpcStatus.UNAUTHENTICATED].includes(code)) {
         throw new Error(`Temporal ended the watch: ${reasonOf(error)}.`, { cause: error });
       }

@@ -1,7 +1,8 @@
 import { scrub } from '../config/redaction';
 import { oneLine } from '../contract/text';
 
-const styles = { bold: 1, dim: 2, red: 31, green: 32, yellow: 33 };
+const styles = { bold: 1, dim: 2, red: 31, green: 32, yellow: 33, alarm: '1;97;41' };
+const MAX_COLUMN_WIDTH = 48;
 
 export type Style = keyof typeof styles;
 
@@ -25,6 +26,24 @@ export function jsonLine(value: unknown): string {
 /** Words as a POSIX shell must be given them. */
 export function shellCommand(...words: string[]): string {
   return words.map((word) => (/^[\w./:=-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`)).join(' ');
+}
+
+/** Rows as lines, in columns. A very long cell pushes only its own row aside, and an empty column takes no room. */
+export function aligned(rows: string[][]): string[] {
+  const widths: number[] = [];
+  for (const row of rows) {
+    row.forEach(({ length }, column) => (widths[column] = Math.max(widths[column] ?? 0, Math.min(length, MAX_COLUMN_WIDTH))));
+  }
+  return rows.map((row) =>
+    row
+      .flatMap((cell, column) => (widths[column] ? cell.padEnd(widths[column]) : []))
+      .join('  ')
+      .trimEnd(),
+  );
+}
+
+export function counted(count: number, noun: string): string {
+  return `${count} ${noun}${count === 1 ? '' : 's'}`;
 }
 
 export function print(...lines: string[]): void {

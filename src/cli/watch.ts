@@ -1,11 +1,13 @@
-import { WorkflowNotFoundError } from '@temporalio/client';
+import type { Client, WorkflowHandle } from '@temporalio/client';
 import { formatDuration, SECOND } from '../contract/duration';
 import type { Environment } from '../config/environment';
 import { withClient } from '../runtime/temporal-client';
 import { temporalSettings } from '../runtime/temporal-settings';
-import { type Change, type Ending, follow } from './follow';
+import { exitCodes } from './exit-codes';
+import { type Change, type Ending, followUntil } from './follow';
 import { harmless, isTerminal, jsonLine, print, styled } from './terminal';
 import { closingLines, exitCodeOf, lineOf, rowsOf } from './watch-text';
+import { describeExisting } from './workflow-reads';
 
 interface View {
   show(change: Change): void;
@@ -13,19 +15,24 @@ interface View {
 }
 
 export function watch(env: Environment, workflowId: string, json: boolean): Promise<number> {
-  const settings = temporalSettings(env);
-  return withClient(settings, async (client) => {
-    const handle = client.workflow.getHandle(workflowId);
-    const { type, startTime } = await handle.describe().catch((error: unknown) => {
-      if (!(error instanceof WorkflowNotFoundError)) throw error;
-      throw new Error(`Namespace "${settings.namespace}" has no workflow "${workflowId}".`);
-    });
+  return withClient(temporalSettings(env), async (client) => {
+    const { type, startTime } = await describeExisting(client, workflowId);
     if (!json) print(styled('bold', harmless(`${type} ${workflowId}`)));
-    const view = json ? jsonView(workflowId) : isTerminal() ? liveView(startTime) : plainView;
-    const ending = await follow(client, handle, (change) => view.show(change));
-    view.end(ending);
-    return exitCodeOf(ending);
+    const ending = await show(client, client.workflow.getHandle(workflowId), { startTime, json });
+    return ending ? exitCodeOf(ending) : exitCodes.interrupted;
   });
+}
+
+/** Shows a workflow's progress and its ending, unless the signal aborts first. */
+export async function show(
+  client: Client,
+  handle: WorkflowHandle,
+  { startTime, json, signal = new AbortController().signal }: { startTime: Date; json?: boolean; signal?: AbortSignal },
+): Promise<Ending | undefined> {
+  const view = json ? jsonView(handle.workflowId) : isTerminal() ? liveView(startTime) : plainView;
+  const ending = await followUntil(signal, client, handle, (change) => view.show(change));
+  if (ending) view.end(ending);
+  return ending;
 }
 
 function jsonView(workflowId: string): View {

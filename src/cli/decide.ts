@@ -1,0 +1,81 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Client, WorkflowHandle } from '@temporalio/client';
+import type { Environment } from '../config/environment';
+import { SECOND } from '../contract/duration';
+import { decision } from '../contract/fleet';
+import { approveSignal, planQuery, rejectSignal, type Status, statusQuery } from '../contract/messages';
+import { parseWith } from '../contract/parse';
+import { isUnserved, noWorkerOn } from '../runtime/pollers';
+import { withClient } from '../runtime/temporal-client';
+import { temporalSettings } from '../runtime/temporal-settings';
+import { exitCodes } from './exit-codes';
+import { confirm, loginName, requireTerminal } from './person';
+import { fleetPlanLines, type Request } from './plan-text';
+import { harmless, print } from './terminal';
+import { describeExisting, inputOf } from './workflow-reads';
+
+export interface DecideOptions {
+  by?: string;
+  comment?: string;
+  yes?: boolean;
+  commandLine: (...words: string[]) => string;
+}
+
+const verbs = {
+  approve: { signal: approveSignal, question: 'Approve exactly this plan?', done: 'Approved' },
+  reject: { signal: rejectSignal, question: 'Reject this plan?', done: 'Rejected' },
+};
+
+export async function decide(
+  env: Environment,
+  verb: keyof typeof verbs,
+  workflowId: string,
+  { yes, commandLine, ...given }: DecideOptions,
+): Promise<number> {
+  const { signal, question, done } = verbs[verb];
+  const { by, comment } = parseWith(decision, { by: given.by ?? loginName(), comment: given.comment }, 'decision');
+  if (!yes) requireTerminal(`Add --yes to ${verb} it unasked.`);
+  return withClient(temporalSettings(env), async (client) => {
+    const handle = client.workflow.getHandle(workflowId);
+    const runId = await requireAwaitingApproval(client, handle);
+    const [plan, input] = await Promise.all([handle.query(planQuery), inputOf(client, workflowId, runId)]);
+    print(...fleetPlanLines(plan, input as Request | undefined));
+    if (!yes && !(await confirm(question))) {
+      print('Not confirmed. The fleet goes on waiting.');
+      return exitCodes.stopped;
+    }
+    // Reading takes time, in which somebody else may have decided.
+    await requireAwaitingApproval(client, handle);
+    await handle.signal(signal, { by, comment, planId: plan.planId });
+    const status = await handle.query(statusQuery);
+    if (status.approval?.by !== by) {
+      print(harmless(`Your decision did not count: ${stateOf(status)}.`));
+      return exitCodes.failed;
+    }
+    const next = verb === 'approve' ? `To follow it: ${commandLine('watch', workflowId)}` : 'Nothing was changed.';
+    print(harmless(`${done} by ${by}. ${next}`));
+    return exitCodes.ok;
+  });
+}
+
+/** Waits while the fleet plans, and returns its run's ID. */
+async function requireAwaitingApproval(client: Client, handle: WorkflowHandle): Promise<string> {
+  const { workflowId } = handle;
+  for (; ; await sleep(SECOND / 2)) {
+    const { type, taskQueue, runId, status: execution } = await describeExisting(client, workflowId);
+    if (type !== 'runFleet') throw new Error(`${workflowId} is a ${type}, and only a fleet awaits approval.`);
+    if (execution.name !== 'RUNNING') throw new Error(`${workflowId} is not awaiting approval: it has ended.`);
+    if (await isUnserved(client, taskQueue)) throw new Error(`${noWorkerOn(client, taskQueue)} to show the plan.`);
+    const status = await handle.query(statusQuery);
+    if (['starting', 'planning'].includes(status.phase)) continue;
+    if (status.phase !== 'awaiting-approval') {
+      throw new Error(`${workflowId} is not awaiting approval: ${stateOf(status)}.`);
+    }
+    if (!status.planId) throw new Error(`${workflowId} has no plan to show; send the signal with the Temporal CLI.`);
+    return runId;
+  }
+}
+
+function stateOf({ phase, approval }: Status): string {
+  return `its phase is ${phase}${approval ? `, as decided by ${approval.by ?? 'somebody'} at ${approval.at}` : ''}`;
+}

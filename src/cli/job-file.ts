@@ -1,0 +1,82 @@
+import { z } from 'zod';
+import { ConfigError } from '../config/errors';
+import { ConfigNode } from '../config/file';
+import { readTextFile } from '../config/text-file';
+import { bool } from '../config/values';
+import { parseTree, type Tree } from '../config/yaml-tree';
+import { SECOND } from '../contract/duration';
+import { type Job, jobSchema } from './job-schema';
+
+/** The largest fleet fits, even indented. */
+const MAX_FILE_BYTES = 8 * 2 ** 20;
+const NUMBER = /^-?\d+(\.\d+)?$/;
+const FREE_TEXT = ['reason', 'requestedBy'];
+/** Read as milliseconds, a forgotten unit would switch these safeguards off. */
+const LONG_DURATIONS = ['hold', 'olderThan'];
+
+/** Throws a `ConfigError` that gives the file, the line and the cause. */
+export function readJob(path: string): Job {
+  const source = readTextFile(path, MAX_FILE_BYTES);
+  if (source === undefined) throw new ConfigError(`${path} does not exist.`);
+  return parseJob(path, source);
+}
+
+export function parseJob(path: string, source: string): Job {
+  const types = typesByKey();
+  const text = parseTree(path, source, { uniqueKeys: true });
+  const asText = new ConfigNode(path, [], text);
+
+  /** YAML's own typing would make an ID such as `007` a number, so each scalar becomes what its field takes. */
+  function typed(tree: Tree, keys: string[], field = ''): Tree {
+    if (!tree.children) {
+      const problem = keys.length > 0 && problemWith(tree, field);
+      if (problem) throw asText.at(...keys).problem(problem);
+      return { ...tree, value: scalarAs(types.get(keys.at(-1) ?? ''), tree.value) };
+    }
+    const isList = Array.isArray(tree.value);
+    const children = [...tree.children].map(
+      ([key, child]) => [key, typed(child, [...keys, key], isList ? field : key)] as const,
+    );
+    const present = children.map(([key, { value }]) => [key, value] as const).filter(([, value]) => value !== undefined);
+    const value = isList ? present.map(([, item]) => item) : Object.fromEntries(present);
+    return { line: tree.line, value, children: new Map(children) };
+  }
+
+  const job = new ConfigNode(path, [], typed(text, []));
+  job.parse(jobSchema);
+  const { workflow, input } = job.value as Job;
+  return { workflow, input } as Job;
+}
+
+/** What is valid YAML, but hardly what its writer meant. */
+function problemWith({ value, lines = [] }: Tree, field: string): string | undefined {
+  if (FREE_TEXT.includes(field)) return undefined;
+  // Dropping an empty filter, such as a template's unset variable, would select more.
+  if (typeof value !== 'string') return lines.join('') === '' ? 'has no value; give it one, or remove it' : undefined;
+  if (lines.length > 1) return 'runs on into the next line; a dash or a colon is missing there';
+  if (/^[‘’“”„«]|[‘’“”»]$/.test(value)) return 'has typographic quotes; use plain ones';
+  if (/\p{Cf}/u.test(value)) return 'holds an invisible character; type it again';
+  const lacksUnit = LONG_DURATIONS.includes(field) && NUMBER.test(value) && Number(value) < SECOND;
+  return lacksUnit ? `needs a unit, such as "${value} days"` : undefined;
+}
+
+function scalarAs(types: Set<unknown> | undefined, text: unknown): unknown {
+  if (typeof text !== 'string') return text;
+  if (types?.has('boolean')) return bool.safeParse(text).data ?? text;
+  return (types?.has('number') || types?.has('integer')) && NUMBER.test(text.trim()) ? Number(text) : text;
+}
+
+/** A field's name means one thing in every input, which also types `each.input`, where the schema is open. */
+function typesByKey(): Map<string, Set<unknown>> {
+  const types = new Map<string, Set<unknown>>();
+  const visit = (schema: z.core.JSONSchema._JSONSchema | undefined, key: string): void => {
+    if (typeof schema !== 'object') return;
+    const { type, properties = {}, anyOf = [], oneOf = [], items } = schema;
+    types.set(key, new Set([...(types.get(key) ?? []), ...[type].flat()]));
+    for (const choice of [...anyOf, ...oneOf]) visit(choice, key);
+    for (const item of [items].flat()) visit(item, '');
+    for (const [name, field] of Object.entries(properties)) visit(field, name);
+  };
+  visit(z.toJSONSchema(jobSchema, { io: 'input' }), '');
+  return types;
+}

@@ -1,0 +1,19 @@
+import { z } from 'zod';
+import { type Input, inputs, type OperationName, operationInputs } from '../contract/inputs';
+
+/** `manageHost` has no plan, so it is no job. */
+export type JobName = OperationName | 'runFleet';
+export type Job = { [Name in JobName]: { workflow: Name; input: Input<Name> } }[JobName];
+
+const jobInputs = { ...operationInputs, runFleet: inputs.runFleet };
+const $schema = z.string().optional().describe('For editors');
+const choices = Object.entries(jobInputs).map(([workflow, input]) =>
+  z.strictObject({ $schema, workflow: z.literal(workflow), input }),
+);
+
+export const jobSchema = z.discriminatedUnion('workflow', choices as [(typeof choices)[number]], {
+  error: ({ code }) =>
+    code === 'invalid_union'
+      ? `must be one of ${Object.keys(jobInputs).join(', ')}`
+      : 'a job is a mapping with the keys workflow and input',
+});

@@ -1,0 +1,17 @@
+import type { Client, WorkflowHandle } from '@temporalio/client';
+import { type Change, type Ending, followUntil } from './follow';
+import { harmless } from './terminal';
+
+/** Waits for a dry run's end, or for a fleet to have planned, which gives no ending. Only trouble is shown. */
+export async function awaitPlan(client: Client, handle: WorkflowHandle, stop: AbortSignal): Promise<Ending | undefined> {
+  const planned = new AbortController();
+  let said: string | undefined;
+  const onChange = (change: Change): void => {
+    const trouble = change.event === 'notice' ? change.message : change.status.lastCallError;
+    if (trouble && trouble !== said) console.error(`Still planning: ${harmless((said = trouble))}`);
+    if (change.event === 'status' && change.status.phase === 'awaiting-approval') planned.abort();
+  };
+  const ending = await followUntil(AbortSignal.any([planned.signal, stop]), client, handle, onChange);
+  stop.throwIfAborted();
+  return ending;
+}
