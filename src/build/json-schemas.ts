@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { jobSchema } from '../cli/job-schema';
 import { rackhandConfigSchema } from '../config/rackhand-config';
 import { inputs, setDesiredInput } from '../contract/inputs';
 import { results } from '../contract/results';
@@ -29,5 +30,21 @@ export function jsonSchemas(): Record<string, JsonSchema> {
   }
   files['setDesired.input.json'] = jsonSchemaOf(setDesiredInput, 'input', 'setDesired input');
   files['rackhand.config.json'] = jsonSchemaOf(rackhandConfigSchema, 'input', 'rackhand.yaml');
+  files['job.json'] = jobFileSchema();
   return files;
+}
+
+/** In a fleet's own schema `each.input` is open. An editor does better with the fields of the chosen workflow. */
+function jobFileSchema(): JsonSchema {
+  const schema = jsonSchemaOf(jobSchema, 'input', 'A job for "rackhand run"');
+  const fieldOf = (parent: JsonSchema | undefined, key: string): JsonSchema => parent?.properties?.[key] as JsonSchema;
+  const inputOf = (workflow: unknown): JsonSchema =>
+    fieldOf(schema.oneOf?.find((job) => fieldOf(job, 'workflow').const === workflow), 'input');
+  const each = fieldOf(inputOf('runFleet'), 'each');
+  each.oneOf = fieldOf(each, 'workflow').enum?.map((workflow): JsonSchema => {
+    const fields = Object.entries(inputOf(workflow).properties ?? {});
+    const properties = Object.fromEntries(fields.filter(([key]) => !['cloud', 'serverId', 'hostId'].includes(key)));
+    return { properties: { workflow: { const: workflow }, input: { properties, additionalProperties: false } } };
+  });
+  return schema;
 }

@@ -1,5 +1,5 @@
 import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
-import { join, resolve } from 'node:path';
+import { join, relative, resolve } from 'node:path';
 import { loadClientConfigProfile } from '@temporalio/envconfig';
 import { DEFAULT_TASK_QUEUE } from '../contract/task-queue';
 import { findTemporal, onPath } from '../dev/find-temporal';
@@ -8,7 +8,7 @@ import { type StackOptions, withStack } from '../dev/stack';
 import { aborted, stopSignal } from '../runtime/stop-signal';
 import { exampleLines } from './examples';
 import { exitCodes } from './exit-codes';
-import { print, styled } from './terminal';
+import { ownCommand, print, shellCommand, styled } from './terminal';
 
 export async function dev({ port, uiPort, dir }: { port: number; uiPort: number; dir: string }): Promise<number> {
   const folder = resolve(dir);
@@ -25,10 +25,12 @@ export async function dev({ port, uiPort, dir }: { port: number; uiPort: number;
   };
   try {
     await withStack(options, async ({ temporal, broken }) => {
-      const flags = [...isolatingFlags(), '--address', temporal.address, '--task-queue', DEFAULT_TASK_QUEUE];
+      const isolating = hasOwnSettings() ? ['--disable-config-env', '--disable-config-file'] : [];
+      const flags = [...isolating, '--address', temporal.address, '--task-queue', DEFAULT_TASK_QUEUE];
       print(
         styled('bold', 'Rackhand is running on simulated clouds. Try these in another terminal:'),
         '',
+        ...jobLines(temporal.address),
         ...exampleLines(examples, cli === onPath('temporal') ? 'temporal' : cli, flags),
         `Web UI      ${styled('bold', temporal.uiUrl ?? '')}`,
         `Temporal    ${temporal.address}`,
@@ -66,12 +68,20 @@ function isAlive(pid: number): boolean {
   }
 }
 
+function jobLines(address: string): string[] {
+  const file = relative('.', join(__dirname, '..', '..', 'examples', 'rolling-reboot.yaml'));
+  const isDefault = address === '127.0.0.1:7233' && !hasOwnSettings() && !process.env.TEMPORAL_TASK_QUEUE;
+  const flags = isDefault ? [] : ['--address', address, '--namespace', 'default', '--task-queue', DEFAULT_TASK_QUEUE];
+  const command = shellCommand(...ownCommand(), 'run', file, ...flags);
+  const title = styled('dim', '# Read the plan for a rolling reboot, approve it, and watch it run');
+  return [title, hasOwnSettings() ? `TEMPORAL_TLS=false ${command}` : command, ''];
+}
+
 /** The user's own Temporal settings would send a pasted command to another namespace, or switch TLS on. */
-function isolatingFlags(): string[] {
-  const flags = ['--disable-config-env', '--disable-config-file'];
+function hasOwnSettings(): boolean {
   try {
-    return Object.keys(loadClientConfigProfile()).length > 0 ? flags : [];
+    return Object.keys(loadClientConfigProfile()).length > 0;
   } catch {
-    return flags;
+    return true;
   }
 }

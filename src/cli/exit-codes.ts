@@ -4,7 +4,7 @@ export const exitCodes = {
   failed: 1,
   /** The command could not run: bad usage or settings, or no Temporal. */
   trouble: 2,
-  /** The watched workflow was cancelled or terminated. */
+  /** The workflow was cancelled or terminated, or its plan was declined. */
   stopped: 3,
   interrupted: 130,
 } as const;

@@ -24,8 +24,9 @@ const words = z.string().optional();
 const progress = z.looseObject({ total: count, succeeded: count, failed: count, skipped: count, running: count });
 
 /** Loose, since the worker may be of another version. */
-export const statusSchema = z.looseObject({
+const statusSchema = z.looseObject({
   phase: z.string(),
+  name: words,
   activity: words,
   providerState: words,
   providerMessage: words,
@@ -91,7 +92,7 @@ export function followUntil(
   });
 }
 
-async function changeOf(client: Client, handle: WorkflowHandle, taskQueue?: string): Promise<Change> {
+export async function changeOf(client: Client, handle: WorkflowHandle, taskQueue?: string): Promise<Change> {
   const notice = (message: string): Change => ({ event: 'notice', message });
   const foreign = notice("This workflow does not report Rackhand's status; waiting for its end");
   try {

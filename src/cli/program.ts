@@ -1,11 +1,12 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { Command, CommanderError, InvalidArgumentError } from 'commander';
+import { Command, CommanderError, InvalidArgumentError, Option } from 'commander';
+import { DAY, parseDuration } from '../contract/duration';
 import { messageOf } from '../contract/text';
 import type { Environment } from '../config/environment';
 import { stopSignal } from '../runtime/stop-signal';
 import { exitCodes } from './exit-codes';
-import { harmless } from './terminal';
+import { harmless, ownCommand, shellCommand } from './terminal';
 
 /** Flags that override a variable. */
 const settings = {
@@ -25,10 +26,9 @@ type Flags = Partial<Record<Setting, string>>;
 const temporal: Setting[] = ['address', 'namespace', 'profile'];
 
 const EXAMPLES = `
-Workflows are started with the Temporal CLI or the SDK:
-  temporal workflow start --task-queue rackhand --type terminateServer --workflow-id bye \\
-    --input '{"cloud": "production", "serverId": "SERVER_ID", "dryRun": true}'
-  rackhand watch bye`;
+To try it on simulated clouds, start "rackhand dev", and in another terminal:
+  rackhand run examples/rolling-reboot.yaml
+  rackhand ls`;
 
 /** Runs one command, and ends the process with its exit code. */
 export async function runCommand(args: string[]): Promise<never> {
@@ -64,6 +64,52 @@ function program(finish: (code: number) => void): Command {
   };
 
   command(
+    'run <file>',
+    "show a job's plan, ask, and run exactly that plan",
+    'Reads {workflow, input} from a YAML or JSON file, shows its plan, asks, runs exactly that plan and follows it. ' +
+      'A fleet with requireApproval is left waiting for its approver. Exits with 0 on success, 1 if the job failed ' +
+      'or was refused, 2 if it could not be started, 3 if it was declined or cancelled.',
+    ...temporal,
+    'taskQueue',
+  )
+    .option('--dry-run', 'stop after the plan')
+    .option('-y, --yes', 'do not ask')
+    .action(async (file: string, flags: Flags & { dryRun?: true; yes?: true }) => {
+      const options = { ...flags, commandLine: commandLineWith(flags) };
+      finish(await (await import('./run.js')).run(environment(flags), file, options));
+    });
+
+  for (const verb of ['approve', 'reject'] as const) {
+    command(
+      `${verb} <workflow-id>`,
+      `show a waiting fleet's plan, and ${verb} it`,
+      `Shows the plan of a fleet that awaits approval, asks, and ${verb}s exactly that plan.`,
+      ...temporal,
+    )
+      .option('--by <name>', 'who decides; your login name by default', nonEmpty)
+      .option('--comment <text>', 'why, for the audit log')
+      .option('-y, --yes', 'do not ask')
+      .action(async (workflowId: string, flags: Flags & { by?: string; comment?: string; yes?: true }) => {
+        const options = { ...flags, commandLine: commandLineWith(flags) };
+        finish(await (await import('./decide.js')).decide(environment(flags), verb, workflowId, options));
+      });
+  }
+
+  command(
+    'ls',
+    'list what is running or needs a person',
+    'Lists the operations and fleets that are running, and those that ended lately and need a person.',
+    ...temporal,
+  )
+    .option('--attention', 'only those that need a person')
+    .option('--resource <name-or-id>', 'only those about this server, host or volume', nonEmpty)
+    .addOption(new Option('--since <duration>', 'how far back ended ones are shown').argParser(age).default(DAY, '24h'))
+    .option('--json', 'print one JSON object for each')
+    .action(async (flags: Flags & { attention?: true; resource?: string; since: number; json?: true }) => {
+      finish(await (await import('./ls.js')).ls(environment(flags), flags));
+    });
+
+  command(
     'worker',
     'run a worker',
     'Runs workflows against the clouds that this machine has credentials for, until SIGTERM or Ctrl-C. ' +
@@ -89,8 +135,8 @@ function program(finish: (code: number) => void): Command {
 
   command(
     'demo',
-    'play seven faults on simulated clouds',
-    'Starts a throw-away Temporal, sandbox and worker, and runs workflows through seven faults. ' +
+    'play seven faults and a rolling reboot on simulated clouds',
+    'Starts a throw-away Temporal, sandbox and worker, and runs workflows through seven faults and a rolling reboot. ' +
       'Exits with 1 if an outcome is wrong.',
   ).action(async () => finish(await (await import('./demo.js')).demo()));
 
@@ -146,6 +192,17 @@ function environment(flags: Flags): Environment {
   const env = { ...process.env };
   for (const [name, [, variable]] of Object.entries(settings)) env[variable] = flags[name as Setting] ?? env[variable];
   return env;
+}
+
+function commandLineWith(flags: Flags): (...words: string[]) => string {
+  const given = temporal.flatMap((name) => (flags[name] === undefined ? [] : [`--${name}`, flags[name]]));
+  return (...words) => shellCommand(...ownCommand(), ...words, ...given);
+}
+
+function age(text: string): number {
+  const ms = parseDuration(text);
+  if (ms && ms < Date.now()) return ms;
+  throw new InvalidArgumentError('A duration is such as 90m, 24h or "7 days".');
 }
 
 /** An unset shell variable must not quietly stand for the default. */

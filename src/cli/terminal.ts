@@ -28,6 +28,11 @@ export function shellCommand(...words: string[]): string {
   return words.map((word) => (/^[\w./:=-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`)).join(' ');
 }
 
+/** How the user calls this program, for a command that they are to paste. */
+export function ownCommand(): string[] {
+  return process.env.npm_command ? ['npx', 'rackhand'] : ['rackhand'];
+}
+
 /** Rows as lines, in columns. A very long cell pushes only its own row aside, and an empty column takes no room. */
 export function aligned(rows: string[][]): string[] {
   const widths: number[] = [];

@@ -1,9 +1,24 @@
 import { z } from 'zod';
+import { effect } from '../contract/effects';
+import { describeEffect } from '../model/effects';
 import type { Change, Ending, SeenStatus } from './follow';
 import { exitCodes } from './exit-codes';
-import { harmless, jsonLine, styled } from './terminal';
+import { aligned, harmless, jsonLine, styled } from './terminal';
 
 const BAR_WIDTH = 30;
+const MAX_GROUPS_SHOWN = 8;
+const MAX_MEMBERS_SHOWN = 50;
+const words = z.string().optional();
+
+const fleetSchema = z.object({
+  succeeded: z.number(),
+  failed: z.number(),
+  skipped: z.number(),
+  haltedBecause: words,
+  results: z.array(
+    z.object({ workflowId: z.string(), id: words, name: words, outcome: words, errorType: words, errorMessage: words }),
+  ),
+});
 
 const resultSchema = z
   .looseObject({
@@ -11,6 +26,7 @@ const resultSchema = z
     warning: z.string().optional(),
     steps: z.array(z.string()).optional(),
     failed: z.number().optional(),
+    effects: z.array(effect.loose()).optional().catch(undefined),
   })
   .catch({});
 
@@ -18,10 +34,14 @@ const resultSchema = z
 export function rowsOf(change: Change): [label: string, text: string][] {
   if (change.event === 'notice') return [['notice', harmless(change.message)]];
   const { status } = change;
+  const groups = status.groups && status.groups.length <= MAX_GROUPS_SHOWN ? status.groups : [];
   const joined = (...parts: (string | undefined)[]): string => parts.filter(Boolean).join(': ');
   const rows: [string, string | undefined][] = [
     ['phase', joined(status.phase, status.activity)],
     ['fleet', status.fleet && progressBar(status.fleet)],
+    ...groups.map((group): [string, string] => [harmless(group.name) || 'no group', progressBar(group)]),
+    ['window opens', status.nextWindowAt],
+    ['held until', status.holdUntil],
     ['provider', joined(status.providerState, status.providerMessage)],
     ['behind', status.waitingFor],
     ['failed attempts', status.errorCount > 0 ? String(status.errorCount) : undefined],
@@ -57,13 +77,30 @@ export function exitCodeOf(ending: Ending): number {
 export function closingLines(ending: Ending): string[] {
   if (ending.event === 'failed') return [styled('red', harmless(`failed: ${ending.type}: ${ending.message}`))];
   if (ending.event !== 'completed') return [styled('yellow', harmless(`${ending.event}: ${ending.message}`))];
-  const { outcome, warning, steps = [], ...rest } = resultSchema.parse(ending.result);
+  const fleet = fleetSchema.safeParse(ending.result).data;
+  const { outcome, warning, steps = [], effects = [], ...rest } = resultSchema.parse(ending.result);
   const headline = harmless(outcome ? `completed: ${outcome}` : 'completed');
+  const verdict = styled(exitCodeOf(ending) === exitCodes.ok ? 'green' : 'red', headline);
+  if (fleet && outcome !== 'planned') return [verdict, ...fleetLines(fleet)];
   return [
-    styled(exitCodeOf(ending) === exitCodes.ok ? 'green' : 'red', headline),
+    verdict,
     ...(warning ? [styled('yellow', `  warning: ${harmless(warning)}`)] : []),
-    ...steps.map((step) => `  - ${harmless(step)}`),
+    ...(steps.length > 0 ? steps : effects.map(describeEffect)).map((step) => `  - ${harmless(step)}`),
     ...Object.entries(rest).map(([name, value]) => `  ${harmless(`${name}: ${textOf(value)}`)}`),
+  ];
+}
+
+/** A result lists its failures first, so they are never the ones left out. */
+function fleetLines({ succeeded, failed, skipped, haltedBecause, results }: z.output<typeof fleetSchema>): string[] {
+  const shown = results.slice(0, MAX_MEMBERS_SHOWN);
+  const rows = shown.map(({ workflowId, id, name, outcome, errorType, errorMessage = '' }) =>
+    [name || id || workflowId, errorType ?? outcome ?? '', errorMessage].map(harmless),
+  );
+  return [
+    ...aligned(rows).map((line, index) => `  ${shown[index]?.errorType ? styled('red', line) : line}`),
+    ...(results.length > shown.length ? ['  and more, which "rackhand watch --json" lists'] : []),
+    ...(haltedBecause ? [styled('red', `Halted: ${harmless(haltedBecause)}`)] : []),
+    `${succeeded} succeeded, ${failed} failed, ${skipped} skipped.`,
   ];
 }
 

@@ -1,3 +1,4 @@
+import type { Decision } from '../contract/fleet';
 import type { WorkflowName } from '../contract/inputs';
 import { approveSignal, pauseSignal, rejectSignal, resumeSignal, retryNowSignal } from '../contract/messages';
 import type { Result } from '../contract/results';
@@ -21,21 +22,23 @@ export interface Controls<Name extends WorkflowName> {
 }
 
 export interface FleetControls {
-  /** Counts only once the plan is ready, in phase `awaiting-approval`. */
-  approve(): Promise<void>;
-  reject(): Promise<void>;
+  /** Counts only in phase `awaiting-approval`, and with a `planId` only for that plan. */
+  approve(this: void, decision?: Decision): Promise<void>;
+  reject(this: void, decision?: Decision): Promise<void>;
   /** Starts no more operations. Those that run go on. */
   pause(): Promise<void>;
   resume(): Promise<void>;
 }
 
 export function signalsOf(handle: {
-  signal(name: string): Promise<void>;
+  signal(name: string, ...args: unknown[]): Promise<void>;
 }): FleetControls & Pick<Controls<WorkflowName>, 'retryNow'> {
+  const decide = (name: string) => (decision?: Decision) =>
+    decision ? handle.signal(name, decision) : handle.signal(name);
   return {
     retryNow: () => handle.signal(retryNowSignal.name),
-    approve: () => handle.signal(approveSignal.name),
-    reject: () => handle.signal(rejectSignal.name),
+    approve: decide(approveSignal.name),
+    reject: decide(rejectSignal.name),
     pause: () => handle.signal(pauseSignal.name),
     resume: () => handle.signal(resumeSignal.name),
   };

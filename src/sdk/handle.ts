@@ -1,9 +1,10 @@
 import type { WorkflowHandle } from '@temporalio/client';
+import { type Decision, decision, type FleetPlan, type PlanPage, planPage } from '../contract/fleet';
 import { type Desired, type SetDesiredInput, setDesiredInput, type WorkflowName } from '../contract/inputs';
-import { setDesiredUpdate, type Status, statusQuery } from '../contract/messages';
+import { planQuery, setDesiredUpdate, type Status, statusQuery } from '../contract/messages';
 import { parseWith } from '../contract/parse';
 import { type Controls, type FleetControls, signalsOf } from './controls';
-import { outcomeOf, validated } from './error';
+import { outcomeOf, RackhandError, validated } from './error';
 import { progressOf } from './progress';
 
 interface Watching {
@@ -18,8 +19,13 @@ interface HostControls {
   setDesired(change: SetDesiredInput): Promise<Desired>;
 }
 
+interface FleetReading {
+  /** Waits until the fleet has planned. Throws its failure, or `NotFound`, if it ends without a plan. */
+  plan(page?: PlanPage): Promise<FleetPlan>;
+}
+
 type Extras<Name extends WorkflowName> = [Name] extends ['runFleet']
-  ? FleetControls
+  ? FleetControls & FleetReading
   : [Name] extends ['manageHost']
     ? HostControls
     : unknown;
@@ -29,17 +35,38 @@ export type Handle<Name extends WorkflowName = WorkflowName> = Controls<Name> & 
 
 export function handleOf<Name extends WorkflowName>(handle: WorkflowHandle): Handle<Name> {
   const { workflowId } = handle;
-  const everything: Controls<Name> & Watching & HostControls & FleetControls = {
+  const signals = signalsOf(handle);
+  // A workflow ignores a malformed signal, so the sender would never learn of its mistake.
+  const checked = (send: FleetControls['approve']) => async (given?: Decision) => {
+    validated(() => parseWith(decision.optional(), given, 'decision'));
+    await send(given);
+  };
+  const everything: Controls<Name> & Watching & HostControls & FleetControls & FleetReading = {
     workflowId,
     result: () => outcomeOf(workflowId, handle.result()),
     status: () => handle.query(statusQuery),
     progress: ({ signal } = {}) => progressOf(handle, signal),
     cancel: async () => void (await handle.cancel()),
-    ...signalsOf(handle),
+    ...signals,
+    approve: checked(signals.approve),
+    reject: checked(signals.reject),
+    plan: (page = {}) => planOf(handle, page),
     setDesired: async (change) => {
       validated(() => parseWith(setDesiredInput, change, 'setDesired input'));
       return outcomeOf(workflowId, handle.executeUpdate(setDesiredUpdate, { args: [change] }));
     },
   };
   return everything;
+}
+
+async function planOf(handle: WorkflowHandle, page: PlanPage): Promise<FleetPlan> {
+  const { workflowId } = handle;
+  validated(() => parseWith(planPage, page, 'page'));
+  for await (const { planId, phase } of progressOf(handle)) {
+    if (planId) return handle.query(planQuery, page);
+    if (phase === 'failed' || phase === 'cancelled') await outcomeOf(workflowId, handle.result());
+    if (phase !== 'starting' && phase !== 'planning') break;
+  }
+  const message = `Fleet ${workflowId} has no plan; one is made with select, dryRun or requireApproval.`;
+  throw new RackhandError({ type: 'NotFound', message, details: {}, workflowId });
 }

@@ -10,6 +10,7 @@ import type { StartOptions } from './controls';
 import { validated } from './error';
 import { type Handle, handleOf } from './handle';
 import { startOrJoin } from './start';
+import { WorkerCheck } from './worker-check';
 
 export interface RackhandOptions {
   /** Stays the caller's to close. */
@@ -35,12 +36,14 @@ const connectOptions = z.strictObject({ address: label, namespace: label, profil
 export class Rackhand {
   readonly #client: Client;
   readonly #taskQueue: string;
+  readonly #workers: WorkerCheck;
   #ownConnection?: Connection;
 
   constructor({ client, taskQueue = DEFAULT_TASK_QUEUE }: RackhandOptions) {
     if (!client?.workflow) throw new TypeError('Pass a Temporal client as { client }, or use Rackhand.connect().');
     this.#client = client;
     this.#taskQueue = taskQueue;
+    this.#workers = new WorkerCheck(client);
   }
 
   /** Connects with the settings that the Temporal CLI and the worker read. */
@@ -72,7 +75,9 @@ export class Rackhand {
     input: Input<Name>,
     { workflowId, taskQueue = this.#taskQueue }: StartOptions = {},
   ): Promise<Handle<Name>> {
-    return handleOf(await startOrJoin(this.#client, workflow, input, { workflowId, taskQueue }));
+    const handle = await startOrJoin(this.#client, workflow, input, { workflowId, taskQueue });
+    await this.#workers.warnIfUnserved(taskQueue.trim());
+    return handleOf(handle);
   }
 
   /** A workflow that anybody started. Does not check that it exists. */
