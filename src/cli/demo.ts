@@ -61,7 +61,7 @@ async function play(
       const say = (text: string): void =>
         void ours.push({ at: Date.now(), who: 'rackhand', text: `${caller}: ${text}` });
       const handle = await client.workflow.start(workflow, {
-        args: [{ ...input, timeout: LIMITS.timeout }],
+        args: [workflow === 'runFleet' ? input : { ...input, timeout: LIMITS.timeout }],
         taskQueue: DEFAULT_TASK_QUEUE,
         workflowId: `story-${number}-${index + 1}`,
         workflowExecutionTimeout: LIMITS.workflowExecutionTimeout,

@@ -27,15 +27,13 @@ export function parseJob(path: string, source: string): Job {
   const asText = new ConfigNode(path, [], text);
 
   /** YAML's own typing would make an ID such as `007` a number, so each scalar becomes what its field takes. */
-  function typed(tree: Tree, keys: string[], field = ''): Tree {
-    if (!tree.children) {
-      const problem = keys.length > 0 && problemWith(tree, field);
-      if (problem) throw asText.at(...keys).problem(problem);
-      return { ...tree, value: scalarAs(types.get(keys.at(-1) ?? ''), tree.value) };
-    }
+  function typed(tree: Tree, keys: string[]): Tree {
+    const problem = keys.length > 0 && problemWith(tree, keys);
+    if (problem) throw asText.at(...keys).problem(problem);
+    if (!tree.children) return { ...tree, value: scalarAs(types.get(keys.at(-1) ?? ''), tree.value) };
     const isList = Array.isArray(tree.value);
     const children = [...tree.children].map(
-      ([key, child]) => [key, typed(child, [...keys, key], isList ? field : key)] as const,
+      ([key, child]) => [key, typed(child, [...keys, key])] as const,
     );
     const present = children.map(([key, { value }]) => [key, value] as const).filter(([, value]) => value !== undefined);
     const value = isList ? present.map(([, item]) => item) : Object.fromEntries(present);
@@ -49,10 +47,14 @@ export function parseJob(path: string, source: string): Job {
 }
 
 /** What is valid YAML, but hardly what its writer meant. */
-function problemWith({ value, lines = [] }: Tree, field: string): string | undefined {
+function problemWith({ value, lines = [], hasEmptyItem }: Tree, keys: string[]): string | undefined {
+  const field = keys.at(-1) ?? '';
   if (FREE_TEXT.includes(field)) return undefined;
-  // Dropping an empty filter, such as a template's unset variable, would select more.
-  if (typeof value !== 'string') return lines.join('') === '' ? 'has no value; give it one, or remove it' : undefined;
+  // A template's unset variable leaves a gap, and to drop a filter would select more. Elsewhere `null` means absent.
+  const isFilter = keys.includes('select') || keys.includes('expect');
+  if (value === undefined && (isFilter || lines.join('') === '')) return 'has no value; give it one, or remove it';
+  if (hasEmptyItem && isFilter) return 'has an empty entry';
+  if (typeof value !== 'string') return undefined;
   if (lines.length > 1) return 'runs on into the next line; a dash or a colon is missing there';
   if (/^[‘’“”„«]|[‘’“”»]$/.test(value)) return 'has typographic quotes; use plain ones';
   if (/\p{Cf}/u.test(value)) return 'holds an invisible character; type it again';

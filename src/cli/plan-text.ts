@@ -147,13 +147,16 @@ function totalLines(
   { downtime, dataLoss, refused }: FleetPlan['totals'],
   { planId, isCut }: { planId?: string; isCut?: boolean } = {},
 ): string[] {
-  const losses = (['server', 'volume', 'host'] as const).flatMap((kind) => {
+  const lost = (kind: Effect['kind']): string[] => {
     const { size } = new Set(effects.filter((effect) => effect.kind === kind && losesData(effect)).map(({ id }) => id));
-    return size > 0 ? `${kind === 'host' ? 'wipes' : 'deletes'} ${isCut ? 'at least ' : ''}${counted(size, kind)}` : [];
-  });
+    return size > 0 ? [counted(size, kind)] : [];
+  };
+  const losses = Object.entries({ deletes: [...lost('server'), ...lost('volume')], wipes: lost('host') })
+    .filter(([, what]) => what.length > 0)
+    .map(([verb, what]) => `${verb} ${isCut ? 'at least ' : ''}${what.join(' and ')}`);
   const counts = `${downtime} with downtime, ${dataLoss} with data loss, ${refused} refused`;
   return [
-    ...(losses.length > 0 ? [styled('alarm', `DATA LOSS: this plan ${losses.join(' and ')}.`)] : []),
+    ...(losses.length > 0 ? [styled('alarm', `DATA LOSS: this plan ${losses.join(', and ')}.`)] : []),
     styled('bold', harmless(`Plan${planId ? ` ${planId}` : ''}: ${counted(total, 'operation')}, ${counts}.`)),
   ];
 }

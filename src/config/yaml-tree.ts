@@ -40,6 +40,8 @@ export interface Tree {
   children?: Map<string, Tree>;
   /** Of a scalar without quotes: the lines that YAML folded into it. */
   lines?: string[];
+  /** Of a list: whether an item with no value was left out. */
+  hasEmptyItem?: boolean;
 }
 
 export interface YamlOptions {
@@ -111,6 +113,7 @@ class TreeBuilder {
       const items = node.items.map((item) => this.build(item, depth + 1)).filter((item) => item.value !== undefined);
       return {
         line,
+        hasEmptyItem: items.length < node.items.length,
         value: items.map((item) => item.value),
         children: new Map(items.map((item, index) => [`${index}`, item])),
       };

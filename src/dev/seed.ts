@@ -1,5 +1,6 @@
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
+import { DAY } from '../contract/duration';
 import type { Input, OperationName } from '../contract/inputs';
 import type { Sandbox, SandboxOptions } from '../sandbox';
 
@@ -14,8 +15,8 @@ const id = (serial: number): string => `00000000-0000-4000-8000-${String(serial)
 
 /** Fills the sandbox, and returns things to try on it. They work in any order. */
 export function seed({ openstack, scaleway, maas, equinixMetal }: Sandbox): (Operation & { title: string })[] {
+  seedForRecipes(openstack);
   for (let serial = 1; serial <= 5; serial++) {
-    openstack.nova.addServer({ id: id(100 + serial), name: `web-${serial}` });
     openstack.cinder.addVolume({ id: id(200 + serial) });
     openstack.ironic.addNode({ name: `node-${serial}`, state: serial <= 3 ? 'active' : 'available' });
     scaleway.addServer({ id: id(300 + serial) });
@@ -57,6 +58,30 @@ export function seed({ openstack, scaleway, maas, equinixMetal }: Sandbox): (Ope
       input: { cloud: 'equinix-metal', hostId: id(501) },
     },
   ];
+}
+
+/** What the job files in examples/ work on. */
+function seedForRecipes({ nova, cinder }: Sandbox['openstack']): void {
+  for (let serial = 1; serial <= 6; serial++) {
+    const zone = serial <= 3 ? 'zone-a' : 'zone-b';
+    nova.addServer({ id: id(100 + serial), name: `web-${serial}`, zone, tags: ['role=web'] });
+  }
+  const add = (serial: number, name: string, tag: string, volume?: string): unknown =>
+    nova.addServer({
+      id: id(serial),
+      name,
+      zone: 'zone-a',
+      tags: [tag],
+      volumes: volume ? [{ id: id(100 + serial), name: volume }] : [],
+    });
+  add(111, 'db-1', 'role=db', 'db-data');
+  add(112, 'db-2', 'role=db');
+  add(121, 'apollo-api', 'project=apollo');
+  add(122, 'apollo-db', 'project=apollo', 'apollo-data');
+  add(131, 'old-wiki', 'role=wiki', 'wiki-pages');
+  for (const [index, days] of [30, 9, 1].entries()) {
+    cinder.addVolume({ id: id(241 + index), name: `ci-cache-${index + 1}`, createdAt: Date.now() - days * DAY });
+  }
 }
 
 /** Writes the files that a worker needs, and returns its variables. They keep it from the machine's own files. */

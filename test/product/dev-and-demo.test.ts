@@ -2,6 +2,7 @@ import { once } from 'node:events';
 import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { type AddressInfo, createServer } from 'node:net';
 import { join } from 'node:path';
+import { shellCommand } from '../../src/cli/terminal';
 import { mainScript, useCommands } from './support/command';
 
 const commands = useCommands();
@@ -38,11 +39,11 @@ async function userWithCredentials() {
   };
 }
 
-test.concurrent('the demo plays seven stories on the sandbox alone, and leaves nothing behind', async () => {
+test.concurrent('the demo plays eight stories on the sandbox alone, and leaves nothing behind', async () => {
   const user = await userWithCredentials();
   const demo = commands.start(user.place, 'demo');
   const { code, stdout, stderr } = await demo.ended;
-  expect(stdout).toContain('7 of 7 stories ended as they should.');
+  expect(stdout).toContain('8 of 8 stories ended as they should.');
   expect(stdout).toMatch(/DELETE \/servers\/\{server\} -> 500.*-> 404.*terminateServer: deleted/s);
   expect({ code, stderr, visits: user.visits() }).toEqual({ code: 0, stderr: '', visits: 0 });
   expect(user.litter()).toEqual([]);
@@ -69,6 +70,10 @@ test.concurrent(
     const first = commands.start(user.place, ...args);
     const banner = await first.says('Ctrl-C');
     expect((await fetch(/Web UI +(\S+)/.exec(banner)![1])).status).toBe(200);
+
+    const [job] = /^.*rackhand run .*/m.exec(banner)!;
+    const script = `${job.replace('rackhand run', shellCommand(process.execPath, mainScript(), 'run'))} --dry-run`;
+    expect((await commands.launch('/bin/sh', ['-c', script], user.place).ended).stdout).toContain('6 with downtime');
 
     const pasted = [...banner.matchAll(/^\S+ workflow execute .*\\\n.*/gm)].map(([command]) => command);
     const runs = await Promise.all(pasted.map((line) => commands.launch('/bin/sh', ['-c', line], user.place).ended));

@@ -1,5 +1,5 @@
 const { execFileSync } = require('node:child_process');
-const { copyFileSync, mkdirSync, mkdtempSync } = require('node:fs');
+const { copyFileSync, mkdirSync, mkdtempSync, symlinkSync } = require('node:fs');
 const { join } = require('node:path');
 
 const root = join(__dirname, '..', '..');
@@ -11,6 +11,7 @@ module.exports = async () => {
   const dist = join(folder, 'dist');
   const node = (...args) => execFileSync(process.execPath, args, { cwd: root, stdio: 'inherit' });
   copyFileSync(join(root, 'package.json'), join(folder, 'package.json'));
+  symlinkSync(join(root, 'examples'), join(folder, 'examples'));
   const tscFlags = ['--noCheck', '--declaration', 'false', '--tsBuildInfoFile', join(folder, 'tsbuildinfo')];
   node(require.resolve('typescript/bin/tsc'), '--outDir', dist, ...tscFlags);
   node(join(dist, 'build', 'bundle.js'));

@@ -1,3 +1,4 @@
+import type { Input } from '../../contract/inputs';
 import type { Sandbox } from '../../sandbox';
 import { BMC_SECRET, type Operation } from '../seed';
 
@@ -8,7 +9,7 @@ export interface Story {
 }
 
 export interface Scene {
-  operations: Operation[];
+  operations: (Operation | { workflow: 'runFleet'; input: Input<'runFleet'> })[];
   /** Called once all operations but the first wait in the server's queue. */
   onQueued?: () => void;
   /** Names for the resources whose timeline is shown, by ID. Asked for at the end. */
@@ -143,6 +144,39 @@ export const stories: Story[] = [
         claims: () => ({
           'the disks are wiped': node.machine.disks === 'wiped',
           'the node is available': node.record.provision_state === 'available' && !node.record.maintenance,
+        }),
+      };
+    },
+  },
+  {
+    title: 'The rolling reboot (Nova)',
+    moral: 'Five servers are chosen by a tag. A canary goes first, then two at a time, and never two zones at once.',
+    stage({ openstack: { nova }, journal }) {
+      const servers = ['a', 'a', 'a', 'b', 'b'].map((zone, index) =>
+        nova.addServer({ name: `web-${zone}${index + 1}`, zone, tags: ['role=web'] }),
+      );
+      const bystander = nova.addServer({ name: 'db-1', zone: 'a', tags: ['role=db'] });
+      const downTogether: (typeof servers)[] = [];
+      journal.listen(() => downTogether.push(servers.filter(({ status }) => status !== 'ACTIVE')));
+      const input: Input<'runFleet'> = {
+        select: { cloud: 'sandbox', kind: 'server', tags: ['role=web'] },
+        each: { workflow: 'setPower', input: { power: 'reboot' } },
+        groupBy: 'zone',
+        concurrentGroups: 1,
+        concurrencyPerGroup: 2,
+        canary: 1,
+      };
+      return {
+        operations: [{ workflow: 'runFleet', input }],
+        cast: () => Object.fromEntries(servers.map(({ id, name }) => [id, name])),
+        outcome: 'completed',
+        claims: () => ({
+          'each was rebooted once': servers.every(({ id }) => journal.acceptedWrites(id).length === 1),
+          'the canary was down alone': downTogether.every((down) => down.length < 2 || down[0] !== servers[0]),
+          'at most two were down, in one zone': downTogether.every(
+            (down) => down.length <= 2 && down.every(({ zone }) => zone === down[0]?.zone),
+          ),
+          'the server without the tag is untouched': journal.writes(bystander.id).length === 0,
         }),
       };
     },
