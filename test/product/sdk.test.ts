@@ -32,6 +32,9 @@ test.concurrent('the server methods wait for their results', async () => {
   const volumeId = rig.sandbox.openstack.cinder.addVolume().id;
   expect(await sdk().attachVolume({ cloud, serverId, volumeId })).toMatchObject({ outcome: 'attached' });
   expect(await sdk().detachVolume({ cloud, serverId, volumeId })).toMatchObject({ outcome: 'detached' });
+  const spare = { cloud, volumeId: rig.sandbox.openstack.cinder.addVolume().id };
+  expect(await sdk().moveVolume({ ...spare, toServerId: serverId })).toMatchObject({ outcome: 'moved' });
+  expect(await sdk().deleteVolume({ cloud, volumeId })).toMatchObject({ outcome: 'deleted' });
   expect(await sdk().setPower({ cloud, serverId, power: 'off' })).toMatchObject({ outcome: 'changed' });
   expect(await sdk().terminateServer({ cloud, serverId })).toMatchObject({ outcome: 'deleted' });
   expect(nova().find(serverId)).toBeUndefined();
@@ -179,15 +182,36 @@ test.concurrent('a fleet can be rejected, or approved, paused and resumed', asyn
   const server = nova().addServer();
   const input = { operations: [stop(server.id)], requireApproval: true };
   const [rejected, approved] = await Promise.all([sdk().start('runFleet', input), sdk().start('runFleet', input)]);
-  await Promise.all([phaseOf(rejected, 'awaiting-approval'), phaseOf(approved, 'awaiting-approval')]);
+  const [, { planId, members }] = await Promise.all([rejected.plan(), approved.plan()]);
+  expect(members).toMatchObject([{ id: server.id, effects: [{ action: 'stop' }] }]);
+  expect(await errorOf(approved.approve({ planID: planId } as never))).toMatchObject({ type: 'InvalidInput' });
   await rejected.reject();
   expect(await rejected.result()).toMatchObject({ outcome: 'rejected' });
 
   await approved.pause();
-  await approved.approve();
+  await approved.approve({ by: 'ops', planId });
   await phaseOf(approved, 'paused');
   expect(server.power).toBe('on');
   await approved.resume();
-  expect(await approved.result()).toMatchObject({ outcome: 'completed', succeeded: 1 });
+  expect(await approved.result()).toMatchObject({ outcome: 'completed', approval: { by: 'ops', planId } });
   expect(server.power).toBe('off');
+});
+
+test.concurrent('a selected fleet is named after what it selects, and its plan fails when it does', async () => {
+  const select = { cloud: 'nowhere', kind: 'server' as const, tags: ['role=web'] };
+  const fleet = await sdk().start('runFleet', { select, each: { workflow: 'terminateServer' } });
+  expect(fleet.workflowId).toMatch(/^runFleet-terminateServer-role-web-[0-9a-f]{12}$/);
+  expect(await errorOf(fleet.plan())).toMatchObject({ type: 'InvalidInput', workflowId: fleet.workflowId });
+});
+
+test.concurrent('a queue that no worker polls gets one warning, and a served one none', async () => {
+  const [rackhand, deserted] = [sdk(), `unserved-${randomUUID()}`];
+  const warn = jest.spyOn(process, 'emitWarning').mockImplementation(() => undefined);
+  for (const taskQueue of [deserted, deserted, rig.taskQueue]) {
+    await rackhand.start('setPower', { ...stop('a').input, dryRun: true }, { taskQueue });
+  }
+  const about = (queue: string) => warn.mock.calls.filter(([message]) => String(message).includes(queue));
+  expect(about(deserted)).toEqual([[expect.any(String), expect.objectContaining({ code: 'RACKHAND_NO_WORKER' })]]);
+  expect(about(rig.taskQueue)).toEqual([]);
+  warn.mockRestore();
 });

@@ -31,6 +31,7 @@ test('the commands on the page work as they are written', async () => {
       TEMPORAL_NAMESPACE: namespace,
       CLOUD: 'sandbox',
       SERVER: nova.addServer().id,
+      OTHER_SERVER: nova.addServer().id,
       VOLUME: cinder.addVolume().id,
       BMC_1: 'https://bmc-1.invalid',
       BMC_2: 'https://bmc-2.invalid',
@@ -53,7 +54,7 @@ test('the commands on the page work as they are written', async () => {
 
     const results = [...output.matchAll(/^ *Result +(\{.*)$/gm)].map(([, json]) => JSON.parse(json));
     expect(results.map(({ outcome }) => outcome)).toEqual([
-      ...['attached', 'detached', 'changed', 'planned', 'deleted'],
+      ...['attached', 'moved', 'detached', 'deleted', 'changed', 'planned', 'deleted'],
       ...['registered', 'inspected', 'provisioned', 'deprovisioned', 'rejected', 'completed'],
     ]);
     expect(output).toMatch(/"powerWindowOpen"[^]*power:on[^]*"phase"[^]*retire-[^]*"outcome":"unchanged"/);

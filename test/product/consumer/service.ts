@@ -1,5 +1,5 @@
 // Only compiled: what a caller's compiler must accept, and what it must refuse.
-import { type ErrorType, Rackhand, RackhandError, type Status } from 'rackhand';
+import { type Effect, type ErrorType, type Hook, type Match, Rackhand, RackhandError, type Status } from 'rackhand';
 
 export async function service(rackhand: Rackhand) {
   const target = { cloud: 'a', serverId: 'b' };
@@ -21,6 +21,18 @@ export async function service(rackhand: Rackhand) {
   await rackhand.getHandle<'runFleet'>('e').approve();
   await rackhand.getHandle<'manageHost'>('f').setDesired({ power: 'on' });
   return { kept, cycled };
+}
+
+export async function campaign(rackhand: Rackhand, match: Match = { tags: ['a'], olderThan: '7 days' }) {
+  const hooks: Hook[] = [{ type: 'webhook', name: 'tickets' }];
+  const select = { cloud: 'a', kind: 'server', ...match } as const;
+  const fleet = await rackhand.start('runFleet', { select, each: { workflow: 'setPower', input: { power: 'off', hooks } } });
+  const { planId, members } = await fleet.plan();
+  await fleet.approve({ by: 'b', planId });
+  // @ts-expect-error another workflow's field
+  await rackhand.runFleet({ select, each: { workflow: 'terminateServer', input: { power: 'off' } } });
+  const approvedEffects: Effect[] = members[0].effects;
+  return rackhand.deleteVolume({ cloud: 'a', volumeId: 'c', expect: match, approvedEffects });
 }
 
 export function typeOf(error: unknown): ErrorType | undefined {

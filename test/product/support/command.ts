@@ -28,11 +28,11 @@ export function useCommands() {
   }
 
   /** In a process group of its own, as a shell would start it. */
-  function launch(program: string, args: string[], place: Place) {
-    const child = spawn(program, args, { ...place, detached: true, stdio: ['ignore', 'pipe', 'pipe'] });
+  function launch(program: string, args: string[], place: Place, stdin: 'ignore' | 'pipe' = 'ignore') {
+    const child = spawn(program, args, { ...place, detached: true, stdio: [stdin, 'pipe', 'pipe'] });
     let [stdout, stderr] = ['', ''];
-    child.stdout.on('data', (chunk) => (stdout += chunk));
-    child.stderr.on('data', (chunk) => (stderr += chunk));
+    child.stdout!.on('data', (chunk) => (stdout += chunk));
+    child.stderr!.on('data', (chunk) => (stderr += chunk));
     const ended = new Promise<{ code: number | null; stdout: string; stderr: string }>((resolve) => {
       child.once('close', (code) => resolve({ code, stdout, stderr }));
     });
@@ -53,7 +53,8 @@ export function useCommands() {
       if (!said()) throw new Error(`It ended without saying ${text}:\n${stdout}${stderr}`);
       return stdout;
     };
-    return { ended, says, signalGroup, kill: (signal: NodeJS.Signals) => child.kill(signal) };
+    const type = (keys: string) => child.stdin!.write(keys);
+    return { ended, says, type, signalGroup, kill: (signal: NodeJS.Signals) => child.kill(signal) };
   }
 
   const start = (place: Place, ...args: string[]) => launch(process.execPath, [mainScript(), ...args], place);
