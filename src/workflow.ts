@@ -10,6 +10,10 @@ export const terminateServer = childRunner('terminateServer');
 export const attachVolume = childRunner('attachVolume');
 /** Detaches a volume from a server. */
 export const detachVolume = childRunner('detachVolume');
+/** Moves a volume to another server, and puts it back if the attach fails. */
+export const moveVolume = childRunner('moveVolume');
+/** Deletes a volume that no server has. */
+export const deleteVolume = childRunner('deleteVolume');
 /** Powers a server or host on or off, or reboots it. */
 export const setPower = childRunner('setPower');
 /** Records a bare-metal host and verifies its BMC. */

@@ -14,12 +14,14 @@ interface Named {
   host?: { name?: unknown };
   power?: unknown;
   operations?: unknown;
+  select?: { cloud?: unknown; kind?: unknown; name?: unknown; tags?: unknown; zone?: unknown };
+  each?: { workflow?: unknown };
   dryRun?: unknown;
 }
 
 /** Such as `terminateServer-1234-9f8e7d6c5b4a`. Callers' workflows replay this, so it is a stored format. */
 export function workflowIdFor(workflow: WorkflowName, input: unknown, uuid: string): string {
-  const target = targetOf(input ?? {})
+  const target = targetOf(workflow, input ?? {})
     .slice(0, MAX_TARGET_LENGTH)
     .replace(/[^\w.]+/g, '-')
     .replace(/^-|-$/g, '');
@@ -29,12 +31,12 @@ export function workflowIdFor(workflow: WorkflowName, input: unknown, uuid: stri
 /** Such as "Terminate server 1234 on production". */
 export function summaryFor(workflow: WorkflowName, input: unknown): string {
   const named: Named = input ?? {};
-  const cloud = textOf(named.cloud);
+  const cloud = textOf(named.cloud ?? named.select?.cloud);
   return staticSummaryOf(`${named.dryRun ? 'Dry run: ' : ''}${titleOf(workflow, named)}${cloud && ` on ${cloud}`}`);
 }
 
 function titleOf(workflow: WorkflowName, input: Named): string {
-  const target = targetOf(input);
+  const target = targetOf(workflow, input);
   switch (workflow) {
     case 'terminateServer':
       return `Terminate server ${target}`;
@@ -61,14 +63,24 @@ function titleOf(workflow: WorkflowName, input: Named): string {
     case 'manageHost':
       return `Manage host ${target}`;
     case 'runFleet': {
+      if (input.select) {
+        const filters = filtersOf(input.select).join(', ');
+        return `Run ${textOf(input.each?.workflow)} on each selected ${textOf(input.select.kind)}${filters && ` (${filters})`}`;
+      }
       const count = Array.isArray(input.operations) ? input.operations.length : 0;
       return `Run a fleet of ${count} ${count === 1 ? 'operation' : 'operations'}`;
     }
   }
 }
 
-function targetOf({ serverId, hostId, name, host, volumeId }: Named): string {
-  return textOf(serverId ?? hostId ?? name ?? host?.name ?? volumeId);
+function targetOf(workflow: WorkflowName, { serverId, hostId, name, host, volumeId, select, each }: Named): string {
+  if (workflow === 'deleteVolume' || workflow === 'moveVolume') return textOf(volumeId);
+  if (workflow === 'runFleet' && select) return [textOf(each?.workflow), ...filtersOf(select)].join(' ');
+  return textOf(serverId ?? hostId ?? name ?? host?.name);
+}
+
+function filtersOf({ name, tags, zone }: NonNullable<Named['select']>): string[] {
+  return [name, tags, zone].flat().map(textOf).filter(Boolean);
 }
 
 function textOf(value: unknown): string {

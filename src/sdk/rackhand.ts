@@ -100,6 +100,16 @@ export class Rackhand {
     return this.#run('detachVolume', input, options);
   }
 
+  /** Moves a volume to another server, and puts it back if the attach fails. */
+  moveVolume(input: Input<'moveVolume'>, options?: StartOptions): Promise<Result<'moveVolume'>> {
+    return this.#run('moveVolume', input, options);
+  }
+
+  /** Deletes a volume that no server has. */
+  deleteVolume(input: Input<'deleteVolume'>, options?: StartOptions): Promise<Result<'deleteVolume'>> {
+    return this.#run('deleteVolume', input, options);
+  }
+
   /** Powers a server or host on or off, or reboots it. */
   setPower(input: Input<'setPower'>, options?: StartOptions): Promise<Result<'setPower'>> {
     return this.#run('setPower', input, options);
