@@ -44,7 +44,8 @@ function jobFileSchema(): JsonSchema {
   each.oneOf = fieldOf(each, 'workflow').enum?.map((workflow): JsonSchema => {
     const fields = Object.entries(inputOf(workflow).properties ?? {});
     const properties = Object.fromEntries(fields.filter(([key]) => !['cloud', 'serverId', 'hostId'].includes(key)));
-    return { properties: { workflow: { const: workflow }, input: { properties, additionalProperties: false } } };
+    const input: JsonSchema = { type: 'object', properties, additionalProperties: false };
+    return { type: 'object', properties: { workflow: { const: workflow }, input } };
   });
   return schema;
 }
