@@ -1,6 +1,6 @@
 // `rackhand`. Services import this, so it must never load the worker.
 export type { Desired, SetDesiredInput } from './contract/inputs';
-export type { FleetPlan, FleetProgress, PlanPage, PlannedMember } from './contract/fleet';
+export type { FleetPlan, FleetProgress, PlannedMember } from './contract/fleet';
 export type { Phase, Status } from './contract/messages';
 export { RackhandError } from './sdk/error';
 export type { Handle } from './sdk/handle';

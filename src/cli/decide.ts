@@ -3,11 +3,12 @@ import type { Client, WorkflowHandle } from '@temporalio/client';
 import type { Environment } from '../config/environment';
 import { SECOND } from '../contract/duration';
 import { decision } from '../contract/fleet';
-import { approveSignal, planQuery, rejectSignal, type Status, statusQuery } from '../contract/messages';
+import { approveSignal, rejectSignal, type Status, statusQuery } from '../contract/messages';
 import { parseWith } from '../contract/parse';
 import { isUnserved, noWorkerOn } from '../runtime/pollers';
 import { withClient } from '../runtime/temporal-client';
 import { temporalSettings } from '../runtime/temporal-settings';
+import { wholePlan } from '../sdk/plan';
 import { exitCodes } from './exit-codes';
 import { confirm, loginName, requireTerminal } from './person';
 import { fleetPlanLines, type Request } from './plan-text';
@@ -38,7 +39,7 @@ export async function decide(
   return withClient(temporalSettings(env), async (client) => {
     const handle = client.workflow.getHandle(workflowId);
     const runId = await requireAwaitingApproval(client, handle);
-    const [plan, input] = await Promise.all([handle.query(planQuery), inputOf(client, workflowId, runId)]);
+    const [plan, input] = await Promise.all([wholePlan(handle), inputOf(client, workflowId, runId)]);
     print(...fleetPlanLines(plan, input as Request | undefined));
     if (!yes && !(await confirm(question))) {
       print('Not confirmed. The fleet goes on waiting.');

@@ -39,6 +39,7 @@ const statusSchema = z.looseObject({
   holdUntil: words,
   nextWindowAt: words,
   fleet: progress.optional(),
+  runningLongest: z.array(z.string()).optional(),
   groups: z.array(progress.extend({ name: z.string() })).optional(),
 });
 

@@ -78,12 +78,12 @@ export function fleetPlanLines(plan: FleetPlan, input: Request = {}): string[] {
   const hidden = total - members.length;
   const effects = members.flatMap((member) => member.effects);
   return paragraphs(
-    attribution(input),
+    attribution(plan),
     ...[...groups].map(([heading, own]) => [styled('bold', harmless(heading)), ...own]),
     hidden > 0 ? [`And ${hidden} more, none graver than these.`] : [],
     total === 0 ? ['Nothing matches.'] : [],
     section('Hooks', plan.hooks),
-    section('Rollout', [...plan.rollout, ...(plan.nextWindowAt ? [`The window opens at ${plan.nextWindowAt}.`] : [])]),
+    section('Rollout', plan.rollout),
     totalLines(effects, total, totals, { planId: plan.planId, isCut: hidden > 0 }),
   );
 }
@@ -161,7 +161,7 @@ function totalLines(
   ];
 }
 
-function attribution({ requestedBy, reason }: Request): string[] {
+function attribution({ requestedBy, reason }: Pick<Request, 'requestedBy' | 'reason'>): string[] {
   return [requestedBy && `Requested by: ${requestedBy}`, reason && `Reason: ${reason}`].flatMap((line) =>
     line ? harmless(line) : [],
   );

@@ -3,13 +3,13 @@ import type { Client, WorkflowHandle } from '@temporalio/client';
 import type { Environment } from '../config/environment';
 import { SECOND } from '../contract/duration';
 import type { Input, OperationName } from '../contract/inputs';
-import { approveSignal, planQuery, rejectSignal } from '../contract/messages';
+import { approveSignal, rejectSignal } from '../contract/messages';
 import type { Result } from '../contract/results';
-import { oneLine } from '../contract/text';
 import { isUnserved, noWorkerOn } from '../runtime/pollers';
 import { stopSignal } from '../runtime/stop-signal';
 import { withClient } from '../runtime/temporal-client';
 import { temporalSettings } from '../runtime/temporal-settings';
+import { wholePlan } from '../sdk/plan';
 import { startOrJoin } from '../sdk/start';
 import { exitCodes } from './exit-codes';
 import type { Ending } from './follow';
@@ -81,14 +81,15 @@ class Runner {
   async fleet(input: Input<'runFleet'> & { requestedBy: string }): Promise<number> {
     const { dryRun = false, commandLine } = this.options;
     const handle = await this.start('runFleet', { ...input, dryRun, requireApproval: true });
-    // The requester answers for both, so that this never counts as a second person's approval.
-    const by = oneLine(input.requestedBy, 255);
+    // An approver other than the requester would count as a second person, so then only the comment has the name.
+    const by = input.requestedBy === loginName() ? input.requestedBy : undefined;
     let isAbandoned = !dryRun;
     try {
       const ending = await this.plan(handle);
       if (ending) isAbandoned = false;
-      if (ending && (ending.event !== 'completed' || !dryRun)) return endedUnplanned(ending);
-      const plan = await handle.query(planQuery);
+      if (ending && ending.event !== 'completed') return endedUnplanned(ending);
+      if (ending && !dryRun) return await this.follow(handle);
+      const plan = await wholePlan(handle);
       print(...fleetPlanLines(plan, input as Request));
       if (ending) return exitCodeOf(ending);
       if (input.requireApproval) {
@@ -97,7 +98,7 @@ class Runner {
         print('Nothing has been changed yet. The fleet waits for its approver to run one of:', ...choices);
         return exitCodes.ok;
       }
-      if (!(await this.confirmed())) return declined();
+      if (plan.total > 0 && !(await this.confirmed())) return declined();
       const comment = `Confirmed in "rackhand run" by ${loginName()}`;
       await handle.signal(approveSignal, { by, comment, planId: plan.planId });
       isAbandoned = false;
@@ -123,7 +124,7 @@ class Runner {
   }
 
   /** A fleet that nobody meant to run must not wait for somebody to approve it. */
-  private async withdraw(handle: WorkflowHandle, by: string): Promise<void> {
+  private async withdraw(handle: WorkflowHandle, by?: string): Promise<void> {
     await handle.signal(rejectSignal, { by, comment: 'Not confirmed in "rackhand run"' }).catch(() => {
       console.error(`The fleet may still be waiting: ${this.options.commandLine('reject', handle.workflowId)}`);
     });

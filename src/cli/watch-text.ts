@@ -40,6 +40,7 @@ export function rowsOf(change: Change): [label: string, text: string][] {
     ['phase', joined(status.phase, status.activity)],
     ['fleet', status.fleet && progressBar(status.fleet)],
     ...groups.map((group): [string, string] => [harmless(group.name) || 'no group', progressBar(group)]),
+    ['running', status.runningLongest?.join(', ')],
     ['window opens', status.nextWindowAt],
     ['held until', status.holdUntil],
     ['provider', joined(status.providerState, status.providerMessage)],

@@ -1,10 +1,11 @@
 import type { WorkflowHandle } from '@temporalio/client';
-import { type Decision, decision, type FleetPlan, type PlanPage, planPage } from '../contract/fleet';
+import { type Decision, decision, type FleetPlan } from '../contract/fleet';
 import { type Desired, type SetDesiredInput, setDesiredInput, type WorkflowName } from '../contract/inputs';
-import { planQuery, setDesiredUpdate, type Status, statusQuery } from '../contract/messages';
+import { setDesiredUpdate, type Status, statusQuery } from '../contract/messages';
 import { parseWith } from '../contract/parse';
 import { type Controls, type FleetControls, signalsOf } from './controls';
-import { outcomeOf, RackhandError, validated } from './error';
+import { outcomeOf, validated } from './error';
+import { planOf } from './plan';
 import { progressOf } from './progress';
 
 interface Watching {
@@ -21,7 +22,7 @@ interface HostControls {
 
 interface FleetReading {
   /** Waits until the fleet has planned. Throws its failure, or `NotFound`, if it ends without a plan. */
-  plan(page?: PlanPage): Promise<FleetPlan>;
+  plan(): Promise<FleetPlan>;
 }
 
 type Extras<Name extends WorkflowName> = [Name] extends ['runFleet']
@@ -50,23 +51,11 @@ export function handleOf<Name extends WorkflowName>(handle: WorkflowHandle): Han
     ...signals,
     approve: checked(signals.approve),
     reject: checked(signals.reject),
-    plan: (page = {}) => planOf(handle, page),
+    plan: () => planOf(handle),
     setDesired: async (change) => {
       validated(() => parseWith(setDesiredInput, change, 'setDesired input'));
       return outcomeOf(workflowId, handle.executeUpdate(setDesiredUpdate, { args: [change] }));
     },
   };
   return everything;
-}
-
-async function planOf(handle: WorkflowHandle, page: PlanPage): Promise<FleetPlan> {
-  const { workflowId } = handle;
-  validated(() => parseWith(planPage, page, 'page'));
-  for await (const { planId, phase } of progressOf(handle)) {
-    if (planId) return handle.query(planQuery, page);
-    if (phase === 'failed' || phase === 'cancelled') await outcomeOf(workflowId, handle.result());
-    if (phase !== 'starting' && phase !== 'planning') break;
-  }
-  const message = `Fleet ${workflowId} has no plan; one is made with select, dryRun or requireApproval.`;
-  throw new RackhandError({ type: 'NotFound', message, details: {}, workflowId });
 }

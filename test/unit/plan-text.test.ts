@@ -21,8 +21,8 @@ test("a fleet's plan has names first, groups together, data loss marked, and tot
     member(1, { name: 'db-2', group: 'b', refusal: 'Protected: it is on the list' }),
     member(2, { name: 'web-10', group: 'a', effects: [effect('delete', 'server', 's2')], needsApproval: true }),
   ];
-  const lines = fleetPlanLines(plan(members, { rollout: ['Two at a time.'] }), { each: {}, requestedBy: 'alice' });
-  expect(lines.join('\n')).toBe(`Requested by: alice
+  const lines = fleetPlanLines(plan(members, { rollout: ['Two at a time.'], requestedBy: 'ops' }), { each: {} });
+  expect(lines.join('\n')).toBe(`Requested by: ops
 
 Cloud prod, group a
   - db-1    terminate      downtime, DATA LOSS  s0
@@ -77,7 +77,7 @@ test("nobody's text can steer the terminal, or add a line to a plan or a list", 
   const result = { outcome: 'planned' as const, cloud: bad, hostId: bad, effects, steps: [bad], warning: bad };
   const entry = { workflowId: bad, workflow: bad, cloud: bad, target: bad, phase: bad, cause: bad };
   const lines = [
-    ...fleetPlanLines(plan(members, { planId: bad, hooks: [bad], rollout: [bad] }), { ...input, each: { input } }),
+    ...fleetPlanLines(plan(members, { planId: bad, hooks: [bad], rollout: [bad], ...input }), { each: { input } }),
     ...operationPlanLines('setPower', input, result),
     ...entryLines([{ ...entry, resources: [], attention: true, startTime: new Date(0) }], 0),
   ];

@@ -1,0 +1,28 @@
+import type { WorkflowHandle } from '@temporalio/client';
+import type { FleetPlan } from '../contract/fleet';
+import { planQuery } from '../contract/messages';
+import { outcomeOf, RackhandError } from './error';
+import { progressOf } from './progress';
+
+/** Waits while the fleet plans. */
+export async function planOf(handle: WorkflowHandle): Promise<FleetPlan> {
+  const { workflowId } = handle;
+  for await (const { planId, phase } of progressOf(handle)) {
+    if (planId) return wholePlan(handle);
+    if (phase === 'failed' || phase === 'cancelled') await outcomeOf(workflowId, handle.result());
+    if (phase !== 'starting' && phase !== 'planning') break;
+  }
+  const message = `Fleet ${workflowId} has no plan; one is made with select, dryRun or requireApproval.`;
+  throw new RackhandError({ type: 'NotFound', message, details: {}, workflowId });
+}
+
+/** Every page of the query `plan`. */
+export async function wholePlan(handle: WorkflowHandle): Promise<FleetPlan> {
+  const plan = await handle.query(planQuery);
+  for (let last = plan.members.at(-1); last && plan.members.length < plan.total; ) {
+    const { members } = await handle.query(planQuery, { from: last.index + 1 });
+    plan.members.push(...members);
+    last = members.at(-1);
+  }
+  return plan;
+}
