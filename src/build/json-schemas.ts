@@ -39,7 +39,10 @@ function jobFileSchema(): JsonSchema {
   const schema = jsonSchemaOf(jobSchema, 'input', 'A job for "rackhand run"');
   const fieldOf = (parent: JsonSchema | undefined, key: string): JsonSchema => parent?.properties?.[key] as JsonSchema;
   const inputOf = (workflow: unknown): JsonSchema =>
-    fieldOf(schema.oneOf?.find((job) => fieldOf(job, 'workflow').const === workflow), 'input');
+    fieldOf(
+      schema.oneOf?.find((job) => fieldOf(job, 'workflow').const === workflow),
+      'input',
+    );
   const each = fieldOf(inputOf('runFleet'), 'each');
   each.oneOf = fieldOf(each, 'workflow').enum?.map((workflow): JsonSchema => {
     const fields = Object.entries(inputOf(workflow).properties ?? {});

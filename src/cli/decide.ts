@@ -2,12 +2,11 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Client, WorkflowHandle } from '@temporalio/client';
 import type { Environment } from '../config/environment';
 import { SECOND } from '../contract/duration';
-import { decision } from '../contract/fleet';
 import { approveSignal, rejectSignal, type Status, statusQuery } from '../contract/messages';
-import { parseWith } from '../contract/parse';
 import { isUnserved, noWorkerOn } from '../runtime/pollers';
 import { withClient } from '../runtime/temporal-client';
 import { temporalSettings } from '../runtime/temporal-settings';
+import { validDecision } from '../sdk/decision';
 import { wholePlan } from '../sdk/plan';
 import { exitCodes } from './exit-codes';
 import { confirm, loginName, requireTerminal } from './person';
@@ -34,7 +33,7 @@ export async function decide(
   { yes, commandLine, ...given }: DecideOptions,
 ): Promise<number> {
   const { signal, question, done } = verbs[verb];
-  const { by, comment } = parseWith(decision, { by: given.by ?? loginName(), comment: given.comment }, 'decision');
+  const { by, comment } = validDecision({ by: given.by ?? loginName(), comment: given.comment });
   if (!yes) requireTerminal(`Add --yes to ${verb} it unasked.`);
   return withClient(temporalSettings(env), async (client) => {
     const handle = client.workflow.getHandle(workflowId);

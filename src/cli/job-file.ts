@@ -32,10 +32,10 @@ export function parseJob(path: string, source: string): Job {
     if (problem) throw asText.at(...keys).problem(problem);
     if (!tree.children) return { ...tree, value: scalarAs(types.get(keys.at(-1) ?? ''), tree.value) };
     const isList = Array.isArray(tree.value);
-    const children = [...tree.children].map(
-      ([key, child]) => [key, typed(child, [...keys, key])] as const,
-    );
-    const present = children.map(([key, { value }]) => [key, value] as const).filter(([, value]) => value !== undefined);
+    const children = [...tree.children].map(([key, child]) => [key, typed(child, [...keys, key])] as const);
+    const present = children
+      .map(([key, { value }]) => [key, value] as const)
+      .filter(([, value]) => value !== undefined);
     const value = isList ? present.map(([, item]) => item) : Object.fromEntries(present);
     return { line: tree.line, value, children: new Map(children) };
   }

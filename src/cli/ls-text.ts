@@ -30,7 +30,10 @@ const inputSchema = z
     ...ids,
     dryRun: z.unknown().optional(),
     host: z.object({ name: text }).optional().catch(undefined),
-    operations: z.array(z.object({ input: z.object(ids) })).optional().catch(undefined),
+    operations: z
+      .array(z.object({ input: z.object(ids) }))
+      .optional()
+      .catch(undefined),
     select: z
       .object({ cloud: text, kind: text, name: text, zone: text, tags: z.array(z.string()).optional() })
       .optional()
@@ -61,7 +64,10 @@ export function conditionWhileRunning(change: Change): Condition {
   if (change.event === 'notice') return { phase: 'unknown', attention: true, cause: change.message };
   const { phase, name, activity, errorType, errorMessage, lastCallError, fleet } = change.status;
   const failure = phase === 'backing-off' && errorMessage ? `${errorType}: ${errorMessage}` : undefined;
-  const tally = fleet && phase !== 'awaiting-approval' ? `${fleet.succeeded} of ${fleet.total} done, ${fleet.failed} failed` : undefined;
+  const tally =
+    fleet && phase !== 'awaiting-approval'
+      ? `${fleet.succeeded} of ${fleet.total} done, ${fleet.failed} failed`
+      : undefined;
   return {
     phase,
     name,

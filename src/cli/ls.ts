@@ -8,7 +8,15 @@ import { withClient } from '../runtime/temporal-client';
 import { temporalSettings } from '../runtime/temporal-settings';
 import { exitCodes } from './exit-codes';
 import { changeOf, endOf } from './follow';
-import { type Condition, conditionOnceClosed, conditionWhileRunning, type Entry, entryLines, isDryRun, subjectOf } from './ls-text';
+import {
+  type Condition,
+  conditionOnceClosed,
+  conditionWhileRunning,
+  type Entry,
+  entryLines,
+  isDryRun,
+  subjectOf,
+} from './ls-text';
 import { jsonLine, print } from './terminal';
 import { inputOf } from './workflow-reads';
 

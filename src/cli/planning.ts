@@ -3,7 +3,11 @@ import { type Change, type Ending, followUntil } from './follow';
 import { harmless } from './terminal';
 
 /** Waits for a dry run's end, or for a fleet to have planned, which gives no ending. Only trouble is shown. */
-export async function awaitPlan(client: Client, handle: WorkflowHandle, stop: AbortSignal): Promise<Ending | undefined> {
+export async function awaitPlan(
+  client: Client,
+  handle: WorkflowHandle,
+  stop: AbortSignal,
+): Promise<Ending | undefined> {
   const planned = new AbortController();
   let said: string | undefined;
   const onChange = (change: Change): void => {

@@ -37,7 +37,9 @@ export function ownCommand(): string[] {
 export function aligned(rows: string[][]): string[] {
   const widths: number[] = [];
   for (const row of rows) {
-    row.forEach(({ length }, column) => (widths[column] = Math.max(widths[column] ?? 0, Math.min(length, MAX_COLUMN_WIDTH))));
+    row.forEach(
+      ({ length }, column) => (widths[column] = Math.max(widths[column] ?? 0, Math.min(length, MAX_COLUMN_WIDTH))),
+    );
   }
   return rows.map((row) =>
     row

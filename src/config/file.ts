@@ -6,7 +6,15 @@ import { parseTree, type Tree, type YamlOptions } from './yaml-tree';
 
 /** Anything else may be a secret that a missing space turned into a key. */
 const SHOWABLE_KEY = /^[\w./-]{1,40}$/;
-const kinds: Record<string, string> = { string: 'text', object: 'a mapping', record: 'a mapping', array: 'a list', boolean: 'true or false', number: 'a number', int: 'a whole number' };
+const kinds: Record<string, string> = {
+  string: 'text',
+  object: 'a mapping',
+  record: 'a mapping',
+  array: 'a list',
+  boolean: 'true or false',
+  number: 'a number',
+  int: 'a whole number',
+};
 
 /** Reads a YAML or JSON file. Undefined if there is no such file; throws `ConfigError` if it is unreadable. */
 export function readConfigFile(path: string, options: YamlOptions = {}): ConfigNode | undefined {

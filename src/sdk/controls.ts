@@ -23,8 +23,8 @@ export interface Controls<Name extends WorkflowName> {
 
 export interface FleetControls {
   /** Counts only in phase `awaiting-approval`, and with a `planId` only for that plan. */
-  approve(this: void, decision?: Decision): Promise<void>;
-  reject(this: void, decision?: Decision): Promise<void>;
+  approve(decision?: Decision): Promise<void>;
+  reject(decision?: Decision): Promise<void>;
   /** Starts no more operations. Those that run go on. */
   pause(): Promise<void>;
   resume(): Promise<void>;

@@ -1,9 +1,10 @@
 import type { WorkflowHandle } from '@temporalio/client';
-import { type Decision, decision, type FleetPlan } from '../contract/fleet';
+import type { FleetPlan } from '../contract/fleet';
 import { type Desired, type SetDesiredInput, setDesiredInput, type WorkflowName } from '../contract/inputs';
 import { setDesiredUpdate, type Status, statusQuery } from '../contract/messages';
 import { parseWith } from '../contract/parse';
 import { type Controls, type FleetControls, signalsOf } from './controls';
+import { validDecision } from './decision';
 import { outcomeOf, validated } from './error';
 import { planOf } from './plan';
 import { progressOf } from './progress';
@@ -37,11 +38,6 @@ export type Handle<Name extends WorkflowName = WorkflowName> = Controls<Name> & 
 export function handleOf<Name extends WorkflowName>(handle: WorkflowHandle): Handle<Name> {
   const { workflowId } = handle;
   const signals = signalsOf(handle);
-  // A workflow ignores a malformed signal, so the sender would never learn of its mistake.
-  const checked = (send: FleetControls['approve']) => async (given?: Decision) => {
-    validated(() => parseWith(decision.optional(), given, 'decision'));
-    await send(given);
-  };
   const everything: Controls<Name> & Watching & HostControls & FleetControls & FleetReading = {
     workflowId,
     result: () => outcomeOf(workflowId, handle.result()),
@@ -49,8 +45,8 @@ export function handleOf<Name extends WorkflowName>(handle: WorkflowHandle): Han
     progress: ({ signal } = {}) => progressOf(handle, signal),
     cancel: async () => void (await handle.cancel()),
     ...signals,
-    approve: checked(signals.approve),
-    reject: checked(signals.reject),
+    approve: async (decision) => signals.approve(decision && validDecision(decision)),
+    reject: async (decision) => signals.reject(decision && validDecision(decision)),
     plan: () => planOf(handle),
     setDesired: async (change) => {
       validated(() => parseWith(setDesiredInput, change, 'setDesired input'));

@@ -19,7 +19,7 @@ export async function planOf(handle: WorkflowHandle): Promise<FleetPlan> {
 /** Every page of the query `plan`. */
 export async function wholePlan(handle: WorkflowHandle): Promise<FleetPlan> {
   const plan = await handle.query(planQuery);
-  for (let last = plan.members.at(-1); last && plan.members.length < plan.total; ) {
+  for (let last = plan.members.at(-1); last && plan.members.length < plan.total;) {
     const { members } = await handle.query(planQuery, { from: last.index + 1 });
     plan.members.push(...members);
     last = members.at(-1);

@@ -147,7 +147,10 @@ describe('run', () => {
     const serverId = nova().addServer({ name: 'guarded' }).id;
     const operations = [{ workflow: 'terminateServer', input: { cloud, serverId } }];
     const file = jobFile('runFleet', { operations, requestedBy: `not ${userInfo().username}` });
-    expect(await rackhand('run', file, '--yes')).toMatchObject({ code: 1, stdout: expect.stringMatching(/Protected {2}/) });
+    expect(await rackhand('run', file, '--yes')).toMatchObject({
+      code: 1,
+      stdout: expect.stringMatching(/Protected {2}/),
+    });
     expect(writesTo(serverId)).toBe(0);
   });
 
@@ -157,7 +160,11 @@ describe('run', () => {
   ])('with %j starts nothing, and says why', async (flags, cause) => {
     const serverId = nova().addServer().id;
     const file = jobFile('terminateServer', { cloud, serverId });
-    expect(await rackhand('run', file, ...flags)).toEqual({ code: 2, stdout: '', stderr: expect.stringContaining(cause) });
+    expect(await rackhand('run', file, ...flags)).toEqual({
+      code: 2,
+      stdout: '',
+      stderr: expect.stringContaining(cause),
+    });
     expect(rig.sandbox.journal.timeline(serverId).filter(({ kind }) => kind !== 'change')).toEqual([]);
   });
 });

@@ -13,12 +13,15 @@ const TERMINATE = ['workflow: terminateServer', 'input:', '  cloud: prod'];
 const FLEET = ['workflow: runFleet', 'input:', '  select:', '    cloud: prod', '    kind: server', '    name: web-*'];
 const EACH = '  each: { workflow: terminateServer }';
 
-test.each(readdirSync(examples))('examples/%s is read as written, also as JSON, and fits the published schema', (file) => {
-  const written = parse(readFileSync(join(examples, file), 'utf8'));
-  expect(readJob(join(examples, file))).toEqual(written);
-  expect(parseJob('job.json', JSON.stringify({ $schema: 'job.json', ...written }, null, '\t'))).toEqual(written);
-  expect(published.safeParse(written).error).toBeUndefined();
-});
+test.each(readdirSync(examples))(
+  'examples/%s is read as written, also as JSON, and fits the published schema',
+  (file) => {
+    const written = parse(readFileSync(join(examples, file), 'utf8'));
+    expect(readJob(join(examples, file))).toEqual(written);
+    expect(parseJob('job.json', JSON.stringify({ $schema: 'job.json', ...written }, null, '\t'))).toEqual(written);
+    expect(published.safeParse(written).error).toBeUndefined();
+  },
+);
 
 test('a file saved on Windows gives the same job', () => {
   const [folder, source] = [mkdtempSync(join(tmpdir(), 'rackhand-test-')), join(examples, 'rolling-reboot.yaml')];
@@ -31,7 +34,9 @@ test('a file saved on Windows gives the same job', () => {
 });
 
 test('a value becomes what its field takes, whatever it looks like', () => {
-  expect(inputOf(...TERMINATE, '  serverId: 007', '  force: yes', '  deleteVolumes: [1e3, no]', '  reason: 42')).toEqual({
+  expect(
+    inputOf(...TERMINATE, '  serverId: 007', '  force: yes', '  deleteVolumes: [1e3, no]', '  reason: 42'),
+  ).toEqual({
     cloud: 'prod',
     serverId: '007',
     force: true,

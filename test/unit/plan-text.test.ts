@@ -3,7 +3,12 @@ import { fleetPlanLines, operationPlanLines } from '../../src/cli/plan-text';
 import type { Effect } from '../../src/contract/effects';
 import type { FleetPlan, PlannedMember } from '../../src/contract/fleet';
 
-const effect = (action: Effect['action'], kind: Effect['kind'], id: string, name?: string) => ({ action, kind, id, name });
+const effect = (action: Effect['action'], kind: Effect['kind'], id: string, name?: string) => ({
+  action,
+  kind,
+  id,
+  name,
+});
 const member = (index: number, more: Partial<PlannedMember>): PlannedMember => ({
   ...{ index, workflow: 'terminateServer', cloud: 'prod', id: `s${index}`, effects: [] },
   ...more,
@@ -13,7 +18,11 @@ const plan = (members: PlannedMember[], more: Partial<FleetPlan> = {}): FleetPla
   totals: { downtime: 1, dataLoss: 2, refused: 1 },
   ...more,
 });
-const doomed = [effect('stop', 'server', 's0'), effect('delete', 'server', 's0'), effect('delete', 'volume', 'v', 'data')];
+const doomed = [
+  effect('stop', 'server', 's0'),
+  effect('delete', 'server', 's0'),
+  effect('delete', 'volume', 'v', 'data'),
+];
 
 test("a fleet's plan has names first, groups together, data loss marked, and totals last", () => {
   const members = [
@@ -49,7 +58,11 @@ test('a plan that is cut says so, and counts the whole fleet', () => {
 
 test('a reboot and a power off, whose effects are the same, read differently', () => {
   const members = [0, 1].map((index) =>
-    member(index, { workflow: 'setPower', effects: [effect('stop', 'server', `s${index}`)], after: index ? 0 : undefined }),
+    member(index, {
+      workflow: 'setPower',
+      effects: [effect('stop', 'server', `s${index}`)],
+      after: index ? 0 : undefined,
+    }),
   );
   const operations = [{ input: { power: 'reboot' } }, { input: { power: 'off' } }];
   expect(fleetPlanLines(plan(members), { operations }).slice(1, 3)).toEqual([
@@ -102,7 +115,9 @@ describe('ls', () => {
     [{ phase: 'backing-off' }, true],
     [{ phase: 'awaiting-approval' }, true],
   ])('takes the status %j to need a person: %s', (status, attention) => {
-    expect(conditionWhileRunning({ event: 'status', status: { errorCount: 0, ...status } })).toMatchObject({ attention });
+    expect(conditionWhileRunning({ event: 'status', status: { errorCount: 0, ...status } })).toMatchObject({
+      attention,
+    });
   });
 
   test.each([null, 'text', { serverId: 7, operations: 'all', select: [] }])('survives the input %j', (input) => {

@@ -26,7 +26,10 @@ export async function service(rackhand: Rackhand) {
 export async function campaign(rackhand: Rackhand, match: Match = { tags: ['a'], olderThan: '7 days' }) {
   const hooks: Hook[] = [{ type: 'webhook', name: 'tickets' }];
   const select = { cloud: 'a', kind: 'server', ...match } as const;
-  const fleet = await rackhand.start('runFleet', { select, each: { workflow: 'setPower', input: { power: 'off', hooks } } });
+  const fleet = await rackhand.start('runFleet', {
+    select,
+    each: { workflow: 'setPower', input: { power: 'off', hooks } },
+  });
   const { planId, members } = await fleet.plan();
   await fleet.approve({ by: 'b', planId });
   // @ts-expect-error another workflow's field
