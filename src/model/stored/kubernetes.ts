@@ -1,0 +1,83 @@
+/** A context of the worker's kubeconfig is opened as the cloud `kubernetes:CONTEXT`. */
+export const KUBERNETES_CLOUD_PREFIX = 'kubernetes:';
+
+export type NodeGoal = NodeFound | NodeCordoned | NodeDrained | NodeReady | NodeUncordoned | NodeGone;
+
+/** `id` is its UID: another Node may come to have the name. */
+export interface NodeRef {
+  name: string;
+  id: string;
+}
+
+export interface DrainRules {
+  evictUnmanagedPods?: boolean;
+  deleteEmptyDirData?: boolean;
+  leaveTolerantPods?: boolean;
+}
+
+export interface Machine {
+  id: string;
+  name?: string;
+  /** Of a host that Nova has deployed, this is the server that the Node knows. */
+  tenancy?: string;
+}
+
+/** Exactly one Node is this machine's, or else it is refused. It never has a step. */
+export interface NodeFound {
+  kind: 'nodeFound';
+  machine: Machine;
+  /** The caller's word for which it is. */
+  nodeName?: string;
+  /** It is to be drained, so whatever would make that fail refuses this goal. */
+  drain?: DrainRules;
+}
+
+/** The Node is cordoned: in the name of the workflow `owner`, unless somebody else's cordon is there. */
+export interface NodeCordoned {
+  kind: 'nodeCordoned';
+  node: NodeRef;
+  owner: string;
+  /** A closed workflow, whose cordon becomes `owner`'s. */
+  takeOverFrom?: string;
+}
+
+/** The Node is still cordoned, and the pods that can move have left it, with their volumes. */
+export interface NodeDrained {
+  kind: 'nodeDrained';
+  node: NodeRef;
+  rules: DrainRules;
+  /** How many pods there were to evict, which bounds the evictions of those that keep arriving. */
+  pods: number;
+}
+
+/** The Node of this name is `Ready`, whatever its UID. */
+export interface NodeReady {
+  kind: 'nodeReady';
+  node: NodeRef;
+  /** It must report another boot ID than this. */
+  oldBootId?: string;
+}
+
+/** The Node has no cordon of `owner`'s. */
+export interface NodeUncordoned {
+  kind: 'nodeUncordoned';
+  node: NodeRef;
+  owner: string;
+}
+
+export interface NodeGone {
+  kind: 'nodeGone';
+  node: NodeRef;
+}
+
+export interface NodeFacts {
+  bootId: string;
+  cordoned: boolean;
+  /** The workflow that made the cordon, if one did. */
+  cordonedBy?: string;
+  /** For `nodeFound` with `drain`: how many pods would be evicted. */
+  pods?: number;
+  /** Likewise: the pods that tolerate a cordon, and those that a budget holds back now, in words. */
+  tolerant?: string[];
+  blocked?: string[];
+}

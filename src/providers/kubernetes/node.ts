@@ -1,0 +1,87 @@
+import type { GoalOf } from '../../model/stored/goal';
+import type { NodeFacts, NodeRef } from '../../model/stored/kubernetes';
+import type { Call, LiveObservation } from '../cloud';
+import { gone, noEffects, reached, refuse, step, waitFor } from '../next';
+import { FIELD_MANAGER, type KubernetesApi } from './api';
+import { type Node, readiness } from './objects';
+
+/** Its value is the ID of the workflow that made the cordon. */
+const OWNER = 'rackhand/cordoned-by';
+
+/** Undefined also if another Node now has the name. */
+export async function sameNode(api: KubernetesApi, { name, id }: NodeRef, call: Call): Promise<Node | undefined> {
+  const node = await api.node(name, call);
+  return node?.metadata.uid === id ? node : undefined;
+}
+
+export function observed(node: Node, next: LiveObservation['next'], more: Partial<NodeFacts> = {}): LiveObservation {
+  const { metadata, spec, status } = node;
+  const facts = { bootId: status.nodeInfo.bootID, cordoned: spec.unschedulable, cordonedBy: ownerOf(node), ...more };
+  return {
+    state: `${readiness(node) === 'True' ? 'Ready' : 'NotReady'}${spec.unschedulable ? ',SchedulingDisabled' : ''}`,
+    stamp: metadata.resourceVersion,
+    facts: { exists: true, id: metadata.uid, name: metadata.name, node: facts },
+    next,
+  };
+}
+
+export function vanished({ name }: NodeRef): LiveObservation {
+  return gone(refuse('NotFound', `Node ${name} has been deleted meanwhile.`));
+}
+
+/** kubectl leaves our annotation behind when it uncordons, so a later cordon is told apart by its field manager. */
+function ownerOf({ metadata, spec }: Node): string | undefined {
+  const managers = metadata.managedFields.filter(({ fieldsV1 }) => fieldsV1?.['f:spec']?.['f:unschedulable']);
+  const isOurs = spec.unschedulable && managers.every(({ manager }) => manager === FIELD_MANAGER);
+  return isOurs ? metadata.annotations[OWNER] : undefined;
+}
+
+export async function cordoned(api: KubernetesApi, goal: GoalOf<'nodeCordoned'>, call: Call): Promise<LiveObservation> {
+  const { owner, takeOverFrom } = goal;
+  const node = await sameNode(api, goal.node, call);
+  if (!node) return vanished(goal.node);
+  const takesOver = takeOverFrom !== undefined && ownerOf(node) === takeOverFrom;
+  if (node.spec.unschedulable && !takesOver) return observed(node, reached);
+  const { name } = node.metadata;
+  const summary = takesOver ? `Take over the cordon of Node ${name} from ${takeOverFrom}` : `Cordon Node ${name}`;
+  return observed(
+    node,
+    step('cordon', summary, noEffects, (write) => api.patchNode(node, { unschedulable: true }, { [OWNER]: owner }, write)),
+  );
+}
+
+export async function uncordoned(api: KubernetesApi, goal: GoalOf<'nodeUncordoned'>, call: Call): Promise<LiveObservation> {
+  const node = await api.node(goal.node.name, call);
+  if (!node) return gone(reached);
+  if (ownerOf(node) !== goal.owner) return observed(node, reached);
+  return observed(
+    node,
+    step('uncordon', `Uncordon Node ${goal.node.name}`, noEffects, (write) =>
+      api.patchNode(node, { unschedulable: null }, { [OWNER]: null }, write),
+    ),
+  );
+}
+
+export async function ready(api: KubernetesApi, goal: GoalOf<'nodeReady'>, call: Call): Promise<LiveObservation> {
+  const { name } = goal.node;
+  const node = await api.node(name, call);
+  if (!node) return gone(waitFor(`Node ${name} to register again`));
+  // Ready alone stays true through a quick reboot.
+  const { bootID } = node.status.nodeInfo;
+  if (goal.oldBootId !== undefined && (bootID === goal.oldBootId || bootID === '')) {
+    return { ...observed(node, waitFor(`Node ${name} to report a new boot ID`)), state: 'no new boot ID' };
+  }
+  return observed(node, readiness(node) === 'True' ? reached : waitFor(`Node ${name} to be Ready`));
+}
+
+export async function deleted(api: KubernetesApi, goal: GoalOf<'nodeGone'>, call: Call): Promise<LiveObservation> {
+  const node = await sameNode(api, goal.node, call);
+  if (!node) return gone(reached);
+  const { name, deletionTimestamp, finalizers } = node.metadata;
+  return observed(
+    node,
+    deletionTimestamp
+      ? waitFor(`Node ${name} to go, which is held by ${finalizers.join(', ')}`)
+      : step('delete-node', `Delete Node ${name}`, noEffects, (write) => api.deleteNode(node, write)),
+  );
+}
