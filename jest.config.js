@@ -20,6 +20,7 @@ module.exports = {
       globalSetup: '<rootDir>/test/upgrade/global-setup.js',
       roots: roots('upgrade'),
     },
-    { displayName: 'lab', ...onTemporal, roots: roots('lab') },
+    { displayName: 'lab', ...onTemporal, roots: roots('lab'), testPathIgnorePatterns: ['/test/lab/kubernetes/'] },
+    { displayName: 'kubernetes', ...onTemporal, roots: roots('lab/kubernetes') },
   ],
 };

@@ -106,7 +106,17 @@ const goals: { [Kind in GoalKind]: (goal: GoalOf<Kind>) => GoalDefinition } = {
   computeHostSettled: ({ computeHost }) => draining('the servers on', computeHost),
   serverMoved: ({ serverId }) => draining('server', serverId),
   migrationConfirmed: ({ serverId }) => draining('server', serverId),
+  nodeFound: ({ machine, nodeName }) => onNode(nodeName ?? `of ${machine.name ?? machine.id}`),
+  nodeCordoned: ({ node }) => onNode(node.name),
+  nodeDrained: ({ node }) => onNode(node.name),
+  nodeReady: ({ node }) => onNode(node.name),
+  nodeUncordoned: ({ node }) => onNode(node.name),
+  nodeGone: ({ node }) => onNode(node.name),
 };
+
+function onNode(name: string): GoalDefinition {
+  return { offer: 'drain Kubernetes Nodes', target: { kind: 'other', id: name }, does: [], noun: `Node ${name}` };
+}
 
 function draining(noun: string, id: string): GoalDefinition {
   return { offer: 'drain hypervisors', target: { kind: 'other', id }, does: [], noun: `${noun} ${id}` };

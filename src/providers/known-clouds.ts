@@ -2,6 +2,7 @@ import type { Environment } from '../config/environment';
 import { ConfigError } from '../config/errors';
 import type { CloudEntry, RackhandConfig } from '../config/rackhand-config';
 import { equinixMetal } from './equinix-metal';
+import { findCluster } from './kubernetes';
 import { maas } from './maas';
 import { openstack } from './openstack';
 import type { CloudOpener, Provider } from './provider';
@@ -37,8 +38,9 @@ function find(name: string, env: Environment): CloudOpener | undefined {
     const opener = noting(faults, () => provider.find(name, env));
     if (opener) return opener;
   }
-  if (faults[0]) throw faults[0];
-  return undefined;
+  const cluster = findCluster(name, env);
+  if (!cluster && faults[0]) throw faults[0];
+  return cluster;
 }
 
 /** One provider's broken file must not hide the other providers' clouds. */

@@ -1,12 +1,13 @@
 import type { Constraints, HostSpec } from '../../contract/inputs';
 import type { Location } from '../../contract/results';
 import type { HypervisorGoal } from './hypervisor';
+import type { NodeGoal } from './kubernetes';
 
 /**
  * An end state that a workflow wants. The provider says how far the resource is from it (a `Observation`), and the
  * workflow decides whether to go on. Goals are activity arguments, so they are a stored format: only add to them.
  */
-export type Goal = ServerGoal | HostGoal | HypervisorGoal;
+export type Goal = ServerGoal | HostGoal | HypervisorGoal | NodeGoal;
 
 export type ServerGoal = ServerGone | VolumeGone | VolumeObserved | VolumeAttached | VolumeDetached | ServerPower;
 

@@ -2,6 +2,7 @@ import type { Action } from '../../contract/effects';
 import type { FailureType } from '../../contract/failures';
 import type { Hardware, Location } from '../../contract/results';
 import type { HypervisorFacts } from './hypervisor';
+import type { NodeFacts } from './kubernetes';
 
 /** A resource as it was just read, measured against a goal. */
 export interface Observation {
@@ -92,6 +93,9 @@ export interface Facts extends Identity, HypervisorFacts {
   needsApproval?: boolean;
   /** Set by the gate: it no longer matches what its fleet selected it by. */
   deselected?: boolean;
+
+  /** Of a Kubernetes Node. */
+  node?: NodeFacts;
 
   /** For `serverGone`. */
   softDeleted?: boolean;
