@@ -6,6 +6,7 @@
 module.exports = [
   require('./lab-terminate'),
   require('./lab-attach'),
+  require('./lab-drain'),
   require('./power-window'),
   require('./throughput'),
   require('./waits'),

@@ -1,0 +1,176 @@
+import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { createServer } from 'node:http';
+import type { AddressInfo } from 'node:net';
+import { tmpdir } from 'node:os';
+import { delimiter, dirname, join } from 'node:path';
+import { CallFailure } from '../../src/providers/errors';
+import { KubernetesApi } from '../../src/providers/kubernetes/api';
+import { contextNamed } from '../../src/providers/kubernetes/kubeconfig';
+import * as objects from '../../src/providers/kubernetes/objects';
+import { lossesOf, sortPods, underBudgets } from '../../src/providers/kubernetes/pods';
+import { namesMachine } from '../../src/providers/kubernetes/provider-id';
+import { kitFor } from '../support/provider';
+
+// What needs a control plane is in test/lab/kubernetes.
+
+const ID = '6f1c2b1e-8a53-4d0c-9f47-2f6d1f0a7c11';
+const meta = (name: string, more = {}) => ({ name, namespace: 'shop', uid: name, resourceVersion: '1', creationTimestamp: '2026-01-01T00:00:00Z', ...more });
+const ownedBy = (kind: string, apiVersion = 'apps/v1') => ({ ownerReferences: [{ apiVersion, kind, controller: true }] });
+
+function pod(name: string, { metadata = {}, spec = {}, phase = 'Running', ready = 'True' } = {}) {
+  const all = meta(name, { labels: { app: 'web' }, ...ownedBy('ReplicaSet'), ...metadata });
+  return objects.pod.parse({ metadata: all, spec, status: { phase, conditions: [{ type: 'Ready', status: ready }] } });
+}
+
+function budget({ metadata = {}, spec = {}, status = {} } = {}) {
+  return objects.budget.parse({
+    metadata: meta('budget', { generation: 1, ...metadata }),
+    spec: { selector: { matchLabels: { app: 'web' } }, ...spec },
+    status: { observedGeneration: 1, disruptionsAllowed: 0, currentHealthy: 1, desiredHealthy: 2, ...status },
+  });
+}
+
+const names = (pods: objects.Pod[]) => pods.map(({ metadata }) => metadata.name);
+
+test.each([
+  [`openstack:///${ID}`, { id: ID }, true],
+  [`openstack://RegionOne/${ID.toUpperCase()}`, { id: ID }, true],
+  [`openstack:///${ID}`, { id: 'an-ironic-node', tenancy: ID }, true],
+  [`scaleway://instance/fr-par-1/${ID}`, { id: ID }, true],
+  [`scaleway://fr-par-1/${ID}`, { id: ID }, true],
+  [`equinixmetal://${ID}`, { id: ID }, true],
+  ['maas:///default/4y3h7n', { id: '4y3h7n' }, true],
+  ['metal3://rack/u12/worker-0', { id: ID, name: 'rack~u12' }, true],
+  ['metal3://rack/u13/worker-0', { id: ID, name: 'rack~u12' }, false],
+  ['maas:///default/x4y3h7n', { id: '4y3h7n' }, false],
+  ['maas:///4y3h7n/8aa2kq', { id: '4y3h7n' }, false],
+  ['aws:///eu-west-1a/i-0abc', { id: ID }, false],
+  [`metal3://${ID}`, { id: ID }, undefined],
+  ['k3s://worker-1', { id: ID }, undefined],
+  ['', { id: ID }, undefined],
+])('the providerID "%s" names %j: %s', (providerId, machine, verdict) => {
+  expect(namesMachine(providerId, machine)).toBe(verdict);
+});
+
+describe('pods', () => {
+  const tolerating = (toleration: object) => ({ spec: { tolerations: [toleration] } });
+
+  test('of a DaemonSet and mirror pods stay, and those that tolerate a cordon go last or stay', () => {
+    const pods = [
+      pod('tolerant', tolerating({ key: 'node.kubernetes.io/unschedulable', effect: 'NoSchedule' })),
+      pod('ordinary', tolerating({ operator: 'Exists', effect: 'NoExecute' })),
+      pod('agent', { metadata: ownedBy('DaemonSet') }),
+      pod('namesake', { metadata: ownedBy('DaemonSet', 'other.example/v1') }),
+      pod('static', { metadata: { annotations: { 'kubernetes.io/config.mirror': '' } } }),
+      pod('going', { metadata: { deletionTimestamp: '2026-01-01T00:00:30Z' } }),
+    ];
+    const { staying, leaving, toEvict } = sortPods(pods, {});
+    expect([staying, leaving, toEvict].map(names)).toEqual([['agent', 'static'], ['going'], ['ordinary', 'namesake', 'tolerant']]);
+    expect(names(sortPods(pods, { leaveTolerantPods: true }).staying)).toEqual(['tolerant', 'agent', 'static']);
+  });
+
+  test('each kind of loss needs its own leave, unless the pod has finished', () => {
+    const fragile = { metadata: { ownerReferences: [] }, spec: { volumes: [{ name: 'cache', emptyDir: {} }] } };
+    expect(lossesOf(pod('a', fragile), { evictUnmanagedPods: true })).toEqual([expect.stringContaining('emptyDir')]);
+    expect(lossesOf(pod('a', fragile), { deleteEmptyDirData: true })).toEqual([expect.stringContaining('no controller')]);
+    expect(lossesOf(pod('a', { ...fragile, phase: 'Succeeded' }), {})).toEqual([]);
+  });
+
+  const selecting = (operator: string, values?: string[]) => ({ spec: { selector: { matchExpressions: [{ key: 'app', operator, values }] } } });
+  test.each([
+    ['has no room', {}, {}, false],
+    ['has room', {}, { status: { disruptionsAllowed: 1 } }, true],
+    ['is not yet processed', {}, { metadata: { generation: 2 }, status: { disruptionsAllowed: 1 } }, false],
+    ['is of another namespace', {}, { metadata: { namespace: 'other' } }, true],
+    ['has an empty selector', {}, { spec: { selector: {} } }, false],
+    ['has no selector', {}, { spec: { selector: undefined } }, true],
+    ['selects it by In', {}, selecting('In', ['db', 'web']), false],
+    ['leaves it out by NotIn', {}, selecting('NotIn', ['web']), true],
+    ['selects it by Exists', {}, selecting('Exists'), false],
+    ['leaves it out by DoesNotExist', {}, selecting('DoesNotExist'), true],
+    ['has no room, but the pod is pending', { phase: 'Pending' }, {}, true],
+    ['is broken, and the pod is unready', { ready: 'False' }, {}, false],
+    ['is met, and the pod is unready', { ready: 'False' }, { status: { currentHealthy: 2 } }, true],
+    ['always lets the unready go', { ready: 'False' }, { spec: { unhealthyPodEvictionPolicy: 'AlwaysAllow' } }, true],
+  ])('under a budget that %s', (_, podSpec, budgetSpec, isFree) => {
+    expect(underBudgets([pod('a', podSpec)], [budget(budgetSpec)]).free).toHaveLength(isFree ? 1 : 0);
+  });
+
+  test('share the room of one budget', () => {
+    const { free } = underBudgets([pod('a'), pod('b'), pod('c')], [budget({ status: { disruptionsAllowed: 2 } })]);
+    expect(names(free)).toEqual(['a', 'b']);
+  });
+});
+
+describe('a context', () => {
+  const folder = mkdtempSync(join(tmpdir(), 'rackhand-kubeconfig-'));
+  afterAll(() => rmSync(folder, { recursive: true }));
+  const write = (name: string, text: string) => {
+    mkdirSync(dirname(join(folder, name)), { recursive: true });
+    writeFileSync(join(folder, name), text);
+    return join(folder, name);
+  };
+  const kubeconfig = (cluster: string, user = '{token: first}') =>
+    `contexts: [{name: prod, context: {cluster: c, user: u}}]\r\nclusters: [{name: c, cluster: ${cluster}}]\r\nusers: [{name: u, user: ${user}}]\r\n`;
+
+  test('comes from the first file that has it, with paths relative to that file', () => {
+    const first = write('a/config', `\uFEFF${kubeconfig('{server: "https://127.0.0.1:1", certificate-authority: ca.pem, insecure-skip-tls-verify: false}')}`);
+    const second = write('b/config', kubeconfig('{server: "https://127.0.0.1:2"}', '{token: second}'));
+    expect(contextNamed('prod', { KUBECONFIG: [join(folder, 'missing'), write('empty', ''), first, second].join(delimiter) })).toEqual({
+      cluster: { server: 'https://127.0.0.1:1', 'certificate-authority': join(folder, 'a/ca.pem'), 'insecure-skip-tls-verify': false },
+      user: { token: 'first' },
+    });
+  });
+
+  test('in a pod is the service account', () => {
+    const { cluster } = contextNamed('in-cluster', { KUBERNETES_SERVICE_HOST: '::1', KUBERNETES_SERVICE_PORT: '443' });
+    expect(cluster.server).toBe('https://[::1]:443');
+  });
+
+  test.each([
+    ['prod', undefined, 'has no kubeconfig'],
+    ['in-cluster', kubeconfig('{server: "https://127.0.0.1:1"}'), 'is not in a pod'],
+    ['Prod', kubeconfig('{server: "https://127.0.0.1:1"}'), 'has no context "Prod"; it has prod'],
+    ['prod', kubeconfig('{}'), 'server: '],
+    ['prod', kubeconfig('{server: "https://127.0.0.1:1", proxy-url: "http://127.0.0.1:2"}'), 'proxy-url: is not supported'],
+  ])('"%s" never falls back to another address (%#)', (name, text, message) => {
+    const KUBECONFIG = text ? write('config', text) : join(folder, 'missing');
+    expect(() => contextNamed(name, { KUBECONFIG })).toThrow(message);
+  });
+});
+
+describe('the API', () => {
+  let answer: (url: URL) => [number, unknown];
+  const server = createServer((request, response) => {
+    const [status, body] = answer(new URL(request.url!, 'http://127.0.0.1'));
+    response.writeHead(status).end(JSON.stringify(body));
+  });
+  let api: KubernetesApi;
+  const call = { purpose: 'act' } as const;
+  beforeAll(async () => {
+    await new Promise<void>((resolve) => server.listen(0, '127.0.0.1', resolve));
+    const url = new URL(`http://127.0.0.1:${(server.address() as AddressInfo).port}`);
+    api = new KubernetesApi(url, async () => ({ headers: {}, tls: {} }), kitFor());
+  });
+  afterAll(() => server.close().closeAllConnections());
+
+  test('is read to the last page', async () => {
+    answer = ({ searchParams }) => {
+      const isLast = searchParams.get('continue') === 'a&b';
+      return [200, { items: [pod(isLast ? 'second' : 'first')], metadata: { continue: isLast ? '' : 'a&b' } }];
+    };
+    expect(names(await api.podsOn('node', call))).toEqual(['first', 'second']);
+  });
+
+  test('proves a Node gone only by its own not-found', async () => {
+    answer = () => [404, { kind: 'Status', details: { name: 'node' } }];
+    expect(await api.node('node', call)).toBeUndefined();
+    answer = () => [404, 'no route'];
+    await expect(api.node('node', call)).rejects.toBeInstanceOf(CallFailure);
+  });
+
+  test('refusing an eviction for want of rights is final', async () => {
+    answer = () => [403, { kind: 'Status', message: 'cannot create resource "pods/eviction"' }];
+    await expect(api.evict(pod('a'), call)).rejects.toMatchObject({ type: 'Unauthorized' });
+  });
+});
