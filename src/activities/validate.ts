@@ -5,6 +5,7 @@ import { parseInput } from '../contract/parse';
 import { messageOf } from '../contract/text';
 import type { ValidationActivities } from '../model/stored/activities';
 import type { Goal } from '../model/stored/goal';
+import { KUBERNETES_CLOUD_PREFIX } from '../model/stored/kubernetes';
 import type { Clouds } from '../providers/registry';
 import { plannerFor } from './observe';
 import { finalFailure } from './failed-calls';
@@ -40,6 +41,7 @@ export function validationActivities(clouds: Clouds, probe: SearchAttributeProbe
         }
         for (const hook of hooks) {
           if (hook.type === 'webhook') clouds.webhook(hook.name);
+          if (hook.type === 'kubernetes') clouds.get(KUBERNETES_CLOUD_PREFIX + hook.context);
           if (hook.type === 'hypervisor') {
             plannerFor(clouds.get(hook.cloud), hook.cloud, { kind: 'computeServiceFound', names: [], exact: false });
           }

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { MINUTE } from './duration';
 import type { Effect, ResourceKind } from './effects';
-import { cloud, duration, label } from './fields';
+import { cloud, duration, flag, label } from './fields';
 
 const MAX_HOOKS = 10;
 
@@ -23,6 +23,19 @@ const workflow = z
   })
   .refine(({ before, after }) => before ?? after, 'give before, after or both');
 
+const kubernetes = z.strictObject({
+  type: z.literal('kubernetes'),
+  context: label.describe("A context of the worker's kubeconfig, or `in-cluster`"),
+  node: label
+    .regex(/^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$/, "must be a Node's name, in lower case")
+    .optional()
+    .describe("The Node's name. Left out, it is found by `spec.providerID`"),
+  evictUnmanagedPods: flag('Evict pods that no controller will replace'),
+  deleteEmptyDirData: flag('Evict pods with an `emptyDir`, whose data is lost'),
+  leaveTolerantPods: flag('Let pods that tolerate a cordon go down with the machine'),
+  timeout,
+});
+
 const hypervisor = z.strictObject({
   type: z.literal('hypervisor'),
   cloud: cloud.describe("The OpenStack cloud whose Nova the machine serves, with an administrator's rights"),
@@ -30,12 +43,18 @@ const hypervisor = z.strictObject({
   timeout,
 });
 
-const hook = z.discriminatedUnion('type', [webhook, workflow, hypervisor]);
+const hook = z.discriminatedUnion('type', [webhook, workflow, kubernetes, hypervisor]);
 
 export const hooks = z
   .array(hook)
   .max(MAX_HOOKS, `must list at most ${MAX_HOOKS} hooks`)
   .describe('Run in order before the first write, and undone in reverse afterwards');
+
+/** For an operation whose target is a volume, and so no machine that could be drained. */
+export const volumeHooks = hooks.refine(
+  (all) => all.every(({ type }) => type === 'webhook' || type === 'workflow'),
+  'must be of type webhook or workflow, as a volume cannot be drained',
+);
 
 export type HookSpec = z.output<typeof hook>;
 export type HookSpecOf<Type extends HookSpec['type']> = Extract<HookSpec, { type: Type }>;

@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { effect } from './effects';
 import { attribution, cloud, duration, flag, id, label, longLabel, macAddress, retry, secretName } from './fields';
 import { fleetInput } from './fleet';
-import { hooks } from './hooks';
+import { hooks, volumeHooks } from './hooks';
 import { match } from './match';
 import { NO_TENANCY } from './limits';
 
@@ -52,8 +52,9 @@ const volumeId = id.describe("The volume's ID");
 const allowDowntime = flag('Stop and restart a server if the volume needs that');
 
 const volumeChange = z.strictObject({ ...onExisting, serverId, volumeId, allowDowntime });
-const moveVolume = z.strictObject({ ...onExisting, volumeId, toServerId: serverId, allowDowntime });
-const deleteVolume = z.strictObject({ ...onExisting, volumeId, mustExist });
+const onVolume = { ...onExisting, hooks: volumeHooks.optional(), volumeId };
+const moveVolume = z.strictObject({ ...onVolume, toServerId: serverId, allowDowntime });
+const deleteVolume = z.strictObject({ ...onVolume, mustExist });
 
 const setPower = z
   .strictObject({

@@ -65,9 +65,11 @@ export interface NodeUncordoned {
   owner: string;
 }
 
+/** The Node is deleted, unless the machine has been installed anew and has already joined the cluster under it. */
 export interface NodeGone {
   kind: 'nodeGone';
   node: NodeRef;
+  oldBootId: string;
 }
 
 export interface NodeFacts {

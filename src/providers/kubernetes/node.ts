@@ -36,6 +36,10 @@ function ownerOf({ metadata, spec }: Node): string | undefined {
   return isOurs ? metadata.annotations[OWNER] : undefined;
 }
 
+function hasBooted({ status }: Node, oldBootId: string): boolean {
+  return ![oldBootId, ''].includes(status.nodeInfo.bootID);
+}
+
 export async function cordoned(api: KubernetesApi, goal: GoalOf<'nodeCordoned'>, call: Call): Promise<LiveObservation> {
   const { owner, takeOverFrom } = goal;
   const node = await sameNode(api, goal.node, call);
@@ -67,8 +71,7 @@ export async function ready(api: KubernetesApi, goal: GoalOf<'nodeReady'>, call:
   const node = await api.node(name, call);
   if (!node) return gone(waitFor(`Node ${name} to register again`));
   // Ready alone stays true through a quick reboot.
-  const { bootID } = node.status.nodeInfo;
-  if (goal.oldBootId !== undefined && (bootID === goal.oldBootId || bootID === '')) {
+  if (goal.oldBootId !== undefined && !hasBooted(node, goal.oldBootId)) {
     return { ...observed(node, waitFor(`Node ${name} to report a new boot ID`)), state: 'no new boot ID' };
   }
   return observed(node, readiness(node) === 'True' ? reached : waitFor(`Node ${name} to be Ready`));
@@ -77,6 +80,8 @@ export async function ready(api: KubernetesApi, goal: GoalOf<'nodeReady'>, call:
 export async function deleted(api: KubernetesApi, goal: GoalOf<'nodeGone'>, call: Call): Promise<LiveObservation> {
   const node = await sameNode(api, goal.node, call);
   if (!node) return gone(reached);
+  // A running kubelet whose Node is deleted does not register again.
+  if (hasBooted(node, goal.oldBootId) && readiness(node) !== 'Unknown') return observed(node, reached);
   const { name, deletionTimestamp, finalizers } = node.metadata;
   return observed(
     node,

@@ -66,6 +66,12 @@ async function scene(web: object = {}) {
   return { pool, machine, spare: await pool.addNode() };
 }
 
+/** The planners by themselves, with the worker's rights. */
+function cloud() {
+  const credentials = async () => ({ headers: { authorization: `Bearer ${workerToken}` }, tls: { ca: cluster.ca } });
+  return cloudOf(new KubernetesApi(new URL(cluster.server), credentials, kitFor()), 'lab');
+}
+
 const waitingFor = (run: WorkflowHandle, words: string) => statusOf(run, ({ activity }) => activity?.includes(words));
 const evictions = (pool: Pool) => pool.writes().filter((write) => write.includes('eviction'));
 const release = (pool: Pool, pod: string) => pool.patch('Pod', pod, { metadata: { finalizers: null } });
@@ -276,16 +282,25 @@ describe('the cordon', () => {
   });
 });
 
+test.concurrent('a Node under which the machine has joined again is not deleted', async () => {
+  const pool = await cluster.addPool();
+  const name = await pool.addNode();
+  const { metadata, status } = await pool.get('Node', name);
+  await pool.boot(name);
+
+  await drive(cloud(), { kind: 'nodeGone', node: { name, id: metadata.uid }, oldBootId: status.nodeInfo.bootID });
+
+  expect(await pool.get('Node', name)).toBeDefined();
+});
+
 describe('public reports', () => {
-  /** The planner by itself, so that the cluster can change between an observation and its write. */
+  /** Lets the cluster change between an observation and its write. */
   async function dueEviction(pool: Pool, name: string) {
-    const credentials = async () => ({ headers: { authorization: `Bearer ${workerToken}` }, tls: { ca: cluster.ca } });
-    const cloud = cloudOf(new KubernetesApi(new URL(cluster.server), credentials, kitFor()), 'lab');
     const node = { name, id: (await pool.patch('Node', name, { spec: { unschedulable: true } })).metadata.uid };
     const goal = { kind: 'nodeDrained', node, rules: {}, pods: 1 } as const;
-    const { next } = await observe(cloud, goal);
+    const { next } = await observe(cloud(), goal);
     if (next.kind !== 'step') throw new Error(`Expected an eviction, but got ${JSON.stringify(next)}`);
-    return { evict: () => next.perform({ purpose: 'write' }).catch((error) => error), finish: () => drive(cloud, goal) };
+    return { evict: () => next.perform({ purpose: 'write' }).catch((error) => error), finish: () => drive(cloud(), goal) };
   }
 
   test.concurrent('kubernetes#64923: a late eviction spares the successor of the same name', async () => {
@@ -299,7 +314,7 @@ describe('public reports', () => {
     expect(error).toBeInstanceOf(CallFailure);
     expect(error).toMatchObject({ message: expect.stringContaining('409'), options: { harmless: true } });
     expect((await pool.get('Pod', 'web-0')).metadata.deletionTimestamp).toBeUndefined();
-    expect(JSON.stringify(await finish())).toContain('"state":"drained"');
+    expect((await finish()).observation.state).toBe('drained');
   });
 
   test.concurrent('bottlerocket-update-operator#168: a pod whose name is reused at once has gone', async () => {
@@ -343,7 +358,7 @@ describe('public reports', () => {
     expect(await evict()).toMatchObject({ message: expect.stringContaining('403'), options: { harmless: true } });
     await eventually(() => pool.pods()[0].metadata.deletionTimestamp);
     await release(pool, pod);
-    expect(JSON.stringify(await finish())).toContain('"state":"drained"');
+    expect((await finish()).observation.state).toBe('drained');
   });
 
   test.concurrent('cluster-api#6285: the volumes of evicted pods are waited for, and a DaemonSet’s is not', async () => {

@@ -12,12 +12,14 @@ import { refusalFrom, refusalOrRethrow } from '../failures';
 import type { LockHandle } from '../lock/handle';
 import type { Hook, HookPlan, HookType, MachineState } from './hook';
 import { hypervisor } from './hypervisor';
+import { kubernetes } from './kubernetes';
 import { userWorkflow } from './user-workflow';
 import { webhook } from './webhook';
 
 const hookTypes: { [Type in HookSpec['type']]: HookType<HookSpecOf<Type>> } = {
   webhook,
   workflow: userWorkflow,
+  kubernetes,
   hypervisor,
 };
 
