@@ -16,20 +16,32 @@ exports.lines = [
     ratio: { atMost: 0.6 },
   },
   { work: 'The same, in requests of the most frequent kind', unit: '/s', ours: 'rackhandRate', value: { atMost: 2 } },
-  { work: 'The same, in all requests', unit: '', ours: 'rackhandRequests', beside: 'kubectl drain', theirs: 'kubectlRequests' },
+  {
+    work: 'The same, in all requests',
+    unit: '',
+    ours: 'rackhandRequests',
+    beside: 'kubectl drain',
+    theirs: 'kubectlRequests',
+  },
 ];
 
 exports.measure = async (stage, runs) => {
   const lab = (command) => exec(SCRIPT, [command], { env: { ...process.env, LAB_DIR: stage.folder } });
   stage.onClose(() => lab('down'));
   await lab('up');
-  const settings = Object.fromEntries([...(await lab('env')).stdout.matchAll(/(\w+)=(\S+)/g)].map((match) => match.slice(1)));
+  const settings = Object.fromEntries(
+    [...(await lab('env')).stdout.matchAll(/(\w+)=(\S+)/g)].map((match) => match.slice(1)),
+  );
   const cluster = await new Cluster(settings.LAB_KUBE_DIR).open();
   stage.onClose(() => cluster.close());
   const env = { KUBECONFIG: cluster.workerKubeconfig, HOME: stage.folder };
   const kubectl = (...args) => exec(settings.LAB_KUBECTL, args, { env });
   // kubectl also reads each pod by itself.
-  await exec(settings.LAB_KUBECTL, ['create', 'clusterrolebinding', 'view', '--clusterrole=view', '--serviceaccount=rackhand:rackhand'], { env: settings });
+  await exec(
+    settings.LAB_KUBECTL,
+    ['create', 'clusterrolebinding', 'view', '--clusterrole=view', '--serviceaccount=rackhand:rackhand'],
+    { env: settings },
+  );
   stage.peer = `kubectl ${JSON.parse((await kubectl('version', '-o', 'json')).stdout).clientVersion.gitVersion}`;
   const sandbox = await stage.startSandbox();
   stage.useCloud({ ...(await sandbox('env')), ...env });
@@ -38,7 +50,12 @@ exports.measure = async (stage, runs) => {
   /** Rackhand's time also holds the whole workflow, with a simulated server's stop. */
   const drains = {
     rackhand: ({ serverId }) =>
-      stage.run('setPower', { cloud: 'openstack', serverId, power: 'off', hooks: [{ type: 'kubernetes', context: 'lab' }] }),
+      stage.run('setPower', {
+        cloud: 'openstack',
+        serverId,
+        power: 'off',
+        hooks: [{ type: 'kubernetes', context: 'lab' }],
+      }),
     kubectl: ({ node }) => kubectl('drain', node),
   };
 
@@ -52,7 +69,10 @@ exports.measure = async (stage, runs) => {
     const earlier = cluster.requests().length;
     const seconds = await timed(() => drains[side]({ serverId, node }));
     await until('the last pod to go', () => pool.pods(node).length === 0);
-    const kinds = cluster.requests().slice(earlier).map(({ verb, resource }) => `${verb} ${resource}`);
+    const kinds = cluster
+      .requests()
+      .slice(earlier)
+      .map(({ verb, resource }) => `${verb} ${resource}`);
     const most = Math.max(...kinds.map((kind) => kinds.filter((other) => other === kind).length));
     return { [`${side}Seconds`]: seconds, [`${side}Requests`]: kinds.length, [`${side}Rate`]: most / seconds };
   }

@@ -3,6 +3,7 @@ import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { tmpdir } from 'node:os';
 import { delimiter, dirname, join } from 'node:path';
+import { parseInput } from '../../src/contract/parse';
 import { CallFailure } from '../../src/providers/errors';
 import { KubernetesApi } from '../../src/providers/kubernetes/api';
 import { contextNamed } from '../../src/providers/kubernetes/kubeconfig';
@@ -14,8 +15,17 @@ import { kitFor } from '../support/provider';
 // What needs a control plane is in test/lab/kubernetes.
 
 const ID = '6f1c2b1e-8a53-4d0c-9f47-2f6d1f0a7c11';
-const meta = (name: string, more = {}) => ({ name, namespace: 'shop', uid: name, resourceVersion: '1', creationTimestamp: '2026-01-01T00:00:00Z', ...more });
-const ownedBy = (kind: string, apiVersion = 'apps/v1') => ({ ownerReferences: [{ apiVersion, kind, controller: true }] });
+const meta = (name: string, more = {}) => ({
+  name,
+  namespace: 'shop',
+  uid: name,
+  resourceVersion: '1',
+  creationTimestamp: '2026-01-01T00:00:00Z',
+  ...more,
+});
+const ownedBy = (kind: string, apiVersion = 'apps/v1') => ({
+  ownerReferences: [{ apiVersion, kind, controller: true }],
+});
 
 function pod(name: string, { metadata = {}, spec = {}, phase = 'Running', ready = 'True' } = {}) {
   const all = meta(name, { labels: { app: 'web' }, ...ownedBy('ReplicaSet'), ...metadata });
@@ -52,6 +62,15 @@ test.each([
   expect(namesMachine(providerId, machine)).toBe(verdict);
 });
 
+test.each([
+  ['deleteVolume', {}],
+  ['moveVolume', { toServerId: ID }],
+] as const)('%s takes no hook that drains a machine', (workflow, more) => {
+  const withHook = (hook: object) => () => parseInput(workflow, { cloud: 'a', volumeId: ID, ...more, hooks: [hook] });
+  expect(withHook({ type: 'kubernetes', context: 'prod' })).toThrow('a volume cannot be drained');
+  expect(withHook({ type: 'webhook', name: 'tickets' })).not.toThrow();
+});
+
 describe('pods', () => {
   const tolerating = (toleration: object) => ({ spec: { tolerations: [toleration] } });
 
@@ -65,18 +84,26 @@ describe('pods', () => {
       pod('going', { metadata: { deletionTimestamp: '2026-01-01T00:00:30Z' } }),
     ];
     const { staying, leaving, toEvict } = sortPods(pods, {});
-    expect([staying, leaving, toEvict].map(names)).toEqual([['agent', 'static'], ['going'], ['ordinary', 'namesake', 'tolerant']]);
+    expect([staying, leaving, toEvict].map(names)).toEqual([
+      ['agent', 'static'],
+      ['going'],
+      ['ordinary', 'namesake', 'tolerant'],
+    ]);
     expect(names(sortPods(pods, { leaveTolerantPods: true }).staying)).toEqual(['tolerant', 'agent', 'static']);
   });
 
   test('each kind of loss needs its own leave, unless the pod has finished', () => {
     const fragile = { metadata: { ownerReferences: [] }, spec: { volumes: [{ name: 'cache', emptyDir: {} }] } };
     expect(lossesOf(pod('a', fragile), { evictUnmanagedPods: true })).toEqual([expect.stringContaining('emptyDir')]);
-    expect(lossesOf(pod('a', fragile), { deleteEmptyDirData: true })).toEqual([expect.stringContaining('no controller')]);
+    expect(lossesOf(pod('a', fragile), { deleteEmptyDirData: true })).toEqual([
+      expect.stringContaining('no controller'),
+    ]);
     expect(lossesOf(pod('a', { ...fragile, phase: 'Succeeded' }), {})).toEqual([]);
   });
 
-  const selecting = (operator: string, values?: string[]) => ({ spec: { selector: { matchExpressions: [{ key: 'app', operator, values }] } } });
+  const selecting = (operator: string, values?: string[]) => ({
+    spec: { selector: { matchExpressions: [{ key: 'app', operator, values }] } },
+  });
   test.each([
     ['has no room', {}, {}, false],
     ['has room', {}, { status: { disruptionsAllowed: 1 } }, true],
@@ -114,10 +141,21 @@ describe('a context', () => {
     `contexts: [{name: prod, context: {cluster: c, user: u}}]\r\nclusters: [{name: c, cluster: ${cluster}}]\r\nusers: [{name: u, user: ${user}}]\r\n`;
 
   test('comes from the first file that has it, with paths relative to that file', () => {
-    const first = write('a/config', `\uFEFF${kubeconfig('{server: "https://127.0.0.1:1", certificate-authority: ca.pem, insecure-skip-tls-verify: false}')}`);
+    const first = write(
+      'a/config',
+      `\uFEFF${kubeconfig('{server: "https://127.0.0.1:1", certificate-authority: ca.pem, insecure-skip-tls-verify: false}')}`,
+    );
     const second = write('b/config', kubeconfig('{server: "https://127.0.0.1:2"}', '{token: second}'));
-    expect(contextNamed('prod', { KUBECONFIG: [join(folder, 'missing'), write('empty', ''), first, second].join(delimiter) })).toEqual({
-      cluster: { server: 'https://127.0.0.1:1', 'certificate-authority': join(folder, 'a/ca.pem'), 'insecure-skip-tls-verify': false },
+    expect(
+      contextNamed('prod', {
+        KUBECONFIG: [join(folder, 'missing'), write('empty', ''), first, second].join(delimiter),
+      }),
+    ).toEqual({
+      cluster: {
+        server: 'https://127.0.0.1:1',
+        'certificate-authority': join(folder, 'a/ca.pem'),
+        'insecure-skip-tls-verify': false,
+      },
       user: { token: 'first' },
     });
   });
@@ -132,7 +170,11 @@ describe('a context', () => {
     ['in-cluster', kubeconfig('{server: "https://127.0.0.1:1"}'), 'is not in a pod'],
     ['Prod', kubeconfig('{server: "https://127.0.0.1:1"}'), 'has no context "Prod"; it has prod'],
     ['prod', kubeconfig('{}'), 'server: '],
-    ['prod', kubeconfig('{server: "https://127.0.0.1:1", proxy-url: "http://127.0.0.1:2"}'), 'proxy-url: is not supported'],
+    [
+      'prod',
+      kubeconfig('{server: "https://127.0.0.1:1", proxy-url: "http://127.0.0.1:2"}'),
+      'proxy-url: is not supported',
+    ],
   ])('"%s" never falls back to another address (%#)', (name, text, message) => {
     const KUBECONFIG = text ? write('config', text) : join(folder, 'missing');
     expect(() => contextNamed(name, { KUBECONFIG })).toThrow(message);

@@ -54,7 +54,10 @@ export class KubernetesApi {
   patchNode({ metadata }: Node, spec: object, annotations: object, call: Call): Promise<Receipt> {
     const url = urlOf(this.server, [...CORE, 'nodes', metadata.name], { fieldManager: FIELD_MANAGER });
     const json = { metadata: { resourceVersion: metadata.resourceVersion, annotations }, spec };
-    return this.write({ method: 'PATCH', url, json, headers: { 'content-type': 'application/merge-patch+json' } }, call);
+    return this.write(
+      { method: 'PATCH', url, json, headers: { 'content-type': 'application/merge-patch+json' } },
+      call,
+    );
   }
 
   deleteNode({ metadata: { name, uid } }: Node, call: Call): Promise<Receipt> {
@@ -115,6 +118,7 @@ function errorOf(reply: Reply): Error {
   const causes = status?.details?.causes ?? [];
   const words = status && [status.message, ...causes.map(({ message }) => message)].join(' ');
   // The object has changed or is about to go, or a listing has expired. The next observation says what is due.
-  const isOvertaken = [409, 410].includes(reply.status) || causes.some(({ reason }) => reason === 'NamespaceTerminating');
+  const isOvertaken =
+    [409, 410].includes(reply.status) || causes.some(({ reason }) => reason === 'NamespaceTerminating');
   return isOvertaken ? reply.busy(words) : reply.error(words);
 }

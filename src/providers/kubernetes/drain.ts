@@ -64,7 +64,8 @@ export class Drain {
     const isUnreachable = readiness(node) === 'Unknown';
     const isInGrace = ({ metadata }: Pod): boolean => Date.parse(metadata.deletionTimestamp ?? '') > Date.now();
     const awaited = isUnreachable ? leaving.filter(isInGrace) : leaving;
-    if (awaited.length > 0) return { state, next: waitFor(`pod ${firstOf(awaited.map(nameOf))} to leave Node ${name}`) };
+    if (awaited.length > 0)
+      return { state, next: waitFor(`pod ${firstOf(awaited.map(nameOf))} to leave Node ${name}`) };
     const volumes = isUnreachable ? [] : await this.volumesToLeave(name, staying, read);
     if (volumes.length === 0) return { state: 'drained', next: reached };
     return { state: `${volumes.length} to detach`, next: waitFor(`volume ${firstOf(volumes)} to leave Node ${name}`) };
@@ -72,7 +73,9 @@ export class Drain {
 
   private eviction({ node, pods }: GoalOf<'nodeDrained'>, pod: Pod, { sentSteps }: Read): Progress['next'] {
     if (sentSteps.length >= pods + SPARE_EVICTIONS) {
-      const why = mayComeBack(pod) ? 'tolerates the cordon (leaveTolerantPods leaves it)' : 'came in spite of the cordon';
+      const why = mayComeBack(pod)
+        ? 'tolerates the cordon (leaveTolerantPods leaves it)'
+        : 'came in spite of the cordon';
       return refuse('Conflict', `Pods keep arriving on Node ${node.name}: ${nameOf(pod)} ${why}.`);
     }
     const summary = `Evict pod ${nameOf(pod)} from Node ${node.name}`;
@@ -85,7 +88,9 @@ export class Drain {
     const volumes = attachments.flatMap(({ spec }) => spec.source.persistentVolumeName ?? []);
     if (volumes.length === 0) return [];
     const kept = await Promise.all(
-      staying.flatMap((pod) => claimsOf(pod).map((claim) => this.api.volumeOfClaim(pod.metadata.namespace, claim, call))),
+      staying.flatMap((pod) =>
+        claimsOf(pod).map((claim) => this.api.volumeOfClaim(pod.metadata.namespace, claim, call)),
+      ),
     );
     return volumes.filter((volume) => !kept.includes(volume));
   }

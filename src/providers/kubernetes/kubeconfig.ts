@@ -24,21 +24,31 @@ export function contextNamed(name: string, env: Environment): KubeContext {
   const paths = env.KUBECONFIG?.split(delimiter).filter(Boolean) ?? [];
   if (paths.length === 0 && env.HOME) paths.push(join(env.HOME, '.kube', 'config'));
   const files = paths.flatMap((path) => readConfigFile(path) ?? []);
-  if (files.length === 0) throw new ConfigError(`The worker has no kubeconfig; set KUBECONFIG, or use "${IN_CLUSTER}".`);
+  if (files.length === 0)
+    throw new ConfigError(`The worker has no kubeconfig; set KUBECONFIG, or use "${IN_CLUSTER}".`);
 
   const entries = (kind: string): ConfigNode[] => files.flatMap((file) => file.at(`${kind}s`).items);
   const entry = (kind: string, wanted: string): ConfigNode => {
     const found = entries(kind).find((each) => each.at('name').value === wanted);
     if (found) return found.at(kind);
-    const known = oneLine(entries(kind).map((each) => each.at('name').value).join(', '), 300) || 'none';
+    const known =
+      oneLine(
+        entries(kind)
+          .map((each) => each.at('name').value)
+          .join(', '),
+        300,
+      ) || 'none';
     throw new ConfigError(`The worker's kubeconfig has no ${kind} "${oneLine(wanted, 100)}"; it has ${known}.`);
   };
-  const { cluster, user } = entry('context', name).parse(z.object({ cluster: z.string(), user: z.string().optional() }));
+  const { cluster, user } = entry('context', name).parse(
+    z.object({ cluster: z.string(), user: z.string().optional() }),
+  );
   return { cluster: clusterOf(entry('cluster', cluster)), user: user ? userOf(entry('user', user)) : {} };
 }
 
 function inCluster({ KUBERNETES_SERVICE_HOST: host, KUBERNETES_SERVICE_PORT: port }: Environment): KubeContext {
-  if (!host || !port) throw new ConfigError('The worker is not in a pod: KUBERNETES_SERVICE_HOST or its port is not set.');
+  if (!host || !port)
+    throw new ConfigError('The worker is not in a pod: KUBERNETES_SERVICE_HOST or its port is not set.');
   const server = `https://${isIPv6(host) ? `[${host}]` : host}:${port}`;
   return {
     cluster: { server, 'certificate-authority': join(SERVICE_ACCOUNT, 'ca.crt') },

@@ -50,11 +50,17 @@ export async function cordoned(api: KubernetesApi, goal: GoalOf<'nodeCordoned'>,
   const summary = takesOver ? `Take over the cordon of Node ${name} from ${takeOverFrom}` : `Cordon Node ${name}`;
   return observed(
     node,
-    step('cordon', summary, noEffects, (write) => api.patchNode(node, { unschedulable: true }, { [OWNER]: owner }, write)),
+    step('cordon', summary, noEffects, (write) =>
+      api.patchNode(node, { unschedulable: true }, { [OWNER]: owner }, write),
+    ),
   );
 }
 
-export async function uncordoned(api: KubernetesApi, goal: GoalOf<'nodeUncordoned'>, call: Call): Promise<LiveObservation> {
+export async function uncordoned(
+  api: KubernetesApi,
+  goal: GoalOf<'nodeUncordoned'>,
+  call: Call,
+): Promise<LiveObservation> {
   const node = await api.node(goal.node.name, call);
   if (!node) return gone(reached);
   if (ownerOf(node) !== goal.owner) return observed(node, reached);

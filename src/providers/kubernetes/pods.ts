@@ -28,7 +28,9 @@ export function sortPods(pods: Pod[], rules: DrainRules): SortedPods {
 
 export function belongsToNode(pod: Pod): boolean {
   const controller = controllerOf(pod);
-  return MIRROR in pod.metadata.annotations || (controller?.kind === 'DaemonSet' && controller.apiVersion === 'apps/v1');
+  return (
+    MIRROR in pod.metadata.annotations || (controller?.kind === 'DaemonSet' && controller.apiVersion === 'apps/v1')
+  );
 }
 
 /** Its successor may be put on the Node in spite of the cordon. */

@@ -19,7 +19,8 @@ const paths = {
 const clusterWide = ['Namespace', 'Node', 'PersistentVolume', 'VolumeAttachment'];
 
 const isReady = (pod) =>
-  !pod.metadata.deletionTimestamp && pod.status.conditions?.some((each) => each.type === 'Ready' && each.status === 'True');
+  !pod.metadata.deletionTimestamp &&
+  pod.status.conditions?.some((each) => each.type === 'Ready' && each.status === 'True');
 
 /** The lab's administrator, and a stand-in for every kubelet: it starts bound pods, and removes deleted ones. */
 class Cluster {
@@ -43,7 +44,7 @@ class Cluster {
   }
 
   async open() {
-    const { body } = await this.#send('GET', 'api/v1/pods?watch=1');
+    const { body } = await this.#send('GET', 'api/v1/pods?watch=1&resourceVersion=0');
     createInterface({ input: body })
       .on('line', (line) => this.#onPod(JSON.parse(line)))
       .on('error', () => {});
@@ -83,10 +84,16 @@ class Cluster {
   #send(method, path, json) {
     const type = method === 'PATCH' ? 'application/merge-patch+json' : 'application/json';
     const headers = { authorization: `Bearer ${this.token}`, 'content-type': type };
-    return request(`${this.server}/${path}`, { method, headers, body: JSON.stringify(json), dispatcher: this.dispatcher });
+    return request(`${this.server}/${path}`, {
+      method,
+      headers,
+      body: JSON.stringify(json),
+      dispatcher: this.dispatcher,
+    });
   }
 
   #onPod({ type, object: pod }) {
+    if (type === 'ERROR') throw new Error(`The watch of the pods failed: ${pod.message}`);
     const { uid, deletionTimestamp } = pod.metadata;
     const before = this.pods.get(uid);
     if (type === 'DELETED') this.pods.delete(uid);
@@ -190,7 +197,9 @@ class Pool {
   writes() {
     return this.cluster
       .requests()
-      .filter(({ verb, namespace, name }) => !['get', 'list'].includes(verb) && (namespace ?? name).startsWith(this.name))
+      .filter(
+        ({ verb, namespace, name }) => !['get', 'list'].includes(verb) && (namespace ?? name).startsWith(this.name),
+      )
       .map(({ verb, resource, status }) => `${verb} ${resource} ${status}`);
   }
 }

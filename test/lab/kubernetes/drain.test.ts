@@ -1,5 +1,5 @@
 import { readFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { delimiter, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { WorkflowHandle } from '@temporalio/client';
 import { parse } from 'yaml';
@@ -20,7 +20,20 @@ const cluster = new Cluster(process.env.LAB_KUBE_DIR);
 const workerToken = parse(readFileSync(cluster.workerKubeconfig, 'utf8')).users[0].user.token;
 const rig = new Rig();
 
-beforeAll(() => Promise.all([cluster.open(), rig.open({ env: { KUBECONFIG: cluster.workerKubeconfig } })]));
+const printToken = `console.log(JSON.stringify({ status: { token: fs.readFileSync('kube/token', 'utf8').trim() } }))`;
+const users = {
+  file: { tokenFile: 'token' },
+  exec: { exec: { command: process.execPath, args: ['-e', printToken] } },
+  wrong: { token: 'wrong-token' },
+};
+const moreContexts = JSON.stringify({
+  users: Object.entries(users).map(([name, user]) => ({ name, user })),
+  contexts: Object.keys(users).map((name) => ({ name, context: { cluster: 'lab', user: name } })),
+});
+const files = { 'kube/config': moreContexts, 'kube/token': `${workerToken}\n` };
+const KUBECONFIG = [cluster.workerKubeconfig, join(rig.folder, 'kube/config')].join(delimiter);
+
+beforeAll(() => Promise.all([cluster.open(), rig.open({ files, env: { KUBECONFIG } })]));
 afterAll(() => Promise.all([rig.close(), cluster.close()]));
 
 type Pool = Awaited<ReturnType<Cluster['addPool']>>;
@@ -42,7 +55,8 @@ async function addMachine(pool: Pool, spec: ServerSpec = {}) {
       retry: quickRetry,
       hooks: [{ type: 'kubernetes', context: 'lab', ...hook }],
     }),
-    reboot: (hook?: object, more?: object) => rig.start('setPower', { ...machine.input(hook), power: 'reboot', ...more }),
+    reboot: (hook?: object, more?: object) =>
+      rig.start('setPower', { ...machine.input(hook), power: 'reboot', ...more }),
     writes: () => rig.sandbox.journal.writes(server.id),
     isCordoned: async () => (await pool.get('Node', node)).spec.unschedulable === true,
   };
@@ -92,7 +106,11 @@ function fewestReady(pool: Pool, app: string) {
 describe('a reboot', () => {
   test.concurrent('drains within the budget, leaves what belongs to the Node, and audits every write', async () => {
     const { pool, machine } = await scene({ replicas: 3, startMs: 300 });
-    await pool.addWorkload('agent', { kind: 'DaemonSet', replicas: 2, spec: { volumes: [{ name: 'tmp', emptyDir: {} }] } });
+    await pool.addWorkload('agent', {
+      kind: 'DaemonSet',
+      replicas: 2,
+      spec: { volumes: [{ name: 'tmp', emptyDir: {} }] },
+    });
     const mirror = { labels: { app: 'static' }, annotations: { 'kubernetes.io/config.mirror': 'x' } };
     await pool.create('Pod', 'static', pool.podSpec({ nodeName: machine.node }), mirror);
     await pool.addBudget('web', 'web', { maxUnavailable: 1 });
@@ -106,33 +124,47 @@ describe('a reboot', () => {
     expect(await machine.isCordoned()).toBe(false);
     const accepted = pool.writes().filter((write) => / 20\d$/.test(write));
     expect(accepted).toEqual(['patch nodes 200', ...Array(3).fill('create eviction 201'), 'patch nodes 200']);
-    const lines = rig.workers[0].output().split('\n').filter((line) => line.includes(run.workflowId));
-    const audited = lines.filter((line) => /audit/.test(line) && line.includes('kubernetes:lab') && /[="]accepted/.test(line));
-    expect(audited.map((line) => /(Cordon|Evict|Uncordon) /.exec(line)?.[1])).toEqual(['Cordon', 'Evict', 'Evict', 'Evict', 'Uncordon']);
+    const lines = rig.workers[0]
+      .output()
+      .split('\n')
+      .filter((line) => line.includes(run.workflowId));
+    const audited = lines.filter(
+      (line) => /audit/.test(line) && line.includes('kubernetes:lab') && /[="]accepted/.test(line),
+    );
+    expect(audited.map((line) => /(Cordon|Evict|Uncordon) /.exec(line)?.[1])).toEqual([
+      'Cordon',
+      'Evict',
+      'Evict',
+      'Evict',
+      'Uncordon',
+    ]);
     expect(rig.workers[0].output() + (await historyText(run))).not.toContain(workerToken);
   });
 
-  test.concurrent('names the pod and the budget while it is blocked, adds no history, and uncordons if cancelled', async () => {
-    const { pool, machine } = await scene();
-    await pool.addBudget('strict', 'web', { minAvailable: 1 });
-    const pod = `${pool.name}/${pool.pods()[0].metadata.name}`;
-    const run = await machine.reboot();
+  test.concurrent(
+    'names the pod and the budget while it is blocked, adds no history, and uncordons if cancelled',
+    async () => {
+      const { pool, machine } = await scene();
+      await pool.addBudget('strict', 'web', { minAvailable: 1 });
+      const pod = `${pool.name}/${pool.pods()[0].metadata.name}`;
+      const run = await machine.reboot();
 
-    const status = await waitingFor(run, 'disruption budget');
-    expect(status).toMatchObject({
-      phase: 'before-hooks',
-      activity: `Waiting for disruption budget ${pool.name}/strict to allow the eviction of pod ${pod}`,
-    });
-    const reads = () => cluster.requests().filter(({ verb, name }) => verb === 'get' && name === machine.node).length;
-    const [before, readsBefore] = [(await run.describe()).historyLength, reads()];
-    await eventually(() => reads() >= readsBefore + 4);
-    expect((await run.describe()).historyLength).toBe(before);
+      const status = await waitingFor(run, 'disruption budget');
+      expect(status).toMatchObject({
+        phase: 'before-hooks',
+        activity: `Waiting for disruption budget ${pool.name}/strict to allow the eviction of pod ${pod}`,
+      });
+      const reads = () => cluster.requests().filter(({ verb, name }) => verb === 'get' && name === machine.node).length;
+      const [before, readsBefore] = [(await run.describe()).historyLength, reads()];
+      await eventually(() => reads() >= readsBefore + 4);
+      expect((await run.describe()).historyLength).toBe(before);
 
-    await run.cancel();
-    expect(await endOf(run)).toBe('CANCELLED');
-    expect(evictions(pool)).toEqual([]);
-    await expectUntouched(pool, machine);
-  });
+      await run.cancel();
+      expect(await endOf(run)).toBe('CANCELLED');
+      expect(evictions(pool)).toEqual([]);
+      await expectUntouched(pool, machine);
+    },
+  );
 
   test.concurrent('fails by name, with the machine untouched, when the budget outlasts the timeout', async () => {
     const { pool, machine } = await scene();
@@ -197,22 +229,37 @@ describe('before the cordon', () => {
     expect(machine.podsAtStop).toEqual([[]]);
   });
 
-  test.concurrent('no Node, several, a misspelt one and another machine’s are failures, never an empty drain', async () => {
-    const pool = await cluster.addPool();
-    const [machine, other] = [await addMachine(pool), await addMachine(pool)];
-    const twin = await pool.addNode(`openstack://region-b/${machine.server.id}`);
-    const stranger = rig.sandbox.openstack.nova.addServer();
-    const refusal = async (hook: object, more?: object) => (await failureOf(await machine.reboot(hook, more))).message;
+  test.concurrent(
+    'no Node, several, a misspelt one and another machine’s are failures, never an empty drain',
+    async () => {
+      const pool = await cluster.addPool();
+      const [machine, other] = [await addMachine(pool), await addMachine(pool)];
+      const twin = await pool.addNode(`openstack://region-b/${machine.server.id}`);
+      const stranger = rig.sandbox.openstack.nova.addServer();
+      const refusal = async (hook: object, more?: object) =>
+        (await failureOf(await machine.reboot(hook, more))).message;
 
-    expect(await refusal({}, { serverId: stranger.id })).toContain(`No Node of the cluster has the providerID of ${stranger.id}`);
-    expect(await refusal({})).toMatch(new RegExp(`Several Nodes .*${twin}`));
-    expect(await refusal({ node: 'misspelt' })).toContain('has no Node misspelt');
-    expect(await refusal({ node: other.node })).toContain(`has the providerID openstack:///${other.server.id}`);
-    expect(await failureOf(await machine.reboot({ context: 'prod' }))).toMatchObject({
-      type: 'InvalidInput',
-      message: expect.stringContaining('has no context "prod"; it has lab'),
-    });
-    expect([...pool.writes(), ...machine.writes(), ...rig.sandbox.journal.writes(stranger.id)]).toEqual([]);
+      expect(await refusal({}, { serverId: stranger.id })).toContain(
+        `No Node of the cluster has the providerID of ${stranger.id}`,
+      );
+      expect(await refusal({})).toMatch(new RegExp(`Several Nodes .*${twin}`));
+      expect(await refusal({ node: 'misspelt' })).toContain('has no Node misspelt');
+      expect(await refusal({ node: other.node })).toContain(`has the providerID openstack:///${other.server.id}`);
+      expect(await failureOf(await machine.reboot({ context: 'prod' }))).toMatchObject({
+        type: 'InvalidInput',
+        message: expect.stringContaining('has no context "prod"; it has lab'),
+      });
+      expect([...pool.writes(), ...machine.writes(), ...rig.sandbox.journal.writes(stranger.id)]).toEqual([]);
+    },
+  );
+
+  test.concurrent('a token may come from a file or a plug-in, and a wrong one fails at once', async () => {
+    const machine = await addMachine(await cluster.addPool());
+    const plan = (context: string) => machine.reboot({ context }, { dryRun: true });
+
+    expect(await (await plan('file')).result()).toMatchObject({ outcome: 'planned' });
+    expect(await (await plan('exec')).result()).toMatchObject({ outcome: 'planned' });
+    expect((await failureOf(await plan('wrong'))).message).toContain('Kubernetes answered 401');
   });
 
   test.concurrent('a dry run says what would happen, and writes nothing', async () => {
@@ -300,7 +347,10 @@ describe('public reports', () => {
     const goal = { kind: 'nodeDrained', node, rules: {}, pods: 1 } as const;
     const { next } = await observe(cloud(), goal);
     if (next.kind !== 'step') throw new Error(`Expected an eviction, but got ${JSON.stringify(next)}`);
-    return { evict: () => next.perform({ purpose: 'write' }).catch((error) => error), finish: () => drive(cloud(), goal) };
+    return {
+      evict: () => next.perform({ purpose: 'write' }).catch((error) => error),
+      finish: () => drive(cloud(), goal),
+    };
   }
 
   test.concurrent('kubernetes#64923: a late eviction spares the successor of the same name', async () => {
@@ -333,7 +383,15 @@ describe('public reports', () => {
     await waitingFor(run, `${pool.name}/one`);
 
     await pool.addBudget('two', 'web', { minAvailable: 0 });
-    const ownerReferences = [{ apiVersion: 'v1', kind: 'Namespace', name: pool.name, controller: true, uid: (await pool.get('Namespace', pool.name)).metadata.uid }];
+    const ownerReferences = [
+      {
+        apiVersion: 'v1',
+        kind: 'Namespace',
+        name: pool.name,
+        controller: true,
+        uid: (await pool.get('Namespace', pool.name)).metadata.uid,
+      },
+    ];
     await pool.create('Pod', 'other', pool.podSpec({ nodeName: machine.node }), { ownerReferences });
     await eventually(async () => !(await pool.get('Pod', 'other')));
     await statusOf(run, ({ providerMessage }) => providerMessage?.includes('more than one disruption budget'));
@@ -353,7 +411,11 @@ describe('public reports', () => {
     await pool.delete('Namespace', pool.name);
 
     // The API server learns of the deletion a moment later, and the pod's own follows after five seconds.
-    const probe = () => pool.create('ConfigMap', `probe-${Date.now()}`).then(() => false, () => true);
+    const probe = () =>
+      pool.create('ConfigMap', `probe-${Date.now()}`).then(
+        () => false,
+        () => true,
+      );
     await eventually(probe);
     expect(await evict()).toMatchObject({ message: expect.stringContaining('403'), options: { harmless: true } });
     await eventually(() => pool.pods()[0].metadata.deletionTimestamp);
@@ -361,37 +423,47 @@ describe('public reports', () => {
     expect((await finish()).observation.state).toBe('drained');
   });
 
-  test.concurrent('cluster-api#6285: the volumes of evicted pods are waited for, and a DaemonSet’s is not', async () => {
-    const pool = await cluster.addPool();
-    const machine = await addMachine(pool);
-    const addVolume = async (name: string) => {
-      const volumeName = `${pool.name}-${name}`;
-      const [accessModes, size] = [['ReadWriteMany'], { storage: '1Gi' }];
-      await pool.create('PersistentVolume', volumeName, { accessModes, capacity: size, csi: { driver: 'lab', volumeHandle: volumeName } });
-      await pool.create('PersistentVolumeClaim', name, { accessModes, volumeName, resources: { requests: size } });
-      return { volumeName, spec: { volumes: [{ name, persistentVolumeClaim: { claimName: name } }] } };
-    };
-    const [data, logs] = [await addVolume('data'), await addVolume('logs')];
-    await pool.addWorkload('db', { spec: data.spec });
-    await pool.addWorkload('agent', { kind: 'DaemonSet', spec: logs.spec });
-    for (const { volumeName } of [data, logs]) {
-      const source = { persistentVolumeName: volumeName };
-      await pool.create('VolumeAttachment', volumeName, { attacher: 'lab', nodeName: machine.node, source });
-    }
+  test.concurrent(
+    'cluster-api#6285: the volumes of evicted pods are waited for, and a DaemonSet’s is not',
+    async () => {
+      const pool = await cluster.addPool();
+      const machine = await addMachine(pool);
+      const addVolume = async (name: string) => {
+        const volumeName = `${pool.name}-${name}`;
+        const [accessModes, size] = [['ReadWriteMany'], { storage: '1Gi' }];
+        await pool.create('PersistentVolume', volumeName, {
+          accessModes,
+          capacity: size,
+          csi: { driver: 'lab', volumeHandle: volumeName },
+        });
+        await pool.create('PersistentVolumeClaim', name, { accessModes, volumeName, resources: { requests: size } });
+        return { volumeName, spec: { volumes: [{ name, persistentVolumeClaim: { claimName: name } }] } };
+      };
+      const [data, logs] = [await addVolume('data'), await addVolume('logs')];
+      await pool.addWorkload('db', { spec: data.spec });
+      await pool.addWorkload('agent', { kind: 'DaemonSet', spec: logs.spec });
+      for (const { volumeName } of [data, logs]) {
+        const source = { persistentVolumeName: volumeName };
+        await pool.create('VolumeAttachment', volumeName, { attacher: 'lab', nodeName: machine.node, source });
+      }
 
-    const run = await machine.reboot();
-    await waitingFor(run, `volume ${data.volumeName} to leave`);
-    expect(machine.writes()).toEqual([]);
-    await pool.delete('VolumeAttachment', data.volumeName);
+      const run = await machine.reboot();
+      await waitingFor(run, `volume ${data.volumeName} to leave`);
+      expect(machine.writes()).toEqual([]);
+      await pool.delete('VolumeAttachment', data.volumeName);
 
-    expect(await run.result()).toMatchObject({ outcome: 'rebooted' });
-    expect(await pool.get('VolumeAttachment', logs.volumeName)).toBeDefined();
-  });
+      expect(await run.result()).toMatchObject({ outcome: 'rebooted' });
+      expect(await pool.get('VolumeAttachment', logs.volumeName)).toBeDefined();
+    },
+  );
 
   test.concurrent('tetragon#3484: a pod that keeps coming back is in the plan, and ends the drain', async () => {
     const pool = await cluster.addPool();
     const machine = await addMachine(pool);
-    await pool.addWorkload('operator', { spec: { tolerations: [{ operator: 'Exists' }] }, metadata: { finalizers: [HOLD] } });
+    await pool.addWorkload('operator', {
+      spec: { tolerations: [{ operator: 'Exists' }] },
+      metadata: { finalizers: [HOLD] },
+    });
     const plan = await (await machine.reboot({}, { dryRun: true })).result();
     expect(plan.steps).toContainEqual(expect.stringMatching(/operator-\S+ tolerates the cordon/));
 
@@ -404,34 +476,40 @@ describe('public reports', () => {
     expect(evictions(pool)).toHaveLength(4);
   });
 
-  test.concurrent('kernel-module-management#1062: a reboot counts with a new boot ID and Ready, not with either', async () => {
-    const pool = await cluster.addPool();
-    const machine = await addMachine(pool);
-    machine.boots = false;
-    const run = await machine.reboot();
+  test.concurrent(
+    'kernel-module-management#1062: a reboot counts with a new boot ID and Ready, not with either',
+    async () => {
+      const pool = await cluster.addPool();
+      const machine = await addMachine(pool);
+      machine.boots = false;
+      const run = await machine.reboot();
 
-    expect(await waitingFor(run, 'to report a new boot ID')).toMatchObject({ phase: 'after-hooks' });
-    await pool.boot(machine.node, 'False');
-    await waitingFor(run, 'to be Ready');
-    expect(await machine.isCordoned()).toBe(true);
-    await pool.report(machine.node, 'True');
+      expect(await waitingFor(run, 'to report a new boot ID')).toMatchObject({ phase: 'after-hooks' });
+      await pool.boot(machine.node, 'False');
+      await waitingFor(run, 'to be Ready');
+      expect(await machine.isCordoned()).toBe(true);
+      await pool.report(machine.node, 'True');
 
-    await run.result();
-    expect(await machine.isCordoned()).toBe(false);
-  });
+      await run.result();
+      expect(await machine.isCordoned()).toBe(false);
+    },
+  );
 
-  test.concurrent('k8s-driver-manager#212: an administrator’s cordon stays, also over a stale mark of ours', async () => {
-    const { pool, machine } = await scene();
-    await pool.patch('Node', machine.node, { metadata: { annotations: { 'rackhand/cordoned-by': 'long-closed' } } });
-    await pool.patch('Node', machine.node, { spec: { unschedulable: true } });
+  test.concurrent(
+    'k8s-driver-manager#212: an administrator’s cordon stays, also over a stale mark of ours',
+    async () => {
+      const { pool, machine } = await scene();
+      await pool.patch('Node', machine.node, { metadata: { annotations: { 'rackhand/cordoned-by': 'long-closed' } } });
+      await pool.patch('Node', machine.node, { spec: { unschedulable: true } });
 
-    await (await machine.reboot()).result();
-    await rig.run('setPower', { ...machine.input(), power: 'on' });
+      await (await machine.reboot()).result();
+      await rig.run('setPower', { ...machine.input(), power: 'on' });
 
-    expect(machine.podsAtStop).toEqual([[]]);
-    expect(await machine.isCordoned()).toBe(true);
-    expect(pool.writes()).toEqual(['create eviction 201']);
-  });
+      expect(machine.podsAtStop).toEqual([[]]);
+      expect(await machine.isCordoned()).toBe(true);
+      expect(pool.writes()).toEqual(['create eviction 201']);
+    },
+  );
 });
 
 describe('a fleet', () => {
@@ -443,10 +521,17 @@ describe('a fleet', () => {
     for (const [index, zone] of ['a', 'b', 'b'].entries()) {
       machines.push(await addMachine(pool, { name: `${pool.name}-${index}`, zone, tags }));
     }
-    const spread = { maxSkew: 1, topologyKey: 'kubernetes.io/hostname', whenUnsatisfiable: 'ScheduleAnyway', labelSelector: {} };
+    const spread = {
+      maxSkew: 1,
+      topologyKey: 'kubernetes.io/hostname',
+      whenUnsatisfiable: 'ScheduleAnyway',
+      labelSelector: {},
+    };
     await pool.addWorkload('web', { replicas: 6, startMs: 300, spec: { topologySpreadConstraints: [spread] } });
     await pool.addBudget('web', 'web', { minAvailable: 5 });
-    const { workflow, input } = parse(readFileSync(join(__dirname, '../../../examples/rolling-kubernetes-reboot.yaml'), 'utf8'));
+    const { workflow, input } = parse(
+      readFileSync(join(__dirname, '../../../examples/rolling-kubernetes-reboot.yaml'), 'utf8'),
+    );
     Object.assign(input.select, { cloud: 'sandbox', tags });
     input.each.input.hooks[0].context = 'lab';
     return { pool, machines, fewest: fewestReady(pool, 'web'), start: () => rig.start(workflow, input) };
@@ -469,7 +554,10 @@ describe('a fleet', () => {
     const [, rebooting, draining] = machines;
     // With one Node in the middle of its reboot and another in the middle of its drain.
     const reboot = rebooting.server.behaviour.hold('reboot');
-    await pool.addWorkload('slow', { spec: { nodeSelector: { 'kubernetes.io/hostname': draining.node } }, metadata: { finalizers: [HOLD] } });
+    await pool.addWorkload('slow', {
+      spec: { nodeSelector: { 'kubernetes.io/hostname': draining.node } },
+      metadata: { finalizers: [HOLD] },
+    });
     const run = await start();
     await eventually(async () => rebooting.writes().length > 0 && (await draining.isCordoned()));
 

@@ -52,7 +52,8 @@ class KubernetesHook implements Hook {
     const { name } = node.ref;
     const lifts = node.cordoned ? node.leftBy !== undefined : takesDown(event);
     const uncordon = lifts ? ', and uncordon it' : '';
-    if (!takesDown(event)) return { before: [], after: [`Wait for Node ${name} to be Ready${uncordon}.`], hasLeftovers: lifts };
+    if (!takesDown(event))
+      return { before: [], after: [`Wait for Node ${name} to be Ready${uncordon}.`], hasLeftovers: lifts };
     const after = actionsOn(event).some((action) => action !== 'stop')
       ? `Delete Node ${name}.`
       : `Once the machine is on again, wait for Node ${name} to be Ready with a new boot ID${uncordon}.`;
@@ -66,7 +67,12 @@ class KubernetesHook implements Hook {
     if (!node || !(this.drains || node.leftBy)) return;
     const { leftBehind } = this.context.report;
     leftBehind.set(this.title, `Node ${node.ref.name} is cordoned, until setPower on runs with this hook`);
-    const cordon = await this.reach({ kind: 'nodeCordoned', node: node.ref, owner: this.owner, takeOverFrom: node.leftBy });
+    const cordon = await this.reach({
+      kind: 'nodeCordoned',
+      node: node.ref,
+      owner: this.owner,
+      takeOverFrom: node.leftBy,
+    });
     if (!cordon.node?.cordonedBy || (node.cordoned && !node.leftBy)) leftBehind.delete(this.title);
     await this.confirm();
   }
@@ -98,7 +104,10 @@ class KubernetesHook implements Hook {
     if (!machineId || !(takesDown(event) || this.powersOn)) return undefined;
     const machine = { id: machineId, name: machineName, tenancy: context.report.target?.facts?.tenancy };
     const drain = takesDown(event) ? this.rules : undefined;
-    const { next, facts } = await context.observe({ kind: 'nodeFound', machine, nodeName: this.spec.node, drain }, { cloud });
+    const { next, facts } = await context.observe(
+      { kind: 'nodeFound', machine, nodeName: this.spec.node, drain },
+      { cloud },
+    );
     if (next.kind === 'refuse') throw new Refusal(next.type, next.message);
     const { id, name, node } = facts as Required<Facts>;
     const { cordonedBy } = node;
