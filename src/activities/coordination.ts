@@ -26,7 +26,7 @@ export const coordinationActivities: CoordinationActivities = {
     watching(async (client) => {
       await untilClosed(client, workflowId, runId);
       const run = await describeRun(client, workflowId, runId);
-      return { writeInFlight: run && writeInFlight(run) };
+      return { writeInFlight: run && (await writeInFlight(client, run)) };
     }),
 
   isWorkflowClosed: ({ workflowId }) =>

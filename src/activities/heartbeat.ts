@@ -1,4 +1,6 @@
 import { Context } from '@temporalio/activity';
+import type { Client } from '@temporalio/client';
+import type { ActivitySerializationContext } from '@temporalio/common';
 import { SECOND } from '../contract/duration';
 import type { Observation } from '../model/stored/observation';
 import { uninterrupted } from './uninterrupted';
@@ -19,6 +21,11 @@ export interface Notes {
   /** The look before a write that may have landed. */
   sentAfter?: Observation;
   writeInFlight?: boolean;
+}
+
+/** What the SDK tells a payload codec about an activity's notes, since the codec may choose its key by it. */
+export function notesContext(client: Client, workflowId: string | undefined, activityId: string): ActivitySerializationContext {
+  return { type: 'activity', namespace: client.options.namespace, workflowId, activityId, isLocal: false };
 }
 
 /** Cancellation arrives only with a heartbeat, so a worker beats as often as this many a second allow. */
@@ -54,7 +61,9 @@ export class Heartbeat {
   async commit(): Promise<void> {
     // The SDK may still hold an older beat, which would land later and undo this one.
     if (this.hasBeaten) this.beat();
-    await uninterrupted((client) => client.activity.heartbeat(this.context.info.taskToken, this.notes));
+    const { taskToken, workflowExecution, activityId } = this.context.info;
+    const serializationContext = notesContext(this.context.client, workflowExecution?.workflowId, activityId);
+    await uninterrupted((client) => client.activity.heartbeat(taskToken, this.notes, { serializationContext }));
   }
 
   private schedule(): void {

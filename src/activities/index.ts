@@ -4,7 +4,9 @@ import type {
   ProviderActivities,
   ValidationActivities,
 } from '../model/stored/activities';
+import type { CheckActivities } from '../model/stored/check';
 import type { FleetActivities, FleetChecks } from '../model/stored/fleet';
+import { checkClouds } from '../providers/check';
 import type { Clouds } from '../providers/registry';
 import { validationActivities } from './validate';
 import { coordinationActivities } from './coordination';
@@ -19,6 +21,7 @@ export type Activities = ValidationActivities &
   ProviderActivities &
   CoordinationActivities &
   HookActivities &
+  CheckActivities &
   FleetActivities &
   FleetChecks;
 
@@ -30,6 +33,7 @@ export function createActivities(clouds: Clouds): Activities {
     ...providerActivities(clouds),
     ...webhookActivities(clouds),
     ...coordinationActivities,
+    checkClouds: (request) => checkClouds(clouds, request.clouds),
     ...fleetActivities(clouds),
     ...selectionActivities(clouds, memberCheck(admission)),
     ...fleetChecks(clouds, memberCheck(admission), probe),

@@ -1,9 +1,11 @@
 import {
   type Client,
+  isGrpcServiceError,
   WorkflowExecutionAlreadyStartedError,
   type WorkflowExecutionDescription,
 } from '@temporalio/client';
 import { MINUTE } from '../contract/duration';
+import { Refusal } from '../contract/failures';
 import type { Delivery } from '../model/stored/activities';
 import {
   type Answer,
@@ -14,6 +16,7 @@ import {
   type LockMemo,
   type LockState,
 } from '../model/stored/lock';
+import { finalFailure } from './failed-calls';
 import { describeRun, signalIfRunning, writeInFlight } from './runs';
 
 /** Gets a claim to a lock that may be running, closing, finished or terminated. */
@@ -34,7 +37,7 @@ export async function deliverLockRequest(
       continue;
     }
 
-    const { recovering, ...memo } = inheritance(last);
+    const { recovering, ...memo } = await inheritance(client, last);
     if (recovering) {
       await startLock(client, taskQueue, lockId, { ...memo, recovering });
     } else if (claim.wants === 'release') {
@@ -54,7 +57,7 @@ export async function takeLockIfFree(
 ): Promise<Answer | undefined> {
   const last = await describeRun(client, lockId);
   if (last && last.status.name !== 'COMPLETED') return undefined;
-  return startHeld(client, taskQueue, lockId, claim, inheritance(last));
+  return startHeld(client, taskQueue, lockId, claim, await inheritance(client, last));
 }
 
 /** Whoever starts an idle lock holds it, which keeps the uncontended path to one call. */
@@ -88,14 +91,23 @@ async function startLock(
     return firstExecutionRunId;
   } catch (error) {
     if (error instanceof WorkflowExecutionAlreadyStartedError) return undefined;
-    throw error;
+    throw refusalIfTooLong(error, lockId) ?? error;
   }
 }
 
+/** Each server has its own limit: 1,000 bytes by default, but its SQL tables hold only 255. */
+function refusalIfTooLong(error: unknown, lockId: string): Error | undefined {
+  const cause = error instanceof Error ? error.cause : undefined;
+  const bytes = Buffer.byteLength(lockId);
+  if (bytes <= 255 || !isGrpcServiceError(cause) || !/exceeds|too long/i.test(cause.details)) return undefined;
+  const message = `The ID, name or idempotencyKey is too long for this Temporal server: its lock's ID would have ${bytes} bytes.`;
+  return finalFailure(new Refusal('InvalidInput', message));
+}
+
 /** A lock that was cut short leaves its holder and the start that it owed. One that finished leaves only loose ends. */
-function inheritance(last: WorkflowExecutionDescription | undefined): LockState {
+async function inheritance(client: Client, last: WorkflowExecutionDescription | undefined): Promise<LockState> {
   if (!last) return {};
   const memo = (last.memo?.[LOCK_MEMO_KEY] ?? {}) as LockMemo;
-  if (last.status.name !== 'COMPLETED') return { ...memo, recovering: { writeInFlight: writeInFlight(last) } };
+  if (last.status.name !== 'COMPLETED') return { ...memo, recovering: { writeInFlight: await writeInFlight(client, last) } };
   return Date.now() - (last.closeTime?.getTime() ?? 0) < 5 * MINUTE ? { settle: memo.settle } : {};
 }

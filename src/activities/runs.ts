@@ -4,10 +4,10 @@ import {
   type WorkflowExecutionDescription,
   WorkflowNotFoundError,
 } from '@temporalio/client';
-import { defaultPayloadConverter, fromPayloadsAtIndex } from '@temporalio/common';
+import { decodeFromPayloadsAtIndex } from '@temporalio/common/internal/internal-non-workflow';
 import { status as grpcStatus } from '@grpc/grpc-js';
 import { ORPHANED_WRITE_LIMIT_MS } from '../model/stored/lock';
-import type { Notes } from './heartbeat';
+import { type Notes, notesContext } from './heartbeat';
 import { writeIdOf } from './write';
 
 const CLOSE_EVENT_ONLY = 2;
@@ -62,10 +62,12 @@ export async function untilClosed(client: Client, workflowId: string, runId: str
 }
 
 /** The write that a closed run had sent and not yet heard back from, if any. */
-export function writeInFlight(run: WorkflowExecutionDescription): string | undefined {
+export async function writeInFlight(client: Client, run: WorkflowExecutionDescription): Promise<string | undefined> {
   if (Date.now() - (run.closeTime?.getTime() ?? Infinity) > ORPHANED_WRITE_LIMIT_MS) return undefined;
   for (const { activityId, heartbeatDetails } of run.raw.pendingActivities ?? []) {
-    const notes = fromPayloadsAtIndex<Notes | undefined>(defaultPayloadConverter, 0, heartbeatDetails?.payloads);
+    const context = notesContext(client, run.workflowId, activityId ?? '');
+    const { loadedDataConverter } = client.options;
+    const notes = await decodeFromPayloadsAtIndex<Notes | undefined>(loadedDataConverter, 0, heartbeatDetails?.payloads, context);
     if (notes?.writeInFlight) return writeIdOf(run.runId, activityId ?? '');
   }
   return undefined;

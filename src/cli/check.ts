@@ -1,16 +1,17 @@
+import { isDeepStrictEqual } from 'node:util';
 import type { Client } from '@temporalio/client';
 import { registeredSearchAttributes } from '../activities/search-attributes';
+import type { Environment } from '../config/environment';
 import { formatDuration, SECOND } from '../contract/duration';
 import { messageOf } from '../contract/text';
-import type { Environment } from '../config/environment';
+import type { Finding } from '../model/stored/check';
+import { checkClouds } from '../providers/check';
 import { Clouds } from '../providers/registry';
 import { wantedAttributes } from '../runtime/search-attributes';
-import { aborted } from '../runtime/stop-signal';
 import { reasonOf, withClient } from '../runtime/temporal-client';
 import { temporalSettings } from '../runtime/temporal-settings';
-import { checkProtection } from './check-protection';
+import { askWorker, type WorkerAnswer } from './check-worker';
 import { exitCodes } from './exit-codes';
-import type { Finding } from './finding';
 import { harmless, print, styled } from './terminal';
 
 const TIMEOUT_MS = 20 * SECOND;
@@ -19,24 +20,52 @@ const POLL_GAP_MS = 75 * SECOND;
 const ACTIVITY_QUEUE = 2;
 const colours = { ok: 'green', note: 'yellow', FAIL: 'red' } as const;
 
+interface Part {
+  findings: Finding[];
+  worker?: WorkerAnswer;
+  /** This machine has no settings for any cloud. */
+  isBlank?: boolean;
+}
+
 export async function check(env: Environment, cloudNames: string[]): Promise<number> {
-  const findings = await Promise.all([
-    checkTemporal(env).catch((error: unknown): Finding[] => [['FAIL', 'Temporal', messageOf(error)]]),
-    checkClouds(env, cloudNames).catch((error: unknown): Finding[] => [['FAIL', 'Configuration', messageOf(error)]]),
-  ]).then((parts) => parts.flat());
+  const failed = (subject: string, error: unknown): Part => ({ findings: [['FAIL', subject, messageOf(error)]] });
+  const [{ worker, ...temporal }, local] = await Promise.all([
+    checkTemporal(env, cloudNames).catch((error: unknown) => failed('Temporal', error)),
+    checkLocally(env, cloudNames).catch((error: unknown) => failed('Configuration', error)),
+  ]);
+  // An operator's own machine needs no credentials.
+  const here = worker && local.isBlank ? [] : local.findings;
+  const findings = [...temporal.findings, ...here, ...(worker ? differences(worker, here) : [])];
   for (const [verdict, subject, text] of findings) {
     print(`${styled(colours[verdict], verdict.padEnd(4))}  ${harmless(`${subject}: ${text}`)}`);
   }
   return findings.some(([verdict]) => verdict === 'FAIL') ? exitCodes.failed : exitCodes.ok;
 }
 
-async function checkTemporal(env: Environment): Promise<Finding[]> {
+/** A worker's failures are always shown, and the rest only where this machine found something else. */
+function differences({ subject: worker, findings }: WorkerAnswer, here: Finding[]): Finding[] {
+  const shown = findings.filter((own) => own[0] === 'FAIL' || !here.some((other) => isDeepStrictEqual(own, other)));
+  if (shown.length === 0) return [['ok', worker, 'logs in to each of its clouds']];
+  return shown.map(([verdict, subject, text]) => [verdict, `${worker}: ${subject}`, text]);
+}
+
+async function checkLocally(env: Environment, cloudNames: string[]): Promise<Part> {
+  const clouds = new Clouds(env, { onCall: () => undefined });
+  const isBlank = clouds.names().length === 0 && clouds.problems().length === 0;
+  return { findings: await checkClouds(clouds, cloudNames), isBlank };
+}
+
+async function checkTemporal(env: Environment, cloudNames: string[]): Promise<Part> {
   const settings = temporalSettings(env);
-  return withClient(settings, async (client) => [
-    ['ok', 'Temporal', `${settings.connection.address}, namespace ${settings.namespace}`],
-    await checkAttributes(client),
-    await checkWorkers(client, settings.taskQueue).catch((error): Finding => ['FAIL', 'Workers', reasonOf(error)]),
-  ]);
+  const { connection, namespace, taskQueue } = settings;
+  return withClient(settings, async (client) => {
+    const workers = await checkWorkers(client, taskQueue).catch((error): Finding => ['FAIL', 'Workers', reasonOf(error)]);
+    const temporal: Finding = ['ok', 'Temporal', `${connection.address}, namespace ${namespace}`];
+    const findings = [temporal, await checkAttributes(client), workers];
+    if (workers[0] !== 'ok') return { findings };
+    const answer = await askWorker(client, taskQueue, cloudNames);
+    return Array.isArray(answer) ? { findings: [...findings, answer] } : { findings, worker: answer };
+  });
 }
 
 async function checkAttributes(client: Client): Promise<Finding> {
@@ -56,28 +85,4 @@ async function checkWorkers(client: Client, name: string): Promise<Finding> {
   if (recent.length === 0) return ['FAIL', 'Workers', `none polls task queue "${name}"; start "rackhand worker"`];
   const latest = formatDuration(Math.max(SECOND, Math.min(...recent)));
   return ['ok', 'Workers', `${recent.length} on task queue "${name}", last seen ${latest} ago`];
-}
-
-async function checkClouds(env: Environment, wanted: string[]): Promise<Finding[]> {
-  const clouds = new Clouds(env, { onCall: () => undefined });
-  const names = wanted.length > 0 ? wanted : clouds.names();
-  const findings = await Promise.all(names.map((name) => checkCloud(clouds, name)));
-  if (wanted.length > 0) return findings;
-  const reached = names.filter((_, index) => findings[index]?.[0] === 'ok');
-  const unreported = clouds.problems().filter((problem) => !findings.some(([, , text]) => text === problem));
-  findings.push(...unreported.map((problem): Finding => ['FAIL', 'Configuration', problem]));
-  if (findings.length > 0) return [...findings, ...(await checkProtection(clouds, reached))];
-  const places = 'clouds.yaml, rackhand.yaml, or the OS_*, SCW_*, MAAS_* and METAL_* variables';
-  return [['FAIL', 'Clouds', `none is configured here in ${places}`]];
-}
-
-async function checkCloud(clouds: Clouds, name: string): Promise<Finding> {
-  const signal = AbortSignal.timeout(TIMEOUT_MS);
-  const silence: Finding = ['FAIL', `Cloud ${name}`, `no answer within ${formatDuration(TIMEOUT_MS)}`];
-  try {
-    const reached = await Promise.race([clouds.get(name).check({ purpose: 'act', signal }), aborted(signal)]);
-    return typeof reached === 'string' ? ['ok', `Cloud ${name}`, reached] : silence;
-  } catch (error) {
-    return signal.aborted ? silence : ['FAIL', `Cloud ${name}`, messageOf(error)];
-  }
 }

@@ -151,8 +151,8 @@ function program(finish: (code: number) => void): Command {
   command(
     'check [clouds...]',
     'test Temporal, the workers and each cloud, read-only',
-    'Checks that Temporal answers, that a worker polls, and that each cloud (or those named) accepts the ' +
-      'credentials on this machine. It changes nothing. Exits with 1 if something is wrong.',
+    'Checks that Temporal answers, and that each cloud (or those named) accepts the credentials of a running ' +
+      'worker and any on this machine. It changes nothing. Exits with 1 if something is wrong.',
     ...temporal,
     'taskQueue',
     'config',

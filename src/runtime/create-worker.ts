@@ -1,3 +1,4 @@
+import type { DataConverter } from '@temporalio/common';
 import { type NativeConnection, Runtime, Worker } from '@temporalio/worker';
 import { createActivities } from '../activities';
 import type { CallRecord } from '../providers/http/client';
@@ -9,6 +10,7 @@ export interface WorkerSettings {
   connection: NativeConnection;
   namespace: string;
   taskQueue: string;
+  dataConverter?: DataConverter;
   clouds: Clouds;
 }
 

@@ -40,7 +40,7 @@ export async function runWorker(env: Environment, stop: AbortSignal): Promise<nu
 
 async function serve(env: Environment, logger: Logger, stop: AbortSignal): Promise<void> {
   const settings = temporalSettings(env);
-  const { namespace, taskQueue } = settings;
+  const { namespace, taskQueue, dataConverter } = settings;
   const healthAddress = listenAddress(env, 'RACKHAND_HEALTH_ADDRESS');
   await installRuntime(logger, logLevel(env), listenAddress(env, 'RACKHAND_METRICS_ADDRESS'));
   const clouds = cloudsFrom(env);
@@ -64,7 +64,7 @@ async function serve(env: Environment, logger: Logger, stop: AbortSignal): Promi
   const start = async (): Promise<Worker> => {
     await waitForTemporal(client, settings, logger);
     const connection = await NativeConnection.connect(settings.connection);
-    return createWorker({ connection, namespace, taskQueue, clouds });
+    return createWorker({ connection, namespace, taskQueue, dataConverter, clouds });
   };
   const worker = await Promise.race([start(), aborted(stop)]);
   if (!worker) return;

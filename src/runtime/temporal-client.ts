@@ -5,13 +5,13 @@ import { messageOf, oneLine } from '../contract/text';
 import { status as grpcStatus } from '@grpc/grpc-js';
 import type { TemporalSettings } from './temporal-settings';
 
-type Target = Pick<TemporalSettings, 'connection' | 'namespace'>;
+type Target = Pick<TemporalSettings, 'connection' | 'namespace' | 'dataConverter'>;
 
 /** A client that connects at its first call, and leaves retrying to its caller. */
-export function clientFor({ connection, namespace }: Target): Client {
+export function clientFor({ connection, namespace, dataConverter }: Target): Client {
   // Like the worker's native connection, it goes past any HTTP proxy, which is there for the providers.
   const channelArgs = { 'grpc.enable_http_proxy': 0, 'grpc.max_reconnect_backoff_ms': 2 * SECOND };
-  return new Client({ connection: Connection.lazy({ ...connection, channelArgs, interceptors: [] }), namespace });
+  return new Client({ connection: Connection.lazy({ ...connection, channelArgs, interceptors: [] }), namespace, dataConverter });
 }
 
 /** Throws `ConfigError` if Temporal says no, and a plain error if it does not answer. */

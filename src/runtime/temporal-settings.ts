@@ -1,5 +1,6 @@
 import { createPrivateKey, X509Certificate } from 'node:crypto';
 import type { ConnectionOptions } from '@temporalio/client';
+import type { DataConverter } from '@temporalio/common';
 import { type ClientConfigProfile, loadClientConfigProfile, toClientOptions } from '@temporalio/envconfig';
 import { ConfigError } from '../config/errors';
 import { hold } from '../config/redaction';
@@ -7,6 +8,7 @@ import { bool, token } from '../config/values';
 import { DEFAULT_TASK_QUEUE } from '../contract/task-queue';
 import { messageOf, oneLine } from '../contract/text';
 import type { Environment } from '../config/environment';
+import { dataConverterFrom } from './payload-codec';
 
 const ADDRESS = /^(?:[\w.-]+|\[[\da-f:.]+\])(?::(\d{1,5}))?$/i;
 
@@ -14,6 +16,7 @@ export interface TemporalSettings {
   connection: Pick<ConnectionOptions, 'tls' | 'metadata'> & { address: string; apiKey?: string };
   namespace: string;
   taskQueue: string;
+  dataConverter?: DataConverter;
 }
 
 /** Reads the Temporal CLI's variables and profiles. Throws `ConfigError`, with no secret in it. */
@@ -37,6 +40,7 @@ export function temporalSettings(env: Environment): TemporalSettings {
     connection: { address: addressOf(profile), apiKey: apiKey.data, tls, metadata },
     namespace: namespace || 'default',
     taskQueue: variables.TEMPORAL_TASK_QUEUE ?? DEFAULT_TASK_QUEUE,
+    dataConverter: variables.RACKHAND_PAYLOAD_CODEC ? dataConverterFrom(variables.RACKHAND_PAYLOAD_CODEC) : undefined,
   };
 }
 

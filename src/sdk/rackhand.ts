@@ -57,9 +57,9 @@ export class Rackhand {
       TEMPORAL_PROFILE: given.profile ?? env.TEMPORAL_PROFILE,
       TEMPORAL_TASK_QUEUE: given.taskQueue ?? env.TEMPORAL_TASK_QUEUE,
     });
-    const { namespace, taskQueue } = settings;
+    const { namespace, taskQueue, dataConverter } = settings;
     const connection = await Connection.connect(settings.connection);
-    const rackhand = new Rackhand({ client: new Client({ connection, namespace }), taskQueue });
+    const rackhand = new Rackhand({ client: new Client({ connection, namespace, dataConverter }), taskQueue });
     rackhand.#ownConnection = connection;
     return rackhand;
   }

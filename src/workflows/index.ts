@@ -13,3 +13,6 @@ export { terminateServer } from './servers/terminate-server';
 // Started by the workflows above, never by callers.
 export { serverLock } from './engine/lock/server-lock';
 export { hostManagerMarker } from './hosts/manage/marker';
+
+// Started by `rackhand check`.
+export { checkWorker } from './check-worker';

@@ -1,10 +1,10 @@
 import { protectionLists } from '../config/protection';
 import { MINUTE } from '../contract/duration';
 import { messageOf } from '../contract/text';
-import type { Listed } from '../providers/cloud';
-import { Refusal } from '../providers/errors';
-import type { Clouds } from '../providers/registry';
-import type { Finding } from './finding';
+import type { Finding } from '../model/stored/check';
+import type { Listed } from './cloud';
+import { Refusal } from './errors';
+import type { Clouds } from './registry';
 
 const TIMEOUT_MS = 2 * MINUTE;
 const SUBJECT = 'Protection';
