@@ -4,7 +4,7 @@ name: rackhand
 x-database-password: &database-password ${POSTGRES_PASSWORD:-temporal}
 
 x-temporal-job: &temporal-job
-  image: temporalio/admin-tools:1.31.0
+  image: temporalio/admin-tools:1.31.4
   entrypoint: /bin/sh
   volumes:
     - ./deploy/temporal:/deploy:ro
@@ -39,7 +39,7 @@ services:
       postgres: { condition: service_healthy }
 
   temporal:
-    image: temporalio/server:1.31.0
+    image: temporalio/server:1.31.4
     restart: unless-stopped
     environment:
       DB: postgres12
@@ -47,6 +47,8 @@ services:
       POSTGRES_SEEDS: postgres
       POSTGRES_USER: temporal
       POSTGRES_PWD: *database-password
+      # Fixed for good at the first start. See docs/deployment.md before choosing another.
+      NUM_HISTORY_SHARDS: ${HISTORY_SHARDS:-4}
       BIND_ON_IP: 0.0.0.0
       DYNAMIC_CONFIG_FILE_PATH: /deploy/dynamic-config.yaml
     volumes:

@@ -1,4 +1,5 @@
-// What can be checked without a container engine: the Compose file, and the Dockerfile's steps in a scratch folder.
+// What can be checked without a container engine: the alert rules, the Compose file, and the Dockerfile's steps in a
+// scratch folder.
 const assert = require('node:assert/strict');
 const { execFileSync, execSync, spawn, spawnSync } = require('node:child_process');
 const { once } = require('node:events');
@@ -6,9 +7,17 @@ const { cpSync, existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync } = req
 const { tmpdir } = require('node:os');
 const { basename, join } = require('node:path');
 const { setTimeout: sleep } = require('node:timers/promises');
+const yaml = require('yaml');
 
 const root = join(__dirname, '..');
 const read = (name) => readFileSync(join(root, name), 'utf8');
+
+function checkAlerts() {
+  execFileSync('promtool', ['test', 'rules', 'alerts.test.yaml'], {
+    cwd: join(root, 'deploy/prometheus'),
+    stdio: 'inherit',
+  });
+}
 
 function checkCompose() {
   const args = ['--profile', 'sandbox', 'config', '--format', 'json'];
@@ -53,6 +62,11 @@ function replayDockerfile(scratch) {
   return image;
 }
 
+function dynamicConfigFlags() {
+  const settings = Object.entries(yaml.parse(read('deploy/temporal/dynamic-config.yaml')));
+  return settings.flatMap(([key, [{ value }]]) => ['--dynamic-config-value', `${key}=${JSON.stringify(value)}`]);
+}
+
 /** Plays Compose's jobs and its sandbox profile on a dev server, from the image's files alone. */
 async function rehearse(image, services, scratch) {
   const dist = join(image.root, 'opt/rackhand/dist');
@@ -60,7 +74,7 @@ async function rehearse(image, services, scratch) {
   const { startTemporal } = require(join(dist, 'dev/temporal-server.js'));
   const { freePort } = require(join(dist, 'dev/ports.js'));
   const cli = await findTemporal();
-  const temporal = await startTemporal({ cli });
+  const temporal = await startTemporal({ cli, extraArgs: dynamicConfigFlags() });
   const place = { TEMPORAL_ADDRESS: temporal.address, TEMPORAL_NAMESPACE: 'rehearsal' };
   const env = { PATH: process.env.PATH, HOME: scratch, ...image.env, ...place };
   const options = { cwd: image.cwd, env, stdio: 'inherit' };
@@ -91,10 +105,15 @@ async function rehearse(image, services, scratch) {
       word.replace(/(?<=^|=)\//, `${image.root}/`),
     );
     const worker = await startHealthy(...entrypoint);
-    const input = JSON.stringify({ cloud: 'sandbox', hostId: 'node-2', timeout: '2m' });
-    const start = ['workflow', 'start', '-t', 'sandbox', '--type', 'deprovisionHost', '-w', 'rehearsal', '-i', input];
-    execFileSync(cli, start, { ...options, stdio: 'ignore' });
-    execFileSync(rackhand, ['watch', 'rehearsal'], options);
+    const run = (type, input) => {
+      const start = ['workflow', 'start', '-t', 'sandbox', '--type', type, '-w', type, '-i', JSON.stringify(input)];
+      execFileSync(cli, start, { ...options, stdio: 'ignore' });
+      return String(spawnSync(rackhand, ['watch', type], { ...options, stdio: 'pipe' }).stdout);
+    };
+    assert.match(run('deprovisionHost', { cloud: 'sandbox', hostId: 'node-2', timeout: '2m' }), /^completed/m);
+    const longKey = { cloud: 'maas', image: 'jammy', constraints: {}, idempotencyKey: 'é'.repeat(130), timeout: '1m' };
+    assert.match(run('provisionHost', longKey), /^failed: InvalidInput: .*too long for this Temporal server/m);
+    execFileSync(rackhand, ['check', '--task-queue', 'sandbox'], options);
     worker.kill('SIGTERM');
     assert.deepEqual(await once(worker, 'exit'), [0, null]);
   } finally {
@@ -104,6 +123,7 @@ async function rehearse(image, services, scratch) {
 }
 
 async function main() {
+  checkAlerts();
   const services = checkCompose();
   const scratch = mkdtempSync(join(tmpdir(), 'rackhand-image-'));
   try {

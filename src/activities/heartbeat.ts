@@ -24,7 +24,11 @@ export interface Notes {
 }
 
 /** What the SDK tells a payload codec about an activity's notes, since the codec may choose its key by it. */
-export function notesContext(client: Client, workflowId: string | undefined, activityId: string): ActivitySerializationContext {
+export function notesContext(
+  client: Client,
+  workflowId: string | undefined,
+  activityId: string,
+): ActivitySerializationContext {
   return { type: 'activity', namespace: client.options.namespace, workflowId, activityId, isLocal: false };
 }
 

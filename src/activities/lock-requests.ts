@@ -108,6 +108,7 @@ function refusalIfTooLong(error: unknown, lockId: string): Error | undefined {
 async function inheritance(client: Client, last: WorkflowExecutionDescription | undefined): Promise<LockState> {
   if (!last) return {};
   const memo = (last.memo?.[LOCK_MEMO_KEY] ?? {}) as LockMemo;
-  if (last.status.name !== 'COMPLETED') return { ...memo, recovering: { writeInFlight: await writeInFlight(client, last) } };
+  if (last.status.name !== 'COMPLETED')
+    return { ...memo, recovering: { writeInFlight: await writeInFlight(client, last) } };
   return Date.now() - (last.closeTime?.getTime() ?? 0) < 5 * MINUTE ? { settle: memo.settle } : {};
 }

@@ -67,7 +67,12 @@ export async function writeInFlight(client: Client, run: WorkflowExecutionDescri
   for (const { activityId, heartbeatDetails } of run.raw.pendingActivities ?? []) {
     const context = notesContext(client, run.workflowId, activityId ?? '');
     const { loadedDataConverter } = client.options;
-    const notes = await decodeFromPayloadsAtIndex<Notes | undefined>(loadedDataConverter, 0, heartbeatDetails?.payloads, context);
+    const notes = await decodeFromPayloadsAtIndex<Notes | undefined>(
+      loadedDataConverter,
+      0,
+      heartbeatDetails?.payloads,
+      context,
+    );
     if (notes?.writeInFlight) return writeIdOf(run.runId, activityId ?? '');
   }
   return undefined;

@@ -59,7 +59,11 @@ async function checkTemporal(env: Environment, cloudNames: string[]): Promise<Pa
   const settings = temporalSettings(env);
   const { connection, namespace, taskQueue } = settings;
   return withClient(settings, async (client) => {
-    const workers = await checkWorkers(client, taskQueue).catch((error): Finding => ['FAIL', 'Workers', reasonOf(error)]);
+    const workers = await checkWorkers(client, taskQueue).catch((error): Finding => [
+      'FAIL',
+      'Workers',
+      reasonOf(error),
+    ]);
     const temporal: Finding = ['ok', 'Temporal', `${connection.address}, namespace ${namespace}`];
     const findings = [temporal, await checkAttributes(client), workers];
     if (workers[0] !== 'ok') return { findings };

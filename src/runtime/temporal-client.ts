@@ -11,7 +11,11 @@ type Target = Pick<TemporalSettings, 'connection' | 'namespace' | 'dataConverter
 export function clientFor({ connection, namespace, dataConverter }: Target): Client {
   // Like the worker's native connection, it goes past any HTTP proxy, which is there for the providers.
   const channelArgs = { 'grpc.enable_http_proxy': 0, 'grpc.max_reconnect_backoff_ms': 2 * SECOND };
-  return new Client({ connection: Connection.lazy({ ...connection, channelArgs, interceptors: [] }), namespace, dataConverter });
+  return new Client({
+    connection: Connection.lazy({ ...connection, channelArgs, interceptors: [] }),
+    namespace,
+    dataConverter,
+  });
 }
 
 /** Throws `ConfigError` if Temporal says no, and a plain error if it does not answer. */

@@ -101,6 +101,7 @@ describe('check', () => {
     for (const subject of ['Temporal', 'Workers', 'Cloud sandbox', 'Cloud scaleway', 'Cloud maas']) {
       expect(stdout).toContain(`ok    ${subject}: `);
     }
+    expect(stdout).toMatch(/^ok {4}Worker \d+@.*: logs in to each of its clouds$/m);
     const aboutNoServer = rig.sandbox.journal.writes().filter(({ resource }) => resource === undefined);
     expect(aboutNoServer.filter(({ service }) => service !== 'keystone')).toEqual([]);
   });
@@ -116,6 +117,27 @@ describe('check', () => {
       expect.stringContaining('Cloud scaleway: '),
     ]);
     expect(stdout).not.toContain(secret);
+  });
+
+  test.concurrent("fails while the worker cannot log in, whatever this machine's credentials", async () => {
+    const [secret, TEMPORAL_TASK_QUEUE] = [randomUUID(), `${rig.taskQueue}-locked-out`];
+    await rig.startWorker({ SCW_SECRET_KEY: secret, TEMPORAL_TASK_QUEUE });
+    await eventually(async () => {
+      const request = { namespace: 'default', taskQueue: { name: TEMPORAL_TASK_QUEUE }, taskQueueType: 2 };
+      return (await rig.client.workflowService.describeTaskQueue(request)).pollers.length > 0;
+    });
+    const { code, stdout } = await commands.run(place({ TEMPORAL_TASK_QUEUE }), 'check');
+    expect(code).toBe(1);
+    expect(stdout.match(/^FAIL.*/gm)).toEqual([expect.stringMatching(/Worker \d+@.*: Cloud scaleway: /)]);
+    expect(stdout).not.toContain(secret);
+  });
+
+  test.concurrent("shows the worker's clouds on a machine that has none", async () => {
+    const { TEMPORAL_ADDRESS, TEMPORAL_TASK_QUEUE } = rig.env;
+    const cwd = commands.folder();
+    const env = { HOME: cwd, TEMPORAL_ADDRESS, TEMPORAL_TASK_QUEUE };
+    const { code, stdout } = await commands.run({ cwd, env }, 'check');
+    expect({ code, stdout }).toEqual({ code: 0, stdout: expect.stringMatching(/^ok {4}Worker .*: Cloud maas: /m) });
   });
 
   test.concurrent('checks a named cloud even when Temporal is down', async () => {

@@ -43,6 +43,8 @@ describe("Temporal's settings", () => {
   test.each([
     [{ TEMPORAL_ADDRESS: 'https://temporal.example' }, /HOST:PORT/],
     [{ TEMPORAL_ADDRESS: 'temporal:99999' }, /HOST:PORT/],
+    [{ RACKHAND_PAYLOAD_CODEC: 'gone.js' }, /RACKHAND_PAYLOAD_CODEC: .*gone.js cannot be loaded/],
+    [{ RACKHAND_PAYLOAD_CODEC: join(__dirname, '../../package.json') }, /must export payloadCodecs/],
     [{ TEMPORAL_TLS: 'maybe' }, /TEMPORAL_TLS must be true or false/],
     [{ TEMPORAL_PROFILE: 'lost' }, /Profile 'lost' not found/],
     [{ TEMPORAL_API_KEY: 'two words' }, /API key must be/],
