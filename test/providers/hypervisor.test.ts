@@ -130,6 +130,12 @@ describe('what is on a host', () => {
     expect(await next(settled)).toMatchObject(naming('refuse', id));
   });
 
+  test('is refused before the disable if no other host could take it', async () => {
+    const { id } = guest();
+    os.hypervisors.serviceOn('compute-2')!.status = 'disabled';
+    expect(await next(settled)).toMatchObject(naming('refuse', `no valid host for server ${id}`));
+  });
+
   test('is never taken as nothing for a misspelt host, or a cell that does not answer', async () => {
     await expect(next({ ...settled, computeHost: 'compute-l' })).rejects.toMatchObject({ type: 'NotFound' });
     guest({ cellDown: true });

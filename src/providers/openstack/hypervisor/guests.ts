@@ -30,6 +30,8 @@ export async function planHostSettled(
   const guests = [...listed, ...softDeleted].filter((server) => requireHost(server) === host);
   // Those that are busy would take up a turn with waiting.
   guests.sort((a, b) => Number(isResting(b)) - Number(isResting(a)));
+  // Later, a failed attempt tells, and its backoff gives another host time to come back.
+  const isLastHost = !disabledAt && guests.length > 0 && !(await hasOtherHost(nova, host, call));
   const awaited = [...inTransit, ...unplaced];
 
   function advance(): LiveObservation['next'] {
@@ -37,6 +39,9 @@ export async function planHostSettled(
     if (stuck.length > 0) return refuse('Conflict', `Nova cannot migrate ${inWords(stuck)} off ${host}.`);
     if (guests.length > 0 && service.state !== 'up') {
       return refuse('Conflict', `Compute service ${host} is down, so Nova cannot migrate ${inWords(guests)}.`);
+    }
+    if (isLastHost) {
+      return refuse('NoCapacity', `There is no valid host for ${inWords(guests)}: no other is enabled and up.`);
     }
     if (guests.length > 0 || awaited.length === 0) return reached;
     return waitFor(`${inWords(awaited)}, which may be moving to or from ${host}`);
@@ -54,6 +59,11 @@ export async function planHostSettled(
     },
     next,
   };
+}
+
+async function hasOtherHost(nova: NovaAdmin, host: string, call: Call): Promise<boolean> {
+  const services = await nova.computeServices(undefined, call);
+  return services.some((each) => each.host !== host && each.status === 'enabled' && each.state === 'up');
 }
 
 /** Nova shows a new server's host only once it has arrived, and it arrives despite a disable. */

@@ -62,14 +62,17 @@ export class Migrations {
       context.report.leftBehind.set(`migration ${serverId}`, `server ${serverId} ${note}`);
     };
     try {
-      await reconcile(context, { kind: 'serverMoved', serverId, from }, { ...options, beforeWrite });
+      await reconcile(context, { kind: 'serverMoved', serverId, from }, { ...options, beforeWrite }).catch(
+        (error: unknown) => {
+          // Only an interrupted migration may go on.
+          if (!isCancellation(error)) this.forget(serverId);
+          throw error;
+        },
+      );
       if (this.unconfirmed.has(serverId)) {
         await reconcile(context, { kind: 'migrationConfirmed', serverId, from }, options);
       }
       this.forget(serverId);
-    } catch (error) {
-      if (!isCancellation(error)) this.forget(serverId);
-      throw error;
     } finally {
       moving.delete(serverId);
       this.showOneThatIsLeft();
