@@ -207,7 +207,7 @@ describe('moving a server', () => {
 
   test('fails if the server arrives in ERROR, though the record says completed', async () => {
     const { id } = guest({ fail: { arrive: 1 } });
-    expect((await drive(cloud, moved(id))).reading.next).toMatchObject(naming('refuse', 'in ERROR'));
+    expect((await drive(cloud, moved(id))).observation.next).toMatchObject(naming('refuse', 'in ERROR'));
   });
 
   test('is asked for once when the reply is lost', async () => {
