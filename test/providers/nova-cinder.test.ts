@@ -94,6 +94,11 @@ describe('deleting a server', () => {
     expect(os.cinder.find(volumeId)?.status).toBe('available');
   });
 
+  test('no longer warns of a marked volume that has left a soft-deleted server', async () => {
+    const [id, volumeId] = withVolume({ deleteOnTermination: true }, { status: 'SOFT_DELETED' });
+    expect((await expectReached(detach(id, volumeId))).facts.warning).toMatch(/later\. Until then.*restore/);
+  });
+
   test('refuses keepVolumes where a mark cannot be cleared, or it is too late', async () => {
     os.nova.maxVersion = 84;
     const keeping = (marked: boolean, spec?: ServerSpec) =>

@@ -35,7 +35,8 @@ export async function planServerGone(api: ScalewayApi, goal: ServerGone, read: R
     ...asked.filter(({ id }) => isChecking || server.volumes.some((slot) => slot.id === id && !slot.identity)),
     ...server.volumes.filter((slot) => goesWithServer(slot) && !slot.identity).map(({ id }) => ({ zone, id })),
   ];
-  const isWatching = read.purpose === 'poll' && next.kind !== 'step';
+  // Protection is checked until the first write, and before each later one.
+  const isWatching = !isChecking && read.purpose === 'poll' && next.kind !== 'step';
   const found = isWatching ? [] : await Promise.all(toRead.map((volume) => api.volume(volume, read)));
   const doomed = found.filter((volume) => volume !== undefined);
   const refusal = isChecking ? doomed.map((volume) => refuseToDelete(volume, server.id)).find(Boolean) : undefined;

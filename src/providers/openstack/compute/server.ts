@@ -103,7 +103,14 @@ export function powerOf(server: Server): Facts['power'] {
 }
 
 export function serverFacts(server: Server, location: Location): Facts & { id: string } {
-  return { exists: true, id: server.id, ...server.identity, location, power: powerOf(server) };
+  const warning = server.status === 'SOFT_DELETED' ? softDeletionWarning(server) : undefined;
+  return { exists: true, id: server.id, ...server.identity, location, power: powerOf(server), warning };
+}
+
+function softDeletionWarning({ id, volumes = [] }: Server): string {
+  const marked = volumes.filter(({ deleteOnTermination }) => deleteOnTermination).map((volume) => volume.id);
+  const lost = marked.length > 0 ? `, and with it its delete-on-termination volumes (${marked.join(', ')})` : '';
+  return `Nova will purge server ${id} later${lost}. Until then, "openstack server restore ${id}" brings it back.`;
 }
 
 /** The IDs of the servers that have each volume. */

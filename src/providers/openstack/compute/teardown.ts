@@ -32,11 +32,9 @@ export async function planServerGone(apis: Apis, goal: ServerGone, read: Read): 
   const mappings = server && (await mappingsOf(nova, server, goal, read));
   const verdict = server ? await judge(nova, server, mappings, goal, read) : { next: reached };
   const { kind } = verdict.next;
-  const isWatching = read.purpose === 'poll' && kind !== 'step';
-  const doomed =
-    isWatching || (!server && !untouched)
-      ? new Map<string, Details>()
-      : await readDoomedVolumes(apis, goal, mappings ?? [], read);
+  // Protection is checked until the first write, and before each later one.
+  const isWatching = !untouched && (!server || (read.purpose === 'poll' && kind !== 'step'));
+  const doomed = isWatching ? new Map<string, Details>() : await readDoomedVolumes(apis, goal, mappings ?? [], read);
   const obstacle = untouched && kind !== 'refuse' ? await obstacleAmong(doomed, apis, goal, read) : undefined;
   const next = obstacle && (obstacle.kind === 'refuse' || kind === 'step') ? obstacle : verdict.next;
   if (!server) return gone(next, { id: serverId, location });
@@ -44,14 +42,8 @@ export async function planServerGone(apis: Apis, goal: ServerGone, read: Read): 
   const seen = observeServer(server, location);
   const volumes = mappings?.map((mapping) => attachedVolume(server, mapping, doomed.get(mapping.id)));
   const softDeleted = server.status === 'SOFT_DELETED';
-  const warning = softDeleted && next.kind === 'reached' ? softDeletionWarning(server) : undefined;
+  const warning = goal.force ? undefined : seen.facts.warning;
   return { ...seen, ...verdict, facts: { ...seen.facts, softDeleted, volumes, warning }, next };
-}
-
-function softDeletionWarning({ id, volumes = [] }: Server): string {
-  const marked = volumes.filter(({ deleteOnTermination }) => deleteOnTermination).map((volume) => volume.id);
-  const lost = marked.length > 0 ? `, and with it its delete-on-termination volumes (${marked.join(', ')})` : '';
-  return `Nova will purge server ${id} later${lost}. Until then, "openstack server restore ${id}" brings it back.`;
 }
 
 async function judge(
