@@ -9,7 +9,7 @@ const layers = {
   contract: [],
   model: ['contract'],
   workflows: ['contract', 'model'],
-  config: ['contract'],
+  config: ['contract', 'model'],
   providers: ['contract', 'model', 'config'],
   activities: ['contract', 'model', 'config', 'providers'],
   sandbox: [],

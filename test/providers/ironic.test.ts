@@ -334,7 +334,8 @@ describe('refusing first', () => {
   });
 
   it('reimages an adopted host, although it has no image to validate', async () => {
-    await reach(await reimage(add('active', { record: { instance_info: {} } })));
+    const { steps } = await reach(await reimage(add('active', { record: { instance_info: {} } })));
+    expect(steps).toEqual(['undeploy']);
   });
 
   it('does not clean a host that cannot boot for its deploy', async () => {

@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import { Core } from '../../src/sandbox/core';
 import { type Maas, type Machine, type MachineSpec, startMaas } from '../../src/sandbox/maas';
+import type { RawReply } from '../support/openstack-api';
 import type { Operation } from '../../src/sandbox/maas/model';
 
 // Sends every recorded request to the simulator and compares the answers. Only the pace is taken from the recording:
@@ -64,6 +65,14 @@ const scenarios: Record<string, Scenario> = {
   'wrong-series': { before: { 27: deploy } },
 };
 
+interface Exchange extends Pick<RawReply, 'status' | 'body'> {
+  index: number;
+  method: string;
+  path: string;
+  requestBody?: string;
+  headers: Record<string, string>;
+}
+
 class Replay {
   /** The machine that the scenario is about. */
   machine!: Machine;
@@ -73,7 +82,7 @@ class Replay {
   constructor(
     readonly core: Core,
     readonly maas: Maas,
-    readonly exchanges: any[],
+    readonly exchanges: Exchange[],
     public user: string,
   ) {
     for (const operation of Object.values(WORK)) maas.defaults.hold(operation);
@@ -101,7 +110,7 @@ class Replay {
     expect((await this.send('POST', `${API}machines/${this.machine.id}/?op=${op}`, form, user)).status).toBe(200);
   }
 
-  async compare(exchange: any) {
+  async compare(exchange: Exchange) {
     const { index, method, path, requestBody } = exchange;
     const form = new URLSearchParams(requestBody ?? '');
     const address = form.get('power_parameters_power_address');
@@ -144,19 +153,19 @@ class Replay {
     return JSON.parse([...this.ids].reduce((text, [from, to]) => text.replaceAll(from, to), JSON.stringify(value)));
   }
 
-  private gistOf({ status, headers, body }: any) {
+  private gistOf({ status, headers, body }: Pick<Exchange, 'status' | 'headers' | 'body'>) {
     const type = body === null ? undefined : headers['content-type'].split(';')[0];
     return { status, type, retryAfter: headers['retry-after'], body: this.gistOfBody(body) };
   }
 
-  private gistOfBody(body: any): unknown {
+  private gistOfBody(body: Exchange['body']): unknown {
     if (typeof body === 'string') return /<title>(.*)<\/title>/.exec(body)?.[1] ?? withoutRackName(body);
     // Scenarios ran side by side, so a listing may hold another one's machines.
     if (Array.isArray(body)) return body.filter(({ system_id: id }) => this.maas.machine(id)).map(gistOfMachine);
     if (body?.system_id) return gistOfMachine(body);
     if (body?.events) {
-      const compared = body.events.filter(({ type }: any) => !UNCOMPARED_EVENTS.test(type));
-      return compared.map(({ level, type, description }: any) => `${level} ${type}: ${description}`);
+      const compared = body.events.filter(({ type }: Record<string, string>) => !UNCOMPARED_EVENTS.test(type));
+      return compared.map(({ level, type, description }: Record<string, string>) => `${level} ${type}: ${description}`);
     }
     if (body?.username) return { ...body, email: undefined };
     if (body?.power_address) return { ...body, power_off_mode: undefined, workaround_flags: undefined };
@@ -165,7 +174,7 @@ class Replay {
 }
 
 /** Hardware came from a test factory, and the stored power from a stub's timing. */
-function gistOfMachine(machine: any) {
+function gistOfMachine(machine: Exchange['body']) {
   const fields = `system_id hostname fqdn description status status_name owner locked tag_names power_type architecture
     osystem distro_series`.split(/\s+/);
   return {
@@ -180,7 +189,7 @@ function gistOfMachine(machine: any) {
   };
 }
 
-function isCreation({ method, path, status }: any) {
+function isCreation({ method, path, status }: Exchange) {
   return method === 'POST' && path === `${API}machines/` && status === 200;
 }
 
@@ -195,8 +204,7 @@ const files = present
     )
   : [];
 
-if (!present)
-  test.skip('the simulator answers as MAAS did (skipped: ../shared/recorded/maas-region is absent)', () => {});
+if (!present) test.todo('the simulator answers as MAAS did (skipped: the recordings are absent)');
 for (const [version, name] of files) {
   test(`the simulator answers as MAAS ${version} did in ${name}`, async () => {
     const { runs, exchanges } = JSON.parse(readFileSync(join(RECORDED, version, `${name}.json`), 'utf8'));
@@ -206,6 +214,7 @@ for (const [version, name] of files) {
     try {
       const replay = new Replay(core, await startMaas(core, { version }), exchanges, runs[0].user);
       await replay.setUp(machine);
+      expect(exchanges).not.toHaveLength(0);
       for (const exchange of exchanges) {
         while (changes[0] && Number(changes[0][0]) <= exchange.index) await changes.shift()![1](replay);
         await replay.compare(exchange);
