@@ -14,7 +14,7 @@ export async function deleteVolumesOf(
   serverId: string,
   fates: VolumeFates,
   softDeleted: boolean,
-): Promise<{ keptVolumeIds: string[]; deletedVolumeIds: string[]; warning?: string }> {
+): Promise<{ keptVolumeIds: string[]; deletedVolumeIds: string[] }> {
   // A soft-deleted server can be restored, so what goes with it stays until the provider reclaims it.
   const keptVolumeIds = idsOf(fates.kept);
   const doomed = softDeleted ? fates.asked : [...fates.withServer, ...fates.asked];
@@ -31,11 +31,9 @@ export async function deleteVolumesOf(
   }
   context.report.leftBehind.delete('volumes');
   if (!softDeleted) return { keptVolumeIds, deletedVolumeIds };
-  const staying = fates.asked.filter(({ id, goesWithServer }) => goesWithServer && keptVolumeIds.includes(id));
-  const purged = idsOf([...fates.withServer, ...staying]);
-  const along = purged[0] ? `, and these volumes with it: ${purged.join(', ')}` : '';
-  const warning = `The cloud will purge the server later${along}. Until then, "openstack server restore ${serverId}" brings it back.`;
-  return { keptVolumeIds: keptVolumeIds.filter((id) => !purged.includes(id)), deletedVolumeIds, warning };
+  // What goes with the purge is neither kept nor deleted yet. The observation's warning names it.
+  const purged = idsOf(fates.asked.filter(({ goesWithServer }) => goesWithServer));
+  return { keptVolumeIds: keptVolumeIds.filter((id) => !purged.includes(id)), deletedVolumeIds };
 }
 
 async function deleteVolume(
