@@ -110,7 +110,7 @@ export function planTermination(input: Parsed<'terminateServer'>, found: Found):
 }
 
 function volumeWords({ id, name, rootDisk }: AttachedVolume): string {
-  return `${rootDisk ? 'root' : 'data'} ${describeResource({ kind: 'volume', id, name })}`;
+  return `${describeResource({ kind: 'volume', id, name })}, ${rootDisk ? 'its root disk' : 'a data volume'}`;
 }
 
 function needsStop({ next }: Observation): boolean {

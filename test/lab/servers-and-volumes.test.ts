@@ -1,5 +1,5 @@
 import { eventually } from '../support/eventually';
-import { quickRetry, statusOf } from '../support/rig';
+import { endOf, quickRetry, statusOf } from '../support/rig';
 import { useLab } from './lab';
 
 const { lab, rig } = useLab();
@@ -111,3 +111,40 @@ test.concurrent('a stop that Nova rolls back waits for retryNow; a start and a r
   }
   expect(accepted(id)).toHaveLength(4);
 });
+
+test.concurrent('a volume moves, returns when the attach fails, and is deleted once it is free', async () => {
+  const [from, to, broken, volumeId] = await Promise.all([
+    lab.seedServer(),
+    lab.seedServer(),
+    lab.seedServer({ fail: { attach: -1 } }),
+    lab.seedVolume(),
+  ]);
+  const volume = { cloud: 'lab-demo', volumeId, retry: { ...quickRetry, maximumAttempts: 1 } };
+  await rig.run('attachVolume', on(from, { volumeId }));
+  expect(await rig.run('moveVolume', { ...volume, toServerId: to })).toMatchObject({
+    outcome: 'moved',
+    fromServerId: from,
+  });
+  expect(await rig.fail('moveVolume', { ...volume, toServerId: broken })).toMatchObject({ type: 'OperationFailed' });
+  expect(await holdersOf(volumeId)).toEqual(['in-use', to]);
+  expect(await rig.fail('deleteVolume', volume)).toMatchObject({ type: 'Conflict' });
+  await rig.run('detachVolume', on(to, { volumeId }));
+  expect(await rig.run('deleteVolume', volume)).toMatchObject({ outcome: 'deleted' });
+  expect(await lab.demo.volume(volumeId)).toBeUndefined();
+});
+
+test.concurrent(
+  'a held server runs again after a cancellation, and leaves its root volume with keepVolumes',
+  async () => {
+    const { serverId, volumeId } = await lab.seedVolumeBackedServer();
+    const handle = await rig.start('terminateServer', on(serverId, { hold: '1d' }));
+    await statusOf(handle, ({ phase }) => phase === 'holding');
+    expect(await lab.demo.server(serverId)).toMatchObject({ status: 'SHUTOFF' });
+    await handle.cancel();
+    expect([await endOf(handle), (await lab.demo.server(serverId)).status]).toEqual(['CANCELLED', 'ACTIVE']);
+
+    const result = await rig.run('terminateServer', on(serverId, { hold: '1s', keepVolumes: true }));
+    expect(result).toMatchObject({ outcome: 'deleted', keptVolumeIds: [volumeId] });
+    expect(await holdersOf(volumeId)).toEqual(['available']);
+  },
+);

@@ -70,6 +70,13 @@ export class Rig {
     return worker;
   }
 
+  /** Runs the workflows in `user/workflows.js` on a task queue of their own, and returns its name. */
+  async startUserWorker() {
+    const env = { ...this.env, TEMPORAL_TASK_QUEUE: `${this.taskQueue}-user` };
+    this.workers.push(await startWorkerProcess(join(__dirname, 'user'), env, this.folder));
+    return env.TEMPORAL_TASK_QUEUE;
+  }
+
   start(workflow: string, ...args: unknown[]): Promise<WorkflowHandle> {
     return this.client.workflow.start(workflow, {
       args,

@@ -52,6 +52,8 @@ test.concurrent.each(['ACTIVE', 'SHUTOFF'])('a volume joins and leaves a server 
     serverId,
     volumeId: volume.id,
     powerCycled: false,
+    name: rig.sandbox.openstack.nova.server(serverId).name,
+    effects: [],
     cloud: 'sandbox',
     project: 'demo',
     region: 'RegionOne',

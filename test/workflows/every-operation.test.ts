@@ -82,7 +82,9 @@ describe('an operation', () => {
     expect(await failureOf(handle)).toMatchObject({
       type: 'OperationFailed',
       nonRetryable: true,
-      message: `Could not terminate server ${serverId}: The hypervisor failed to destroy the instance (4 failed attempts).`,
+      message: expect.stringMatching(
+        `^Could not terminate server ${serverId}: The hypervisor failed to destroy the instance .4 failed attempts.; the deletion .* was sent and failed`,
+      ),
       details: {
         cloud: 'sandbox',
         serverId,

@@ -19,6 +19,13 @@ describe('terminateServer', () => {
       cloud: 'sandbox',
       project: 'demo',
       region: 'RegionOne',
+      name: server.name,
+      effects: (status === 'SHUTOFF' ? ['delete'] : ['stop', 'delete']).map((action) => ({
+        action,
+        kind: 'server',
+        id: serverId,
+        name: server.name,
+      })),
       keptVolumeIds: [],
       deletedVolumeIds: [],
     });
@@ -187,23 +194,30 @@ describe("a terminated server's volumes", () => {
     });
   });
 
-  test.concurrent('all stay with a soft-deleted server, until force ends it', async () => {
-    const { server, serverId, input, root, volumeIds, statuses } = serverWithVolumes({ reclaimMs: Infinity });
-    const result = await terminate(input);
-    expect(result).toMatchObject({ outcome: 'soft-deleted', deletedVolumeIds: [] });
-    expect(result.keptVolumeIds.sort()).toEqual([...volumeIds].sort());
-    expect([server.status, ...statuses()]).toEqual(['SOFT_DELETED', 'in-use', 'in-use', 'in-use', 'in-use']);
+  test.concurrent(
+    'stay with a soft-deleted server until force ends it, and one that goes with the purge is not called kept',
+    async () => {
+      const { server, serverId, input, root, volumeIds, statuses } = serverWithVolumes({ reclaimMs: Infinity });
+      const result = await terminate(input);
+      expect(result).toMatchObject({ outcome: 'soft-deleted', deletedVolumeIds: [] });
+      expect(result.keptVolumeIds.sort()).toEqual(volumeIds.filter((id) => id !== root).sort());
+      expect(result.warning).toMatch(new RegExp(`${root}.*openstack server restore`));
+      expect([server.status, ...statuses()]).toEqual(['SOFT_DELETED', 'in-use', 'in-use', 'in-use', 'in-use']);
 
-    expect(await terminate(input)).toMatchObject({ outcome: 'soft-deleted' });
-    expect(await terminate({ ...input, force: true })).toMatchObject({ outcome: 'deleted', deletedVolumeIds: [root] });
-    expect(writesTo(serverId)).toMatchObject([{ method: 'DELETE' }, { body: { forceDelete: null } }]);
-  });
+      expect(await terminate(input)).toMatchObject({ outcome: 'soft-deleted' });
+      expect(await terminate({ ...input, force: true })).toMatchObject({
+        outcome: 'deleted',
+        deletedVolumeIds: [root],
+      });
+      expect(writesTo(serverId)).toMatchObject([{ method: 'DELETE' }, { body: { forceDelete: null } }]);
+    },
+  );
 
   test.concurrent('leave a soft-deleted server to be deleted on request, but for its root', async () => {
-    const { server, input, root, first, second, shared, statuses } = serverWithVolumes({ reclaimMs: Infinity });
+    const { server, input, first, second, shared, statuses } = serverWithVolumes({ reclaimMs: Infinity });
     expect(await terminate({ ...input, deleteVolumes: true })).toMatchObject({
       outcome: 'soft-deleted',
-      keptVolumeIds: [shared, root],
+      keptVolumeIds: [shared],
       deletedVolumeIds: [first, second],
     });
     expect([server.status, ...statuses()]).toEqual(['SOFT_DELETED', 'in-use', undefined, undefined, 'in-use']);
@@ -217,10 +231,10 @@ describe("a terminated server's volumes", () => {
       dataLoss: true,
       steps: [
         expect.stringMatching(`^Delete server ${serverId}.*downtime and data loss`),
-        expect.stringMatching(`^Delete volume ${root}.*data loss`),
-        `Delete volume ${first} (data loss).`,
-        `Keep volume ${second}.`,
-        `Keep volume ${shared}.`,
+        expect.stringMatching(`^Delete volume ${root}.*its root disk.*data loss`),
+        expect.stringMatching(`^Delete volume ${first} ."volume-.*a data volume .data loss`),
+        `Keep volume ${second}, a data volume.`,
+        `Keep volume ${shared}, a data volume.`,
       ],
     });
     expect([serverId, ...volumeIds].flatMap(writesTo)).toEqual([]);

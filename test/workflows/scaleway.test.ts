@@ -160,7 +160,7 @@ test.concurrent('dry runs name the downtime and the data loss, and take no lock 
     dataLoss: true,
     deletedVolumeIds: [root.id],
   });
-  expect(termination.steps).toContain(`Keep volume ${local.id}.`);
+  expect(termination.steps).toContainEqual(expect.stringMatching(`^Keep volume ${local.id}`));
   expect(await plan('detachVolume', { volumeId: local.id, allowDowntime: true })).toMatchObject({
     downtime: true,
     dataLoss: false,
