@@ -1,6 +1,12 @@
+import { once } from 'node:events';
+import { createServer } from 'node:http';
+import type { AddressInfo } from 'node:net';
+import { json } from 'node:stream/consumers';
 import type { WorkflowHandle } from '@temporalio/client';
+import type { FleetPlan } from '../../src/contract/fleet';
+import type { HookEvent } from '../../src/contract/hooks';
 import { eventually } from './eventually';
-import type { Rig } from './rig';
+import { type Rig, statusOf } from './rig';
 
 export const terminating = (serverId: string, cloud = 'sandbox') => ({
   workflow: 'terminateServer',
@@ -28,4 +34,44 @@ export async function forceContinueAsNew(rig: Rig, fleet: WorkflowHandle) {
 
 export async function detailsOf(handle: WorkflowHandle) {
   return (await handle.query<{ currentDetails: string }>('__temporal_workflow_metadata')).currentDetails;
+}
+
+/** Starts a fleet that needs approval, and waits for its plan. */
+export async function planned(rig: Rig, input: object) {
+  const fleet = await rig.start('runFleet', { ...input, requireApproval: true });
+  await statusOf(fleet, ({ phase }) => phase === 'awaiting-approval');
+  return { fleet, plan: await fleet.query<FleetPlan>('plan') };
+}
+
+/** The outcome or error type of each member that had its turn, by index. */
+export function endingsOf({ results }: { results: { index: number; outcome?: string; errorType?: string }[] }) {
+  return results.toSorted((a, b) => a.index - b.index).map(({ outcome, errorType }) => outcome ?? errorType);
+}
+
+/** A window in UTC that opens and closes at these times, to the minute. */
+export function windowBetween(from: number, to: number) {
+  const [opens, closes] = [from, to].map((time) => new Date(time).toISOString().slice(11, 16));
+  return { from: opens, to: closes, timeZone: 'UTC' };
+}
+
+/** Serves the webhook `tickets`. Call it before `useRig`, and give that its `files`. */
+export function useTickets(settings: string) {
+  const tickets = {
+    events: [] as HookEvent[],
+    /** By the target's ID. Others get a 200. */
+    answers: new Map<string | undefined, (event: HookEvent) => number>(),
+    files: {} as Record<string, string>,
+  };
+  const server = createServer(async (request, reply) => {
+    const event = (await json(request)) as HookEvent;
+    tickets.events.push(event);
+    reply.writeHead(tickets.answers.get(event.target.id)?.(event) ?? 200).end();
+  });
+  beforeAll(async () => {
+    await once(server.listen(0, '127.0.0.1'), 'listening');
+    const url = `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
+    tickets.files['rackhand.yaml'] = `${settings}\nwebhooks: { tickets: { url: '${url}' } }`;
+  });
+  afterAll(() => void server.close());
+  return tickets;
 }
