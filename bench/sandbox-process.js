@@ -11,6 +11,12 @@ const commands = {
   addServers: ({ openstack }, count, destroyMs) =>
     many(count, () => openstack.nova.addServer(destroyMs ? { delay: { destroy: destroyMs } } : {}).id),
 
+  /** Takes the specs in turn. */
+  addServersLike: ({ openstack }, count, specs) =>
+    many(count, (_, index) => openstack.nova.addServer(specs[index % specs.length]).id),
+  removeServers: ({ openstack }, ids) => ids.forEach((id) => openstack.nova.remove(id)),
+  requestsSince: ({ journal }, since) => journal.requests({ where: ({ receivedAt }) => receivedAt >= since }).length,
+
   /** Their deletion lasts until `release`. */
   addHeldServers: ({ openstack }, count) =>
     many(count, () => {

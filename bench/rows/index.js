@@ -11,6 +11,8 @@ module.exports = [
   require('./throughput'),
   require('./waits'),
   require('./fleet'),
+  require('./selection'),
+  require('./rolling-reboot'),
   require('./idle-hosts'),
   require('./crash'),
   require('./fleet-10000'),
