@@ -15,10 +15,12 @@ import type { Listed } from '../providers/cloud';
 import type { Clouds } from '../providers/registry';
 import { callingProvider } from './failed-calls';
 import type { Heartbeat } from './heartbeat';
+import { observe } from './observe';
 import { planFromListing } from './plan-from-listing';
 import type { CheckMember } from './validate-fleet';
 
 const PLANS_BETWEEN_YIELDS = 200;
+const READS_AT_ONCE = 10;
 
 export function selectionActivities(
   clouds: Clouds,
@@ -43,13 +45,30 @@ export function selectionActivities(
     );
   }
 
+  /** A teardown is held to the tenant that was planned, whom not every provider's listing names. */
+  async function withTenancies({ context }: Heartbeat, cloud: string, hosts: Listed[]): Promise<Listed[]> {
+    const withTenancy = async (host: Listed): Promise<Listed> => {
+      if (host.tenancy || host.stage === 'free') return host;
+      const request = { cloud, goal: { kind: 'hostObserved', hostId: host.id } as const, trail: [] };
+      const { facts } = await observe(clouds, request, { purpose: 'act', signal: context.cancellationSignal });
+      return { ...host, tenancy: facts.tenancy };
+    };
+    const complete: Listed[] = [];
+    while (complete.length < hosts.length) {
+      complete.push(...(await Promise.all(hosts.slice(complete.length, complete.length + READS_AT_ONCE).map(withTenancy))));
+    }
+    return complete;
+  }
+
   return {
     selectMembers: ({ select, each: { workflow, input }, groupBy }) =>
       callingProvider(select.cloud, async (heartbeat) => {
         const shared = input ?? undefined;
         const members: FleetMember[] = [];
         const plan = newPlan();
-        for (const [index, match] of (await matchesOf(heartbeat, select)).entries()) {
+        let matches = await matchesOf(heartbeat, select);
+        if (workflow === 'deprovisionHost' || shared?.reimage) matches = await withTenancies(heartbeat, select.cloud, matches);
+        for (const [index, match] of matches.entries()) {
           if (index % PLANS_BETWEEN_YIELDS === 0) await yieldToOthers();
           const own = inputFor(select, undefined, match.address ?? match.id) as RawInput;
           const whole = { ...shared, ...own };

@@ -62,6 +62,7 @@ describe('an approved fleet', () => {
     expect([gains, late, restored].flatMap(writesTo)).toEqual([]);
     expect(rig.sandbox.scaleway.powerHistory(stopped.id).stops).toBe(0);
     expect(await fleet.query('plan')).toEqual(plan);
+    expect((await fleet.describe()).searchAttributes.RackhandResource).toEqual(['sandbox', 'scaleway']);
     expect(await detailsOf(fleet)).toMatch(/completed, with 3 failed of 4[^]*\[#0\]\(\/namespaces\/default\/workflows\/[\w-]+-0-terminateServer\)[^]*#### Plan/);
   });
 
@@ -113,7 +114,9 @@ describe('an approved fleet', () => {
     const { fleet, plan } = await planned(rig, input);
     expect(plan.members).toMatchObject([{ needsApproval: true }]);
     expect((await rig.run('runFleet', { ...input, dryRun: true })).planId).toBe(plan.planId);
-    for (const signal of ['memberHolding', 'providerCallError']) await fleet.signal(signal, { not: 'expected' });
+    for (const junk of [{ not: 'expected' }, 'text', [1]]) {
+      for (const signal of ['memberHolding', 'approve', 'reject']) await fleet.signal(signal, junk);
+    }
     await fleet.signal('approve', { by: 'Grace', planID: plan.planId });
     expect((await statusOf(fleet)).activity).toMatch(/was not \{by, comment, planId\}/);
     await fleet.signal('approve', { by: 'Grace', planId: 'stale' });
@@ -170,9 +173,10 @@ describe('one request acts once', () => {
     const input = { select: { ...serversLike().select, max: 1001 }, each: reboot };
     const options = { taskQueue: rig.taskQueue, workflowId: randomUUID(), cronSchedule: '@every 1s' };
     const fleet = await rig.client.workflow.start('runFleet', { ...options, args: [input] });
-    const first = rig.client.workflow.result(fleet.workflowId, fleet.firstExecutionRunId, { followRuns: false });
-    await expect(first).rejects.toMatchObject({ cause: { type: 'InvalidInput', message: expect.stringContaining('Schedule') } });
+    const first = rig.client.workflow.getHandle(fleet.workflowId, fleet.firstExecutionRunId);
+    const { errorMessage } = await inPhase(first, 'failed');
     await rig.client.workflow.getHandle(fleet.workflowId).terminate();
+    expect(errorMessage).toContain('use a Temporal Schedule');
   });
 
   test.concurrent('a cancelled member whose deletion was sent is not unfinished', async () => {

@@ -118,7 +118,7 @@ export class Fleet {
     const bounced = bouncedOffRelease(given);
     member.bounces = bounced ? (member.bounces ?? 0) + 1 : undefined;
     if (given.outcome === 'outside-window' || (member.bounces ?? Infinity) < MAX_BOUNCES) {
-      member.putBack = true;
+      member.putBack = this.state.stage === 'running';
       return this.withdraw(member, 'waiting');
     }
     const ending = bounced ? ONLY_RELEASED_WORKERS : given;

@@ -68,7 +68,7 @@ export function hooksOf({ state: { members, shared } }: Fleet): string[] {
 export function rolloutOf({ state: { settings }, groups, calendar }: Fleet): string[] {
   const { concurrency, concurrencyPerGroup, concurrentGroups, canary, cooldown, maxFailures } = settings;
   const { days, from, to, timeZone } = settings.maintenanceWindow ?? {};
-  const named = [...groups].map(([name, { length }]) => `${oneLine(name, 60) || 'no group'} (${length})`);
+  const named = [...groups].map(([name, { length }]) => `${name || 'no group'} (${length})`);
   const { changesAt, now } = calendar;
   const sentences = [
     canary &&
