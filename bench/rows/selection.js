@@ -2,7 +2,13 @@ const { repeat, sideBySide, timed } = require('../measure');
 
 exports.name = 'selection';
 exports.lines = [
-  { work: 'Plan 1,000 of 3,000 Nova servers: requests', unit: '', ours: 'requests1000', value: { atMost: 30 }, worstRun: true },
+  {
+    work: 'Plan 1,000 of 3,000 Nova servers: requests',
+    unit: '',
+    ours: 'requests1000',
+    value: { atMost: 30 },
+    worstRun: true,
+  },
   {
     work: 'Plan 10,000 of 30,000 Nova servers',
     beside: '1,000 of 3,000',
@@ -22,7 +28,11 @@ exports.measure = async (stage, runs) => {
     const select = { cloud: 'openstack', kind: 'server', tags: ['chosen'], max: count };
     const since = Date.now();
     const seconds = await timed(async () => {
-      const { succeeded } = await stage.run('runFleet', { select, each: { workflow: 'terminateServer' }, dryRun: true });
+      const { succeeded } = await stage.run('runFleet', {
+        select,
+        each: { workflow: 'terminateServer' },
+        dryRun: true,
+      });
       if (succeeded !== count) throw new Error(`The plan has ${succeeded} members, not ${count}`);
     });
     const requests = await sandbox('requestsSince', since);

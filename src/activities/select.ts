@@ -55,7 +55,9 @@ export function selectionActivities(
     };
     const complete: Listed[] = [];
     while (complete.length < hosts.length) {
-      complete.push(...(await Promise.all(hosts.slice(complete.length, complete.length + READS_AT_ONCE).map(withTenancy))));
+      complete.push(
+        ...(await Promise.all(hosts.slice(complete.length, complete.length + READS_AT_ONCE).map(withTenancy))),
+      );
     }
     return complete;
   }
@@ -67,7 +69,8 @@ export function selectionActivities(
         const members: FleetMember[] = [];
         const plan = newPlan();
         let matches = await matchesOf(heartbeat, select);
-        if (workflow === 'deprovisionHost' || shared?.reimage) matches = await withTenancies(heartbeat, select.cloud, matches);
+        if (workflow === 'deprovisionHost' || shared?.reimage)
+          matches = await withTenancies(heartbeat, select.cloud, matches);
         for (const [index, match] of matches.entries()) {
           if (index % PLANS_BETWEEN_YIELDS === 0) await yieldToOthers();
           const own = inputFor(select, undefined, match.address ?? match.id) as RawInput;

@@ -18,7 +18,9 @@ const seeded = { servers: [] as string[], volumes: [] as string[] };
 async function seedServers(fields: ServerFields[], faults: Faults = {}) {
   const job = randomUUID().slice(0, 8);
   const ids = await Promise.all(
-    fields.map(({ metadata, ...own }, index) => lab.seedServer(faults, { name: `${job}-${index}`, metadata: { job, ...metadata }, ...own })),
+    fields.map(({ metadata, ...own }, index) =>
+      lab.seedServer(faults, { name: `${job}-${index}`, metadata: { job, ...metadata }, ...own }),
+    ),
   );
   seeded.servers.push(...ids);
   return { ids, job, select: { cloud, kind: 'server', tags: [`job=${job}`] } };
@@ -42,21 +44,30 @@ afterAll(async () => {
   for (const id of seeded.volumes) await lab.demo.send('cinder', 'DELETE', `/volumes/${id}`);
 });
 
-test.concurrent('a volume attached between plan and approval saves its server, and the rest are terminated', async () => {
-  const { ids } = await seedServers([{}, {}, {}]);
-  const operations = ids.map((id) => terminating(id, cloud)).map(({ workflow, input }) => ({ workflow, input: { ...input, deleteVolumes: true } }));
-  const { fleet, plan } = await planned(rig, { operations, maxFailures: 1 });
-  const volumeId = await attachNewVolume(ids[1]!);
-  await fleet.signal('approve', { planId: plan.planId });
-  expect(endingsOf(await fleet.result())).toEqual(['deleted', 'PlanChanged', 'deleted']);
-  expect(await serverStates(ids)).toEqual([undefined, 'ACTIVE', undefined]);
-  expect(await volumeStates([volumeId])).toEqual(['in-use']);
-});
+test.concurrent(
+  'a volume attached between plan and approval saves its server, and the rest are terminated',
+  async () => {
+    const { ids } = await seedServers([{}, {}, {}]);
+    const operations = ids
+      .map((id) => terminating(id, cloud))
+      .map(({ workflow, input }) => ({ workflow, input: { ...input, deleteVolumes: true } }));
+    const { fleet, plan } = await planned(rig, { operations, maxFailures: 1 });
+    const volumeId = await attachNewVolume(ids[1]!);
+    await fleet.signal('approve', { planId: plan.planId });
+    expect(endingsOf(await fleet.result())).toEqual(['deleted', 'PlanChanged', 'deleted']);
+    expect(await serverStates(ids)).toEqual([undefined, 'ACTIVE', undefined]);
+    expect(await volumeStates([volumeId])).toEqual(['in-use']);
+  },
+);
 
 test.concurrent("the servers of one tag go with a second person's approval, and their volumes stay", async () => {
   const { ids, select } = await seedServers(Array(2).fill({ metadata: { env: 'staging' } }));
   const volumeIds = await Promise.all(ids.map((id, index) => attachNewVolume(id, { goesWithServer: index === 0 })));
-  const input = { select, each: { workflow: 'terminateServer', input: { keepVolumes: true } }, requestedBy: 'requester' };
+  const input = {
+    select,
+    each: { workflow: 'terminateServer', input: { keepVolumes: true } },
+    requestedBy: 'requester',
+  };
   expect(endingsOf(await rig.run('runFleet', input))).toEqual(['protected', 'protected']);
 
   const { fleet, plan } = await planned(rig, input);
@@ -95,9 +106,12 @@ test.concurrent('Schedules sweep old build servers and then their volumes, and n
   expect([...(await serverStates(ids)), ...(await volumeStates(volumeIds))]).toEqual(Array(4).fill(undefined));
 
   const tooMany: string[] = [];
-  while (tooMany.length < 21) tooMany.push(...(await Promise.all([1, 2, 3].map(() => lab.seedVolume({}, { metadata: { job } })))));
+  while (tooMany.length < 21)
+    tooMany.push(...(await Promise.all([1, 2, 3].map(() => lab.seedVolume({}, { metadata: { job } })))));
   seeded.volumes.push(...tooMany);
-  await expect(sweepVolumes()).rejects.toMatchObject({ cause: { type: 'Conflict', message: expect.stringContaining('21 volumes match') } });
+  await expect(sweepVolumes()).rejects.toMatchObject({
+    cause: { type: 'Conflict', message: expect.stringContaining('21 volumes match') },
+  });
   expect(tooMany.flatMap((id) => lab.writes(id))).toEqual([]);
 });
 
@@ -107,8 +121,16 @@ test.concurrent('a member that the closing window catches undoes its hook, and r
   const each = { workflow: 'setPower', input: { power: 'reboot', hooks: [webhook] } };
   const opensAt = Math.ceil(Date.now() / MINUTE + 0.5) * MINUTE + MINUTE;
   // It is open all day, but for the minute before `opensAt`.
-  const fleet = await rig.start('runFleet', { select, each, maintenanceWindow: windowBetween(opensAt, opensAt - MINUTE) });
-  const closed = await eventually(() => statusOf(fleet, ({ phase, fleet: counts }) => phase === 'outside-window' && counts?.running === 0), 'the window to close', 2 * MINUTE);
+  const fleet = await rig.start('runFleet', {
+    select,
+    each,
+    maintenanceWindow: windowBetween(opensAt, opensAt - MINUTE),
+  });
+  const closed = await eventually(
+    () => statusOf(fleet, ({ phase, fleet: counts }) => phase === 'outside-window' && counts?.running === 0),
+    'the window to close',
+    2 * MINUTE,
+  );
   expect(closed).toMatchObject({ nextWindowAt: new Date(opensAt).toISOString(), fleet: { failed: 0, skipped: 0 } });
   expect(tickets.events.findLast(({ target }) => target.id === ids[0])).toMatchObject({ event: 'after', effects: [] });
   expect(lab.writes(ids[0]!)).toEqual([]);
@@ -118,37 +140,52 @@ test.concurrent('a member that the closing window catches undoes its hook, and r
   expect(+(await fleet.describe()).closeTime!).toBeGreaterThan(opensAt);
 });
 
-test.concurrent('eight servers reboot zone by zone through both kinds of hook, though the worker is killed midway', async () => {
-  const zones = Array.from({ length: 8 }, (_, index) => (index % 2 ? 'zone-b' : 'zone-a'));
-  const { ids, select } = await seedServers(zones.map((zone) => ({ zone })));
-  const told: HookEvent[] = [];
-  Runtime.install({ logger: new DefaultLogger('ERROR') });
-  const connection = await NativeConnection.connect({ address: process.env.RACKHAND_TEST_TEMPORAL });
-  const taskQueue = `balancer-${randomUUID()}`;
-  const balancer = await Worker.create({
-    connection,
-    taskQueue,
-    workflowsPath: join(__dirname, 'balancer.js'),
-    activities: { tell: async (event: HookEvent) => void told.push(event) },
-  });
-  const hooks = [webhook, { type: 'workflow', taskQueue, before: 'balance', after: 'balance' }];
-  const input = { select, each: { workflow: 'setPower', input: { power: 'reboot', hooks } } };
-  const result = await balancer.runUntil(async () => {
-    const fleet = await rig.start('runFleet', { ...input, groupBy: 'zone', concurrentGroups: 1, concurrencyPerGroup: 2, canary: 1 });
-    await eventually(() => lab.writes(ids[2]!).length > 0, 'the second reboot', 3 * MINUTE);
-    await rig.workers[0]!.stop('SIGKILL');
-    await rig.startWorker();
-    return fleet.result();
-  });
-  await connection.close();
+test.concurrent(
+  'eight servers reboot zone by zone through both kinds of hook, though the worker is killed midway',
+  async () => {
+    const zones = Array.from({ length: 8 }, (_, index) => (index % 2 ? 'zone-b' : 'zone-a'));
+    const { ids, select } = await seedServers(zones.map((zone) => ({ zone })));
+    const told: HookEvent[] = [];
+    Runtime.install({ logger: new DefaultLogger('ERROR') });
+    const connection = await NativeConnection.connect({ address: process.env.RACKHAND_TEST_TEMPORAL });
+    const taskQueue = `balancer-${randomUUID()}`;
+    const balancer = await Worker.create({
+      connection,
+      taskQueue,
+      workflowsPath: join(__dirname, 'balancer.js'),
+      activities: { tell: async (event: HookEvent) => void told.push(event) },
+    });
+    const hooks = [webhook, { type: 'workflow', taskQueue, before: 'balance', after: 'balance' }];
+    const input = { select, each: { workflow: 'setPower', input: { power: 'reboot', hooks } } };
+    const result = await balancer.runUntil(async () => {
+      const fleet = await rig.start('runFleet', {
+        ...input,
+        groupBy: 'zone',
+        concurrentGroups: 1,
+        concurrencyPerGroup: 2,
+        canary: 1,
+      });
+      await eventually(() => lab.writes(ids[2]!).length > 0, 'the second reboot', 3 * MINUTE);
+      await rig.workers[0]!.stop('SIGKILL');
+      await rig.startWorker();
+      return fleet.result();
+    });
+    await connection.close();
 
-  expect(result).toMatchObject({ outcome: 'completed', succeeded: 8 });
-  expect(ids.map((id) => lab.writes(id).filter(({ status }) => status < 300).length)).toEqual(Array(8).fill(1));
-  for (const events of [told, tickets.events]) {
-    // A call that was under way when the worker died is repeated.
-    const halves = [...new Set(events.map(({ event, target }) => `${event} ${ids.indexOf(target.id!)}`))].filter((half) => !half.endsWith('-1'));
-    expect(halves.slice(0, 2)).toEqual(['before 0', 'after 0']);
-    expect(halves.map((half) => zones[Number(half.at(-1))])).toEqual([...Array(8).fill('zone-a'), ...Array(8).fill('zone-b')]);
-    for (const index of ids.keys()) expect(halves.filter((half) => half.endsWith(` ${index}`))).toEqual([`before ${index}`, `after ${index}`]);
-  }
-});
+    expect(result).toMatchObject({ outcome: 'completed', succeeded: 8 });
+    expect(ids.map((id) => lab.writes(id).filter(({ status }) => status < 300).length)).toEqual(Array(8).fill(1));
+    for (const events of [told, tickets.events]) {
+      // A call that was under way when the worker died is repeated.
+      const halves = [...new Set(events.map(({ event, target }) => `${event} ${ids.indexOf(target.id!)}`))].filter(
+        (half) => !half.endsWith('-1'),
+      );
+      expect(halves.slice(0, 2)).toEqual(['before 0', 'after 0']);
+      expect(halves.map((half) => zones[Number(half.at(-1))])).toEqual([
+        ...Array(8).fill('zone-a'),
+        ...Array(8).fill('zone-b'),
+      ]);
+      for (const index of ids.keys())
+        expect(halves.filter((half) => half.endsWith(` ${index}`))).toEqual([`before ${index}`, `after ${index}`]);
+    }
+  },
+);

@@ -12,7 +12,11 @@ test('a fleet stays bound to its plan while workers of both releases share its q
   const ids = [1, 2, 3].map(() => nova.addServer().id);
   // Only a worker of 0.1.0 serves the members at first, so it is sure to get each of them.
   const taskQueue = `${rig.taskQueue}-site`;
-  const operations = ids.map((id) => ({ workflow: 'terminateServer', input: { ...terminating(id).input, deleteVolumes: true }, taskQueue }));
+  const operations = ids.map((id) => ({
+    workflow: 'terminateServer',
+    input: { ...terminating(id).input, deleteVolumes: true },
+    taskQueue,
+  }));
   await startReleasedWorker(rig, { TEMPORAL_TASK_QUEUE: taskQueue });
   const unbound = await rig.run('runFleet', { operations: [{ ...terminating(nova.addServer().id), taskQueue }] });
   expect(endingsOf(unbound)).toEqual(['deleted']);
@@ -30,21 +34,31 @@ test('a fleet stays bound to its plan while workers of both releases share its q
   await forceContinueAsNew(rig, fleet);
   await planning.stop();
   const current = rig.client.workflow.getHandle(fleet.workflowId);
-  const [firstTask] = (await current.fetchHistory()).events!.filter((event) => event.workflowTaskStartedEventAttributes);
+  const [firstTask] = (await current.fetchHistory()).events!.filter(
+    (event) => event.workflowTaskStartedEventAttributes,
+  );
   await rig.client.workflowService.resetWorkflowExecution({
     namespace: 'default',
     workflowExecution: { workflowId: fleet.workflowId },
     workflowTaskFinishEventId: firstTask!.eventId!.add(1),
     requestId: fleet.workflowId,
   });
-  await eventually(async () => (await current.fetchHistory()).events!.some((event) => /slice is not a function/.test(event.workflowTaskFailedEventAttributes?.failure?.message ?? '')));
+  await eventually(async () =>
+    (await current.fetchHistory()).events!.some((event) =>
+      /slice is not a function/.test(event.workflowTaskFailedEventAttributes?.failure?.message ?? ''),
+    ),
+  );
   await rig.startWorker();
 
   await todays.stop();
   nova.attach(ids[1]!, cinder.addVolume().id);
   await fleet.signal('approve');
   const member = childOf(rig, fleet, 1, 'terminateServer');
-  await eventually(async () => (await member.describe()).status.name === 'FAILED', 'a worker of 0.1.0 to refuse it', 180_000);
+  await eventually(
+    async () => (await member.describe()).status.name === 'FAILED',
+    'a worker of 0.1.0 to refuse it',
+    180_000,
+  );
   await rig.startWorker({ TEMPORAL_TASK_QUEUE: taskQueue });
   expect(endingsOf(await current.result())).toEqual(['deleted', 'PlanChanged', 'deleted']);
   expect(rig.sandbox.journal.writes(ids[1])).toEqual([]);

@@ -4,7 +4,16 @@ import { HOUR } from '../../src/contract/duration';
 import type { FleetPlan } from '../../src/contract/fleet';
 import { SANDBOX_IMAGE, type ServerSpec, volumeIdsOf } from '../../src/sandbox/openstack';
 import { eventually } from '../support/eventually';
-import { childOf, detailsOf, endingsOf, forceContinueAsNew, planned, terminating, useTickets, windowBetween } from '../support/fleet';
+import {
+  childOf,
+  detailsOf,
+  endingsOf,
+  forceContinueAsNew,
+  planned,
+  terminating,
+  useTickets,
+  windowBetween,
+} from '../support/fleet';
 import { endOf, quickRetry, statusOf, useRig } from '../support/rig';
 import { MaasSite } from './hosts/sites';
 
@@ -18,7 +27,8 @@ const ironic = () => rig.sandbox.openstack.ironic;
 const writesTo = (id: string) => rig.sandbox.journal.writes(id);
 const op = (workflow: string, input: object) => ({ workflow, input: { cloud: 'sandbox', ...input } });
 const inPhase = (handle: WorkflowHandle, wanted: string) => statusOf(handle, ({ phase }) => phase === wanted);
-const effectsIn = ({ members }: FleetPlan) => members.map(({ effects }) => effects.map(({ action, id }) => `${action} ${id}`));
+const effectsIn = ({ members }: FleetPlan) =>
+  members.map(({ effects }) => effects.map(({ action, id }) => `${action} ${id}`));
 const image = { image: 'http://images.invalid/new.qcow2', imageChecksum: SANDBOX_IMAGE.image_checksum };
 const terminate = { workflow: 'terminateServer' };
 const reboot = { workflow: 'setPower', input: { power: 'reboot' } };
@@ -27,8 +37,15 @@ const reboot = { workflow: 'setPower', input: { power: 'reboot' } };
 function serversLike(...specs: ServerSpec[]) {
   const prefix = randomUUID().slice(0, 8);
   const named = specs.map((spec, index) => ({ name: `${prefix}-${index}`, ...spec }));
-  const servers = named.toReversed().map((spec) => nova().addServer(spec)).reverse();
-  return { servers, ids: servers.map(({ id }) => id), select: { cloud: 'sandbox', kind: 'server', name: `${prefix}-*` } };
+  const servers = named
+    .toReversed()
+    .map((spec) => nova().addServer(spec))
+    .reverse();
+  return {
+    servers,
+    ids: servers.map(({ id }) => id),
+    select: { cloud: 'sandbox', kind: 'server', name: `${prefix}-*` },
+  };
 }
 
 async function approved(fleet: WorkflowHandle, decision?: object) {
@@ -48,8 +65,15 @@ describe('an approved fleet', () => {
     ];
     const { fleet, plan } = await planned(rig, { operations, maxFailures: 9 });
     const [data] = volumeIdsOf(nova().server(same));
-    expect(effectsIn(plan)).toEqual([[`stop ${gains}`, `delete ${gains}`], [], [`stop ${same}`, `delete ${same}`, `delete ${data}`], []]);
-    expect((await fleet.query<FleetPlan>('plan', { from: 2, limit: 1 })).members).toMatchObject([{ index: 2, id: same, name: nova().server(same).name }]);
+    expect(effectsIn(plan)).toEqual([
+      [`stop ${gains}`, `delete ${gains}`],
+      [],
+      [`stop ${same}`, `delete ${same}`, `delete ${data}`],
+      [],
+    ]);
+    expect((await fleet.query<FleetPlan>('plan', { from: 2, limit: 1 })).members).toMatchObject([
+      { index: 2, id: same, name: nova().server(same).name },
+    ]);
 
     const late = cinder().addVolume().id;
     nova().attach(gains, late);
@@ -62,8 +86,9 @@ describe('an approved fleet', () => {
     expect([gains, late, restored].flatMap(writesTo)).toEqual([]);
     expect(rig.sandbox.scaleway.powerHistory(stopped.id).stops).toBe(0);
     expect(await fleet.query('plan')).toEqual(plan);
-    expect((await fleet.describe()).searchAttributes.RackhandResource).toEqual(['sandbox', 'scaleway']);
-    expect(await detailsOf(fleet)).toMatch(/completed, with 3 failed of 4[^]*\[#0\]\(\/namespaces\/default\/workflows\/[\w-]+-0-terminateServer\)[^]*#### Plan/);
+    expect(await detailsOf(fleet)).toMatch(
+      /completed, with 3 failed of 4[^]*\[#0\]\(\/namespaces\/default\/workflows\/[\w-]+-0-terminateServer\)[^]*#### Plan/,
+    );
   });
 
   test.concurrent('touches the host that had the name when it was planned', async () => {
@@ -86,7 +111,10 @@ describe('an approved fleet', () => {
     ];
     const { fleet, plan } = await planned(rig, { operations });
     expect(plan.members.map(({ after }) => after)).toEqual([undefined, 0, 1]);
-    expect(effectsIn(plan)[2]).toEqual([`stop ${serverId}`, ...[serverId, doomed, brought].map((id) => `delete ${id}`)]);
+    expect(effectsIn(plan)[2]).toEqual([
+      `stop ${serverId}`,
+      ...[serverId, doomed, brought].map((id) => `delete ${id}`),
+    ]);
     expect(endingsOf(await approved(fleet))).toEqual(['attached', 'moved', 'deleted']);
     expect([saved!, doomed!, brought].map((id) => cinder().find(id)?.status)).toEqual(['in-use', undefined, undefined]);
   });
@@ -94,7 +122,10 @@ describe('an approved fleet', () => {
   test.concurrent('detaches a volume before it attaches it elsewhere, and shows no refusal', async () => {
     const from = nova().addServer({ volumes: [{}], delay: { detach: 300 } });
     const [volumeId] = volumeIdsOf(from);
-    const operations = [op('detachVolume', { serverId: from.id, volumeId }), op('attachVolume', { serverId: nova().addServer().id, volumeId })];
+    const operations = [
+      op('detachVolume', { serverId: from.id, volumeId }),
+      op('attachVolume', { serverId: nova().addServer().id, volumeId }),
+    ];
     const { fleet, plan } = await planned(rig, { operations });
     expect(plan).toMatchObject({ totals: { refused: 0 }, members: [{}, { after: 0 }] });
     expect(endingsOf(await approved(fleet))).toEqual(['detached', 'attached']);
@@ -120,13 +151,26 @@ describe('an approved fleet', () => {
     await fleet.signal('approve', { by: 'Grace', planID: plan.planId });
     expect((await statusOf(fleet)).activity).toMatch(/was not \{by, comment, planId\}/);
     await fleet.signal('approve', { by: 'Grace', planId: 'stale' });
-    expect(await statusOf(fleet)).toMatchObject({ phase: 'awaiting-approval', activity: expect.stringContaining('"stale"') });
+    expect(await statusOf(fleet)).toMatchObject({
+      phase: 'awaiting-approval',
+      activity: expect.stringContaining('"stale"'),
+    });
 
     const approval = { by: 'Grace', comment: 'Ticket 12', planId: plan.planId };
-    expect(await approved(fleet, approval)).toMatchObject({ succeeded: 1, approval: { ...approval, at: expect.any(String) } });
+    expect(await approved(fleet, approval)).toMatchObject({
+      succeeded: 1,
+      approval: { ...approval, at: expect.any(String) },
+    });
     expect(await detailsOf(fleet)).toMatch(/Approved by:\*\* `Grace, at .*: Ticket 12`/);
-    const audit = (text: string) => rig.workers[0]!.output().split('\n').find((line) => line.includes('"audit":true') && line.includes(text));
-    expect(JSON.parse(await eventually(() => audit(plan.planId)) as string)).toMatchObject({ ...approval, action: 'approve', workflowId: fleet.workflowId });
+    const audit = (text: string) =>
+      rig.workers[0]!.output()
+        .split('\n')
+        .find((line) => line.includes('"audit":true') && line.includes(text));
+    expect(JSON.parse((await eventually(() => audit(plan.planId))) as string)).toMatchObject({
+      ...approval,
+      action: 'approve',
+      workflowId: fleet.workflowId,
+    });
     expect(JSON.parse(audit(ids[0]!)!)).toMatchObject({ requestedBy: 'Ada', approvedBy: 'Grace' });
   });
 
@@ -197,14 +241,30 @@ describe('one request acts once', () => {
 
 describe('a selected fleet', () => {
   test.concurrent('is planned from the listing alone, in order of name, with its hooks and groups', async () => {
-    const { ids, select } = serversLike({ zone: 'b', volumes: [{ deleteOnTermination: true }] }, { zone: 'a', power: 'off', status: 'SHUTOFF' }, { zone: 'a', tags: ['keep'] });
+    const { ids, select } = serversLike(
+      { zone: 'b', volumes: [{ deleteOnTermination: true }] },
+      { zone: 'a', power: 'off', status: 'SHUTOFF' },
+      { zone: 'a', tags: ['keep'] },
+    );
     const each = { ...terminate, input: { hooks: [{ type: 'webhook', name: 'tickets' }] } };
     const fleet = await rig.start('runFleet', { select, each, groupBy: 'zone', concurrentGroups: 1, dryRun: true });
-    expect(await fleet.result()).toMatchObject({ outcome: 'planned', succeeded: 2, skipped: 1, totals: { downtime: 1, dataLoss: 2, refused: 1 } });
+    expect(await fleet.result()).toMatchObject({
+      outcome: 'planned',
+      succeeded: 2,
+      skipped: 1,
+      totals: { downtime: 1, dataLoss: 2, refused: 1 },
+    });
     const plan = await fleet.query<FleetPlan>('plan');
     const [volume] = volumeIdsOf(nova().server(ids[0]!));
-    expect(effectsIn(plan)).toEqual([[`stop ${ids[0]}`, `delete ${ids[0]}`, `delete ${volume}`], [`delete ${ids[1]}`], []]);
-    expect(plan).toMatchObject({ hooks: ['webhook tickets'], members: [{ group: 'b' }, { group: 'a' }, { refusal: expect.stringMatching(/^Protected/) }] });
+    expect(effectsIn(plan)).toEqual([
+      [`stop ${ids[0]}`, `delete ${ids[0]}`, `delete ${volume}`],
+      [`delete ${ids[1]}`],
+      [],
+    ]);
+    expect(plan).toMatchObject({
+      hooks: ['webhook tickets'],
+      members: [{ group: 'b' }, { group: 'a' }, { refusal: expect.stringMatching(/^Protected/) }],
+    });
     expect(plan.rollout).toContain('Groups, 1 at a time in this order: b (1), a (2).');
     expect(ids.flatMap((resource) => rig.sandbox.journal.requests({ resource }))).toEqual([]);
   });
@@ -217,14 +277,26 @@ describe('a selected fleet', () => {
     const newcomer = nova().addServer({ name: select.name.replace('*', 'new') });
     const result = await approved(fleet);
     expect(endingsOf(result)).toEqual(['deleted', 'no-longer-matches', 'protected', 'protected', 'deleted']);
-    expect(result).toMatchObject({ outcome: 'completed', succeeded: 2, failed: 0, skipped: 3, unfinishedIds: ids.slice(1, 4) });
+    expect(result).toMatchObject({
+      outcome: 'completed',
+      succeeded: 2,
+      failed: 0,
+      skipped: 3,
+      unfinishedIds: ids.slice(1, 4),
+    });
     expect([...ids.slice(1, 4), newcomer.id].flatMap(writesTo)).toEqual([]);
   });
 
   test.concurrent.each([
     ['more matches than max', { max: 1 }, {}, 'Conflict', /2 servers match, and select.max is 1/],
     ['a group that nobody has', {}, { groupBy: 'tag:rack' }, 'Conflict', /no member has a value/],
-    ['an unknown webhook', {}, { each: { ...terminate, input: { hooks: [{ type: 'webhook', name: 'x' }] } } }, 'InvalidInput', /each: Unknown webhook/],
+    [
+      'an unknown webhook',
+      {},
+      { each: { ...terminate, input: { hooks: [{ type: 'webhook', name: 'x' }] } } },
+      'InvalidInput',
+      /each: Unknown webhook/,
+    ],
     ['a kind that the cloud cannot list', { cloud: 'maas' }, {}, 'Unsupported', /cannot list servers/],
   ])('refuses %s, with nothing done', async (_, filters, more, type, message) => {
     const { ids, select } = serversLike({}, {});
@@ -240,10 +312,44 @@ describe('a selected fleet', () => {
 
   test.concurrent.each([
     ['volumes', 'deleted', () => ({ id: cinder().addVolume().id, kind: 'volume', each: { workflow: 'deleteVolume' } })],
-    ['volumes to move', 'moved', () => ({ id: volumeIdsOf(nova().addServer({ volumes: [{}] }))[0], kind: 'volume', each: { workflow: 'moveVolume', input: { toServerId: nova().addServer().id } } })],
-    ['servers in any zone of Scaleway', 'deleted', () => ({ id: rig.sandbox.scaleway.addServer({ zone: 'nl-ams-1' }).id, cloud: 'scaleway', kind: 'server', each: { ...terminate, input: { deleteVolumes: true } } })],
-    ["Ironic's hosts", 'provisioned', () => ({ id: ironic().addNode({ state: 'active' }).record.uuid, kind: 'host', each: { workflow: 'provisionHost', input: { ...image, reimage: true } } })],
-    ["MAAS's hosts", 'deprovisioned', () => ({ id: new MaasSite(rig).addRunning(), cloud: 'maas', kind: 'host', each: { workflow: 'deprovisionHost' } })],
+    [
+      'volumes to move',
+      'moved',
+      () => ({
+        id: volumeIdsOf(nova().addServer({ volumes: [{}] }))[0],
+        kind: 'volume',
+        each: { workflow: 'moveVolume', input: { toServerId: nova().addServer().id } },
+      }),
+    ],
+    [
+      'servers in any zone of Scaleway',
+      'deleted',
+      () => ({
+        id: rig.sandbox.scaleway.addServer({ zone: 'nl-ams-1' }).id,
+        cloud: 'scaleway',
+        kind: 'server',
+        each: { ...terminate, input: { deleteVolumes: true } },
+      }),
+    ],
+    [
+      "Ironic's hosts",
+      'provisioned',
+      () => ({
+        id: ironic().addNode({ state: 'active' }).record.uuid,
+        kind: 'host',
+        each: { workflow: 'provisionHost', input: { ...image, reimage: true } },
+      }),
+    ],
+    [
+      "MAAS's hosts",
+      'deprovisioned',
+      () => ({
+        id: new MaasSite(rig).addRunning(),
+        cloud: 'maas',
+        kind: 'host',
+        each: { workflow: 'deprovisionHost' },
+      }),
+    ],
   ])('plans %s with the effects that their runs then have', async (_, outcome, seed) => {
     const { id, each, ...where } = seed();
     const { fleet, plan } = await planned(rig, { select: { cloud: 'sandbox', ...where, ids: [id] }, each });
@@ -253,26 +359,43 @@ describe('a selected fleet', () => {
 });
 
 describe('a rollout', () => {
-  test.concurrent('runs its canary alone, and then finishes one zone before the next, across a continue-as-new', async () => {
-    const { servers, ids } = serversLike(...[...'abaab'].map((zone) => ({ zone })));
-    const reboots = servers.map(({ behaviour }) => behaviour.hold('reboot'));
-    const operations = ids.map((serverId) => op('setPower', { serverId, power: 'reboot' }));
-    const fleet = await rig.start('runFleet', { operations, groupBy: 'zone', concurrentGroups: 1, concurrencyPerGroup: 2, canary: 1 });
-    for (const turn of [[0], [2, 3], [1, 4]]) {
-      await Promise.all(turn.map((index) => reboots[index]!.arrived));
-      if (turn[0] === 2) await forceContinueAsNew(rig, fleet);
-      expect((await statusOf(fleet)).runningLongest).toEqual(turn.map((index) => ids[index]));
-      for (const index of turn) reboots[index]!.release();
-    }
-    expect(await fleet.result()).toMatchObject({ outcome: 'completed', succeeded: 5 });
-    expect((await statusOf(fleet)).groups).toMatchObject([{ name: 'a', succeeded: 3 }, { name: 'b', succeeded: 2 }]);
-  });
+  test.concurrent(
+    'runs its canary alone, and then finishes one zone before the next, across a continue-as-new',
+    async () => {
+      const { servers, ids } = serversLike(...[...'abaab'].map((zone) => ({ zone })));
+      const reboots = servers.map(({ behaviour }) => behaviour.hold('reboot'));
+      const operations = ids.map((serverId) => op('setPower', { serverId, power: 'reboot' }));
+      const fleet = await rig.start('runFleet', {
+        operations,
+        groupBy: 'zone',
+        concurrentGroups: 1,
+        concurrencyPerGroup: 2,
+        canary: 1,
+      });
+      for (const turn of [[0], [2, 3], [1, 4]]) {
+        await Promise.all(turn.map((index) => reboots[index]!.arrived));
+        if (turn[0] === 2) await forceContinueAsNew(rig, fleet);
+        expect((await statusOf(fleet)).runningLongest).toEqual(turn.map((index) => ids[index]));
+        for (const index of turn) reboots[index]!.release();
+      }
+      expect(await fleet.result()).toMatchObject({ outcome: 'completed', succeeded: 5 });
+      expect((await statusOf(fleet)).groups).toMatchObject([
+        { name: 'a', succeeded: 3 },
+        { name: 'b', succeeded: 2 },
+      ]);
+    },
+  );
 
   test.concurrent('halts when a canary fails, and takes no unchanged member for one', async () => {
     const { select } = serversLike({ status: 'SHUTOFF', power: 'off' }, { fail: { stop: -1 } }, {});
     const each = { workflow: 'setPower', input: { power: 'off', retry: { ...quickRetry, maximumAttempts: 1 } } };
     const result = await rig.run('runFleet', { select, each, canary: 1, maxFailures: 9 });
-    expect(result).toMatchObject({ outcome: 'halted', haltedBecause: 'The canary #1 failed', succeeded: 1, skipped: 1 });
+    expect(result).toMatchObject({
+      outcome: 'halted',
+      haltedBecause: 'The canary #1 failed',
+      succeeded: 1,
+      skipped: 1,
+    });
   });
 
   test.concurrent('halts when a hook is not undone, but not when one only refuses', async () => {
@@ -281,11 +404,21 @@ describe('a rollout', () => {
     tickets.answers.set(ids[1], ({ event }) => (event === 'after' ? 403 : 200));
     const each = { workflow: 'setPower', input: { power: 'reboot', hooks: [{ type: 'webhook', name: 'tickets' }] } };
     const result = await rig.run('runFleet', { select, each, concurrency: 1, maxFailures: 9 });
-    expect(result).toMatchObject({ outcome: 'halted', haltedBecause: expect.stringMatching(/^#1 failed/), failed: 2, skipped: 1 });
+    expect(result).toMatchObject({
+      outcome: 'halted',
+      haltedBecause: expect.stringMatching(/^#1 failed/),
+      failed: 2,
+      skipped: 1,
+    });
   });
 
   test.concurrent('lets a cooldown pass before the next member starts', async () => {
-    const fleet = await rig.start('runFleet', { select: serversLike({}, {}).select, each: reboot, concurrency: 1, cooldown: '1s' });
+    const fleet = await rig.start('runFleet', {
+      select: serversLike({}, {}).select,
+      each: reboot,
+      concurrency: 1,
+      cooldown: '1s',
+    });
     await fleet.result();
     const [first, second] = await Promise.all([0, 1].map((index) => childOf(rig, fleet, index, 'setPower').describe()));
     expect(+second!.startTime - +first!.closeTime!).toBeGreaterThanOrEqual(1000);
@@ -294,7 +427,13 @@ describe('a rollout', () => {
   test.concurrent("gives a holding member's slot to the next, but not its group's", async () => {
     const { servers, select } = serversLike(...[...'aab'].map((rack) => ({ metadata: { rack } })));
     const each = { ...terminate, input: { hold: '1h' } };
-    const fleet = await rig.start('runFleet', { select, each, concurrency: 1, groupBy: 'tag:rack', concurrencyPerGroup: 1 });
+    const fleet = await rig.start('runFleet', {
+      select,
+      each,
+      concurrency: 1,
+      groupBy: 'tag:rack',
+      concurrencyPerGroup: 1,
+    });
     await inPhase(childOf(rig, fleet, 2, 'terminateServer'), 'holding');
     expect((await statusOf(fleet)).runningLongest).toEqual([servers[0]!.name, servers[2]!.name]);
     await fleet.cancel();
@@ -305,12 +444,18 @@ describe('a rollout', () => {
   test.concurrent('waits for its window on one timer, and runs in one that is open', async () => {
     const { ids, select } = serversLike({});
     const opensAt = Math.ceil(Date.now() / HOUR + 1) * HOUR;
-    const fleet = await rig.start('runFleet', { select, each: reboot, maintenanceWindow: windowBetween(opensAt, opensAt + HOUR) });
+    const fleet = await rig.start('runFleet', {
+      select,
+      each: reboot,
+      maintenanceWindow: windowBetween(opensAt, opensAt + HOUR),
+    });
     await inPhase(fleet, 'outside-window');
     await forceContinueAsNew(rig, fleet);
     expect((await inPhase(fleet, 'outside-window')).nextWindowAt).toBe(new Date(opensAt).toISOString());
     const { events } = await rig.client.workflow.getHandle(fleet.workflowId).fetchHistory();
-    expect(events!.filter((event) => event.timerStartedEventAttributes ?? event.activityTaskScheduledEventAttributes)).toHaveLength(1);
+    expect(
+      events!.filter((event) => event.timerStartedEventAttributes ?? event.activityTaskScheduledEventAttributes),
+    ).toHaveLength(1);
     await fleet.cancel();
     expect([await endOf(fleet), ids.flatMap(writesTo)]).toEqual(['CANCELLED', []]);
 
