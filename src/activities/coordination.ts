@@ -6,24 +6,42 @@ import {
   HOST_RELEASED_SIGNAL,
   type Manager,
 } from '../model/stored/activities';
-import { deliverLockRequest, takeLockIfFree } from './lock-requests';
-import { describeRun, signalIfRunning, untilClosed, writeInFlight } from './runs';
+import { isTicketOf } from '../model/stored/lock';
+import { recallEarlierRuns } from './earlier-runs';
+import { deliverLockRequest, takeLockIfFree, whenStuck } from './lock-requests';
+import { describeRun, orphanedWriteUntil, signalIfRunning, untilClosed, writeInFlight } from './runs';
 import { uninterrupted } from './uninterrupted';
 import { watching } from './watching';
 
-const deliver: DeliverLockRequest = ({ lockId, claim }) =>
-  uninterrupted((client) => deliverLockRequest(client, Context.current().info.taskQueue, lockId, claim));
+const deliver: DeliverLockRequest = ({ lockId, claim: request, owedStart }) =>
+  uninterrupted(async (client) => {
+    const delivery = await deliverLockRequest(client, Context.current().info.taskQueue, lockId, request, owedStart);
+    return { ...delivery, ticket: request.ticket };
+  });
+
+function ownRun(): { workflowId: string; runId: string } {
+  return Context.current().info.workflowExecution ?? { workflowId: '', runId: '' };
+}
 
 export const coordinationActivities: CoordinationActivities = {
   takeLock: deliver,
-  takeLockIfFree: async ({ lockId, claim }) =>
-    (await uninterrupted((client) => takeLockIfFree(client, Context.current().info.taskQueue, lockId, claim))) ?? null,
+  async takeLockIfFree({ lockId, claim: request }) {
+    const { taskQueue } = Context.current().info;
+    const answer = await uninterrupted((client) => takeLockIfFree(client, taskQueue, lockId, request));
+    return answer ? { answer, ticket: request.ticket } : null;
+  },
   stopServer: deliver,
   startServer: deliver,
   releaseLock: deliver,
 
-  awaitClose: ({ workflowId, runId }) =>
+  whenStuck: ({ lockId, fallback }) => uninterrupted((client) => whenStuck(client, lockId, fallback)),
+  findOrphanedWrite: () => uninterrupted((client) => orphanedWriteUntil(client, ownRun())),
+  recallEarlierRuns: ({ runId, wasReset }) =>
+    uninterrupted((client) => recallEarlierRuns(client, ownRun().workflowId, runId, wasReset)),
+
+  awaitClose: ({ workflowId, runId, ticket }) =>
     watching(async (client) => {
+      if (ticket && !isTicketOf(ownRun().runId, ticket)) return {};
       await untilClosed(client, workflowId, runId);
       const run = await describeRun(client, workflowId, runId);
       return { writeInFlight: run && (await writeInFlight(client, run)) };

@@ -2,11 +2,12 @@ import { Context } from '@temporalio/activity';
 import type { Client } from '@temporalio/client';
 import type { ActivitySerializationContext } from '@temporalio/common';
 import { SECOND } from '../contract/duration';
+import type { WriteNotes } from '../model/stored/activities';
 import type { Observation } from '../model/stored/observation';
 import { uninterrupted } from './uninterrupted';
 
 /** What an activity leaves for its own next try, and for a lock that finds its workflow dead. A stored format. */
-export interface Notes {
+export interface Notes extends WriteNotes {
   /** For the UI's Pending Activities. */
   providerState?: string;
   /** Calls that have failed in a row. */
@@ -18,9 +19,8 @@ export interface Notes {
   /** How often the workflow has been told of calls failing or working again, and when they last failed in a row. */
   reports?: number;
   failedAt?: number;
-  /** The look before a write that may have landed. */
+  /** The observation before a write that may have landed. */
   sentAfter?: Observation;
-  writeInFlight?: boolean;
 }
 
 /** What the SDK tells a payload codec about an activity's notes, since the codec may choose its key by it. */

@@ -4,60 +4,87 @@ import {
   WorkflowExecutionAlreadyStartedError,
   type WorkflowExecutionDescription,
 } from '@temporalio/client';
-import { MINUTE } from '../contract/duration';
+import { MINUTE, SECOND } from '../contract/duration';
 import { Refusal } from '../contract/failures';
+import { type Queue, queueQuery } from '../contract/messages';
 import type { Delivery } from '../model/stored/activities';
 import {
   type Answer,
+  isTicketOf,
   type LockRequest,
   LOCK_REQUEST_SIGNAL,
   LOCK_MEMO_KEY,
   LOCK_WORKFLOW,
   type LockMemo,
   type LockState,
+  ORPHANED_WRITE_LIMIT_MS,
+  type OwedStart,
 } from '../model/stored/lock';
 import { finalFailure } from './failed-calls';
+import { resetUnderLock } from './fence';
 import { describeRun, signalIfRunning, writeInFlight } from './runs';
 
-/** Gets a claim to a lock that may be running, closing, finished or terminated. */
+/** Gets a request to a lock that may be running, closing, finished, terminated, reset or deleted. */
 export async function deliverLockRequest(
   client: Client,
   taskQueue: string,
   lockId: string,
-  claim: LockRequest,
+  request: LockRequest,
+  owedStart?: OwedStart,
 ): Promise<Delivery> {
-  const reaches = (runId: string): Promise<boolean> =>
-    signalIfRunning(client, { workflowId: lockId, runId }, LOCK_REQUEST_SIGNAL, claim);
-  if (claim.lockRunId && (await reaches(claim.lockRunId))) return { runId: claim.lockRunId };
+  const { lockRunId, sequence } = request;
+  if (!isTicketOf(request.runId, request.ticket)) {
+    // The lock sees the old run close, and then waits for its last write.
+    if (request.wants === 'release' && !request.awaitsRestart) return { answer: { sequence, serverDown: false } };
+    throw finalFailure(resetUnderLock());
+  }
+  const reaches = (runId: string, lostStart?: OwedStart): Promise<boolean> =>
+    signalIfRunning(client, { workflowId: lockId, runId }, LOCK_REQUEST_SIGNAL, { ...request, lostStart });
+  if (lockRunId && (await reaches(lockRunId))) return { runId: lockRunId };
+  const isLost = lockRunId !== undefined && leftNoHeir(await describeRun(client, lockId, lockRunId));
+  const lostStart = isLost ? owedStart : undefined;
 
   for (;;) {
     const last = await describeRun(client, lockId);
     if (last?.status.name === 'RUNNING') {
-      if (await reaches(last.runId)) return { runId: last.runId };
+      if (await reaches(last.runId, lostStart)) return { runId: last.runId };
       continue;
     }
 
-    const { recovering, ...memo } = await inheritance(client, last);
-    if (recovering) {
-      await startLock(client, taskQueue, lockId, { ...memo, recovering });
-    } else if (claim.wants === 'release') {
-      return { answer: { sequence: claim.sequence, serverDown: false } };
+    const inherited = await inheritance(client, last);
+    if (inherited.recovering || isLost) {
+      await startLock(client, taskQueue, lockId, { owedStart: lostStart, recovering: {}, ...inherited });
+    } else if (request.wants === 'release') {
+      return { answer: { sequence, serverDown: false } };
     } else {
-      const answer = await startHeld(client, taskQueue, lockId, claim, memo);
-      if (answer && claim.wants === 'turn') return { answer };
+      const answer = await startHeld(client, taskQueue, lockId, request, inherited);
+      if (answer && request.wants === 'turn') return { answer };
     }
   }
+}
+
+/** No successor reads the memo of a run that was deleted or reset. */
+function leftNoHeir(run: WorkflowExecutionDescription | undefined): boolean {
+  return !run || !!run.raw.workflowExtendedInfo?.resetRunId;
+}
+
+export async function whenStuck(client: Client, lockId: string, fallback: number): Promise<number | null> {
+  const ask = (): Promise<Queue> => client.workflow.getHandle(lockId).query(queueQuery);
+  const queue = await client.withDeadline(Date.now() + 5 * SECOND, ask).catch(() => undefined);
+  if (queue?.stuckAt) return Date.parse(queue.stuckAt);
+  // Release 0.1.0 does not say. Without a holder, it is at its restart.
+  return queue?.holder ? null : fallback;
 }
 
 export async function takeLockIfFree(
   client: Client,
   taskQueue: string,
   lockId: string,
-  claim: LockRequest,
+  request: LockRequest,
 ): Promise<Answer | undefined> {
   const last = await describeRun(client, lockId);
   if (last && last.status.name !== 'COMPLETED') return undefined;
-  return startHeld(client, taskQueue, lockId, claim, await inheritance(client, last));
+  return startHeld(client, taskQueue, lockId, request, await inheritance(client, last));
 }
 
 /** Whoever starts an idle lock holds it, which keeps the uncontended path to one call. */
@@ -79,13 +106,14 @@ async function startLock(
   lockId: string,
   state: LockState,
 ): Promise<string | undefined> {
-  const { holder, owedStart, settle } = state;
+  const { holder, owedStart, settle, recovering } = state;
+  const memo: LockMemo = { holder, owedStart, settle, awaitedWrite: recovering?.writeInFlight };
   try {
     const { firstExecutionRunId } = await client.workflow.start(LOCK_WORKFLOW, {
       workflowId: lockId,
       taskQueue,
       args: [state],
-      memo: { [LOCK_MEMO_KEY]: { holder, owedStart, settle } satisfies LockMemo },
+      memo: { [LOCK_MEMO_KEY]: memo },
       staticSummary: 'Lets one Rackhand workflow at a time change this resource',
     });
     return firstExecutionRunId;
@@ -104,11 +132,13 @@ function refusalIfTooLong(error: unknown, lockId: string): Error | undefined {
   return finalFailure(new Refusal('InvalidInput', message));
 }
 
-/** A lock that was cut short leaves its holder and the start that it owed. One that finished leaves only loose ends. */
+/** A lock that was cut short leaves its holder and the start that it owed. One that finished leaves only work to settle. */
 async function inheritance(client: Client, last: WorkflowExecutionDescription | undefined): Promise<LockState> {
   if (!last) return {};
-  const memo = (last.memo?.[LOCK_MEMO_KEY] ?? {}) as LockMemo;
-  if (last.status.name !== 'COMPLETED')
-    return { ...memo, recovering: { writeInFlight: await writeInFlight(client, last) } };
+  const { awaitedWrite, ...memo } = (last.memo?.[LOCK_MEMO_KEY] ?? {}) as LockMemo;
+  if (last.status.name !== 'COMPLETED') {
+    const stillAwaited = Date.now() - last.startTime.getTime() < ORPHANED_WRITE_LIMIT_MS ? awaitedWrite : undefined;
+    return { ...memo, recovering: { writeInFlight: (await writeInFlight(client, last)) ?? stillAwaited } };
+  }
   return Date.now() - (last.closeTime?.getTime() ?? 0) < 5 * MINUTE ? { settle: memo.settle } : {};
 }

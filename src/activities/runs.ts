@@ -4,11 +4,12 @@ import {
   type WorkflowExecutionDescription,
   WorkflowNotFoundError,
 } from '@temporalio/client';
+import type { Payload } from '@temporalio/common';
 import { decodeFromPayloadsAtIndex } from '@temporalio/common/internal/internal-non-workflow';
 import { status as grpcStatus } from '@grpc/grpc-js';
 import { ORPHANED_WRITE_LIMIT_MS } from '../model/stored/lock';
 import { type Notes, notesContext } from './heartbeat';
-import { writeIdOf } from './write';
+import { writeIdOf } from './fence';
 
 const CLOSE_EVENT_ONLY = 2;
 
@@ -41,7 +42,7 @@ export async function signalIfRunning(
   }
 }
 
-/** Temporal sends no notice of a workflow's death, so this long-polls for its close event. */
+/** Temporal does not announce a workflow's death, so this long-polls for its close event. */
 export async function untilClosed(client: Client, workflowId: string, runId: string): Promise<void> {
   for (;;) {
     try {
@@ -64,16 +65,39 @@ export async function untilClosed(client: Client, workflowId: string, runId: str
 /** The write that a closed run had sent and not yet heard back from, if any. */
 export async function writeInFlight(client: Client, run: WorkflowExecutionDescription): Promise<string | undefined> {
   if (Date.now() - (run.closeTime?.getTime() ?? Infinity) > ORPHANED_WRITE_LIMIT_MS) return undefined;
-  for (const { activityId, heartbeatDetails } of run.raw.pendingActivities ?? []) {
-    const context = notesContext(client, run.workflowId, activityId ?? '');
-    const { loadedDataConverter } = client.options;
-    const notes = await decodeFromPayloadsAtIndex<Notes | undefined>(
-      loadedDataConverter,
-      0,
-      heartbeatDetails?.payloads,
-      context,
-    );
-    if (notes?.writeInFlight) return writeIdOf(run.runId, activityId ?? '');
-  }
-  return undefined;
+  const [write] = await writesInFlight(client, run);
+  return write && writeIdOf(run.runId, write.activityId);
+}
+
+/** Until when a write may land whose try has died. Temporal keeps that try's notes for the next one. */
+export async function orphanedWriteUntil(
+  client: Client,
+  { workflowId, runId }: { workflowId: string; runId: string },
+): Promise<number | null> {
+  const run = await describeRun(client, workflowId, runId);
+  const writes = run ? await writesInFlight(client, run) : [];
+  const orphan = writes.find(({ attempt, lastWrite }) => lastWrite && lastWrite.attempt < attempt);
+  return orphan?.lastWrite?.mayLandUntil ?? null;
+}
+
+async function writesInFlight(
+  client: Client,
+  run: WorkflowExecutionDescription,
+): Promise<(Notes & { activityId: string; attempt: number })[]> {
+  const activities = (run.raw.pendingActivities ?? []).map(async ({ activityId, attempt, heartbeatDetails }) => {
+    const notes = await decodeOf<Notes>(client, run.workflowId, activityId ?? '', heartbeatDetails?.payloads);
+    return { ...notes, activityId: activityId ?? '', attempt: attempt ?? 1 };
+  });
+  return (await Promise.all(activities)).filter((activity) => activity.writeInFlight);
+}
+
+/** Decodes an activity's input, notes or result. */
+export function decodeOf<T>(
+  client: Client,
+  workflowId: string,
+  activityId: string,
+  payloads: Payload[] | null | undefined,
+): Promise<T | undefined> {
+  const context = notesContext(client, workflowId, activityId);
+  return decodeFromPayloadsAtIndex<T | undefined>(client.options.loadedDataConverter, 0, payloads, context);
 }

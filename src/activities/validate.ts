@@ -23,7 +23,8 @@ export function validationActivities(clouds: Clouds, probe: SearchAttributeProbe
         if (args.length > 1)
           throw new Refusal('InvalidInput', `${workflow} takes one JSON object, not ${args.length}.`);
         const input = parseInput(workflow, args[0]);
-        return { input, searchAttributes: await probe.registered(Context.current().client) };
+        const { client, info } = Context.current();
+        return { input, searchAttributes: await probe.registered(client), runId: info.workflowExecution?.runId };
       }),
 
     checkOperation: ({ cloud: name, goals, id, idempotencyKey, manages, hooks = [] }) =>

@@ -1,9 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { ActivityNotFoundError } from '@temporalio/client';
 import { scrub } from '../config/redaction';
 import { messageOf, oneLine } from '../contract/text';
 import type { ObserveRequest, WriteRequest, WriteResult } from '../model/stored/activities';
-import { WRITE_ENDED_SIGNAL } from '../model/stored/lock';
 import {
   hasMoved,
   hasOtherTenant,
@@ -17,8 +15,8 @@ import { AttemptFailure, CallFailure, Refusal } from '../providers/errors';
 import type { Clouds } from '../providers/registry';
 import { observe, toObservation } from './observe';
 import { audit } from './audit';
+import { Fence } from './fence';
 import type { Heartbeat } from './heartbeat';
-import { uninterrupted } from './uninterrupted';
 
 /** The read that proposed a conflicting write may have been stale, so the next one does not follow at once. */
 const REPLICA_LAG_MS = 500;
@@ -108,45 +106,26 @@ async function send(
   const earlier = heartbeat.notes.sentAfter;
   let sentAfter = earlier;
   call.signal?.throwIfAborted();
+  const fence = new Fence(request, heartbeat);
   try {
-    // This is also the fence: it fails if the workflow is gone, or if another worker has been given this activity.
-    heartbeat.notes = { ...heartbeat.notes, sentAfter: before, writeInFlight: true };
-    await heartbeat.commit();
+    heartbeat.notes = { ...heartbeat.notes, sentAfter: before };
+    await fence.open();
     try {
       sentAfter = before;
       // No signal: once a write is on its way, only its answer makes it safe to let go of the lock.
-      const receipt = await step.perform({ purpose: 'write' });
+      const receipt = await step.perform({ purpose: 'write', beforeSend: fence.beforeSend });
       audit(request, step, 'accepted', receipt.requestId);
       return receipt;
     } catch (error) {
       const refused = error instanceof Refusal || error instanceof AttemptFailure;
-      const harmless = error instanceof CallFailure && error.options.harmless === true;
+      const harmless = fence.blocked || (error instanceof CallFailure && error.options.harmless === true);
       if (harmless || error instanceof Refusal) sentAfter = earlier;
       const requestId = refused ? error.requestId : error instanceof CallFailure ? error.options.requestId : undefined;
       audit(request, step, refused ? 'refused' : harmless ? 'not-accepted' : 'unknown', requestId, messageOf(error));
       throw error;
     }
   } finally {
-    heartbeat.notes = { ...heartbeat.notes, sentAfter, writeInFlight: false };
-    await heartbeat.commit().catch((error: unknown) => {
-      return error instanceof ActivityNotFoundError ? reportOrphanedWrite(request, heartbeat) : undefined;
-    });
+    heartbeat.notes = { ...heartbeat.notes, sentAfter };
+    await fence.close();
   }
-}
-
-/** The workflow was terminated under this write, and its lock holds the next writer back until it hears this. */
-async function reportOrphanedWrite({ lockId }: WriteRequest, { context }: Heartbeat): Promise<void> {
-  const writeId = writeIdOf(context.info.workflowExecution?.runId ?? '', context.info.activityId);
-  // If the lock was the one terminated, its successor takes a moment to appear.
-  for (let tries = 0; lockId !== undefined && tries < 4; tries++) {
-    try {
-      return await uninterrupted((client) => client.workflow.getHandle(lockId).signal(WRITE_ENDED_SIGNAL, writeId));
-    } catch {
-      await sleep(1000);
-    }
-  }
-}
-
-export function writeIdOf(runId: string, activityId: string): string {
-  return `${runId}/${activityId}`;
 }

@@ -7,7 +7,9 @@ async function bundle(): Promise<void> {
   const workflowsPath = require.resolve('../workflows');
   // Otherwise every run evaluates all our modules again. In return they may hold no state, which ESLint checks.
   const preloadModules = [workflowsPath];
-  const { code } = await bundleWorkflowCode({ workflowsPath, preloadModules, logger: new DefaultLogger('WARN') });
+  const workflowInterceptorModules = [require.resolve('../workflows/engine/unreadable-signals')];
+  const logger = new DefaultLogger('WARN');
+  const { code } = await bundleWorkflowCode({ workflowsPath, preloadModules, workflowInterceptorModules, logger });
   await writeFile(WORKFLOW_BUNDLE, code);
 }
 

@@ -96,6 +96,8 @@ export interface Queue {
   waiting: QueueEntry[];
   /** Whether the lock has stopped the server and owes it a start. */
   powerWindowOpen: boolean;
+  /** When the lock's own stop or start, if it is at one, counts as stuck. In ISO 8601. */
+  stuckAt?: string;
 }
 
 // Plain objects rather than defineQuery() and its kin, so that clients need not load the workflow library.

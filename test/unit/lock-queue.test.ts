@@ -102,7 +102,7 @@ test('the queue empties once everybody has let go, and remembers who awaits the 
   fc.assert(
     fc.property(traffic, traffic, (before, late) => {
       const queue = play([...before, ...releases, ...late, 'serve']);
-      expect(queue.view(false)).toEqual({ holder: null, waiting: [], powerWindowOpen: false });
+      expect(queue.view()).toEqual({ holder: null, waiting: [] });
       expect(tickets(queue.takeMembers()).sort()).toEqual(['t0', 't2', 't4']);
     }),
     seeded,

@@ -3,8 +3,8 @@ import type { HookEvent, HookSpec } from '../../contract/hooks';
 import type { WorkflowName } from '../../contract/inputs';
 import type { Match } from '../../contract/match';
 import type { Goal } from './goal';
-import type { Answer, Caller, LockRequest } from './lock';
-import type { Observation, SentStep, SentSteps } from './observation';
+import type { Answer, Caller, LockRequest, OwedStart } from './lock';
+import type { Facts, Observation, SentStep, SentSteps } from './observation';
 
 // Activity names, arguments and results are in histories: only add to them.
 
@@ -62,8 +62,17 @@ export interface WriteRequest extends ObserveRequest, Caller {
   knownFailures: string[];
   /** The lock to tell when the write has ended, should its workflow be gone by then. */
   lockId?: string;
+  /** The ticket under which the lock is held. No other run than the ticket's may write. */
+  ticket?: string;
   /** Observe again right after the write, which saves a round trip where the change is quick. */
   readBack?: boolean;
+}
+
+/** The part of a write's heartbeat details that tells others whether the provider may be at it. */
+export interface WriteNotes {
+  writeInFlight?: boolean;
+  /** Which try sent it. */
+  lastWrite?: { attempt: number; mayLandUntil: number };
 }
 
 export type WriteResult =
@@ -98,6 +107,8 @@ export interface ValidInput {
   input: unknown;
   /** Those of our search attributes that the namespace has. */
   searchAttributes: string[];
+  /** The run that checked it. Unlike `workflowInfo().runId`, this is the same on replay after a reset. */
+  runId?: string;
 }
 
 export interface ValidateRequest {
@@ -121,12 +132,18 @@ export interface Validation {
 export interface CoordinationActivities {
   takeLock: DeliverLockRequest;
   /** Returns null, and does not queue, if the lock is in use. */
-  takeLockIfFree(request: { lockId: string; claim: LockRequest }): Promise<Answer | null>;
+  takeLockIfFree(request: { lockId: string; claim: LockRequest }): Promise<Delivery | null>;
   stopServer: DeliverLockRequest;
   startServer: DeliverLockRequest;
   releaseLock: DeliverLockRequest;
-  /** Returns once the run has ended, however it ends. */
-  awaitClose(request: { workflowId: string; runId: string }): Promise<{ writeInFlight?: string }>;
+  /** When the lock's own stop or start counts as stuck, if it is at one. A lock that cannot say gets the `fallback`. */
+  whenStuck(request: { lockId: string; fallback: number }): Promise<number | null>;
+  /** Until when a write of this run, whose worker has died, may still land. */
+  findOrphanedWrite(): Promise<number | null>;
+  /** Returns null if Temporal no longer has one of them. */
+  recallEarlierRuns(request: { runId: string; wasReset: boolean }): Promise<EarlierRuns | null>;
+  /** Returns once the run has ended, however it ends, and at once if the `ticket` is from before a reset. */
+  awaitClose(request: { workflowId: string; runId: string; ticket?: string }): Promise<{ writeInFlight?: string }>;
   /** True also for one that Temporal no longer remembers. */
   isWorkflowClosed(request: { workflowId: string }): Promise<boolean>;
   /** The running `manageHost` that owns this marker, if any. */
@@ -134,11 +151,24 @@ export interface CoordinationActivities {
   releaseManager(request: { markerId: string }): Promise<void>;
 }
 
-/** Signals the lock, starting it if need be. It has a name for each wish, as the UI shows a local activity by name. */
-export type DeliverLockRequest = (request: { lockId: string; claim: LockRequest }) => Promise<Delivery>;
+/** Signals the lock, starting it if need be. It has a name for each request, as the UI shows a local activity by name. */
+export type DeliverLockRequest = (request: {
+  lockId: string;
+  claim: LockRequest;
+  /** What the sender knows the lock to owe, should the lock have forgotten. */
+  owedStart?: OwedStart;
+}) => Promise<Delivery>;
 
-/** With `answer`, no notice will follow. */
-export type Delivery = { runId: string } | { answer: Answer };
+/** With `answer`, no update will follow. `ticket` puts the request's own in history; release 0.1.0 left it out. */
+export type Delivery = ({ runId: string } | { answer: Answer }) & { ticket?: string };
+
+/** What the runs before a retry or a reset did about the same request. */
+export interface EarlierRuns {
+  firstRunId: string;
+  /** The target as the first of them found it. */
+  firstSeen?: Facts;
+  mayHaveWritten: boolean;
+}
 
 export interface Manager {
   workflowId: string;

@@ -2,6 +2,7 @@ import { SECOND } from '../../contract/duration';
 import type { FailureType } from '../../contract/failures';
 import { isUuid } from '../../contract/ids';
 import type { Goal } from './goal';
+import type { Facts } from './observation';
 
 // Old and new workers meet at a lock, so everything here is a stored format: only add to it.
 
@@ -14,6 +15,9 @@ export const WRITE_ENDED_SIGNAL = 'lockWriteEnded';
 /** Longer than any provider call may take. It runs out only if nobody is left to say that the write has ended. */
 export const ORPHANED_WRITE_LIMIT_MS = 80 * SECOND;
 
+/** A start that has taken this long counts as stuck. It is still owed, but no longer holds anybody up. */
+export const START_STUCK_AFTER_MS = 40 * SECOND;
+
 /** `lock` guards a server or host; the others guard a host's name, an idempotency key, and who manages a host. */
 export type LockKind = 'lock' | 'name-lock' | 'key-lock' | 'manager';
 
@@ -22,6 +26,20 @@ export function lockIdFor(kind: LockKind, scope: string, id: string): string {
   // Cut to fit Temporal's 1,000 bytes. Two IDs that differ only later merely share a queue.
   const key = [...id.toLowerCase()].slice(0, 200).join('');
   return isUuid(id) ? `rackhand-${kind}:${key}` : `rackhand-${kind}:${key}@${scope.slice(0, 150)}`;
+}
+
+/** Names the `number`th time that a run takes a lock. */
+export function ticketFor(runId: string, number: number): string {
+  return `${runId}/${number}`;
+}
+
+export function numberOf(ticket: string): number {
+  return Number(ticket.slice(ticket.lastIndexOf('/') + 1));
+}
+
+/** A reset makes a new run, which inherits the old one's history and tickets, but not its locks. */
+export function isTicketOf(runId: string | undefined, ticket: string): boolean {
+  return ticket.startsWith(`${runId}/`);
 }
 
 /** `volume` work tolerates a stopped server; `power` and `teardown` decide the power themselves. */
@@ -45,7 +63,7 @@ export interface UnfinishedWork {
 export interface LockRequest {
   /** One for each time that a run takes the lock. */
   ticket: string;
-  /** Rises with each new wish under one ticket. */
+  /** Rises with each new request under one ticket. */
   sequence: number;
   wants: 'turn' | 'server-down' | 'server-up' | 'release';
   workflowId: string;
@@ -68,6 +86,8 @@ export interface LockRequest {
   awaitsRestart?: boolean;
   /** With `release`: the server is gone or has the power that was asked for, so no start is owed. */
   powerDecided?: boolean;
+  /** The start that was owed by a run of the lock which has since been deleted or reset. */
+  lostStart?: OwedStart;
 }
 
 export interface Answer {
@@ -75,12 +95,26 @@ export interface Answer {
   lockRunId?: string;
   /** The lock has stopped the server and owes it a start. */
   serverDown: boolean;
+  /** With `serverDown`. */
+  owedStart?: OwedStart;
+  /** Once the power window has closed, if this run of the lock saw it. */
+  cycle?: PowerCycle;
   settle?: UnfinishedWork[];
   /** The stop or the start failed. A `final` failure is not worth another attempt. */
   failure?: { type: FailureType; message: string; final: boolean };
 }
 
-/** What a lock tells one of its users. Notices can overtake each other, so `at` orders them. */
+/** What a power window came to. */
+export interface PowerCycle {
+  /** False if the stop never took effect. */
+  stopped: boolean;
+  /** The server as the lock read it after the restart. Missing if a holder decided the power instead. */
+  after?: { state: string; power: Facts['power'] };
+  /** The first few of the other members. */
+  sharedWith?: string[];
+}
+
+/** What a lock tells one of its users. Updates can overtake each other, so `at` orders them. */
 export interface LockUpdate {
   lockId: string;
   ticket: string;
@@ -106,6 +140,8 @@ export interface LockMemo {
   holder?: LockRequest;
   owedStart?: OwedStart;
   settle?: UnfinishedWork[];
+  /** The write of the run before, which this one began by waiting for. */
+  awaitedWrite?: string;
 }
 
 /** The lock workflow's argument. */
@@ -113,7 +149,7 @@ export interface LockState extends LockMemo {
   waiting?: LockRequest[];
   /** Former holders that wait for the power window to close. */
   members?: LockRequest[];
-  /** Tickets that have left the queue, whose late claims are ignored. */
+  /** Tickets that have left the queue, whose late requests are ignored. */
   dismissed?: string[];
   /** Writes of terminated workflows that are known to have ended. */
   endedWrites?: string[];

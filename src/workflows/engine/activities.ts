@@ -12,6 +12,8 @@ import {
   legacyActivityNames,
   type ProviderActivities,
   type ValidationActivities,
+  type WriteRequest,
+  type WriteResult,
 } from '../../model/stored/activities';
 import { stopIfCancelled } from './scopes';
 import { summaryOf } from '../../model/ui-text';
@@ -38,14 +40,18 @@ function named({ legacy }: Release, name: keyof ProviderActivities): string {
   return legacy ? legacyActivityNames[name] : name;
 }
 
-export function provider(run: Release, summary: string): ProviderActivities {
+export function provider(run: Release, summary: string): Omit<ProviderActivities, 'gatedWrite'> {
   const call = <Result>(name: keyof ProviderActivities, request: unknown): Promise<Result> =>
     endingAsCancelled(scheduleActivity<Result>(named(run, name), [request], awaited(summary)));
   return {
     observe: (request) => call('observe', request),
-    gatedWrite: (request) => call('gatedWrite', request),
     awaitChange: (request) => call('awaitChange', request),
   };
+}
+
+/** Only for `sendWrite`. */
+export function writing(run: Release, summary: string, request: WriteRequest): Promise<WriteResult> {
+  return scheduleActivity(named(run, 'gatedWrite'), [request], awaited(summary));
 }
 
 export function webhooks(summary: string): HookActivities {
@@ -82,12 +88,13 @@ export function workflowWatch(summary: string): Pick<CoordinationActivities, 'aw
 
 type LocalActivities = ValidationActivities & Omit<CoordinationActivities, 'awaitClose'>;
 
-/** Local activities are brief, and always run to their end, so that the workflow knows what they did. */
+/** Local activities always run to their end, so that the workflow knows what they did. So their retries are few. */
 export function locally<T>(summary: string, call: (activities: LocalActivities) => Promise<T>): Promise<T> {
   const activities = proxyLocalActivities<LocalActivities>({
     summary: summaryOf(summary),
     startToCloseTimeout: '30s',
-    retry,
+    scheduleToCloseTimeout: '1m',
+    retry: { ...retry, maximumAttempts: 15 },
   });
   return CancellationScope.nonCancellable(() => call(activities));
 }

@@ -18,6 +18,7 @@ import type { Undo } from './undo';
 /** What reconciling needs of the lock that it runs under. The lock reconciles too, so only this is shared. */
 export interface HeldLock {
   readonly lockId: string;
+  readonly ticket: string;
   /** The lock has stopped the server and owes it a start. */
   readonly serverDown: boolean;
   /** Whether this run should give way to a teardown at its next backoff or abortable wait. */
@@ -32,8 +33,8 @@ export interface HeldLock {
 interface Locks {
   /** The innermost lock that the run holds. */
   held?: HeldLock;
-  /** Every lock that it holds or waits for. */
-  readonly byTicket: Map<string, HeldLock>;
+  /** Every lock that it holds or waits for, by its ticket's number. */
+  readonly byNumber: Map<number, HeldLock>;
   ticketsIssued: number;
 }
 
@@ -66,16 +67,19 @@ export class Context {
   readonly progress = new Progress();
   readonly report = new Report(this.progress);
   readonly gate: Gate = { consent: {}, lastChecks: [] };
-  readonly locks: Locks = { byTicket: new Map(), ticketsIssued: 0 };
+  readonly locks: Locks = { byNumber: new Map(), ticketsIssued: 0 };
   readonly retry: Retry = { policy: serverRetry, requested: false };
   readonly undo: Undo[] = [];
   caller: Caller = { cloud: '' };
   /** When the run was asked to begin, after any start delay. It orders the queue, and the deadline counts from it. */
   since = workflowInfo().startTime.getTime() + (workflowInfo().cronScheduleToScheduleInterval ?? 0);
+  /** The run that checked the input. It is not the original one if the workflow was reset to its start. */
+  checkedBy?: string;
   private readonly rootScope = CancellationScope.current();
   private isLegacy?: boolean;
 
-  constructor() {
+  constructor({ legacy }: { legacy?: true } = {}) {
+    this.isLegacy = legacy;
     setHandler(retryNowSignal, () => void (this.retry.requested = true), { description: 'End a backoff at once' });
   }
 
@@ -107,6 +111,7 @@ export class Context {
 
   async validateInput<Name extends WorkflowName>(workflow: Name, args: unknown[]): Promise<Parsed<Name>> {
     const valid = await locally('Check the input', (activities) => activities.checkInput({ workflow, args }));
+    this.checkedBy = valid.runId;
     this.actFor(valid.input as Caller);
     this.progress.useSearchAttributes(valid.searchAttributes);
     return valid.input as Parsed<Name>;

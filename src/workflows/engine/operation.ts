@@ -10,6 +10,7 @@ import { observingOf } from '../../model/goals-of';
 import { defineOperation, type OperationDefinition } from '../../model/operations';
 import { type Found, losesData, type Plan } from '../../model/plans';
 import type { Validation } from '../../model/stored/activities';
+import type { Intent } from '../../model/stored/lock';
 import type { Membership } from '../../model/stored/membership';
 import { Context } from './context';
 import { Deadline } from './deadline';
@@ -17,6 +18,7 @@ import { Hooks } from './hooks/hooks';
 import type { LockHandle, LockOptions } from './lock/handle';
 import { withLock } from './lock/with-lock';
 import { Member, membershipIn } from './member';
+import { Repeat } from './repeat';
 import type { Subject } from './report';
 import { within } from './scopes';
 import { unwinding } from './undo';
@@ -80,6 +82,7 @@ class Operation<Name extends OperationName> {
   private readonly deadline: Deadline;
   private readonly hooks: Hooks;
   private readonly member: Member;
+  private readonly repeat: Repeat;
   private warning?: string;
 
   constructor(
@@ -101,6 +104,7 @@ class Operation<Name extends OperationName> {
     this.deadline = new Deadline(context.progress, timeout, context.since + timeout);
     this.member = new Member(context, membership);
     context.gate.expectation = { expect: 'expect' in input ? input.expect : undefined, select: this.member.select };
+    this.repeat = new Repeat(context, name, input);
     this.hooks = new Hooks(context, input, this.deadline, () => this.readTarget());
   }
 
@@ -108,7 +112,8 @@ class Operation<Name extends OperationName> {
     const { context, input, definition, deadline, member } = this;
     const own: { outcome: string; warning?: string } = await deadline
       .limit(async () => {
-        const marker = uuid4();
+        await this.repeat.recall();
+        const marker = context.legacy ? uuid4() : this.repeat.firstRunId;
         const { id } = definition.target;
         const valid = await context.validate({
           goals: definition.goals(marker),
@@ -116,6 +121,7 @@ class Operation<Name extends OperationName> {
           idempotencyKey: 'idempotencyKey' in input ? input.idempotencyKey : undefined,
           hooks: input.hooks,
         });
+        this.repeat.keyMarker = valid.keyMarker;
         const story = await prepare(context, input, { ...valid, id: valid.canonicalId ?? id ?? '', marker });
         if (input.dryRun) return this.dryRun(story);
         const turn = (lock = story.lock): Promise<OwnResult<Name>> => this.inTurn(story, lock);
@@ -161,32 +167,35 @@ class Operation<Name extends OperationName> {
     };
     if (!options) return unwinding(context, turn);
     const supersedes = options.intent === 'teardown' && !context.legacy;
-    const beforeQueueing = supersedes ? () => this.refuseBeforeQueueing(story) : undefined;
+    const beforeQueueing = supersedes ? () => this.checkBeforeQueueing(story) : undefined;
     return withLock(context, { ...options, beforeQueueing }, turn);
   }
 
   /** Observes and plans, and refuses all that can be known to fail. */
   private async check(story: Story<Name>, lock?: LockHandle): Promise<{ found: Found; plan: Plan }> {
     const { context, input, definition } = this;
+    if (lock) await this.repeat.recall(lock.ticket);
     const found = await story.observe(lock);
     if (context.legacy && !input.dryRun) return { found, plan: { steps: [], effects: [], writes: true } };
 
     const plan = definition.plan(found);
     const change = planChange(plan.effects, context.gate.consent.effects);
     if (change) throw new Refusal('PlanChanged', change);
+    this.repeat.check(found, plan);
     this.warning = plan.warning;
     await this.hooks.plan(plan);
     return { found, plan };
   }
 
-  /** A teardown that is bound to be refused must not supersede the work ahead of it, unless that work is the cause. */
-  private async refuseBeforeQueueing(story: Story<Name>): Promise<void> {
+  /** A teardown supersedes nobody if it finds nothing, or is bound to be refused for another cause than their work. */
+  private async checkBeforeQueueing(story: Story<Name>): Promise<Intent> {
     await this.check(story).catch((error: unknown) => {
       const facts = this.context.report.target?.facts;
       const isBusy = facts?.stage === 'busy' || facts?.power === 'changing';
       if (!(error instanceof Refusal && error.type === 'Conflict' && isBusy) || this.context.gate.expectation?.expect)
         throw error;
     });
+    return this.context.report.target?.facts?.exists === false ? 'work' : 'teardown';
   }
 
   /** After a power window or an interruption, the last observation is from before the end. */
@@ -194,7 +203,7 @@ class Operation<Name extends OperationName> {
     const { report, progress, cancelled, legacy } = this.context;
     const interrupted = cancelled || (error instanceof Refusal && error.type === 'TimedOut');
     const isStale = report.powerWindow || (interrupted && report.effects.length > 0);
-    if (isStale && !legacy && !progress.status.lastCallError) await this.readTarget();
+    if (isStale && !report.afterRestart && !legacy && !progress.status.lastCallError) await this.readTarget();
   }
 
   private async readTarget(): Promise<void> {

@@ -8,7 +8,7 @@ import type { Caller } from '../../model/stored/lock';
 import type { Observation } from '../../model/stored/observation';
 import { capitalised, inert, withoutFullStop } from '../../model/ui-text';
 
-const callErrorSignal = defineSignal<[string | null]>(CALL_ERROR_SIGNAL);
+const callErrorSignal = defineSignal<[unknown]>(CALL_ERROR_SIGNAL);
 
 /** Everything that a workflow shows of itself: the `status` query, the UI's current details, search attributes. */
 export class Progress {
@@ -24,9 +24,10 @@ export class Progress {
 
   constructor() {
     setHandler(statusQuery, () => this.status, { description: 'What the workflow is doing, and why' });
-    setHandler(callErrorSignal, (error) => this.set({ lastCallError: error ?? undefined }), {
-      description: 'Internal: calls to the provider are failing',
-    });
+    const onCallError = (error: unknown): void => {
+      if (error === null || typeof error === 'string') this.set({ lastCallError: error?.slice(0, 2000) });
+    };
+    setHandler(callErrorSignal, onCallError, { description: 'Internal: calls to the provider are failing' });
   }
 
   useSearchAttributes(registered: string[]): void {

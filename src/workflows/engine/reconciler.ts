@@ -20,6 +20,7 @@ import {
   withStep,
 } from '../../model/stored/observation';
 import { provider } from './activities';
+import { sendWrite } from './lock/send-write';
 import type { FailedAttempt } from './failures';
 import type { Context, HeldLock, ObserveOptions } from './context';
 import type { EffectState } from './report';
@@ -162,13 +163,11 @@ export class Reconciler {
   private async write({ name, summary, does }: Step): Promise<FailedAttempt | undefined> {
     const { goal, context, sentSteps, knownFailures } = this;
     if (this.latest) this.options.beforeWrite?.(this.latest);
-    // Only a lock writes without holding one, and it does so under itself.
-    const lockId = context.locks.held?.lockId ?? workflowInfo().workflowId;
     const request = { ...context.caller, ...context.requestFor(goal, this.options, sentSteps), knownFailures };
     const intended = this.effectsOf(this.latest, does);
     const result = await this.sending(intended, () => {
       context.progress.set({ activity: `Sending the request: ${summary}` });
-      return provider(context, summary).gatedWrite({ ...request, step: name, lockId, readBack: this.lock?.serverDown });
+      return sendWrite(context, summary, { ...request, step: name, readBack: this.lock?.serverDown });
     });
     if (result.kind === 'skipped') {
       this.latest = context.saw(result.reading, goal);

@@ -4,6 +4,7 @@ import type { FailureDetails } from '../../contract/failures';
 import type { Location } from '../../contract/results';
 import { oneLine } from '../../contract/text';
 import { describeResource, keyOf } from '../../model/effects';
+import type { PowerCycle } from '../../model/stored/lock';
 import type { Facts } from '../../model/stored/observation';
 import { withoutFullStop } from '../../model/ui-text';
 import { refusalFrom } from './failures';
@@ -25,6 +26,10 @@ export class Report {
   target?: { kind: ResourceKind; id?: string; name?: string; facts?: Facts };
   /** The server was down in a power window while this run had its turn. */
   powerWindow = false;
+  /** The server as its lock read it when the power window closed. */
+  afterRestart?: PowerCycle['after'];
+  /** The run has stopped waiting for a restart that is stuck. */
+  restartIsStuck = false;
   /** A hook's after half did not pass. */
   hookNotUndone = false;
   /** What an operator would have to clean up if the run ended now, by topic. */
@@ -40,6 +45,23 @@ export class Report {
   note(effects: Effect[], state: EffectState): void {
     for (const effect of effects) this.sent.set(keyOf(effect), { effect, state });
     if (effects.length > 0) this.progress.set({ effects: this.effects });
+  }
+
+  /** Only the lock knows what came of a stop that the run did not wait for, and of the restart. */
+  sawWindowClose({ stopped, after, sharedWith = [] }: PowerCycle): void {
+    const { target, progress } = this;
+    this.powerWindow ||= stopped;
+    this.afterRestart = after;
+    for (const [key, { effect, state }] of this.sent) {
+      if (effect.action !== 'stop' || state !== 'unanswered') continue;
+      if (stopped) this.sent.set(key, { effect, state: 'done' });
+      else if (after) this.sent.delete(key);
+    }
+    if (stopped && sharedWith.length > 0) progress.set({ sharedWith });
+    if (!after) return;
+    if (target?.kind === 'server' && target.facts) target.facts = { ...target.facts, power: after.power };
+    const effects = this.effects;
+    progress.set({ effects, providerState: after.state, providerMessage: undefined, lastCallError: undefined });
   }
 
   /** How far an action on the target itself has got. */
@@ -98,10 +120,11 @@ export class Report {
 
   private downtime(): string | undefined {
     if (!this.powerWindow || this.stateOf('delete')) return undefined;
-    const { sharedWith = [] } = this.progress.status;
+    const { sharedWith = [], providerState } = this.progress.status;
     const shared = sharedWith.length > 0 ? `, in one power cycle with ${sharedWith.join(', ')}` : '';
-    const restarted = this.target?.facts?.power === 'on' ? ' and has been started again' : '';
-    return `the server was stopped for this${restarted}${shared}`;
+    const restarted = (this.afterRestart ?? this.target?.facts)?.power === 'on' ? ' and has been started again' : '';
+    const state = this.afterRestart?.state ?? providerState;
+    return `the server was stopped for this${restarted}${shared}${state ? ` (last read: ${state})` : ''}`;
   }
 
   private aftermath(): string[] {

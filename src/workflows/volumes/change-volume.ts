@@ -27,7 +27,11 @@ export const detachVolume = operation('detachVolume', (context, input, { scope, 
 
 /** Volume work may share a power window, unless it has hooks. */
 export function lockFor(context: Context, lockId: string, goal: VolumeChange, hooks: unknown[] = []): LockOptions {
-  return { lockId, intent: hooks.length > 0 ? 'work' : 'volume', looseEnd: { cloud: context.caller.cloud, goal } };
+  return {
+    lockId,
+    intent: hooks.length > 0 ? 'work' : 'volume',
+    unfinishedWork: { cloud: context.caller.cloud, goal },
+  };
 }
 
 function changeVolume<Name extends 'attachVolume' | 'detachVolume'>(

@@ -23,6 +23,7 @@ export const moveVolume = operation('moveVolume', (context, input, { scope, id }
   }
 
   async function moveBack(serverId: string, mayHaveArrived: boolean): Promise<void> {
+    if (context.report.restartIsStuck) throw new Refusal('OperationFailed', 'it would wait for the restart');
     const undoing = { phase: 'cleaning-up', exempt: true } as const;
     if (mayHaveArrived) {
       await change('volumeDetached', toServerId, undoing).catch((error: unknown) => {

@@ -87,7 +87,7 @@ export class Hooks {
     // The newest undo runs first, so the power is back before any after half.
     context.undo.push(async () => {
       machine = 'off';
-      if (lock?.owesStart) await this.deadline.excluding(() => lock.startServer());
+      if (lock?.owesStart) await lock.startServer();
       await this.deadline.excluding(this.readTarget);
       machine = this.machineState(wasOn);
     });

@@ -3,9 +3,9 @@ import type { LockRequest } from '../../../model/stored/lock';
 
 const REMEMBERED_TICKETS = 100;
 
-/** Who holds a lock, who waits for it, and who waits for its restart. Claims may come twice, late or out of order. */
+/** Who holds a lock, who waits for it, and who waits for its restart. Requests may come twice, late or out of order. */
 export class LockQueue {
-  /** Whether the holder's latest wish still needs an answer. */
+  /** Whether the holder's latest request still needs an answer. */
   unanswered: boolean;
 
   constructor(
@@ -14,7 +14,7 @@ export class LockQueue {
     public members: LockRequest[] = [],
     public dismissed: string[] = [],
   ) {
-    // Any other wish that an earlier run left unanswered is repeated by its sender.
+    // Any other request that an earlier run left unanswered is repeated by its sender.
     this.unanswered = holder?.wants === 'release';
   }
 
@@ -29,18 +29,30 @@ export class LockQueue {
       : undefined;
   }
 
-  receive(claim: LockRequest): void {
-    const { ticket } = claim;
+  /** The teardown that a stuck stop or start should let in. It passes no detach, whose volume it might delete. */
+  get pressingTeardown(): LockRequest | undefined {
+    const first = this.waiting.find(
+      ({ intent, looseEnd }) => intent === 'teardown' || looseEnd?.goal.kind === 'volumeDetached',
+    );
+    return first?.intent === 'teardown' ? first : undefined;
+  }
+
+  moveToFront(request: LockRequest): void {
+    this.waiting = [request, ...this.waiting.filter((other) => other !== request)];
+  }
+
+  receive(request: LockRequest): void {
+    const { ticket } = request;
     if (this.holder?.ticket === ticket) {
-      if (claim.sequence < this.holder.sequence) return;
-      this.holder = claim;
+      if (request.sequence < this.holder.sequence) return;
+      this.holder = request;
       this.unanswered = true;
-    } else if (claim.wants === 'release') {
-      this.dismiss(claim);
+    } else if (request.wants === 'release') {
+      this.dismiss(request);
     } else if (!this.knows(ticket)) {
       // Ordered by when operations began, so that the order survives a lock that is replaced.
-      const place = this.waiting.findLastIndex(({ since }) => since <= claim.since) + 1;
-      this.waiting = this.waiting.toSpliced(place, 0, claim);
+      const place = this.waiting.findLastIndex(({ since }) => since <= request.since) + 1;
+      this.waiting = this.waiting.toSpliced(place, 0, request);
     }
   }
 
@@ -50,25 +62,25 @@ export class LockQueue {
     this.unanswered = this.holder !== undefined;
   }
 
-  /** Takes a claim out of the queue for good, whether it held, waited or was never seen. */
-  dismiss(claim: LockRequest): void {
-    const others = ({ ticket }: LockRequest): boolean => ticket !== claim.ticket;
-    if (this.holder?.ticket === claim.ticket) [this.holder, this.unanswered] = [undefined, false];
+  /** Takes a request out of the queue for good, whether it held, waited or was never seen. */
+  dismiss(request: LockRequest): void {
+    const others = ({ ticket }: LockRequest): boolean => ticket !== request.ticket;
+    if (this.holder?.ticket === request.ticket) [this.holder, this.unanswered] = [undefined, false];
     this.waiting = this.waiting.filter(others);
-    if (claim.awaitsRestart) this.members = [...this.members.filter(others), claim];
-    this.dismissed = [...this.dismissed, claim.ticket].slice(-REMEMBERED_TICKETS);
+    if (request.awaitsRestart) this.members = [...this.members.filter(others), request];
+    this.dismissed = [...this.dismissed, request.ticket].slice(-REMEMBERED_TICKETS);
   }
 
   takeMembers(): LockRequest[] {
     return this.members.splice(0);
   }
 
-  view(powerWindowOpen: boolean): Queue {
-    return { holder: this.holder ? entryOf(this.holder) : null, waiting: this.waiting.map(entryOf), powerWindowOpen };
+  view(): Pick<Queue, 'holder' | 'waiting'> {
+    return { holder: this.holder ? entryOf(this.holder) : null, waiting: this.waiting.map(entryOf) };
   }
 
   private knows(ticket: string): boolean {
-    const matches = (claim: LockRequest): boolean => claim.ticket === ticket;
+    const matches = (request: LockRequest): boolean => request.ticket === ticket;
     return this.dismissed.includes(ticket) || this.waiting.some(matches) || this.members.some(matches);
   }
 }

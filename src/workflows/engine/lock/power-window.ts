@@ -1,18 +1,28 @@
 import { condition, metricMeter } from '@temporalio/workflow';
 import { formatDuration, MINUTE, SECOND } from '../../../contract/duration';
 import { attemptsUsedUp, backoffMs, type RetryPolicy } from '../../../model/backoff';
-import type { Answer, LockRequest, OwedStart } from '../../../model/stored/lock';
+import {
+  type Answer,
+  type LockRequest,
+  type OwedStart,
+  type PowerCycle,
+  START_STUCK_AFTER_MS,
+} from '../../../model/stored/lock';
 import { countFailure } from '../reconcile';
 import { type FailedAttempt, refusalOrRethrow } from '../failures';
 import { Reconciler } from '../reconciler';
 import type { Context } from '../context';
-import { pause, until } from '../scopes';
+import { isLegacyRun } from '../legacy';
+import { INTERRUPTED, pause, until } from '../scopes';
 import { summaryOf, withoutFullStop } from '../../../model/ui-text';
+import type { LockQueue } from './lock-queue';
 
 const ADMITS_FOR_MS = 10 * MINUTE;
+/** Scaleway archives local volumes as it stops a server, which takes minutes. */
+const STOP_STUCK_AFTER_MS = 10 * MINUTE;
 /** Requests that were sent together can arrive after a very quick stop. A real stop takes longer than this anyway. */
 const GATHERS_FOR_MS = 2 * SECOND;
-/** A stop whose reply was lost may still land, and the restart must not look before it has. */
+/** A stop whose reply was lost may still land, and the restart must not read before it has. */
 const UNANSWERED_STOP_MS = 5 * SECOND;
 const RESTART: RetryPolicy = {
   initialInterval: 2 * SECOND,
@@ -27,24 +37,32 @@ type Failure = Answer['failure'];
 export class PowerWindow {
   /** Why the last restart was given up. It is kept for members that ask late, until the next holder's turn. */
   failure: Failure;
-  /** The start is owed from before the stop is sent, so the window can be open on a server that still runs. */
-  private mayStillRun = false;
+  /** What the latest window came to. It is kept likewise. */
+  cycle?: PowerCycle;
+  /** Set while the lock is at a stop or a start. */
+  stuckAt?: number;
+  /** The start is owed from before the stop is sent, so the window can be open on a server that is not down. */
+  private server: 'down' | 'may-still-run' | 'stuck' = 'down';
 
   constructor(
     private readonly context: Context,
+    private readonly queue: LockQueue,
     public owed: OwedStart | undefined,
     private readonly onChange: () => void,
-  ) {}
+  ) {
+    if (owed) this.cycle = { stopped: true };
+  }
 
   get isOpen(): boolean {
     return this.owed !== undefined;
   }
 
-  /** Whether this claim may have its turn before the server is started again. */
-  admits(claim: LockRequest | undefined): boolean {
-    if (this.mayStillRun) return false;
-    if (claim?.intent === 'volume') return Date.now() - (this.owed?.since ?? 0) < ADMITS_FOR_MS;
-    return decidesPower(claim);
+  /** Whether this request may have its turn before the server is started again. */
+  admits(request: LockRequest | undefined): boolean {
+    if (this.server === 'stuck') return request?.intent === 'teardown';
+    if (this.server === 'may-still-run') return false;
+    if (request?.intent === 'volume') return Date.now() - (this.owed?.since ?? 0) < ADMITS_FOR_MS;
+    return decidesPower(request);
   }
 
   /** How much longer an empty queue should be given to fill. */
@@ -56,18 +74,24 @@ export class PowerWindow {
   async stop({ serverId, ...caller }: NonNullable<LockRequest['server']>, unwanted: () => boolean): Promise<Failure> {
     const wasOpen = this.isOpen;
     this.failure = undefined;
-    this.mayStillRun = true;
-    const reconciler = this.pursue({ serverId, ...caller }, 'off', (power) => {
+    this.server = 'may-still-run';
+    this.stuckAt = Date.now() + STOP_STUCK_AFTER_MS;
+    const cycle = (this.cycle = { stopped: wasOpen && this.cycle?.stopped === true });
+    const reconciler = this.reconcilerFor({ serverId, ...caller }, 'off', (power) => {
       // The debt is stored in the same workflow task as the stop is scheduled. A server on standby was not running.
       if (power === 'on' && !this.owed) this.setOwed({ ...caller, serverId, since: Date.now() });
     });
     try {
-      const failure = await this.attemptOnce(reconciler, unwanted);
-      this.mayStillRun = !reconciler.reached;
-      // Somebody else stopped it between our look and our write, so it is not ours to start.
+      const failure = await this.unlessStuck(unwanted, () => this.attemptOnce(reconciler, unwanted));
+      if (failure === INTERRUPTED) return undefined;
+      this.stuckAt = undefined;
+      if (reconciler.reached) this.server = 'down';
+      // Somebody else stopped it between our read and our write, so it is not ours to start.
       if (!failure && !wasOpen && !reconciler.wrote && !unwanted()) this.setOwed(undefined);
+      cycle.stopped ||= reconciler.reached && this.isOpen;
       return failure && { type: failure.type, message: `the server did not stop: ${failure.reason}`, final: false };
     } catch (error) {
+      this.stuckAt = undefined;
       const { type, message } = refusalOrRethrow(error);
       return { type, message, final: true };
     }
@@ -75,13 +99,37 @@ export class PowerWindow {
 
   /**
    * Starts the server and closes the window. Failed calls are retried for ever, failed starts five times. It stays
-   * open if, after a failed start, the `next` in the queue can use the stopped server.
+   * open if, after a failed start, the `next` in the queue can use the stopped server, and if it is stuck
+   * while a teardown waits.
    */
   async restart(next: () => LockRequest | undefined): Promise<void> {
-    const { owed, context } = this;
+    const { owed } = this;
     if (!owed) return;
-    const reconciler = this.pursue(owed, 'on');
-    this.mayStillRun = false;
+    this.server = 'down';
+    this.stuckAt ??= Date.now() + START_STUCK_AFTER_MS;
+    await this.unlessStuck(
+      () => true,
+      () => this.start(owed, next),
+    );
+  }
+
+  /** Takes over the start that a deleted or reset run of the lock owed. */
+  adopt(owed: OwedStart): void {
+    if (this.isOpen || isLegacyRun()) return;
+    this.server = 'down';
+    this.cycle = { stopped: true };
+    this.setOwed(owed);
+  }
+
+  /** How the last window ended is nothing to a new holder. */
+  beginTurn(): void {
+    this.failure = undefined;
+    if (!this.isOpen) this.cycle = undefined;
+  }
+
+  private async start(owed: OwedStart, next: () => LockRequest | undefined): Promise<void> {
+    const { context } = this;
+    const reconciler = this.reconcilerFor(owed, 'on');
     for (;;) {
       const failure = await reconciler.attempt().catch((error: unknown): FailedAttempt | undefined => {
         const { type, message } = refusalOrRethrow(error);
@@ -95,6 +143,9 @@ export class PowerWindow {
           message: `${message}: ${withoutFullStop(failure.reason)}`,
           final: true,
         };
+        const seen = context.progress.lastObservation;
+        const stopped = this.cycle?.stopped === true || reconciler.wrote || failure !== undefined;
+        this.cycle = { stopped, after: seen && { state: seen.state, power: seen.facts.power } };
         return this.close();
       }
       const delay = backoffMs(RESTART, count, Math.random());
@@ -111,7 +162,25 @@ export class PowerWindow {
       .createHistogram('rackhand_downtime_ms', 'int', 'ms', 'Time from a stop for volume work to the restart')
       .record(Date.now() - this.owed.since, { cloud: this.owed.cloud });
     this.setOwed(undefined);
+    this.stuckAt = undefined;
     this.context.progress.set({ errorCount: 0, errorType: undefined, errorMessage: undefined, nextRetryAt: undefined });
+  }
+
+  /** Breaks off a stop or start that is stuck, and puts first the teardown that waits. The start stays owed. */
+  private async unlessStuck<T>(mayBreakOff: () => boolean, work: () => Promise<T>): Promise<T | typeof INTERRUPTED> {
+    const { queue, stuckAt = 0 } = this;
+    const isPressed = (): boolean => this.isOpen && mayBreakOff() && queue.pressingTeardown !== undefined;
+    const result = await until(async () => {
+      await condition(isPressed);
+      // Asked this late, so that a lock which never comes here can be run by either release.
+      if (isLegacyRun()) await condition(() => false);
+      await pause(Math.max(stuckAt - Date.now(), 1), 'Let the waiting teardown in, if the server is stuck by then');
+      await condition(isPressed);
+    }, work);
+    if (result !== INTERRUPTED) return result;
+    this.server = 'stuck';
+    if (queue.pressingTeardown) queue.moveToFront(queue.pressingTeardown);
+    return INTERRUPTED;
   }
 
   /** Once the stop is accepted it is seen through, or a restart could find the server still running and do nothing. */
@@ -127,7 +196,7 @@ export class PowerWindow {
     return undefined;
   }
 
-  private pursue(
+  private reconcilerFor(
     { serverId, ...caller }: NonNullable<LockRequest['server']>,
     power: 'on' | 'off',
     beforeWrite?: (power: string | undefined) => void,
@@ -146,6 +215,6 @@ export class PowerWindow {
   }
 }
 
-function decidesPower(claim: LockRequest | undefined): boolean {
-  return claim?.intent === 'power' || claim?.intent === 'teardown';
+function decidesPower(request: LockRequest | undefined): boolean {
+  return request?.intent === 'power' || request?.intent === 'teardown';
 }

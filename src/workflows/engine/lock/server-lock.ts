@@ -7,7 +7,7 @@ import {
   workflowInfo,
 } from '@temporalio/workflow';
 import { MINUTE, SECOND } from '../../../contract/duration';
-import { queueQuery } from '../../../contract/messages';
+import { type Queue, queueQuery } from '../../../contract/messages';
 import {
   type Answer,
   type LockRequest,
@@ -24,10 +24,16 @@ import { summaryOf } from '../../../model/ui-text';
 import { LockQueue } from './lock-queue';
 import { LockUpdates } from './updates';
 import { PowerWindow } from './power-window';
-import { lockRequestSignal, writeEndedSignal } from './signals';
+import { isLockRequest, isName, lockRequestSignal, writeEndedSignal } from './messages';
 
 const MAX_HISTORY_LENGTH = 2000;
-const MAX_LOOSE_ENDS = 16;
+const MAX_UNFINISHED = 16;
+const MAX_SHARED_WITH = 20;
+const SUPERSEDED: Answer['failure'] = {
+  type: 'Superseded',
+  message: 'a teardown of the same server arrived while its start was stuck',
+  final: true,
+};
 
 /** One writer at a time for one server. It ends when idle, and ignores cancellation, which would strand its users. */
 export function serverLock(state?: LockState): Promise<void> {
@@ -36,16 +42,17 @@ export function serverLock(state?: LockState): Promise<void> {
 
 /** What is known of one holder. A watch that ends late must not speak of the next. */
 interface Turn {
-  /** A notice did not reach the holder. */
+  /** An update did not reach the holder. */
   unreachable?: boolean;
   /** The holder has ended without releasing. */
   death?: { writeInFlight?: string };
 }
 
 class ServerLock {
-  private readonly context = new Context();
+  // With the released activity names and no patch marker, a worker of either release can make an owed start.
+  private readonly context = new Context({ legacy: true });
   private readonly queue: LockQueue;
-  private readonly notices: LockUpdates;
+  private readonly updates: LockUpdates;
   private readonly window: PowerWindow;
   private settle?: UnfinishedWork[];
   private savedSettle?: UnfinishedWork[];
@@ -54,26 +61,28 @@ class ServerLock {
 
   constructor(private readonly initial: LockState) {
     this.queue = new LockQueue(initial.holder, initial.waiting, initial.members, initial.dismissed);
-    this.notices = new LockUpdates(this.queue, (claim) => this.onUnreachable(claim));
-    this.window = new PowerWindow(this.context, initial.owedStart, () => this.save());
+    this.updates = new LockUpdates(this.queue, (request) => this.onUnreachable(request));
+    this.window = new PowerWindow(this.context, this.queue, initial.owedStart, () => this.save());
     this.settle = this.savedSettle = initial.settle;
     this.endedWrites = initial.endedWrites ?? [];
     const { progress } = this.context;
     progress.title = 'let one workflow at a time change this resource';
     progress.onChange = () => this.passOnTrouble();
-    setHandler(queueQuery, () => this.queue.view(this.window.isOpen), { description: 'The holder, and who waits' });
-    setHandler(writeEndedSignal, (write) => void (this.endedWrites = [...this.endedWrites, write].slice(-20)));
-    setHandler(lockRequestSignal, (claim) => {
-      // A signal sent by hand must not fail the workflow task, which would block the queue.
-      if (!isLockRequest(claim)) return;
-      this.queue.receive(claim);
-      this.notices.queueChanged();
+    setHandler(queueQuery, () => this.view, { description: 'The holder, and who waits' });
+    setHandler(writeEndedSignal, (write) => {
+      if (isName(write)) this.endedWrites = [...this.endedWrites, write].slice(-20);
+    });
+    setHandler(lockRequestSignal, (request) => {
+      if (!isLockRequest(request) || request.workflowId === workflowInfo().workflowId) return;
+      if (request.lostStart) this.window.adopt(request.lostStart);
+      this.queue.receive(request);
+      this.updates.queueChanged();
     });
   }
 
   async serve(): Promise<void> {
-    const { queue, window, notices } = this;
-    inBackground(() => notices.keepInformed());
+    const { queue, window, updates } = this;
+    inBackground(() => updates.keepInformed());
     if (this.initial.recovering) await this.recover(this.initial.recovering.writeInFlight);
     for (;;) {
       if (!window.isOpen) this.answerMembers();
@@ -82,7 +91,7 @@ class ServerLock {
       if (queue.holder) await this.serveHolder(queue.holder);
       else if (window.isOpen && !window.admits(queue.waiting[0])) await this.closeWindow();
       else if (queue.waiting.length > 0) this.promote();
-      else if (!notices.allSent) await condition(() => notices.allSent || queue.waiting.length > 0);
+      else if (!updates.allSent) await condition(() => updates.allSent || queue.waiting.length > 0);
       else return this.context.progress.set({ phase: 'done', activity: undefined, lockHolder: undefined });
     }
   }
@@ -94,10 +103,10 @@ class ServerLock {
 
   private promote(): void {
     this.queue.promote();
-    this.window.failure = undefined;
+    this.window.beginTurn();
     // The memo and the grant leave in one workflow task, so a successor knows of every holder.
     this.save();
-    this.notices.queueChanged();
+    this.updates.queueChanged();
   }
 
   private async serveHolder(first: LockRequest): Promise<void> {
@@ -121,9 +130,9 @@ class ServerLock {
 
     if (holder.wants !== 'release') await this.letWriteEnd(turn.death?.writeInFlight);
     queue.dismiss(holder);
-    // A holder that died may never have begun, so its loose end joins the earlier ones and does not replace them.
+    // A holder that died may never have begun, so its unfinished work joins the earlier and does not replace it.
     if (holder.finished) this.settle = undefined;
-    else if (holder.looseEnd) this.settle = [...(this.settle ?? []), holder.looseEnd].slice(0, MAX_LOOSE_ENDS);
+    else if (holder.looseEnd) this.settle = [...(this.settle ?? []), holder.looseEnd].slice(0, MAX_UNFINISHED);
     if (holder.powerDecided) this.window.close();
     // Otherwise the next holder's memo follows at once, or the lock ends and needs none.
     if (queue.waiting.length === 0 && (this.settle !== this.savedSettle || this.window.isOpen)) this.save();
@@ -133,17 +142,18 @@ class ServerLock {
     const { queue, window } = this;
     const movedOn = (): boolean => turn.death !== undefined || queue.holder?.sequence !== holder.sequence;
     let failure: Answer['failure'];
+    let cycle: Answer['cycle'];
     const settle = holder.wants === 'turn' ? this.settle : undefined;
     if (holder.wants === 'server-down' && holder.server) failure = await window.stop(holder.server, movedOn);
     if (holder.wants === 'server-up') {
       await window.restart(() => undefined);
-      failure = window.failure;
-      this.answerMembers();
+      failure = window.isOpen ? SUPERSEDED : window.failure;
+      if (!window.isOpen) cycle = this.answerMembers(holder);
     }
     // A repeat that came meanwhile is answered by this answer too.
     if (movedOn()) return;
     queue.unanswered = false;
-    this.notices.answer(holder, { serverDown: window.isOpen, settle, failure });
+    this.updates.answer(holder, { serverDown: window.isOpen, owedStart: window.owed, settle, failure, cycle });
   }
 
   private async closeWindow(): Promise<void> {
@@ -156,30 +166,36 @@ class ServerLock {
     await window.restart(() => queue.waiting[0]);
   }
 
-  private answerMembers(): void {
-    const { failure } = this.window;
-    for (const member of this.queue.takeMembers()) this.notices.answer(member, { serverDown: false, failure });
+  /** Returns the same account for a holder that had the window closed in its turn. */
+  private answerMembers(holder?: LockRequest): Answer['cycle'] {
+    const { failure, cycle } = this.window;
+    const members = this.queue.takeMembers();
+    const everyone = [...new Set([...members, ...(holder ? [holder] : [])].map(({ workflowId }) => workflowId))];
+    const cycleFor = ({ workflowId }: LockRequest): Answer['cycle'] =>
+      cycle && { ...cycle, sharedWith: everyone.filter((id) => id !== workflowId).slice(0, MAX_SHARED_WITH) };
+    for (const member of members) this.updates.answer(member, { serverDown: false, failure, cycle: cycleFor(member) });
+    return holder && cycleFor(holder);
   }
 
-  /** Temporal sends no notice of a dead holder. Watching costs an activity, so it waits until it could matter. */
+  /** Temporal does not announce a dead holder. Watching costs an activity, so it waits until it could matter. */
   private async watch(holder: LockRequest, turn: Turn): Promise<void> {
     const suspect = (): boolean => turn.unreachable === true;
     const matters = (): boolean => suspect() || this.queue.waiting.length > 0 || this.window.isOpen;
     if (!matters()) await condition(matters, MINUTE, { summary: summaryOf(`Held by ${holder.workflowId}`) });
     const summary = summaryOf(`Held by ${holder.workflowId}, with work waiting`);
-    if (!(await condition(suspect, SECOND, { summary }))) this.notices.remind(holder);
+    if (!(await condition(suspect, SECOND, { summary }))) this.updates.remind(holder);
     const { workflowId, runId } = holder;
     turn.death = await workflowWatch(`Held by ${workflowId}: watch that it lives`).awaitClose({ workflowId, runId });
   }
 
-  private onUnreachable(claim: LockRequest): void {
+  private onUnreachable(request: LockRequest): void {
     // A holder that has had its turn may have a write in flight, which only the watch can tell.
-    if (claim.ticket === this.queue.holder?.ticket) {
+    if (request.ticket === this.queue.holder?.ticket) {
       if (this.turn) this.turn.unreachable = true;
       return;
     }
-    this.queue.dismiss({ ...claim, awaitsRestart: false });
-    this.notices.queueChanged();
+    this.queue.dismiss({ ...request, awaitsRestart: false });
+    this.updates.queueChanged();
   }
 
   private async letWriteEnd(write: string | undefined): Promise<void> {
@@ -192,9 +208,15 @@ class ServerLock {
   private passOnTrouble(): void {
     const { lastCallError, errorMessage } = this.context.progress.status;
     const trouble = lastCallError ?? errorMessage;
-    if (trouble === this.notices.trouble) return;
-    this.notices.trouble = trouble;
-    this.notices.queueChanged();
+    if (trouble === this.updates.trouble) return;
+    this.updates.trouble = trouble;
+    this.updates.queueChanged();
+  }
+
+  private get view(): Queue {
+    const { isOpen, stuckAt } = this.window;
+    const stuck = isOpen && stuckAt !== undefined && { stuckAt: new Date(stuckAt).toISOString() };
+    return { ...this.queue.view(), powerWindowOpen: isOpen, ...stuck };
   }
 
   private get memo(): LockMemo {
@@ -213,15 +235,9 @@ class ServerLock {
 
   /** An answer that is still due is not lost: users watch this run, and ask the next one again. */
   private async continueAsNew(): Promise<never> {
-    await condition(() => this.notices.allSent);
+    await condition(() => this.updates.allSent);
     const { waiting, members, dismissed } = this.queue;
     const next = makeContinueAsNewFunc<typeof serverLock>({ memo: { [LOCK_MEMO_KEY]: this.memo } });
     return next({ ...this.memo, waiting, members, dismissed, endedWrites: this.endedWrites });
   }
-}
-
-function isLockRequest(value: Partial<LockRequest> | null | undefined): boolean {
-  const { ticket, workflowId, runId, sequence, since } = value ?? {};
-  const areNames = [ticket, workflowId, runId].every((name) => typeof name === 'string' && name !== '');
-  return areNames && Number.isFinite(sequence) && Number.isFinite(since);
 }

@@ -3,7 +3,7 @@ import { SECOND } from '../../../contract/duration';
 import type { Answer, LockRequest, LockUpdate } from '../../../model/stored/lock';
 import { pause } from '../scopes';
 import type { LockQueue } from './lock-queue';
-import { lockUpdateSignal } from './signals';
+import { lockUpdateSignal } from './messages';
 
 /** Waiters further back are not told of each new holder, or a long queue would cost the square of its length. */
 const FRONT_OF_QUEUE = 20;
@@ -21,7 +21,7 @@ export class LockUpdates {
 
   constructor(
     private readonly queue: LockQueue,
-    private readonly onUnreachable: (claim: LockRequest) => void,
+    private readonly onUnreachable: (request: LockRequest) => void,
   ) {}
 
   /** A workflow that ends takes its unsent signals with it. */
@@ -29,19 +29,23 @@ export class LockUpdates {
     return this.inFlight === 0;
   }
 
-  answer(claim: LockRequest, answer: Omit<Answer, 'sequence'>): void {
-    this.send(claim, this.newsFor(claim), { ...answer, sequence: claim.sequence, lockRunId: workflowInfo().runId });
+  answer(request: LockRequest, answer: Omit<Answer, 'sequence'>): void {
+    this.send(request, this.newsFor(request), {
+      ...answer,
+      sequence: request.sequence,
+      lockRunId: workflowInfo().runId,
+    });
   }
 
-  /** Sends a claim's news even if it is not new. A run that no longer wants the lock replies by releasing it. */
-  remind(claim: LockRequest): void {
-    this.send(claim, this.newsFor(claim));
+  /** Sends a request's news even if it is not new. A run that no longer wants the lock replies by releasing it. */
+  remind(request: LockRequest): void {
+    this.send(request, this.newsFor(request));
   }
 
   /** Newcomers and a holder that should give way hear at once; the rest when `keepInformed` gets to it. */
   queueChanged(): void {
     const { holder, waiting, teardownWaiting } = this.queue;
-    if (holder) for (const claim of waiting) if (!this.told.has(claim.ticket)) this.remind(claim);
+    if (holder) for (const request of waiting) if (!this.told.has(request.ticket)) this.remind(request);
     // A new holder's news goes with its turn.
     const awaitsTurn = this.queue.unanswered && holder?.wants !== 'server-down' && holder?.wants !== 'server-up';
     if (holder && !awaitsTurn && (teardownWaiting || this.trouble || this.told.has(holder.ticket))) this.update(holder);
@@ -57,15 +61,15 @@ export class LockUpdates {
       if (this.queue.holder?.ticket !== holder?.ticket) continue;
       this.stale = false;
       const everyone = [...(holder ? [holder] : []), ...this.queue.waiting, ...this.queue.members];
-      this.told = new Map([...this.told].filter(([ticket]) => everyone.some((claim) => claim.ticket === ticket)));
-      for (const claim of this.queue.waiting) this.update(claim);
-      for (const claim of this.queue.members) if (this.trouble) this.update(claim);
+      this.told = new Map([...this.told].filter(([ticket]) => everyone.some((request) => request.ticket === ticket)));
+      for (const request of this.queue.waiting) this.update(request);
+      for (const request of this.queue.members) if (this.trouble) this.update(request);
     }
   }
 
-  private update(claim: LockRequest): void {
-    const news = this.newsFor(claim);
-    if (this.told.get(claim.ticket) !== JSON.stringify(news)) this.send(claim, news);
+  private update(request: LockRequest): void {
+    const news = this.newsFor(request);
+    if (this.told.get(request.ticket) !== JSON.stringify(news)) this.send(request, news);
   }
 
   private newsFor({ ticket }: LockRequest): News {
@@ -73,21 +77,21 @@ export class LockUpdates {
     const { trouble } = this;
     if (holder?.ticket === ticket)
       return { holding: true, teardownWaiting, teardownTenancies: this.queue.teardownTenancies, trouble };
-    const place = waiting.findIndex((claim) => claim.ticket === ticket);
+    const place = waiting.findIndex((request) => request.ticket === ticket);
     if (place < 0) return { holding: false, trouble };
     // With no holder the lock itself is at work, restarting the server.
     const ahead = (waiting[place - 1] ?? holder ?? workflowInfo()).workflowId;
     return { holding: false, ahead, holder: place < FRONT_OF_QUEUE ? holder?.workflowId : undefined };
   }
 
-  private send(claim: LockRequest, news: News, answer?: Answer): void {
-    this.told.set(claim.ticket, JSON.stringify(news));
+  private send(request: LockRequest, news: News, answer?: Answer): void {
+    this.told.set(request.ticket, JSON.stringify(news));
     this.clock = Math.max(this.clock + 1, Date.now());
-    const notice = { lockId: workflowInfo().workflowId, ticket: claim.ticket, at: this.clock, ...news, answer };
+    const update = { lockId: workflowInfo().workflowId, ticket: request.ticket, at: this.clock, ...news, answer };
     this.inFlight++;
-    void getExternalWorkflowHandle(claim.workflowId, claim.runId)
-      .signal(lockUpdateSignal, notice)
-      .catch(() => this.onUnreachable(claim))
+    void getExternalWorkflowHandle(request.workflowId, request.runId)
+      .signal(lockUpdateSignal, update)
+      .catch(() => this.onUnreachable(request))
       .finally(() => this.inFlight--);
   }
 }

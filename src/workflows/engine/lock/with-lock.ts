@@ -1,12 +1,6 @@
-import {
-  CancellationScope,
-  getExternalWorkflowHandle,
-  metricMeter,
-  setHandler,
-  workflowInfo,
-} from '@temporalio/workflow';
+import { CancellationScope, metricMeter, setHandler, workflowInfo } from '@temporalio/workflow';
 import { SECOND } from '../../../contract/duration';
-import type { LockRequest, UnfinishedWork, LockUpdate } from '../../../model/stored/lock';
+import { numberOf, type UnfinishedWork } from '../../../model/stored/lock';
 import { fingerprint } from '../../../model/stored/observation';
 import { provider } from '../activities';
 import { refusalOrRethrow } from '../failures';
@@ -14,8 +8,8 @@ import { definitionOf } from '../../../model/goals';
 import type { Context } from '../context';
 import { stopIfCancelled, within } from '../scopes';
 import { unwinding } from '../undo';
-import { LockHandle, type LockOptions, type Work } from './handle';
-import { lockRequestSignal, lockUpdateSignal } from './signals';
+import { LockHandle, type LockOptions, signalLock, type Work } from './handle';
+import { isLockUpdate, lockUpdateSignal } from './messages';
 
 /** Something that is stuck for good, such as a volume that never detaches, must not block the server for good. */
 const SETTLE_LIMIT_MS = 30 * SECOND;
@@ -28,7 +22,7 @@ export async function withLock<T>(
 ): Promise<T> {
   await stopIfCancelled();
   if (context.locks.ticketsIssued === 0) {
-    setHandler(lockUpdateSignal, (notice) => receive(context, notice), { description: 'Internal: news from a lock' });
+    setHandler(lockUpdateSignal, (update) => receive(context, update), { description: 'Internal: news from a lock' });
   }
   const lock = new LockHandle(context, options);
   const outer = context.locks.held;
@@ -63,39 +57,42 @@ export async function withoutLock(context: Context, lock: LockHandle, wait: () =
 
 async function take(context: Context, lock: LockHandle, change?: Partial<LockOptions>): Promise<void> {
   const askedAt = Date.now();
-  const looseEnds = await lock.acquire(change);
+  const unfinished = await lock.acquire(change);
   metricMeter
     .createHistogram('rackhand_lock_wait_ms', 'int', 'ms', 'Time spent in the queue for a lock')
     .record(Date.now() - askedAt, { cloud: context.caller.cloud });
   context.locks.held = lock;
-  if (looseEnds.length > 0) await letSettle(context, looseEnds);
+  if (unfinished.length > 0) await letSettle(context, unfinished);
 }
 
-function receive({ locks }: Context, notice: LockUpdate): void {
-  const lock = locks.byTicket.get(notice.ticket);
-  // A workflow task that was lost after its claim went out can leave the same ticket at another lock.
-  if (lock?.lockId === notice.lockId) return lock.receive(notice);
-  if (!notice.holding) return;
-  // A claim that was delivered twice has won this run a turn that it no longer wants.
+function receive(context: Context, update: unknown): void {
+  if (!isLockUpdate(update)) return;
+  const { lockId, ticket, holding } = update;
+  const { byNumber, ticketsIssued } = context.locks;
+  const lock = byNumber.get(numberOf(ticket));
+  // A workflow task that was lost after its request went out can leave the same ticket at another lock.
+  if (lock?.lockId === lockId) return lock.receive(update);
+  // Or the answer can come before the task is run again. It will then ask again, and must not have let go.
+  if (!holding || !(numberOf(ticket) <= ticketsIssued || context.legacy)) return;
+  // A request that was delivered twice has won this run a turn that it no longer wants.
   const { workflowId, runId, workflowType: operation } = workflowInfo();
-  const claim: LockRequest = {
-    ticket: notice.ticket,
-    sequence: Number.MAX_SAFE_INTEGER,
+  const sequence = Number.MAX_SAFE_INTEGER;
+  void signalLock(lockId, {
+    ticket,
+    sequence,
     wants: 'release',
     workflowId,
     runId,
     operation,
     intent: 'work',
     since: 0,
-  };
-  const release = (): Promise<void> => getExternalWorkflowHandle(notice.lockId).signal(lockRequestSignal, claim);
-  CancellationScope.nonCancellable(release).catch(() => undefined);
+  });
 }
 
-async function letSettle(context: Context, looseEnds: UnfinishedWork[]): Promise<void> {
+async function letSettle(context: Context, unfinished: UnfinishedWork[]): Promise<void> {
   await within(SETTLE_LIMIT_MS, "Limit for earlier holders' work to settle", async () => {
     // Those were other runs' goals, and a refusal of one says nothing about ours.
-    for (const looseEnd of looseEnds) await untilAtRest(context, looseEnd).catch(refusalOrRethrow);
+    for (const work of unfinished) await untilAtRest(context, work).catch(refusalOrRethrow);
   });
 }
 
@@ -104,8 +101,8 @@ async function untilAtRest(context: Context, { cloud, goal }: UnfinishedWork): P
   context.progress.set({ phase: 'settling', activity: `Waiting for ${work} to settle` });
   const activities = provider(context, `Let ${work} settle`);
   const request = { cloud, goal, trail: [] };
-  let reading = await activities.observe(request);
-  while (reading.next.kind === 'wait') {
-    ({ reading } = await activities.awaitChange({ ...request, since: fingerprint(reading) }));
+  let observation = await activities.observe(request);
+  while (observation.next.kind === 'wait') {
+    observation = (await activities.awaitChange({ ...request, since: fingerprint(observation) })).reading;
   }
 }

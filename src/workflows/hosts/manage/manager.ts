@@ -18,7 +18,7 @@ import { deploy, holdPower, record, recordFirst, register } from './actions';
 import { markAsManaged } from './marker';
 import { isSameImage, type Managed, type Need, needOf } from './state';
 
-const hostReleasedSignal = defineSignal(HOST_RELEASED_SIGNAL);
+const hostReleasedSignal = defineSignal<unknown[]>(HOST_RELEASED_SIGNAL);
 const MAX_HISTORY_LENGTH = 1000;
 const UNREADABLE_RETRY_MS = 15 * SECOND;
 
@@ -33,7 +33,7 @@ export class HostManager {
     private readonly context: Context,
     readonly state: Managed,
   ) {
-    setHandler(hostReleasedSignal, () => void (this.released = true), {
+    setHandler(hostReleasedSignal, (...input) => void (this.released ||= input.length === 0), {
       description: 'Internal: a teardown has begun',
     });
   }

@@ -1,0 +1,62 @@
+import { type Client, isGrpcServiceError, type WorkflowHandle } from '@temporalio/client';
+import { status as grpcStatus } from '@grpc/grpc-js';
+import { type EarlierRuns, legacyActivityNames, type ObserveRequest } from '../model/stored/activities';
+import type { Observation } from '../model/stored/observation';
+import { decodeOf } from './runs';
+
+type Events = NonNullable<Awaited<ReturnType<WorkflowHandle['fetchHistory']>>['events']>;
+
+const READS = ['observe', legacyActivityNames.observe];
+const WRITES = ['gatedWrite', legacyActivityNames.gatedWrite];
+
+/**
+ * Reads the histories of a request's earlier runs, from `runId` back to its first attempt. The run before a first
+ * attempt, as a cron schedule has one, served another request.
+ */
+export async function recallEarlierRuns(
+  client: Client,
+  workflowId: string,
+  runId: string,
+  wasReset: boolean,
+): Promise<EarlierRuns | null> {
+  // A run can be reset many times, and Temporal leads only to the original. So any write may have been made.
+  const earlier: EarlierRuns = { firstRunId: runId, mayHaveWritten: wasReset };
+  for (let next: string | null | undefined = runId; next;) {
+    const events = await historyOf(client, workflowId, next);
+    if (!events) return null;
+    earlier.firstRunId = next;
+    earlier.firstSeen = (await firstObservation(client, workflowId, events))?.facts ?? earlier.firstSeen;
+    const { attempt, originalExecutionRunId, continuedExecutionRunId } =
+      events[0]?.workflowExecutionStartedEventAttributes ?? {};
+    const original: string = originalExecutionRunId || next;
+    earlier.mayHaveWritten ||= original !== next || events.some((event) => schedules(event, WRITES));
+    next = original !== next ? original : (attempt ?? 1) > 1 ? continuedExecutionRunId : undefined;
+  }
+  return earlier;
+}
+
+async function historyOf(client: Client, workflowId: string, runId: string): Promise<Events | undefined> {
+  try {
+    return (await client.workflow.getHandle(workflowId, runId).fetchHistory()).events ?? [];
+  } catch (error) {
+    if (isGrpcServiceError(error) && Number(error.code) === Number(grpcStatus.NOT_FOUND)) return undefined;
+    throw error;
+  }
+}
+
+async function firstObservation(client: Client, workflowId: string, events: Events): Promise<Observation | undefined> {
+  for (const { activityTaskCompletedEventAttributes: completed } of events) {
+    const scheduled = completed && events[Number(completed.scheduledEventId) - 1];
+    if (!scheduled || !schedules(scheduled, READS)) continue;
+    const { activityId, input } = scheduled.activityTaskScheduledEventAttributes ?? {};
+    const request = await decodeOf<ObserveRequest>(client, workflowId, activityId ?? '', input?.payloads);
+    // A run may begin by letting another's volume change settle.
+    if (request?.goal.kind === 'volumeAttached' || request?.goal.kind === 'volumeDetached') continue;
+    return decodeOf<Observation>(client, workflowId, activityId ?? '', completed.result?.payloads);
+  }
+  return undefined;
+}
+
+function schedules(event: Events[number], names: string[]): boolean {
+  return names.includes(event.activityTaskScheduledEventAttributes?.activityType?.name ?? '');
+}

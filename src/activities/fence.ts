@@ -1,0 +1,94 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { ActivityCancelledError, ActivityNotFoundError } from '@temporalio/client';
+import { SECOND } from '../contract/duration';
+import type { WriteRequest } from '../model/stored/activities';
+import { isTicketOf, ORPHANED_WRITE_LIMIT_MS, WRITE_ENDED_SIGNAL } from '../model/stored/lock';
+import { CallFailure, Refusal } from '../providers/errors';
+import type { Heartbeat } from './heartbeat';
+import { uninterrupted } from './uninterrupted';
+
+/** Temporal's word that this try is still the current one is asked for again once it is this old. */
+const RENEW_AFTER_MS = SECOND;
+/** Below the heartbeat timeout, after which another worker may have been given the write. */
+const VOID_AFTER_MS = 4 * SECOND;
+
+/** Lets a request leave only while this try of the activity still has the right to write. */
+export class Fence {
+  /** The fence stopped the write's first request, so the provider has had nothing. */
+  blocked = false;
+  private askedAt = -Infinity;
+  private requests = 0;
+
+  constructor(
+    private readonly request: WriteRequest,
+    private readonly heartbeat: Heartbeat,
+  ) {}
+
+  /** Stores that a write is in flight. Fails if the workflow is gone, or another worker has been given the activity. */
+  async open(): Promise<void> {
+    const { ticket } = this.request;
+    if (ticket && !isTicketOf(this.runId, ticket)) throw resetUnderLock();
+    await this.renew();
+  }
+
+  /** For `Call.beforeSend`: a worker can wait, or be frozen, between `open` and each request. */
+  readonly beforeSend = async (): Promise<void> => {
+    this.blocked = this.requests === 0;
+    if (Date.now() - this.askedAt > RENEW_AFTER_MS) await this.renew();
+    this.blocked = false;
+    this.requests++;
+  };
+
+  async close(): Promise<void> {
+    const { heartbeat } = this;
+    heartbeat.notes = { ...heartbeat.notes, writeInFlight: false };
+    await heartbeat.commit().catch((error: unknown) => {
+      return error instanceof ActivityNotFoundError ? this.reportOrphanedWrite() : undefined;
+    });
+  }
+
+  private async renew(): Promise<void> {
+    const { heartbeat } = this;
+    this.askedAt = Date.now();
+    const lastWrite = { attempt: heartbeat.context.info.attempt, mayLandUntil: this.askedAt + ORPHANED_WRITE_LIMIT_MS };
+    heartbeat.notes = { ...heartbeat.notes, writeInFlight: true, lastWrite };
+    await heartbeat.commit().catch((error: unknown) => {
+      // A step of several requests is seen through once it has begun.
+      if (!(error instanceof ActivityCancelledError && this.requests > 0)) throw error;
+    });
+    if (Date.now() - this.askedAt <= VOID_AFTER_MS) return;
+    throw new CallFailure('The worker or Temporal was too slow to send a write safely', {
+      harmless: this.requests === 0,
+    });
+  }
+
+  /** The workflow was terminated under this write, and its lock holds the next writer back until it hears this. */
+  private async reportOrphanedWrite(): Promise<void> {
+    const { lockId } = this.request;
+    const writeId = writeIdOf(this.runId, this.heartbeat.context.info.activityId);
+    // If the lock was the one terminated, its successor takes a moment to appear.
+    for (let tries = 0; lockId !== undefined && tries < 4; tries++) {
+      try {
+        return await uninterrupted((client) => client.workflow.getHandle(lockId).signal(WRITE_ENDED_SIGNAL, writeId));
+      } catch {
+        await sleep(SECOND);
+      }
+    }
+  }
+
+  private get runId(): string {
+    return this.heartbeat.context.info.workflowExecution?.runId ?? '';
+  }
+}
+
+export function writeIdOf(runId: string, activityId: string): string {
+  return `${runId}/${activityId}`;
+}
+
+export function resetUnderLock(): Refusal {
+  const remedy = 'Check the resource, and start a new workflow for what is still wanted';
+  return new Refusal(
+    'Conflict',
+    `This workflow was reset, and its turn at the lock ended with the old run. ${remedy}.`,
+  );
+}
