@@ -12,6 +12,7 @@ import { defineOperation } from '../model/operations';
 import { lockIdFor } from '../model/stored/lock';
 import type { Clouds } from '../providers/registry';
 import { refusing } from './validate';
+import { withReporting } from './reporting';
 import type { SearchAttributeProbe } from './search-attributes';
 
 type Operation = NonNullable<Parsed<'runFleet'>['operations']>[number];
@@ -43,10 +44,10 @@ export function memberCheck({ checkOperation }: ValidationActivities): CheckMemb
 export function fleetChecks(clouds: Clouds, checkMember: CheckMember, probe: SearchAttributeProbe): FleetChecks {
   return {
     checkFleet: ({ args }) =>
-      refusing(async () => {
+      withReporting(clouds, probe, () => refusing(async () => {
         if (args.length > 1) throw new Refusal('InvalidInput', `runFleet takes one JSON object, not ${args.length}.`);
         const { operations = [], select, each, ...settings } = parseInput('runFleet', args[0]);
-        const { client, info } = Context.current();
+        const { info } = Context.current();
         const isOurs = ({ taskQueue = info.taskQueue }): boolean => taskQueue === info.taskQueue;
         if (select && each && isOurs(each)) clouds.get(select.cloud);
         const targets: Target[] = [];
@@ -60,9 +61,8 @@ export function fleetChecks(clouds: Clouds, checkMember: CheckMember, probe: Sea
           select,
           clouds: select?.cloud ?? oneLine([...new Set(operations.map(({ input }) => input.cloud))].join(', '), 200),
           ...groupByServer(targets),
-          searchAttributes: await probe.registered(client),
         };
-      }),
+      })),
 
     checkWindow: ({ window, now }) => refusing(() => Promise.resolve(windowAt(window, now))),
   };

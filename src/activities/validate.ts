@@ -10,6 +10,7 @@ import type { Clouds } from '../providers/registry';
 import { plannerFor } from './observe';
 import { finalFailure } from './failed-calls';
 import { protectedSpelling } from './gate';
+import { withReporting } from './reporting';
 import type { SearchAttributeProbe } from './search-attributes';
 
 /**
@@ -19,13 +20,11 @@ import type { SearchAttributeProbe } from './search-attributes';
 export function validationActivities(clouds: Clouds, probe: SearchAttributeProbe): ValidationActivities {
   return {
     checkInput: ({ workflow, args }) =>
-      refusing(async () => {
+      withReporting(clouds, probe, () => refusing(() => {
         if (args.length > 1)
           throw new Refusal('InvalidInput', `${workflow} takes one JSON object, not ${args.length}.`);
-        const input = parseInput(workflow, args[0]);
-        const { client, info } = Context.current();
-        return { input, searchAttributes: await probe.registered(client), runId: info.workflowExecution?.runId };
-      }),
+        return Promise.resolve({ input: parseInput(workflow, args[0]), runId: Context.current().info.workflowExecution?.runId });
+      })),
 
     checkOperation: ({ cloud: name, goals, id, idempotencyKey, manages, hooks = [] }) =>
       refusing(async () => {

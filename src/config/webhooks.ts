@@ -1,11 +1,8 @@
 import { z } from 'zod';
 import { label } from '../contract/fields';
+import { notifyEvents } from '../contract/notify';
 import type { ConfigNode } from './file';
 import { httpUrl, text } from './values';
-
-export const notifyEvents = ['failed', 'halted', 'abandoned', 'awaiting-approval', 'holding'] as const;
-
-export type NotifyEvent = (typeof notifyEvents)[number];
 
 export const webhookSchema = z
   .strictObject({

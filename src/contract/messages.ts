@@ -59,6 +59,8 @@ export interface Status extends FleetStatus {
   errorMessage?: string;
   /** ISO 8601. */
   nextRetryAt?: string;
+  /** During a backoff, unless attempts are unlimited. */
+  attemptsLeft?: number;
   /** Set while calls to the provider fail and are retried. */
   lastCallError?: string;
   /** The ID of the workflow ahead in the server's queue. */

@@ -36,3 +36,8 @@ export function backoffMs(policy: Omit<RetryPolicy, 'maximumAttempts'>, failures
 export function attemptsUsedUp(policy: RetryPolicy, failures: number): boolean {
   return policy.maximumAttempts > 0 && failures >= policy.maximumAttempts;
 }
+
+/** Nothing if there is no limit. */
+export function attemptsLeftAfter(policy: RetryPolicy, failures: number): number | undefined {
+  return policy.maximumAttempts > 0 ? policy.maximumAttempts - failures : undefined;
+}

@@ -25,7 +25,8 @@ export const powerWords = {
 } as const;
 
 /** Only its facts are wanted. */
-export function observingOf(kind: 'server' | 'host', id: string): Goal {
+export function observingOf(kind: 'server' | 'host' | 'volume', id: string): Goal {
+  if (kind === 'volume') return { kind: 'volumeObserved', volumeId: id };
   return kind === 'host' ? { kind: 'hostObserved', hostId: id } : { kind: 'serverPower', serverId: id, power: 'on' };
 }
 

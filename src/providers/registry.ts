@@ -6,7 +6,7 @@ import { loadRackhandConfig, type RackhandConfig } from '../config/rackhand-conf
 import { scrub } from '../config/redaction';
 import { type Secrets, secretsIn } from '../config/secrets';
 import { Watched } from '../config/watched';
-import type { NotifyEvent } from '../config/webhooks';
+import type { NotifyEvent } from '../contract/notify';
 import { oneLine } from '../contract/text';
 import type { Identity } from '../model/stored/observation';
 import type { Cloud } from './cloud';

@@ -4,6 +4,7 @@ import type { Browser, Page } from 'playwright-core';
 import { Rackhand } from '../../src/client';
 import { eventually } from '../support/eventually';
 import { statusOf, useRig } from '../support/rig';
+import { resultsOf, Scene } from '../support/scaleway-scene';
 import { findChromium, launch, openPage } from './support/browser';
 import { temporal } from './support/namespace';
 
@@ -58,7 +59,7 @@ if (!canRun) console.warn('Skipping the web UI tests: no Chromium on PATH or in 
   }
 
   test('the first tab tells the story of a run, with its failed attempt', async () => {
-    const server = rig.sandbox.openstack.nova.addServer({ fail: { destroy: 1 }, delay: { destroy: 1500 } });
+    const server = rig.sandbox.openstack.nova.addServer({ name: 'web-1', fail: { destroy: 1 }, delay: { destroy: 1500 } });
     const input = { cloud: 'sandbox', serverId: server.id, retry: { initialInterval: '1s' } };
     const handle = await rackhand.start('terminateServer', input);
     await handle.result();
@@ -67,12 +68,13 @@ if (!canRun) console.warn('Skipping the web UI tests: no Chromium on PATH or in 
     const text = await textShowing('Back off');
     await keep('story');
     const story = [
-      `Look at server ${server.id}`,
-      `Delete server ${server.id}`,
-      `Wait for server ${server.id} to go`,
-      'after failed attempt 1: The hypervisor failed to destroy the instance',
+      `Read server ${server.id}`,
+      'Delete server web-1',
+      'Wait for server web-1 to go',
+      'or until the signal retryNow (2 attempts left): The hypervisor failed to destroy the instance',
     ];
     expect(story.filter((step) => !text.includes(step))).toEqual([]);
+    expect((await rig.client.workflow.getHandle(handle.workflowId).describe()).raw.pendingActivities).toEqual([]);
   });
 
   test('details show the attempts, the next retry and the lock holder, also when started from the CLI', async () => {
@@ -89,19 +91,50 @@ if (!canRun) console.warn('Skipping the web UI tests: no Chromium on PATH or in 
     await statusOf(await startFromCli('ui-waiter'), ({ lockHolder }) => lockHolder);
 
     await open('ui-holder', 'user-metadata');
-    const { text } = await markdownShowing(`Terminate server ${server.id}`);
+    const { text } = await markdownShowing(`Terminate server ${server.name}`);
     await keep('backing-off');
     expect(text).toMatch(/Phase:\s+backing-off/);
     expect(text).toMatch(/Provider says:\s+ERROR/);
     expect(text).toMatch(/Last failure:\s+OperationFailed: The hypervisor failed/);
-    expect(text).toMatch(/Failed attempts:\s+[1-9]/);
-    expect(text).toMatch(/Next retry:\s+\d{4}-\d\d-\d\d \d\d:\d\d:\d\d UTC/);
+    expect(text).toMatch(/Failed attempts:\s+1, with 2 attempts left/);
+    expect(text).toMatch(/Next retry:\s+\d{4}-\d\d-\d\d \d\d:\d\d:\d\d UTC.* retryNow/);
 
     await open('ui-waiter', 'user-metadata');
     expect((await markdownShowing('queued')).text).toMatch(/Lock holder:\s+ui-holder/);
     await open('ui-waiter', 'timeline');
     await textShowing('held by ui-holder');
     await keep('queued');
+  });
+
+  test("a power window's member says with whom it shares it, and once finished has nothing pending", async () => {
+    const scene = new Scene(rig, { name: 'db-1' });
+    const request = scene.holdRequest('attach');
+    const first = await scene.attach(scene.local());
+    await request.arrived;
+    const [second] = await scene.enqueue([scene.local()]);
+    await eventually(async () => (await second.describe()).raw.pendingActivities?.length);
+    request.release();
+    await resultsOf([first, second]);
+
+    await open(second.workflowId, 'user-metadata');
+    const { text } = await markdownShowing('to server db-1');
+    await keep('power-window');
+    expect(text).toMatch(new RegExp(`Shares one stop and start with:\\s+${first.workflowId}`));
+    await open(second.workflowId, 'timeline');
+    expect(await textShowing('to server db-1')).toMatch(/Pending Activities\s*0/);
+    await keep('power-window-timeline');
+  });
+
+  test('a hook that waits says what for', async () => {
+    const serverId = rig.sandbox.openstack.nova.addServer().id;
+    const hooks = [{ type: 'workflow', taskQueue: 'balancers', before: 'takeOutOfPool' }];
+    const handle = await rig.start('setPower', { cloud: 'sandbox', serverId, power: 'reboot', hooks });
+    await statusOf(handle, ({ activity }) => activity?.includes('takeOutOfPool'));
+    await open(handle.workflowId, 'user-metadata');
+    const { text } = await markdownShowing('before-hooks');
+    await keep('hook');
+    expect(text).toMatch(/Now:\s+Waiting for workflow takeOutOfPool .* on task queue balancers/);
+    await handle.terminate();
   });
 
   test('a fleet shows its plan while it waits for approval', async () => {
@@ -135,7 +168,7 @@ if (!canRun) console.warn('Skipping the web UI tests: no Chromium on PATH or in 
     await open(named.workflowId, 'user-metadata');
     expect(await markdownShowing(' on sandbox')).toEqual({ text: expect.stringContaining('<b id='), markup: 0 });
     await open(named.workflowId, 'timeline');
-    await textShowing('Look at server');
+    await textShowing('Read server');
     expect(await page.locator('#injected, a[href*="//evil.invalid"]').count()).toBe(0);
   });
 });

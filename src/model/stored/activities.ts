@@ -5,6 +5,7 @@ import type { Match } from '../../contract/match';
 import type { Goal } from './goal';
 import type { Answer, Caller, LockRequest, OwedStart } from './lock';
 import type { Facts, Observation, SentStep, SentSteps } from './observation';
+import type { Notification, Reporting } from './reporting';
 
 // Activity names, arguments and results are in histories: only add to them.
 
@@ -30,7 +31,7 @@ export type LegacyProviderActivities = {
 
 export interface HookActivities {
   /** `id` is the `webhook-id` of all repeats. */
-  callWebhook(request: { name: string; id: string; body: HookEvent }): Promise<void>;
+  callWebhook(request: { name: string; id: string; body: HookEvent | Notification['body'] }): Promise<void>;
 }
 
 /** What the gate holds a write against. */
@@ -102,11 +103,9 @@ export interface ValidationActivities {
   checkOperation(request: ValidateRequest): Promise<Validation>;
 }
 
-export interface ValidInput {
+export interface ValidInput extends Reporting {
   /** The `Parsed` input. */
   input: unknown;
-  /** Those of our search attributes that the namespace has. */
-  searchAttributes: string[];
   /** The run that checked it. Unlike `workflowInfo().runId`, this is the same on replay after a reset. */
   runId?: string;
 }

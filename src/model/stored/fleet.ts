@@ -4,6 +4,7 @@ import type { OperationName } from '../../contract/inputs';
 import type { MaintenanceWindow } from '../../contract/maintenance-window';
 import type { WindowState } from '../maintenance-window';
 import type { Packed } from './packed';
+import type { Reporting } from './reporting';
 
 // Activity names, arguments and results are in histories: only add to them.
 
@@ -35,7 +36,7 @@ export interface FleetActivities {
 }
 
 /** Leaves out the operations themselves, which are in history already. */
-export interface ValidFleet {
+export interface ValidFleet extends Reporting {
   settings: FleetSettings;
   select?: Selection;
   /** The clouds that the operations name, for people. */
@@ -44,7 +45,6 @@ export interface ValidFleet {
   servers: number[];
   /** Those of `servers` that are a host's name, where another operation may give the same host's UUID. */
   namedHosts: number[];
-  searchAttributes: string[];
 }
 
 export interface SelectRequest {

@@ -8,9 +8,11 @@ import type { Consent, Expectation, ValidateRequest, Validation } from '../../mo
 import type { Goal } from '../../model/stored/goal';
 import type { Caller, LockUpdate } from '../../model/stored/lock';
 import type { Observation, SentSteps } from '../../model/stored/observation';
+import type { Reporting } from '../../model/stored/reporting';
 import { locally, provider } from './activities';
-import type { FailedAttempt } from './failures';
-import { isLegacyRun } from './legacy';
+import { type FailedAttempt, reportingIn } from './failures';
+import { isLegacyRun, releasedAttributes } from './legacy';
+import { Notifier } from './notifier';
 import { Progress } from './progress';
 import { Report, type Subject } from './report';
 import type { Undo } from './undo';
@@ -66,6 +68,7 @@ export interface ObserveOptions {
 export class Context {
   readonly progress = new Progress();
   readonly report = new Report(this.progress);
+  readonly notifier = new Notifier(this.progress, this.report);
   readonly gate: Gate = { consent: {}, lastChecks: [] };
   readonly locks: Locks = { byNumber: new Map(), ticketsIssued: 0 };
   readonly retry: Retry = { policy: serverRetry, requested: false };
@@ -110,11 +113,31 @@ export class Context {
   }
 
   async validateInput<Name extends WorkflowName>(workflow: Name, args: unknown[]): Promise<Parsed<Name>> {
-    const valid = await locally('Check the input', (activities) => activities.checkInput({ workflow, args }));
+    const valid = await locally('Check the input', (activities) => activities.checkInput({ workflow, args })).catch((error: unknown) => this.refuseInput(args[0], error));
     this.checkedBy = valid.runId;
     this.actFor(valid.input as Caller);
-    this.progress.useSearchAttributes(valid.searchAttributes);
+    this.reportTo(valid, valid.input as { dryRun?: boolean });
     return valid.input as Parsed<Name>;
+  }
+
+  reportTo({ searchAttributes, notify }: Reporting, { dryRun }: { dryRun?: unknown }): void {
+    const { progress, legacy } = this;
+    progress.dryRun = dryRun === true;
+    progress.index.registered = legacy ? releasedAttributes(searchAttributes) : searchAttributes;
+    this.notifier.webhooks = legacy ? undefined : notify;
+  }
+
+  /** Rethrows, having made the run findable by whatever can be read of its input. */
+  refuseInput(input: unknown, error: unknown): never {
+    const given = (input ?? {}) as Record<string, unknown>;
+    const text = (key: string): string | undefined => (typeof given[key] === 'string' ? given[key].trim() : undefined);
+    const reporting = reportingIn(error);
+    if (reporting && !this.legacy) {
+      this.reportTo(reporting, given);
+      this.progress.caller = { cloud: text('cloud')?.slice(0, 255) ?? '' };
+      this.progress.concerns(...['serverId', 'hostId', 'volumeId'].map(text));
+    }
+    throw error;
   }
 
   /** Refuses, before any provider call, what can never work. */
@@ -130,7 +153,7 @@ export class Context {
     const { noun } = definitionOf(goal);
     const request = { ...this.requestFor(goal, options, sent), ...(this.isTarget(goal) && this.gate.expectation) };
     this.progress.set({ activity: `Reading ${noun}` });
-    return this.saw(await provider(this, `Read ${noun}`).observe(request), goal);
+    return this.saw(await provider(this, this.progress.named(`Read ${noun}`)).observe(request), goal);
   }
 
   requestFor(
@@ -145,7 +168,9 @@ export class Context {
     const { report, progress } = this;
     const { facts } = observation;
     progress.saw(observation);
-    if (definitionOf(goal).target.kind === 'other') return observation;
+    const { target } = definitionOf(goal);
+    if (target.kind === 'other') return observation;
+    if (!this.legacy && facts.exists) progress.met(target.id, facts);
     progress.lastObservation = observation;
     report.location = { ...report.location, ...facts.location };
     if (report.target && this.isTarget(goal)) {

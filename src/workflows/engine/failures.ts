@@ -1,6 +1,7 @@
 import { ActivityFailure, ApplicationFailure, isCancellation } from '@temporalio/workflow';
 import { type FailureDetails, type FailureType, isFailureType, Refusal } from '../../contract/failures';
 import { messageOf } from '../../contract/text';
+import type { Reporting } from '../../model/stored/reporting';
 import { withoutFullStop } from '../../model/ui-text';
 
 /** The provider reported failure, or quietly undid a change. */
@@ -23,6 +24,12 @@ export function refusalFrom(error: unknown): Refusal {
     return new Refusal(cause.type, cause.message, (cause.details?.[0] as FailureDetails | undefined)?.requestId);
   }
   return new Refusal('OperationFailed', `Rackhand met an unexpected error: ${messageOf(cause)}`);
+}
+
+/** What a refusal of the input carries besides. */
+export function reportingIn(error: unknown): Reporting | undefined {
+  const cause = error instanceof ActivityFailure ? error.cause : error;
+  return cause instanceof ApplicationFailure ? (cause.details?.[1] as Reporting | undefined) : undefined;
 }
 
 /** For a `catch` that handles failures and lets cancellation through. */

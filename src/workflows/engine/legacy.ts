@@ -7,3 +7,8 @@ import { patched } from '@temporalio/workflow';
 export function isLegacyRun(): boolean {
   return !patched('0.2.0');
 }
+
+/** A change of the later search attributes would be a command that the history lacks. */
+export function releasedAttributes(registered: string[]): string[] {
+  return registered.filter((name) => name !== 'RackhandOutcome' && name !== 'RackhandAttention');
+}

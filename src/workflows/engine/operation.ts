@@ -18,6 +18,7 @@ import { Hooks } from './hooks/hooks';
 import type { LockHandle, LockOptions } from './lock/handle';
 import { withLock } from './lock/with-lock';
 import { Member, membershipIn } from './member';
+import { nameWhileQueued } from './queued-name';
 import { Repeat } from './repeat';
 import type { Subject } from './report';
 import { within } from './scopes';
@@ -64,6 +65,7 @@ export function operation<Name extends OperationName>(name: Name, prepare: Prepa
   return async (...given: unknown[]) => {
     const context = new Context();
     const { args, membership } = membershipIn(context, given);
+    context.notifier.isMember = membership !== undefined;
     let run: Operation<Name> | undefined;
     try {
       run = new Operation(context, name, await context.validateInput(name, args), membership);
@@ -73,6 +75,8 @@ export function operation<Name extends OperationName>(name: Name, prepare: Prepa
     } catch (error) {
       await run?.readTargetIfStale(error);
       throw context.report.fail(error, context.cancelled);
+    } finally {
+      await context.notifier.ended();
     }
   };
 }
@@ -153,7 +157,9 @@ class Operation<Name extends OperationName> {
 
   private inTurn(story: Story<Name>, options: LockOptions | undefined): Promise<OwnResult<Name>> {
     const { context, hooks, deadline, member } = this;
+    const stopNaming = nameWhileQueued(context, this.definition.target.id);
     const turn = async (lock?: LockHandle): Promise<OwnResult<Name>> => {
+      stopNaming();
       if (hooks.any && lock?.serverDown) await lock.startServer();
       if (story.phase) context.progress.set({ phase: story.phase });
       let { found, plan } = await this.check(story, lock);
@@ -168,7 +174,7 @@ class Operation<Name extends OperationName> {
     if (!options) return unwinding(context, turn);
     const supersedes = options.intent === 'teardown' && !context.legacy;
     const beforeQueueing = supersedes ? () => this.checkBeforeQueueing(story) : undefined;
-    return withLock(context, { ...options, beforeQueueing }, turn);
+    return withLock(context, { ...options, beforeQueueing }, turn).finally(stopNaming);
   }
 
   /** Observes and plans, and refuses all that can be known to fail. */

@@ -1,14 +1,15 @@
-import type { SearchAttributeUpdatePair } from '@temporalio/common';
-import { defineSignal, setCurrentDetails, setHandler, upsertSearchAttributes } from '@temporalio/workflow';
-import { type Status, statusQuery } from '../../contract/messages';
-import { type SearchAttributeName, searchAttributes } from '../../contract/search-attributes';
-import { jsonBytes } from '../../contract/text';
+import { defineSignal, setCurrentDetails, setHandler } from '@temporalio/workflow';
+import { bareId } from '../../contract/ids';
+import { type Phase, type Status, statusQuery } from '../../contract/messages';
 import { CALL_ERROR_SIGNAL } from '../../model/stored/activities';
 import type { Caller } from '../../model/stored/lock';
-import type { Observation } from '../../model/stored/observation';
-import { capitalised, inert, withoutFullStop } from '../../model/ui-text';
+import type { Identity, Observation } from '../../model/stored/observation';
+import { detailsOf } from './details';
+import { SearchIndex } from './search-index';
 
 const callErrorSignal = defineSignal<[unknown]>(CALL_ERROR_SIGNAL);
+const NEEDY_PHASES: Phase[] = ['failed', 'awaiting-approval', 'backing-off', 'resting', 'halting'];
+const MENTION = /\b(server|host|volume|node|machine|device) ([^\s,;()]*[^\s,;().:])/gi;
 
 /** Everything that a workflow shows of itself: the `status` query, the UI's current details, search attributes. */
 export class Progress {
@@ -17,10 +18,13 @@ export class Progress {
   /** What the workflow is for, such as "terminate server 1234". */
   title = '';
   caller?: Caller;
+  dryRun = false;
+  /** The result's outcome, `failed` or `cancelled`. Nothing changes once the run has one. */
+  outcome?: string;
   onChange?: () => void;
+  readonly index = new SearchIndex();
   private readonly resources = new Set<string>();
-  private registered: string[] = [];
-  private readonly indexed = new Map<string, string | undefined>();
+  private readonly names = new Map<string, string>();
 
   constructor() {
     setHandler(statusQuery, () => this.status, { description: 'What the workflow is doing, and why' });
@@ -30,13 +34,21 @@ export class Progress {
     setHandler(callErrorSignal, onCallError, { description: 'Internal: calls to the provider are failing' });
   }
 
-  useSearchAttributes(registered: string[]): void {
-    this.registered = registered;
+  /** A refused dry run has failed at nothing. */
+  get countedOutcome(): string | undefined {
+    return this.dryRun ? 'planned' : this.outcome;
   }
 
   /** Makes the workflow findable by these IDs and names. */
   concerns(...ids: (string | undefined)[]): void {
-    for (const id of ids) if (id !== undefined) this.resources.add(id);
+    for (const id of ids) if (id) this.resources.add(id);
+  }
+
+  /** Notes all that a resource answers to, beside the ID that was asked for. */
+  met(askedAs: string, { id = askedAs, name, aliases = [] }: Identity): void {
+    if (!name) return;
+    for (const spelling of [askedAs, id]) this.names.set(bareId(spelling), name);
+    this.concerns(name, ...aliases);
   }
 
   knownAs({ id, name }: { id?: string; name?: string }): void {
@@ -44,72 +56,57 @@ export class Progress {
     this.concerns(id, name);
   }
 
+  /** For people: "server web-1" in place of "server 6f1c…". */
+  named(text: string): string {
+    return text.replace(MENTION, (_, kind: string, id: string) => `${kind} ${this.names.get(bareId(id)) ?? id}`);
+  }
+
   saw({ state, failure, message }: Observation): void {
     this.set({ providerState: state, providerMessage: failure?.reason ?? message, lastCallError: undefined });
   }
 
   set(change: Partial<Status>): void {
-    this.status = { ...this.status, ...change };
-    setCurrentDetails(this.details());
-    if (change.phase !== undefined || 'errorType' in change) this.index();
+    if (this.outcome === undefined) this.show(change);
+  }
+
+  end(outcome: string, change: Partial<Status>): void {
+    this.outcome = outcome;
+    this.show(change);
+  }
+
+  private show(change: Partial<Status>): void {
+    const { phase, errorType } = (this.status = { ...this.status, ...change });
+    const { index, resources, needsPerson } = this;
+    setCurrentDetails(detailsOf(this));
+    if (change.phase !== undefined || 'errorType' in change || this.attentionHasChanged(change)) {
+      index.update({
+        RackhandCloud: this.caller?.cloud || undefined,
+        RackhandResource: resources.size > 0 ? this.namesFirst() : undefined,
+        RackhandPhase: phase,
+        RackhandErrorType: errorType,
+        RackhandOutcome: this.countedOutcome,
+        RackhandAttention: needsPerson,
+      });
+    }
     this.onChange?.();
   }
 
-  private details(): string {
-    const { status, caller } = this;
-    const { providerMessage = '', errorMessage } = status;
-    const isRepeated = errorMessage?.includes(withoutFullStop(providerMessage));
-    const providerState = [status.providerState, !isRepeated && providerMessage].filter(Boolean).join(': ');
-    const rows: [string, string | undefined][] = [
-      ['Result', status.summary],
-      ['Name', status.name],
-      ['Cloud', caller?.cloud],
-      ['Phase', status.phase],
-      ['Now', status.activity],
-      ['Provider says', providerState],
-      ['Failed attempts', status.errorCount > 0 ? String(status.errorCount) : undefined],
-      [status.phase === 'failed' ? 'Failure' : 'Last failure', errorMessage && `${status.errorType}: ${errorMessage}`],
-      ['Next retry', status.nextRetryAt?.replace(/T(.{8}).*/, ' $1 UTC')],
-      ['Held until', status.holdUntil?.replace(/T(.{8}).*/, ' $1 UTC')],
-      ['Calls are failing', status.lastCallError],
-      ['Lock holder', status.lockHolder],
-      ['Ahead in the queue', status.waitingFor === status.lockHolder ? undefined : status.waitingFor],
-      ['Requested by', caller?.requestedBy],
-      ['Approved by', caller?.approvedBy],
-      ['Reason', caller?.reason],
-    ];
-    const lines = rows.flatMap(([name, value]) => (value ? [`- **${name}:** ${inert(value)}`] : []));
-    return [`### ${inert(capitalised(this.title || 'checking the input'))}`, '', ...lines].join('\n');
+  private attentionHasChanged(change: Partial<Status>): boolean {
+    return 'lastCallError' in change && this.index.isOutdated('RackhandAttention', this.needsPerson);
   }
 
-  /** An upsert costs a history event, so only changes are sent. */
-  private index(): void {
-    const values: Partial<Record<SearchAttributeName, string | string[]>> = {
-      RackhandCloud: this.caller?.cloud,
-      RackhandResource: this.resources.size > 0 ? indexable([...this.resources]) : undefined,
-      RackhandPhase: this.status.phase,
-      RackhandErrorType: this.status.errorType,
-    };
-    const changes: SearchAttributeUpdatePair[] = [];
-    for (const [name, value] of Object.entries(values)) {
-      const text = JSON.stringify(value) as string | undefined;
-      if (!this.registered.includes(name) || this.indexed.get(name) === text) continue;
-      if (typeof value === 'string' && !fitsIndex(value)) continue;
-      this.indexed.set(name, text);
-      const key = { name, type: searchAttributes[name as SearchAttributeName] };
-      changes.push({ key, value: value ?? null } as SearchAttributeUpdatePair);
-    }
-    if (changes.length > 0) upsertSearchAttributes(changes);
+  /** A long list is cut, and must not lose the target's name to the IDs of its volumes. */
+  private namesFirst(): string[] {
+    const { name } = this.status;
+    return [...new Set([...(name ? [name] : []), ...this.resources])];
   }
-}
 
-/** A value over Temporal's 255 bytes would block the workflow. */
-function fitsIndex(value: string): boolean {
-  return value.length * (/^[ -~]*$/.test(value) ? 1 : 4) <= 255;
-}
-
-/** So would a list over 2 KB. The server comes first, so only the last of very many volumes are left out. */
-function indexable(values: string[]): string[] {
-  let bytes = 0;
-  return values.filter((value) => fitsIndex(value) && (bytes += jsonBytes(value) + 1) <= 1500);
+  private get needsPerson(): boolean {
+    const { phase, lastCallError, leftBehind = [], outOfService = false, fleet } = this.status;
+    if (this.dryRun) return false;
+    if (NEEDY_PHASES.includes(phase)) return true;
+    if (this.outcome === undefined) return lastCallError !== undefined;
+    if (this.outcome === 'cancelled') return leftBehind.length > 0 || outOfService;
+    return this.outcome === 'abandoned' || this.outcome === 'halted' || (fleet?.failed ?? 0) > 0;
+  }
 }

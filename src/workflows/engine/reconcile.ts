@@ -1,11 +1,10 @@
 import { condition } from '@temporalio/workflow';
-import { formatDuration } from '../../contract/duration';
-import { attemptsUsedUp, backoffMs } from '../../model/backoff';
+import { attemptsLeftAfter, attemptsUsedUp, backoffMs } from '../../model/backoff';
 import type { Goal } from '../../model/stored/goal';
 import { AttemptsUsedUp, type FailedAttempt } from './failures';
 import { historyIsFull, Reconciler, type ReconcileOptions, superseded } from './reconciler';
 import type { Context, HeldLock } from './context';
-import { summaryOf } from '../../model/ui-text';
+import { backoffLabel } from './details';
 
 /** How a workflow reaches a goal, and what it does about failed attempts. */
 export type Reconcile = (context: Context, goal: Goal, options: ReconcileOptions) => Promise<Reconciler>;
@@ -42,8 +41,9 @@ async function backOff(
   if (lock?.serverDown && !isSuperseded()) await lock.startServer();
   const delay = backoffMs(context.retry.policy, count, Math.random());
   const nextRetryAt = new Date(Date.now() + delay).toISOString();
-  progress.set({ phase: 'backing-off', activity: `Backing off after failed attempt ${count}`, nextRetryAt });
-  const summary = summaryOf(`Back off ${formatDuration(delay)} after failed attempt ${count}: ${failure.reason}`);
+  const attemptsLeft = attemptsLeftAfter(context.retry.policy, count);
+  progress.set({ phase: 'backing-off', activity: `Backing off after failed attempt ${count}`, nextRetryAt, attemptsLeft });
+  const summary = backoffLabel(delay, attemptsLeft, failure.reason);
   await condition(() => context.retry.requested || isSuperseded(), delay, { summary });
   if (isSuperseded()) throw superseded(`backed off after: ${failure.reason}`);
 }

@@ -87,7 +87,7 @@ export class Reconciler {
   async attempt(): Promise<FailedAttempt | undefined> {
     const { from, expect, phase } = this.options;
     const isFirst = this.attempts++ === 0;
-    this.context.progress.set({ phase, nextRetryAt: undefined });
+    this.context.progress.set({ phase, nextRetryAt: undefined, attemptsLeft: undefined });
     let failure: FailedAttempt | undefined;
     if (isFirst && expect) failure = await this.write(expect);
     else this.latest = (isFirst && from) || (await this.context.observe(this.goal, this.options, this.sentSteps));
@@ -167,7 +167,7 @@ export class Reconciler {
     const intended = this.effectsOf(this.latest, does);
     const result = await this.sending(intended, () => {
       context.progress.set({ activity: `Sending the request: ${summary}` });
-      return sendWrite(context, summary, { ...request, step: name, readBack: this.lock?.serverDown });
+      return sendWrite(context, context.progress.named(summary), { ...request, step: name, readBack: this.lock?.serverDown });
     });
     if (result.kind === 'skipped') {
       this.latest = context.saw(result.reading, goal);
@@ -223,7 +223,7 @@ export class Reconciler {
     context.progress.set({ activity: `Waiting for ${what}` });
     const request = { ...context.requestFor(goal, this.options, sentSteps), since: fingerprint(this.observation) };
     const waiting = (): Promise<WaitResult> =>
-      provider(context, `Wait for ${what}${what.includes(id) ? '' : ` (${noun})`}`).awaitChange({
+      provider(context, context.progress.named(`Wait for ${what}${what.includes(id) ? '' : ` (${noun})`}`)).awaitChange({
         ...request,
         patienceMs: options.patienceMs,
         urgent: lock?.serverDown === true || this.options.phase === 'stopping',

@@ -15,7 +15,7 @@ export type Subject = Pick<FailureDetails, 'serverId' | 'volumeId' | 'hostId' | 
 /** `unanswered` may or may not have reached the provider. `failed` did, and the provider gave up on it. */
 export type EffectState = 'unanswered' | 'sent' | 'failed' | 'done';
 
-const IDLE = { activity: undefined, nextRetryAt: undefined, waitingFor: undefined, lockHolder: undefined };
+const IDLE = { activity: undefined, nextRetryAt: undefined, attemptsLeft: undefined, waitingFor: undefined, lockHolder: undefined };
 
 /** What a run has set going and left behind. Success, failure, timeout and cancellation are all told from this. */
 export class Report {
@@ -74,7 +74,7 @@ export class Report {
     const { outcome, warning, steps } = result;
     const summary = [outcome, warning, steps?.join(' '), this.downtime()].filter(Boolean).join(': ');
     const forgiven = outcome === 'abandoned' ? {} : { errorCount: 0, errorType: undefined, errorMessage: undefined };
-    this.progress.set({ ...IDLE, phase: 'done', summary, lastCallError: undefined, ...forgiven });
+    this.progress.end(outcome, { ...IDLE, phase: 'done', summary, lastCallError: undefined, ...forgiven });
   }
 
   /** Returns the error for the workflow to throw. */
@@ -86,7 +86,7 @@ export class Report {
     if (isCancellation(error) && cancelled) {
       const summary = ['Cancelled', ...aftermath].join('; ');
       const deletionSent = ['sent', 'done'].includes(this.stateOf('delete') ?? '') || undefined;
-      progress.set({ ...IDLE, phase: 'cancelled', summary, leftBehind, outOfService, deletionSent });
+      progress.end('cancelled', { ...IDLE, phase: 'cancelled', summary, leftBehind, outOfService, deletionSent });
       return error;
     }
 
@@ -107,7 +107,7 @@ export class Report {
       leftBehind,
       outOfService,
     };
-    progress.set({ ...IDLE, phase: 'failed', errorType: type, errorMessage: message, leftBehind, outOfService });
+    progress.end('failed', { ...IDLE, phase: 'failed', errorType: type, errorMessage: message, leftBehind, outOfService });
     return ApplicationFailure.nonRetryable(message, type, details);
   }
 

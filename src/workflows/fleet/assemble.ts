@@ -29,11 +29,11 @@ interface Entry {
 /** Checks the input, and works out the members: which they are, what they share, and their groups. */
 export async function assembleFleet(context: Context, args: unknown[]): Promise<FleetState> {
   const { legacy } = context;
-  const valid = await checking('Check every operation', (checks) => checks.checkFleet({ args }));
-  const { settings, select, clouds, searchAttributes } = valid;
+  const valid = await checking('Check every operation', (checks) => checks.checkFleet({ args })).catch((error: unknown) => context.refuseInput(args[0], error));
+  const { settings, select, clouds, searchAttributes, notify } = valid;
   if (!legacy) {
     context.actFor({ ...settings, cloud: clouds });
-    context.progress.useSearchAttributes(searchAttributes);
+    context.reportTo(valid, settings);
   }
   const { operations = [], each } = args[0] as { operations?: Entry[]; each: Entry };
   if (!legacy) refuseLargeCron(select?.max ?? operations.length);
@@ -41,7 +41,7 @@ export async function assembleFleet(context: Context, args: unknown[]): Promise<
     ? await selected(context, select, each, settings.groupBy)
     : { members: await listed(context, operations, valid), plan: newPlan() };
   const state: FleetState = {
-    ...{ settings, select, clouds, searchAttributes },
+    ...{ settings, select, clouds, searchAttributes, notify },
     ...found,
     stage: settings.dryRun || settings.requireApproval ? 'planning' : 'running',
     children: [],

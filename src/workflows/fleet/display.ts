@@ -46,7 +46,7 @@ export function showResult(fleet: Fleet, result: Result<'runFleet'>): Result<'ru
   const summary = [shortfall.some(Boolean) ? `${outcome}, with ${counts}` : outcome, haltedBecause]
     .filter(Boolean)
     .join('. ');
-  fleet.context.progress.set({ phase: 'done', activity: undefined, summary, ...tally(fleet), nextWindowAt: undefined });
+  fleet.context.progress.end(outcome, { phase: 'done', activity: undefined, summary, ...tally(fleet), nextWindowAt: undefined });
   return result;
 }
 

@@ -54,7 +54,7 @@ export class Fleet {
     }
 
     context.actFor({ ...settings, cloud: clouds });
-    context.progress.useSearchAttributes(state.searchAttributes);
+    context.reportTo(state, settings);
     // `RackhandCloud` holds one value, so this is how a fleet of several clouds is found by each.
     if (!state.legacy) context.progress.concerns(...new Set(members.map(({ input }) => input.cloud.trim())));
     const { total } = this.ledger.progress;
@@ -194,6 +194,7 @@ export class Fleet {
       state.stage = 'awaiting-approval';
       this.ledger = new Ledger(newLedger(state.members.length));
       packPlanned(this.carried);
+      if (!state.steering.decision) await this.askForApproval();
     }
     do {
       if (calendar.isStale) await calendar.refresh();
@@ -204,6 +205,13 @@ export class Fleet {
     } while (!state.steering.decision);
     auditDecision(state);
     if (!this.rejected) state.stage = 'running';
+  }
+
+  private askForApproval(): Promise<void> {
+    const { downtime, dataLoss } = this.state.plan.totals;
+    const stakes = `${downtime} with downtime and ${dataLoss} with data loss`;
+    this.controls.onSignal?.();
+    return this.context.notifier.notify('awaiting-approval', `its plan, ${stakes}, waits for "rackhand approve"`);
   }
 
   continueAsNew(): Promise<never> {

@@ -25,6 +25,8 @@ export const runFleet: Workflow<'runFleet'> = async (...args) => {
     return showResult(fleet, resultOf(fleet, await planApproveAndRun(fleet)));
   } catch (error) {
     throw error instanceof ContinueAsNew ? error : context.report.fail(error, context.cancelled);
+  } finally {
+    await context.notifier.ended();
   }
 };
 

@@ -2,6 +2,7 @@ import { continueAsNew, workflowInfo } from '@temporalio/workflow';
 import type { Approval, FleetSettings, Selection } from '../../contract/fleet';
 import type { FleetMember, Plan, RawInput } from '../../model/stored/fleet';
 import { type Packed, unpack } from '../../model/stored/packed';
+import type { Reporting } from '../../model/stored/reporting';
 import type { LedgerState } from './ledger';
 import { stateLeftByRelease, UNREADABLE_TO_RELEASE } from './legacy';
 import type { Rollout } from './schedule';
@@ -20,13 +21,12 @@ export interface Steering {
 }
 
 /** What one run of a fleet hands to the next. A stored format: only add to it. */
-export interface FleetState {
+export interface FleetState extends Reporting {
   settings: FleetSettings;
   select?: Selection;
   /** The `each.input` of a selected fleet. */
   shared?: Partial<RawInput>;
   clouds: string;
-  searchAttributes: string[];
   stage: Stage;
   members: FleetMember[];
   /** The members that are running. `runId` is absent until one has started. */

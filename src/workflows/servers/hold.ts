@@ -43,7 +43,9 @@ export async function hold(
         holdUntil,
       });
       await member.tellHolding();
-      await pause(holdMs, `Hold server ${serverId} for ${formatDuration(holdMs)}`);
+      const news = `it is stopped, and will be deleted at ${holdUntil} unless it is started or the workflow is cancelled`;
+      await context.notifier.notify('holding', news);
+      await pause(holdMs, progress.named(`Hold server ${serverId} for ${formatDuration(holdMs)}`));
     }),
   );
   progress.set({ phase: 'terminating', holdUntil: undefined });

@@ -29,6 +29,8 @@ export async function manageHost(input: Input<'manageHost'>, carried?: CarriedHo
     return { outcome: 'released', ...context.where, hostId: state.hostId ?? state.host.name };
   } catch (error) {
     throw error instanceof ContinueAsNew ? error : context.report.fail(error, context.cancelled);
+  } finally {
+    await context.notifier.ended();
   }
 }
 

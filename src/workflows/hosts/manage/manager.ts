@@ -1,14 +1,15 @@
 import { condition, defineSignal, patched, setHandler, workflowInfo } from '@temporalio/workflow';
-import { formatDuration, SECOND } from '../../../contract/duration';
+import { SECOND } from '../../../contract/duration';
 import type { Refusal } from '../../../contract/failures';
 import type { Phase } from '../../../contract/messages';
 import { HOST_RELEASED_SIGNAL } from '../../../model/stored/activities';
-import { attemptsUsedUp, backoffMs } from '../../../model/backoff';
+import { attemptsLeftAfter, attemptsUsedUp, backoffMs, hostRetry } from '../../../model/backoff';
 import type { HostObserved } from '../../../model/stored/goal';
 import { lockIdFor } from '../../../model/stored/lock';
 import { fingerprint, type Observation } from '../../../model/stored/observation';
 import { withLock } from '../../engine/lock/with-lock';
 import { idleWatch } from '../../engine/activities';
+import { backoffLabel } from '../../engine/details';
 import { countFailure } from '../../engine/reconcile';
 import { AttemptsUsedUp, refusalOrRethrow } from '../../engine/failures';
 import type { Context } from '../../engine/context';
@@ -108,7 +109,7 @@ export class HostManager {
   private async attempt(need: Need, work: () => Promise<void>): Promise<void> {
     const { context, state } = this;
     state.retryAt = undefined;
-    context.progress.set({ nextRetryAt: undefined });
+    context.progress.set({ nextRetryAt: undefined, attemptsLeft: undefined });
     try {
       await work();
       state.credentialsTried = false;
@@ -120,6 +121,10 @@ export class HostManager {
       if (need === 'deploy' && !this.disturbed) state.failedDeploys++;
       state.credentialsTried = context.progress.lastObservation?.facts.bmcOutdated;
       if (!this.disturbed) state.retryAt = Date.now() + backoffMs(context.retry.policy, count, Math.random());
+      // It never ends for a failure, so it tells of the attempt at which another workflow would have.
+      if ((need === 'deploy' ? state.failedDeploys : count) === (context.retry.policy.maximumAttempts || hostRetry.maximumAttempts)) {
+        await context.notifier.notify('failed', `it keeps failing, and needs a person. ${refusal.message}`);
+      }
     }
   }
 
@@ -137,8 +142,11 @@ export class HostManager {
     const { hostId, retryAt } = state;
     const delay = phase === 'backing-off' && retryAt !== undefined ? Math.max(retryAt - Date.now(), 1) : undefined;
     const nextRetryAt = delay === undefined ? undefined : new Date(Date.now() + delay).toISOString();
-    context.progress.set({ phase, activity, nextRetryAt });
-    const summary = summaryOf(`Back off ${formatDuration(delay ?? 0)}: ${context.progress.status.errorMessage ?? ''}`);
+    // Only deploys are counted against a limit.
+    const isLimited = delay !== undefined && state.failedDeploys > 0;
+    const attemptsLeft = isLimited ? attemptsLeftAfter(context.retry.policy, state.failedDeploys) : undefined;
+    context.progress.set({ phase, activity, nextRetryAt, attemptsLeft });
+    const summary = backoffLabel(delay ?? 0, attemptsLeft, context.progress.status.errorMessage ?? '');
     const wake = (): Promise<unknown> =>
       delay === undefined ? condition(() => this.woken) : condition(() => this.woken, delay, { summary });
     if (!seen || hostId === undefined || this.woken) return void (await wake());

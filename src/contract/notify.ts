@@ -1,0 +1,3 @@
+export const notifyEvents = ['failed', 'halted', 'abandoned', 'awaiting-approval', 'holding'] as const;
+
+export type NotifyEvent = (typeof notifyEvents)[number];

@@ -1,0 +1,75 @@
+import { CancellationScope, log, metricMeter, startChild, uuid4, workflowInfo } from '@temporalio/workflow';
+import type { NotifyEvent } from '../../contract/notify';
+import { messageOf, oneLine } from '../../contract/text';
+import type { Notification, Reporting } from '../../model/stored/reporting';
+import { capitalised, staticSummaryOf, withoutFullStop } from '../../model/ui-text';
+import type { Progress } from './progress';
+import type { Report } from './report';
+
+const MAX_TEXT_LENGTH = 1800;
+
+/** Tells the world outside Temporal: the webhooks under `notify`, and the metric of operations. */
+export class Notifier {
+  webhooks: Reporting['notify'];
+  /** A fleet speaks for its members. */
+  isMember = false;
+
+  constructor(
+    private readonly progress: Progress,
+    private readonly report: Report,
+  ) {}
+
+  /** Does nothing for a run that continues as new. */
+  async ended(): Promise<void> {
+    const { outcome, countedOutcome, status, caller } = this.progress;
+    if (countedOutcome === undefined || outcome === undefined) return;
+    // A mistyped cloud must not become a label.
+    const cloud = status.errorType === 'InvalidInput' ? '' : (caller?.cloud ?? '');
+    metricMeter
+      .createCounter('rackhand_operations', undefined, 'Workflows that have ended, by outcome')
+      .add(1, { workflow: workflowInfo().workflowType, outcome: countedOutcome, cloud });
+
+    const { errorType, errorMessage, summary, fleet } = status;
+    if (outcome === 'failed') return this.notify('failed', `failed as ${errorType}. ${errorMessage}`);
+    if (outcome === 'abandoned') return this.notify('abandoned', `${summary}`);
+    const firstFailure = errorMessage ? `. First failure: ${errorMessage}` : '';
+    if (outcome === 'halted') return this.notify('halted', `${summary}${firstFailure}`);
+    // Its members told nobody.
+    if (outcome === 'completed' && fleet?.failed) return this.notify('failed', `${summary}${firstFailure}`);
+  }
+
+  /** `news` follows the run's title. Never fails, and does not wait for the delivery. */
+  async notify(event: NotifyEvent, news: string): Promise<void> {
+    const webhooks = this.webhooks?.[event];
+    if (!webhooks || this.isMember || this.progress.dryRun) return;
+    const notification: Notification = { webhooks, body: this.bodyOf(event, news) };
+    await CancellationScope.nonCancellable(() =>
+      startChild('sendNotification', {
+        workflowId: `rackhand-notify:${uuid4()}`,
+        args: [notification],
+        staticSummary: staticSummaryOf(`Notify ${webhooks.join(', ')}: ${event}`),
+        parentClosePolicy: 'ABANDON',
+      }),
+    ).catch((error: unknown) => log.error('A notification was not delivered', { event, error: messageOf(error) }));
+  }
+
+  private bodyOf(event: NotifyEvent, news: string): Notification['body'] {
+    const { progress, report } = this;
+    const { workflowId, workflowType: workflow } = workflowInfo();
+    const { cloud, reason, requestedBy } = progress.caller ?? {};
+    const { errorType, errorMessage, effects, leftBehind, holdUntil, planId, fleet } = progress.status;
+    const subject = `${capitalised(progress.title) || workflow}${cloud ? ` on ${cloud}` : ''}`;
+    const said = withoutFullStop(oneLine(progress.named(`${subject}: ${news}`), MAX_TEXT_LENGTH));
+    const target = report.target && { kind: report.target.kind, id: report.target.id, name: report.target.name };
+    return {
+      ...{ event, workflowId, workflow, text: forChat(`${said}. Workflow ${workflowId}`) },
+      ...{ cloud, target, outcome: progress.outcome, errorType, errorMessage, effects, leftBehind },
+      ...{ holdUntil, planId, fleet, reason, requestedBy },
+    };
+  }
+}
+
+/** Chat rooms read `<!channel>`, `@all` and `[text](url)` as commands, and a server's name may hold any of them. */
+function forChat(text: string): string {
+  return text.replace(/<(?=[!@#]|\w+:)|(?<!\w)@(?=\w)|\](?=\()/g, '$&\u200b');
+}
