@@ -10,7 +10,9 @@ export async function withReporting<T>(
   probe: SearchAttributeProbe,
   check: () => Promise<T>,
 ): Promise<T & Reporting> {
-  const rules = notifyEvents.map((event) => [event, clouds.notified(event)] as const).filter(([, names]) => names.length > 0);
+  const rules = notifyEvents
+    .map((event) => [event, clouds.notified(event)] as const)
+    .filter(([, names]) => names.length > 0);
   const reporting: Reporting = {
     searchAttributes: await probe.registered(Context.current().client),
     notify: rules.length > 0 ? Object.fromEntries(rules) : undefined,

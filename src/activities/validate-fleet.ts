@@ -44,25 +44,27 @@ export function memberCheck({ checkOperation }: ValidationActivities): CheckMemb
 export function fleetChecks(clouds: Clouds, checkMember: CheckMember, probe: SearchAttributeProbe): FleetChecks {
   return {
     checkFleet: ({ args }) =>
-      withReporting(clouds, probe, () => refusing(async () => {
-        if (args.length > 1) throw new Refusal('InvalidInput', `runFleet takes one JSON object, not ${args.length}.`);
-        const { operations = [], select, each, ...settings } = parseInput('runFleet', args[0]);
-        const { info } = Context.current();
-        const isOurs = ({ taskQueue = info.taskQueue }): boolean => taskQueue === info.taskQueue;
-        if (select && each && isOurs(each)) clouds.get(select.cloud);
-        const targets: Target[] = [];
-        for (const [index, operation] of operations.entries()) {
-          if (index % CHECKS_BETWEEN_YIELDS === 0) await yieldToOthers();
-          if (isOurs(operation)) await checkMember(operation.workflow, operation.input, `operations[${index}]`);
-          targets.push(identify(operation, isOurs(operation) ? clouds : undefined));
-        }
-        return {
-          settings,
-          select,
-          clouds: select?.cloud ?? oneLine([...new Set(operations.map(({ input }) => input.cloud))].join(', '), 200),
-          ...groupByServer(targets),
-        };
-      })),
+      withReporting(clouds, probe, () =>
+        refusing(async () => {
+          if (args.length > 1) throw new Refusal('InvalidInput', `runFleet takes one JSON object, not ${args.length}.`);
+          const { operations = [], select, each, ...settings } = parseInput('runFleet', args[0]);
+          const { info } = Context.current();
+          const isOurs = ({ taskQueue = info.taskQueue }): boolean => taskQueue === info.taskQueue;
+          if (select && each && isOurs(each)) clouds.get(select.cloud);
+          const targets: Target[] = [];
+          for (const [index, operation] of operations.entries()) {
+            if (index % CHECKS_BETWEEN_YIELDS === 0) await yieldToOthers();
+            if (isOurs(operation)) await checkMember(operation.workflow, operation.input, `operations[${index}]`);
+            targets.push(identify(operation, isOurs(operation) ? clouds : undefined));
+          }
+          return {
+            settings,
+            select,
+            clouds: select?.cloud ?? oneLine([...new Set(operations.map(({ input }) => input.cloud))].join(', '), 200),
+            ...groupByServer(targets),
+          };
+        }),
+      ),
 
     checkWindow: ({ window, now }) => refusing(() => Promise.resolve(windowAt(window, now))),
   };

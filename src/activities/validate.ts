@@ -20,11 +20,16 @@ import type { SearchAttributeProbe } from './search-attributes';
 export function validationActivities(clouds: Clouds, probe: SearchAttributeProbe): ValidationActivities {
   return {
     checkInput: ({ workflow, args }) =>
-      withReporting(clouds, probe, () => refusing(() => {
-        if (args.length > 1)
-          throw new Refusal('InvalidInput', `${workflow} takes one JSON object, not ${args.length}.`);
-        return Promise.resolve({ input: parseInput(workflow, args[0]), runId: Context.current().info.workflowExecution?.runId });
-      })),
+      withReporting(clouds, probe, () =>
+        refusing(() => {
+          if (args.length > 1)
+            throw new Refusal('InvalidInput', `${workflow} takes one JSON object, not ${args.length}.`);
+          return Promise.resolve({
+            input: parseInput(workflow, args[0]),
+            runId: Context.current().info.workflowExecution?.runId,
+          });
+        }),
+      ),
 
     checkOperation: ({ cloud: name, goals, id, idempotencyKey, manages, hooks = [] }) =>
       refusing(async () => {

@@ -30,10 +30,13 @@ describe('with the search attributes registered', () => {
   const expectIndexed = (handle: WorkflowHandle, expected: object) =>
     eventually(async () => {
       const pairs = (await handle.describe()).typedSearchAttributes.getAll();
-      expect(Object.fromEntries(pairs.map(({ key, value }) => [key.name.replace('Rackhand', ''), value]))).toMatchObject(expected);
+      expect(
+        Object.fromEntries(pairs.map(({ key, value }) => [key.name.replace('Rackhand', ''), value])),
+      ).toMatchObject(expected);
       return true;
     });
-  const told = ({ workflowId }: { workflowId: string }) => eventually(() => receiver.deliveries.find((body) => body.workflowId === workflowId));
+  const told = ({ workflowId }: { workflowId: string }) =>
+    eventually(() => receiver.deliveries.find((body) => body.workflowId === workflowId));
   const notificationsOf = async (handle: WorkflowHandle) =>
     (await handle.fetchHistory()).events!.filter((event) => event.startChildWorkflowExecutionInitiatedEventAttributes);
 
@@ -130,7 +133,9 @@ describe('with the search attributes registered', () => {
     }
     await eventually(async () => {
       const metrics = await (await fetch(`http://127.0.0.1:${metricsPort}/metrics`)).text();
-      const counts = [...metrics.matchAll(/^rackhand_operations_total.*outcome="(\w+)".*workflow="detachVolume".* (\d+)$/gm)];
+      const counts = [
+        ...metrics.matchAll(/^rackhand_operations_total.*outcome="(\w+)".*workflow="detachVolume".* (\d+)$/gm),
+      ];
       const outcomes = counts.flatMap(([, outcome, count]) => Array(Number(count)).fill(outcome));
       expect(outcomes.sort()).toEqual(['failed', 'planned', 'planned']);
       return true;
@@ -145,7 +150,10 @@ describe('with the search attributes registered', () => {
     const fleet = await rig.start('runFleet', { operations, concurrency: 1 });
     const { results } = await fleet.result();
     await expectIndexed(fleet, { Outcome: 'halted', Attention: true, Resource: [cloud, 'scaleway'] });
-    expect(await told(fleet)).toMatchObject({ event: 'halted', text: expect.stringMatching(/1 failed.*First failure/) });
+    expect(await told(fleet)).toMatchObject({
+      event: 'halted',
+      text: expect.stringMatching(/1 failed.*First failure/),
+    });
     expect(await notificationsOf(rig.client.workflow.getHandle(results[0].workflowId))).toEqual([]);
   });
 
@@ -211,7 +219,12 @@ test('a namespace with none, or only the released ones, gets no others, and nobo
     expect(await attributesOfAFailure()).toEqual([]);
 
     const released = ['RackhandCloud', 'RackhandErrorType', 'RackhandPhase', 'RackhandResource'];
-    const pairs = released.flatMap((name) => ['--name', name, '--type', name.endsWith('Resource') ? 'KeywordList' : 'Keyword']);
+    const pairs = released.flatMap((name) => [
+      '--name',
+      name,
+      '--type',
+      name.endsWith('Resource') ? 'KeywordList' : 'Keyword',
+    ]);
     await eventually(() => temporal('operator', 'search-attribute', 'create', '--namespace', namespace, ...pairs));
     await rig.workers[0].stop();
     await rig.startWorker();

@@ -59,7 +59,11 @@ if (!canRun) console.warn('Skipping the web UI tests: no Chromium on PATH or in 
   }
 
   test('the first tab tells the story of a run, with its failed attempt', async () => {
-    const server = rig.sandbox.openstack.nova.addServer({ name: 'web-1', fail: { destroy: 1 }, delay: { destroy: 1500 } });
+    const server = rig.sandbox.openstack.nova.addServer({
+      name: 'web-1',
+      fail: { destroy: 1 },
+      delay: { destroy: 1500 },
+    });
     const input = { cloud: 'sandbox', serverId: server.id, retry: { initialInterval: '1s' } };
     const handle = await rackhand.start('terminateServer', input);
     await handle.result();

@@ -31,6 +31,7 @@ export async function startReceiver() {
   await once(server.listen(0, '127.0.0.1'), 'listening');
   return {
     url: `http://127.0.0.1:${(server.address() as AddressInfo).port}`,
+    deliveries,
     answer: scripts.set.bind(scripts),
     about: (id: string) => deliveries.filter(({ target }) => target?.id === id),
     close: () => server.close().closeAllConnections(),

@@ -113,7 +113,9 @@ export class Context {
   }
 
   async validateInput<Name extends WorkflowName>(workflow: Name, args: unknown[]): Promise<Parsed<Name>> {
-    const valid = await locally('Check the input', (activities) => activities.checkInput({ workflow, args })).catch((error: unknown) => this.refuseInput(args[0], error));
+    const valid = await locally('Check the input', (activities) => activities.checkInput({ workflow, args })).catch(
+      (error: unknown) => this.refuseInput(args[0], error),
+    );
     this.checkedBy = valid.runId;
     this.actFor(valid.input as Caller);
     this.reportTo(valid, valid.input as { dryRun?: boolean });

@@ -42,7 +42,12 @@ async function backOff(
   const delay = backoffMs(context.retry.policy, count, Math.random());
   const nextRetryAt = new Date(Date.now() + delay).toISOString();
   const attemptsLeft = attemptsLeftAfter(context.retry.policy, count);
-  progress.set({ phase: 'backing-off', activity: `Backing off after failed attempt ${count}`, nextRetryAt, attemptsLeft });
+  progress.set({
+    phase: 'backing-off',
+    activity: `Backing off after failed attempt ${count}`,
+    nextRetryAt,
+    attemptsLeft,
+  });
   const summary = backoffLabel(delay, attemptsLeft, failure.reason);
   await condition(() => context.retry.requested || isSuperseded(), delay, { summary });
   if (isSuperseded()) throw superseded(`backed off after: ${failure.reason}`);

@@ -167,7 +167,11 @@ export class Reconciler {
     const intended = this.effectsOf(this.latest, does);
     const result = await this.sending(intended, () => {
       context.progress.set({ activity: `Sending the request: ${summary}` });
-      return sendWrite(context, context.progress.named(summary), { ...request, step: name, readBack: this.lock?.serverDown });
+      return sendWrite(context, context.progress.named(summary), {
+        ...request,
+        step: name,
+        readBack: this.lock?.serverDown,
+      });
     });
     if (result.kind === 'skipped') {
       this.latest = context.saw(result.reading, goal);
@@ -223,11 +227,13 @@ export class Reconciler {
     context.progress.set({ activity: `Waiting for ${what}` });
     const request = { ...context.requestFor(goal, this.options, sentSteps), since: fingerprint(this.observation) };
     const waiting = (): Promise<WaitResult> =>
-      provider(context, context.progress.named(`Wait for ${what}${what.includes(id) ? '' : ` (${noun})`}`)).awaitChange({
-        ...request,
-        patienceMs: options.patienceMs,
-        urgent: lock?.serverDown === true || this.options.phase === 'stopping',
-      });
+      provider(context, context.progress.named(`Wait for ${what}${what.includes(id) ? '' : ` (${noun})`}`)).awaitChange(
+        {
+          ...request,
+          patienceMs: options.patienceMs,
+          urgent: lock?.serverDown === true || this.options.phase === 'stopping',
+        },
+      );
     const result =
       options.abortable && lock ? await until(() => condition(() => lock.superseded), waiting) : await waiting();
     if (result === INTERRUPTED) throw superseded(`waited for ${what}`);

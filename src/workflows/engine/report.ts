@@ -15,7 +15,13 @@ export type Subject = Pick<FailureDetails, 'serverId' | 'volumeId' | 'hostId' | 
 /** `unanswered` may or may not have reached the provider. `failed` did, and the provider gave up on it. */
 export type EffectState = 'unanswered' | 'sent' | 'failed' | 'done';
 
-const IDLE = { activity: undefined, nextRetryAt: undefined, attemptsLeft: undefined, waitingFor: undefined, lockHolder: undefined };
+const IDLE = {
+  activity: undefined,
+  nextRetryAt: undefined,
+  attemptsLeft: undefined,
+  waitingFor: undefined,
+  lockHolder: undefined,
+};
 
 /** What a run has set going and left behind. Success, failure, timeout and cancellation are all told from this. */
 export class Report {
@@ -107,7 +113,14 @@ export class Report {
       leftBehind,
       outOfService,
     };
-    progress.end('failed', { ...IDLE, phase: 'failed', errorType: type, errorMessage: message, leftBehind, outOfService });
+    progress.end('failed', {
+      ...IDLE,
+      phase: 'failed',
+      errorType: type,
+      errorMessage: message,
+      leftBehind,
+      outOfService,
+    });
     return ApplicationFailure.nonRetryable(message, type, details);
   }
 

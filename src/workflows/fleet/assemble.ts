@@ -29,7 +29,9 @@ interface Entry {
 /** Checks the input, and works out the members: which they are, what they share, and their groups. */
 export async function assembleFleet(context: Context, args: unknown[]): Promise<FleetState> {
   const { legacy } = context;
-  const valid = await checking('Check every operation', (checks) => checks.checkFleet({ args })).catch((error: unknown) => context.refuseInput(args[0], error));
+  const valid = await checking('Check every operation', (checks) => checks.checkFleet({ args })).catch(
+    (error: unknown) => context.refuseInput(args[0], error),
+  );
   const { settings, select, clouds, searchAttributes, notify } = valid;
   if (!legacy) {
     context.actFor({ ...settings, cloud: clouds });

@@ -46,7 +46,13 @@ export function showResult(fleet: Fleet, result: Result<'runFleet'>): Result<'ru
   const summary = [shortfall.some(Boolean) ? `${outcome}, with ${counts}` : outcome, haltedBecause]
     .filter(Boolean)
     .join('. ');
-  fleet.context.progress.end(outcome, { phase: 'done', activity: undefined, summary, ...tally(fleet), nextWindowAt: undefined });
+  fleet.context.progress.end(outcome, {
+    phase: 'done',
+    activity: undefined,
+    summary,
+    ...tally(fleet),
+    nextWindowAt: undefined,
+  });
   return result;
 }
 

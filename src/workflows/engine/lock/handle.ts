@@ -134,7 +134,11 @@ export class LockHandle {
     const server = { ...caller, serverId };
     if (progress.lastObservation?.facts.power === 'on') this.owedStart ??= { ...server, since: Date.now() };
     const looseEnd = this.options.unfinishedWork;
-    const { failure } = await this.ask(`Stop server ${serverId}`, { wants: 'server-down', server, looseEnd });
+    const { failure } = await this.ask(this.context.progress.named(`Stop server ${serverId}`), {
+      wants: 'server-down',
+      server,
+      looseEnd,
+    });
     if (failure?.final) throw new Refusal(failure.type, failure.message);
     return failure && { type: failure.type, reason: failure.message };
   }

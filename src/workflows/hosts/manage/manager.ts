@@ -122,7 +122,10 @@ export class HostManager {
       state.credentialsTried = context.progress.lastObservation?.facts.bmcOutdated;
       if (!this.disturbed) state.retryAt = Date.now() + backoffMs(context.retry.policy, count, Math.random());
       // It never ends for a failure, so it tells of the attempt at which another workflow would have.
-      if ((need === 'deploy' ? state.failedDeploys : count) === (context.retry.policy.maximumAttempts || hostRetry.maximumAttempts)) {
+      if (
+        (need === 'deploy' ? state.failedDeploys : count) ===
+        (context.retry.policy.maximumAttempts || hostRetry.maximumAttempts)
+      ) {
         await context.notifier.notify('failed', `it keeps failing, and needs a person. ${refusal.message}`);
       }
     }
