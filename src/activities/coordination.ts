@@ -1,5 +1,5 @@
 import { Context } from '@temporalio/activity';
-import type { Client } from '@temporalio/client';
+import { ActivityNotFoundError, type Client } from '@temporalio/client';
 import {
   type CoordinationActivities,
   type DeliverLockRequest,
@@ -7,6 +7,7 @@ import {
   type Manager,
 } from '../model/stored/activities';
 import { isTicketOf } from '../model/stored/lock';
+import { ageing } from './ageing';
 import { recallEarlierRuns } from './earlier-runs';
 import { deliverLockRequest, takeLockIfFree, whenStuck } from './lock-requests';
 import { describeRun, orphanedWriteUntil, signalIfRunning, untilClosed, writeInFlight } from './runs';
@@ -39,13 +40,16 @@ export const coordinationActivities: CoordinationActivities = {
   recallEarlierRuns: ({ runId, wasReset }) =>
     uninterrupted((client) => recallEarlierRuns(client, ownRun().workflowId, runId, wasReset)),
 
-  awaitClose: ({ workflowId, runId, ticket }) =>
+  awaitClose: ageing(({ workflowId, runId, ticket }) =>
     watching(async (client) => {
       if (ticket && !isTicketOf(ownRun().runId, ticket)) return {};
       await untilClosed(client, workflowId, runId);
       const run = await describeRun(client, workflowId, runId);
       return { writeInFlight: run && (await writeInFlight(client, run)) };
     }),
+  ),
+
+  endReads: ({ activityIds }) => uninterrupted((client) => endReads(client, activityIds)),
 
   isWorkflowClosed: ({ workflowId }) =>
     uninterrupted(async (client) => (await describeRun(client, workflowId))?.status.name !== 'RUNNING'),
@@ -66,4 +70,13 @@ async function findManager(client: Client, markerId: string): Promise<Manager | 
   const run = owner && (await describeRun(client, owner.workflowId));
   const isRunning = run?.status.name === 'RUNNING' && run.raw.workflowExecutionInfo?.firstRunId === owner?.firstRunId;
   return isRunning && owner ? owner : null;
+}
+
+/** Temporal accepts a cancellation only once its request is in history, which may come with this very task. */
+async function endReads(client: Client, activityIds: string[]): Promise<void> {
+  const end = (activityId: string): Promise<void> =>
+    client.activity.complete({ ...ownRun(), activityId }, 'No longer needed').catch((error: unknown) => {
+      if (!(error instanceof ActivityNotFoundError)) throw error;
+    });
+  await Promise.all(activityIds.map(end));
 }

@@ -1,16 +1,19 @@
 import { ApplicationFailure, CancelledFailure, type Context } from '@temporalio/activity';
 import { ActivityCancelledError } from '@temporalio/client';
 import { scrub } from '../config/redaction';
-import { HOUR, SECOND } from '../contract/duration';
+import { HOUR, MINUTE, SECOND } from '../contract/duration';
 import { Refusal } from '../contract/failures';
 import { messageOf, oneLine } from '../contract/text';
 import { CALL_ERROR_SIGNAL } from '../model/stored/activities';
 import { LOCK_WORKFLOW } from '../model/stored/lock';
 import { backoffMs } from '../model/backoff';
 import { bounded, CallFailure } from '../providers/errors';
+import { Aged } from './ageing';
 import { Heartbeat } from './heartbeat';
 
 const CALL_RETRY = { initialInterval: 0.5 * SECOND, backoffCoefficient: 2, maximumInterval: 10 * SECOND };
+/** From here on the backoff is at its longest. The notes then stay the same, and cost no heartbeat. */
+const COUNTED_CALLS = 6;
 /** Each report adds history, so an error that keeps changing its wording is reported only this often. */
 const REPORT_GAP_MS = 50 * SECOND;
 /** After these, reports thin out, so that weeks of calls that fail now and then still fit in one history. */
@@ -26,6 +29,7 @@ export function callingProvider<T>(cloud: string, work: (heartbeat: Heartbeat) =
     try {
       return await work(heartbeat);
     } catch (error) {
+      if (error instanceof Aged) throw error;
       if (error instanceof Refusal) throw finalFailure(error);
       if (error instanceof ActivityCancelledError) throw new CancelledFailure('Cancelled before the write');
       if (heartbeat.context.cancellationSignal.aborted) throw interruption(heartbeat);
@@ -41,7 +45,7 @@ export function finalFailure({ type, message, requestId }: Refusal): Application
 /** Either the workflow cancelled the activity, or this worker is stopping and another should take over at once. */
 export function interruption(heartbeat: Heartbeat): Error {
   if (!heartbeat.context.cancellationDetails?.workerShutdown) return new CancelledFailure('Cancelled');
-  heartbeat.beat();
+  heartbeat.save();
   const message = 'The worker is stopping; another one takes over';
   return ApplicationFailure.create({ type: 'WorkerStopping', message, nextRetryDelay: 100, category: 'BENIGN' });
 }
@@ -72,10 +76,10 @@ function hushMs(reports: number): number {
 
 async function retryableFailure(cloud: string, error: unknown, heartbeat: Heartbeat): Promise<ApplicationFailure> {
   const message = oneLine(scrub(messageOf(error)));
-  const failedCalls = (heartbeat.notes.failedCalls ?? 0) + 1;
+  const failedCalls = Math.min((heartbeat.notes.failedCalls ?? 0) + 1, COUNTED_CALLS);
   let { reported, reports = 0, failedAt = 0 } = heartbeat.notes;
   if (!reported && Date.now() - failedAt > FORGET_REPORTS_MS) reports = 0;
-  if (failedCalls > 1) failedAt = Date.now();
+  if (failedCalls > 1 && (failedCalls < COUNTED_CALLS || Date.now() - failedAt > MINUTE)) failedAt = Date.now();
   const gapMs = Math.max(REPORT_GAP_MS, hushMs(reports));
   // One failed call is routine. The workflow cannot see retries, so it is told from the second on.
   const isNews = reported ? reported.error !== message && Date.now() - reported.at > gapMs : failedCalls > 1;
@@ -86,7 +90,7 @@ async function retryableFailure(cloud: string, error: unknown, heartbeat: Heartb
     failedAt = Date.now();
   }
   heartbeat.notes = { ...heartbeat.notes, failedCalls, reported, reports, failedAt };
-  heartbeat.beat();
+  heartbeat.save();
   heartbeat.context.metricMeter
     .createCounter('rackhand_provider_retries', undefined, 'Failed provider calls that are retried')
     .add(1, { cloud });

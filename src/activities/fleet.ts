@@ -11,6 +11,7 @@ import {
   type FleetActivities,
 } from '../model/stored/fleet';
 import type { Clouds } from '../providers/registry';
+import { ageing } from './ageing';
 import { observe } from './observe';
 import { callingProvider } from './failed-calls';
 import { untilClosed } from './runs';
@@ -38,7 +39,7 @@ export function fleetActivities(clouds: Clouds): Omit<FleetActivities, 'selectMe
         Promise.all(hosts.map(({ cloud, name }) => findHostId(cloud, name, context.cancellationSignal))),
       ),
     awaitMemberQueued: awaitQueued,
-    awaitMemberEnding: awaitEnding,
+    awaitMemberEnding: ageing(awaitEnding),
     awaitQueued,
     awaitEnding,
   };

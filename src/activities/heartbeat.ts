@@ -4,13 +4,16 @@ import type { ActivitySerializationContext } from '@temporalio/common';
 import { SECOND } from '../contract/duration';
 import type { WriteNotes } from '../model/stored/activities';
 import type { Observation } from '../model/stored/observation';
+import { Aged, ageOf } from './ageing';
 import { uninterrupted } from './uninterrupted';
 
 /** What an activity leaves for its own next try, and for a lock that finds its workflow dead. A stored format. */
 export interface Notes extends WriteNotes {
   /** For the UI's Pending Activities. */
   providerState?: string;
-  /** Calls that have failed in a row. */
+  /** How long the young activity waited whose place this one took. */
+  waitedMs?: number;
+  /** Calls that have failed in a row, counted until their backoff stops growing. */
   failedCalls?: number;
   /** Since when they have all failed in a way that only a person can mend. */
   lastingSince?: number;
@@ -32,50 +35,73 @@ export function notesContext(
   return { type: 'activity', namespace: client.options.namespace, workflowId, activityId, isLocal: false };
 }
 
-/** Cancellation arrives only with a heartbeat, so a worker beats as often as this many a second allow. */
-const BEATS_PER_SECOND = 50;
-let running = 0;
+/** Temporal Cloud bills each heartbeat, so one is sent only when half its timeout, or this, is left. */
+const MAX_SPARE_MS = 30 * SECOND;
 
 /** Keeps one try of an activity alive, and carries its notes. */
 export class Heartbeat {
   readonly context = Context.current();
-  notes: Notes = (this.context.info.heartbeatDetails as Notes | undefined) ?? {};
+  private readonly age = ageOf(this.context);
+  notes = (this.context.info.heartbeatDetails ?? this.age.notes ?? {}) as Notes;
+  private stored = JSON.stringify(this.notes);
+  private readonly triedAt = performance.now();
   private timer?: NodeJS.Timeout;
   private hasBeaten = false;
 
   static async during<T>(work: (heartbeat: Heartbeat) => Promise<T>): Promise<T> {
     const heartbeat = new Heartbeat();
-    running++;
+    heartbeat.endIfAged();
     heartbeat.schedule();
     try {
       return await work(heartbeat);
     } finally {
-      running--;
-      clearTimeout(heartbeat.timer);
+      clearInterval(heartbeat.timer);
     }
   }
 
-  /** Leaves the notes for the next try. They are sent soon, or with the failure. */
-  beat(): void {
-    this.hasBeaten = true;
-    this.context.heartbeat(this.notes);
+  /** Over all tries. */
+  get elapsedMs(): number {
+    const { currentAttemptScheduledTimestampMs, scheduledTimestampMs } = this.context.info;
+    const earlierTriesMs = currentAttemptScheduledTimestampMs - scheduledTimestampMs;
+    return (this.notes.waitedMs ?? 0) + earlierTriesMs + performance.now() - this.triedAt;
+  }
+
+  get youthLeftMs(): number {
+    return (this.age.youngForMs ?? Infinity) - this.elapsedMs;
+  }
+
+  get aged(): Aged {
+    return new Aged({ ...this.notes, waitedMs: Math.round(this.elapsedMs) });
+  }
+
+  endIfAged(): void {
+    if (this.youthLeftMs <= 0) throw this.aged;
+  }
+
+  /** Leaves the notes for the next try, if they have changed. They are sent soon, or with the failure. */
+  save(): void {
+    if (JSON.stringify(this.notes) !== this.stored) this.beat();
   }
 
   /** Stores the notes before returning. Throws if this try was cancelled, has timed out, or lost its workflow. */
   async commit(): Promise<void> {
     // The SDK may still hold an older beat, which would land later and undo this one.
     if (this.hasBeaten) this.beat();
+    this.stored = '';
     const { taskToken, workflowExecution, activityId } = this.context.info;
     const serializationContext = notesContext(this.context.client, workflowExecution?.workflowId, activityId);
     await uninterrupted((client) => client.activity.heartbeat(taskToken, this.notes, { serializationContext }));
+    this.stored = JSON.stringify(this.notes);
+  }
+
+  private beat(): void {
+    this.hasBeaten = true;
+    this.stored = JSON.stringify(this.notes);
+    this.context.heartbeat(this.notes);
   }
 
   private schedule(): void {
-    const latest = (this.context.info.heartbeatTimeoutMs ?? 2 * SECOND) * 0.6;
-    const gap = Math.min(Math.max(SECOND, (running / BEATS_PER_SECOND) * SECOND), latest);
-    this.timer = setTimeout(() => {
-      this.beat();
-      this.schedule();
-    }, gap);
+    const { heartbeatTimeoutMs = 2 * SECOND } = this.context.info;
+    this.timer = setInterval(() => this.beat(), heartbeatTimeoutMs - Math.min(heartbeatTimeoutMs / 2, MAX_SPARE_MS));
   }
 }

@@ -1,5 +1,6 @@
 import type { LegacyProviderActivities, ProviderActivities } from '../model/stored/activities';
 import type { Clouds } from '../providers/registry';
+import { ageing } from './ageing';
 import { observe, toObservation } from './observe';
 import { callingProvider } from './failed-calls';
 import type { Heartbeat } from './heartbeat';
@@ -12,13 +13,14 @@ export function providerActivities(clouds: Clouds): ProviderActivities & LegacyP
   const runOf = ({ context }: Heartbeat): string => context.info.workflowExecution?.runId ?? '';
 
   const activities: ProviderActivities = {
-    observe: (request) =>
+    observe: ageing((request) =>
       callingProvider(request.cloud, async (heartbeat) => {
         const signal = heartbeat.context.cancellationSignal;
         const live = await observe(clouds, request, { purpose: 'act', signal });
         recentObservations.keep(runOf(heartbeat), request, live);
         return toObservation(live);
       }),
+    ),
 
     gatedWrite: (request) =>
       callingProvider(request.cloud, (heartbeat) => {
@@ -26,7 +28,9 @@ export function providerActivities(clouds: Clouds): ProviderActivities & LegacyP
         return write(clouds, request, heartbeat, heartbeat.context.info.attempt === 1 ? recent : undefined);
       }),
 
-    awaitChange: (request) => callingProvider(request.cloud, (heartbeat) => waitForChange(clouds, request, heartbeat)),
+    awaitChange: ageing((request) =>
+      callingProvider(request.cloud, (heartbeat) => waitForChange(clouds, request, heartbeat)),
+    ),
   };
   return {
     ...activities,

@@ -15,8 +15,7 @@ const GRID_OFFSET_MS = Math.random() * 6 * SECOND;
 /** Polls until the reading tells the workflow something new. */
 export async function waitForChange(clouds: Clouds, request: WaitRequest, heartbeat: Heartbeat): Promise<WaitResult> {
   const { cancellationSignal: signal, info } = heartbeat.context;
-  const began = performance.now() - (info.currentAttemptScheduledTimestampMs - info.scheduledTimestampMs);
-  const elapsed = (): number => performance.now() - began;
+  const elapsed = (): number => heartbeat.elapsedMs;
   const { patienceMs = Infinity } = request;
   let { trail } = request;
   let changed = false;
@@ -34,6 +33,7 @@ export async function waitForChange(clouds: Clouds, request: WaitRequest, heartb
       return { reading, changed, ...(trail !== request.trail && { trail }) };
     }
     await callsRecovered(heartbeat);
+    if (!changed) heartbeat.endIfAged();
     const gap = Math.min(pollGapMs(elapsed()), request.urgent ? urgentGapMs(elapsed()) : Infinity);
     await sleep(Math.min(gap, Math.max(returnAt - elapsed(), 0) + 10), undefined, { signal });
   }

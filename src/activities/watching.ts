@@ -2,14 +2,20 @@ import type { Client } from '@temporalio/client';
 import { interruption } from './failed-calls';
 import { Heartbeat } from './heartbeat';
 
-/** Runs a long call to Temporal as an activity that ends when it is cancelled or its worker stops. */
+/** Runs a long call to Temporal as an activity that ends when it is cancelled, has aged, or its worker stops. */
 export function watching<T>(watch: (client: Client, signal: AbortSignal) => Promise<T>): Promise<T> {
   return Heartbeat.during(async (heartbeat) => {
-    const { client, cancellationSignal } = heartbeat.context;
+    const { context, youthLeftMs } = heartbeat;
+    const aged = new AbortController();
+    const timer = youthLeftMs < Infinity ? setTimeout(() => aged.abort(), youthLeftMs) : undefined;
+    const signal = AbortSignal.any([context.cancellationSignal, aged.signal]);
     try {
-      return await client.withAbortSignal(cancellationSignal, () => watch(client, cancellationSignal));
+      return await context.client.withAbortSignal(signal, () => watch(context.client, signal));
     } catch (error) {
-      throw cancellationSignal.aborted ? interruption(heartbeat) : error;
+      if (context.cancellationSignal.aborted) throw interruption(heartbeat);
+      throw aged.signal.aborted ? heartbeat.aged : error;
+    } finally {
+      clearTimeout(timer);
     }
   });
 }

@@ -19,11 +19,19 @@ const running: Observation = {
 };
 
 function waitAfterReboot(known: Partial<SentStep>, patienceMs: number) {
-  const info = { attempt: 2, currentAttemptScheduledTimestampMs: 0, scheduledTimestampMs: 0 };
+  const began = performance.now();
+  const heartbeat = {
+    context: { info: { attempt: 2 } },
+    notes: {},
+    get elapsedMs() {
+      return performance.now() - began;
+    },
+    endIfAged() {},
+  };
   const trail = [{ name: 'reboot', stamp: running.stamp, ...known }];
   const goal = { kind: 'serverPower', serverId: 'one', power: 'reboot' } as const;
   const request = { cloud: 'any', goal, trail, since: fingerprint(running), patienceMs };
-  return waitForChange({} as Clouds, request, { context: { info }, notes: {} } as unknown as Heartbeat);
+  return waitForChange({} as Clouds, request, heartbeat as unknown as Heartbeat);
 }
 
 beforeEach(() =>

@@ -5,7 +5,7 @@ import { CallFailure } from '../../src/providers/errors';
 const mockSignal = jest.fn();
 const mockHeartbeat = {
   notes: {},
-  beat: () => undefined,
+  save: () => undefined,
   context: {
     info: {},
     cancellationSignal: {},

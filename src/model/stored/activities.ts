@@ -14,6 +14,17 @@ export const CALL_ERROR_SIGNAL = 'providerCallError';
 /** Sent to a `manageHost` workflow when its host is deprovisioned from outside. */
 export const HOST_RELEASED_SIGNAL = 'hostReleased';
 
+/** The second argument of an activity that may wait long: `youngForMs` for the first, `notes` for its successor. */
+export interface Age {
+  youngForMs?: number;
+  notes?: object;
+}
+
+/** What such an activity returns once it is no longer young. */
+export interface AgedResult {
+  aged: Age;
+}
+
 /** The activities that call a provider. */
 export interface ProviderActivities {
   observe(request: ObserveRequest): Promise<Observation>;
@@ -143,6 +154,8 @@ export interface CoordinationActivities {
   recallEarlierRuns(request: { runId: string; wasReset: boolean }): Promise<EarlierRuns | null>;
   /** Returns once the run has ended, however it ends, and at once if the `ticket` is from before a reset. */
   awaitClose(request: { workflowId: string; runId: string; ticket?: string }): Promise<{ writeInFlight?: string }>;
+  /** Ends activities of the calling run at once, wherever they run. */
+  endReads(request: { activityIds: string[] }): Promise<void>;
   /** True also for one that Temporal no longer remembers. */
   isWorkflowClosed(request: { workflowId: string }): Promise<boolean>;
   /** The running `manageHost` that owns this marker, if any. */

@@ -2,61 +2,86 @@ import {
   ActivityCancellationType,
   type ActivityOptions,
   CancellationScope,
-  proxyActivities,
+  condition,
   proxyLocalActivities,
   scheduleActivity,
+  workflowInfo,
 } from '@temporalio/workflow';
+import { SECOND } from '../../contract/duration';
 import {
+  type Age,
+  type AgedResult,
   type CoordinationActivities,
   type HookActivities,
   legacyActivityNames,
   type ProviderActivities,
   type ValidationActivities,
+  type WaitRequest,
+  type WaitResult,
   type WriteRequest,
   type WriteResult,
 } from '../../model/stored/activities';
+import { LOCK_WORKFLOW } from '../../model/stored/lock';
 import { stopIfCancelled } from './scopes';
 import { summaryOf } from '../../model/ui-text';
 
 // A failed call sets its own delay. This policy covers a worker that died, where the next try should come at once.
 const retry = { initialInterval: '200ms', backoffCoefficient: 2, maximumInterval: '1s' } as const;
-const heartbeatTimeout = '6s';
 const AS_LONG_AS_IT_TAKES = '365 days';
 
-type Release = { readonly legacy: boolean };
+// A heartbeat timeout is how long a dead worker goes unnoticed, and sets the pace of heartbeats: one every 3 s while
+// an activity is young, and one a minute from then on.
+const YOUNG_FOR_MS = 45 * SECOND;
+const quickRecovery = { heartbeatTimeout: '6s' } as const;
+const rareHeartbeats = { heartbeatTimeout: '90s' } as const;
+const legacyWatch = { ...rareHeartbeats, cancellationType: ActivityCancellationType.TRY_CANCEL } as const;
 
-/** Cancelling waits for the activity to end: no lock is released under a write, and no poller outlives its workflow. */
-function awaited(summary: string): ActivityOptions {
-  return {
-    summary: summaryOf(summary),
-    startToCloseTimeout: AS_LONG_AS_IT_TAKES,
-    heartbeatTimeout,
-    retry,
-    cancellationType: ActivityCancellationType.WAIT_CANCELLATION_COMPLETED,
+/** A run's read-only activities. */
+export interface Reads {
+  begun: number;
+  /** Those that Temporal has yet to end, by ID. */
+  readonly pending: Map<string, CancellationScope>;
+}
+
+interface Run {
+  readonly legacy: boolean;
+  readonly reads: Reads;
+}
+
+/** Starts one activity with these arguments. */
+type Start<T> = (args: unknown[], options?: ActivityOptions) => Promise<T>;
+
+/** Cancelling waits for the activity to end, so no lock is released under a write. */
+function awaited<T>(name: string, summary: string): Start<T> {
+  return (args, options) =>
+    scheduleActivity<T>(name, args, {
+      summary: summaryOf(summary),
+      startToCloseTimeout: AS_LONG_AS_IT_TAKES,
+      retry,
+      cancellationType: ActivityCancellationType.WAIT_CANCELLATION_COMPLETED,
+      ...quickRecovery,
+      ...options,
+    });
+}
+
+/** Cancelling does not wait: the activity hears of it with its next heartbeat, or `endReads` ends it. */
+function readOnly<T>({ reads }: Run, name: string, summary: string): Start<T> {
+  return async (args, options) => {
+    const activityId = `read-${++reads.begun}`;
+    const activity = awaited<T>(name, summary)(args, { ...options, activityId });
+    const ended = (): boolean => reads.pending.delete(activityId);
+    reads.pending.set(activityId, CancellationScope.current());
+    activity.then(ended, ended);
+    await condition(() => !reads.pending.has(activityId));
+    return activity;
   };
 }
 
-function named({ legacy }: Release, name: keyof ProviderActivities): string {
-  return legacy ? legacyActivityNames[name] : name;
-}
-
-export function provider(run: Release, summary: string): Omit<ProviderActivities, 'gatedWrite'> {
-  const call = <Result>(name: keyof ProviderActivities, request: unknown): Promise<Result> =>
-    endingAsCancelled(scheduleActivity<Result>(named(run, name), [request], awaited(summary)));
-  return {
-    observe: (request) => call('observe', request),
-    awaitChange: (request) => call('awaitChange', request),
-  };
-}
-
-/** Only for `sendWrite`. */
-export function writing(run: Release, summary: string, request: WriteRequest): Promise<WriteResult> {
-  return scheduleActivity(named(run, 'gatedWrite'), [request], awaited(summary));
-}
-
-export function webhooks(summary: string): HookActivities {
-  const activities = proxyActivities<HookActivities>(awaited(summary));
-  return { callWebhook: (request) => endingAsCancelled(activities.callWebhook(request)) };
+/** A heartbeat timeout cannot be changed, so an activity that has waited long hands over to a second one. */
+async function ageing<T>(start: Start<T | AgedResult>, request: unknown): Promise<T> {
+  const result = await start([request, { youngForMs: YOUNG_FOR_MS } satisfies Age]);
+  const hasAged = typeof result === 'object' && result !== null && 'aged' in result;
+  return (hasAged ? await start([request, result.aged], rareHeartbeats) : result) as T;
 }
 
 /** Temporal does not retry a cancelled activity, so it may end with a failed call or a dead worker's timeout instead. */
@@ -69,21 +94,68 @@ async function endingAsCancelled<T>(activity: Promise<T>): Promise<T> {
   }
 }
 
-/** For a watch that thousands of workflows keep for months: rare heartbeats, and nobody waits for it to end. */
-export function idleWatch(run: Release, summary: string): Pick<ProviderActivities, 'awaitChange'> {
-  const options = {
-    ...awaited(summary),
-    heartbeatTimeout: '60s',
-    cancellationType: ActivityCancellationType.TRY_CANCEL,
-  } as const;
-  return { awaitChange: (request) => scheduleActivity(named(run, 'awaitChange'), [request], options) };
+const isLock = (): boolean => workflowInfo().workflowType === LOCK_WORKFLOW;
+
+/** A worker of 0.1.0 may take over a lock. It knows no `Age`, but it too waits again when patience runs out. */
+async function lockWait(summary: string, request: WaitRequest): Promise<WaitResult> {
+  const start = awaited<WaitResult>(legacyActivityNames.awaitChange, summary);
+  const result = await start([{ ...request, patienceMs: request.patienceMs ?? YOUNG_FOR_MS }]);
+  return result.changed || request.patienceMs !== undefined ? result : start([request], rareHeartbeats);
 }
 
-export function workflowWatch(summary: string): Pick<CoordinationActivities, 'awaitClose'> {
-  return proxyActivities<CoordinationActivities>({
-    ...awaited(summary),
-    cancellationType: ActivityCancellationType.TRY_CANCEL,
-  });
+export function provider(run: Run, summary: string): Omit<ProviderActivities, 'gatedWrite'> {
+  const read = <T>(name: 'observe' | 'awaitChange', request: unknown): Promise<T> =>
+    run.legacy
+      ? awaited<T>(legacyActivityNames[name], summary)([request])
+      : ageing<T>(readOnly(run, name, summary), request);
+  return {
+    observe: (request) => endingAsCancelled(read('observe', request)),
+    awaitChange: (request) => endingAsCancelled(isLock() ? lockWait(summary, request) : read('awaitChange', request)),
+  };
+}
+
+/** Only for `sendWrite`. */
+export function writing(run: Run, summary: string, request: WriteRequest): Promise<WriteResult> {
+  return awaited<WriteResult>(run.legacy ? legacyActivityNames.gatedWrite : 'gatedWrite', summary)([request]);
+}
+
+export function webhooks(summary: string): HookActivities {
+  return { callWebhook: (request) => endingAsCancelled(ageing<undefined>(awaited('callWebhook', summary), request)) };
+}
+
+/** For a watch that thousands of workflows keep for months. It is never young. */
+export function idleWatch(run: Run, summary: string): Pick<ProviderActivities, 'awaitChange'> {
+  const watch = <T>(request: unknown): Promise<T> =>
+    run.legacy
+      ? awaited<T>(legacyActivityNames.awaitChange, summary)([request], legacyWatch)
+      : readOnly<T>(run, 'awaitChange', summary)([request], rareHeartbeats);
+  return { awaitChange: watch };
+}
+
+export function workflowWatch(run: Run, summary: string): Pick<CoordinationActivities, 'awaitClose'> {
+  const watch = <T>(request: unknown): Promise<T> =>
+    run.legacy
+      ? awaited<T>('awaitClose', summary)([request], legacyWatch)
+      : ageing<T>(readOnly(run, 'awaitClose', summary), request);
+  return { awaitClose: watch };
+}
+
+/** For a watch that nobody cancels. */
+export function watchToTheEnd<T>(name: string, summary: string, request: unknown, isYoung: boolean): Promise<T> {
+  return isYoung ? ageing<T>(awaited(name, summary), request) : awaited<T>(name, summary)([request], rareHeartbeats);
+}
+
+/** For the end of a run. Temporal would show a cancelled read as pending for ever, had it not yet heard of that. */
+export async function endReads({ reads }: Run): Promise<void> {
+  const activityIds = [...reads.pending].flatMap(([id, scope]) => (scope.consideredCancelled ? [id] : []));
+  if (activityIds.length === 0) return;
+  try {
+    await locally('End the reads that are no longer needed', (activities) => activities.endReads({ activityIds }));
+  } catch {
+    // Only the UI is the poorer for it.
+    return;
+  }
+  await CancellationScope.nonCancellable(() => condition(() => activityIds.every((id) => !reads.pending.has(id))));
 }
 
 type LocalActivities = ValidationActivities & Omit<CoordinationActivities, 'awaitClose'>;

@@ -9,7 +9,7 @@ import type { Goal } from '../../model/stored/goal';
 import type { Caller, LockUpdate } from '../../model/stored/lock';
 import type { Observation, SentSteps } from '../../model/stored/observation';
 import type { Reporting } from '../../model/stored/reporting';
-import { locally, provider } from './activities';
+import { locally, provider, type Reads } from './activities';
 import { type FailedAttempt, reportingIn } from './failures';
 import { isLegacyRun, releasedAttributes } from './legacy';
 import { Notifier } from './notifier';
@@ -72,6 +72,7 @@ export class Context {
   readonly gate: Gate = { consent: {}, lastChecks: [] };
   readonly locks: Locks = { byNumber: new Map(), ticketsIssued: 0 };
   readonly retry: Retry = { policy: serverRetry, requested: false };
+  readonly reads: Reads = { begun: 0, pending: new Map() };
   readonly undo: Undo[] = [];
   caller: Caller = { cloud: '' };
   /** When the run was asked to begin, after any start delay. It orders the queue, and the deadline counts from it. */

@@ -12,6 +12,7 @@ import { type Found, losesData, type Plan } from '../../model/plans';
 import type { Validation } from '../../model/stored/activities';
 import type { Intent } from '../../model/stored/lock';
 import type { Membership } from '../../model/stored/membership';
+import { endReads } from './activities';
 import { Context } from './context';
 import { Deadline } from './deadline';
 import { Hooks } from './hooks/hooks';
@@ -77,6 +78,7 @@ export function operation<Name extends OperationName>(name: Name, prepare: Prepa
       throw context.report.fail(error, context.cancelled);
     } finally {
       await context.notifier.ended();
+      await endReads(context);
     }
   };
 }

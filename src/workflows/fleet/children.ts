@@ -10,6 +10,7 @@ import { messageOf } from '../../contract/text';
 import { titleOf } from '../../model/fleet-members';
 import {
   type ChildRun,
+  type FleetActivities,
   endingOfFailure,
   endingOfResult,
   type FleetMember,
@@ -18,10 +19,13 @@ import {
 } from '../../model/stored/fleet';
 import type { Membership } from '../../model/stored/membership';
 import { summaryOf } from '../../model/ui-text';
+import { watchToTheEnd } from '../engine/activities';
 import { reading } from './activities';
 import { areTwoPeople } from './controls';
 import type { Fleet } from './fleet';
 import { releaseCanRun } from './legacy';
+
+const MAX_YOUNG_WATCHES = 100;
 
 export interface Started {
   runId?: string;
@@ -107,9 +111,11 @@ function membershipOf({ state, calendar }: Fleet, { index, id = '', consent }: F
   };
 }
 
-export function awaitEnding({ state }: Fleet, child: ChildRun): Promise<MemberEnding> {
-  const activities = reading(`Wait for ${child.workflowId}`);
-  return activities[state.legacy ? 'awaitEnding' : 'awaitMemberEnding'](child).catch(endingOfError);
+export function awaitEnding({ state, children }: Fleet, child: ChildRun): Promise<MemberEnding> {
+  const name: keyof FleetActivities = state.legacy ? 'awaitEnding' : 'awaitMemberEnding';
+  // Each watch that ages adds history. A thousand would fill it, and the next run would begin them all again.
+  const isYoung = !state.legacy && children.size <= MAX_YOUNG_WATCHES;
+  return watchToTheEnd<MemberEnding>(name, `Wait for ${child.workflowId}`, child, isYoung).catch(endingOfError);
 }
 
 export function awaitQueued({ state }: Fleet, child: ChildRun): Promise<boolean> {

@@ -274,7 +274,7 @@ export class LockHandle {
       if (await condition(answered, watchAfterMs, { summary: isQueued ? 'Wait for the lock' : summary })) break;
       const { lockHolder } = this.context.progress.status;
       const queued = lockHolder ? `Wait for the lock, held by ${lockHolder}` : `Wait for ${lockId}`;
-      const watch = workflowWatch(isQueued ? queued : summary);
+      const watch = workflowWatch(this.context, isQueued ? queued : summary);
       await until(
         () => condition(answered),
         () => watch.awaitClose({ workflowId: lockId, runId: delivery.runId, ticket: this.ticket }),

@@ -185,7 +185,8 @@ class ServerLock {
     const summary = summaryOf(`Held by ${holder.workflowId}, with work waiting`);
     if (!(await condition(suspect, SECOND, { summary }))) this.updates.remind(holder);
     const { workflowId, runId } = holder;
-    turn.death = await workflowWatch(`Held by ${workflowId}: watch that it lives`).awaitClose({ workflowId, runId });
+    const watch = workflowWatch(this.context, `Held by ${workflowId}: watch that it lives`);
+    turn.death = await watch.awaitClose({ workflowId, runId });
   }
 
   private onUnreachable(request: LockRequest): void {

@@ -10,6 +10,7 @@ import type { Input, Parsed } from '../../../contract/inputs';
 import type { Result } from '../../../contract/results';
 import { hostRetry, retryPolicy } from '../../../model/backoff';
 import type { CarriedHost } from '../../../model/stored/managed-host';
+import { endReads } from '../../engine/activities';
 import { Context } from '../../engine/context';
 import { HostManager } from './manager';
 import { goalsOf, handleSetDesired } from './set-desired';
@@ -21,6 +22,7 @@ export async function manageHost(input: Input<'manageHost'>, carried?: CarriedHo
   try {
     const manager = await takeUp(context, input, carried);
     while (!manager.released && !manager.historyIsLong) await manager.turn();
+    await endReads(context);
     await condition(allHandlersFinished);
 
     const { state, released } = manager;
@@ -28,7 +30,9 @@ export async function manageHost(input: Input<'manageHost'>, carried?: CarriedHo
     context.report.succeed({ outcome: 'released' });
     return { outcome: 'released', ...context.where, hostId: state.hostId ?? state.host.name };
   } catch (error) {
-    throw error instanceof ContinueAsNew ? error : context.report.fail(error, context.cancelled);
+    if (error instanceof ContinueAsNew) throw error;
+    await endReads(context);
+    throw context.report.fail(error, context.cancelled);
   } finally {
     await context.notifier.ended();
   }

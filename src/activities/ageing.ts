@@ -1,0 +1,32 @@
+import { Context } from '@temporalio/activity';
+import type { Age, AgedResult } from '../model/stored/activities';
+import type { Notes } from './heartbeat';
+
+const ages = new WeakMap<Context, Age>();
+
+/** Ends a young activity, so that one with rare heartbeats can take its place. */
+export class Aged extends Error {
+  constructor(readonly notes: Notes) {
+    super('The activity has waited long');
+  }
+}
+
+/** Lets the workflow pass an `Age` after the request. The activity must be safe to begin again. */
+export function ageing<Request, Result>(
+  activity: (request: Request) => Promise<Result>,
+): (request: Request) => Promise<Result> {
+  return async (request, age: Age = {}) => {
+    ages.set(Context.current(), age);
+    try {
+      return await activity(request);
+    } catch (error) {
+      if (!(error instanceof Aged)) throw error;
+      // Only a workflow that passed `youngForMs` gets this, and it looks for it.
+      return { aged: { notes: error.notes } } satisfies AgedResult as Result;
+    }
+  };
+}
+
+export function ageOf(context: Context): Age {
+  return ages.get(context) ?? {};
+}
