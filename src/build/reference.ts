@@ -8,7 +8,7 @@ type Rows = Map<string, string>;
 
 const GENERATED = /(<!-- generated: (\S+) -->\n)[^]*?(<!-- end -->)/g;
 /** Spelled out elsewhere on the page, so their fields get no rows. */
-const EXPLAINED_ELSEWHERE = ['operations', 'host'];
+const EXPLAINED_ELSEWHERE = ['operations', 'host', 'expect', 'effects', 'approvedEffects'];
 
 /** Fills each `<!-- generated: NAME -->` block of docs/workflows.md from the schemas. */
 export function withReference(page: string): string {
