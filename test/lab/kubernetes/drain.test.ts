@@ -24,6 +24,7 @@ const printToken = `console.log(JSON.stringify({ status: { token: fs.readFileSyn
 const users = {
   file: { tokenFile: 'token' },
   exec: { exec: { command: process.execPath, args: ['-e', printToken] } },
+  certificate: { 'client-certificate': join(cluster.folder, 'cert.pem'), 'client-key': join(cluster.folder, 'key.pem') },
   wrong: { token: 'wrong-token' },
 };
 const moreContexts = JSON.stringify({
@@ -118,7 +119,7 @@ describe('a reboot', () => {
 
     const run = await machine.reboot({}, { requestedBy: 'ops' });
 
-    expect(await run.result()).toMatchObject({ outcome: 'rebooted' });
+    expect(await run.result()).toMatchObject({ outcome: 'changed' });
     expect(machine.podsAtStop.map((pods) => pods.sort())).toEqual([['agent', 'static']]);
     expect(fewest()).toBe(2);
     expect(await machine.isCordoned()).toBe(false);
@@ -194,7 +195,7 @@ describe('a reboot', () => {
     cluster.silent.add(machine.node);
     await pool.report(machine.node, 'Unknown');
 
-    expect(await (await machine.reboot()).result()).toMatchObject({ outcome: 'rebooted' });
+    expect(await (await machine.reboot()).result()).toMatchObject({ outcome: 'changed' });
     expect(pool.pods(machine.node)[0].metadata.deletionTimestamp).toBeDefined();
   });
 
@@ -253,12 +254,14 @@ describe('before the cordon', () => {
     },
   );
 
-  test.concurrent('a token may come from a file or a plug-in, and a wrong one fails at once', async () => {
+  test.concurrent('credentials may be a token file, a plug-in or a certificate, and wrong ones fail at once', async () => {
     const machine = await addMachine(await cluster.addPool());
     const plan = (context: string) => machine.reboot({ context }, { dryRun: true });
 
     expect(await (await plan('file')).result()).toMatchObject({ outcome: 'planned' });
     expect(await (await plan('exec')).result()).toMatchObject({ outcome: 'planned' });
+    // The lab's own certificate is known by its name, and has no rights.
+    expect((await failureOf(await plan('certificate'))).message).toContain('User "lab" cannot list');
     expect((await failureOf(await plan('wrong'))).message).toContain('Kubernetes answered 401');
   });
 
@@ -323,7 +326,7 @@ describe('the cordon', () => {
     expect(await machine.isCordoned()).toBe(true);
     destruction.release();
 
-    expect(await run.result()).toMatchObject({ outcome: 'terminated' });
+    expect(await run.result()).toMatchObject({ outcome: 'deleted' });
     expect(machine.podsAtStop).toEqual([[]]);
     expect(await pool.get('Node', machine.node)).toBeUndefined();
   });
@@ -365,6 +368,16 @@ describe('public reports', () => {
     expect(error).toMatchObject({ message: expect.stringContaining('409'), options: { harmless: true } });
     expect((await pool.get('Pod', 'web-0')).metadata.deletionTimestamp).toBeUndefined();
     expect((await finish()).observation.state).toBe('drained');
+  });
+
+  test.concurrent('an eviction that loses the race for a budget is no failed attempt, and the drain goes on', async () => {
+    const { pool, machine } = await scene();
+    const { evict, finish } = await dueEviction(pool, machine.node);
+    await pool.addBudget('strict', 'web', { minAvailable: 1 });
+
+    expect(await evict()).toMatchObject({ message: expect.stringMatching(/429.*strict/), options: { harmless: true } });
+    await pool.delete('PodDisruptionBudget', 'strict');
+    expect(await finish()).toMatchObject({ observation: { state: 'drained' }, failures: [] });
   });
 
   test.concurrent('bottlerocket-update-operator#168: a pod whose name is reused at once has gone', async () => {
@@ -452,7 +465,7 @@ describe('public reports', () => {
       expect(machine.writes()).toEqual([]);
       await pool.delete('VolumeAttachment', data.volumeName);
 
-      expect(await run.result()).toMatchObject({ outcome: 'rebooted' });
+      expect(await run.result()).toMatchObject({ outcome: 'changed' });
       expect(await pool.get('VolumeAttachment', logs.volumeName)).toBeDefined();
     },
   );
@@ -472,7 +485,7 @@ describe('public reports', () => {
     expect(message).toMatch(/Pods keep arriving .*operator-\S+ tolerates the cordon/);
     expect(evictions(pool)).toHaveLength(4);
     await expectUntouched(pool, machine);
-    expect(await (await machine.reboot({ leaveTolerantPods: true })).result()).toMatchObject({ outcome: 'rebooted' });
+    expect(await (await machine.reboot({ leaveTolerantPods: true })).result()).toMatchObject({ outcome: 'changed' });
     expect(evictions(pool)).toHaveLength(4);
   });
 
