@@ -24,7 +24,10 @@ const printToken = `console.log(JSON.stringify({ status: { token: fs.readFileSyn
 const users = {
   file: { tokenFile: 'token' },
   exec: { exec: { command: process.execPath, args: ['-e', printToken] } },
-  certificate: { 'client-certificate': join(cluster.folder, 'cert.pem'), 'client-key': join(cluster.folder, 'key.pem') },
+  certificate: {
+    'client-certificate': join(cluster.folder, 'cert.pem'),
+    'client-key': join(cluster.folder, 'key.pem'),
+  },
   wrong: { token: 'wrong-token' },
 };
 const moreContexts = JSON.stringify({
@@ -254,16 +257,19 @@ describe('before the cordon', () => {
     },
   );
 
-  test.concurrent('credentials may be a token file, a plug-in or a certificate, and wrong ones fail at once', async () => {
-    const machine = await addMachine(await cluster.addPool());
-    const plan = (context: string) => machine.reboot({ context }, { dryRun: true });
+  test.concurrent(
+    'credentials may be a token file, a plug-in or a certificate, and wrong ones fail at once',
+    async () => {
+      const machine = await addMachine(await cluster.addPool());
+      const plan = (context: string) => machine.reboot({ context }, { dryRun: true });
 
-    expect(await (await plan('file')).result()).toMatchObject({ outcome: 'planned' });
-    expect(await (await plan('exec')).result()).toMatchObject({ outcome: 'planned' });
-    // The lab's own certificate is known by its name, and has no rights.
-    expect((await failureOf(await plan('certificate'))).message).toContain('User "lab" cannot list');
-    expect((await failureOf(await plan('wrong'))).message).toContain('Kubernetes answered 401');
-  });
+      expect(await (await plan('file')).result()).toMatchObject({ outcome: 'planned' });
+      expect(await (await plan('exec')).result()).toMatchObject({ outcome: 'planned' });
+      // The lab's own certificate is known by its name, and has no rights.
+      expect((await failureOf(await plan('certificate'))).message).toContain('User "lab" cannot list');
+      expect((await failureOf(await plan('wrong'))).message).toContain('Kubernetes answered 401');
+    },
+  );
 
   test.concurrent('a dry run says what would happen, and writes nothing', async () => {
     const { pool, machine } = await scene();
@@ -370,15 +376,21 @@ describe('public reports', () => {
     expect((await finish()).observation.state).toBe('drained');
   });
 
-  test.concurrent('an eviction that loses the race for a budget is no failed attempt, and the drain goes on', async () => {
-    const { pool, machine } = await scene();
-    const { evict, finish } = await dueEviction(pool, machine.node);
-    await pool.addBudget('strict', 'web', { minAvailable: 1 });
+  test.concurrent(
+    'an eviction that loses the race for a budget is no failed attempt, and the drain goes on',
+    async () => {
+      const { pool, machine } = await scene();
+      const { evict, finish } = await dueEviction(pool, machine.node);
+      await pool.addBudget('strict', 'web', { minAvailable: 1 });
 
-    expect(await evict()).toMatchObject({ message: expect.stringMatching(/429.*strict/), options: { harmless: true } });
-    await pool.delete('PodDisruptionBudget', 'strict');
-    expect(await finish()).toMatchObject({ observation: { state: 'drained' }, failures: [] });
-  });
+      expect(await evict()).toMatchObject({
+        message: expect.stringMatching(/429.*strict/),
+        options: { harmless: true },
+      });
+      await pool.delete('PodDisruptionBudget', 'strict');
+      expect(await finish()).toMatchObject({ observation: { state: 'drained' }, failures: [] });
+    },
+  );
 
   test.concurrent('bottlerocket-update-operator#168: a pod whose name is reused at once has gone', async () => {
     const { pool, machine, spare } = await scene({ kind: 'StatefulSet' });
