@@ -228,6 +228,7 @@ export const fleetResult = {
   planId: planId.optional(),
   approval: approval.optional(),
   totals: totals.optional(),
+  needsApproval: z.boolean().optional().describe('Dry run: some member is under `protectedUnlessApproved`'),
   hooks: z.array(z.string()).optional().describe('Dry run: the hooks of its members'),
   rollout: z.array(z.string()).optional().describe('Dry run: the limits, the order of the groups, and the window'),
 };

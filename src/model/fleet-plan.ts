@@ -30,6 +30,7 @@ export function addToPlan(plan: Plan, member: FleetMember, dryRun: MemberEnding)
   if (refused) plan.totals.refused++;
   if (downtime) plan.totals.downtime++;
   if (dataLoss) plan.totals.dataLoss++;
+  if (needsApproval) plan.needsApproval = true;
   if (refused && TEARDOWNS.includes(member.workflow)) member.refusedAs = errorType;
   member.consent = consentTo(effects);
 

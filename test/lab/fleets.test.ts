@@ -1,6 +1,4 @@
 import { randomUUID } from 'node:crypto';
-import { join } from 'node:path';
-import { DefaultLogger, NativeConnection, Runtime, Worker } from '@temporalio/worker';
 import { MINUTE } from '../../src/contract/duration';
 import type { HookEvent } from '../../src/contract/hooks';
 import { eventually } from '../support/eventually';
@@ -117,7 +115,7 @@ test.concurrent('Schedules sweep old build servers and then their volumes, and n
 
 test.concurrent('a member that the closing window catches undoes its hook, and runs in the next', async () => {
   const { ids, select } = await seedServers([{}]);
-  tickets.answers.set(ids[0], ({ event }) => (event === 'before' ? 503 : 200));
+  tickets.answer(ids[0]!, ({ event }) => ({ status: event === 'before' ? 503 : 200 }));
   const each = { workflow: 'setPower', input: { power: 'reboot', hooks: [webhook] } };
   const opensAt = Math.ceil(Date.now() / MINUTE + 0.5) * MINUTE + MINUTE;
   // It is open all day, but for the minute before `opensAt`.
@@ -132,10 +130,10 @@ test.concurrent('a member that the closing window catches undoes its hook, and r
     2 * MINUTE,
   );
   expect(closed).toMatchObject({ nextWindowAt: new Date(opensAt).toISOString(), fleet: { failed: 0, skipped: 0 } });
-  expect(tickets.events.findLast(({ target }) => target.id === ids[0])).toMatchObject({ event: 'after', effects: [] });
+  expect(tickets.about(ids[0]!).at(-1)).toMatchObject({ event: 'after', effects: [] });
   expect(lab.writes(ids[0]!)).toEqual([]);
 
-  tickets.answers.delete(ids[0]);
+  tickets.answer(ids[0]!, () => undefined);
   expect(await fleet.result()).toMatchObject({ outcome: 'completed', succeeded: 1 });
   expect(+(await fleet.describe()).closeTime!).toBeGreaterThan(opensAt);
 });
@@ -145,40 +143,32 @@ test.concurrent(
   async () => {
     const zones = Array.from({ length: 8 }, (_, index) => (index % 2 ? 'zone-b' : 'zone-a'));
     const { ids, select } = await seedServers(zones.map((zone) => ({ zone })));
-    const told: HookEvent[] = [];
-    Runtime.install({ logger: new DefaultLogger('ERROR') });
-    const connection = await NativeConnection.connect({ address: process.env.RACKHAND_TEST_TEMPORAL });
-    const taskQueue = `balancer-${randomUUID()}`;
-    const balancer = await Worker.create({
-      connection,
-      taskQueue,
-      workflowsPath: join(__dirname, 'balancer.js'),
-      activities: { tell: async (event: HookEvent) => void told.push(event) },
+    const posted: HookEvent[] = [];
+    for (const id of ids) tickets.answer(id, (event) => void posted.push(event));
+    const taskQueue = await rig.startUserWorker();
+    const hooks = [webhook, { type: 'workflow', taskQueue, before: 'echo', after: 'echo' }];
+    const each = { workflow: 'setPower', input: { power: 'reboot', hooks } };
+    const pace = { groupBy: 'zone', concurrentGroups: 1, concurrencyPerGroup: 2, canary: 1 };
+    const fleet = await rig.start('runFleet', { select, each, ...pace });
+    await eventually(() => lab.writes(ids[2]!).length > 0, 'the second reboot', 3 * MINUTE);
+    await rig.workers[0]!.stop('SIGKILL');
+    await rig.startWorker();
+    const result = await fleet.result();
+    const ownRuns = await eventually(async () => {
+      const runs = [];
+      for await (const run of rig.client.workflow.list({ query: `TaskQueue = "${taskQueue}"` })) runs.push(run);
+      return runs.length >= 16 ? runs.sort((a, b) => +a.startTime - +b.startTime) : undefined;
     });
-    const hooks = [webhook, { type: 'workflow', taskQueue, before: 'balance', after: 'balance' }];
-    const input = { select, each: { workflow: 'setPower', input: { power: 'reboot', hooks } } };
-    const result = await balancer.runUntil(async () => {
-      const fleet = await rig.start('runFleet', {
-        ...input,
-        groupBy: 'zone',
-        concurrentGroups: 1,
-        concurrencyPerGroup: 2,
-        canary: 1,
-      });
-      await eventually(() => lab.writes(ids[2]!).length > 0, 'the second reboot', 3 * MINUTE);
-      await rig.workers[0]!.stop('SIGKILL');
-      await rig.startWorker();
-      return fleet.result();
-    });
-    await connection.close();
+    const echoed: HookEvent[] = await Promise.all(
+      ownRuns!.map(({ workflowId }) => rig.client.workflow.result(workflowId)),
+    );
+    expect(echoed).toHaveLength(16);
 
     expect(result).toMatchObject({ outcome: 'completed', succeeded: 8 });
     expect(ids.map((id) => lab.writes(id).filter(({ status }) => status < 300).length)).toEqual(Array(8).fill(1));
-    for (const events of [told, tickets.events]) {
+    for (const events of [echoed, posted]) {
       // A call that was under way when the worker died is repeated.
-      const halves = [...new Set(events.map(({ event, target }) => `${event} ${ids.indexOf(target.id!)}`))].filter(
-        (half) => !half.endsWith('-1'),
-      );
+      const halves = [...new Set(events.map(({ event, target }) => `${event} ${ids.indexOf(target.id!)}`))];
       expect(halves.slice(0, 2)).toEqual(['before 0', 'after 0']);
       expect(halves.map((half) => zones[Number(half.at(-1))])).toEqual([
         ...Array(8).fill('zone-a'),

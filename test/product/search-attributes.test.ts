@@ -3,6 +3,7 @@ import type { WorkflowHandle } from '@temporalio/client';
 import { WITHOUT_HELPERS } from '../../src/contract/search-attributes';
 import { freePort } from '../../src/dev/ports';
 import { eventually } from '../support/eventually';
+import { terminating } from '../support/fleet';
 import { endOf, failureOf, historyText, quickRetry, Rig, statusOf, withRig } from '../support/rig';
 import { startReceiver } from '../support/webhook-receiver';
 import { createNamespace, createNamespaceWithSearchAttributes, temporal } from './support/namespace';
@@ -70,6 +71,13 @@ describe('with the search attributes registered', () => {
     expect(await told(fleet)).toMatchObject({ event: 'awaiting-approval', planId: (await statusOf(fleet)).planId });
     await fleet.signal('reject');
     await expectIndexed(fleet, { Outcome: 'rejected', Attention: false });
+  });
+
+  test.concurrent('a fleet is found by each of its clouds', async () => {
+    const operations = ['scaleway', 'sandbox-application'].map((name) => terminating(randomUUID(), name));
+    const fleet = await rig.start('runFleet', { operations, dryRun: true });
+    await fleet.result();
+    for (const { input } of operations) await expectListed(`RackhandResource = "${input.cloud}"`, [fleet]);
   });
 
   test.concurrent('a host that was named is found by its ID too', async () => {

@@ -1,12 +1,8 @@
-import { once } from 'node:events';
-import { createServer } from 'node:http';
-import type { AddressInfo } from 'node:net';
-import { json } from 'node:stream/consumers';
 import type { WorkflowHandle } from '@temporalio/client';
 import type { FleetPlan } from '../../src/contract/fleet';
-import type { HookEvent } from '../../src/contract/hooks';
 import { eventually } from './eventually';
 import { type Rig, statusOf } from './rig';
+import { startReceiver } from './webhook-receiver';
 
 export const terminating = (serverId: string, cloud = 'sandbox') => ({
   workflow: 'terminateServer',
@@ -56,22 +52,11 @@ export function windowBetween(from: number, to: number) {
 
 /** Serves the webhook `tickets`. Call it before `useRig`, and give that its `files`. */
 export function useTickets(settings: string) {
-  const tickets = {
-    events: [] as HookEvent[],
-    /** By the target's ID. Others get a 200. */
-    answers: new Map<string | undefined, (event: HookEvent) => number>(),
-    files: {} as Record<string, string>,
-  };
-  const server = createServer(async (request, reply) => {
-    const event = (await json(request)) as HookEvent;
-    tickets.events.push(event);
-    reply.writeHead(tickets.answers.get(event.target.id)?.(event) ?? 200).end();
-  });
+  const tickets = { files: {} } as Awaited<ReturnType<typeof startReceiver>> & { files: Record<string, string> };
   beforeAll(async () => {
-    await once(server.listen(0, '127.0.0.1'), 'listening');
-    const url = `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
-    tickets.files['rackhand.yaml'] = `${settings}\nwebhooks: { tickets: { url: '${url}' } }`;
+    Object.assign(tickets, await startReceiver());
+    tickets.files['rackhand.yaml'] = [settings, `webhooks: { tickets: { url: '${tickets.url}' } }`].join('\n');
   });
-  afterAll(() => void server.close());
+  afterAll(() => tickets.close());
   return tickets;
 }

@@ -144,7 +144,10 @@ describe('an approved fleet', () => {
     const input = { select, each: terminate, requestedBy: 'Ada' };
     const { fleet, plan } = await planned(rig, input);
     expect(plan.members).toMatchObject([{ needsApproval: true }]);
-    expect((await rig.run('runFleet', { ...input, dryRun: true })).planId).toBe(plan.planId);
+    expect(await rig.run('runFleet', { ...input, dryRun: true })).toMatchObject({
+      planId: plan.planId,
+      needsApproval: true,
+    });
     for (const junk of [{ not: 'expected' }, 'text', [1]]) {
       for (const signal of ['memberHolding', 'approve', 'reject']) await fleet.signal(signal, junk);
     }
@@ -400,8 +403,8 @@ describe('a rollout', () => {
 
   test.concurrent('halts when a hook is not undone, but not when one only refuses', async () => {
     const { ids, select } = serversLike({}, {}, {});
-    tickets.answers.set(ids[0], ({ event }) => (event === 'before' ? 403 : 200));
-    tickets.answers.set(ids[1], ({ event }) => (event === 'after' ? 403 : 200));
+    tickets.answer(ids[0]!, ({ event }) => ({ status: event === 'before' ? 403 : 200 }));
+    tickets.answer(ids[1]!, ({ event }) => ({ status: event === 'after' ? 403 : 200 }));
     const each = { workflow: 'setPower', input: { power: 'reboot', hooks: [{ type: 'webhook', name: 'tickets' }] } };
     const result = await rig.run('runFleet', { select, each, concurrency: 1, maxFailures: 9 });
     expect(result).toMatchObject({

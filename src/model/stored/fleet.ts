@@ -117,6 +117,8 @@ export interface Plan {
   /** Set once every member is planned. */
   id?: string;
   totals: FleetTotals;
+  /** Some member is under `protectedUnlessApproved`. */
+  needsApproval?: boolean;
   /** The gravest first, so that cutting drops the harmless ones. */
   lines: PlanLine[];
 }

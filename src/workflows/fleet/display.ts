@@ -154,6 +154,7 @@ function planSection(fleet: Fleet): string[] {
     `#### Plan${plan.id ? ` ${inert(plan.id)}` : ''}`,
     '',
     `Operations: **${total}**. With downtime: **${downtime}**. With data loss: **${dataLoss}**. Refused as things stand: **${refused}**.`,
+    ...(plan.needsApproval ? ['', 'Some members need the approval of someone other than the one who asked.'] : []),
     ...listed('Hooks', hooksOf(fleet)),
     ...listed('Steps', stepsOf(plan, total)),
   ];

@@ -20,7 +20,7 @@ export function resultOf(fleet: Fleet, outcome: Result<'runFleet'>['outcome']): 
     planId: plan.id,
   };
   if (outcome !== 'planned') return { ...result, approval: settings.requireApproval ? steering.approval : undefined };
-  const { totals } = plan;
+  const { totals, needsApproval } = plan;
   const [downtime, dataLoss] = [totals.downtime > 0, totals.dataLoss > 0];
   return {
     ...result,
@@ -28,6 +28,7 @@ export function resultOf(fleet: Fleet, outcome: Result<'runFleet'>['outcome']): 
     downtime,
     dataLoss,
     totals,
+    needsApproval,
     hooks: hooksOf(fleet),
     rollout: rolloutOf(fleet),
   };
