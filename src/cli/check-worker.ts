@@ -42,7 +42,7 @@ async function answerOf(handle: WorkflowHandle): Promise<WorkerAnswer | Finding>
   for (const giveUpAt = Date.now() + PICK_UP_LIMIT_MS; ; await sleep(POLL_MS)) {
     const { status } = await handle.describe();
     const events = (await handle.fetchHistory()).events ?? [];
-    const identity = events.flatMap((event) => event.workflowTaskStartedEventAttributes?.identity ?? []).at(-1);
+    const identity = events.flatMap((event) => event.workflowTaskStartedEventAttributes?.identity || []).at(-1);
     const subject = identity ? `Worker ${identity}` : 'Worker';
     if (status.name !== 'RUNNING') return { subject, findings: (await handle.result()) as Finding[] };
     const [failure] = events.flatMap((event) => event.workflowTaskFailedEventAttributes?.failure?.message ?? []);

@@ -5,6 +5,7 @@ import { hostRetry, type RetryPolicy, serverRetry } from './backoff';
 import { deprovisioningOf, powerOf, powerWords, provisioningOf, recordOf, terminationOf } from './goals-of';
 import * as plans from './plans';
 import type { Goal } from './stored/goal';
+import { withoutCredentials } from './url-credentials';
 
 /** What an operation's input asks for. The workflow, its fleet and the SDK all read this one definition. */
 export interface OperationDefinition {
@@ -71,7 +72,7 @@ const operations: { [Name in OperationName]: (input: Parsed<Name>) => OperationD
     defaults: forHosts,
   }),
   provisionHost: (input) => ({
-    title: `provision ${input.hostId ? `host ${input.hostId}` : 'a host from the pool'} with ${input.image}`,
+    title: `provision ${input.hostId ? `host ${input.hostId}` : 'a host from the pool'} with ${withoutCredentials(input.image)}`,
     target: { kind: 'host', id: input.hostId },
     goals: (marker) => provisioningOf(input, marker),
     plan: (found) => plans.planProvisioning(input, found),

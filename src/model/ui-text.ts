@@ -1,8 +1,10 @@
+import { bareId } from '../contract/ids';
 import { oneLine } from '../contract/text';
 
 /** Temporal refuses a summary over 400 bytes, quotes and escapes included. */
 const MAX_SUMMARY_BYTES = 300;
 const PLAIN_WORDS = /^[A-Za-z][A-Za-z0-9]*(?:(?:[ /-]|[:,] )[A-Za-z0-9]+)*$/;
+const MENTION = /\b(server|host|volume|node|machine|device) ([^\s,;()]*[^\s,;().:])/gi;
 
 /** The UI shows the summaries of activities and timers as plain text, so they need only fit. */
 export function summaryOf(text: string): string {
@@ -30,6 +32,11 @@ export function inert(text: string, maxLength = 600): string {
 /** Without what could end a code span or a table's cell. */
 function defused(text: string): string {
   return text.replaceAll('`', "'").replaceAll('|', '¦');
+}
+
+/** For people: "server web-1" in place of "server 6f1c…". `names` are by bare ID. */
+export function withNames(text: string, names: ReadonlyMap<string, string>): string {
+  return text.replace(MENTION, (_, kind: string, id: string) => `${kind} ${names.get(bareId(id)) ?? id}`);
 }
 
 export function capitalised(text: string): string {

@@ -61,5 +61,5 @@ test.concurrent("a terminated lock's memo and a terminated holder's write are re
 
 test.concurrent("check fails when it lacks the worker's codec", async () => {
   const { code, stdout } = await rackhand({ RACKHAND_PAYLOAD_CODEC: '' }, 'check', 'maas');
-  expect({ code, stdout }).toEqual({ code: 1, stdout: expect.stringMatching(/^FAIL {2}Worker .*payload codec/m) });
+  expect({ code, stdout }).toEqual({ code: 1, stdout: expect.stringMatching(/^FAIL {2}Worker.*payload codec/m) });
 });

@@ -75,7 +75,7 @@ if (!canRun) console.warn('Skipping the web UI tests: no Chromium on PATH or in 
       `Read server ${server.id}`,
       'Delete server web-1',
       'Wait for server web-1 to go',
-      'or until the signal retryNow (2 attempts left): The hypervisor failed to destroy the instance',
+      'or until retryNow, 2 attempts left: The hypervisor failed to destroy the instance',
     ];
     expect(story.filter((step) => !text.includes(step))).toEqual([]);
     expect((await rig.client.workflow.getHandle(handle.workflowId).describe()).raw.pendingActivities).toEqual([]);
@@ -125,7 +125,7 @@ if (!canRun) console.warn('Skipping the web UI tests: no Chromium on PATH or in 
     await keep('power-window');
     expect(text).toMatch(new RegExp(`Shares one stop and start with:\\s+${first.workflowId}`));
     await open(second.workflowId, 'timeline');
-    expect(await textShowing('to server db-1')).toMatch(/Pending Activities\s*0/);
+    expect(await textShowing('Read server db-1')).toMatch(/Pending Activities\s*0/);
     await keep('power-window-timeline');
   });
 
@@ -150,6 +150,8 @@ if (!canRun) console.warn('Skipping the web UI tests: no Chromium on PATH or in 
     const details = await markdownShowing('awaiting-approval');
     await keep('fleet');
     expect(details).toEqual({ text: expect.stringContaining(`Delete server ${serverId}`), markup: 0 });
+    await open(fleet.workflowId, 'timeline');
+    await textShowing('Dry run: Terminate server');
   });
 
   test("a provider's or a user's text stays text", async () => {

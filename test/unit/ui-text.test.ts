@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { workflowIdFor } from '../../src/sdk/naming';
-import { inert, staticSummaryOf, summaryOf } from '../../src/model/ui-text';
+import { inert, staticSummaryOf, summaryOf, withNames } from '../../src/model/ui-text';
 
 const pieces = [
   '`',
@@ -71,4 +71,15 @@ test("a generated workflow ID, which callers' workflows replay, stays the same",
     workflowIdFor('manageHost', { host: { name: 'node 1' } }, uuid),
     workflowIdFor('runFleet', {}, uuid),
   ]).toEqual(['terminateServer-fr-par-1-A.b-0123456789ab', 'manageHost-node-1-0123456789ab', 'runFleet-0123456789ab']);
+});
+
+test('a name replaces each spelling of its ID, and no other word', () => {
+  const id = '6f1c2b1e-8a53-4d0c-9f47-2f6d1f0a7c11';
+  const names = new Map([
+    [id, 'web-$1'],
+    ['a', 'db-1'],
+  ]);
+  expect(withNames(`Move a volume b from server fr-par-1/${id.toUpperCase()} (host a).`, names)).toBe(
+    'Move a volume b from server web-$1 (host db-1).',
+  );
 });

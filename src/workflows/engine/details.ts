@@ -60,8 +60,8 @@ function attempts({ errorCount, attemptsLeft, phase }: Status): string | undefin
 
 /** For the timeline. */
 export function backoffLabel(delayMs: number, attemptsLeft: number | undefined, reason: string): string {
-  const wait = `Back off ${formatDuration(delayMs)}, or until the signal retryNow`;
-  return summaryOf(`${wait} (${describeAttemptsLeft(attemptsLeft)}): ${reason}`);
+  const wait = `Back off ${formatDuration(delayMs)} or until retryNow`;
+  return summaryOf(`${wait}, ${describeAttemptsLeft(attemptsLeft)}: ${reason}`);
 }
 
 function describeAttemptsLeft(left: number | undefined): string {

@@ -4,12 +4,12 @@ import { type Phase, type Status, statusQuery } from '../../contract/messages';
 import { CALL_ERROR_SIGNAL } from '../../model/stored/activities';
 import type { Caller } from '../../model/stored/lock';
 import type { Identity, Observation } from '../../model/stored/observation';
+import { withNames } from '../../model/ui-text';
 import { detailsOf } from './details';
 import { SearchIndex } from './search-index';
 
 const callErrorSignal = defineSignal<[unknown]>(CALL_ERROR_SIGNAL);
 const NEEDY_PHASES: Phase[] = ['failed', 'awaiting-approval', 'backing-off', 'resting', 'halting'];
-const MENTION = /\b(server|host|volume|node|machine|device) ([^\s,;()]*[^\s,;().:])/gi;
 
 /** Everything that a workflow shows of itself: the `status` query, the UI's current details, search attributes. */
 export class Progress {
@@ -56,9 +56,8 @@ export class Progress {
     this.concerns(id, name);
   }
 
-  /** For people: "server web-1" in place of "server 6f1c…". */
   named(text: string): string {
-    return text.replace(MENTION, (_, kind: string, id: string) => `${kind} ${this.names.get(bareId(id)) ?? id}`);
+    return withNames(text, this.names);
   }
 
   saw({ state, failure, message }: Observation): void {

@@ -6,8 +6,9 @@ import {
   startChild,
 } from '@temporalio/workflow';
 import { NO_TENANCY } from '../../contract/limits';
+import { bareId } from '../../contract/ids';
 import { messageOf } from '../../contract/text';
-import { titleOf } from '../../model/fleet-members';
+import { defineOperation } from '../../model/operations';
 import {
   type ChildRun,
   type FleetActivities,
@@ -18,7 +19,7 @@ import {
   type RawInput,
 } from '../../model/stored/fleet';
 import type { Membership } from '../../model/stored/membership';
-import { summaryOf } from '../../model/ui-text';
+import { capitalised, staticSummaryOf, withNames } from '../../model/ui-text';
 import { watchToTheEnd } from '../engine/activities';
 import { reading } from './activities';
 import { areTwoPeople } from './controls';
@@ -46,7 +47,7 @@ export async function start(fleet: Fleet, member: FleetMember): Promise<Started>
       workflowIdReusePolicy: mayHaveRun ? 'REJECT_DUPLICATE' : undefined,
       taskQueue: member.taskQueue || undefined,
       args: argumentsFor(fleet, member),
-      staticSummary: summaryOf(`${titleOf(member)}${planning ? ' (dry run)' : ''}`),
+      staticSummary: labelOf(fleet, member),
       // A task that dies with its worker waits this long, and the default of 10 s would be the slowest part of recovery.
       workflowTaskTimeout: '8s',
       // Continuing as new closes this run, and must not touch its children.
@@ -65,6 +66,17 @@ export async function start(fleet: Fleet, member: FleetMember): Promise<Started>
       : `Workflow ${workflowId} is still running, perhaps for an earlier fleet of this ID.`;
     return { ending: Promise.resolve(isTaken ? { errorType: 'Conflict', errorMessage } : endingOfError(error)) };
   }
+}
+
+/** Such as "Reboot server web-1 in zone-a". */
+function labelOf(fleet: Fleet, member: FleetMember): string {
+  const { workflow, id = '', name, group } = member;
+  // A title quotes only fields that are the same before and after parsing.
+  const { title } = defineOperation(workflow, fleet.inputOf(member) as never);
+  const named = capitalised(withNames(title, new Map(name ? [[bareId(id), name]] : [])));
+  return staticSummaryOf(
+    `${fleet.state.stage === 'planning' ? 'Dry run: ' : ''}${named}${group ? ` in ${group}` : ''}`,
+  );
 }
 
 /** For a member that is not to be started, because of what its plan showed. */
