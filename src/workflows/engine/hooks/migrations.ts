@@ -6,6 +6,7 @@ import { withoutFullStop } from '../../../model/ui-text';
 import type { Context } from '../context';
 import { refusalFrom } from '../failures';
 import { reconcile } from '../reconcile';
+import { stopIfCancelled } from '../scopes';
 
 /** Nova runs one live migration per host unless told otherwise, and queues the rest. */
 const AT_ONCE = 3;
@@ -34,8 +35,9 @@ export class Migrations {
     };
     await Promise.all(Array.from({ length: AT_ONCE }, lane));
     if (errors.length === 0) return;
+    await stopIfCancelled();
     const reasons = errors.map((error) => withoutFullStop(refusalFrom(error).message));
-    throw errors.find(isCancellation) ?? new Refusal('OperationFailed', reasons.join('; '));
+    throw new Refusal('OperationFailed', reasons.join('; '));
   }
 
   /** A live migration ends by itself, but a cold one would leave its server in `VERIFY_RESIZE`. */
