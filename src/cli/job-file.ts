@@ -22,6 +22,8 @@ export function readJob(path: string): Job {
 }
 
 export function parseJob(path: string, source: string): Job {
+  const slashes = source.split('\n').findIndex((line) => /^\s*\/[/*]/.test(line));
+  if (slashes >= 0) throw new ConfigError(`${path}, line ${slashes + 1}: a comment starts with "#", not with a slash.`);
   const types = typesByKey();
   const text = parseTree(path, source, { uniqueKeys: true });
   const asText = new ConfigNode(path, [], text);
@@ -57,7 +59,8 @@ function problemWith({ value, lines = [], hasEmptyItem }: Tree, keys: string[]):
   if (typeof value !== 'string') return undefined;
   if (lines.length > 1) return 'runs on into the next line; a dash or a colon is missing there';
   if (/^[‘’“”„«]|[‘’“”»]$/.test(value)) return 'has typographic quotes; use plain ones';
-  if (/\p{Cf}/u.test(value)) return 'holds an invisible character; type it again';
+  // The two joiners are part of some scripts' spelling.
+  if (/(?!\p{Join_Control})\p{Cf}/u.test(value)) return 'holds an invisible character; type it again';
   const lacksUnit = LONG_DURATIONS.includes(field) && NUMBER.test(value) && Number(value) < SECOND;
   return lacksUnit ? `needs a unit, such as "${value} days"` : undefined;
 }

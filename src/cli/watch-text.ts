@@ -31,10 +31,10 @@ const resultSchema = z
   .catch({});
 
 /** What is worth showing, by label. The texts are harmless. */
-export function rowsOf(change: Change): [label: string, text: string][] {
+export function rowsOf(change: Change, maxGroups = MAX_GROUPS_SHOWN): [label: string, text: string][] {
   if (change.event === 'notice') return [['notice', harmless(change.message)]];
   const { status } = change;
-  const groups = status.groups && status.groups.length <= MAX_GROUPS_SHOWN ? status.groups : [];
+  const groups = status.groups && status.groups.length <= maxGroups ? status.groups : [];
   const joined = (...parts: (string | undefined)[]): string => parts.filter(Boolean).join(': ');
   const rows: [string, string | undefined][] = [
     ['phase', joined(status.phase, status.activity)],
@@ -54,7 +54,7 @@ export function rowsOf(change: Change): [label: string, text: string][] {
 }
 
 export function lineOf(change: Change): string {
-  return rowsOf(change)
+  return rowsOf(change, 0)
     .map(([label, text], index) => (index === 0 ? text : `${label}: ${text}`))
     .join(' | ');
 }
@@ -80,7 +80,7 @@ export function closingLines(ending: Ending): string[] {
   if (ending.event !== 'completed') return [styled('yellow', harmless(`${ending.event}: ${ending.message}`))];
   const fleet = fleetSchema.safeParse(ending.result).data;
   const { outcome, warning, steps = [], effects = [], ...rest } = resultSchema.parse(ending.result);
-  const headline = harmless(outcome ? `completed: ${outcome}` : 'completed');
+  const headline = harmless(fleet && outcome ? `The fleet ended: ${outcome}` : ['completed', outcome].filter(Boolean).join(': '));
   const verdict = styled(exitCodeOf(ending) === exitCodes.ok ? 'green' : 'red', headline);
   if (fleet && outcome !== 'planned') return [verdict, ...fleetLines(fleet)];
   return [

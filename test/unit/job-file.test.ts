@@ -54,6 +54,7 @@ test('a value becomes what its field takes, whatever it looks like', () => {
 test.each([
   [[], /line 1: a job is a mapping with the keys workflow and input/],
   [['workflow: manageHost', 'input: {}'], /line 1: workflow: must be one of terminateServer/],
+  [['{', '  // why', '}'], /line 2: a comment starts with "#"/],
   [TERMINATE, /line 2: input.serverId: is missing/],
   [[...TERMINATE, '  serverID: a'], /line 4: input.serverID: is not a known key \(known: .*serverId/],
   [[...TERMINATE, '  serverId: a', 'dryRun: true'], /line 5: dryRun: is not a known key/],
