@@ -5,7 +5,7 @@ import type { Change, Ending, SeenStatus } from './follow';
 import { exitCodes } from './exit-codes';
 import { aligned, harmless, jsonLine, styled } from './terminal';
 
-const BAR_WIDTH = 30;
+const BAR_WIDTH = 16;
 const MAX_GROUPS_SHOWN = 8;
 const MAX_MEMBERS_SHOWN = 50;
 const words = z.string().optional();
@@ -80,7 +80,9 @@ export function closingLines(ending: Ending): string[] {
   if (ending.event !== 'completed') return [styled('yellow', harmless(`${ending.event}: ${ending.message}`))];
   const fleet = fleetSchema.safeParse(ending.result).data;
   const { outcome, warning, steps = [], effects = [], ...rest } = resultSchema.parse(ending.result);
-  const headline = harmless(fleet && outcome ? `The fleet ended: ${outcome}` : ['completed', outcome].filter(Boolean).join(': '));
+  const headline = harmless(
+    fleet && outcome ? `The fleet ended: ${outcome}` : ['completed', outcome].filter(Boolean).join(': '),
+  );
   const verdict = styled(exitCodeOf(ending) === exitCodes.ok ? 'green' : 'red', headline);
   if (fleet && outcome !== 'planned') return [verdict, ...fleetLines(fleet)];
   return [

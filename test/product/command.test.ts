@@ -194,7 +194,7 @@ describe('watch', () => {
     const { workflowId } = await rig.start('runFleet', { operations });
     const command = shellCommand(process.execPath, mainScript(), 'watch', workflowId);
     const watch = commands.launch('/usr/bin/script', ['-qec', command, '/dev/null'], place({ TERM: 'xterm' }));
-    await watch.says(`[${'#'.repeat(15)}${'-'.repeat(15)}] 1/2`);
+    await watch.says(`[${'#'.repeat(8)}${'-'.repeat(8)}] 1/2`);
     hold.release();
     const { code, stdout } = await watch.ended;
     expect(code).toBe(0);
