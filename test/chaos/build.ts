@@ -35,7 +35,7 @@ export const breaks = {
         code: `if (!call.real) {
           const { activityType, attempt, workflowExecution } = require('@temporalio/activity').activityInfo();
           const [looks, key] = [(observe.looks ??= {}), JSON.stringify([workflowExecution, request.goal])];
-          if (activityType === 'write' && attempt <= 2 && looks[key]?.next.name === request.step) return looks[key];
+          if (/write/i.test(activityType) && attempt <= 2 && looks[key]?.next.name === request.step) return looks[key];
           return (looks[key] = await observe(clouds, request, { ...call, real: true }));
         }`,
       },
@@ -47,7 +47,7 @@ export const breaks = {
     stories: ['contested'],
     patches: [
       { ...hasOtherTenant, file: BUNDLE },
-      { ...hasOtherTenant, file: 'model/reading.js' },
+      { ...hasOtherTenant, file: 'model/stored/observation.js' },
       {
         ...observe,
         code: `if (!call.real && request.goal.kind === 'hostReleased') {

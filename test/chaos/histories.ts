@@ -26,16 +26,27 @@ export interface Fields {
   reservation?: { id: string; state: string };
 }
 
-/** A look, a write or a wait. */
+/** An observation, a write or a wait. */
 export interface Activity {
   id: string;
-  type: string;
+  type: ActivityType;
   goal: Goal;
   step?: string;
   from: number;
-  /** If it never ended, when its workflow did. */
+  /** When its run stopped waiting for it. */
   to: number;
 }
+
+/** A lock uses the activity names of release 0.1.0. */
+const activityTypes = {
+  observe: 'observe',
+  look: 'observe',
+  gatedWrite: 'write',
+  write: 'write',
+  awaitChange: 'wait',
+  waitForChange: 'wait',
+} as const;
+type ActivityType = (typeof activityTypes)[keyof typeof activityTypes];
 
 export type Ending = 'running' | 'completed' | 'failed' | 'cancelled' | 'terminated' | 'continued' | 'timed out';
 
@@ -98,15 +109,19 @@ export function readRun(ids: { workflowId: string; runId: string }, history: His
   for (const event of events) {
     const scheduled = event.activityTaskScheduledEventAttributes;
     const { goal, step } = decode<{ goal?: Goal; step?: string }>(scheduled?.input);
-    const [id, type] = [scheduled?.activityId ?? '', scheduled?.activityType?.name ?? ''];
+    const id = scheduled?.activityId ?? '';
+    const type = activityTypes[scheduled?.activityType?.name as keyof typeof activityTypes];
+    if (goal && !type) throw new Error(`The checkers do not know the activity ${scheduled?.activityType?.name}.`);
     if (goal) activities.set(String(event.eventId), { id, type, goal, step, from: tsToMs(event.eventTime), to });
     const closed =
       event.activityTaskCompletedEventAttributes ??
       event.activityTaskFailedEventAttributes ??
       event.activityTaskCanceledEventAttributes ??
       event.activityTaskTimedOutEventAttributes;
-    const activity = activities.get(String(closed?.scheduledEventId));
-    if (activity) activity.to = tsToMs(event.eventTime);
+    const cancelled = event.activityTaskCancelRequestedEventAttributes;
+    const activity = activities.get(String((closed ?? cancelled)?.scheduledEventId));
+    // A cancellation waits only for a write.
+    if (activity && (closed || activity.type !== 'write')) activity.to = Math.min(activity.to, tsToMs(event.eventTime));
   }
 
   const failureInfo = failure?.applicationFailureInfo;

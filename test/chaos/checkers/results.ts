@@ -4,7 +4,7 @@ import type { Run } from '../histories';
 import { MAX_LAG_MS } from '../provider-faults';
 import type { Checker } from './finding';
 
-type LockRequest = [what: string, holds: boolean];
+type Claim = [what: string, holds: boolean];
 
 const isGone = ({ state }: Truth) => !state;
 const FREE = ['available', 'manageable', 'enroll', 'Ready', 'New'];
@@ -12,7 +12,7 @@ const FAILED_WHILE_EMPTY = ['inspect failed', 'Failed commissioning', 'Failed te
 const RUNS_IMAGE = ['active', 'Deployed'];
 
 /** What a result says, each judged at every moment from the run's last write to its end. */
-function claimsOf(evidence: Evidence, run: Run, id: string): LockRequest[] {
+function claimsOf(evidence: Evidence, run: Run, id: string): Claim[] {
   const { type, input, result } = run;
   const writes = evidence.writesOf(run).filter(({ accepted, resource }) => accepted && resource === id);
   const began = run.from - MAX_LAG_MS;
@@ -25,10 +25,7 @@ function claimsOf(evidence: Evidence, run: Run, id: string): LockRequest[] {
     case 'terminateServer':
       return [
         ['the server is gone', was(id, isGone)],
-        ...(result.deletedVolumeIds ?? []).map((volume): LockRequest => [
-          `volume ${volume} is gone`,
-          was(volume, isGone),
-        ]),
+        ...(result.deletedVolumeIds ?? []).map((volume): Claim => [`volume ${volume} is gone`, was(volume, isGone)]),
       ];
     case 'attachVolume':
     case 'detachVolume': {

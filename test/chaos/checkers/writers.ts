@@ -11,10 +11,8 @@ const CREATING = ['hostRecorded', 'hostAllocated'];
 /** The write's own activity, and those after it that see the same goal through. */
 function pursuitOf({ run, activity }: Call) {
   const rest = run.activities.slice(run.activities.indexOf(activity));
-  // In a run of many turns, a new look at the same goal may belong to a later turn.
-  const end = rest.findIndex(
-    ({ goal, type }) => !isDeepStrictEqual(goal, activity.goal) || (takesManyTurns(run) && type === 'look'),
-  );
+  // A new observation of the same goal may belong to a later turn, or to the run's report.
+  const end = rest.findIndex(({ goal, type }) => !isDeepStrictEqual(goal, activity.goal) || type === 'observe');
   return end < 0 ? rest : rest.slice(0, end);
 }
 
