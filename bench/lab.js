@@ -37,8 +37,8 @@ async function openLab(stage) {
     cinder: (method, path) => call(method, settings.LAB_CINDER_URL + path),
     seed: async (kind, count) => (await command('seed', kind, String(count))).split('\n'),
 
-    /** Times the work, and counts the requests that the lab logged from that client. */
-    async observe(client, work) {
+    /** Times one side's work, and counts the requests that the lab logged from that client. */
+    async observe(side, work, client = side) {
       const start = statSync(log).size;
       const seconds = await timed(work);
       // A request is logged after its reply.
@@ -53,7 +53,7 @@ async function openLab(stage) {
         )
           requests++;
       }
-      return { seconds, requests };
+      return { [`${side}Seconds`]: seconds, [`${side}Requests`]: requests };
     },
   };
 }

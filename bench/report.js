@@ -7,7 +7,8 @@ const { median } = require('./measure');
 const rows = require('./rows');
 
 const ROOT = join(__dirname, '..');
-const BETWEEN_MARKERS = /(<!-- bench:start -->)[^]*(<!-- bench:end -->)/;
+const RESULTS = join(ROOT, 'bench', 'results.json');
+const PAGE = join(ROOT, 'docs', 'performance.md');
 const bounds = {
   atMost: { words: 'at most', holds: (figure, limit) => figure <= limit },
   below: { words: 'below', holds: (figure, limit) => figure < limit },
@@ -57,15 +58,21 @@ function tableOf(lines) {
   return [heading, heading.map(() => '---'), ...cells].map((line) => `| ${line.join(' | ')} |`).join('\n');
 }
 
-/** Merges a row's samples into results.json, and writes the table and the chart from all that is there. */
-async function publish(row, { samples, peer }, root = ROOT) {
-  const [resultsFile, page] = [join(root, 'bench', 'results.json'), join(root, 'docs', 'performance.md')];
-  const results = JSON.parse(readFileSync(resultsFile, 'utf8'));
+/** Merges a row's samples into results.json. */
+async function save(row, { samples, peer }) {
+  const results = JSON.parse(readFileSync(RESULTS, 'utf8'));
   const machine = `${availableParallelism()} cores, ${Math.round(totalmem() / 2 ** 30)} GiB, Node ${process.versions.node}`;
   results[row.name] = { machine, peer, samples };
-  await writeFormatted(resultsFile, JSON.stringify(results, null, 2));
+  await writeFormatted(RESULTS, JSON.stringify(results, null, 2));
+}
 
-  const lines = rows.flatMap((each) => judge(each, results[each.name]?.samples));
+/** Writes the page's tables and its chart from results.json. */
+async function publish() {
+  const results = JSON.parse(readFileSync(RESULTS, 'utf8'));
+  const lines = rows.flatMap((row) => {
+    const { samples, release } = results[row.name] ?? {};
+    return judge(row, samples).map((line) => (release ? { ...line, work: `${line.work} (${release})` } : line));
+  });
   const conditions = new Map();
   for (const [name, result] of Object.entries(results)) {
     const runs = `${result.samples.length} run${result.samples.length > 1 ? 's' : ''}`;
@@ -73,21 +80,23 @@ async function publish(row, { samples, peer }, root = ROOT) {
     conditions.set(text, [...(conditions.get(text) ?? []), `\`${name}\``]);
   }
   const charted = lines.filter(({ ratio, figures }) => ratio && figures);
-  if (charted.length > 0) writeFileSync(join(root, 'docs', 'performance.svg'), chartOf(charted));
+  if (charted.length > 0) writeFileSync(join(ROOT, 'docs', 'performance.svg'), chartOf(charted));
   const section = [
     ...(charted.length > 0 ? ['![Each ratio in the table below, beside its target](performance.svg)'] : []),
     tableOf(lines),
     [...conditions].map(([text, names]) => `- ${names.join(', ')}: ${text}.`).join('\n'),
   ].join('\n\n');
-  const text = readFileSync(page, 'utf8').replace(
-    BETWEEN_MARKERS,
-    (_, start, end) => `${start}\n\n${section}\n\n${end}`,
-  );
-  await writeFormatted(page, text);
+  const leading = tableOf(lines.filter(({ leads }) => leads));
+  await writeFormatted(PAGE, fill(fill(readFileSync(PAGE, 'utf8'), 'leading', leading), 'bench', section));
+}
+
+function fill(page, marker, text) {
+  const between = new RegExp(`(<!-- ${marker}:start -->)[^]*(<!-- ${marker}:end -->)`);
+  return page.replace(between, (_, start, end) => `${start}\n\n${text}\n\n${end}`);
 }
 
 async function writeFormatted(filepath, text) {
   writeFileSync(filepath, await prettier.format(text, { ...(await prettier.resolveConfig(filepath)), filepath }));
 }
 
-module.exports = { judge, publish, tableOf };
+module.exports = { judge, publish, save, tableOf };

@@ -1,6 +1,6 @@
 const { join, resolve } = require('node:path');
 const { parseArgs } = require('node:util');
-const { judge, publish, tableOf } = require('./report');
+const { judge, publish, save, tableOf } = require('./report');
 const rows = require('./rows');
 const { Stage } = require('./stage');
 
@@ -10,15 +10,15 @@ Rows: ${rows.map(({ name }) => name).join(', ')}. A run at any scale but 1 is pr
 function readOptions() {
   const { values } = parseArgs({
     options: {
-      runs: { type: 'string', default: '3' },
+      runs: { type: 'string' },
       only: { type: 'string', multiple: true, default: [] },
       'fleet-10000': { type: 'boolean', default: false },
       scale: { type: 'string', default: '1' },
       dist: { type: 'string', default: join(__dirname, '..', 'dist') },
     },
   });
-  const [runs, scale] = [Number(values.runs), Number(values.scale)];
-  if (!Number.isInteger(runs) || runs < 1) throw new Error('--runs must be a whole number above 0.');
+  const [runs, scale] = [values.runs === undefined ? undefined : Number(values.runs), Number(values.scale)];
+  if (runs !== undefined && !(Number.isInteger(runs) && runs > 0)) throw new Error('--runs must be a whole number above 0.');
   if (!(scale > 0 && scale <= 1)) throw new Error('--scale must be above 0 and at most 1.');
   const names = [...values.only, ...(values['fleet-10000'] ? ['fleet-10000'] : [])];
   const unknown = names.find((name) => !rows.some((row) => row.name === name));
@@ -33,8 +33,8 @@ async function measure(row, { runs, scale, dist }) {
   const interrupt = () => stage.close().finally(() => process.exit(130));
   process.once('SIGINT', interrupt).once('SIGTERM', interrupt);
   try {
-    await stage.open();
-    const samples = await row.measure(stage, row.oneOff ? 1 : runs);
+    await stage.open(row.serverArgs);
+    const samples = await row.measure(stage, runs ?? row.runs ?? 3);
     return { samples, peer: stage.peer };
   } finally {
     await stage.close();
@@ -50,7 +50,7 @@ async function main(options) {
       const result = await measure(row, options);
       const lines = judge(row, result.samples);
       console.log(`${tableOf(lines)}\nTook ${Math.round((Date.now() - began) / 1000)} s.\n`);
-      if (options.scale === 1) await publish(row, result);
+      if (options.scale === 1) await save(row, result).then(publish);
     } catch (error) {
       console.error(`${row.name} could not be measured:`, error);
       process.exitCode = 1;

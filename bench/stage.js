@@ -18,15 +18,21 @@ class Stage {
   peer;
   #cleanUps = [];
   #cloudEnv = {};
+  #metricsUrl;
 
   constructor(dist, scale) {
     this.dist = dist;
     this.scale = scale;
   }
 
-  async open() {
+  async open(extraArgs = []) {
     const cli = await require(join(this.dist, 'dev', 'find-temporal.js')).findTemporal({ say: console.log });
-    this.temporal = await require(join(this.dist, 'dev', 'temporal-server.js')).startTemporal({ cli });
+    const metricsPort = await require(join(this.dist, 'dev', 'ports.js')).freePort();
+    this.#metricsUrl = `http://127.0.0.1:${metricsPort}/metrics`;
+    this.temporal = await require(join(this.dist, 'dev', 'temporal-server.js')).startTemporal({
+      cli,
+      extraArgs: ['--metrics-port', String(metricsPort), ...extraArgs],
+    });
     this.onClose(() => this.temporal.stop('SIGKILL'));
     this.client = new Client({ connection: await Connection.connect({ address: this.temporal.address }) });
   }
@@ -69,8 +75,9 @@ class Stage {
   }
 
   /** Returns once the worker is polling. */
-  async startWorker(script = join(this.dist, 'worker.js')) {
-    const env = { ...this.#cloudEnv, HOME: this.folder, TEMPORAL_ADDRESS: this.temporal.address };
+  async startWorker(script = join(this.dist, 'worker.js'), namespace = 'default') {
+    const temporal = { TEMPORAL_ADDRESS: this.temporal.address, TEMPORAL_NAMESPACE: namespace };
+    const env = { ...this.#cloudEnv, HOME: this.folder, ...temporal };
     const child = spawn(process.execPath, [script], { env, cwd: this.folder, stdio: ['ignore', 'pipe', 'pipe'] });
     const kill = this.#adopt(child);
     let output = '';
@@ -82,9 +89,9 @@ class Stage {
     return { pid: child.pid, kill };
   }
 
-  start(workflow, input, options = {}) {
+  start(workflow, input, { client = this.client, ...options } = {}) {
     const workflowId = `${workflow}-${input.serverId ?? randomUUID()}`;
-    return this.client.workflow.start(workflow, { args: [input], workflowId, taskQueue: TASK_QUEUE, ...options });
+    return client.workflow.start(workflow, { args: [input], workflowId, taskQueue: TASK_QUEUE, ...options });
   }
 
   async run(workflow, input, options) {
@@ -95,6 +102,14 @@ class Stage {
   async runFleet(operations, concurrency) {
     const { succeeded, results } = await this.run('runFleet', { operations, concurrency });
     if (succeeded !== operations.length) throw new Error(`The fleet failed: ${JSON.stringify(results[0])}`);
+  }
+
+  /** The Temporal server's own counts for a namespace, so far. */
+  async billed(namespace) {
+    const lines = (await (await fetch(this.#metricsUrl)).text()).split('\n');
+    const actions = lines.filter((line) => line.startsWith('action{') && line.includes(`namespace="${namespace}"`));
+    const total = (some) => some.reduce((sum, line) => sum + Number(line.split(' ').at(-1)), 0);
+    return { actions: total(actions), heartbeats: total(actions.filter((line) => line.includes('Heartbeat'))) };
   }
 
   async untilIdle() {
@@ -121,4 +136,12 @@ class Stage {
 const terminations = (ids) =>
   ids.map((serverId) => ({ workflow: 'terminateServer', input: { cloud: 'openstack', serverId } }));
 
-module.exports = { Stage, terminations };
+const dynamicConfig = (...values) => values.flatMap((value) => ['--dynamic-config-value', value]);
+
+/** Undoes the two settings that `npm start` changes for speed. */
+const SERVER_DEFAULTS = dynamicConfig(
+  'history.timerProcessorMaxTimeShift="1s"',
+  'history.transferProcessorMaxPollRPS=20',
+);
+
+module.exports = { dynamicConfig, SERVER_DEFAULTS, Stage, terminations };

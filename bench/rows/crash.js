@@ -11,6 +11,7 @@ exports.lines = [
     unit: 's',
     ours: 'lastResumed',
     value: { atMost: 10 },
+    leads: true,
   },
   { work: 'After kill -9: operations lost', unit: '', ours: 'lost', value: { atMost: 0 }, worstRun: true },
   { work: 'After kill -9: writes doubled', unit: '', ours: 'doubled', value: { atMost: 0 }, worstRun: true },

@@ -2,6 +2,7 @@ const { timedFleet } = require('../timed-fleet');
 
 exports.name = 'fleet-10000';
 exports.oneOff = true;
+exports.runs = 1;
 exports.lines = [
   { work: 'A fleet of 10,000, once: time', unit: 's', ours: 'seconds' },
   { work: "A fleet of 10,000: the worker's memory", unit: 'MiB', ours: 'memory' },

@@ -5,6 +5,7 @@ const beside = 'A fleet of 100';
 const memory = { work: "A fleet of 1,000: the worker's memory", unit: 'MiB', ours: 'memory1000' };
 
 exports.name = 'fleet';
+exports.runs = 1;
 exports.lines = [
   {
     work: 'A fleet of 1,000: time for each',

@@ -1,10 +1,12 @@
-const { median, repeat, residentMiB, sleep, timed, until } = require('../measure');
+const { manage } = require('../managed-host');
+const { median, repeat, residentMiB, sleep, timed } = require('../measure');
 
 const TERMINATIONS_PER_RUN = 9;
 const STARTING_AT_ONCE = 25;
 const WINDOW_MS = 12_000;
 
 exports.name = 'idle-hosts';
+exports.runs = 1;
 exports.lines = [
   {
     work: 'A termination beside 2,000 idle managed hosts',
@@ -16,11 +18,13 @@ exports.lines = [
   },
   { work: 'Reads for those hosts', unit: '/s', ours: 'reads' },
   {
-    work: "The worker's memory with those hosts",
+    work: "The worker's memory with 2,000 idle managed hosts",
     beside: 'With none',
     unit: 'MiB',
     ours: 'memory',
     theirs: 'memoryAlone',
+    ratio: { atMost: 2 },
+    leads: true,
   },
 ];
 
@@ -38,21 +42,6 @@ exports.measure = async (stage, runs) => {
     return median(times) * 1000;
   }
 
-  async function manage({ name, address, image, imageChecksum }) {
-    const host = { name, bmc: { driver: 'redfish', address, credentialsSecret: 'bench' } };
-    const handle = await stage.start('manageHost', {
-      cloud: 'openstack',
-      host,
-      desired: { image, imageChecksum, power: 'on' },
-    });
-    const isSteady = async () => {
-      const { phase, errorMessage } = await handle.query('status');
-      if (errorMessage) throw new Error(`manageHost: ${errorMessage}`);
-      return phase === 'steady';
-    };
-    await until(`${name} to be steady`, isSteady, 1000);
-  }
-
   // Taking up 2,000 hosts is the slow part, so every run without them comes first.
   await terminationMs(0);
   const gapMs = WINDOW_MS / TERMINATIONS_PER_RUN / 2;
@@ -62,7 +51,7 @@ exports.measure = async (stage, runs) => {
   }));
   const hosts = await sandbox('addRunningHosts', stage.scaled(2000));
   const takeUp = async () => {
-    while (hosts.length > 0) await manage(hosts.pop());
+    while (hosts.length > 0) await manage(stage, hosts.pop());
   };
   await Promise.all(Array.from({ length: STARTING_AT_ONCE }, takeUp));
   await sleep(WINDOW_MS * stage.scale);

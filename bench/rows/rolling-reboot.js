@@ -5,6 +5,7 @@ const REBOOT_SECONDS = 5;
 const AT_ONCE = 2;
 
 exports.name = 'rolling-reboot';
+exports.runs = 1;
 exports.lines = [
   {
     work: 'A rolling reboot of 24 servers in three zones, 5 s each',
@@ -13,6 +14,7 @@ exports.lines = [
     ours: 'seconds',
     theirs: 'ideal',
     ratio: { atMost: 1.15 },
+    leads: true,
   },
 ];
 

@@ -7,6 +7,7 @@ const SETTLE_MS = 4000;
 const CHANGES_PER_RUN = 3;
 
 exports.name = 'waits';
+exports.runs = 1;
 exports.lines = SIZES.flatMap((size) => [
   {
     work: `Reads for ${size} waits on one Nova`,
