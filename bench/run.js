@@ -18,7 +18,8 @@ function readOptions() {
     },
   });
   const [runs, scale] = [values.runs === undefined ? undefined : Number(values.runs), Number(values.scale)];
-  if (runs !== undefined && !(Number.isInteger(runs) && runs > 0)) throw new Error('--runs must be a whole number above 0.');
+  if (runs !== undefined && !(Number.isInteger(runs) && runs > 0))
+    throw new Error('--runs must be a whole number above 0.');
   if (!(scale > 0 && scale <= 1)) throw new Error('--scale must be above 0 and at most 1.');
   const names = [...values.only, ...(values['fleet-10000'] ? ['fleet-10000'] : [])];
   const unknown = names.find((name) => !rows.some((row) => row.name === name));

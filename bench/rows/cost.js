@@ -100,11 +100,15 @@ exports.measure = async (stage, runs) => {
 };
 
 function continueAsNew(fleet) {
-  return until('the fleet to continue as new', async () => {
-    await fleet.signal('pause');
-    await fleet.signal('resume');
-    return (await fleet.describe()).runId !== fleet.firstExecutionRunId;
-  }, 50);
+  return until(
+    'the fleet to continue as new',
+    async () => {
+      await fleet.signal('pause');
+      await fleet.signal('resume');
+      return (await fleet.describe()).runId !== fleet.firstExecutionRunId;
+    },
+    50,
+  );
 }
 
 function closedWindow() {

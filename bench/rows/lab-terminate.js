@@ -56,6 +56,9 @@ async function measureBesideScript(stage, lab, runs) {
     const ids = await lab.seed('servers', count);
     return lab.observe(name, () => terminate(ids), client);
   };
-  const sides = [side('rackhand', (ids) => stage.runFleet(terminations(ids), count)), side('script', script, USER_AGENT)];
+  const sides = [
+    side('rackhand', (ids) => stage.runFleet(terminations(ids), count)),
+    side('script', script, USER_AGENT),
+  ];
   return repeat(runs, (run) => sideBySide(run, sides));
 }

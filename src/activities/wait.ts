@@ -9,6 +9,12 @@ import type { Heartbeat } from './heartbeat';
 
 /** Quick work often ends within this time, so a passing state is not worth a round trip before it is over. */
 const LINGER_MS = 1.5 * SECOND;
+/** In seconds. */
+const GRIDS = [
+  { until: 8, every: 0.5 },
+  { until: 30, every: 1.5 },
+  { until: 60, every: 3 },
+];
 /** Sets this worker's slow polls apart from other workers'. */
 const GRID_OFFSET_MS = Math.random() * 6 * SECOND;
 
@@ -45,7 +51,7 @@ export async function waitForChange(clouds: Clouds, request: WaitRequest, heartb
  */
 function pollGapMs(elapsedMs: number): number {
   if (elapsedMs < 3 * SECOND) return (150 + elapsedMs / 3) * (0.8 + Math.random() * 0.4);
-  const grid = elapsedMs < 30 * SECOND ? 1.5 * SECOND : elapsedMs < 60 * SECOND ? 3 * SECOND : 6 * SECOND;
+  const grid = (GRIDS.find(({ until }) => elapsedMs < until * SECOND)?.every ?? 6) * SECOND;
   const gap = grid - ((performance.now() + GRID_OFFSET_MS) % grid);
   return gap < 100 ? gap + grid : gap;
 }

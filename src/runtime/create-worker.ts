@@ -22,6 +22,8 @@ export function createWorker({ clouds, ...settings }: WorkerSettings): Promise<W
     // A wait holds a slot and costs next to nothing. The rate limiter is the limit, so waits never starve writes.
     maxConcurrentActivityTaskExecutions: 50_000,
     maxConcurrentLocalActivityExecutions: 1000,
+    // By default this grows with the heap's limit, and idle workflows fill it. One that was dropped replays on waking.
+    maxCachedWorkflows: 300,
     // Activities choose their own heartbeat pace, and cancellation reaches them no faster.
     maxHeartbeatThrottleInterval: '500ms',
     // How long a dead worker's workflows wait before another takes them.
