@@ -1,11 +1,11 @@
 import {
   type Client,
-  isGrpcServiceError,
   WorkflowExecutionAlreadyStartedError,
   type WorkflowExecutionDescription,
 } from '@temporalio/client';
 import { MINUTE, SECOND } from '../contract/duration';
 import { Refusal } from '../contract/failures';
+import { messageOf } from '../contract/text';
 import { type Queue, queueQuery } from '../contract/messages';
 import type { Delivery } from '../model/stored/activities';
 import {
@@ -127,7 +127,7 @@ async function startLock(
 function refusalIfTooLong(error: unknown, lockId: string): Error | undefined {
   const cause = error instanceof Error ? error.cause : undefined;
   const bytes = Buffer.byteLength(lockId);
-  if (bytes <= 255 || !isGrpcServiceError(cause) || !/exceeds|too long/i.test(cause.details)) return undefined;
+  if (bytes <= 255 || !/exceeds|too long/i.test(messageOf(cause))) return undefined;
   const message = `The ID, name or idempotencyKey is too long for this Temporal server: its lock's ID would have ${bytes} bytes.`;
   return finalFailure(new Refusal('InvalidInput', message));
 }

@@ -124,8 +124,9 @@ if (!canRun) console.warn('Skipping the web UI tests: no Chromium on PATH or in 
     const { text } = await markdownShowing('to server db-1');
     await keep('power-window');
     expect(text).toMatch(new RegExp(`Shares one stop and start with:\\s+${first.workflowId}`));
-    await open(second.workflowId, 'timeline');
-    expect(await textShowing('Read server db-1')).toMatch(/Pending Activities\s*0/);
+    expect(await textShowing('Pending Activities')).toMatch(/Pending Activities\s*0/);
+    await open(first.workflowId, 'timeline');
+    await textShowing('to server db-1');
     await keep('power-window-timeline');
   });
 
