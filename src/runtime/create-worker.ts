@@ -44,5 +44,8 @@ export function cloudsFrom(env: Environment): Clouds {
     latency.record(Math.round(durationMs), { cloud, service, method });
   };
   const { logger } = Runtime.instance();
-  return new Clouds(env, { onCall, onReload: (succeeded, message) => logger[succeeded ? 'info' : 'error'](message) });
+  return new Clouds(env, {
+    onCall,
+    onReload: (succeeded, message) => void logger[succeeded ? 'info' : 'error'](message),
+  });
 }
