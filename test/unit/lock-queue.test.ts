@@ -4,15 +4,15 @@ import { LockQueue } from '../../src/workflows/engine/lock/lock-queue';
 
 const seeded = { seed: 7, numRuns: 300 };
 const USERS = 6;
-const WISHES = ['turn', 'server-down', 'release'] as const;
+const WANTS = ['turn', 'server-down', 'release'] as const;
 
-function claim(user: number, wants: (typeof WISHES)[number] = 'turn'): LockRequest {
+function request(user: number, wants: (typeof WANTS)[number] = 'turn'): LockRequest {
   const names = { ticket: `t${user}`, workflowId: `w${user}`, runId: `r${user}`, operation: 'attachVolume' };
   const awaitsRestart = wants === 'release' && user % 2 === 0;
-  return { ...names, intent: 'volume', since: user, wants, sequence: WISHES.indexOf(wants) + 1, awaitsRestart };
+  return { ...names, intent: 'volume', since: user, wants, sequence: WANTS.indexOf(wants) + 1, awaitsRestart };
 }
 
-/** What the lock workflow does with its queue between two claims. */
+/** What the lock workflow does with its queue between two requests. */
 function serve(queue: LockQueue) {
   if (queue.holder?.wants === 'release') queue.dismiss(queue.holder);
   if (!queue.holder) queue.promote();
@@ -23,8 +23,8 @@ function continueAsNew({ holder, waiting, members, dismissed }: LockQueue) {
 }
 
 const user = fc.nat(USERS - 1);
-const anyClaim = fc.tuple(user, fc.constantFrom(...WISHES)).map(([who, wants]) => claim(who, wants));
-const traffic = fc.array(fc.oneof({ arbitrary: anyClaim, weight: 4 }, fc.constantFrom('serve', 'continue as new')), {
+const anyRequest = fc.tuple(user, fc.constantFrom(...WANTS)).map(([who, wants]) => request(who, wants));
+const traffic = fc.array(fc.oneof({ arbitrary: anyRequest, weight: 4 }, fc.constantFrom('serve', 'continue as new')), {
   maxLength: 60,
   size: 'max',
 });
@@ -41,13 +41,13 @@ function play(events: (LockRequest | string)[], check?: (queue: LockQueue, event
 }
 
 const places = ({ holder, waiting, members }: LockQueue) => ({ holder, waiting, members });
-const tickets = (claims: (LockRequest | undefined)[]) => claims.flatMap((each) => each?.ticket ?? []);
+const tickets = (requests: (LockRequest | undefined)[]) => requests.flatMap((each) => each?.ticket ?? []);
 
-test('waiters stand in the order in which they began, however their claims arrive', () => {
+test('waiters stand in the order in which they began, however their requests arrive', () => {
   fc.assert(
     fc.property(fc.array(user), (arrivals) => {
-      const { waiting } = play(arrivals.map((who) => claim(who)));
-      expect(waiting).toEqual([...new Set(arrivals)].sort().map((who) => claim(who)));
+      const { waiting } = play(arrivals.map((who) => request(who)));
+      expect(waiting).toEqual([...new Set(arrivals)].sort().map((who) => request(who)));
     }),
     seeded,
   );
@@ -69,7 +69,7 @@ test('a ticket has one place at most, and never comes back once it has let go', 
   );
 });
 
-test('a holder keeps the lock until it lets go, and a late claim never undoes its newer wish', () => {
+test('a holder keeps the lock until it lets go, and a late request never undoes its newer one', () => {
   fc.assert(
     fc.property(traffic, (events) => {
       let before: LockRequest | undefined;
@@ -85,7 +85,7 @@ test('a holder keeps the lock until it lets go, and a late claim never undoes it
   );
 });
 
-test('delivering every claim twice changes nothing', () => {
+test('delivering every request twice changes nothing', () => {
   fc.assert(
     fc.property(traffic, (events) => {
       const twice = events.flatMap<LockRequest | string>((event) =>
@@ -98,7 +98,7 @@ test('delivering every claim twice changes nothing', () => {
 });
 
 test('the queue empties once everybody has let go, and remembers who awaits the restart', () => {
-  const releases = Array.from({ length: USERS }, (_, who) => claim(who, 'release'));
+  const releases = Array.from({ length: USERS }, (_, who) => request(who, 'release'));
   fc.assert(
     fc.property(traffic, traffic, (before, late) => {
       const queue = play([...before, ...releases, ...late, 'serve']);
@@ -107,4 +107,14 @@ test('the queue empties once everybody has let go, and remembers who awaits the 
     }),
     seeded,
   );
+});
+
+test('a teardown passes the work that waits for a stuck start, but never a detach', () => {
+  const teardown: LockRequest = { ...request(5), intent: 'teardown' };
+  const behind = (kind: 'volumeAttached' | 'volumeDetached') =>
+    play([{ ...request(1), looseEnd: { cloud: 'c', goal: { kind, serverId: 's', volumeId: 'v' } } }, teardown]);
+  expect(behind('volumeDetached').pressingTeardown).toBeUndefined();
+  const queue = behind('volumeAttached');
+  queue.moveToFront(queue.pressingTeardown!);
+  expect(tickets(queue.waiting)).toEqual(['t5', 't1']);
 });

@@ -1,10 +1,13 @@
+import { randomUUID } from 'node:crypto';
 import type { WorkflowHandle } from '@temporalio/client';
 import { type LockRequest, LOCK_REQUEST_SIGNAL, LOCK_MEMO_KEY, type LockMemo } from '../../src/model/stored/lock';
 import { eventually } from '../support/eventually';
 import { endOf, failureOf, statusOf, useRig } from '../support/rig';
+import { hostSpec, IronicSite, longBackoff, MaasSite, secretFiles } from './hosts/sites';
+import { novaOf } from '../support/nova-rig';
 import { fillHistory, outcomesOf, Scene, stateOf } from '../support/scaleway-scene';
 
-const rig = useRig({ files: { 'rackhand.yaml': 'clouds:\n  paris:\n    provider: scaleway\n' } });
+const rig = useRig({ files: { ...secretFiles, 'rackhand.yaml': 'clouds:\n  paris:\n    provider: scaleway\n' } });
 
 /** A server whose lock is held by an attachment with its request open at the provider. */
 async function heldServer(input?: object) {
@@ -26,8 +29,50 @@ async function backingOff() {
   return { scene, holder };
 }
 
-async function holdersClaim(lock: WorkflowHandle) {
-  return ((await lock.describe()).memo?.[LOCK_MEMO_KEY] as LockMemo).holder as Claim;
+async function holdersRequest(lock: WorkflowHandle) {
+  return ((await lock.describe()).memo?.[LOCK_MEMO_KEY] as LockMemo).holder as LockRequest;
+}
+
+/** Sends a payload that no data converter can read. */
+function signalUnreadably({ workflowId }: WorkflowHandle, signalName: string) {
+  const payloads = [{ metadata: { encoding: Buffer.from('json/plain') }, data: Buffer.from('{oops') }];
+  const signal = { namespace: 'default', workflowExecution: { workflowId }, signalName, input: { payloads } };
+  return rig.client.workflowService.signalWorkflowExecution(signal);
+}
+
+async function failedTasks(handle: WorkflowHandle) {
+  const { events } = await handle.fetchHistory();
+  const failures = events?.map((event) => event.workflowTaskFailedEventAttributes?.failure) ?? [];
+  return failures.flatMap((failure) => (failure && !failure.resetWorkflowFailureInfo ? failure.message : []));
+}
+
+/** Resets the workflow to its first or last workflow task, as the web UI offers. */
+async function reset(handle: WorkflowHandle, to: 'first' | 'last') {
+  const { events } = await handle.fetchHistory();
+  const tasks = events!.filter((event) => event.workflowTaskCompletedEventAttributes);
+  await rig.client.workflowService.resetWorkflowExecution({
+    namespace: 'default',
+    workflowExecution: { workflowId: handle.workflowId },
+    workflowTaskFinishEventId: tasks.at(to === 'first' ? 0 : -1)!.eventId,
+    requestId: randomUUID(),
+  });
+  return rig.client.workflow.getHandle(handle.workflowId);
+}
+
+/** Starts a workflow that Temporal times out and retries. */
+function startRetried(workflow: string, input: object) {
+  return rig.client.workflow.start(workflow, {
+    args: [input],
+    taskQueue: rig.taskQueue,
+    workflowId: `${workflow}-${randomUUID()}`,
+    workflowRunTimeout: '8s',
+    retry: { initialInterval: '100ms', backoffCoefficient: 1 },
+  });
+}
+
+async function nextAttempt(handle: WorkflowHandle) {
+  const { runId } = await handle.describe();
+  await eventually(async () => (await handle.describe()).runId !== runId);
 }
 
 describe('one writer at a time', () => {
@@ -166,26 +211,26 @@ describe('nobody is stranded', () => {
     expect(await outcomesOf([holder, waiter])).toEqual(['attached', 'attached']);
   });
 
-  test.concurrent('by a claim that comes twice, or after its run has let go', async () => {
+  test.concurrent('by a request that comes twice, or after its run has let go', async () => {
     const { scene, holder } = await backingOff();
-    const claim = await holdersClaim(scene.lock);
+    const repeat = await holdersRequest(scene.lock);
     const request = scene.holdRequest('detach');
     const next = await scene.detach(scene.block({ attachedTo: scene.id }));
     await scene.queued(next);
-    await scene.lock.signal(LOCK_REQUEST_SIGNAL, claim);
+    await scene.lock.signal(LOCK_REQUEST_SIGNAL, repeat);
     expect((await scene.queued(holder)).waiting).toHaveLength(1);
 
     await holder.signal('retryNow');
     await request.arrived;
-    await scene.lock.signal(LOCK_REQUEST_SIGNAL, claim);
+    await scene.lock.signal(LOCK_REQUEST_SIGNAL, repeat);
     expect((await scene.queued(next)).waiting).toEqual([]);
     request.release();
     expect(await outcomesOf([holder, next])).toEqual(['attached', 'detached']);
   });
 
-  test.concurrent('by a stray claim that wins a turn for a run that lives on', async () => {
+  test.concurrent('by a stray request that wins a turn for a run that lives on', async () => {
     const { holder: bystander, scene: elsewhere } = await backingOff();
-    const stray = await holdersClaim(elsewhere.lock);
+    const stray = await holdersRequest(elsewhere.lock);
     const { scene, holder } = await backingOff();
     await scene.lock.signal(LOCK_REQUEST_SIGNAL, stray);
     const waiters = await scene.enqueue([scene.block()]);
@@ -275,6 +320,14 @@ describe('a teardown', () => {
     expect(await failureOf(holder)).toMatchObject({ type: 'Superseded' });
   });
 
+  test.concurrent('supersedes nobody if it looks in the wrong zone', async () => {
+    const { scene, holder } = await backingOff();
+    const missed = await scene.start('terminateServer', { serverId: `nl-ams-1/${scene.id}` });
+    await statusOf(missed, ({ waitingFor }) => waitingFor === holder.workflowId);
+    await holder.signal('retryNow');
+    expect(await outcomesOf([holder, missed])).toEqual(['attached', 'already-gone']);
+  });
+
   test.concurrent('never supersedes another', async () => {
     const scene = new Scene(rig, { fail: { terminate: 1 } });
     const first = await scene.start('terminateServer', { retry: { initialInterval: '20m' } });
@@ -283,5 +336,201 @@ describe('a teardown', () => {
     await statusOf(second, ({ waitingFor }) => waitingFor === first.workflowId);
     await first.signal('retryNow');
     expect(await outcomesOf([first, second])).toEqual(['deleted', 'already-gone']);
+  });
+});
+
+describe("Temporal's own controls", () => {
+  test.concurrent('a lock that the worker cannot reach fails the run, and is not tried for ever', async () => {
+    const scene = new Scene(rig);
+    const fields = { [LOCK_MEMO_KEY]: { metadata: { encoding: Buffer.from('unknown') }, data: Buffer.from('?') } };
+    await rig.client.workflowService.startWorkflowExecution({
+      namespace: 'default',
+      workflowId: scene.lock.workflowId,
+      workflowType: { name: 'serverLock' },
+      taskQueue: { name: 'unserved' },
+      requestId: randomUUID(),
+      memo: { fields },
+    });
+    const failure = await failureOf(await scene.attach(scene.block()));
+    expect([failure.type, scene.actions]).toEqual(['OperationFailed', []]);
+    expect(failure.message).toContain('Unknown encoding');
+    await scene.lock.terminate();
+  });
+
+  test.concurrent("a retry of deprovisionHost does not wipe the host's next tenant", async () => {
+    const site = new IronicSite(rig);
+    const hostId = site.addRunning();
+    site.failTeardown(hostId, -1);
+    const handle = await startRetried('deprovisionHost', { cloud: site.cloud, hostId, retry: longBackoff });
+    await statusOf(handle, ({ phase }) => phase === 'backing-off');
+    site.reassign(hostId);
+    const writes = site.writes(hostId);
+    expect(await handle.result()).toMatchObject({ outcome: 'reassigned' });
+    expect(site.writes(hostId)).toEqual(writes);
+  });
+
+  test.concurrent('a retry repeats no reboot, and says so', async () => {
+    const { serverId, input } = novaOf(rig).addServer();
+    const reply = rig.sandbox.faults.hold({ write: true, path: serverId }, 'after');
+    const handle = await startRetried('setPower', { ...input, power: 'reboot' });
+    await reply.arrived;
+    await nextAttempt(handle);
+    reply.release();
+    const { type, message } = await failureOf(handle);
+    expect([type, message]).toEqual(['Conflict', expect.stringContaining('may have sent the reboot already')]);
+    expect(novaOf(rig).writesTo(serverId)).toHaveLength(1);
+  });
+
+  test.concurrent('a retry makes the reboot that its earlier run never got to', async () => {
+    const { scene, holder } = await backingOff();
+    const handle = await startRetried('setPower', { cloud: 'scaleway', serverId: scene.id, power: 'reboot' });
+    await nextAttempt(handle);
+    await holder.cancel();
+    expect(await handle.result()).toMatchObject({ outcome: 'changed' });
+    expect(scene.actions).toEqual(['attach', 'reboot']);
+  });
+
+  test.concurrent('a retry of provisionHost goes on with the host that it took from the pool', async () => {
+    const site = new MaasSite(rig);
+    const hosts = [site.addFree(), site.addFree()];
+    const deploys = hosts.map((id) => site.hold(id, 'deploy'));
+    const handle = await startRetried('provisionHost', { cloud: site.cloud, ...site.image });
+    await Promise.race(deploys.map(({ arrived }) => arrived));
+    await nextAttempt(handle);
+    for (const deploy of deploys) deploy.release();
+    const { hostId } = await handle.result();
+    expect(hosts.filter((id) => !site.isVacant(id))).toEqual([hostId]);
+  });
+
+  test.concurrent('a reset to the last task of a run that once queued ends as before', async () => {
+    const { scene, holder } = await backingOff();
+    const [waiter] = await scene.enqueue([scene.block()]);
+    await holder.cancel();
+    await waiter!.result();
+    const again = await reset(waiter!, 'last');
+    expect(await again.result()).toMatchObject({ outcome: 'attached' });
+    expect([await failedTasks(again), scene.volumesSent.length]).toEqual([[], 2]);
+  });
+
+  test.concurrent('a holder that is reset never writes, and the queue goes on', async () => {
+    const { scene, holder } = await backingOff();
+    const volume = scene.block();
+    const waiters = await scene.enqueue([volume]);
+    const again = await reset(holder, 'last');
+    expect(await outcomesOf(waiters)).toEqual(['attached']);
+    await again.signal('retryNow');
+    const { type, message } = await failureOf(again);
+    expect([type, message]).toEqual(['Conflict', expect.stringContaining('was reset')]);
+    expect(scene.volumesSent.slice(1)).toEqual([volume.id]);
+  });
+
+  test.concurrent.each(['first', 'last'] as const)('a waiter that is reset to its %s task queues anew', async (to) => {
+    const { scene, holder } = await backingOff();
+    const [waiter] = await scene.enqueue([scene.block()]);
+    await statusOf(waiter!, ({ waitingFor }) => waitingFor);
+    const again = await reset(waiter!, to);
+    const { runId } = await again.describe();
+    await rig.queue(scene.id, ({ waiting }) => waiting.some((entry) => entry.runId === runId));
+    await holder.signal('retryNow');
+    expect(await outcomesOf([holder, again])).toEqual(['attached', 'attached']);
+  });
+
+  test.concurrent('a run that is reset to its start does not take the turn that the old run was given', async () => {
+    const { scene, holder } = await backingOff();
+    const flaky = () => scene.block({ fail: { attach: 1 }, delay: { attach: 0 } });
+    const [second, third] = await scene.enqueue([flaky(), flaky()], { retry: longBackoff });
+    for (const handle of [holder, second!]) {
+      await statusOf(handle, ({ phase }) => phase === 'backing-off');
+      await handle.cancel();
+    }
+    await statusOf(third!, ({ phase }) => phase === 'backing-off');
+    const again = await reset(second!, 'first');
+    await statusOf(again, ({ lockHolder }) => lockHolder === third!.workflowId);
+    expect(scene.volumesSent).toHaveLength(3);
+    await third!.cancel();
+    expect(await outcomesOf([again])).toEqual(['attached']);
+  });
+
+  test.concurrent.each([
+    ['deprovisionHost', {}, 'reassigned'],
+    ['setPower', { power: 'off' }, 'Conflict'],
+  ])('%s that is reset to its start leaves the next tenant alone', async (workflow, input, expected) => {
+    const site = new IronicSite(rig);
+    const hostId = site.addRunning();
+    const handle = await site.start(workflow, { hostId, ...input });
+    await handle.result();
+    site.reassign(hostId);
+    site.ironic.update(hostId, { provision_state: 'active', power_state: 'power on' });
+    const writes = site.writes(hostId);
+    const end = await (await reset(handle, 'first')).result().then(
+      ({ outcome }) => outcome,
+      ({ cause }) => cause.type,
+    );
+    expect([end, site.writes(hostId)]).toEqual([expected, writes]);
+  });
+
+  test.concurrent('a reset termination names the volumes that it may have left', async () => {
+    const { server, serverId, volumeIds, input } = novaOf(rig).addServer({ volumes: [{}] });
+    const destroy = server.behaviour.hold('destroy');
+    const handle = await rig.start('terminateServer', { ...input, deleteVolumes: true });
+    await destroy.arrived;
+    await handle.terminate();
+    destroy.release();
+    await eventually(() => novaOf(rig).volumeStatus(volumeIds[0]!) === 'available');
+    expect((await failureOf(await reset(handle, 'first'))).message).toContain(`not these volumes: ${volumeIds[0]}`);
+    expect(novaOf(rig).writesTo(serverId)).toHaveLength(1);
+  });
+
+  test.concurrent('malformed messages to a lock and its users are ignored', async () => {
+    const { scene, holder } = await backingOff();
+    const [waiter] = await scene.enqueue([scene.block()]);
+    const request = await holdersRequest(scene.lock);
+    const queued = (await scene.queued(waiter!)).waiting[0]!;
+    const grant = { lockId: scene.lock.workflowId, ticket: `${queued.runId}/1`, at: Date.now(), holding: true };
+    const brokenRequests = [
+      { runId: 'not a run' },
+      { since: 1e300 },
+      { wants: 'everything' },
+      { looseEnd: { cloud: 'scaleway', goal: { kind: 'nothing' } } },
+      { wants: 'server-down', server: 7 },
+    ].map((change) => ({ ...request, ticket: 'stray', ...change }));
+    const brokenUpdates = [
+      { answer: { sequence: 1, serverDown: false, settle: 'all' } },
+      { answer: { sequence: 1 } },
+      { teardownWaiting: true, teardownTenancies: 7 },
+      { lockId: '' },
+      { ahead: {} },
+    ].map((change) => ({ ...grant, ...change }));
+
+    const everyone = [scene.lock, holder, waiter!];
+    for (const handle of everyone) {
+      for (const name of ['lockClaim', 'lockNotice', 'lockWriteEnded', 'providerCallError']) {
+        await Promise.all([[], [7], [{}]].map((args) => handle.signal(name, ...args)));
+      }
+      for (const name of ['lockClaim', 'lockNotice', 'retryNow']) await signalUnreadably(handle, name);
+    }
+    for (const broken of brokenRequests) await scene.lock.signal(LOCK_REQUEST_SIGNAL, broken);
+    for (const broken of brokenUpdates) await waiter!.signal('lockNotice', broken);
+
+    expect((await scene.queued(holder)).waiting).toEqual([queued]);
+    expect(await statusOf(waiter!)).toMatchObject({ phase: 'queued' });
+    expect(await statusOf(holder)).toEqual(expect.not.objectContaining({ lastCallError: expect.anything() }));
+    expect(scene.volumesSent).toHaveLength(1);
+    await holder.signal('retryNow');
+    expect(await outcomesOf([holder, waiter!])).toEqual(['attached', 'attached']);
+    expect((await Promise.all(everyone.map(failedTasks))).flat()).toEqual([]);
+  });
+
+  test.concurrent('a malformed hostReleased does not end the management of a host', async () => {
+    const site = new IronicSite(rig);
+    const host = hostSpec(site.addBmc('on').address, { adopt: true });
+    const manager = await site.start('manageHost', { host, desired: { power: 'on' } });
+    await statusOf(manager, ({ phase }) => phase === 'steady');
+    await manager.signal('hostReleased', { by: 'mistake' });
+    await signalUnreadably(manager, 'hostReleased');
+    await manager.executeUpdate('setDesired', { args: [{ power: 'off' }] });
+    await eventually(() => site.hardware(host.name).power === 'off');
+    expect(await stateOf(manager)).toBe('RUNNING');
+    await manager.terminate();
   });
 });

@@ -61,6 +61,25 @@ async function lateDuring(
   return lateDuring(operation, timeout * 2.5);
 }
 
+/** A member, and a server that stays `starting` until `start` is released. */
+async function stuckStarting(input?: object) {
+  const scene = new Scene(rig);
+  const start = scene.server.behaviour.hold('start');
+  const member = await scene.attach(scene.local(), input);
+  await Promise.race([start.arrived, endOf(member)]);
+  return { scene, start, member };
+}
+
+// A start counts as stuck after 40 s, which pass while the other tests run.
+let stuck: Record<'cancelled' | 'late' | 'tornDown', Awaited<ReturnType<typeof stuckStarting>>>;
+let teardownOfStuck: WorkflowHandle;
+beforeAll(async () => {
+  const [cancelled, late, tornDown] = await Promise.all([{}, { timeout: '30s' }, {}].map(stuckStarting));
+  stuck = { cancelled: cancelled!, late: late!, tornDown: tornDown! };
+  await stuck.cancelled.member.cancel();
+  teardownOfStuck = await stuck.tornDown.scene.start('terminateServer');
+});
+
 describe('one stop and one start', () => {
   test.concurrent.each([3, 15])('serve %i local volumes from as many callers', async (count) => {
     const { scene, stop, volumes, members } = await stopping(count);
@@ -71,6 +90,28 @@ describe('one stop and one start', () => {
     }
     expect(scene.power).toEqual(ONE_CYCLE);
     expect(scene.volumesSent).toEqual(volumes.map(({ id }) => id));
+  });
+
+  test.concurrent('are told by each member, with whom it shared them and no further read', async () => {
+    const { scene, stop, members, first } = await stopping(2);
+    stop.release();
+    await resultsOf(members);
+    const other = members[1]!.workflowId;
+    expect(await statusOf(first)).toMatchObject({
+      providerState: 'running',
+      sharedWith: [other],
+      summary: `attached: the server was stopped for this and has been started again, in one power cycle with ${other} (last read: running)`,
+    });
+    const events = (await first.fetchHistory()).events!;
+    const lastAnswer = events.findLastIndex((event) => event.workflowExecutionSignaledEventAttributes);
+    expect(events.slice(lastAnswer).filter((event) => event.activityTaskScheduledEventAttributes)).toEqual([]);
+
+    // Release 0.1.0 could not run a lock that has a patch marker, or serve another activity.
+    await scene.lock.result();
+    const ofLock = (await scene.lock.fetchHistory()).events!;
+    const names = ofLock.flatMap((event) => event.activityTaskScheduledEventAttributes?.activityType?.name ?? []);
+    expect(['look', 'write', 'waitForChange', 'awaitClose']).toEqual(expect.arrayContaining(names));
+    expect(ofLock.filter((event) => event.markerRecordedEventAttributes)).toEqual([]);
   });
 
   test.concurrent('serve a request that arrives while the server is down', async () => {
@@ -175,10 +216,17 @@ describe('the server ends running', () => {
       return { scene, member };
     }
 
-    test.concurrent('if its only member is cancelled, which returns only then', async () => {
+    test.concurrent('if its only member is cancelled, which returns only then and tells the cycle', async () => {
       const { scene, member } = await interrupted((handle) => handle.cancel());
       expect(await endOf(member)).toBe('CANCELLED');
       expect(scene.power).toEqual(ONE_CYCLE);
+      const { summary, providerState, effects, outOfService } = await statusOf(member);
+      expect({ summary, providerState, effects, outOfService }).toMatchObject({
+        summary: 'Cancelled; the server was stopped for this and has been started again (last read: running)',
+        providerState: 'running',
+        effects: [{ action: 'stop', id: scene.id }],
+        outOfService: undefined,
+      });
     });
 
     test.concurrent('if its only member is terminated', async () => {
@@ -212,6 +260,8 @@ describe('the server ends running', () => {
       ({ cause }) => cause.type,
     );
     expect([end, scene.power]).toEqual([expected, ONE_CYCLE]);
+    const { summary, errorMessage } = await statusOf(member);
+    expect(summary ?? errorMessage).toContain('stopped for this and has been started again (last read: running)');
   });
 
   test.concurrent('if every member is terminated', async () => {
@@ -248,6 +298,21 @@ describe('the server ends running', () => {
     attaching.release();
     expect(await outcomesOf(members)).toEqual(Array(3).fill('attached'));
     expect(scene.power).toEqual(ONE_CYCLE);
+  });
+
+  test.concurrent('if two runs of the lock are terminated while the first one has its stop request open', async () => {
+    const scene = new Scene(rig);
+    const request = scene.holdRequest('poweroff');
+    const member = await scene.attach(scene.local());
+    await request.arrived;
+    for (let runs = 0; runs < 2; runs++) {
+      await scene.lock.terminate();
+      await eventually(async () => (await stateOf(scene.lock)) === 'RUNNING');
+      await statusOf(scene.lock, ({ phase }) => phase === 'settling');
+    }
+    request.release();
+    expect(await outcomesOf([member])).toEqual(['attached']);
+    expect(scene.actions).toEqual(['poweroff', 'attach', 'poweron']);
   });
 
   test.concurrent('at the next request, if the lock and all its users were terminated', async () => {
@@ -295,6 +360,21 @@ describe('behind a window', () => {
     await scene.lock.result();
     expect(scene.actions).toEqual(['poweroff', 'attach', ...actions]);
     expect(scene.power.state).toBe(state);
+  });
+
+  test.concurrent.each([
+    ['terminateServer', 'zone', {}, 'COMPLETED'],
+    ['terminateServer', 'cloud', {}, 'COMPLETED'],
+    ['terminateServer', 'zone', { hold: '1h' }, 'COMPLETED'],
+    ['setPower', 'zone', { power: 'off' }, 'FAILED'],
+  ])('%s in the wrong %s with %j does not cancel the start', async (workflow, wrong, input, end) => {
+    const { scene, stop, first } = await stopping(1);
+    const where = wrong === 'zone' ? { serverId: `nl-ams-1/${scene.id}` } : { cloud: 'sandbox' };
+    const missed = await scene.start(workflow, { ...input, ...where });
+    await scene.queued(missed);
+    stop.release();
+    expect(await outcomesOf([first])).toEqual(['attached']);
+    expect([await endOf(missed), scene.power]).toEqual([end, ONE_CYCLE]);
   });
 
   test.concurrent('a teardown that fails still leaves the server running', async () => {
@@ -400,4 +480,50 @@ test.concurrent('a server on standby is stopped only with allowDowntime, and is 
   expect(await (await scene.attach(volume)).result()).toMatchObject({ outcome: 'attached', powerCycled: false });
   await scene.lock.result();
   expect(scene.actions).toEqual(['poweroff', 'attach']);
+});
+
+describe('while a start is stuck', () => {
+  test.concurrent.each([
+    ['cancelled', 'OperationFailed'],
+    ['late', 'TimedOut'],
+  ] as const)('a member that is %s fails and says so, and the start stays owed', async (how, type) => {
+    const { scene, start, member } = stuck[how];
+    const failure = await failureOf(member);
+    expect(failure).toMatchObject({ type, details: { providerState: 'starting', outOfService: true } });
+    expect(failure.message).toMatch(/the restart of the server is stuck.*its lock goes on trying to start it/);
+    expect(await scene.queued()).toMatchObject({ powerWindowOpen: true });
+    start.release();
+    await scene.lock.result();
+    expect(scene.power).toEqual(ONE_CYCLE);
+  });
+
+  test.concurrent('a teardown gets the lock', async () => {
+    const { scene, start, member } = stuck.tornDown;
+    const queue = await rig.queue(scene.id, ({ holder }) => holder?.workflowId === teardownOfStuck.workflowId);
+    expect([queue.powerWindowOpen, scene.power.state]).toEqual([true, 'starting']);
+    start.release();
+    expect(await outcomesOf([teardownOfStuck, member])).toEqual(['deleted', 'attached']);
+  });
+});
+
+test('the users of a lock that is deleted while the server stops have it started again', async () => {
+  const { scene, stop, members } = await stopping(2);
+  const { workflowId, runId } = await scene.lock.describe();
+  // A deletion first terminates the run, and a successor that comes that soon can still read its memo.
+  rig.workers.forEach(({ pid }) => process.kill(pid, 'SIGSTOP'));
+  try {
+    const workflowExecution = { workflowId, runId };
+    await rig.client.workflowService.deleteWorkflowExecution({ namespace: 'default', workflowExecution });
+    await eventually(() =>
+      scene.lock.describe().then(
+        () => false,
+        () => true,
+      ),
+    );
+  } finally {
+    rig.workers.forEach(({ pid }) => process.kill(pid, 'SIGCONT'));
+  }
+  stop.release();
+  expect(await outcomesOf(members)).toEqual(['attached', 'attached']);
+  expect(scene.power).toEqual(ONE_CYCLE);
 });

@@ -2,6 +2,7 @@ import type { WorkflowHandle } from '@temporalio/client';
 import { eventually } from '../support/eventually';
 import { novaOf } from '../support/nova-rig';
 import { type Rig, statusOf, withRig } from '../support/rig';
+import { Scene, stateOf } from '../support/scaleway-scene';
 
 /** With one attempt allowed, success shows that none was counted. */
 const retry = { maximumAttempts: 1 };
@@ -108,5 +109,56 @@ test.concurrent('a worker that lacks the cloud in mid-operation is a failed call
     await rig.startWorker();
     waiting.resume();
     await expectOneWrite(rig, waiting, 'deleted');
+  }),
+);
+
+test.concurrent('a cancelled holder whose worker dies in mid-write keeps the lock for as long as a call may take', () =>
+  withRig({}, async (rig) => {
+    async function holderInMidWrite() {
+      const scene = new Scene(rig);
+      const request = scene.holdRequest('attach');
+      const holder = await scene.attach(scene.block());
+      await request.arrived;
+      return { scene, holder, waiter: (await scene.enqueue([scene.block()]))[0]! };
+    }
+    const [before, after] = await Promise.all([holderInMidWrite(), holderInMidWrite()]);
+    await before.holder.cancel();
+    await eventually(async () =>
+      (await before.holder.fetchHistory()).events?.some((event) => event.activityTaskCancelRequestedEventAttributes),
+    );
+    await rig.workers[0]!.stop('SIGKILL');
+    await eventually(async () => (await pendingActivity(after.holder))?.attempt === 2);
+    await after.holder.cancel();
+    await rig.startWorker();
+
+    for (const { scene, holder, waiter } of [before, after]) {
+      await statusOf(holder, ({ phase }) => phase === 'settling');
+      const timers = (await holder.fetchHistory()).events!.flatMap((event) => event.timerStartedEventAttributes ?? []);
+      expect(Number(timers.at(-1)!.startToFireTimeout!.seconds)).toBeGreaterThan(20);
+      expect(await statusOf(waiter)).toMatchObject({ phase: 'queued' });
+      expect([await stateOf(holder), scene.volumesSent.length]).toEqual(['RUNNING', 1]);
+    }
+  }),
+);
+
+test.concurrent('a worker that was frozen while its write waited for the rate limiter does not send it', () =>
+  withRig({ workers: 0 }, async (rig) => {
+    // The read before the write takes the only token.
+    rig.writeFile('slow.yaml', 'clouds:\n  scaleway:\n    provider: scaleway\n    requestsPerSecond: 0.1\n');
+    const frozen = await rig.startWorker({ RACKHAND_CONFIG: `${rig.folder}/slow.yaml` });
+    const scene = new Scene(rig);
+    const powerOff = await scene.start('setPower', { power: 'off' });
+    await eventually(async () => {
+      const notes = (await pendingActivity(powerOff))?.heartbeatDetails?.payloads?.[0]?.data;
+      return notes && JSON.parse(Buffer.from(notes).toString()).writeInFlight;
+    });
+    process.kill(frozen.pid, 'SIGSTOP');
+    await rig.startWorker();
+    await powerOff.result();
+    await scene.run('setPower', { power: 'on' });
+
+    process.kill(frozen.pid, 'SIGCONT');
+    await eventually(() => /"(not-)?accepted"/.test(frozen.output()));
+    expect(scene.actions).toEqual(['poweroff', 'poweron']);
   }),
 );
