@@ -4,7 +4,7 @@ import { type LockRequest, LOCK_REQUEST_SIGNAL, LOCK_MEMO_KEY, type LockMemo } f
 import { eventually } from '../support/eventually';
 import { endOf, failureOf, statusOf, useRig } from '../support/rig';
 import { hostSpec, IronicSite, longBackoff, MaasSite, secretFiles } from './hosts/sites';
-import { novaOf } from '../support/nova-rig';
+import { novaOf, shortTimeout } from '../support/nova-rig';
 import { fillHistory, outcomesOf, Scene, stateOf } from '../support/scaleway-scene';
 
 const rig = useRig({ files: { ...secretFiles, 'rackhand.yaml': 'clouds:\n  paris:\n    provider: scaleway\n' } });
@@ -40,10 +40,11 @@ function signalUnreadably({ workflowId }: WorkflowHandle, signalName: string) {
   return rig.client.workflowService.signalWorkflowExecution(signal);
 }
 
+/** Those that the workflow's own code failed. */
 async function failedTasks(handle: WorkflowHandle) {
   const { events } = await handle.fetchHistory();
   const failures = events?.map((event) => event.workflowTaskFailedEventAttributes?.failure) ?? [];
-  return failures.flatMap((failure) => (failure && !failure.resetWorkflowFailureInfo ? failure.message : []));
+  return failures.flatMap((failure) => (failure?.applicationFailureInfo ? failure.message : []));
 }
 
 /** Resets the workflow to its first or last workflow task, as the web UI offers. */
@@ -60,12 +61,12 @@ async function reset(handle: WorkflowHandle, to: 'first' | 'last') {
 }
 
 /** Starts a workflow that Temporal times out and retries. */
-function startRetried(workflow: string, input: object) {
+async function startRetried(workflow: string, input: object) {
   return rig.client.workflow.start(workflow, {
     args: [input],
     taskQueue: rig.taskQueue,
     workflowId: `${workflow}-${randomUUID()}`,
-    workflowRunTimeout: '8s',
+    workflowRunTimeout: 1.5 * (await shortTimeout(rig)),
     retry: { initialInterval: '100ms', backoffCoefficient: 1 },
   });
 }
