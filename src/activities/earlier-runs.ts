@@ -1,7 +1,7 @@
 import { type Client, isGrpcServiceError, type WorkflowHandle } from '@temporalio/client';
 import { status as grpcStatus } from '@grpc/grpc-js';
 import { type EarlierRuns, legacyActivityNames, type ObserveRequest } from '../model/stored/activities';
-import type { Observation } from '../model/stored/observation';
+import type { Facts, Observation } from '../model/stored/observation';
 import { decodeOf } from './runs';
 
 type Events = NonNullable<Awaited<ReturnType<WorkflowHandle['fetchHistory']>>['events']>;
@@ -25,7 +25,7 @@ export async function recallEarlierRuns(
     const events = await historyOf(client, workflowId, next);
     if (!events) return null;
     earlier.firstRunId = next;
-    earlier.firstSeen = (await firstObservation(client, workflowId, events))?.facts ?? earlier.firstSeen;
+    earlier.firstSeen = (await firstFacts(client, workflowId, events)) ?? earlier.firstSeen;
     const { attempt, originalExecutionRunId, continuedExecutionRunId } =
       events[0]?.workflowExecutionStartedEventAttributes ?? {};
     const original: string = originalExecutionRunId || next;
@@ -44,7 +44,7 @@ async function historyOf(client: Client, workflowId: string, runId: string): Pro
   }
 }
 
-async function firstObservation(client: Client, workflowId: string, events: Events): Promise<Observation | undefined> {
+async function firstFacts(client: Client, workflowId: string, events: Events): Promise<Facts | undefined> {
   for (const { activityTaskCompletedEventAttributes: completed } of events) {
     const scheduled = completed && events[Number(completed.scheduledEventId) - 1];
     if (!scheduled || !schedules(scheduled, READS)) continue;
@@ -52,7 +52,9 @@ async function firstObservation(client: Client, workflowId: string, events: Even
     const request = await decodeOf<ObserveRequest>(client, workflowId, activityId ?? '', input?.payloads);
     // A run may begin by letting another's volume change settle.
     if (request?.goal.kind === 'volumeAttached' || request?.goal.kind === 'volumeDetached') continue;
-    return decodeOf<Observation>(client, workflowId, activityId ?? '', completed.result?.payloads);
+    const result = await decodeOf<Partial<Observation>>(client, workflowId, activityId ?? '', completed.result?.payloads);
+    // A read that aged, or was no longer needed, ends without an observation.
+    if (result?.facts) return result.facts;
   }
   return undefined;
 }

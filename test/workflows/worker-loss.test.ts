@@ -129,6 +129,8 @@ test.concurrent('a cancelled holder whose worker dies in mid-write keeps the loc
     await rig.workers[0]!.stop('SIGKILL');
     await eventually(async () => (await pendingActivity(after.holder))?.attempt === 2);
     await after.holder.cancel();
+    // Otherwise the second try might get through before the cancellation does.
+    rig.sandbox.faults.inject({ path: after.scene.id, times: -1 }, { kind: 'status', status: 503 });
     await rig.startWorker();
 
     for (const { scene, holder, waiter } of [before, after]) {

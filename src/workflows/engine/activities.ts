@@ -100,7 +100,8 @@ const isLock = (): boolean => workflowInfo().workflowType === LOCK_WORKFLOW;
 async function lockWait(summary: string, request: WaitRequest): Promise<WaitResult> {
   const start = awaited<WaitResult>(legacyActivityNames.awaitChange, summary);
   const result = await start([{ ...request, patienceMs: request.patienceMs ?? YOUNG_FOR_MS }]);
-  return result.changed || request.patienceMs !== undefined ? result : start([request], rareHeartbeats);
+  // A teardown that breaks off a stuck start must not wait for the next rare heartbeat.
+  return result.changed || request.patienceMs !== undefined ? result : start([request], legacyWatch);
 }
 
 export function provider(run: Run, summary: string): Omit<ProviderActivities, 'gatedWrite'> {

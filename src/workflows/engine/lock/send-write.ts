@@ -45,12 +45,15 @@ async function outlastingOrphans(context: Context, write: () => Promise<WriteRes
       if (result === INTERRUPTED) throw new CancelledFailure('Cancelled');
       return result;
     } catch (error) {
-      const leftMs = (writeInFlightUntil(error) ?? mayLandUntil ?? 0) - Date.now();
-      if (leftMs <= 0) throw error;
-      const activity = 'Waiting for a request whose worker died to end';
-      context.progress.set({ phase: 'settling', activity });
-      await pause(Math.min(leftMs, ORPHANED_WRITE_LIMIT_MS), activity);
+      mayLandUntil = writeInFlightUntil(error) ?? mayLandUntil;
       throw error;
+    } finally {
+      const leftMs = Math.min((mayLandUntil ?? 0) - Date.now(), ORPHANED_WRITE_LIMIT_MS);
+      if (leftMs > 0) {
+        const activity = 'Waiting for a request whose worker died to end';
+        context.progress.set({ phase: 'settling', activity });
+        await pause(leftMs, activity);
+      }
     }
   });
 }
