@@ -52,7 +52,12 @@ async function firstFacts(client: Client, workflowId: string, events: Events): P
     const request = await decodeOf<ObserveRequest>(client, workflowId, activityId ?? '', input?.payloads);
     // A run may begin by letting another's volume change settle.
     if (request?.goal.kind === 'volumeAttached' || request?.goal.kind === 'volumeDetached') continue;
-    const result = await decodeOf<Partial<Observation>>(client, workflowId, activityId ?? '', completed.result?.payloads);
+    const result = await decodeOf<Partial<Observation>>(
+      client,
+      workflowId,
+      activityId ?? '',
+      completed.result?.payloads,
+    );
     // A read that aged, or was no longer needed, ends without an observation.
     if (result?.facts) return result.facts;
   }

@@ -3,7 +3,7 @@ import type { WorkflowHandle } from '@temporalio/client';
 import { type LockRequest, LOCK_REQUEST_SIGNAL, LOCK_MEMO_KEY, type LockMemo } from '../../src/model/stored/lock';
 import { eventually } from '../support/eventually';
 import { endOf, failureOf, statusOf, useRig } from '../support/rig';
-import { hostSpec, IronicSite, longBackoff, MaasSite, secretFiles } from './hosts/sites';
+import { hostSpec, IronicSite, longBackoff, MaasSite, secretFiles, uniqueName } from './hosts/sites';
 import { novaOf, shortTimeout } from '../support/nova-rig';
 import { fillHistory, outcomesOf, Scene, stateOf } from '../support/scaleway-scene';
 
@@ -371,12 +371,12 @@ describe("Temporal's own controls", () => {
   });
 
   test.concurrent('a retry repeats no reboot, and says so', async () => {
-    const { serverId, input } = novaOf(rig).addServer();
-    const reply = rig.sandbox.faults.hold({ write: true, path: serverId }, 'after');
+    const { server, serverId, input } = novaOf(rig).addServer();
+    const reboot = server.behaviour.hold('reboot');
     const handle = await startRetried('setPower', { ...input, power: 'reboot' });
-    await reply.arrived;
+    await reboot.arrived;
     await nextAttempt(handle);
-    reply.release();
+    reboot.release();
     const { type, message } = await failureOf(handle);
     expect([type, message]).toEqual(['Conflict', expect.stringContaining('may have sent the reboot already')]);
     expect(novaOf(rig).writesTo(serverId)).toHaveLength(1);
@@ -393,9 +393,10 @@ describe("Temporal's own controls", () => {
 
   test.concurrent('a retry of provisionHost goes on with the host that it took from the pool', async () => {
     const site = new MaasSite(rig);
-    const hosts = [site.addFree(), site.addFree()];
+    const constraints = { tags: [uniqueName()] };
+    const hosts = [1, 2].map(() => site.maas.addMachine(constraints).id);
     const deploys = hosts.map((id) => site.hold(id, 'deploy'));
-    const handle = await startRetried('provisionHost', { cloud: site.cloud, ...site.image });
+    const handle = await startRetried('provisionHost', { cloud: site.cloud, constraints, ...site.image });
     await Promise.race(deploys.map(({ arrived }) => arrived));
     await nextAttempt(handle);
     for (const deploy of deploys) deploy.release();
