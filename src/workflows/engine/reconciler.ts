@@ -231,7 +231,7 @@ export class Reconciler {
         {
           ...request,
           patienceMs: options.patienceMs,
-          urgent: lock?.serverDown === true || this.options.phase === 'stopping',
+          urgent: lock?.serverDown === true || this.options.phase === 'stopping' || this.options.phase === 'rebooting',
         },
       );
     const result =
