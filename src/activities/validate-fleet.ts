@@ -24,11 +24,12 @@ const CHECKS_BETWEEN_YIELDS = 200;
 /** Refuses a member that can never work on this worker's clouds. `where` is its place in the fleet's input. */
 export type CheckMember = (workflow: OperationName, input: Parsed<OperationName>, where: string) => Promise<void>;
 
-export function memberCheck({ checkOperation }: ValidationActivities): CheckMember {
+export function memberCheck(validation: ValidationActivities): CheckMember {
   return async (workflow, input, where) => {
-    const { goals, target } = defineOperation(workflow, input);
+    const definition = defineOperation(workflow, input);
     try {
-      await checkOperation({ cloud: input.cloud, goals: goals(ANY_UUID), id: target.id, hooks: input.hooks });
+      const { cloud, hooks } = input;
+      await validation.checkOperation({ cloud, goals: definition.goals(ANY_UUID), id: definition.target.id, hooks });
     } catch (error) {
       const type = error instanceof ApplicationFailure ? error.type : undefined;
       // Protection is a fact about one server, so it fails that operation and shows in the plan.

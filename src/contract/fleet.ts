@@ -135,10 +135,11 @@ interface Unchecked extends FleetSettings {
 function* problemsOf(fleet: Unchecked, schemas: Schemas): Generator<Problem> {
   const { operations, select, each } = fleet;
   if (operations ? (select ?? each) : !select || !each) {
-    return yield {
+    yield {
       path: operations || select || each ? [] : ['operations'],
       message: 'give operations, or else both select and each',
     };
+    return;
   }
   if (select && each) yield* problemsOfEach(select, each, schemas);
   const hasGroups = fleet.groupBy ?? operations?.some(({ group }) => group);
@@ -161,7 +162,8 @@ function* problemsOfEach(
   const { workflow, input = {} } = each;
   const possible = workflowsFor[select.kind];
   if (!possible.includes(workflow)) {
-    return yield { path: ['each', 'workflow'], message: `for a ${select.kind}, must be one of ${possible.join(', ')}` };
+    yield { path: ['each', 'workflow'], message: `for a ${select.kind}, must be one of ${possible.join(', ')}` };
+    return;
   }
   const at = (...path: PropertyKey[]): PropertyKey[] => ['each', 'input', ...path];
   const hooks = (Array.isArray(input.hooks) ? input.hooks : []) as (Record<string, unknown> | null)[];

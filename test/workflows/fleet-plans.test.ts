@@ -10,7 +10,6 @@ import {
   endingsOf,
   forceContinueAsNew,
   planned,
-  terminating,
   useTickets,
   windowBetween,
 } from '../support/fleet';

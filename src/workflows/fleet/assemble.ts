@@ -2,7 +2,7 @@ import { workflowInfo } from '@temporalio/workflow';
 import { formatDuration, MINUTE } from '../../contract/duration';
 import { Refusal } from '../../contract/failures';
 import type { OperationName } from '../../contract/inputs';
-import { kindOf, newMember, requireGroups } from '../../model/fleet-members';
+import { addTo, kindOf, newMember, requireGroups } from '../../model/fleet-members';
 import { newPlan } from '../../model/fleet-plan';
 import type { FleetActivities, FleetMember, RawInput, ValidFleet } from '../../model/stored/fleet';
 import { unpack } from '../../model/stored/packed';
@@ -117,7 +117,7 @@ async function locate(context: Context, members: FleetMember[], groupBy: string 
     const { id, input, group, taskQueue } = member;
     const isWanted = (groupBy && !group) || (kindOf(input) === 'volume' && serverOf.size > 0);
     const key = JSON.stringify([input.cloud.trim(), kindOf(input), taskQueue]);
-    if (id && isWanted) listings.get(key)?.push(member) ?? listings.set(key, [member]);
+    if (id && isWanted) addTo(listings, key, member);
   }
   for (const sharing of listings.values()) {
     const [{ input, taskQueue }] = sharing as [FleetMember];

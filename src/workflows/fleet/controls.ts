@@ -5,11 +5,7 @@ import { oneLine } from '../../contract/text';
 import { MEMBER_HOLDING_SIGNAL } from '../../model/stored/membership';
 import type { FleetState, Steering } from './state';
 
-const DECISION_LENGTHS = new Map([
-  ['by', 255],
-  ['comment', 4096],
-  ['planId', 255],
-]);
+const DECISION_LENGTHS: Record<string, number> = { by: 255, comment: 4096, planId: 255 };
 
 /** Takes the operator's signals, in the order in which they were sent, and those of the members. */
 export class Controls {
@@ -44,7 +40,7 @@ export class Controls {
     // Signals from before this run's first task would reach the named handlers one name after the other.
     setDefaultSignalHandler(take);
     for (const { signal, description } of controls) {
-      setHandler(signal as typeof approveSignal, (given) => take(signal.name, given), { description });
+      setHandler(signal, (given?: unknown) => take(signal.name, given), { description });
     }
   }
 
@@ -78,7 +74,7 @@ function decisionIn(given: unknown): Decision | undefined {
   const decision: Record<string, string> = {};
   for (const [key, value] of Object.entries(given ?? {}) as [string, unknown][]) {
     if (value === null) continue;
-    if (typeof value !== 'string' || value.length > (DECISION_LENGTHS.get(key) ?? -1)) return undefined;
+    if (typeof value !== 'string' || !(value.length <= Number(DECISION_LENGTHS[key]))) return undefined;
     if (value.trim() || key === 'planId') decision[key] = value.trim();
   }
   return decision;

@@ -1,6 +1,6 @@
 import { condition, workflowInfo } from '@temporalio/workflow';
 import { cutTo, jsonBytes } from '../../contract/text';
-import { kindOf, packPlanned } from '../../model/fleet-members';
+import { addTo, kindOf, packPlanned } from '../../model/fleet-members';
 import { addToPlan, finishPlan, noteFound } from '../../model/fleet-plan';
 import { type FleetMember, hasFailed, type MemberEnding, type RawInput } from '../../model/stored/fleet';
 import { pack } from '../../model/stored/packed';
@@ -50,7 +50,7 @@ export class Fleet {
     this.byIndex = new Map(members.map((member) => [member.index, member]));
     for (const { index, runId } of state.children) this.children.set(index, { member: this.member(index), runId });
     for (const { index, group = '' } of members.some((member) => member.group) ? members : []) {
-      this.groups.get(group)?.push(index) ?? this.groups.set(group, [index]);
+      addTo(this.groups, group, index);
     }
 
     context.actFor({ ...settings, cloud: clouds });

@@ -1,7 +1,7 @@
 import type { Effect } from '../../contract/effects';
 import { NO_TENANCY } from '../../contract/limits';
 import { consentTo, describeEffect, distinct } from '../../model/effects';
-import { plainId } from '../../model/fleet-members';
+import { addTo, plainId } from '../../model/fleet-members';
 import { addToPlan } from '../../model/fleet-plan';
 import { losesData } from '../../model/plans';
 import type { FleetMember, MemberEnding, Plan } from '../../model/stored/fleet';
@@ -32,7 +32,7 @@ export function planFollowers(plan: Plan, members: FleetMember[]): void {
       const key = member.workflow === 'moveVolume' ? member.id : member.resources[0];
       addToPlan(plan, member, asFollower(member, dryRun, users.get(key) ?? []));
     }
-    for (const key of member.resources) users.get(key)?.push(member) ?? users.set(key, [member]);
+    for (const key of member.resources) addTo(users, key, member);
   }
 }
 
