@@ -16,7 +16,7 @@ import type { Ending } from './follow';
 import { readJob } from './job-file';
 import type { Job, JobName } from './job-schema';
 import { confirm, loginName, requireTerminal } from './person';
-import { fleetPlanLines, operationPlanLines, type Request } from './plan-text';
+import { fleetPlanLines, operationPlanLines } from './plan-text';
 import { awaitPlan } from './planning';
 import { harmless, print, styled } from './terminal';
 import { show } from './watch';
@@ -66,7 +66,7 @@ class Runner {
     if (ending.event !== 'completed') return endedUnplanned(ending);
     const plan = ending.result as Result<OperationName>;
     if (!plan.effects) throw new Error('The worker is too old to hold a run to its plan; upgrade it.');
-    print(...operationPlanLines(workflow, input as Request, plan));
+    print(...operationPlanLines(workflow, input, plan));
     if (this.options.dryRun) return exitCodes.ok;
     if (plan.needsApproval) {
       const message = 'This needs a second person. Run it as a fleet with requireApproval.';
@@ -90,7 +90,7 @@ class Runner {
       if (ending && ending.event !== 'completed') return endedUnplanned(ending);
       if (ending && !dryRun) return await this.follow(handle);
       const plan = await wholePlan(handle);
-      print(...fleetPlanLines(plan, input as Request));
+      print(...fleetPlanLines(plan, input));
       if (ending) return exitCodeOf(ending);
       if (input.requireApproval) {
         isAbandoned = false;
