@@ -78,6 +78,7 @@ exports.measure = async (stage, runs) => {
   await untilPhase(await terminate('hold', { ...(await server('addServers')), hold: '1d' }), 'holding');
   const later = { operations: terminations(await sandbox('addServers', 1)), maintenanceWindow: closedWindow() };
   await untilPhase(await stage.start('runFleet', later, on.window), 'outside-window');
+  console.log('Everything waits. The count begins in two minutes.');
   await sleep(2 * MINUTE_MS * stage.scale);
 
   const bills = () => Promise.all(CASES.map((name) => stage.billed(name)));
