@@ -41,9 +41,9 @@ export const coordinationActivities: CoordinationActivities = {
     uninterrupted((client) => recallEarlierRuns(client, ownRun().workflowId, runId, wasReset)),
 
   awaitClose: ageing(({ workflowId, runId, ticket }) =>
-    watching(async (client) => {
+    watching(async (client, signal) => {
       if (ticket && !isTicketOf(ownRun().runId, ticket)) return {};
-      await untilClosed(client, workflowId, runId);
+      await untilClosed(client, workflowId, runId, signal);
       const run = await describeRun(client, workflowId, runId);
       return { writeInFlight: run && (await writeInFlight(client, run)) };
     }),

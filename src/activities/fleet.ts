@@ -53,7 +53,7 @@ function awaitQueued(child: ChildRun): Promise<boolean> {
 
 function awaitEnding(child: ChildRun): Promise<MemberEnding> {
   return watching(async (client, signal) => {
-    const ending = await untilEnded(client, child);
+    const ending = await untilEnded(client, child, signal);
     const status = ending.errorType === 'Cancelled' && (await statusOnce(() => true, client, child, signal));
     if (!status) return ending;
     const { name, summary, outOfService, deletionSent } = status;
@@ -77,8 +77,8 @@ async function statusOnce(
   return undefined;
 }
 
-async function untilEnded(client: Client, { workflowId, runId }: ChildRun): Promise<MemberEnding> {
-  await untilClosed(client, workflowId, runId);
+async function untilEnded(client: Client, { workflowId, runId }: ChildRun, signal: AbortSignal): Promise<MemberEnding> {
+  await untilClosed(client, workflowId, runId, signal);
   try {
     return endingOfResult(await client.workflow.result(workflowId, runId, { followRuns: false }));
   } catch (error) {

@@ -43,8 +43,14 @@ export async function signalIfRunning(
 }
 
 /** Temporal does not announce a workflow's death, so this long-polls for its close event. */
-export async function untilClosed(client: Client, workflowId: string, runId: string): Promise<void> {
+export async function untilClosed(
+  client: Client,
+  workflowId: string,
+  runId: string,
+  signal: AbortSignal,
+): Promise<void> {
   for (;;) {
+    signal.throwIfAborted();
     try {
       const { history } = await client.workflowService.getWorkflowExecutionHistory({
         namespace: client.options.namespace,

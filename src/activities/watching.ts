@@ -1,3 +1,4 @@
+import { once } from 'node:events';
 import type { Client } from '@temporalio/client';
 import { interruption } from './failed-calls';
 import { Heartbeat } from './heartbeat';
@@ -9,8 +10,10 @@ export function watching<T>(watch: (client: Client, signal: AbortSignal) => Prom
     const aged = new AbortController();
     const timer = youthLeftMs < Infinity ? setTimeout(() => aged.abort(), youthLeftMs) : undefined;
     const signal = AbortSignal.any([context.cancellationSignal, aged.signal]);
+    // The worker's connection to Temporal ignores abort signals, so a call in flight is left to run out.
+    const aborted = once(signal, 'abort').then(() => Promise.reject(new Error('Aborted')));
     try {
-      return await context.client.withAbortSignal(signal, () => watch(context.client, signal));
+      return await Promise.race([watch(context.client, signal), aborted]);
     } catch (error) {
       if (context.cancellationSignal.aborted) throw interruption(heartbeat);
       throw aged.signal.aborted ? heartbeat.aged : error;

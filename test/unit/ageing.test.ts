@@ -3,6 +3,7 @@ import { DefaultLogger } from '@temporalio/worker';
 import { ageing } from '../../src/activities/ageing';
 import { callingProvider } from '../../src/activities/failed-calls';
 import type { Heartbeat } from '../../src/activities/heartbeat';
+import { watching } from '../../src/activities/watching';
 import { CallFailure } from '../../src/providers/errors';
 
 const logger = new DefaultLogger('ERROR');
@@ -18,9 +19,9 @@ async function tryOnce(work: (heartbeat: Heartbeat) => unknown, waitedMs: number
   const beats: unknown[] = [];
   env.on('heartbeat', (details) => beats.push(details));
   const activity = ageing(() => callingProvider('any', async (heartbeat) => work(heartbeat)));
-  const result: any = await env
+  const result = (await env
     .run(activity as (...args: unknown[]) => Promise<unknown>, {}, age)
-    .catch((error) => error);
+    .catch((error) => error)) as { aged?: object; type?: string };
   return { result, beats };
 }
 
@@ -46,4 +47,20 @@ test('calls that go on failing stop sending heartbeats', async () => {
     counts.push(beats.length);
   }
   expect(counts).toEqual([1, 1, 1, 1, 1, 1, 0, 0, 0]);
+});
+
+describe('a watch whose call to Temporal never answers', () => {
+  const watch = ageing(() => watching(() => new Promise(() => {}))) as (...args: unknown[]) => Promise<unknown>;
+  const environment = () => new MockActivityEnvironment({}, { client: client as never, logger });
+
+  test('still ages', async () => {
+    expect(await environment().run(watch, {}, { youngForMs: 20 })).toHaveProperty('aged');
+  });
+
+  test('still ends when it is cancelled', async () => {
+    const env = environment();
+    const watched = env.run(watch, {});
+    env.cancel();
+    await expect(watched).rejects.toThrow('Cancelled');
+  });
 });
