@@ -24,14 +24,17 @@ beforeAll(() => {
   Runtime.install({ logger: new DefaultLogger('ERROR', () => undefined) });
 });
 
-test('every workflow has a stored history in mid-flight, and all but the marker a finished one', () => {
+// Recording the next release's histories empties this list.
+const unreleased = ['checkWorker', 'deleteVolume', 'moveVolume', 'sendNotification'];
+
+test('every released workflow has a stored history in mid-flight, and all but the marker a finished one', () => {
   const files = releases.flatMap(historiesOf).map(({ file }) => file);
   const lacking = (ending: string) =>
-    Object.keys(workflows).filter(
-      (name) => !files.some((file) => file.startsWith(`${name}.`) && file.endsWith(ending)),
-    );
-  expect(lacking('running.json')).toEqual([]);
-  expect(lacking('completed.json')).toEqual(['hostManagerMarker']);
+    Object.keys(workflows)
+      .filter((name) => !files.some((file) => file.startsWith(`${name}.`) && file.endsWith(ending)))
+      .sort();
+  expect(lacking('running.json')).toEqual(unreleased);
+  expect(lacking('completed.json')).toEqual([...unreleased, 'hostManagerMarker'].sort());
 });
 
 test('a history that the code would not have written fails its replay', async () => {
