@@ -63,6 +63,58 @@ export const breaks = {
     stories: ['window'],
     patches: [{ file: BUNDLE, opening: /async restart\(.*\) \{/, code: 'return void this.close();' }],
   },
+  // No effect is outside the plan.
+  consent: {
+    caughtBy: 'only-the-plan',
+    stories: ['approved'],
+    patches: [BUNDLE, 'model/effects.js'].map((file) => ({
+      file,
+      opening: /function planChange\(.*\) \{/,
+      code: 'return;',
+    })),
+  },
+  // Only a write is held against the lists of protection and `expect`, and not the observations before it.
+  refusal: {
+    caughtBy: 'refuses-first',
+    stories: ['guarded'],
+    patches: [
+      {
+        file: 'activities/gate.js',
+        opening: /function gate\(clouds, request, observation\) \{/,
+        code: `if (require('@temporalio/activity').activityInfo().activityType === 'observe') return observation;`,
+      },
+    ],
+  },
+  // A repeated run takes itself for the first.
+  repeat: {
+    caughtBy: 'acts-once',
+    stories: ['repeated'],
+    patches: [{ file: BUNDLE, opening: /async recall\(.*\) \{/, code: 'return;' }],
+  },
+  // A run forgets what it set going.
+  report: {
+    caughtBy: 'endings-are-true',
+    stories: ['nova'],
+    patches: [{ file: BUNDLE, opening: /get effects\(\) \{/, code: 'return [];' }],
+  },
+  // A fleet keeps only to its `concurrency`.
+  groups: {
+    caughtBy: 'group-limits',
+    stories: ['selected'],
+    patches: [
+      {
+        file: BUNDLE,
+        opening: /function nextMembers\(situation\) \{/,
+        code: 'situation.limits = { concurrency: situation.limits.concurrency };',
+      },
+    ],
+  },
+  // No after half runs.
+  after: {
+    caughtBy: 'hooks-are-paired',
+    stories: ['nova'],
+    patches: [{ file: BUNDLE, opening: /async after\(timed, failure, machine\) \{/, code: 'return;' }],
+  },
 } satisfies Record<string, Break>;
 
 export type BreakName = keyof typeof breaks;

@@ -1,23 +1,46 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { WorkflowExecutionAlreadyStartedError, WorkflowNotFoundError } from '@temporalio/client';
+import {
+  WorkflowExecutionAlreadyStartedError,
+  WorkflowNotFoundError,
+  WorkflowUpdateFailedError,
+} from '@temporalio/client';
+import type { FleetPlan } from '../../src/contract/fleet';
 import type { Status } from '../../src/contract/messages';
 import { eventually } from '../support/eventually';
 import type { Mishap, Plan, PlannedOperation, PlannedStory } from './plan';
+import { MAX_LAG_MS } from './provider-faults';
 import { type Stage, TASK_QUEUE } from './stage';
+import type { Manager } from './stories/story';
+import { reset, sendMalformedSignals } from './strikes';
 import type { Tally } from './tally';
 
 /** A machine that is swamped tests nothing, so a quick story makes room for more, and a slow one for fewer. */
 const storiesAtOnce = { fewest: 4, most: 40, now: 5 };
 const QUICK_STORY_MS = 20_000;
-/** Above the longest wait that Rackhand has by design: a lock's, for the write of a holder that died with its worker. */
-const STUCK_AFTER_MS = 200_000;
+/** Above the longest wait that Rackhand has by design: for a watch, and then a write, that died with their worker. */
+const STUCK_AFTER_MS = 240_000;
 /** A damaged build need not finish for its checker to notice. */
 const BRIEF_STUCK_AFTER_MS = 20_000;
 const UNKNOWN_STATE_MS = 1200;
 const CLOSE_EVENT_ONLY = 2;
+const ANSWERS = [WorkflowNotFoundError, WorkflowExecutionAlreadyStartedError, WorkflowUpdateFailedError];
+const outages = {
+  'kill worker': 'killWorker',
+  'freeze worker': 'freezeWorker',
+  'restart Temporal': 'restartServer',
+} as const;
+
+/** A plan as its approver read it. */
+export interface Approval {
+  plan: FleetPlan;
+  readAt: number;
+  sentAt: number;
+}
 
 /** Plays a plan on a stage: starts the operations, and brings about their mishaps and the outages. */
 export class Director {
+  /** By the fleet's workflow ID. */
+  readonly approvals = new Map<string, Approval>();
   private lastProgressAt = Date.now();
   private storiesOpen = 0;
   private allBegun = false;
@@ -42,7 +65,7 @@ export class Director {
     for (const { kind, at } of this.plan.outages) {
       await progress(at);
       this.faults.add(kind);
-      await (kind === 'kill worker' ? this.stage.killWorker() : this.stage.restartServer());
+      await this.stage[outages[kind]]();
     }
     await progress(0.85);
     await this.until(() => this.allBegun);
@@ -81,22 +104,26 @@ export class Director {
 
   private async tell(story: PlannedStory) {
     const endings: Promise<void>[] = [];
-    let manager: { workflowId: string; ending: Promise<void> } | undefined;
+    let retire: (() => Promise<unknown>) | undefined;
     for (const operation of story.operations) {
       await sleep(operation.gapMs);
       await this.start(operation);
       const { workflowId, mishap } = operation;
       const ending = this.awaitEnd(workflowId);
       if (mishap) this.schedule(story, workflowId, mishap, ending);
-      if (operation.workflow === 'manageHost') manager = { workflowId, ending };
-      else endings.push(ending);
+      if (operation.decision) void this.decide(story, operation);
+      if (operation.workflow === 'manageHost') {
+        const power = this.steer(workflowId, story.manager!);
+        retire = async () => Promise.all([this.retire(workflowId, story.manager!, await power), ending]);
+      } else endings.push(ending);
     }
     await Promise.all(endings);
-    if (manager) await Promise.all([this.retire(manager.workflowId), manager.ending]);
+    await retire?.();
   }
 
-  private async start({ workflow, workflowId, input }: PlannedOperation) {
-    const options = { workflowId, args: [input], taskQueue: TASK_QUEUE };
+  private async start({ workflow, workflowId, input, runTimeoutMs }: PlannedOperation) {
+    const retried = { workflowRunTimeout: runTimeoutMs, retry: { initialInterval: 100, maximumAttempts: 3 } };
+    const options = { workflowId, args: [input], taskQueue: TASK_QUEUE, ...(runTimeoutMs ? retried : {}) };
     await this.insist(() =>
       this.stage.client.workflow.start(workflow, { ...options, workflowIdReusePolicy: 'REJECT_DUPLICATE' }),
     );
@@ -111,28 +138,77 @@ export class Director {
         .getWorkflowExecutionHistory({ ...request, historyEventFilterType: CLOSE_EVENT_ONLY })
         .catch(() => sleep(200));
       const [last] = reply?.history?.events ?? [];
-      if (last && !last.workflowExecutionContinuedAsNewEventAttributes) break;
+      const handedOn =
+        last?.workflowExecutionContinuedAsNewEventAttributes ?? last?.workflowExecutionTimedOutEventAttributes;
+      if (last && !handedOn?.newExecutionRunId) break;
     }
     this.open.delete(workflowId);
     this.ended++;
     this.lastProgressAt = Date.now();
   }
 
-  /** A manager never ends by itself. It must come to rest, and is then cancelled. */
-  private async retire(workflowId: string) {
+  /** Reads the plan, lets the cloud change, approves some other plan, and then decides. */
+  private async decide({ drift }: PlannedStory, { workflowId, decision }: PlannedOperation) {
+    const handle = this.stage.client.workflow.getHandle(workflowId);
+    if (!(await this.reaches(workflowId, ({ phase }) => phase === 'awaiting-approval'))) return;
+    let plan: FleetPlan | undefined;
+    await this.insist(async () => (plan = await handle.query<FleetPlan>('plan')));
+    if (!plan) return;
+    const readAt = Date.now();
+    await this.insist(() => handle.signal('approve', { planId: 'another' }));
+    drift?.();
+    if (drift) this.faults.add('change before approval');
+    await sleep(MAX_LAG_MS);
+    if (decision === 'approve') this.approvals.set(workflowId, { plan, readAt, sentAt: Date.now() });
+    await this.insist(() => handle.signal(decision!, { planId: plan!.planId }));
+  }
+
+  /** Sends the changes, of which some are refused, and returns the power that the manager is to hold after them. */
+  private async steer(workflowId: string, { input, changes }: Manager) {
+    const handle = this.stage.client.workflow.getHandle(workflowId);
+    let { power } = input.desired;
+    for (const [place, change] of changes.entries()) {
+      await sleep(place * 1000 + 300);
+      await this.insist(async () => {
+        const options = { args: [change] as [unknown], updateId: `change-${place}` };
+        ({ power } = await handle.executeUpdate<{ power: string }, [unknown]>('setDesired', options));
+      });
+    }
+    return power;
+  }
+
+  /** A manager must come to rest with the power as desired. Then it is cancelled, or ends on finding another tenant. */
+  private async retire(workflowId: string, { hasPower, missTeardown }: Manager, power: string) {
+    const status = await this.reaches(
+      workflowId,
+      ({ phase }) => phase === 'resting' || (phase === 'steady' && hasPower(power)),
+    );
+    if (status?.phase === 'steady' && missTeardown?.()) this.faults.add('missed teardown');
+    else await this.insist(() => this.stage.client.workflow.getHandle(workflowId).cancel());
+  }
+
+  /** Returns nothing if the workflow ends first. */
+  private async reaches(workflowId: string, isThere: (status: Status) => boolean) {
     const handle = this.stage.client.workflow.getHandle(workflowId);
     while (this.open.has(workflowId) && !this.dismissed) {
       const status = await handle.query<Status>('status').catch(() => undefined);
-      if (status?.phase === 'steady' || status?.phase === 'resting') return void this.insist(() => handle.cancel());
+      if (status && isThere(status)) return status;
       await sleep(1000);
     }
+    return undefined;
   }
 
   private schedule(story: PlannedStory, workflowId: string, mishap: Mishap, ending: Promise<void>) {
-    const due = mishap.after === 'write' && story.ids.length > 0 ? this.nextWrite(story, ending) : Promise.resolve();
+    const due =
+      mishap.after === 'end'
+        ? ending
+        : mishap.after === 'write' && story.ids.length > 0
+          ? this.nextWrite(story, ending)
+          : Promise.resolve();
     void due.then(async () => {
       await sleep(mishap.delayMs);
-      if (this.faultsOn && this.open.has(workflowId)) this.mishaps.push(this.befall(story, workflowId, mishap.kind));
+      const isThere = mishap.after === 'end' || this.open.has(workflowId);
+      if (this.faultsOn && isThere) this.mishaps.push(this.befall(story, workflowId, mishap));
     });
   }
 
@@ -145,8 +221,9 @@ export class Director {
     });
   }
 
-  private async befall(story: PlannedStory, workflowId: string, kind: Mishap['kind']) {
-    const { workflow } = this.stage.client;
+  private async befall(story: PlannedStory, workflowId: string, { kind, share = 0 }: Mishap) {
+    const { client } = this.stage;
+    const { workflow } = client;
     const terminate = async (ids: string[]) => {
       const done = await Promise.all(ids.map((id) => this.insist(() => workflow.getHandle(id).terminate('chaos'))));
       return done.includes(true);
@@ -158,6 +235,14 @@ export class Director {
       terminate: () => terminate([workflowId]),
       'terminate lock': () => terminate(locks),
       'terminate lock and users': () => terminate([...users, ...locks]),
+      // These are not repeated after an outage, since the first try may have got through.
+      reset: () => reset(client, workflowId, share).catch(() => false),
+      'malformed signals': async () => {
+        const sent = await Promise.allSettled(
+          [workflowId, ...locks].map((id) => sendMalformedSignals(client, id, share)),
+        );
+        return sent.some(({ status }) => status === 'fulfilled');
+      },
       'unknown state': async () => {
         const restore = story.obscure?.();
         await sleep(UNKNOWN_STATE_MS);
@@ -168,17 +253,14 @@ export class Director {
     if (await strikes[kind]()) this.faults.add(kind);
   }
 
-  /** Outlasts a restart of the server. False if the workflow was not there, or was there already. */
+  /** Outlasts a restart of the server. False if the workflow was not there, was there already, or refused. */
   private async insist(call: () => Promise<unknown>) {
     const { done } = await eventually(
       async () => {
         try {
           return { done: !this.dismissed && (await call(), true) };
         } catch (error) {
-          const isAnswer = [WorkflowNotFoundError, WorkflowExecutionAlreadyStartedError].some(
-            (t) => error instanceof t,
-          );
-          if (isAnswer) return { done: false };
+          if (ANSWERS.some((type) => error instanceof type)) return { done: false };
           throw error;
         }
       },

@@ -1,6 +1,9 @@
 import type { ChangeRecord, JournalRecord, RequestRecord } from '../../src/sandbox';
-import type { Activity, Run } from './histories';
+import type { Approval } from './director';
+import type { Activity, Fields, Run } from './histories';
+import { MAX_LAG_MS } from './provider-faults';
 import { groupBy } from './tally';
+import type { AnsweredDelivery } from './webhook-faults';
 
 /** A request to a provider, with the try of the activity that sent it. */
 export interface Call extends RequestRecord {
@@ -25,7 +28,7 @@ export interface Moment {
 
 const scalewayPower: Truth = { running: 'on', stopped: 'off' };
 
-/** The sandbox's journal and Temporal's histories, joined. Checkers see nothing else. */
+/** The sandbox's journal, the receiver's record and Temporal's histories, joined. Checkers see nothing else. */
 export class Evidence {
   readonly calls: Call[] = [];
   /** Those that the simulator saw, in the order in which it took them. */
@@ -33,13 +36,18 @@ export class Evidence {
   /** Writes that no activity in any history accounts for. */
   readonly strays: RequestRecord[] = [];
   readonly moments = new Map<string, Moment[]>();
+  /** Each workflow's runs, in order. */
+  readonly workflows: Map<string, Run[]>;
   private readonly writesByRun: Map<string, Call[]>;
 
   constructor(
     readonly runs: Run[],
     readonly journal: readonly JournalRecord[],
     readonly workers: { logs: string; secrets: string[]; crashes: string[]; outages: boolean },
+    readonly deliveries: AnsweredDelivery[],
+    readonly approvals: Map<string, Approval>,
   ) {
+    this.workflows = groupBy(runs, ({ workflowId }) => workflowId);
     const runsById = new Map(runs.map((run) => [run.runId, run]));
     for (const record of journal) {
       if (record.kind === 'change') this.fold(record);
@@ -51,6 +59,30 @@ export class Evidence {
 
   writesOf(run: Run) {
     return this.writesByRun.get(run.runId) ?? [];
+  }
+
+  /** The run, and those that it repeats or that repeat it. */
+  runsOf({ workflowId }: Run) {
+    return this.workflows.get(workflowId)!;
+  }
+
+  fleetOf({ parentId = '' }: Run) {
+    return this.workflows.get(parentId)?.find(({ type }) => type === 'runFleet');
+  }
+
+  /** Its real members, and not their dry runs. */
+  membersOf(fleet: Run) {
+    return this.runs.filter(
+      ({ parentId, workflowId }) => parentId === fleet.workflowId && !workflowId.endsWith('-plan'),
+    );
+  }
+
+  /** Whether this was so for every read that can have led to the write. */
+  wasPlain({ run, activity, resource, at, place }: Call, test: (truth: Truth) => unknown) {
+    const { from } = run.activities[run.activities.indexOf(activity) - 1] ?? activity;
+    const moments = this.momentsOf(resource).filter(({ change }) => change.sequence <= place && change.at <= at);
+    const first = moments.findLastIndex(({ change }) => change.at < from - MAX_LAG_MS);
+    return moments.length > 0 && moments.slice(Math.max(first, 0)).every(({ truth }) => test(truth));
   }
 
   momentsOf(resource: string) {
@@ -101,10 +133,10 @@ export class Evidence {
   }
 }
 
-/** The sandbox's name for the server or host that an input or a goal is about. */
+/** The sandbox's name for the server, host or else volume that an input or a goal is about. */
 export function targetOf(subject: object) {
-  const { serverId, hostId } = subject as { serverId?: string; hostId?: string };
-  return (serverId ?? hostId ?? '').toLowerCase().replace(/^.*\//, '');
+  const { serverId, hostId, volumeId } = subject as Fields;
+  return (serverId ?? hostId ?? volumeId ?? '').toLowerCase().replace(/^.*\//, '');
 }
 
 export function clock(time: number) {

@@ -2,6 +2,9 @@ import type { Client } from '@temporalio/client';
 import { defaultPayloadConverter, type Payload } from '@temporalio/common';
 import type { History } from '@temporalio/common/lib/proto-utils';
 import { tsToMs } from '@temporalio/common/lib/time';
+import type { Effect } from '../../src/contract/effects';
+import type { FailureDetails } from '../../src/contract/failures';
+import type { Status } from '../../src/contract/messages';
 import type { Goal } from '../../src/model/stored/goal';
 import { LOCK_WORKFLOW } from '../../src/model/stored/lock';
 
@@ -10,6 +13,7 @@ export interface Fields {
   serverId?: string;
   hostId?: string;
   volumeId?: string;
+  toServerId?: string;
   name?: string;
   image?: string;
   power?: string;
@@ -19,6 +23,21 @@ export interface Fields {
   idempotencyKey?: string;
   deleteVolumes?: boolean | string[];
   retry?: { maximumAttempts?: number };
+  allowDowntime?: boolean;
+  hold?: number;
+  expect?: { name: string };
+  approvedEffects?: Effect[];
+  hooks?: { name: string }[];
+  operations?: { workflow: string }[];
+  select?: object;
+  requireApproval?: boolean;
+  concurrency?: number;
+  concurrencyPerGroup?: number;
+  concurrentGroups?: number;
+  canary?: number;
+  cooldown?: number;
+  results?: { workflowId: string; outcome?: string }[];
+  effects?: Effect[];
   outcome?: string;
   powerCycled?: boolean;
   removed?: boolean;
@@ -32,6 +51,9 @@ export interface Activity {
   type: ActivityType;
   goal: Goal;
   step?: string;
+  /** For a write: the turn at the lock in which it was made. */
+  ticket?: string;
+  answered?: boolean;
   from: number;
   /** When its run stopped waiting for it. */
   to: number;
@@ -54,12 +76,17 @@ export interface Run {
   workflowId: string;
   runId: string;
   type: string;
+  parentId?: string;
   input: Fields;
+  /** A reset run shares its start, and the history up to the reset, with the run before it. */
   from: number;
+  resetAt?: number;
   to: number;
   ending: Ending;
   result: Fields;
   failure?: { type: string; message: string; nonRetryable: boolean };
+  /** What its ending says. A terminated run says nothing. */
+  report?: Pick<FailureDetails, 'effects' | 'leftBehind'>;
   activities: Activity[];
   failedTasks: { cause: number; message: string }[];
   /** Every string and payload in the history. */
@@ -72,6 +99,11 @@ export function takesManyTurns({ type }: Run) {
   return type === 'manageHost' || type === LOCK_WORKFLOW;
 }
 
+/** It had no chance to clean up. A reset terminates the run that it replaces. */
+export function wasCutOff({ ending }: Run) {
+  return ending === 'terminated' || ending === 'timed out';
+}
+
 export async function listRuns(client: Client, query?: string) {
   const runs: { workflowId: string; runId: string }[] = [];
   for await (const { workflowId, runId } of client.workflow.list({ query })) runs.push({ workflowId, runId });
@@ -82,11 +114,17 @@ export async function fetchRuns(client: Client) {
   const queue = await listRuns(client);
   const runs: Run[] = [];
   const lane = async () => {
-    for (let next = queue.pop(); next; next = queue.pop())
-      runs.push(readRun(next, await client.workflow.getHandle(next.workflowId, next.runId).fetchHistory()));
+    for (let next = queue.pop(); next; next = queue.pop()) {
+      const handle = client.workflow.getHandle(next.workflowId, next.runId);
+      const run = readRun(next, await handle.fetchHistory());
+      // A cancellation carries no details.
+      if (run.ending === 'cancelled' && run.activities.some(({ type }) => type === 'write'))
+        run.report = await handle.query<Status>('status');
+      runs.push(run);
+    }
   };
   await Promise.all(Array.from({ length: 8 }, lane));
-  return runs.sort((one, other) => one.from - other.from);
+  return runs.sort((one, other) => (one.resetAt ?? one.from) - (other.resetAt ?? other.from));
 }
 
 export function readRun(ids: { workflowId: string; runId: string }, history: History): Run {
@@ -108,11 +146,12 @@ export function readRun(ids: { workflowId: string; runId: string }, history: His
   const activities = new Map<string, Activity>();
   for (const event of events) {
     const scheduled = event.activityTaskScheduledEventAttributes;
-    const { goal, step } = decode<{ goal?: Goal; step?: string }>(scheduled?.input);
+    const { goal, step, ticket } = decode<Partial<Activity>>(scheduled?.input);
     const id = scheduled?.activityId ?? '';
     const type = activityTypes[scheduled?.activityType?.name as keyof typeof activityTypes];
     if (goal && !type) throw new Error(`The checkers do not know the activity ${scheduled?.activityType?.name}.`);
-    if (goal) activities.set(String(event.eventId), { id, type, goal, step, from: tsToMs(event.eventTime), to });
+    if (goal)
+      activities.set(String(event.eventId), { id, type, goal, step, ticket, from: tsToMs(event.eventTime), to });
     const closed =
       event.activityTaskCompletedEventAttributes ??
       event.activityTaskFailedEventAttributes ??
@@ -120,25 +159,31 @@ export function readRun(ids: { workflowId: string; runId: string }, history: His
       event.activityTaskTimedOutEventAttributes;
     const cancelled = event.activityTaskCancelRequestedEventAttributes;
     const activity = activities.get(String((closed ?? cancelled)?.scheduledEventId));
+    if (activity && event.activityTaskCompletedEventAttributes) activity.answered = true;
     // A cancellation waits only for a write.
     if (activity && (closed || activity.type !== 'write')) activity.to = Math.min(activity.to, tsToMs(event.eventTime));
   }
 
   const failureInfo = failure?.applicationFailureInfo;
+  const result = decode<Fields>(last.workflowExecutionCompletedEventAttributes?.result);
+  const reset = events.findLast((event) => event.workflowTaskFailedEventAttributes?.newRunId);
   return {
     ...ids,
+    parentId: started?.parentWorkflowExecution?.workflowId ?? undefined,
+    resetAt: reset && tsToMs(reset.eventTime),
     type: started?.workflowType?.name ?? '',
     input: decode(started?.input),
     from: tsToMs(first.eventTime),
     to,
     ending,
-    result: decode(last.workflowExecutionCompletedEventAttributes?.result),
+    result,
+    report: failure ? decode(failureInfo?.details) : ending === 'completed' ? result : undefined,
     failure: failure
       ? { type: failureInfo?.type ?? '', message: failure.message ?? '', nonRetryable: !!failureInfo?.nonRetryable }
       : undefined,
     activities: [...activities.values()],
     failedTasks: events.flatMap(({ workflowTaskFailedEventAttributes: task }) =>
-      task ? [{ cause: task.cause ?? 0, message: task.failure?.message ?? '' }] : [],
+      task && !task.newRunId ? [{ cause: task.cause ?? 0, message: task.failure?.message ?? '' }] : [],
     ),
     text: textOf(history).join('\n'),
     history,

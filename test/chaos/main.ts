@@ -11,8 +11,8 @@ import { openStages, playRound, type Round } from './round';
 const KEPT = join(ROOT, '.cache', 'chaos');
 const ROUND_SIZE = 500;
 const DEFAULT_OPERATIONS = 200;
-const CI = { seeds: [1, 2, 3], operations: 50 };
-const BREAK = { operations: 24, rounds: 3 };
+const CI = { seeds: [1, 2], operations: 75 };
+const BREAK = { operations: 16, rounds: 3 };
 const SHOWN_VIOLATIONS = 20;
 
 type Tools = Pick<Round, 'cli' | 'dist'>;
@@ -29,14 +29,14 @@ const options = new Command('npm run chaos --')
   .addOption(new Option('--minutes <n>', 'start rounds for this long').argParser(wholeNumber).conflicts('operations'))
   .addOption(
     new Option('--break <name>', 'take a safeguard out of a private build, and pass only if its checker notices')
-      .choices(Object.keys(breaks))
+      .choices([...Object.keys(breaks), 'all'])
       .conflicts(['operations', 'minutes']),
   )
   .addOption(
     new Option('--ci', 'a few fixed seeds and every break').conflicts(['seed', 'operations', 'minutes', 'break']),
   )
   .parse()
-  .opts<{ seed?: number; operations?: number; minutes?: number; break?: BreakName; ci?: boolean }>();
+  .opts<{ seed?: number; operations?: number; minutes?: number; break?: BreakName | 'all'; ci?: boolean }>();
 
 const total = new Summary();
 const { log } = console;
@@ -81,10 +81,10 @@ type Trial = (onCalm: () => void) => Promise<boolean>;
 
 function* trials(tools: Tools): Iterable<Trial> {
   const { seed: firstSeed = randomInt(1, 1e8), minutes } = options;
-  if (options.break) return yield (onCalm) => sabotage(tools, options.break!, firstSeed, onCalm);
-  if (options.ci) {
-    for (const seed of CI.seeds) yield (onCalm) => search(tools, seed, CI.operations, onCalm);
-    for (const name of Object.keys(breaks) as BreakName[]) yield (onCalm) => sabotage(tools, name, 1, onCalm);
+  if (options.ci) for (const seed of CI.seeds) yield (onCalm) => search(tools, seed, CI.operations, onCalm);
+  if (options.ci ?? options.break) {
+    const names = options.ci || options.break === 'all' ? (Object.keys(breaks) as BreakName[]) : [options.break!];
+    for (const name of names) yield (onCalm) => sabotage(tools, name, options.ci ? 1 : firstSeed, onCalm);
     return;
   }
   const stopAt = Date.now() + (minutes ?? Infinity) * MINUTE;
@@ -111,6 +111,8 @@ async function main(folder: string) {
   return passed === verdicts.length ? 0 : 1;
 }
 
+// For Temporal's dev server, which has memory to spare and otherwise spends much of its time collecting garbage.
+process.env.GOGC ??= '400';
 mkdirSync(KEPT, { recursive: true });
 const folder = mkdtempSync(join(KEPT, 'build-'));
 

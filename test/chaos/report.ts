@@ -15,7 +15,7 @@ export class Summary {
   readonly violations: Verdict[] = [];
   requests = 0;
 
-  /** Workflows that ran, a fleet's members among them. The fleet itself is not counted as well. */
+  /** Workflows that ran, a fleet's members among them. The fleet, its planning and repeats are not counted as well. */
   get operations() {
     return [...this.outcomes].reduce((sum, [type, { total }]) => sum + (type === 'runFleet' ? 0 : total), 0);
   }
@@ -97,6 +97,11 @@ export function keep(folder: string, evidence: Evidence, plan: Plan, violations:
     'journal.jsonl',
     evidence.journal.map((record) => JSON.stringify(record)),
   );
+  save(
+    'webhooks.jsonl',
+    evidence.deliveries.map((delivery) => JSON.stringify(delivery)),
+  );
+  save('approvals.json', [JSON.stringify(Object.fromEntries(evidence.approvals), undefined, 2)]);
   save('plan.json', [JSON.stringify(plan, undefined, 2)]);
   save('workers.log', [evidence.workers.logs]);
 }

@@ -10,6 +10,7 @@ import { ProviderFaults } from './provider-faults';
 import { Random } from './random';
 import { keep, outcomeOf, Summary } from './report';
 import { Stage } from './stage';
+import { WebhookFaults } from './webhook-faults';
 
 export interface Round extends Scope {
   seed: number;
@@ -35,17 +36,20 @@ export async function playRound(round: Round): Promise<Summary> {
     journalMaasImages(stage.sandbox);
     const plan = makePlan(stage.sandbox, random.fork('plan'), round);
     const providerFaults = new ProviderFaults(stage.sandbox, random.fork('faults'), summary.faults);
+    const webhookFaults = new WebhookFaults(stage.receiver, random.fork('webhooks'), summary.faults);
     director = new Director(stage, plan, summary.faults, round.brief);
     await director.play();
     providerFaults.stop();
+    webhookFaults.stop();
     round.onCalm?.();
     await drain(stage, director);
 
     // Taken first, so that the histories account for all of it even if something still runs.
     const journal = [...stage.sandbox.journal.records];
+    const deliveries = [...webhookFaults.deliveries];
     const runs = await fetchRuns(stage.client);
     const workers = { logs: stage.logs(), secrets: stage.secrets(), crashes: stage.crashes, outages: !round.brief };
-    const evidence = new Evidence(runs, journal, workers);
+    const evidence = new Evidence(runs, journal, workers, deliveries, director.approvals);
     for (const verdict of check(evidence)) {
       if (verdict.excuse) summary.excused.add(verdict.excuse);
       else summary.violations.push(verdict);
@@ -67,10 +71,11 @@ async function drain({ client }: Stage, director: Director) {
     quiet = (await listRuns(client, "ExecutionStatus = 'Running'")).length === 0 ? quiet + 1 : 0;
 }
 
-function count({ runs, calls, journal }: Evidence, summary: Summary) {
-  for (const run of runs) {
-    const isOperation = run.type in inputs || run.type === 'runFleet';
-    if (isOperation && run.ending !== 'continued') summary.outcomesOf(run.type).add(outcomeOf(run));
+function count({ workflows, calls, journal }: Evidence, summary: Summary) {
+  for (const [workflowId, runs] of workflows) {
+    const run = runs.at(-1)!;
+    if (run.type in inputs && !workflowId.endsWith('-plan')) summary.outcomesOf(run.type).add(outcomeOf(run));
+    if (runs.length > 1 && runs[0]!.ending === 'timed out') summary.faults.add('retry by Temporal');
     if (run.failure?.type === 'TimedOut') summary.faults.add('timeout');
   }
   for (const record of journal) {

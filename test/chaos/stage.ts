@@ -1,22 +1,29 @@
 import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { Client, Connection } from '@temporalio/client';
 import { startTemporal, type TemporalServer } from '../../src/dev/temporal-server';
 import { lockIdFor } from '../../src/model/stored/lock';
 import { Clouds } from '../../src/providers/registry';
 import { type Sandbox, startSandbox } from '../../src/sandbox';
+import { startReceiver } from '../support/webhook-receiver';
 import { startWorkerProcess, type WorkerProcess } from '../support/worker-process';
 
 export const TASK_QUEUE = 'chaos';
 export const BMC_LOGIN = { username: 'operator', password: 'chaos-bmc-password' };
+export const PROTECTED_PREFIX = 'keep-';
+export const WEBHOOKS = ['outer', 'inner'];
 const USER_DATA_SECRET = 'chaos-user-data-join-token';
 /** Long enough for polls to see passing states, and for writes to overlap if nothing kept them apart. */
 const SANDBOX_DELAY_MS = 60;
+/** Longer than a heartbeat timeout, so the frozen worker wakes with work that another has been given. */
+const FROZEN_MS = 8000;
 
-/** What one round runs on, shared with no other: a Temporal server with a database file, workers and a sandbox. */
+/** What one round runs on, shared with no other: a Temporal server with a database file, workers, a sandbox and a receiver. */
 export class Stage {
   sandbox!: Sandbox;
+  receiver!: Awaited<ReturnType<typeof startReceiver>>;
   client!: Client;
   /** Workers that ended without being killed. */
   readonly crashes: string[] = [];
@@ -34,11 +41,16 @@ export class Stage {
 
   async open(workers: number) {
     this.sandbox = await startSandbox({ delayMs: SANDBOX_DELAY_MS });
+    this.receiver = await startReceiver();
     const address = await this.startServer();
     this.client = new Client({ connection: await Connection.connect({ address }) });
     const files = {
       'clouds.yaml': this.sandbox.openstack.cloudsYaml(),
-      'rackhand.yaml': 'requestsPerSecond: 5000\n',
+      'rackhand.yaml': JSON.stringify({
+        requestsPerSecond: 5000,
+        protected: [{ name: `${PROTECTED_PREFIX}*` }],
+        webhooks: Object.fromEntries(WEBHOOKS.map((name) => [name, { url: `${this.receiver.url}/${name}` }])),
+      }),
       'secrets/bmc/rack': JSON.stringify(BMC_LOGIN),
       'secrets/user-data/join': `#cloud-config\ntoken: ${USER_DATA_SECRET}\n`,
     };
@@ -64,6 +76,7 @@ export class Stage {
     await Promise.all([...this.alive].map((worker) => this.kill(worker)));
     await this.temporal?.stop('SIGKILL');
     await this.sandbox?.close();
+    this.receiver?.close();
     await this.client?.connection.close();
     rmSync(this.folder, { recursive: true, force: true });
   }
@@ -73,6 +86,13 @@ export class Stage {
     const [oldest] = this.alive;
     if (oldest) await this.kill(oldest);
     await this.startWorker();
+  }
+
+  async freezeWorker() {
+    const [oldest] = this.alive;
+    void oldest?.stop('SIGSTOP');
+    await sleep(FROZEN_MS);
+    void oldest?.stop('SIGCONT');
   }
 
   /** `kill -9` of the server, which comes back from its database. */

@@ -12,7 +12,7 @@ export interface Delivery extends HookEvent {
   webhookId: string;
 }
 
-/** A real HTTP server that takes every webhook, and answers 200 unless told otherwise for a target. */
+/** A real HTTP server that takes every webhook, and answers 200 unless told otherwise for a target, or for `*`. */
 export async function startReceiver() {
   const deliveries: Delivery[] = [];
   const scripts = new Map<string, (delivery: Delivery) => Reply | void | Promise<Reply | void>>();
@@ -24,7 +24,8 @@ export async function startReceiver() {
         webhookId: String(request.headers['webhook-id']),
       };
       deliveries.push(delivery);
-      const { status, text } = (await scripts.get(delivery.target?.id ?? '')?.(delivery)) ?? { status: 200 };
+      const script = scripts.get(delivery.target?.id ?? '') ?? scripts.get('*');
+      const { status, text } = (await script?.(delivery)) ?? { status: 200 };
       response.writeHead(status).end(text);
     });
   });

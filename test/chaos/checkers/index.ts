@@ -1,9 +1,12 @@
 import type { Evidence } from '../evidence';
 import type { Finding } from './finding';
+import { groupLimits } from './fleets';
+import { hooksArePaired } from './hooks';
+import { onlyThePlan, refusesFirst } from './plans';
 import { powerAsFound } from './power';
-import { dataIsKept, failuresAreClear, successIsTrue } from './results';
+import { dataIsKept, endingsAreTrue, failuresAreClear, successIsTrue } from './results';
 import { everythingEnds, noFailingTasks, noSecrets } from './temporal';
-import { nextTenant, nothingLeaked, nothingTwice } from './tenants';
+import { actsOnce, nextTenant, nothingLeaked, nothingTwice } from './tenants';
 import { dryRunsOnlyRead, lookBeforeWrite, oneWriter } from './writers';
 
 const checkers = {
@@ -16,6 +19,12 @@ const checkers = {
   'next-tenant': nextTenant,
   'success-is-true': successIsTrue,
   'data-is-kept': dataIsKept,
+  'only-the-plan': onlyThePlan,
+  'refuses-first': refusesFirst,
+  'acts-once': actsOnce,
+  'endings-are-true': endingsAreTrue,
+  'group-limits': groupLimits,
+  'hooks-are-paired': hooksArePaired,
   'failures-are-clear': failuresAreClear,
   'no-secrets': noSecrets,
   'everything-ends': everythingEnds,

@@ -1,6 +1,7 @@
 import { LOCK_WORKFLOW } from '../../../src/model/stored/lock';
+import { effectsOf } from '../effects';
 import { type Call, clock, describeCall, type Evidence, targetOf } from '../evidence';
-import type { Run } from '../histories';
+import { type Run, wasCutOff } from '../histories';
 import { groupBy } from '../tally';
 import type { Checker } from './finding';
 
@@ -11,9 +12,13 @@ const byLock = (power: string) => (write: Call) => {
 
 /** Whatever was stopped for volume work runs again before that work returns, and nothing else is started. */
 export const powerAsFound: Checker = function* (evidence) {
-  const runsByServer = groupBy(evidence.runs, ({ input }) => targetOf(input));
+  const users = evidence.runs.filter(({ type, input }) => type !== LOCK_WORKFLOW && !input.dryRun);
+  const uses = users.flatMap((run) =>
+    [...new Set([run.input, ...run.activities.map(({ goal }) => goal)].map(targetOf))].map((id) => ({ id, run })),
+  );
+  const usesByServer = groupBy(uses, ({ id }) => id);
   for (const [resource, writes] of groupBy(evidence.writes, (write) => write.resource)) {
-    const runs = (runsByServer.get(resource) ?? []).filter(({ input }) => !input.dryRun);
+    const runs = (usesByServer.get(resource) ?? []).map(({ run }) => run);
     const stops = writes.filter(byLock('off'));
     for (const start of writes.filter(byLock('on'))) {
       if (!stops.some(({ place }) => place < start.place))
@@ -31,12 +36,13 @@ export const powerAsFound: Checker = function* (evidence) {
         continue;
       }
       const members = writes.filter(({ at, run }) => at > stop.at && at < upAt && run.type.endsWith('Volume'));
-      const early = members.find(({ run }) => run.ending !== 'terminated' && run.to < upAt);
+      const early = members.find(({ run }) => !wasCutOff(run) && run.to < upAt);
       if (early) yield { resource, message: `${early.run.workflowId} ended before the restart at ${clock(upAt)}` };
     }
 
     const last = writes.findLast(({ accepted }) => accepted);
-    if (last && isInterruptedReboot(last.run) && evidence.at(resource, Infinity).power === 'off') {
+    const deletes = last && effectsOf(evidence, [last]).some(({ action }) => action === 'delete');
+    if (last && !deletes && owesPower(last.run) && evidence.at(resource, Infinity).power === 'off') {
       const wasOn = evidence.before(evidence.writesOf(last.run)[0]!).power === 'on';
       const startFailed = evidence
         .momentsOf(resource)
@@ -47,19 +53,21 @@ export const powerAsFound: Checker = function* (evidence) {
   }
 };
 
-/** A request for power off that ends within a window takes the window over. */
+/** A request for power off, or a hold, that ends within a window takes the window over. */
 function choseOff(run: Run, from: number, to: number) {
   const looked = run.activities.some((activity) => activity.to > from && activity.from < to);
-  return run.input.power === 'off' && looked && !run.failure;
+  return looked && (run.input.hold !== undefined || (run.input.power === 'off' && !run.failure));
 }
 
-function isInterruptedReboot({ input, ending, failure }: Run) {
-  return input.power === 'reboot' && (ending === 'cancelled' || failure?.type === 'TimedOut');
+function owesPower({ input, ending, failure }: Run) {
+  return (
+    (input.power === 'reboot' || input.hold !== undefined) && (ending === 'cancelled' || failure?.type === 'TimedOut')
+  );
 }
 
 /** The lock's last run was terminated, and so was every workflow that it knew and that had not ended by then. */
 function diedWithAllUsers({ runs }: Evidence, { workflowId }: Run, onServer: Run[]) {
   const last = runs.findLast((run) => run.workflowId === workflowId)!;
   const users = onServer.filter((run) => run.to > last.to && last.text.includes(run.runId));
-  return last.ending === 'terminated' && users.every(({ ending }) => ending === 'terminated');
+  return last.ending === 'terminated' && users.every(wasCutOff);
 }

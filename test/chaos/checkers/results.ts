@@ -1,7 +1,9 @@
 import { isFailureType } from '../../../src/contract/failures';
-import { type Evidence, targetOf, type Truth } from '../evidence';
-import type { Run } from '../histories';
+import { effectsOf, isAmong } from '../effects';
+import { describeCall, type Evidence, targetOf, type Truth } from '../evidence';
+import { type Run, takesManyTurns } from '../histories';
 import { MAX_LAG_MS } from '../provider-faults';
+import { PROTECTED_PREFIX } from '../stage';
 import type { Checker } from './finding';
 
 type Claim = [what: string, holds: boolean];
@@ -15,28 +17,43 @@ const RUNS_IMAGE = ['active', 'Deployed'];
 function claimsOf(evidence: Evidence, run: Run, id: string): Claim[] {
   const { type, input, result } = run;
   const writes = evidence.writesOf(run).filter(({ accepted, resource }) => accepted && resource === id);
-  const began = run.from - MAX_LAG_MS;
+  const began = evidence.runsOf(run)[0]!.from - MAX_LAG_MS;
   const was = (resource: string, test: (truth: Truth) => unknown, from = writes.at(-1)?.at ?? began) =>
     evidence.during(resource, from, run.to).some(test);
   const changed = (test: (field: string, to: string | null, cause: string) => boolean) =>
     evidence.momentsOf(id).some(({ change: c }) => c.at >= began && c.at <= run.to && test(c.field, c.to, c.cause));
 
+  const hasVolume = (serverId: string, wanted = true, from?: number) =>
+    evidence.momentsOf(serverId)[0]?.change.service === 'nova'
+      ? was(serverId, (server) => !!server[`volume ${input.volumeId}`] === wanted, from)
+      : was(input.volumeId!, (volume) => (volume.server === serverId) === wanted, from);
+
+  if (result.outcome === 'protected')
+    return [['it is protected', was(id, ({ name }) => name?.startsWith(PROTECTED_PREFIX))]];
+  if (result.outcome === 'no-longer-matches') return [['it has changed', was(id, (t) => t.deselected || isGone(t))]];
   switch (type) {
     case 'terminateServer':
+      if (result.outcome === 'spared')
+        return [['it was started', was(id, (t) => t.power !== 'off' || t.task || t.state === 'ERROR')]];
       return [
-        ['the server is gone', was(id, isGone)],
+        result.outcome === 'soft-deleted'
+          ? ['the server is soft-deleted', was(id, ({ state }) => state === 'SOFT_DELETED')]
+          : ['the server is gone', was(id, isGone)],
         ...(result.deletedVolumeIds ?? []).map((volume): Claim => [`volume ${volume} is gone`, was(volume, isGone)]),
       ];
     case 'attachVolume':
-    case 'detachVolume': {
-      const { volumeId = '' } = input;
-      const wanted = type === 'attachVolume';
-      const onNova = evidence.momentsOf(id)[0]?.change.service === 'nova';
-      const holds = onNova
-        ? was(id, (server) => !!server[`volume ${volumeId}`] === wanted)
-        : was(volumeId, (volume) => (volume.server === id) === wanted);
-      return [[`the volume is ${wanted ? 'attached' : 'detached'}`, holds]];
-    }
+      return [['the volume is attached', hasVolume(id)]];
+    case 'detachVolume':
+      return [['the volume is detached', hasVolume(id, false)]];
+    case 'moveVolume':
+      return [
+        [
+          'the volume has arrived',
+          hasVolume(input.toServerId!, true, evidence.writesOf(run).findLast(({ accepted }) => accepted)?.at),
+        ],
+      ];
+    case 'deleteVolume':
+      return [['the volume is gone', was(id, isGone)]];
     case 'setPower':
       if (input.power !== 'reboot') return [[`the power is ${input.power}`, was(id, (t) => t.power === input.power)]];
       return [
@@ -44,6 +61,8 @@ function claimsOf(evidence: Evidence, run: Run, id: string): Claim[] {
         ['it has booted', changed((field, to) => (field === 'power' && to === 'on') || to === 'running')],
       ];
     case 'registerHost':
+      if (result.outcome === 'adopted')
+        return [['it runs on', was(id, (t) => RUNS_IMAGE.includes(t.state ?? '') && t.power !== 'off')]];
       return [['the record exists', was(id, ({ state }) => state)]];
     case 'inspectHost':
       return [
@@ -76,14 +95,14 @@ function claimsOf(evidence: Evidence, run: Run, id: string): Claim[] {
 export const successIsTrue: Checker = function* (evidence) {
   for (const run of evidence.runs) {
     if (run.ending !== 'completed' || run.result.outcome === 'planned') continue;
-    const resource = targetOf(run.result);
+    const resource = targetOf(run.result) || targetOf(run.input);
     for (const [what, holds] of claimsOf(evidence, run, resource)) {
       if (!holds) yield { resource, message: `${run.workflowId} returned ${run.result.outcome}, but not: ${what}` };
     }
   }
 };
 
-/** A data volume goes only if a termination asked for that. */
+/** A data volume goes only if a run asked for that, and a held server only once it has stayed off. */
 export const dataIsKept: Checker = function* (evidence) {
   for (const [volume, moments] of evidence.moments) {
     const { truth, change } = moments.at(-1)!;
@@ -91,12 +110,54 @@ export const dataIsKept: Checker = function* (evidence) {
     const hadIt = (server: string) =>
       moments.some((moment) => moment.truth.server === server) ||
       evidence.momentsOf(server).some((moment) => moment.truth[`volume ${volume}`]);
-    const asked = ({ input, from }: Run) => {
-      const { deleteVolumes: doomed, dryRun } = input;
+    const asked = ({ type, input, from }: Run) => {
+      const { dryRun } = input;
+      const doomed = type === 'deleteVolume' ? [input.volumeId] : input.deleteVolumes;
       if (dryRun || !doomed || from > change.at) return false;
       return doomed === true ? hadIt(targetOf(input)) : doomed.includes(volume);
     };
     if (!evidence.runs.some(asked)) yield { resource: volume, message: 'the volume was deleted, and nobody asked' };
+  }
+  for (const { action, id, write } of effectsOf(evidence)) {
+    const { run, at } = write;
+    const { hold } = run.input;
+    if (!hold || action !== 'delete' || id !== targetOf(run.input)) continue;
+    const stop = evidence.writesOf(run).findLast(({ activity }) => activity.goal.kind === 'serverPower');
+    const runs = evidence.wasPlain(write, ({ power, state }) => power === 'on' && state !== 'ERROR');
+    if (runs || at < (stop?.at ?? run.from) + hold)
+      yield { resource: id, message: `${describeCall(write)} did not keep to the hold` };
+  }
+};
+
+/** However a run ends, it reports every effect that it set going. A fleet reports what its members did. */
+export const endingsAreTrue: Checker = function* (evidence) {
+  for (const run of evidence.runs) {
+    const { workflowId, type, ending, report, result } = run;
+    if (!report || takesManyTurns(run)) continue;
+    const writes = evidence.writesOf(run);
+    for (const effect of effectsOf(evidence, writes).filter((each) => !isAmong(each, report.effects))) {
+      const { action, id, write } = effect;
+      yield {
+        resource: write.resource,
+        message: `${workflowId} ended ${ending}, silent on the ${action} of ${id} by ${describeCall(write)}`,
+      };
+    }
+    const claimed = result.outcome !== 'planned' && result.effects?.find(({ action }) => action !== 'stop');
+    if (claimed && !run.activities.some((activity) => activity.type === 'write'))
+      yield {
+        resource: claimed.id,
+        message: `${workflowId} claims to ${claimed.action} ${claimed.id}, and wrote nothing`,
+      };
+    const last = writes.findLast(({ accepted }) => accepted);
+    const isStranded = type === 'moveVolume' && ending !== 'completed' && last?.activity.goal.kind === 'volumeDetached';
+    if (isStranded && !report.leftBehind?.some((line) => line.includes('volume')))
+      yield { resource: writes[0]!.resource, message: `${workflowId} ended ${ending}, silent on where its volume is` };
+    for (const entry of result.results ?? []) {
+      const outcome = evidence.workflows.get(entry.workflowId)?.at(-1)?.result.outcome;
+      // A member that the plan showed as protected is not started.
+      if (entry.outcome !== outcome && !(entry.outcome === 'protected' && !outcome) && result.outcome !== 'rejected')
+        yield { message: `${workflowId} says that ${entry.workflowId} returned ${entry.outcome}, and not ${outcome}` };
+    }
   }
 };
 

@@ -1,5 +1,6 @@
+import { effectsOf } from '../effects';
 import { type Call, describeCall, type Evidence } from '../evidence';
-import { type Run, takesManyTurns } from '../histories';
+import { type Run, takesManyTurns, wasCutOff } from '../histories';
 import { MAX_LAG_MS } from '../provider-faults';
 import { groupBy } from '../tally';
 import type { Checker } from './finding';
@@ -16,22 +17,31 @@ function allocations(evidence: Evidence) {
   );
 }
 
+/** A rival had the host before the manager last observed it. */
+function hadSeenRival(evidence: Evidence, { resource, run, at }: Call) {
+  const { from } = run.activities.findLast(({ goal, from }) => goal.kind === 'hostObserved' && from < at) ?? run;
+  return evidence.momentsOf(resource).some(({ change }) => change.cause === 'rival' && change.at < from - MAX_LAG_MS);
+}
+
 /** A teardown writes only to an empty host, or to the tenant that it was asked about or found before it queued. */
 export const nextTenant: Checker = function* (evidence) {
   const taken = allocations(evidence);
   const isItsOwn = ({ run, resource }: Call, tenant: string) => {
     if (run.type === 'provisionHost') {
-      const twin = (other: Run) => other === run || other.input.image === run.input.image;
+      const twin = (other: Run) => other.input.image === run.input.image;
       return run.input.reimage || taken.some((each) => each.tenant === tenant && twin(each.run));
     }
     if (run.input.expectedTenancy) return tenant === run.input.expectedTenancy;
-    return evidence.during(resource, run.from - MAX_LAG_MS, run.activities[0]!.to).some((t) => t.tenant === tenant);
+    const runs = evidence.runsOf(run);
+    const first = runs.flatMap(({ activities }) => activities).find(({ answered }) => answered)!;
+    return evidence.during(resource, runs[0]!.from - MAX_LAG_MS, first.to).some((t) => t.tenant === tenant);
   };
   for (const write of evidence.writes) {
     const { resource, activity, run } = write;
-    if (!['hostReleased', 'hostRemoved'].includes(activity.goal.kind) || run.type === 'manageHost') continue;
     const { tenant } = evidence.before(write);
-    if (tenant && write.accepted && !isItsOwn(write, tenant))
+    if (!tenant || !write.accepted) continue;
+    const tearsDown = ['hostReleased', 'hostRemoved'].includes(activity.goal.kind);
+    if (run.type === 'manageHost' ? hadSeenRival(evidence, write) : tearsDown && !isItsOwn(write, tenant))
       yield { resource, message: `${describeCall(write)} touched the next tenant, ${tenant}` };
   }
 };
@@ -39,16 +49,44 @@ export const nextTenant: Checker = function* (evidence) {
 /** When a run ends, each host that it took is its result, is named in its failure, or has been given back. */
 export const nothingLeaked: Checker = function* (evidence) {
   for (const { resource, tenant, run } of allocations(evidence)) {
-    const time = run.ending === 'terminated' ? Infinity : run.to;
+    const time = wasCutOff(run) ? Infinity : run.to;
     if (run.ending === 'running' || evidence.at(resource, time).tenant !== tenant) continue;
     const tornDown = (write: Call) => write.activity.goal.kind === 'hostReleased';
     // A host that is reimaged was its owner's before the run, and stays so.
     if (run.input.reimage && tornDown(evidence.writesOf(run)[0]!)) continue;
-    if (run.result.hostId === resource || run.failure?.message.includes(resource)) continue;
+    const namesIt = ({ result, failure }: Run) => result.hostId === resource || failure?.message.includes(resource);
+    if (evidence.runsOf(run).some(namesIt)) continue;
     // A cancelled run carries no failure, but its details in the UI name a host that would not be given back.
     if (run.ending === 'cancelled' && /giving the host back failed/.test(run.text)) continue;
-    const excuse = run.ending === 'terminated' ? 'host allocated by a terminated run' : undefined;
+    const excuse = wasCutOff(run) ? 'host allocated by a terminated run' : undefined;
     yield { resource, excuse, message: `${run.workflowId} ended ${run.ending}, and tenancy ${tenant} remains` };
+  }
+};
+
+/** A request that is retried or reset, or that a fleet lists twice, reboots once, wipes one tenant and holds one host. */
+export const actsOnce: Checker = function* (evidence) {
+  const requestOf = (run: Run) => {
+    const fleet = evidence.fleetOf(run);
+    return fleet?.input.operations?.every(({ workflow }) => workflow === 'deprovisionHost') ? fleet : run;
+  };
+  const effects = effectsOf(evidence).filter(({ write }) => !takesManyTurns(write.run));
+  for (const [first, ...later] of groupBy(
+    effects,
+    (e) => `${requestOf(e.write.run).workflowId} ${e.action} ${e.id}`,
+  ).values()) {
+    const { run } = first!.write;
+    for (const { write, tenant } of later.filter(({ write }) => write.run !== run)) {
+      const hasOtherTenant = tenant && first!.tenant && tenant !== first!.tenant;
+      if (hasOtherTenant || run.input.power === 'reboot')
+        yield { resource: write.resource, message: `${describeCall(write)} did again what an earlier run had done` };
+    }
+  }
+  const held = allocations(evidence).filter(
+    ({ resource, tenant }) => evidence.at(resource, Infinity).tenant === tenant,
+  );
+  for (const [workflowId, hosts] of groupBy(held, ({ run }) => run.workflowId)) {
+    if (new Set(hosts.map(({ run }) => run)).size > 1)
+      yield { resource: hosts[0]!.resource, message: `the runs of ${workflowId} hold ${hosts.length} hosts` };
   }
 };
 

@@ -16,14 +16,23 @@ function pursuitOf({ run, activity }: Call) {
   return end < 0 ? rest : rest.slice(0, end);
 }
 
+/** A hold lets go of the lock while it waits, and a move that is undone returns to its first server. */
+function isSameTurn(one: Call, other: Call) {
+  const { run } = one;
+  if (takesManyTurns(run)) return one === other;
+  const returns = run.input.hold !== undefined || run.type === 'moveVolume';
+  return other.run === run && (!returns || other.activity.ticket === one.activity.ticket);
+}
+
 /** From a run's first write to a server until it has seen its last one through, nobody else writes to that server. */
 export const oneWriter: Checker = function* (evidence) {
   for (const { method, path } of evidence.strays) yield { message: `${method} ${path} came from no known activity` };
   const guarded = evidence.writes.filter(({ activity }) => !CREATING.includes(activity.goal.kind));
-  for (const [resource, writes] of groupBy(guarded, (write) => write.resource)) {
+  // A volume that is deleted by itself is under its own lock, and one that follows its server under the server's.
+  for (const writes of groupBy(guarded, ({ resource, run }) => `${resource} ${run.type === 'deleteVolume'}`).values()) {
     for (const write of writes) {
-      const { run } = write;
-      const last = takesManyTurns(run) ? write : writes.findLast((other) => other.run === run)!;
+      const { run, resource } = write;
+      const last = writes.findLast((other) => isSameTurn(write, other))!;
       const until = Math.max(last.at, pursuitOf(last).at(-1)!.to);
       const intrudes = (other: Call) => {
         if (other.run === run || other.place <= write.place || other.at >= until) return false;
