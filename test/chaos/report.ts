@@ -11,6 +11,8 @@ import { Tally } from './tally';
 export class Summary {
   readonly outcomes = new Map<string, Tally>();
   readonly faults = new Tally();
+  /** Shows whether the checkers recognise each provider's writes. */
+  readonly effects = new Tally();
   readonly excused = new Tally();
   readonly violations: Verdict[] = [];
   requests = 0;
@@ -27,6 +29,7 @@ export class Summary {
   add(other: Summary) {
     for (const [type, tally] of other.outcomes) this.outcomesOf(type).addAll(tally);
     this.faults.addAll(other.faults);
+    this.effects.addAll(other.effects);
     this.excused.addAll(other.excused);
     this.violations.push(...other.violations);
     this.requests += other.requests;
@@ -38,6 +41,7 @@ export class Summary {
       `Operations: ${this.operations}, with ${this.requests} provider requests`,
       ...outcomes,
       `Faults: ${this.faults.total} (${this.faults})`,
+      `Effects: ${this.effects}`,
       `Excused: ${this.excused}`,
       `Violations: ${this.violations.length}`,
     ].join('\n');

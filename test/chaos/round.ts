@@ -3,6 +3,7 @@ import { inputs } from '../../src/contract/inputs';
 import type { Sandbox } from '../../src/sandbox';
 import { check } from './checkers';
 import { Director } from './director';
+import { effectsOf } from './effects';
 import { Evidence } from './evidence';
 import { fetchRuns, listRuns } from './histories';
 import { makePlan, type Scope } from './plan';
@@ -71,7 +72,9 @@ async function drain({ client }: Stage, director: Director) {
     quiet = (await listRuns(client, "ExecutionStatus = 'Running'")).length === 0 ? quiet + 1 : 0;
 }
 
-function count({ workflows, calls, journal }: Evidence, summary: Summary) {
+function count(evidence: Evidence, summary: Summary) {
+  const { workflows, calls, journal } = evidence;
+  for (const { action, write } of effectsOf(evidence)) summary.effects.add(`${write.service} ${action}`);
   for (const [workflowId, runs] of workflows) {
     const run = runs.at(-1)!;
     if (run.type in inputs && !workflowId.endsWith('-plan')) summary.outcomesOf(run.type).add(outcomeOf(run));
