@@ -112,7 +112,7 @@ export const breaks = {
   // No after half runs.
   after: {
     caughtBy: 'hooks-are-paired',
-    stories: ['nova'],
+    stories: ['hooked'],
     patches: [{ file: BUNDLE, opening: /async after\(timed, failure, machine\) \{/, code: 'return;' }],
   },
 } satisfies Record<string, Break>;

@@ -92,7 +92,7 @@ function requestsOf(story: Story, random: Random, count: number): Request[] {
   const operation = (): Request => {
     const { input, ...request } = next();
     const approvedEffects = random.chance(0.1) ? (story.effects?.slice(0, random.between(0, 2)) ?? []) : undefined;
-    const options = { ...optionsFor(random, 0.15), approvedEffects, dryRun: random.chance(0.04) };
+    const options = { ...optionsFor(random, story.hooked ?? 0.1), approvedEffects, dryRun: random.chance(0.04) };
     return { ...request, input: { cloud, ...input, ...options } };
   };
   const requests = Array.from({ length: count }, operation);

@@ -8,6 +8,7 @@ export const stories = {
   nova: [4, nova],
   scaleway: [4, onScaleway(false)],
   window: [2, onScaleway(true)],
+  hooked: [1, (sandbox, random) => ({ ...random.pick([nova, onScaleway(false)])(sandbox, random), hooked: 1 })],
   moves: [2, moves],
   guarded: [1.5, guarded],
   repeated: [0.3, repeated],

@@ -23,6 +23,8 @@ export interface Story {
   effects?: Effect[];
   /** Shows a state that no client knows, and returns the way back. */
   obscure?(): () => void;
+  /** The share of its requests that have hooks. */
+  hooked?: number;
   fleet?: Input;
   /** Changes the cloud between a fleet's plan and its approval. */
   drift?(): void;
