@@ -30,8 +30,10 @@ export const everythingEnds: Checker = function* ({ runs }) {
 export const noFailingTasks: Checker = function* ({ runs, workers: { crashes, outages } }) {
   const harmless = [SIGNAL_MET_THE_END, TERMINATED_UNDER_THE_TASK];
   if (outages) harmless.push(STICKY_QUEUE_RESET, SERVER_FAILED_OVER);
+  // The SDK takes a freeze in the middle of a task for a deadlock. A real one is caught by never ending.
+  const wasFrozen = (message: string) => outages && message.includes('TMPRL1101');
   for (const { workflowId, failedTasks } of runs) {
-    const task = failedTasks.find(({ cause }) => !harmless.includes(cause));
+    const task = failedTasks.find(({ cause, message }) => !harmless.includes(cause) && !wasFrozen(message));
     if (task) yield { message: `a task of ${workflowId} failed with cause ${task.cause}: ${task.message}` };
   }
   for (const crash of crashes) yield { message: `a worker ended by itself, with ${crash}` };

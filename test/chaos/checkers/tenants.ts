@@ -2,6 +2,7 @@ import { effectsOf } from '../effects';
 import { type Call, describeCall, type Evidence } from '../evidence';
 import { type Run, takesManyTurns, wasCutOff } from '../histories';
 import { MAX_LAG_MS } from '../provider-faults';
+import { PAST_TENANCY } from '../stories/hosts';
 import { groupBy } from '../tally';
 import type { Checker } from './finding';
 
@@ -26,11 +27,15 @@ function hadSeenRival(evidence: Evidence, { resource, run, at }: Call) {
 /** A teardown writes only to an empty host, or to the tenant that it was asked about or found before it queued. */
 export const nextTenant: Checker = function* (evidence) {
   const taken = allocations(evidence);
-  const isItsOwn = ({ run, resource }: Call, tenant: string) => {
+  const isItsOwn = ({ run, resource, service }: Call, tenant: string) => {
     if (run.type === 'provisionHost') {
       const twin = (other: Run) => other.input.image === run.input.image;
       return run.input.reimage || taken.some((each) => each.tenant === tenant && twin(each.run));
     }
+    // A fleet hands down the tenancy that it found, which on MAAS is not spelt as the sandbox spells it.
+    const fleet = service === 'maas' && run.input.expectedTenancy !== PAST_TENANCY && evidence.fleetOf(run);
+    if (fleet && run.input.expectedTenancy)
+      return evidence.during(resource, fleet.from - MAX_LAG_MS, run.from).some((t) => t.tenant === tenant);
     if (run.input.expectedTenancy) return tenant === run.input.expectedTenancy;
     const runs = evidence.runsOf(run);
     const first = runs.flatMap(({ activities }) => activities).find(({ answered }) => answered)!;

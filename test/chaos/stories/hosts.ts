@@ -3,6 +3,7 @@ import type { Random } from '../random';
 import { BMC_LOGIN } from '../stage';
 import { choosing, type Manager, type Menu, note, obscuring, POWERS, type Teller, UNKNOWN } from './story';
 
+export const PAST_TENANCY = 'past';
 const IMAGES = ['http://images.invalid/blue.qcow2', 'http://images.invalid/green.qcow2'];
 const CHECKSUM = 'ab'.repeat(32);
 
@@ -34,7 +35,7 @@ function addNode(sandbox: Sandbox, random: Random, state: string) {
   note(sandbox, node.id, { power: node.machine.power, image: node.machine.image });
   const busy = () => node.record.reservation !== null;
   const obscure = obscuring(node.record, 'provision_state', ['active', 'available'], busy);
-  const menu = hostMenu(random, [node.id, node.record.name!], ironicImage(random), node.record.instance_uuid ?? 'past');
+  const menu = hostMenu(random, [node.id, node.record.name!], ironicImage(random), node.record.instance_uuid ?? PAST_TENANCY);
   return { node, menu, story: { cloud: 'sandbox', ids: [node.id], obscure } };
 }
 
@@ -45,7 +46,7 @@ export function addMachine(sandbox: Sandbox, random: Random, status: 'Ready' | '
     machine.unknownStatus = { code: 99, name: UNKNOWN };
     return () => void (machine.unknownStatus = undefined);
   };
-  const menu = hostMenu(random, [machine.id], maasImage(random), 'past');
+  const menu = hostMenu(random, [machine.id], maasImage(random), PAST_TENANCY);
   return { machine, menu, story: { cloud: 'maas', ids: [machine.id], obscure } };
 }
 
