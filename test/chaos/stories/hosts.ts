@@ -35,7 +35,12 @@ function addNode(sandbox: Sandbox, random: Random, state: string) {
   note(sandbox, node.id, { power: node.machine.power, image: node.machine.image });
   const busy = () => node.record.reservation !== null;
   const obscure = obscuring(node.record, 'provision_state', ['active', 'available'], busy);
-  const menu = hostMenu(random, [node.id, node.record.name!], ironicImage(random), node.record.instance_uuid ?? PAST_TENANCY);
+  const menu = hostMenu(
+    random,
+    [node.id, node.record.name!],
+    ironicImage(random),
+    node.record.instance_uuid ?? PAST_TENANCY,
+  );
   return { node, menu, story: { cloud: 'sandbox', ids: [node.id], obscure } };
 }
 
