@@ -8,8 +8,10 @@ import { parseInput } from '../contract/parse';
 import { oneLine } from '../contract/text';
 import { newMember, packPlanned, requireGroups } from '../model/fleet-members';
 import { addToPlan, finishPlan, newPlan, noteFound } from '../model/fleet-plan';
+import { observingOf } from '../model/goals-of';
 import { comparing, differencesIn } from '../model/match';
 import type { FleetActivities, FleetMember, RawInput, SelectRequest } from '../model/stored/fleet';
+import type { Facts } from '../model/stored/observation';
 import { pack } from '../model/stored/packed';
 import type { Listed } from '../providers/cloud';
 import type { Clouds } from '../providers/registry';
@@ -96,13 +98,20 @@ export function selectionActivities(
         const listed = await list(heartbeat, cloud, kind);
         const byName = new Map(listed.map((each) => [each.name, each]));
         const byId = new Map(listed.map((each) => [bareId(each.id), each]));
-        const found = ids.map((id) => byId.get(bareId(id)) ?? (kind === 'host' ? byName.get(id) : undefined));
+        const found: (Facts | undefined)[] = [];
+        for (const id of ids) {
+          const known = byId.get(bareId(id)) ?? (kind === 'host' ? byName.get(id) : undefined);
+          // An admin reaches other projects' servers by ID, though no listing has them. They have a zone all the same.
+          const goal = !known && groupBy && kind !== 'volume' && observingOf(kind, id);
+          const call = { purpose: 'act', signal: heartbeat.context.cancellationSignal } as const;
+          found.push(goal ? (await observe(clouds, { cloud, goal, trail: [] }, call)).facts : known);
+        }
         return pack(found.map((each) => (each ? { group: groupOf(each, groupBy), holders: each.holders } : {})));
       }),
   };
 }
 
-function groupOf({ zone, tags = [] }: Listed, groupBy: string | undefined): string | undefined {
+function groupOf({ zone, tags = [] }: Facts, groupBy: string | undefined): string | undefined {
   if (!groupBy) return undefined;
   const prefix = `${groupBy.slice('tag:'.length)}=`;
   const values = tags.filter((tag) => tag.startsWith(prefix)).map((tag) => tag.slice(prefix.length));

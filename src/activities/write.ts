@@ -44,7 +44,8 @@ export async function write(
   const step = dueStep(request, live, before);
   // An earlier try got no answer. Any sign of change since then is taken as its doing, so nothing is sent twice.
   if (unanswered && (!step || hasMoved(unanswered, before))) return maybeSent(unanswered, before);
-  if (!step) return { kind: 'skipped', reading: before };
+  const isLate = !unanswered && Date.now() >= (request.notAfter ?? Infinity);
+  if (!step || isLate) return { kind: 'skipped', reading: before };
 
   let receipt: Receipt;
   try {

@@ -19,6 +19,7 @@ export interface Request {
   power?: string;
   image?: string;
   hold?: string | number;
+  hooks?: unknown[];
   reason?: string;
   requestedBy?: string;
   operations?: { input: Request }[];
@@ -90,7 +91,7 @@ export function fleetPlanLines(plan: FleetPlan, input: Request = {}): string[] {
 
 /** A row for the member, and one below it for each other resource that it affects. */
 function rowsOf(member: PlannedMember, input: Request | undefined, numbered = false): Row[] {
-  const { index, workflow, id = '', name, effects, refusal, after, needsApproval } = member;
+  const { index, workflow, id = '', name, effects, refusal, after, needsApproval, steps = [] } = member;
   const isOwn = (effect: Effect): boolean => bareId(effect.id) === bareId(id);
   const action = (input && actions[workflow as OperationName]?.(input)) ?? workflow;
   const label = `${name || id || '(a host yet to be chosen)'}${numbered ? ` #${index}` : ''}`;
@@ -98,6 +99,8 @@ function rowsOf(member: PlannedMember, input: Request | undefined, numbered = fa
   const notes = [
     ...(refusal ? [refusal] : []),
     ...(needsApproval ? ['Protected unless a second person approves.'] : []),
+    // A listed member's dry run says what its hooks would evict or migrate.
+    ...(input?.hooks?.length && steps.length > 1 ? steps : []),
   ];
   const own = refusal ? { mark: '!', cost: 'refused' } : costOf(effects.filter(isOwn));
   const rowOf = (indent: string, { mark, cost, style }: Cost, ...[first, second, last]: string[]): Row => ({

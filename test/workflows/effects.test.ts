@@ -180,6 +180,13 @@ describe('an ending', () => {
     });
   });
 
+  test.concurrent('by a failed reimage says that the host is out of service', async () => {
+    const hostId = ironic.addRunning();
+    ironic.failWork(hostId, 'deploy', -1);
+    const input = { hostId, ...ironic.otherImage, reimage: true, retry: { maximumAttempts: 1 } };
+    expect((await ironic.fail('provisionHost', input)).details).toMatchObject({ outOfService: true });
+  });
+
   test.concurrent('by cancellation in a failed clean says that the disks are not wiped', async () => {
     const hostId = ironic.addRunning();
     ironic.ironic.node(hostId).behaviour.fail('cleanWait', -1);
@@ -232,10 +239,10 @@ describe('a termination', () => {
   );
 
   /** The hold ends while other work has the lock, so the test decides when it goes on. */
-  async function endingHold(spec = {}) {
+  async function endingHold(spec = {}, more = {}) {
     const added = addServer(spec);
     const stop = added.server.behaviour.hold('stop');
-    const handle = await rig.start('terminateServer', { ...added.input, hold: 100 });
+    const handle = await rig.start('terminateServer', { ...added.input, hold: 100, ...more });
     await stop.arrived;
     const other = added.server.behaviour.hold('attach');
     const attach = await rig.start('attachVolume', { ...added.input, volumeId: addVolume().id });
@@ -244,6 +251,13 @@ describe('a termination', () => {
     await other.arrived;
     return { ...added, handle, goOn: () => (other.release(), attach.result()) };
   }
+
+  test.concurrent('names the volumes that stay if somebody else deletes the server during its hold', async () => {
+    const { serverId, volumeIds, handle, goOn } = await endingHold({ volumes: [{}] }, { deleteVolumes: true });
+    nova().remove(serverId);
+    await goOn().catch(() => undefined);
+    expect(await failureOf(handle)).toMatchObject({ type: 'Conflict', message: expect.stringContaining(volumeIds[0]!) });
+  });
 
   test.concurrent('spares a server that somebody has started during its hold', async () => {
     const { server, serverId, handle, goOn } = await endingHold();

@@ -130,6 +130,40 @@ describe('an approved fleet', () => {
     expect(endingsOf(await approved(fleet))).toEqual(['detached', 'attached']);
   });
 
+  test.concurrent('saves a volume that one member brings to a doomed server and another moves on', async () => {
+    const [serverId, toServerId, volumeId] = [nova().addServer().id, nova().addServer().id, cinder().addVolume().id];
+    const operations = [
+      op('attachVolume', { serverId, volumeId }),
+      op('moveVolume', { volumeId, toServerId }),
+      op('terminateServer', { serverId, deleteVolumes: true }),
+    ];
+    const { fleet, plan } = await planned(rig, { operations });
+    expect(effectsIn(plan)[2]).toEqual([`stop ${serverId}`, `delete ${serverId}`]);
+    expect(endingsOf(await approved(fleet))).toEqual(['attached', 'moved', 'deleted']);
+    expect([...cinder().volume(volumeId).attachments.keys()]).toEqual([toServerId]);
+  });
+
+  test.concurrent('plans a member that expects what an earlier one does, and frees a volume for a later one', async () => {
+    const server = nova().addServer({ volumes: [{ deleteOnTermination: true }, {}] });
+    const [serverId, [doomed, volumeId]] = [server.id, volumeIdsOf(server)];
+    const operations = [
+      op('setPower', { serverId, power: 'off' }),
+      op('terminateServer', { serverId, expect: { power: 'off' } }),
+      op('attachVolume', { serverId: nova().addServer().id, volumeId }),
+    ];
+    const { fleet, plan } = await planned(rig, { operations });
+    expect([effectsIn(plan)[1], plan.members[2]!.after]).toEqual([expect.arrayContaining([`delete ${doomed}`]), 1]);
+    expect(endingsOf(await approved(fleet))).toEqual(['changed', 'deleted', 'attached']);
+  });
+
+  test.concurrent('reboots a server that is listed twice only once, and says so', async () => {
+    const { id } = nova().addServer();
+    const operations = [id, id.toUpperCase()].map((serverId) => op('setPower', { serverId, power: 'reboot' }));
+    const { fleet, plan } = await planned(rig, { operations });
+    expect(effectsIn(plan)).toEqual([[`stop ${id}`], []]);
+    expect([endingsOf(await approved(fleet)), writesTo(id).length]).toEqual([['changed', 'unchanged'], 1]);
+  });
+
   test.concurrent('tears down the tenancy that an earlier member made', async () => {
     const { name: hostId, uuid } = ironic().addNode({ state: 'available' }).record;
     const operations = [op('provisionHost', { hostId, ...image }), op('deprovisionHost', { hostId })];

@@ -72,6 +72,8 @@ export interface WriteRequest extends ObserveRequest, Caller {
   step: string;
   /** Failures that the workflow has accounted for. Any other one stops the write. */
   knownFailures: string[];
+  /** From this time on, in epoch milliseconds, a write that has not been sent is skipped. */
+  notAfter?: number;
   /** The lock to tell when the write has ended, should its workflow be gone by then. */
   lockId?: string;
   /** The ticket under which the lock is held. No other run than the ticket's may write. */

@@ -64,6 +64,7 @@ export interface RawInput {
   cloud: string;
   serverId?: string | null;
   toServerId?: string | null;
+  expect?: unknown;
   volumeId?: string | null;
   hostId?: string | null;
   name?: string | null;
@@ -97,6 +98,8 @@ export interface FleetMember {
   group?: string;
   /** The earlier member whose work its plan builds on. */
   after?: number;
+  /** It is a reboot that directly follows the same reboot. */
+  repeats?: boolean;
   /** Kept for a member that follows another, until all dry runs have ended. */
   dryRun?: MemberEnding;
   /** Its host is yet to be registered, so `id` is a name. */

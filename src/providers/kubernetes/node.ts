@@ -44,7 +44,7 @@ export async function cordoned(api: KubernetesApi, goal: GoalOf<'nodeCordoned'>,
   const { owner, takeOverFrom } = goal;
   const node = await sameNode(api, goal.node, call);
   if (!node) return vanished(goal.node);
-  const takesOver = takeOverFrom !== undefined && ownerOf(node) === takeOverFrom;
+  const takesOver = takeOverFrom !== undefined && takeOverFrom !== owner && ownerOf(node) === takeOverFrom;
   if (node.spec.unschedulable && !takesOver) return observed(node, reached);
   const { name } = node.metadata;
   const summary = takesOver ? `Take over the cordon of Node ${name} from ${takeOverFrom}` : `Cordon Node ${name}`;

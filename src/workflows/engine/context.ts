@@ -53,6 +53,8 @@ interface Gate {
   consent: Consent;
   /** Goes with observations of the target until the operation begins to change it. */
   expectation?: Expectation;
+  /** When a first effect comes too late, in epoch milliseconds. */
+  startBy?: number;
   /** Each may refuse, just before a write that has effects. */
   readonly lastChecks: (() => Promise<void> | void)[];
 }

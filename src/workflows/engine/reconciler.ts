@@ -170,6 +170,7 @@ export class Reconciler {
       return sendWrite(context, context.progress.named(summary), {
         ...request,
         step: name,
+        notAfter: intended.length > 0 && context.report.effects.length === 0 ? context.gate.startBy : undefined,
         readBack: this.lock?.serverDown,
       });
     });

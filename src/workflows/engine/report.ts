@@ -1,4 +1,4 @@
-import { ApplicationFailure, isCancellation } from '@temporalio/workflow';
+import { ApplicationFailure, isCancellation, workflowInfo } from '@temporalio/workflow';
 import type { Effect, ResourceKind } from '../../contract/effects';
 import type { FailureDetails } from '../../contract/failures';
 import type { Location } from '../../contract/results';
@@ -128,7 +128,8 @@ export class Report {
   private get leftDown(): boolean {
     const isUp = this.target?.facts?.power === 'on' && this.stateOf('stop') !== 'sent';
     const wentDown = this.stateOf('stop') !== undefined && !isUp && this.stateOf('delete', 'wipe') !== 'done';
-    return wentDown || this.leftBehind.has('power');
+    const isUnbuilt = workflowInfo().workflowType === 'provisionHost' && this.stateOf('wipe') !== undefined;
+    return wentDown || isUnbuilt || this.leftBehind.has('power');
   }
 
   private downtime(): string | undefined {

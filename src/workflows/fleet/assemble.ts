@@ -1,8 +1,9 @@
 import { workflowInfo } from '@temporalio/workflow';
 import { formatDuration, MINUTE } from '../../contract/duration';
+import type { ResourceKind } from '../../contract/effects';
 import { Refusal } from '../../contract/failures';
 import type { OperationName } from '../../contract/inputs';
-import { addTo, kindOf, newMember, requireGroups } from '../../model/fleet-members';
+import { addTo, kindOf, newMember, plainId, requireGroups } from '../../model/fleet-members';
 import { newPlan } from '../../model/fleet-plan';
 import type { FleetActivities, FleetMember, RawInput, ValidFleet } from '../../model/stored/fleet';
 import { unpack } from '../../model/stored/packed';
@@ -24,6 +25,12 @@ interface Entry {
   input: RawInput;
   taskQueue?: string | null;
   group?: string | null;
+}
+
+interface Lookup {
+  member: FleetMember;
+  kind: ResourceKind;
+  id: string;
 }
 
 /** Checks the input, and works out the members: which they are, what they share, and their groups. */
@@ -89,6 +96,7 @@ async function listed(context: Context, operations: Entry[], valid: ValidFleet):
   }));
   await joinNamesToUuids(context, members, new Set(valid.namedHosts));
   await locate(context, members, valid.settings.groupBy);
+  if (!context.legacy) followVolumes(members);
   requireGroups(members, valid.settings.groupBy);
   return members;
 }
@@ -109,26 +117,41 @@ async function joinNamesToUuids(context: Context, members: FleetMember[], namedH
   for (const member of members) member.resources = member.resources.map((key) => joined.get(key) ?? key);
 }
 
-/** Finds the members' groups, and orders the moving or deleting of a volume with the work on the server that has it. */
+/** Finds the members' groups, and orders the work on a volume with that on the server that has it. */
 async function locate(context: Context, members: FleetMember[], groupBy: string | undefined): Promise<void> {
   const serverOf = serversById(members.filter(({ input }) => input.serverId));
-  const listings = new Map<string, FleetMember[]>();
+  const freesVolumes = !context.legacy && members.some(({ workflow }) => workflow === 'terminateServer');
+  const listings = new Map<string, Lookup[]>();
+  const want = (lookup: Lookup): void =>
+    addTo(listings, JSON.stringify([lookup.member.input.cloud.trim(), lookup.kind, lookup.member.taskQueue]), lookup);
   for (const member of members) {
-    const { id, input, group, taskQueue } = member;
-    const isWanted = (groupBy && !group) || (kindOf(input) === 'volume' && serverOf.size > 0);
-    const key = JSON.stringify([input.cloud.trim(), kindOf(input), taskQueue]);
-    if (id && isWanted) addTo(listings, key, member);
+    const { id, input, group, workflow, volume } = member;
+    const kind = kindOf(input);
+    if (id && ((groupBy && !group) || (kind === 'volume' && serverOf.size > 0))) want({ member, kind, id });
+    if (volume && workflow === 'attachVolume' && freesVolumes) want({ member, kind: 'volume', id: volume });
   }
   for (const sharing of listings.values()) {
-    const [{ input, taskQueue }] = sharing as [FleetMember];
-    const request = { cloud: input.cloud.trim(), kind: kindOf(input), ids: sharing.map(({ id = '' }) => id), groupBy };
+    const [{ member: { input, taskQueue }, kind }] = sharing as [Lookup];
+    const request = { cloud: input.cloud.trim(), kind, ids: sharing.map(({ id }) => id), groupBy };
     const what = `the ${request.kind}s of ${request.cloud}`;
     const found = unpack(await lookUp(context, what, taskQueue, (activities) => activities.locateTargets(request)));
-    sharing.forEach((member, place) => {
+    sharing.forEach(({ member }, place) => {
       const { group, holders = [] } = found[place] ?? {};
-      member.group ??= group;
+      if (kind === kindOf(member.input)) member.group ??= group;
       member.resources.push(...holders.flatMap((holder) => serverOf.get(holder) ?? []));
     });
+  }
+}
+
+/** The same for the server that an earlier member gives the volume to. */
+function followVolumes(members: FleetMember[]): void {
+  const holders = new Map<string, number | string>();
+  for (const { workflow, input, resources } of members) {
+    if (!input.volumeId || workflow === 'detachVolume') continue;
+    const [volume, [server]] = [plainId(input.volumeId), resources];
+    const holder = holders.get(volume);
+    if (holder !== undefined && !resources.includes(holder)) resources.push(holder);
+    if (workflow !== 'deleteVolume' && server !== undefined) holders.set(volume, server);
   }
 }
 

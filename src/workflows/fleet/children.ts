@@ -24,6 +24,7 @@ import { watchToTheEnd } from '../engine/activities';
 import { reading } from './activities';
 import { areTwoPeople } from './controls';
 import type { Fleet } from './fleet';
+import { dryRunInput } from './followers';
 import { releaseCanRun } from './legacy';
 
 const MAX_YOUNG_WATCHES = 100;
@@ -80,7 +81,8 @@ function labelOf(fleet: Fleet, member: FleetMember): string {
 }
 
 /** For a member that is not to be started, because of what its plan showed. */
-function endingAsPlanned({ state: { select, settings } }: Fleet, { refusedAs }: FleetMember): MemberEnding | undefined {
+function endingAsPlanned({ state: { select, settings, stage } }: Fleet, { refusedAs, repeats }: FleetMember): MemberEnding | undefined {
+  if (repeats && stage === 'running') return { outcome: 'unchanged' };
   if (select && refusedAs === 'Protected') return { outcome: 'protected' };
   if (!refusedAs || !settings.requireApproval) return undefined;
   return {
@@ -93,7 +95,7 @@ function argumentsFor(fleet: Fleet, member: FleetMember): unknown[] {
   const { stage, settings, legacy } = fleet.state;
   const given = fleet.inputOf(member);
   const input = {
-    ...(stage === 'planning' ? { ...given, dryRun: true } : heldInput(given, member)),
+    ...(stage === 'planning' ? dryRunInput(given, member, fleet.state.members) : heldInput(given, member)),
     reason: given.reason ?? settings.reason,
     requestedBy: given.requestedBy ?? settings.requestedBy,
   };

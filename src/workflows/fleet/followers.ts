@@ -4,7 +4,7 @@ import { consentTo, describeEffect, distinct } from '../../model/effects';
 import { addTo, plainId } from '../../model/fleet-members';
 import { addToPlan } from '../../model/fleet-plan';
 import { losesData } from '../../model/plans';
-import type { FleetMember, MemberEnding, Plan } from '../../model/stored/fleet';
+import type { FleetMember, MemberEnding, Plan, RawInput } from '../../model/stored/fleet';
 
 // A dry run sees things as they are now. A member that follows another on one server, host or volume will find them
 // otherwise, so it is planned with every effect that its input could have.
@@ -19,8 +19,26 @@ export function markFollowers(members: FleetMember[]): void {
   for (const member of members) {
     const earlier = member.resources.flatMap((key) => latest.get(key) ?? []);
     if (earlier.length > 0) member.after = Math.max(...earlier);
+    if (repeatsReboot(member, members[member.after ?? -1])) member.repeats = true;
     for (const key of member.resources) latest.set(key, member.index);
   }
+}
+
+/** Other duplicates find their work done. A machine does not show that it has just been rebooted. */
+function repeatsReboot(member: FleetMember, leader: FleetMember | undefined): boolean {
+  const reboots = ({ input }: FleetMember): boolean => input.power === 'reboot' && !input.dryRun;
+  const hooksOf = ({ input }: FleetMember): string => JSON.stringify(input.hooks ?? []);
+  return !!leader && reboots(leader) && reboots(member) && hooksOf(leader) === hooksOf(member);
+}
+
+/** A follower's dry run leaves out what would refuse it only as things are now, and so hide its effects. */
+export function dryRunInput(given: RawInput, { after, index }: FleetMember, members: FleetMember[]): RawInput {
+  if (after === undefined) return { ...given, dryRun: true };
+  const isMoved = (id: string): boolean =>
+    members.some((each) => each.index < index && plainId(each.input.volumeId ?? '') === plainId(id));
+  const listed = given.deleteVolumes;
+  const deleteVolumes = Array.isArray(listed) ? listed.filter((id) => !isMoved(id)) : listed;
+  return { ...given, dryRun: true, expect: undefined, deleteVolumes };
 }
 
 export function planFollowers(plan: Plan, members: FleetMember[]): void {
@@ -44,6 +62,7 @@ function asFollower(member: FleetMember, dryRun: MemberEnding, earlier: FleetMem
     member.id = leader.unregistered ? member.id : leader.id;
   }
   if (!dryRun.outcome && member.heldTo) member.heldTo = leader?.heldTo;
+  if (member.repeats) return { outcome: 'planned', steps: [`Repeats the reboot of #${member.after}, so it is not run.`], effects: [] };
   const effects = distinct(possibleEffects(member, dryRun, earlier));
   const may =
     effects.length > 0 ? `It may ${effects.map(describeEffect).join(', ')}.` : 'It stops and deletes nothing.';
@@ -108,7 +127,7 @@ function volumeDeletions(
   const doomed = new Set(seen.keys());
   for (const { workflow, input } of earlier) {
     if (!input.volumeId) continue;
-    const comes = workflow === 'attachVolume' || plainId(input.toServerId ?? '') === id;
+    const comes = workflow !== 'detachVolume' && plainId(input.toServerId ?? input.serverId ?? '') === id;
     if (!comes) doomed.delete(plainId(input.volumeId));
     else if (deleteVolumes === true) doomed.add(plainId(input.volumeId));
   }

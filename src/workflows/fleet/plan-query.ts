@@ -55,11 +55,12 @@ function whyNoPlan(fleet: Fleet | undefined): string {
 /** Such as "webhook tickets". */
 export function hooksOf({ state: { members, shared } }: Fleet): string[] {
   const hooks = shared?.hooks ?? members.flatMap(({ input }) => input.hooks ?? []);
-  const words = hooks.map(({ type, name, context, cloud, before, after }) => {
-    return oneLine(
-      [type, name, context, cloud, before, after].filter((word) => typeof word === 'string').join(' '),
-      200,
-    );
+  const words = hooks.map((hook) => {
+    const { type, name, context, cloud, before, after } = hook;
+    const title = [type, name, context, cloud, before, after].filter((word) => typeof word === 'string').join(' ');
+    // A hook's flags permit losses, such as `deleteEmptyDirData`, so the approver must see them.
+    const flags = Object.entries(hook).flatMap(([key, value]) => (value === true ? [`with ${key}`] : []));
+    return [oneLine(title, 200), ...flags].join(', ');
   });
   return firstOf([...new Set(words)], MAX_NAMED);
 }

@@ -1,3 +1,4 @@
+import { Refusal } from '../../contract/failures';
 import { mayBeRunning, volumeFates } from '../../model/effects';
 import { terminationOf } from '../../model/goals-of';
 import { type Found, isReached, requireExisting, throwIfRefused } from '../../model/plans';
@@ -48,7 +49,12 @@ export const terminateServer = operation('terminateServer', (context, input, { s
             deletedVolumeIds: [],
           };
         }
+        const planned = idsOf(volumeFates(goal, target.facts).asked);
         ({ target } = await observe());
+        if (!target.facts.exists && goal.deleteVolumes === true && planned[0]) {
+          context.report.leftBehind.set('volumes', `these volumes were not deleted: ${planned.join(', ')}`);
+          throw new Refusal('Conflict', 'someone else deleted it during the hold');
+        }
       }
       // Once the server has gone, a second run cannot find its volumes. So a run that ends early names them.
       const asked = idsOf(volumeFates(goal, target.facts).asked);

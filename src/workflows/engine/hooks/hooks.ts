@@ -135,8 +135,9 @@ export class Hooks {
   private machineState(wasOn: boolean): MachineState {
     const { report } = this.context;
     const destruction = report.stateOf('delete', 'wipe');
-    const stop = report.stateOf('stop');
     const { exists, power } = report.target?.facts ?? {};
+    const hasLanded = report.stateOf('stop') === 'unanswered' && power === 'changing';
+    const stop = hasLanded ? 'sent' : report.stateOf('stop');
     if (destruction === 'done' || (destruction && exists === false)) return 'destroyed';
     const isGoing =
       (destruction !== undefined && destruction !== 'failed') || (stop === 'sent' && this.power === 'off');

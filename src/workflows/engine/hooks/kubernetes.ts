@@ -80,7 +80,9 @@ class KubernetesHook implements Hook {
   /** A pod may have come since the drain, or the Node may have rebooted by itself. */
   async confirm(): Promise<void> {
     const { node, rules, context } = this;
-    if (!node || !this.drains || context.report.effects.length > 0) return;
+    const { report } = context;
+    const stillRuns = report.stateOf('stop') === 'failed' && !report.stateOf('wipe') && report.target?.facts?.power === 'on';
+    if (!node || !this.drains || (report.effects.length > 0 && !stillRuns)) return;
     const drained = await this.reach({ kind: 'nodeDrained', node: node.ref, rules, pods: node.pods ?? 0 });
     node.bootId = drained.node?.bootId ?? node.bootId;
   }
@@ -139,6 +141,8 @@ function drainSentences({ ref, pods, blocked = [], tolerant = [] }: FoundNode, r
   const fate = rules.leaveTolerantPods ? 'it goes down with the machine' : 'the drain fails if it keeps coming back';
   return [
     `Evict ${pods} pod${pods === 1 ? '' : 's'} from Node ${ref.name} within the disruption budgets, and wait for volumes to detach.`,
+    ...(rules.evictUnmanagedPods ? ['Pods that have no controller are lost.'] : []),
+    ...(rules.deleteEmptyDirData ? ['Data in emptyDir volumes is lost.'] : []),
     ...blocked.slice(0, MAX_NAMED).map((why) => `${capitalised(why)} now, so the drain would wait.`),
     ...tolerant.slice(0, MAX_NAMED).map((pod) => `Pod ${pod} tolerates the cordon: ${fate}.`),
   ];
