@@ -256,7 +256,10 @@ describe('a termination', () => {
     const { serverId, volumeIds, handle, goOn } = await endingHold({ volumes: [{}] }, { deleteVolumes: true });
     nova().remove(serverId);
     await goOn().catch(() => undefined);
-    expect(await failureOf(handle)).toMatchObject({ type: 'Conflict', message: expect.stringContaining(volumeIds[0]!) });
+    expect(await failureOf(handle)).toMatchObject({
+      type: 'Conflict',
+      message: expect.stringContaining(volumeIds[0]!),
+    });
   });
 
   test.concurrent('spares a server that somebody has started during its hold', async () => {

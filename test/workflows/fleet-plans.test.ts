@@ -143,18 +143,21 @@ describe('an approved fleet', () => {
     expect([...cinder().volume(volumeId).attachments.keys()]).toEqual([toServerId]);
   });
 
-  test.concurrent('plans a member that expects what an earlier one does, and frees a volume for a later one', async () => {
-    const server = nova().addServer({ volumes: [{ deleteOnTermination: true }, {}] });
-    const [serverId, [doomed, volumeId]] = [server.id, volumeIdsOf(server)];
-    const operations = [
-      op('setPower', { serverId, power: 'off' }),
-      op('terminateServer', { serverId, expect: { power: 'off' } }),
-      op('attachVolume', { serverId: nova().addServer().id, volumeId }),
-    ];
-    const { fleet, plan } = await planned(rig, { operations });
-    expect([effectsIn(plan)[1], plan.members[2]!.after]).toEqual([expect.arrayContaining([`delete ${doomed}`]), 1]);
-    expect(endingsOf(await approved(fleet))).toEqual(['changed', 'deleted', 'attached']);
-  });
+  test.concurrent(
+    'plans a member that expects what an earlier one does, and frees a volume for a later one',
+    async () => {
+      const server = nova().addServer({ volumes: [{ deleteOnTermination: true }, {}] });
+      const [serverId, [doomed, volumeId]] = [server.id, volumeIdsOf(server)];
+      const operations = [
+        op('setPower', { serverId, power: 'off' }),
+        op('terminateServer', { serverId, expect: { power: 'off' } }),
+        op('attachVolume', { serverId: nova().addServer().id, volumeId }),
+      ];
+      const { fleet, plan } = await planned(rig, { operations });
+      expect([effectsIn(plan)[1], plan.members[2]!.after]).toEqual([expect.arrayContaining([`delete ${doomed}`]), 1]);
+      expect(endingsOf(await approved(fleet))).toEqual(['changed', 'deleted', 'attached']);
+    },
+  );
 
   test.concurrent('reboots a server that is listed twice only once, and says so', async () => {
     const { id } = nova().addServer();

@@ -131,7 +131,12 @@ async function locate(context: Context, members: FleetMember[], groupBy: string 
     if (volume && workflow === 'attachVolume' && freesVolumes) want({ member, kind: 'volume', id: volume });
   }
   for (const sharing of listings.values()) {
-    const [{ member: { input, taskQueue }, kind }] = sharing as [Lookup];
+    const [
+      {
+        member: { input, taskQueue },
+        kind,
+      },
+    ] = sharing as [Lookup];
     const request = { cloud: input.cloud.trim(), kind, ids: sharing.map(({ id }) => id), groupBy };
     const what = `the ${request.kind}s of ${request.cloud}`;
     const found = unpack(await lookUp(context, what, taskQueue, (activities) => activities.locateTargets(request)));

@@ -81,7 +81,10 @@ function labelOf(fleet: Fleet, member: FleetMember): string {
 }
 
 /** For a member that is not to be started, because of what its plan showed. */
-function endingAsPlanned({ state: { select, settings, stage } }: Fleet, { refusedAs, repeats }: FleetMember): MemberEnding | undefined {
+function endingAsPlanned(
+  { state: { select, settings, stage } }: Fleet,
+  { refusedAs, repeats }: FleetMember,
+): MemberEnding | undefined {
   if (repeats && stage === 'running') return { outcome: 'unchanged' };
   if (select && refusedAs === 'Protected') return { outcome: 'protected' };
   if (!refusedAs || !settings.requireApproval) return undefined;

@@ -62,7 +62,8 @@ function asFollower(member: FleetMember, dryRun: MemberEnding, earlier: FleetMem
     member.id = leader.unregistered ? member.id : leader.id;
   }
   if (!dryRun.outcome && member.heldTo) member.heldTo = leader?.heldTo;
-  if (member.repeats) return { outcome: 'planned', steps: [`Repeats the reboot of #${member.after}, so it is not run.`], effects: [] };
+  if (member.repeats)
+    return { outcome: 'planned', steps: [`Repeats the reboot of #${member.after}, so it is not run.`], effects: [] };
   const effects = distinct(possibleEffects(member, dryRun, earlier));
   const may =
     effects.length > 0 ? `It may ${effects.map(describeEffect).join(', ')}.` : 'It stops and deletes nothing.';

@@ -24,7 +24,13 @@ export async function hold(
   gate.consent = { ...gate.consent, effects: consentTo(plan.effects) };
   context.undo.push(async (failure) => {
     const deletion = report.stateOf('delete');
-    if (!failure || report.target?.facts?.exists === false || (deletion && deletion !== 'failed') || !(owedStart || report.stateOf('stop'))) return;
+    if (
+      !failure ||
+      report.target?.facts?.exists === false ||
+      (deletion && deletion !== 'failed') ||
+      !(owedStart || report.stateOf('stop'))
+    )
+      return;
     await cleanUp(context, 'starting the server again', () =>
       reconcile(context, { ...off, power: 'on' }, { phase: 'cleaning-up' }),
     );

@@ -324,6 +324,17 @@ describe('the cordon', () => {
     await expectUntouched(pool, machine);
   });
 
+  test.concurrent('of an earlier run with the same workflow ID is lifted', async () => {
+    const { machine } = await scene();
+    const options = { taskQueue: rig.taskQueue, workflowId: `power-${machine.node}` };
+    const setPower = (power: string) =>
+      rig.client.workflow.execute('setPower', { ...options, args: [{ ...machine.input(), power }] });
+    await setPower('off');
+    expect(await machine.isCordoned()).toBe(true);
+    await setPower('on');
+    expect(await machine.isCordoned()).toBe(false);
+  });
+
   test.concurrent('goes with the Node, which is deleted only once the server is gone', async () => {
     const { pool, machine } = await scene();
     const destruction = machine.server.behaviour.hold('destroy');

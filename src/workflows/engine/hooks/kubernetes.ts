@@ -81,7 +81,8 @@ class KubernetesHook implements Hook {
   async confirm(): Promise<void> {
     const { node, rules, context } = this;
     const { report } = context;
-    const stillRuns = report.stateOf('stop') === 'failed' && !report.stateOf('wipe') && report.target?.facts?.power === 'on';
+    const stillRuns =
+      report.stateOf('stop') === 'failed' && !report.stateOf('wipe') && report.target?.facts?.power === 'on';
     if (!node || !this.drains || (report.effects.length > 0 && !stillRuns)) return;
     const drained = await this.reach({ kind: 'nodeDrained', node: node.ref, rules, pods: node.pods ?? 0 });
     node.bootId = drained.node?.bootId ?? node.bootId;
