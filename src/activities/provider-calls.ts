@@ -1,4 +1,8 @@
-import type { LegacyProviderActivities, ProviderActivities } from '../model/stored/activities';
+import {
+  legacyActivityNames,
+  type LegacyProviderActivities,
+  type ProviderActivities,
+} from '../model/stored/activities';
 import type { Clouds } from '../providers/registry';
 import { ageing } from './ageing';
 import { observe, toObservation } from './observe';
@@ -32,10 +36,7 @@ export function providerActivities(clouds: Clouds): ProviderActivities & LegacyP
       callingProvider(request.cloud, (heartbeat) => waitForChange(clouds, request, heartbeat)),
     ),
   };
-  return {
-    ...activities,
-    look: activities.observe,
-    write: activities.gatedWrite,
-    waitForChange: activities.awaitChange,
-  };
+  const names = Object.keys(legacyActivityNames) as (keyof ProviderActivities)[];
+  const legacy = Object.fromEntries(names.map((name) => [legacyActivityNames[name], activities[name]]));
+  return { ...activities, ...(legacy as LegacyProviderActivities) };
 }

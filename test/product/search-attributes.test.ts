@@ -77,7 +77,7 @@ describe('with the search attributes registered', () => {
     const operations = ['scaleway', 'sandbox-application'].map((name) => terminating(randomUUID(), name));
     const fleet = await rig.start('runFleet', { operations, dryRun: true });
     await fleet.result();
-    for (const { input } of operations) await expectListed(`RackhandResource = "${input.cloud}"`, [fleet]);
+    await expectListed(operations.map(({ input }) => `RackhandResource = "${input.cloud}"`).join(' AND '), [fleet]);
   });
 
   test.concurrent('a host that was named is found by its ID too', async () => {

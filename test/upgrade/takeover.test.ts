@@ -105,5 +105,6 @@ describe("after release 0.1.0's worker is killed, today's finishes", () => {
     await rig.startWorker();
   });
 
-  test.concurrent.each(Object.keys(stories))('%s', (name) => finish.get(name)!());
+  const expectFinished = (name: string) => finish.get(name)!();
+  test.concurrent.each(Object.keys(stories))('%s', (name) => expectFinished(name));
 });

@@ -64,7 +64,7 @@ function changeVolume<Name extends 'attachVolume' | 'detachVolume'>(
       return { outcome: wrote ? done : `already-${done}`, serverId, volumeId, powerCycled };
     },
   };
-  return story as Story<Name>;
+  return story;
 }
 
 /** Another run stopped the server, and this one kept it down. */

@@ -29,17 +29,17 @@ const record = async (name: string, input: object, status?: string) =>
   expectEnd(name, await start(name, input), status);
 const member = (workflow: string, input: object) => ({ workflow, input: { cloud: 'sandbox', ...input } });
 
-async function dryAndReal(name: string, input: object) {
+async function expectDryAndReal(name: string, input: object) {
   await record(`${name}.dry-run`, { ...input, dryRun: true });
   await record(name, input);
 }
 
 test.concurrent('servers', async () => {
   const { id: serverId } = nova().addServer();
-  await dryAndReal('setPower.off', { serverId, power: 'off' });
-  await dryAndReal('setPower.unchanged', { serverId, power: 'off' });
-  await dryAndReal('setPower.reboot-stopped', { serverId, power: 'reboot' });
-  await dryAndReal('terminateServer.gone', { serverId: randomUUID() });
+  await expectDryAndReal('setPower.off', { serverId, power: 'off' });
+  await expectDryAndReal('setPower.unchanged', { serverId, power: 'off' });
+  await expectDryAndReal('setPower.reboot-stopped', { serverId, power: 'reboot' });
+  await expectDryAndReal('terminateServer.gone', { serverId: randomUUID() });
   await record('terminateServer.missing', { serverId: randomUUID(), mustExist: true }, 'FAILED');
   await record('terminateServer.locked', { serverId: nova().addServer({ locked: true }).id }, 'FAILED');
   await record('terminateServer.protected', { serverId: nova().addServer({ name: 'db-primary' }).id }, 'FAILED');
@@ -48,13 +48,13 @@ test.concurrent('servers', async () => {
 test.concurrent('soft deletion and listed volumes', async () => {
   const volumes = [{ deleteOnTermination: true }, {}, {}];
   const soft = nova().addServer({ volumes, reclaimMs: Infinity });
-  await dryAndReal('terminateServer.soft', { serverId: soft.id, deleteVolumes: [volumeIdsOf(soft)[1]] });
+  await expectDryAndReal('terminateServer.soft', { serverId: soft.id, deleteVolumes: [volumeIdsOf(soft)[1]] });
   await record('terminateServer.force', { serverId: soft.id, force: true });
 
   const server = nova().addServer({ volumes });
   const [, first, second] = volumeIdsOf(server);
-  await dryAndReal('terminateServer.listed', { serverId: server.id, deleteVolumes: [first] });
-  await dryAndReal('terminateServer.listed-gone', { serverId: server.id, deleteVolumes: [first, second] });
+  await expectDryAndReal('terminateServer.listed', { serverId: server.id, deleteVolumes: [first] });
+  await expectDryAndReal('terminateServer.listed-gone', { serverId: server.id, deleteVolumes: [first, second] });
 
   const scene = new Scene(rig);
   scene.block({ attachedTo: scene.id });
@@ -72,7 +72,7 @@ test.concurrent('volumes', async () => {
   const scene = new Scene(rig);
   const local = { ...scaleway, serverId: scene.id, volumeId: scene.local({ attachedTo: scene.id }).id };
   await record('detachVolume.no-downtime', local, 'FAILED');
-  await dryAndReal('detachVolume.window', { ...local, allowDowntime: true });
+  await expectDryAndReal('detachVolume.window', { ...local, allowDowntime: true });
 });
 
 test.concurrent('a teardown that supersedes', async () => {
@@ -161,14 +161,14 @@ test.concurrent('hosts by name', async () => {
   await rig.run('registerHost', { ...openstack, ...host });
   await record('registerHost.again', host);
   await record('inspectHost.dry-run', { hostId, dryRun: true });
-  await dryAndReal('provisionHost.named', { hostId, ...image });
+  await expectDryAndReal('provisionHost.named', { hostId, ...image });
   await record('provisionHost.occupied', { hostId, ...otherImage }, 'FAILED');
-  await dryAndReal('setPower.named', { hostId, power: 'reboot' });
-  await dryAndReal('provisionHost.reimage', { hostId, ...otherImage, reimage: true });
+  await expectDryAndReal('setPower.named', { hostId, power: 'reboot' });
+  await expectDryAndReal('provisionHost.reimage', { hostId, ...otherImage, reimage: true });
   await record('deprovisionHost.reassigned', { hostId, expectedTenancy: randomUUID() });
-  await dryAndReal('deprovisionHost.named', { hostId, erase: true });
+  await expectDryAndReal('deprovisionHost.named', { hostId, erase: true });
   await record('deprovisionHost.empty', { hostId });
-  await dryAndReal('deprovisionHost.gone', { hostId: 'no-such-host' });
+  await expectDryAndReal('deprovisionHost.gone', { hostId: 'no-such-host' });
 });
 
 test.concurrent('MAAS', async () => {
