@@ -5,6 +5,8 @@ const onTemporal = {
   globalTeardown: '<rootDir>/test/support/global-teardown.js',
 };
 const roots = (...folders) => folders.map((folder) => `<rootDir>/test/${folder}`);
+// These start many processes, or wait out real time limits. `npm test` leaves them to `npm run test:slow`.
+const slow = ['/test/product/.*\\.test\\.ts$', '/(power-window|worker-loss|manage)\\.test\\.ts$'];
 
 /** @type {import('jest').Config} */
 module.exports = {
@@ -13,7 +15,8 @@ module.exports = {
   maxConcurrency: 8,
   projects: [
     { displayName: 'unit', transform, roots: roots('unit', 'config', 'providers', 'sandbox') },
-    { displayName: 'temporal', ...onTemporal, roots: roots('workflows', 'product', 'released') },
+    { displayName: 'temporal', ...onTemporal, roots: roots('workflows', 'released'), testPathIgnorePatterns: slow },
+    { displayName: 'slow', ...onTemporal, roots: roots('workflows', 'product'), testRegex: slow },
     {
       displayName: 'upgrade',
       ...onTemporal,
