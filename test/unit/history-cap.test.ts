@@ -24,7 +24,7 @@ jest.mock('../../src/workflows/engine/activities', () => ({
 
 test('a resource that keeps changing, with no failed attempt, ends the run before its history is full', async () => {
   const context = {
-    progress: { set: () => undefined },
+    progress: { set: () => undefined, named: (text: string) => text },
     locks: {},
     requestFor: () => ({}),
     saw: (observation: unknown) => observation,
