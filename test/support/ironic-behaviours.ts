@@ -128,7 +128,7 @@ export function describeIronic(site: Site) {
       const clean_steps = [{ interface: 'deploy', step: 'erase_devices' }];
       const clean = () => ironic('PUT', `/nodes/${id}/states/provision`, { target: 'clean', clean_steps });
       await set(id, { retired: true, maintenance: true });
-      expectRefusal(await request(id, 'provide'), 409, 'is retired');
+      expectRefusal(await request(id, 'provide'), 400, 'is retired');
       expectRefusal(await clean(), 400, 'in maintenance mode');
       await set(id, { maintenance: false });
       expect((await clean()).status).toBe(202);

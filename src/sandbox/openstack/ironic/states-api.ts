@@ -67,7 +67,7 @@ export class StatesApi {
     checkArguments(body, version);
     if (verb === 'deleted' || verb === 'rebuild') requireUnprotected(node);
     if (verb === 'provide' && record.retired)
-      throw ironicError(409, `The provide operation can't be performed on node ${node.id} because it is retired.`);
+      throw ironicError(400, `The providing operation can't be performed on node ${node.id} because it is retired.`);
     if (deploys) checkDeployable(node);
     const problem = verb === 'inspect' ? (inspectProblem(record) ?? powerProblem(record)) : undefined;
     if (problem) throw ironicError(400, problem);
