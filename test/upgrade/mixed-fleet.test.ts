@@ -32,8 +32,13 @@ test('a fleet stays bound to its plan while workers of both releases share its q
   const planning = rig.workers[0]!;
   await startReleasedWorker(rig);
   await forceContinueAsNew(rig, fleet);
-  await planning.stop();
   const current = rig.client.workflow.getHandle(fleet.workflowId);
+  await eventually(
+    async () => (await current.fetchHistory()).events!.some((event) => event.workflowTaskCompletedEventAttributes),
+    'a first task to reset to',
+    180_000,
+  );
+  await planning.stop();
   const [firstTask] = (await current.fetchHistory()).events!.filter(
     (event) => event.workflowTaskStartedEventAttributes,
   );
