@@ -27,10 +27,10 @@ export interface AgedResult {
 
 /** The activities that call a provider. */
 export interface ProviderActivities {
-  observe(request: ObserveRequest): Promise<Observation>;
+  observe: (request: ObserveRequest) => Promise<Observation>;
   /** Observes again, and takes the step only if it is still the next one and the gate lets it pass. */
-  gatedWrite(request: WriteRequest): Promise<WriteResult>;
-  awaitChange(request: WaitRequest): Promise<WaitResult>;
+  gatedWrite: (request: WriteRequest) => Promise<WriteResult>;
+  awaitChange: (request: WaitRequest) => Promise<WaitResult>;
 }
 
 /** The same under the names of release 0.1.0. Its workers serve only these, and so never act for a later run. */
