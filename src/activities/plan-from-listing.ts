@@ -4,7 +4,7 @@ import type { OperationName, Parsed } from '../contract/inputs';
 import { mayBeRunning } from '../model/effects';
 import { destroys } from '../model/goals';
 import { defineOperation } from '../model/operations';
-import { type Found, losesData } from '../model/plans';
+import { dryRunOf, type Found } from '../model/plans';
 import type { MemberEnding } from '../model/stored/fleet';
 import type { Facts, Next, Observation } from '../model/stored/observation';
 import type { Clouds } from '../providers/registry';
@@ -26,16 +26,13 @@ export function planFromListing(
     const destructive = found.later?.length === 1 && workflow === 'provisionHost';
     const protection = goal && protectionOf(clouds, goal, facts, destructive);
     if (protection?.list === 'protected') throw new Refusal('Protected', protection.reason);
-    const { steps, effects } = definition.plan(found);
+    const plan = definition.plan(found);
     return {
       outcome: 'planned',
       name,
       tenancy,
-      steps: steps.length > 0 ? steps : ['Nothing to do: it is already so.'],
-      effects,
-      downtime: effects.some(({ action }) => action === 'stop'),
-      dataLoss: effects.some(losesData),
-      needsApproval: (protection && effects.some(({ action }) => destroys(action))) || undefined,
+      ...dryRunOf(plan),
+      needsApproval: (protection && plan.effects.some(({ action }) => destroys(action))) || undefined,
     };
   } catch (error) {
     if (!(error instanceof Refusal)) throw error;

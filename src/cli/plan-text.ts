@@ -5,7 +5,7 @@ import type { FleetPlan, PlannedMember } from '../contract/fleet';
 import { bareId } from '../contract/ids';
 import type { OperationName } from '../contract/inputs';
 import type { Result } from '../contract/results';
-import { losesData } from '../model/plans';
+import { costsOf, losesData } from '../model/effects';
 import { aligned, counted, harmless, type Style, styled } from './terminal';
 
 /** The fields of an input that a plan puts into words. */
@@ -51,7 +51,7 @@ export function operationPlanLines(workflow: OperationName, input: Request, resu
   const { serverId, hostId, volumeId } = result as Request;
   const id = (workflow === 'moveVolume' ? undefined : serverId) ?? hostId ?? volumeId;
   const rows = rowsOf({ index: 0, workflow, cloud, id, name, effects, needsApproval }, input);
-  const [downtime, dataLoss] = [effects.some(({ action }) => action === 'stop'), effects.some(losesData)];
+  const { downtime, dataLoss } = costsOf(effects);
   return paragraphs(
     attribution(input),
     [styled('bold', harmless(`Cloud ${cloud}`)), ...tableOf(rows).flat()],

@@ -107,3 +107,11 @@ export function describeResource({ kind, id, name }: Pick<Effect, 'kind' | 'id' 
   const beside = [name && name !== id && `"${name}"`, cloud && `on ${cloud}`].filter(Boolean).join(' ');
   return `${kind} ${id}${beside && ` (${beside})`}`;
 }
+
+export function losesData({ action, kind }: Effect): boolean {
+  return action === 'wipe' || (action === 'delete' && kind !== 'host');
+}
+
+export function costsOf(effects: Effect[]): { downtime: boolean; dataLoss: boolean } {
+  return { downtime: effects.some(({ action }) => action === 'stop'), dataLoss: effects.some(losesData) };
+}

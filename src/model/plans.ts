@@ -3,7 +3,7 @@ import { Refusal } from '../contract/failures';
 import { bareId } from '../contract/ids';
 import type { Parsed } from '../contract/inputs';
 import { formatDuration } from '../contract/duration';
-import { deletionOf, describeResource, distinct, effectsAhead, mayBeRunning, volumeFates } from './effects';
+import { costsOf, deletionOf, describeResource, distinct, effectsAhead, mayBeRunning, volumeFates } from './effects';
 import { deprovisioningOf, powerOf, powerWords, reimagingOf, terminationOf } from './goals-of';
 import type { Goal } from './stored/goal';
 import { type AttachedVolume, hasOtherTenant, type Observation } from './stored/observation';
@@ -44,8 +44,9 @@ export function isReached({ next }: Observation): boolean {
   return next.kind === 'reached';
 }
 
-export function losesData({ action, kind }: Effect): boolean {
-  return action === 'wipe' || (action === 'delete' && kind !== 'host');
+/** The fields of a dry run's result that tell its plan. */
+export function dryRunOf({ steps, effects }: Plan): Pick<Plan, 'steps' | 'effects'> & ReturnType<typeof costsOf> {
+  return { steps: steps.length > 0 ? steps : ['Nothing to do: it is already so.'], effects, ...costsOf(effects) };
 }
 
 /** Fails as the real run would if anything that was observed is refused. */
@@ -54,8 +55,8 @@ function planOf({ target, later = [] }: Found, candidates: (PlannedStep | false 
   const own = candidates.filter((step) => !!step);
   const waiting = own.length > 0 && target.next.kind === 'wait' ? [`Wait for ${target.next.for}.`] : [];
   const steps = own.map(({ text, effects = [] }) => {
-    const stops = effects.some(({ action }) => action === 'stop');
-    const costs = [stops && 'downtime', effects.some(losesData) && 'data loss'].filter(Boolean).join(' and ');
+    const { downtime, dataLoss } = costsOf(effects);
+    const costs = [downtime && 'downtime', dataLoss && 'data loss'].filter(Boolean).join(' and ');
     return `${text}${costs && ` (${costs})`}.`;
   });
   const effects = distinct(own.flatMap((step) => step.effects ?? []));

@@ -8,7 +8,7 @@ import { retryPolicy } from '../../model/backoff';
 import { consentTo, planChange } from '../../model/effects';
 import { observingOf } from '../../model/goals-of';
 import { defineOperation, type OperationDefinition } from '../../model/operations';
-import { type Found, losesData, type Plan } from '../../model/plans';
+import { dryRunOf, type Found, type Plan } from '../../model/plans';
 import type { Validation } from '../../model/stored/activities';
 import type { Intent } from '../../model/stored/lock';
 import type { Membership } from '../../model/stored/membership';
@@ -145,14 +145,12 @@ class Operation<Name extends OperationName> {
     const { progress } = this.context;
     if (progress.status.phase !== 'planning') progress.set({ phase: 'planning' });
     const { found, plan } = await this.check(story);
-    const steps = plan.steps.length > 0 ? plan.steps : ['Nothing to do: it is already so.'];
+    const told = dryRunOf(plan);
     return {
       outcome: 'planned',
       ...story.planned(found),
-      steps: this.hooks.around(steps),
-      effects: plan.effects,
-      downtime: plan.effects.some(({ action }) => action === 'stop'),
-      dataLoss: plan.effects.some(losesData),
+      ...told,
+      steps: this.hooks.around(told.steps),
       needsApproval: [found.target, ...(found.later ?? [])].some(({ facts }) => facts.needsApproval) || undefined,
     } as OwnResult<Name>;
   }

@@ -1,9 +1,8 @@
 import type { Effect } from '../../contract/effects';
 import { NO_TENANCY } from '../../contract/limits';
-import { consentTo, describeEffect, distinct } from '../../model/effects';
+import { consentTo, costsOf, describeEffect, distinct } from '../../model/effects';
 import { addTo, plainId } from '../../model/fleet-members';
 import { addToPlan } from '../../model/fleet-plan';
-import { losesData } from '../../model/plans';
 import type { FleetMember, MemberEnding, Plan, RawInput } from '../../model/stored/fleet';
 
 // A dry run sees things as they are now. A member that follows another on one server, host or volume will find them
@@ -71,8 +70,7 @@ function asFollower(member: FleetMember, dryRun: MemberEnding, earlier: FleetMem
     outcome: 'planned',
     steps: [`Runs after #${member.after}.`, may],
     effects,
-    downtime: effects.some(({ action }) => action === 'stop'),
-    dataLoss: effects.some(losesData),
+    ...costsOf(effects),
     needsApproval: dryRun.needsApproval,
   };
 }
