@@ -12,8 +12,8 @@ import {
 } from '../model/stored/fleet';
 import type { Clouds } from '../providers/registry';
 import { ageing } from './ageing';
-import { observe } from './observe';
 import { callingProvider } from './failed-calls';
+import { readFacts } from './observe';
 import { untilClosed } from './runs';
 import { watching } from './watching';
 
@@ -23,8 +23,7 @@ const STATUS_POLL_MS = 50;
 export function fleetActivities(clouds: Clouds): Omit<FleetActivities, 'selectMembers' | 'locateTargets'> {
   async function findHostId(cloud: string, hostId: string, signal: AbortSignal): Promise<string | null> {
     try {
-      const request = { cloud, goal: { kind: 'hostObserved', hostId } as const, trail: [] };
-      const { facts } = await observe(clouds, request, { purpose: 'act', signal });
+      const facts = await readFacts(clouds, cloud, 'host', hostId, signal);
       return (facts.exists && facts.id) || null;
     } catch (error) {
       // The operation itself will meet the same refusal, and report it.

@@ -1,10 +1,12 @@
 import { scrub } from '../config/redaction';
+import type { ResourceKind } from '../contract/effects';
 import { Refusal } from '../contract/failures';
 import { messageOf, oneLine } from '../contract/text';
 import { definitionOf } from '../model/goals';
+import { observingOf } from '../model/goals-of';
 import type { ObserveRequest } from '../model/stored/activities';
 import type { Goal } from '../model/stored/goal';
-import type { Observation } from '../model/stored/observation';
+import type { Facts, Observation } from '../model/stored/observation';
 import type { LiveObservation, Planner, Call, Cloud } from '../providers/cloud';
 import { CallFailure } from '../providers/errors';
 import type { Clouds } from '../providers/registry';
@@ -21,6 +23,17 @@ export async function observe(clouds: Clouds, request: ObserveRequest, call: Cal
   const { goal, trail } = request;
   const planner = plannerFor(cloudInUse(clouds, request.cloud), request.cloud, goal);
   return gate(clouds, request, await planner(goal, { ...call, sentSteps: trail }));
+}
+
+/** What one resource is like now, for a reader that has no goal for it. */
+export async function readFacts(
+  clouds: Clouds,
+  cloud: string,
+  kind: ResourceKind,
+  id: string,
+  signal: AbortSignal,
+): Promise<Facts> {
+  return (await observe(clouds, { cloud, goal: observingOf(kind, id), trail: [] }, { purpose: 'act', signal })).facts;
 }
 
 /** The operation was admitted by a worker that has the cloud, so one that lacks it must not end it. */

@@ -8,7 +8,6 @@ import { parseInput } from '../contract/parse';
 import { oneLine } from '../contract/text';
 import { newMember, packPlanned, requireGroups } from '../model/fleet-members';
 import { addToPlan, finishPlan, newPlan, noteFound } from '../model/fleet-plan';
-import { observingOf } from '../model/goals-of';
 import { comparing, differencesIn } from '../model/match';
 import type { FleetActivities, FleetMember, RawInput, SelectRequest } from '../model/stored/fleet';
 import type { Facts } from '../model/stored/observation';
@@ -17,7 +16,7 @@ import type { Listed } from '../providers/cloud';
 import type { Clouds } from '../providers/registry';
 import { callingProvider } from './failed-calls';
 import type { Heartbeat } from './heartbeat';
-import { observe } from './observe';
+import { readFacts } from './observe';
 import { planFromListing } from './plan-from-listing';
 import type { CheckMember } from './validate-fleet';
 
@@ -51,9 +50,8 @@ export function selectionActivities(
   async function withTenancies({ context }: Heartbeat, cloud: string, hosts: Listed[]): Promise<Listed[]> {
     const withTenancy = async (host: Listed): Promise<Listed> => {
       if (host.tenancy || host.stage === 'free') return host;
-      const request = { cloud, goal: { kind: 'hostObserved', hostId: host.id } as const, trail: [] };
-      const { facts } = await observe(clouds, request, { purpose: 'act', signal: context.cancellationSignal });
-      return { ...host, tenancy: facts.tenancy };
+      const { tenancy } = await readFacts(clouds, cloud, 'host', host.id, context.cancellationSignal);
+      return { ...host, tenancy };
     };
     const complete: Listed[] = [];
     while (complete.length < hosts.length) {
@@ -102,9 +100,10 @@ export function selectionActivities(
         for (const id of ids) {
           const known = byId.get(bareId(id)) ?? (kind === 'host' ? byName.get(id) : undefined);
           // An admin reaches other projects' servers by ID, though no listing has them. They have a zone all the same.
-          const goal = !known && groupBy && kind !== 'volume' && observingOf(kind, id);
-          const call = { purpose: 'act', signal: heartbeat.context.cancellationSignal } as const;
-          found.push(goal ? (await observe(clouds, { cloud, goal, trail: [] }, call)).facts : known);
+          const needsRead = !known && groupBy && kind !== 'volume';
+          found.push(
+            needsRead ? await readFacts(clouds, cloud, kind, id, heartbeat.context.cancellationSignal) : known,
+          );
         }
         return pack(found.map((each) => (each ? { group: groupOf(each, groupBy), holders: each.holders } : {})));
       }),

@@ -3,7 +3,6 @@ import { ApplicationFailure, Context } from '@temporalio/activity';
 import { Refusal } from '../contract/failures';
 import { isUuid } from '../contract/ids';
 import type { OperationName, Parsed } from '../contract/inputs';
-import { parseInput } from '../contract/parse';
 import { messageOf, oneLine } from '../contract/text';
 import type { ValidationActivities } from '../model/stored/activities';
 import type { FleetChecks } from '../model/stored/fleet';
@@ -11,7 +10,7 @@ import { windowAt } from '../model/maintenance-window';
 import { defineOperation } from '../model/operations';
 import { lockIdFor } from '../model/stored/lock';
 import type { Clouds } from '../providers/registry';
-import { refusing } from './validate';
+import { parseArguments, refusing } from './validate';
 import { withReporting } from './reporting';
 import type { SearchAttributeProbe } from './search-attributes';
 
@@ -47,8 +46,7 @@ export function fleetChecks(clouds: Clouds, checkMember: CheckMember, probe: Sea
     checkFleet: ({ args }) =>
       withReporting(clouds, probe, () =>
         refusing(async () => {
-          if (args.length > 1) throw new Refusal('InvalidInput', `runFleet takes one JSON object, not ${args.length}.`);
-          const { operations = [], select, each, ...settings } = parseInput('runFleet', args[0]);
+          const { operations = [], select, each, ...settings } = parseArguments('runFleet', args);
           const { info } = Context.current();
           const isOurs = ({ taskQueue = info.taskQueue }): boolean => taskQueue === info.taskQueue;
           if (select && each && isOurs(each)) clouds.get(select.cloud);

@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto';
 import { Context } from '@temporalio/activity';
 import { Refusal } from '../contract/failures';
+import type { Parsed, WorkflowName } from '../contract/inputs';
 import { parseInput } from '../contract/parse';
 import { messageOf } from '../contract/text';
 import type { ValidationActivities } from '../model/stored/activities';
@@ -21,14 +22,12 @@ export function validationActivities(clouds: Clouds, probe: SearchAttributeProbe
   return {
     checkInput: ({ workflow, args }) =>
       withReporting(clouds, probe, () =>
-        refusing(() => {
-          if (args.length > 1)
-            throw new Refusal('InvalidInput', `${workflow} takes one JSON object, not ${args.length}.`);
-          return Promise.resolve({
-            input: parseInput(workflow, args[0]),
+        refusing(() =>
+          Promise.resolve({
+            input: parseArguments(workflow, args),
             runId: Context.current().info.workflowExecution?.runId,
-          });
-        }),
+          }),
+        ),
       ),
 
     checkOperation: ({ cloud: name, goals, id, idempotencyKey, manages, hooks = [] }) =>
@@ -58,6 +57,11 @@ export function validationActivities(clouds: Clouds, probe: SearchAttributeProbe
         };
       }),
   };
+}
+
+export function parseArguments<Name extends WorkflowName>(workflow: Name, args: unknown[]): Parsed<Name> {
+  if (args.length > 1) throw new Refusal('InvalidInput', `${workflow} takes one JSON object, not ${args.length}.`);
+  return parseInput(workflow, args[0]);
 }
 
 /** These checks call nothing that can mend itself, so no error is worth a retry. */
