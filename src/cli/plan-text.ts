@@ -5,8 +5,9 @@ import type { FleetPlan, PlannedMember } from '../contract/fleet';
 import { bareId } from '../contract/ids';
 import type { OperationName } from '../contract/inputs';
 import type { Result } from '../contract/results';
+import { counted } from '../contract/text';
 import { costsOf, losesData } from '../model/effects';
-import { aligned, counted, harmless, type Style, styled } from './terminal';
+import { aligned, harmless, type Style, styled } from './terminal';
 
 /** The fields of an input that a plan puts into words. */
 export interface Request {

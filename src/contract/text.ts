@@ -22,3 +22,11 @@ export function cutTo(bytes: number, text: string): string {
   const line = oneLine(text, bytes - 10);
   return jsonBytes(line) <= bytes ? line : oneLine(line, Math.floor(bytes / 3) - 1);
 }
+
+export function counted(count: number, noun: string): string {
+  return `${count} ${noun}${count === 1 ? '' : 's'}`;
+}
+
+export function firstOf(lines: string[], most: number): string[] {
+  return lines.length > most ? [...lines.slice(0, most), `and ${lines.length - most} more`] : lines;
+}

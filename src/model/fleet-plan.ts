@@ -1,7 +1,7 @@
 import { sha256 } from '@noble/hashes/sha2';
 import { bytesToHex } from '@noble/hashes/utils';
 import { fleetLimits, NO_TENANCY } from '../contract/limits';
-import { cutTo, oneLine } from '../contract/text';
+import { cutTo, firstOf, oneLine } from '../contract/text';
 import { consentTo } from './effects';
 import { titleOf } from './fleet-members';
 import type { FleetMember, MemberEnding, Plan, RawInput } from './stored/fleet';
@@ -64,8 +64,4 @@ export function stepsOf({ lines }: Plan, total: number): string[] {
   const steps = shown.map(({ text }) => text);
   const rest = total - steps.length;
   return rest > 0 ? [...steps, `And ${rest} more, none graver than these.`] : steps;
-}
-
-export function firstOf(lines: string[], most: number): string[] {
-  return lines.length > most ? [...lines.slice(0, most), `and ${lines.length - most} more`] : lines;
 }

@@ -1,4 +1,5 @@
 import type { WorkflowName } from '../contract/inputs';
+import { counted } from '../contract/text';
 import { staticSummaryOf } from '../model/ui-text';
 
 const MAX_TARGET_LENGTH = 80;
@@ -68,7 +69,7 @@ function titleOf(workflow: WorkflowName, input: Named): string {
         return `Run ${textOf(input.each?.workflow)} on each selected ${textOf(input.select.kind)}${filters && ` (${filters})`}`;
       }
       const count = Array.isArray(input.operations) ? input.operations.length : 0;
-      return `Run a fleet of ${count} ${count === 1 ? 'operation' : 'operations'}`;
+      return `Run a fleet of ${counted(count, 'operation')}`;
     }
   }
 }

@@ -6,7 +6,7 @@ import { noEffects, reached, refuse, step, waitFor } from '../next';
 import type { KubernetesApi } from './api';
 import { observed, sameNode, vanished } from './node';
 import { nameOf, type Node, type Pod, readiness } from './objects';
-import { describeBlock, firstOf, refusalOf } from './obstacles';
+import { describeBlock, fewOf, refusalOf } from './obstacles';
 import { claimsOf, lossesOf, mayComeBack, sortPods, underBudgets } from './pods';
 
 /** With the reads before its evictions, a drain that has to wait stays under two observations a second. */
@@ -57,18 +57,17 @@ export class Drain {
       const { pod, budgets } = blocked[0];
       const names = budgets.map(nameOf).join(' and ');
       const next = waitFor(`disruption budget ${names} to allow the eviction of pod ${nameOf(pod)}`);
-      return { state: `${state}, blocked by ${names}`, message: firstOf(blocked.map(describeBlock), '; '), next };
+      return { state: `${state}, blocked by ${names}`, message: fewOf(blocked.map(describeBlock), '; '), next };
     }
 
     // A kubelet that is out of reach confirms nothing, and a reboot is the usual cure.
     const isUnreachable = readiness(node) === 'Unknown';
     const isInGrace = ({ metadata }: Pod): boolean => Date.parse(metadata.deletionTimestamp ?? '') > Date.now();
     const awaited = isUnreachable ? leaving.filter(isInGrace) : leaving;
-    if (awaited.length > 0)
-      return { state, next: waitFor(`pod ${firstOf(awaited.map(nameOf))} to leave Node ${name}`) };
+    if (awaited.length > 0) return { state, next: waitFor(`pod ${fewOf(awaited.map(nameOf))} to leave Node ${name}`) };
     const volumes = isUnreachable ? [] : await this.volumesToLeave(name, staying, read);
     if (volumes.length === 0) return { state: 'drained', next: reached };
-    return { state: `${volumes.length} to detach`, next: waitFor(`volume ${firstOf(volumes)} to leave Node ${name}`) };
+    return { state: `${volumes.length} to detach`, next: waitFor(`volume ${fewOf(volumes)} to leave Node ${name}`) };
   }
 
   private eviction({ node, pods }: GoalOf<'nodeDrained'>, pod: Pod, { sentSteps }: Read): Progress['next'] {

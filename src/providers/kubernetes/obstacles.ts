@@ -1,3 +1,4 @@
+import { firstOf } from '../../contract/text';
 import type { Refuse } from '../../model/stored/observation';
 import { refuse } from '../next';
 import { nameOf } from './objects';
@@ -7,7 +8,7 @@ const MAX_NAMED = 3;
 
 export function refusalOf(nodeName: string, obstacles: string[]): Refuse | undefined {
   if (obstacles.length === 0) return undefined;
-  return refuse('Conflict', `Node ${nodeName} cannot be drained: ${firstOf(obstacles, '; ')}.`);
+  return refuse('Conflict', `Node ${nodeName} cannot be drained: ${fewOf(obstacles, '; ')}.`);
 }
 
 export function describeOverlap({ pod, budgets }: Blocked): string {
@@ -23,7 +24,6 @@ export function describeBlock(blocked: Blocked): string {
   return `disruption budget ${nameOf(budget)} (${health}) has no room for pod ${nameOf(blocked.pod)}`;
 }
 
-export function firstOf(items: string[], separator = ', '): string {
-  const rest = items.length - MAX_NAMED;
-  return [...items.slice(0, MAX_NAMED), ...(rest > 0 ? [`and ${rest} more`] : [])].join(separator);
+export function fewOf(items: string[], separator = ', '): string {
+  return firstOf(items, MAX_NAMED).join(separator);
 }

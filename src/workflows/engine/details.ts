@@ -1,5 +1,6 @@
 import { formatDuration } from '../../contract/duration';
 import type { Status } from '../../contract/messages';
+import { counted } from '../../contract/text';
 import { capitalised, inert, summaryOf, withoutFullStop } from '../../model/ui-text';
 import type { Progress } from './progress';
 
@@ -65,7 +66,7 @@ export function backoffLabel(delayMs: number, attemptsLeft: number | undefined, 
 }
 
 function describeAttemptsLeft(left: number | undefined): string {
-  return left === undefined ? 'no limit on attempts' : `${left} attempt${left === 1 ? '' : 's'} left`;
+  return left === undefined ? 'no limit on attempts' : `${counted(left, 'attempt')} left`;
 }
 
 function utc(time: string): string {

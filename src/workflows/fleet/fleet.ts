@@ -1,5 +1,5 @@
 import { condition, workflowInfo } from '@temporalio/workflow';
-import { cutTo, jsonBytes } from '../../contract/text';
+import { counted, cutTo, jsonBytes } from '../../contract/text';
 import { addTo, kindOf, packPlanned } from '../../model/fleet-members';
 import { addToPlan, finishPlan, noteFound } from '../../model/fleet-plan';
 import { type FleetMember, hasFailed, type MemberEnding, type RawInput } from '../../model/stored/fleet';
@@ -58,7 +58,7 @@ export class Fleet {
     // `RackhandCloud` holds one value, so this is how a fleet of several clouds is found by each.
     if (!state.legacy) context.progress.concerns(...new Set(members.map(({ input }) => input.cloud.trim())));
     const { total } = this.ledger.progress;
-    context.about(`run a fleet of ${total} operation${total === 1 ? '' : 's'}`, {});
+    context.about(`run a fleet of ${counted(total, 'operation')}`, {});
   }
 
   get haltedBecause(): string | undefined {

@@ -1,8 +1,7 @@
 import { formatDuration } from '../../contract/duration';
 import type { FleetPlan, PlannedMember } from '../../contract/fleet';
 import { fleetLimits } from '../../contract/limits';
-import { jsonBytes, oneLine } from '../../contract/text';
-import { firstOf } from '../../model/fleet-plan';
+import { firstOf, jsonBytes, oneLine } from '../../contract/text';
 import type { Fleet } from './fleet';
 
 const MAX_PAGE_BYTES = 1_500_000;

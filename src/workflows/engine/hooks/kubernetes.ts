@@ -1,6 +1,7 @@
 import { workflowInfo } from '@temporalio/workflow';
 import { Refusal } from '../../../contract/failures';
 import type { HookEvent, HookSpecOf } from '../../../contract/hooks';
+import { counted } from '../../../contract/text';
 import {
   type DrainRules,
   KUBERNETES_CLOUD_PREFIX,
@@ -138,10 +139,10 @@ function cordonSentence({ ref: { name }, cordoned, cordonedBy, leftBy }: FoundNo
   return `Leave the cordon of Node ${name} to ${cordonedBy ? `workflow ${cordonedBy}` : 'whoever made it'}.`;
 }
 
-function drainSentences({ ref, pods, blocked = [], tolerant = [] }: FoundNode, rules: DrainRules): string[] {
+function drainSentences({ ref, pods = 0, blocked = [], tolerant = [] }: FoundNode, rules: DrainRules): string[] {
   const fate = rules.leaveTolerantPods ? 'it goes down with the machine' : 'the drain fails if it keeps coming back';
   return [
-    `Evict ${pods} pod${pods === 1 ? '' : 's'} from Node ${ref.name} within the disruption budgets, and wait for volumes to detach.`,
+    `Evict ${counted(pods, 'pod')} from Node ${ref.name} within the disruption budgets, and wait for volumes to detach.`,
     ...(rules.evictUnmanagedPods ? ['Pods that have no controller are lost.'] : []),
     ...(rules.deleteEmptyDirData ? ['Data in emptyDir volumes is lost.'] : []),
     ...blocked.slice(0, MAX_NAMED).map((why) => `${capitalised(why)} now, so the drain would wait.`),
