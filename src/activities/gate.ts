@@ -1,6 +1,6 @@
 import type { FailureType } from '../contract/failures';
 import type { Match } from '../contract/match';
-import { definitionOf, actionsOf, destroys } from '../model/goals';
+import { actionsOf, definitionOf, destroys, listedVolumes } from '../model/goals';
 import { doomedVolumes, effectsAhead, planChange } from '../model/effects';
 import { comparing, differencesIn } from '../model/match';
 import type { ObserveRequest } from '../model/stored/activities';
@@ -47,8 +47,7 @@ export function protectionOf(clouds: Clouds, goal: Goal, facts: Facts, destructi
 /** The same before any call, when there is only the caller's spelling to go by. */
 export function protectedSpelling(clouds: Clouds, goal: Goal): string | undefined {
   if (!actionsOf(goal).some(destroys)) return undefined;
-  const listed = goal.kind === 'serverGone' && Array.isArray(goal.deleteVolumes) ? goal.deleteVolumes : [];
-  return [definitionOf(goal).target.id, ...listed].find((id) => clouds.protectsId(id));
+  return [definitionOf(goal).target.id, ...listedVolumes(goal)].find((id) => clouds.protectsId(id));
 }
 
 function mismatch(

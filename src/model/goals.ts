@@ -138,6 +138,11 @@ export function actionsOf(goal: Goal, next?: Step): Action[] {
   return typeof does === 'function' ? does(next) : does;
 }
 
+/** The volumes that a termination names by ID for deletion, as the caller spelt them. */
+export function listedVolumes(goal: Goal): string[] {
+  return goal.kind === 'serverGone' && Array.isArray(goal.deleteVolumes) ? goal.deleteVolumes : [];
+}
+
 export function destroys(action: Action): boolean {
   return action !== 'stop';
 }

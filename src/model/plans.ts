@@ -5,7 +5,7 @@ import type { Parsed } from '../contract/inputs';
 import { formatDuration } from '../contract/duration';
 import { costsOf, deletionOf, describeResource, distinct, effectsAhead, mayBeRunning, volumeFates } from './effects';
 import { deprovisioningOf, powerOf, powerWords, reimagingOf, terminationOf } from './goals-of';
-import type { Goal } from './stored/goal';
+import type { VolumeChange } from './stored/goal';
 import { type AttachedVolume, hasOtherTenant, type Observation } from './stored/observation';
 import { capitalised } from './ui-text';
 
@@ -117,8 +117,6 @@ function volumeWords({ id, name, rootDisk }: AttachedVolume): string {
 function needsStop({ next }: Observation): boolean {
   return next.kind === 'step' && next.needsStop === true;
 }
-
-type VolumeChange = Extract<Goal, { kind: 'volumeAttached' | 'volumeDetached' }>;
 
 export function planVolumeChange(goal: VolumeChange, input: Parsed<'attachVolume'>, found: Found): Plan {
   return planOf(found, volumeChangeSteps(goal, found.target, input.allowDowntime, input.cloud));

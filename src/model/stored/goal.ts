@@ -72,6 +72,8 @@ export interface VolumeDetached {
   volumeId: string;
 }
 
+export type VolumeChange = VolumeAttached | VolumeDetached;
+
 /** A reboot is reached once its step is among the sent steps and the server runs again. Rebooting what is off starts it. */
 export interface ServerPower {
   kind: 'serverPower';

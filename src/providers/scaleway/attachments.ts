@@ -1,5 +1,5 @@
 import { SECOND } from '../../contract/duration';
-import type { VolumeAttached, VolumeDetached } from '../../model/stored/goal';
+import type { VolumeChange } from '../../model/stored/goal';
 import { type Refuse, sentStep, type Wait } from '../../model/stored/observation';
 import type { LiveObservation, Read, PerformableStep } from '../cloud';
 import { unlessLasting } from '../lasting';
@@ -33,11 +33,7 @@ interface Pair {
   hasWritten: boolean;
 }
 
-export async function planAttachment(
-  api: ScalewayApi,
-  goal: VolumeAttached | VolumeDetached,
-  read: Read,
-): Promise<LiveObservation> {
+export async function planAttachment(api: ScalewayApi, goal: VolumeChange, read: Read): Promise<LiveObservation> {
   const address = addressOf(goal.serverId, api.defaultZone);
   const from =
     goal.kind === 'volumeAttached' && goal.afterLeaving ? addressOf(goal.afterLeaving, api.defaultZone) : undefined;

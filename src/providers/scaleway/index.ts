@@ -1,3 +1,4 @@
+import { listedVolumes } from '../../model/goals';
 import type { Goal } from '../../model/stored/goal';
 import type { Cloud } from '../cloud';
 import { refusingWhatLasts } from '../lasting';
@@ -46,7 +47,6 @@ function open(settings: ScalewaySettings, kit: CloudKit): Cloud {
 }
 
 function idsIn(goal: Goal): string[] {
-  const listed = goal.kind === 'serverGone' && Array.isArray(goal.deleteVolumes) ? goal.deleteVolumes : [];
-  const ids = ['serverId' in goal && goal.serverId, 'volumeId' in goal && goal.volumeId, ...listed];
+  const ids = ['serverId' in goal && goal.serverId, 'volumeId' in goal && goal.volumeId, ...listedVolumes(goal)];
   return ids.filter((id) => typeof id === 'string');
 }

@@ -1,5 +1,6 @@
 import { Refusal } from '../../contract/failures';
 import { mayBeRunning, volumeFates } from '../../model/effects';
+import { listedVolumes } from '../../model/goals';
 import { terminationOf } from '../../model/goals-of';
 import { type Found, isReached, requireExisting, throwIfRefused } from '../../model/plans';
 import { lockIdFor } from '../../model/stored/lock';
@@ -17,7 +18,7 @@ export const terminateServer = operation('terminateServer', (context, input, { s
     throwIfRefused(target);
     requireExisting(target, input.mustExist);
     const found = { target, later: [] as Found['target'][] };
-    for (const volumeId of Array.isArray(goal.deleteVolumes) ? goal.deleteVolumes : []) {
+    for (const volumeId of listedVolumes(goal)) {
       const volume = await context.observe({ kind: 'volumeGone', serverId, volumeId });
       throwIfRefused(volume);
       found.later.push(volume);

@@ -1,7 +1,7 @@
 import { bareId } from '../../contract/ids';
 import type { Parsed } from '../../contract/inputs';
 import { planChange } from '../../model/effects';
-import type { VolumeAttached, VolumeDetached } from '../../model/stored/goal';
+import type { VolumeChange } from '../../model/stored/goal';
 import { lockIdFor } from '../../model/stored/lock';
 import type { Observation } from '../../model/stored/observation';
 import { capitalised } from '../../model/ui-text';
@@ -9,8 +9,6 @@ import type { Context } from '../engine/context';
 import type { LockOptions } from '../engine/lock/handle';
 import { operation, type Story } from '../engine/operation';
 import { reconcile } from '../engine/reconcile';
-
-export type VolumeChange = VolumeAttached | VolumeDetached;
 
 export const changeWords = {
   volumeAttached: { verb: 'attach', phase: 'attaching', done: 'attached' },

@@ -1,6 +1,7 @@
 import { Refusal } from '../../contract/failures';
 import { bareId, isUuid } from '../../contract/ids';
 import { isReached, throwIfRefused } from '../../model/plans';
+import type { VolumeChange } from '../../model/stored/goal';
 import { lockIdFor } from '../../model/stored/lock';
 import { refusalOrRethrow } from '../engine/failures';
 import { withLock } from '../engine/lock/with-lock';
@@ -8,7 +9,7 @@ import { operation } from '../engine/operation';
 import { reconcile } from '../engine/reconcile';
 import type { ReconcileOptions } from '../engine/reconciler';
 import { cleanUp } from '../engine/undo';
-import { changeWords, lockFor, type VolumeChange } from './change-volume';
+import { changeWords, lockFor } from './change-volume';
 
 /** It holds the volume's lock throughout, and one server's at a time, so two opposite moves cannot deadlock. */
 export const moveVolume = operation('moveVolume', (context, input, { scope, id }) => {

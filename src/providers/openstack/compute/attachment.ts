@@ -1,6 +1,6 @@
 import { SECOND } from '../../../contract/duration';
 import { isUuid } from '../../../contract/ids';
-import type { VolumeAttached, VolumeDetached } from '../../../model/stored/goal';
+import type { VolumeAttached, VolumeChange } from '../../../model/stored/goal';
 import { type Refuse, sentStep, type Wait } from '../../../model/stored/observation';
 import type { LiveObservation, Read } from '../../cloud';
 import { BRIEFLY_MS, unlessLasting } from '../../lasting';
@@ -17,11 +17,10 @@ const MULTIATTACH_FROM = 60;
 /** Our own write explains a disagreement for longer: a replica may lag, or the compute host be slow. */
 const AFTER_WRITE_MS = 60 * SECOND;
 
-type Change = VolumeAttached | VolumeDetached;
 type Verdict = Pick<LiveObservation, 'next' | 'failure'>;
 
 /** Nova and Cinder each keep a record of an attachment, and a change is done when both show it. */
-export async function planAttachment(apis: Apis, goal: Change, read: Read): Promise<LiveObservation> {
+export async function planAttachment(apis: Apis, goal: VolumeChange, read: Read): Promise<LiveObservation> {
   const { nova, cinder } = apis;
   const { serverId, volumeId } = goal;
   const actual = await cinder.volume(volumeId, read);
@@ -60,7 +59,7 @@ function withoutServer(serverId: string, volume: Volume | undefined, read: Read)
 
 async function judge(
   apis: Apis,
-  goal: Change,
+  goal: VolumeChange,
   server: Server,
   volume: Volume | undefined,
   read: Read,
@@ -113,7 +112,7 @@ function waitForAgreement(server: Server, volumeId: string, inCinder: string, no
   return unlessLasting(wait, read.sentSteps.length > 0 ? AFTER_WRITE_MS : BRIEFLY_MS, refuse('Conflict', message));
 }
 
-function refuseWhileOffloaded(goal: Change, server: Server, volume: Volume, read: Read): Refuse | undefined {
+function refuseWhileOffloaded(goal: VolumeChange, server: Server, volume: Volume, read: Read): Refuse | undefined {
   if (server.status !== 'SHELVED_OFFLOADED' || !isResting(server)) return undefined;
   const mapping = server.volumes?.find(({ id }) => id === volume.id);
   const attached = attachmentTo(volume, server.id) !== undefined;

@@ -1,3 +1,4 @@
+import { listedVolumes } from '../../../model/goals';
 import type { Goal } from '../../../model/stored/goal';
 import { Refusal } from '../../errors';
 
@@ -10,9 +11,7 @@ const UNADDRESSABLE = /\/|[^ -~]|^(detail|summary)$/;
 export function validateComputeGoal(goal: Goal): void {
   if ('serverId' in goal && goal.serverId) validateId('serverId', goal.serverId);
   if ('volumeId' in goal) validateId('volumeId', goal.volumeId);
-  if (goal.kind === 'serverGone' && Array.isArray(goal.deleteVolumes)) {
-    for (const id of goal.deleteVolumes) validateId('deleteVolumes', id);
-  }
+  for (const id of listedVolumes(goal)) validateId('deleteVolumes', id);
 }
 
 function validateId(field: string, id: string): void {
