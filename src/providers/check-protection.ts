@@ -3,7 +3,7 @@ import { MINUTE } from '../contract/duration';
 import { messageOf } from '../contract/text';
 import type { Finding } from '../model/stored/check';
 import type { Listed } from './cloud';
-import { Refusal } from './errors';
+import { isUnsupported } from './errors';
 import type { Clouds } from './registry';
 
 const TIMEOUT_MS = 2 * MINUTE;
@@ -26,7 +26,7 @@ export async function checkProtection(clouds: Clouds, reached: string[]): Promis
     const lists = listings.map((listing) =>
       listing({ purpose: 'act', signal }, {}).catch((error: unknown) =>
         // A cloud without the service has none of its resources.
-        error instanceof Refusal && error.type === 'Unsupported' ? [] : cannot(messageOf(error)),
+        isUnsupported(error) ? [] : cannot(messageOf(error)),
       ),
     );
     return (await Promise.all(lists)).flat();

@@ -1,7 +1,8 @@
 import { scrub } from '../config/redaction';
+import { Refusal } from '../contract/failures';
 import { oneLine } from '../contract/text';
 
-export { Refusal } from '../contract/failures';
+export { Refusal };
 
 export interface CallFailureOptions {
   /** The provider certainly did not act: it was busy, throttled us, or was never reached. Otherwise that is unknown. */
@@ -24,6 +25,10 @@ export class CallFailure extends Error {
   ) {
     super(bounded(message));
   }
+}
+
+export function isUnsupported(error: unknown): boolean {
+  return error instanceof Refusal && error.type === 'Unsupported';
 }
 
 /** For a read that only explains or advises, and so must not hold up the operation. */

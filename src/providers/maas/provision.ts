@@ -3,7 +3,7 @@ import type { Secrets } from '../../config/secrets';
 import type { HostProvisioned } from '../../model/stored/goal';
 import { type Facts, type ProviderFailure, sentStep, type SentSteps } from '../../model/stored/observation';
 import type { LiveObservation, Read, PerformableStep } from '../cloud';
-import { Refusal } from '../errors';
+import { isUnsupported } from '../errors';
 import { reached, refuse, noEffects, step, waitFor } from '../next';
 import { markedWith } from './allocate';
 import type { MaasApi } from './api';
@@ -169,7 +169,7 @@ function annotateStep({ api, machine, label }: ObservedMachine, { tenancy }: Hos
       );
     } catch (error) {
       // The annotation is only a readable copy of `agent_name`.
-      if (error instanceof Refusal && error.type === 'Unsupported') return {};
+      if (isUnsupported(error)) return {};
       throw error;
     }
   });

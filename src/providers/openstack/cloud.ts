@@ -1,5 +1,5 @@
 import type { Call, Cloud } from '../cloud';
-import { Refusal } from '../errors';
+import { isUnsupported } from '../errors';
 import type { HttpClient } from '../http/client';
 import type { CloudKit } from '../provider';
 import type { Access } from './access';
@@ -57,7 +57,7 @@ async function check(probes: { name: string; service: Service; path: string[] }[
       place = [project && ` as project ${project}`, region && ` in ${region}`].join('');
     } catch (error) {
       if (!(error instanceof Error)) throw error;
-      if (error instanceof Refusal && error.type === 'Unsupported') absence ??= error;
+      if (isUnsupported(error)) absence ??= error;
       else problems.push(error);
     }
   }

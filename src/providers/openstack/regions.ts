@@ -1,7 +1,7 @@
 import { oneLine } from '../../contract/text';
 import type { Goal } from '../../model/stored/goal';
 import type { Cloud, Planner } from '../cloud';
-import { Refusal } from '../errors';
+import { isUnsupported, Refusal } from '../errors';
 
 /**
  * A cloud that works in one of several regions though nobody chose it. What it lacks may be in another, so it
@@ -37,6 +37,6 @@ export function amongRegions(cloud: Cloud, region: string, others: [region: stri
 
 /** A region without the service has none of its resources. */
 function unlessUnsupported(error: unknown): undefined {
-  if (error instanceof Refusal && error.type === 'Unsupported') return undefined;
+  if (isUnsupported(error)) return undefined;
   throw error;
 }

@@ -4,12 +4,11 @@ import type { Call, Receipt } from '../../cloud';
 import type { SharedReads } from '../../shared-reads';
 import { errorOf, faultOf, isNotFound } from '../faults';
 import type { Service } from '../service';
-import { listAll, listIfOffered, sharedCollection } from './collection';
+import { idOfNamed, listAll, listIfOffered, sharedCollection } from './collection';
 import { type Volume, volumeRow } from './volume';
 
 const attachmentRow = z.object({ volume_id: z.string(), instance: z.string().nullish(), status: z.string().nullish() });
 const snapshotRow = z.object({ id: z.string(), volume_id: z.string(), status: z.string().nullish() });
-const nameList = z.object({ volumes: z.array(z.object({ id: z.string(), name: z.string().nullish() })) });
 
 export class Cinder {
   private readonly volumes: SharedReads<Volume>;
@@ -44,10 +43,8 @@ export class Cinder {
     return (await this.rowsAbout(volumeId, 'snapshots', snapshotRow, call)) ?? [];
   }
 
-  async idOfVolumeNamed(name: string, call: Call): Promise<string | undefined> {
-    const reply = await this.service.send({ method: 'GET', path: ['volumes', 'detail'], query: { name } }, call);
-    if (reply.status >= 500 || reply.status === 429) throw errorOf(reply);
-    return reply.match(nameList)?.volumes.find((volume) => volume.name === name)?.id;
+  idOfVolumeNamed(name: string, call: Call): Promise<string | undefined> {
+    return idOfNamed(this.service, 'volumes', name, name, call);
   }
 
   async delete(id: string, call: Call): Promise<Receipt> {

@@ -7,10 +7,11 @@ import { errorOf, faultOf, isNotFound } from '../faults';
 import type { Service } from '../service';
 
 const PAGE_SIZE = 1000;
-const LISTING_MAX_BYTES = 32 * 2 ** 20;
+export const LISTING_MAX_BYTES = 32 * 2 ** 20;
 
 const body = z.record(z.string(), z.unknown());
 const page = z.array(z.looseObject({ id: z.string() }));
+const names = z.array(z.object({ id: z.string(), name: z.string().nullish() }));
 const links = z.array(z.object({ rel: z.string().nullish() }));
 
 /** Reads of Nova's servers or Cinder's volumes, which are addressed and paged alike. */
@@ -65,6 +66,19 @@ export async function listIfOffered<Row>(
 ): Promise<Row[] | undefined> {
   const first = await getPage(service, request.path, request.query, call);
   return first.notOffered ? undefined : readOn(first, service, request, call);
+}
+
+/** Undefined also where the API will not say. `filter` is how it is asked for that name. */
+export async function idOfNamed(
+  service: Service,
+  plural: string,
+  name: string,
+  filter: string,
+  call: Call,
+): Promise<string | undefined> {
+  const reply = await service.send({ method: 'GET', path: [plural, 'detail'], query: { name: filter } }, call);
+  if (reply.status >= 500 || reply.status === 429) throw errorOf(reply);
+  return names.safeParse(reply.match(body)?.[plural]).data?.find((row) => row.name === name)?.id;
 }
 
 async function readOn<Row>(

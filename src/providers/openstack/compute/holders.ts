@@ -1,4 +1,6 @@
 import { isUuid } from '../../../contract/ids';
+import type { Location } from '../../../contract/results';
+import type { Facts } from '../../../model/stored/observation';
 import type { Call } from '../../cloud';
 import type { Cinder } from './cinder';
 import type { Nova } from './nova';
@@ -36,6 +38,10 @@ export async function holdersOf({ nova, cinder }: Apis, volume: Volume, call: Ca
 export async function confirmedHoldersOf(apis: Apis, volume: Volume, call: Call): Promise<string[]> {
   const holders = await holdersOf(apis, volume, call);
   return holders.length > 0 ? holders : orUnnamed(volume, (await apis.nova.serversByVolume()).get(volume.id) ?? []);
+}
+
+export function volumeFacts(volume: Volume, holders: string[], location: Location): Facts & { id: string } {
+  return { exists: true, id: volume.id, ...volume.identity, holders: orUnnamed(volume, holders), location };
 }
 
 export function holderBesides(holders: string[], serverId: string | undefined): string | undefined {

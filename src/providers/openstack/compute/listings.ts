@@ -1,6 +1,6 @@
 import type { Call, Listed } from '../../cloud';
 import { Refusal } from '../../errors';
-import { type Apis, knownHolders, orUnnamed } from './holders';
+import { type Apis, knownHolders, volumeFacts } from './holders';
 import { byVolume, serverFacts } from './server';
 import { attachedVolume } from './server-volumes';
 
@@ -31,11 +31,5 @@ export async function listServers({ nova, cinder }: Apis, call: Call): Promise<L
 export async function listVolumes({ nova, cinder }: Apis, call: Call): Promise<Listed[]> {
   const [volumes, holders] = await Promise.all([cinder.allVolumes(call), nova.serversByVolume()]);
   const location = await cinder.location(call);
-  return volumes.map((volume) => ({
-    exists: true,
-    id: volume.id,
-    ...volume.identity,
-    holders: orUnnamed(volume, knownHolders(volume, holders.get(volume.id))),
-    location,
-  }));
+  return volumes.map((volume) => volumeFacts(volume, knownHolders(volume, holders.get(volume.id)), location));
 }

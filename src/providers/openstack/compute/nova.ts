@@ -2,12 +2,12 @@ import { z } from 'zod';
 import type { Location } from '../../../contract/results';
 import type { ProviderFailure, SentStep } from '../../../model/stored/observation';
 import type { Call, Receipt } from '../../cloud';
-import { AttemptFailure, Refusal, unlessFailed } from '../../errors';
+import { AttemptFailure, isUnsupported, unlessFailed } from '../../errors';
 import type { Reply } from '../../http/reply';
 import type { SharedReads } from '../../shared-reads';
 import { errorOf, faultOf, isNotFound } from '../faults';
 import type { Service } from '../service';
-import { listAll, sharedCollection } from './collection';
+import { idOfNamed, listAll, sharedCollection } from './collection';
 import { byVolume, type Server, serverRow } from './server';
 
 const action = z.object({
@@ -20,7 +20,6 @@ const actionList = z.object({ instanceActions: z.array(action) });
 const attachmentList = z.object({
   volumeAttachments: z.array(z.object({ volumeId: z.string(), delete_on_termination: z.boolean().nullish() })),
 });
-const nameList = z.object({ servers: z.array(z.object({ id: z.string(), name: z.string().nullish() })) });
 
 /** Refusals that no later try gets past. */
 const PERMANENT = /not support|only supported|availability.zone|root device/i;
@@ -57,19 +56,16 @@ export class Nova {
   serversByVolume(): Promise<Map<string, string[]>> {
     return (this.holders ??= this.allServers({ purpose: 'act' })
       .catch((error: unknown) => {
-        if (error instanceof Refusal && error.type === 'Unsupported') return [];
+        if (isUnsupported(error)) return [];
         throw error;
       })
       .then(byVolume)
       .finally(() => (this.holders = undefined)));
   }
 
-  async idOfServerNamed(name: string, call: Call): Promise<string | undefined> {
+  idOfServerNamed(name: string, call: Call): Promise<string | undefined> {
     // The filter is a regular expression in the database's dialect, where only a dot is sure to be understood.
-    const query = { name: `^${name.replace(/[^\w -]/gu, '.')}$` };
-    const reply = await this.service.send({ method: 'GET', path: ['servers', 'detail'], query }, call);
-    if (reply.status >= 500 || reply.status === 429) throw errorOf(reply);
-    return reply.match(nameList)?.servers.find((server) => server.name === name)?.id;
+    return idOfNamed(this.service, 'servers', name, `^${name.replace(/[^\w -]/gu, '.')}$`, call);
   }
 
   /** Newest first. Undefined where the cloud does not show them, or fails to. */

@@ -6,7 +6,7 @@ import type { Call, LiveObservation, Read } from '../../cloud';
 import { unlessLasting } from '../../lasting';
 import { gone, reached, refuse, step, waitFor } from '../../next';
 import type { Cinder } from './cinder';
-import { type Apis, confirmedHoldersOf, holderBesides, holdersOf, inWords, orUnnamed } from './holders';
+import { type Apis, confirmedHoldersOf, holderBesides, holdersOf, inWords, orUnnamed, volumeFacts } from './holders';
 import { isUnusable, type Volume } from './volume';
 
 const DELETABLE = ['available', 'error', 'error_restoring', 'error_extending', 'error_managing'];
@@ -103,11 +103,6 @@ async function observeVolume(
   holders: string[],
   call: Call,
 ): Promise<Omit<LiveObservation, 'next'>> {
-  const { id, identity, status, revision } = volume;
-  const location = await cinder.location(call);
-  return {
-    state: status,
-    stamp: revision,
-    facts: { exists: true, id, ...identity, holders: orUnnamed(volume, holders), location },
-  };
+  const facts = volumeFacts(volume, holders, await cinder.location(call));
+  return { state: volume.status, stamp: volume.revision, facts };
 }

@@ -2,7 +2,7 @@ import { z } from 'zod';
 import type { Call, Receipt } from '../../cloud';
 import { AttemptFailure, Refusal } from '../../errors';
 import type { Query } from '../../http/url';
-import { listAll } from '../compute/collection';
+import { listAll, LISTING_MAX_BYTES } from '../compute/collection';
 import { label, utcTime } from '../compute/fields';
 import { Nova, receiptOf } from '../compute/nova';
 import { type Server, serverRow } from '../compute/server';
@@ -11,7 +11,6 @@ import type { Service } from '../service';
 
 /** From here on a service has a UUID, and is changed by it. */
 const MIN_MICROVERSION = 53;
-const LISTING_MAX_BYTES = 32 * 2 ** 20;
 const ENDED = new Set(['completed', 'confirmed', 'reverted', 'done', 'error', 'failed', 'cancelled']);
 
 /** A service whose cell does not answer has no `id`. */
