@@ -2,7 +2,7 @@ import { setImmediate as yieldToOthers } from 'node:timers/promises';
 import { scrub } from '../config/redaction';
 import type { ResourceKind } from '../contract/effects';
 import { Refusal } from '../contract/failures';
-import { inputFor } from '../contract/fleet';
+import { inputFor } from '../contract/fleet-input';
 import { bareId } from '../contract/ids';
 import { parseInput } from '../contract/parse';
 import { oneLine } from '../contract/text';

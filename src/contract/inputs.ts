@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { effect } from './effects';
 import { attribution, cloud, duration, flag, id, label, longLabel, macAddress, retry, secretName } from './fields';
-import { fleetInput } from './fleet';
+import { fleetInput } from './fleet-input';
 import { hooks, volumeHooks } from './hooks';
 import { match } from './match';
 import { NO_TENANCY } from './limits';

@@ -1,5 +1,6 @@
 import type { Effect, ResourceKind } from '../../contract/effects';
-import type { FleetSettings, FleetTotals, PlannedMember, Selection } from '../../contract/fleet';
+import type { FleetTotals, PlannedMember } from '../../contract/fleet';
+import type { FleetSettings, Selection } from '../../contract/fleet-input';
 import type { OperationName } from '../../contract/inputs';
 import type { MaintenanceWindow } from '../../contract/maintenance-window';
 import type { WindowState } from '../maintenance-window';

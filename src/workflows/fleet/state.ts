@@ -1,5 +1,6 @@
 import { continueAsNew, workflowInfo } from '@temporalio/workflow';
-import type { Approval, FleetSettings, Selection } from '../../contract/fleet';
+import type { Approval } from '../../contract/fleet';
+import type { FleetSettings, Selection } from '../../contract/fleet-input';
 import type { FleetMember, Plan, RawInput } from '../../model/stored/fleet';
 import { type Packed, unpack } from '../../model/stored/packed';
 import type { Reporting } from '../../model/stored/reporting';
