@@ -7,7 +7,7 @@ import { stepsOf } from '../../model/fleet-plan';
 import type { FleetMember } from '../../model/stored/fleet';
 import { inert } from '../../model/ui-text';
 import type { Fleet } from './fleet';
-import { hooksOf, rolloutOf } from './plan-query';
+import { hooksOf, rolloutOf } from './plan-words';
 import { unfinishedIds } from './result';
 
 const MAX_SHOWN = 10;

@@ -1,11 +1,10 @@
-import { formatDuration } from '../../contract/duration';
 import type { FleetPlan, PlannedMember } from '../../contract/fleet';
 import { fleetLimits } from '../../contract/limits';
-import { firstOf, jsonBytes, oneLine } from '../../contract/text';
+import { jsonBytes } from '../../contract/text';
 import type { Fleet } from './fleet';
+import { hooksOf, rolloutOf } from './plan-words';
 
 const MAX_PAGE_BYTES = 1_500_000;
-const MAX_NAMED = 20;
 
 /** The answer to the query `plan`. */
 export function planPage(fleet: Fleet | undefined, page: unknown): FleetPlan {
@@ -49,37 +48,4 @@ function whyNoPlan(fleet: Fleet | undefined): string {
   if (fleet?.state.stage === 'running')
     return 'This fleet has no plan, as it has none of select, dryRun and requireApproval.';
   return 'This fleet has no plan yet.';
-}
-
-/** Such as "webhook tickets". */
-export function hooksOf({ state: { members, shared } }: Fleet): string[] {
-  const hooks = shared?.hooks ?? members.flatMap(({ input }) => input.hooks ?? []);
-  const words = hooks.map((hook) => {
-    const { type, name, context, cloud, before, after } = hook;
-    const title = [type, name, context, cloud, before, after].filter((word) => typeof word === 'string').join(' ');
-    // A hook's flags permit losses, such as `deleteEmptyDirData`, so the approver must see them.
-    const flags = Object.entries(hook).flatMap(([key, value]) => (value === true ? [`with ${key}`] : []));
-    return [oneLine(title, 200), ...flags].join(', ');
-  });
-  return firstOf([...new Set(words)], MAX_NAMED);
-}
-
-/** How the members are paced, in sentences. */
-export function rolloutOf({ state: { settings }, groups, calendar }: Fleet): string[] {
-  const { concurrency, concurrencyPerGroup, concurrentGroups, canary, cooldown, maxFailures } = settings;
-  const { days, from, to, timeZone } = settings.maintenanceWindow ?? {};
-  const named = [...groups].map(([name, { length }]) => `${name || 'no group'} (${length})`);
-  const { changesAt, now } = calendar;
-  const sentences = [
-    canary &&
-      `First ${canary === 1 ? 'one canary' : `${canary} canaries, one at a time`}; a failure there halts the fleet.`,
-    `At most ${concurrency} at a time${concurrencyPerGroup ? `, and ${concurrencyPerGroup} in one group` : ''}.`,
-    groups.size > 0 &&
-      `Groups${concurrentGroups ? `, ${concurrentGroups} at a time in this order` : ''}: ${firstOf(named, MAX_NAMED).join(', ')}.`,
-    cooldown && `Each is followed by a cooldown of ${formatDuration(cooldown)}.`,
-    `It halts ${maxFailures > 0 ? `once more than ${maxFailures} have failed` : 'at the first failure'}.`,
-    from && `Members start only from ${from} to ${to} in ${timeZone}${days ? `, on ${days.join(', ')}` : ''}.`,
-    changesAt && `The window ${now?.open ? 'is open until' : 'next opens at'} ${new Date(changesAt).toISOString()}.`,
-  ];
-  return sentences.filter((sentence): sentence is string => !!sentence);
 }

@@ -1,7 +1,7 @@
 import type { Result } from '../../contract/results';
 import { stepsOf } from '../../model/fleet-plan';
 import type { Fleet } from './fleet';
-import { hooksOf, rolloutOf } from './plan-query';
+import { hooksOf, rolloutOf } from './plan-words';
 
 export function resultOf(fleet: Fleet, outcome: Result<'runFleet'>['outcome']): Result<'runFleet'> {
   const { ledger, haltedBecause } = fleet;
