@@ -14,7 +14,3 @@ export type SearchAttributeName = keyof typeof searchAttributes;
 
 /** Temporal's `IndexedValueType`. */
 export const typeNumbers = { KEYWORD: 2, BOOL: 5, KEYWORD_LIST: 7 };
-
-/** A list filter that hides the workflows which Rackhand starts for its own use. It needs none of our attributes. */
-export const WITHOUT_HELPERS =
-  'WorkflowType NOT IN ("serverLock", "hostManagerMarker", "sendNotification", "checkWorker")';

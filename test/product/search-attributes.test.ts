@@ -1,6 +1,5 @@
 import { randomUUID } from 'node:crypto';
 import type { WorkflowHandle } from '@temporalio/client';
-import { WITHOUT_HELPERS } from '../../src/contract/search-attributes';
 import { freePort } from '../../src/dev/ports';
 import { eventually } from '../support/eventually';
 import { terminating } from '../support/fleet';
@@ -10,6 +9,8 @@ import { createNamespace, createNamespaceWithSearchAttributes, temporal } from '
 import { hostSpec, IronicSite, secretFiles } from '../workflows/hosts/sites';
 
 const cloud = 'sandbox';
+/** The filter that docs/operating.md gives. */
+const WITHOUT_HELPERS = 'WorkflowType NOT IN ("serverLock", "hostManagerMarker", "sendNotification", "checkWorker")';
 
 describe('with the search attributes registered', () => {
   const rig = new Rig();

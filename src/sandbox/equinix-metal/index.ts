@@ -94,11 +94,6 @@ export class EquinixMetal {
     this.account.setState(this.require(deviceId), state, 'control');
   }
 
-  /** Removes a device as somebody else would. With 403, it is taken out of the account as after a failure. */
-  removeDevice(id: string, answer: 403 | 404 = 404): void {
-    this.account.remove(this.require(id), answer, 'control');
-  }
-
   private require(id: string): Device {
     const device = this.device(id);
     if (!device) throw new Error(`The sandbox has no Equinix Metal device ${id}`);

@@ -129,10 +129,6 @@ export class Maas {
     this.setStatus(id, 'Ready');
   }
 
-  removeMachine(id: string): void {
-    this.site.remove(this.require(id), 'control');
-  }
-
   private require(id: string): Machine {
     const machine = this.machine(id);
     if (!machine) throw new Error(`The sandbox has no MAAS machine ${id}`);
