@@ -4,7 +4,7 @@ import type { HypervisorGoal } from './hypervisor';
 import type { NodeGoal } from './kubernetes';
 
 /**
- * An end state that a workflow wants. The provider says how far the resource is from it (a `Observation`), and the
+ * An end state that a workflow wants. The provider says how far the resource is from it (an `Observation`), and the
  * workflow decides whether to go on. Goals are activity arguments, so they are a stored format: only add to them.
  */
 export type Goal = ServerGoal | HostGoal | HypervisorGoal | NodeGoal;

@@ -16,7 +16,7 @@ export function parseApiKey(text: string): ApiKey | undefined {
   return { consumerKey, tokenKey, tokenSecret };
 }
 
-/** Good for one request: MAAS refuses a nonce that it has observed, and an old time. */
+/** Good for one request: MAAS refuses a nonce that it has seen, and an old time. */
 export function authorizationFor(key: ApiKey): string {
   const fields = {
     version: '1.0',
