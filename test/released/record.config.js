@@ -7,6 +7,7 @@ module.exports = {
   roots: ['<rootDir>/test/released/record'],
   testMatch: ['**/*.ts', '!**/recorder.ts'],
   maxWorkers: 1,
+  maxConcurrency: 10,
   testTimeout,
   transform,
   globalSetup,

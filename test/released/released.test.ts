@@ -1,6 +1,7 @@
-import { mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { copyFileSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { rootCertificates } from 'node:tls';
 import { DefaultLogger, Runtime, Worker } from '@temporalio/worker';
 import { Clouds } from '../../src/providers/registry';
 import * as workflows from '../../src/workflows';
@@ -20,21 +21,57 @@ async function replayErrors(histories: ReturnType<typeof historiesOf>) {
   return results.flatMap((error, index) => (error ? [`${histories[index].file}: ${error.message}`] : []));
 }
 
+const homes = mkdtempSync(join(tmpdir(), 'rackhand-released-'));
+afterAll(() => rmSync(homes, { recursive: true }));
+
+/** Loads a release's rackhand.yaml, with every file and variable that it names. Makes no call. */
+function cloudsOf(release: string) {
+  const home = mkdtempSync(join(homes, release));
+  const auth = { auth_url: 'http://keystone.invalid/v3', username: 'demo', password: 'unused', project_name: 'demo' };
+  const scalewayKey = '11111111-1111-4111-8111-111111111111';
+  const files = {
+    'clouds.yaml': JSON.stringify({ clouds: { sandbox: { auth } } }),
+    'scw.yaml': JSON.stringify({ profiles: { warsaw: { default_zone: 'pl-waw-1' } } }),
+    'scaleway-key': scalewayKey,
+    'maas-key': 'consumer:token:secret',
+    'maas-ca.pem': rootCertificates[0]!,
+    'metal-token': 'metal-token',
+    'pager-url': 'https://pager.invalid/hook',
+    'pager-secret': btoa('a signing key'),
+  };
+  for (const [name, text] of Object.entries(files)) writeFileSync(join(home, name), text);
+  copyFileSync(join(__dirname, release, 'rackhand.yaml'), join(home, 'rackhand.yaml'));
+  const env = {
+    HOME: home,
+    OS_CLIENT_CONFIG_FILE: join(home, 'clouds.yaml'),
+    SCW_CONFIG_PATH: join(home, 'scw.yaml'),
+    SCW_SECRET_KEY: scalewayKey,
+    SCW_API_URL: 'https://scaleway.invalid',
+    RACKHAND_CONFIG: join(home, 'rackhand.yaml'),
+    AMSTERDAM_SECRET_KEY: scalewayKey,
+    RACK_ROOM_KEY: 'consumer:token:secret',
+    METAL_EU_TOKEN: 'metal-token',
+    TICKETS_SECRET: btoa('a signing key'),
+    CHAT_URL: 'https://chat.invalid/hook',
+  };
+  return new Clouds(env, { onCall: () => undefined });
+}
+
+const providersOf = (clouds: Clouds) =>
+  Object.fromEntries(clouds.names().map((name) => [name, clouds.get(name).provider]));
+
 beforeAll(() => {
   Runtime.install({ logger: new DefaultLogger('ERROR', () => undefined) });
 });
 
-// Recording the next release's histories empties this list.
-const unreleased = ['checkWorker', 'deleteVolume', 'moveVolume', 'sendNotification'];
-
-test('every released workflow has a stored history in mid-flight, and all but the marker a finished one', () => {
+test('every workflow has a stored history in mid-flight, and all but the marker a finished one', () => {
   const files = releases.flatMap(historiesOf).map(({ file }) => file);
   const lacking = (ending: string) =>
     Object.keys(workflows)
       .filter((name) => !files.some((file) => file.startsWith(`${name}.`) && file.endsWith(ending)))
       .sort();
-  expect(lacking('running.json')).toEqual(unreleased);
-  expect(lacking('completed.json')).toEqual([...unreleased, 'hostManagerMarker'].sort());
+  expect(lacking('running.json')).toEqual([]);
+  expect(lacking('completed.json')).toEqual(['hostManagerMarker']);
 });
 
 test('a history that the code would not have written fails its replay', async () => {
@@ -49,22 +86,9 @@ describe.each(releases)('what release %s stored', (release) => {
   });
 
   test('loads as its rackhand.yaml', () => {
-    const home = mkdtempSync(join(tmpdir(), 'rackhand-released-'));
-    const auth = { auth_url: 'http://keystone.invalid/v3', username: 'demo', password: 'unused', project_name: 'demo' };
-    writeFileSync(join(home, 'clouds.yaml'), JSON.stringify({ clouds: { sandbox: { auth } } }));
-    const env = {
-      HOME: home,
-      OS_CLIENT_CONFIG_FILE: join(home, 'clouds.yaml'),
-      RACKHAND_CONFIG: join(__dirname, release, 'rackhand.yaml'),
-      AMSTERDAM_SECRET_KEY: '11111111-1111-4111-8111-111111111111',
-      RACK_ROOM_KEY: 'consumer:token:secret',
-      METAL_EU_TOKEN: 'metal-token',
-    };
-    const clouds = new Clouds(env, { onCall: () => undefined });
-    const providers = Object.fromEntries(clouds.names().map((name) => [name, clouds.get(name).provider]));
-    rmSync(home, { recursive: true });
-
-    expect(providers).toEqual({
+    const clouds = cloudsOf(release);
+    expect(clouds.problems()).toEqual([]);
+    expect(providersOf(clouds)).toMatchObject({
       amsterdam: 'scaleway',
       'metal-eu': 'equinix-metal',
       paris: 'openstack',
@@ -74,4 +98,28 @@ describe.each(releases)('what release %s stored', (release) => {
     const ids = ['DB-Primary', '6f1c2b1e-8a53-4d0c-9f47-2f6d1f0a7c11', 'db-replica'];
     expect(ids.map((id) => clouds.protectsId(id))).toEqual([true, true, false]);
   });
+});
+
+test('the settings that release 0.2.0 added keep their meaning', () => {
+  const clouds = cloudsOf('0.2.0');
+  expect(providersOf(clouds)).toMatchObject({ warsaw: 'scaleway', basement: 'maas', 'metal-us': 'equinix-metal' });
+  expect(clouds.get('warsaw')).toMatchObject({ scope: 'https://warsaw.invalid', partition: 'pl-waw-1' });
+
+  const listOf = (resource: object) =>
+    clouds.protectionOf({ id: 'other', name: 'web-1', zone: 'zone-b', tags: [], ...resource })?.list;
+  const guarded = [{ name: 'prod-1' }, { name: 'ledger-1', zone: 'zone-a', tags: ['keep'] }, { id: 'abc123' }];
+  expect(guarded.map(listOf)).toEqual(Array(3).fill('protected'));
+  expect([{ name: 'staging-db' }, { tags: ['env=prod'] }].map(listOf)).toEqual(
+    Array(2).fill('protectedUnlessApproved'),
+  );
+  expect([{}, { name: 'ledger-1' }].map(listOf)).toEqual([undefined, undefined]);
+
+  const events = ['failed', 'halted', 'abandoned', 'awaiting-approval', 'holding'] as const;
+  expect(events.map((event) => clouds.notified(event))).toEqual([
+    ['pager', 'tickets'],
+    ['pager'],
+    ['pager'],
+    ['chat'],
+    ['chat'],
+  ]);
 });

@@ -34,6 +34,20 @@ async function expectDryAndReal(name: string, input: object) {
   await record(name, input);
 }
 
+// First, as a wait takes 45 s to grow old.
+test.concurrent('a wait that is no longer young', async () => {
+  const server = nova().addServer();
+  const destroy = server.behaviour.hold('destroy');
+  const deleting = await start('terminateServer', { serverId: server.id });
+  const isOld = async () =>
+    (await deleting.describe()).raw.pendingActivities?.some(
+      ({ activityOptions }) => Number(activityOptions?.heartbeatTimeout?.seconds) === 90,
+    );
+  await eventually(isOld, 'a wait with a slow heartbeat', 100_000);
+  destroy.release();
+  await expectEnd('terminateServer.long-wait', deleting);
+});
+
 test.concurrent('servers', async () => {
   const { id: serverId } = nova().addServer();
   await expectDryAndReal('setPower.off', { serverId, power: 'off' });
@@ -73,6 +87,19 @@ test.concurrent('volumes', async () => {
   const local = { ...scaleway, serverId: scene.id, volumeId: scene.local({ attachedTo: scene.id }).id };
   await record('detachVolume.no-downtime', local, 'FAILED');
   await expectDryAndReal('detachVolume.window', { ...local, allowDowntime: true });
+});
+
+test.concurrent('volumes that are kept, moved back, and moved through power windows', async () => {
+  const server = nova().addServer({ volumes: [{ deleteOnTermination: true }] });
+  const [volumeId] = volumeIdsOf(server);
+  const toServerId = nova().addServer({ fail: { attach: -1 } }).id;
+  await record('moveVolume.back', { volumeId, toServerId, retry: { maximumAttempts: 1 } }, 'FAILED');
+  await record('deleteVolume.attached', { volumeId }, 'FAILED');
+  await expectDryAndReal('terminateServer.keep-volumes', { serverId: server.id, keepVolumes: true });
+
+  const [from, to] = [new Scene(rig), new Scene(rig)];
+  const local = { ...scaleway, volumeId: from.local({ attachedTo: from.id }).id };
+  await expectDryAndReal('moveVolume.window', { ...local, toServerId: to.id, allowDowntime: true });
 });
 
 test.concurrent('a teardown that supersedes', async () => {

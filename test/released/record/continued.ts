@@ -68,6 +68,25 @@ test.concurrent('a fleet, while it plans, waits and runs', async () => {
   await expectRuns('runFleet.continued', fleet);
 });
 
+test.concurrent('a selected fleet, while it waits and runs', async () => {
+  const { nova } = rig.sandbox.openstack;
+  const servers = [...'aab'].map((zone, index) => nova.addServer({ name: `continued-${index}`, zone }));
+  const reboot = servers[1]!.behaviour.hold('reboot');
+  const fleet = await rig.start('runFleet', {
+    select: { cloud: 'sandbox', kind: 'server', name: 'continued-*' },
+    each: { workflow: 'setPower', input: { power: 'reboot' } },
+    ...{ groupBy: 'zone', concurrentGroups: 1, canary: 1, cooldown: 200, requireApproval: true },
+  });
+  await inPhase(fleet, 'awaiting-approval');
+  await signalUntilContinued(fleet);
+  const { planId } = await inPhase(fleet, 'awaiting-approval');
+  await fleet.signal('approve', { by: 'Grace', planId });
+  await reboot.arrived;
+  await signalUntilContinued(fleet);
+  reboot.release();
+  await expectRuns('runFleet.selected-continued', fleet);
+});
+
 test.concurrent('a lock, with its power window open', async () => {
   const scene = new Scene(rig);
   const stop = scene.server.behaviour.hold('stop');

@@ -1,12 +1,17 @@
 // `npm run record-histories` stores this version's histories, which every later version must replay.
 import { mkdirSync, writeFileSync } from 'node:fs';
+import { hostname } from 'node:os';
 import { join } from 'node:path';
 import type { WorkflowHandle } from '@temporalio/client';
 import { historyToJSON } from '@temporalio/common/lib/proto-utils';
 import { version } from '../../../package.json';
+import { registerAttributes } from '../../../src/runtime/search-attributes';
 import { endOf, quickRetry, statusOf, useRig } from '../../support/rig';
 
 const folder = join(__dirname, '..', version, 'histories');
+const BMC_PASSWORD = 'sandbox-bmc-password';
+/** The secret, the worker's identity, a rig's folder and the checkout. */
+const PRIVATE = [BMC_PASSWORD, `@${hostname()}`, 'rackhand-test-', join(__dirname, '../../../')];
 
 export const openstack = {
   cloud: 'sandbox',
@@ -25,18 +30,19 @@ export const hostNamed = (name: string) => ({
 
 export const inPhase = (handle: WorkflowHandle, wanted: string) => statusOf(handle, ({ phase }) => phase === wanted);
 
-export function useRecordingRig() {
+/** `files` is read when the worker starts, so it may be that of `useTickets`. */
+export function useRecordingRig(files: Record<string, string> = {}) {
   const rig = useRig({
     workers: 0,
     files: {
-      'secrets/bmc/rack': 'username: admin\npassword: sandbox-bmc-password\n',
+      'secrets/bmc/rack': `username: admin\npassword: ${BMC_PASSWORD}\n`,
       'rackhand.yaml': 'protected: [db-primary]',
     },
   });
   beforeAll(async () => {
-    // Keyword and KeywordList, so that the histories hold the upserts.
-    const searchAttributes = { RackhandCloud: 2, RackhandResource: 7, RackhandPhase: 2, RackhandErrorType: 2 };
-    await rig.client.connection.operatorService.addSearchAttributes({ namespace: 'default', searchAttributes });
+    for (const [path, text] of Object.entries(files)) rig.writeFile(path, text);
+    // So that the histories hold the upserts.
+    await registerAttributes(rig.client);
     await rig.startWorker();
   });
   return rig;
@@ -51,6 +57,8 @@ export async function save(name: string, handle: WorkflowHandle) {
   const text = JSON.stringify({ workflowId: handle.workflowId, history });
   mkdirSync(folder, { recursive: true });
   const anonymous = text.replace(/\d+@[\w.-]+-([0-9a-f]{32})/g, 'worker-$1');
+  const decoded = anonymous.replace(/"data":"([^"]*)"/g, (_, data: string) => Buffer.from(data, 'base64').toString());
+  expect(PRIVATE.filter((part) => decoded.includes(part))).toEqual([]);
   writeFileSync(join(folder, `${name}.json`), `${anonymous}\n`, { flag: 'wx' });
 }
 

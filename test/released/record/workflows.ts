@@ -1,4 +1,5 @@
 // Each workflow's usual course.
+import { volumeIdsOf } from '../../../src/sandbox/openstack';
 import { eventually } from '../../support/eventually';
 import { statusOf } from '../../support/rig';
 import { expectEnd, hostNamed, image, openstack, save, scaleway, useRecordingRig } from './recorder';
@@ -32,6 +33,27 @@ test.concurrent('servers and volumes', async () => {
   stuck.behaviour.hold('destroy');
   const late = await rig.start('terminateServer', { ...openstack, serverId: stuck.id, timeout: '3s' });
   await expectEnd('terminateServer.late', late, 'FAILED');
+});
+
+test.concurrent('a volume that is moved, and one that is deleted', async () => {
+  const { nova, cinder } = rig.sandbox.openstack;
+  const [from, to] = [nova.addServer({ volumes: [{}] }), nova.addServer()];
+  const move = { ...openstack, volumeId: volumeIdsOf(from)[0], toServerId: to.id };
+  await expectBothEnds('moveVolume', move, to.behaviour.hold('attach'));
+  const volume = cinder.addVolume();
+  await expectBothEnds('deleteVolume', { ...openstack, volumeId: volume.id }, volume.behaviour.hold('delete'));
+});
+
+test.concurrent('a check that outlasts a workflow task', async () => {
+  const count = rig.sandbox.faults.hold({ path: '/servers', where: ({ query }) => query.per_page === '1' });
+  const checking = await rig.start('checkWorker', { clouds: ['sandbox', 'scaleway'] });
+  await count.arrived;
+  await eventually(async () =>
+    (await checking.fetchHistory()).events?.some((event) => event.workflowTaskCompletedEventAttributes),
+  );
+  await save('checkWorker.running', checking);
+  count.release();
+  await expectEnd('checkWorker', checking);
 });
 
 test.concurrent('a power window whose lock is terminated', async () => {
