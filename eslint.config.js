@@ -57,7 +57,7 @@ module.exports = defineConfig(
         ...["[kind='let']", ' > VariableDeclarator > :matches(NewExpression, ArrayExpression[elements.length=0])'].map(
           (rest) => ({
             selector: `:matches(Program, Program > ExportNamedDeclaration) > VariableDeclaration${rest}`,
-            message: 'All workflow runs share this module, so state belongs on the Run.',
+            message: 'All workflow runs share this module, so state belongs on the Context.',
           }),
         ),
       ],

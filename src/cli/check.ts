@@ -7,6 +7,7 @@ import { messageOf } from '../contract/text';
 import type { Finding } from '../model/stored/check';
 import { checkClouds } from '../providers/check';
 import { Clouds } from '../providers/registry';
+import { pollAges } from '../runtime/pollers';
 import { wantedAttributes } from '../runtime/search-attributes';
 import { reasonOf, withClient } from '../runtime/temporal-client';
 import { temporalSettings } from '../runtime/temporal-settings';
@@ -15,9 +16,6 @@ import { exitCodes } from './exit-codes';
 import { harmless, print, styled } from './terminal';
 
 const TIMEOUT_MS = 20 * SECOND;
-/** A live worker polls once a minute at least. Temporal lists a dead one for five. */
-const POLL_GAP_MS = 75 * SECOND;
-const ACTIVITY_QUEUE = 2;
 const colours = { ok: 'green', note: 'yellow', FAIL: 'red' } as const;
 
 interface Part {
@@ -80,12 +78,7 @@ async function checkAttributes(client: Client): Promise<Finding> {
 }
 
 async function checkWorkers(client: Client, name: string): Promise<Finding> {
-  const request = { namespace: client.options.namespace, taskQueue: { name }, taskQueueType: ACTIVITY_QUEUE };
-  const { pollers } = await client.withDeadline(Date.now() + TIMEOUT_MS, () =>
-    client.workflowService.describeTaskQueue(request),
-  );
-  const ages = pollers.map(({ lastAccessTime }) => Date.now() - Number(lastAccessTime?.seconds ?? 0) * SECOND);
-  const recent = ages.filter((age) => age < POLL_GAP_MS);
+  const recent = await pollAges(client, name, 'activity', TIMEOUT_MS);
   if (recent.length === 0) return ['FAIL', 'Workers', `none polls task queue "${name}"; start "rackhand worker"`];
   const latest = formatDuration(Math.max(SECOND, Math.min(...recent)));
   return ['ok', 'Workers', `${recent.length} on task queue "${name}", last seen ${latest} ago`];

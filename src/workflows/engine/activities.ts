@@ -85,7 +85,7 @@ async function ageing<T>(start: Start<T | AgedResult>, request: unknown): Promis
 }
 
 /** Temporal does not retry a cancelled activity, so it may end with a failed call or a dead worker's timeout instead. */
-async function endingAsCancelled<T>(activity: Promise<T>): Promise<T> {
+export async function endingAsCancelled<T>(activity: Promise<T>): Promise<T> {
   try {
     return await activity;
   } catch (error) {

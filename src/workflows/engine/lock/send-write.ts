@@ -8,22 +8,16 @@ import {
 } from '@temporalio/workflow';
 import type { WriteNotes, WriteRequest, WriteResult } from '../../../model/stored/activities';
 import { ORPHANED_WRITE_LIMIT_MS } from '../../../model/stored/lock';
-import { locally, writing } from '../activities';
+import { endingAsCancelled, locally, writing } from '../activities';
 import type { Context } from '../context';
 import { INTERRUPTED, pause, stopIfCancelled, until } from '../scopes';
 
 /** Makes one write under the lock that the run holds. It ends only once the write has, even if it is cancelled. */
-export async function sendWrite(context: Context, summary: string, request: WriteRequest): Promise<WriteResult> {
+export function sendWrite(context: Context, summary: string, request: WriteRequest): Promise<WriteResult> {
   // Only a lock writes without holding one, and it does so under itself.
   const { lockId = workflowInfo().workflowId, ticket } = context.locks.held ?? {};
   const write = (): Promise<WriteResult> => writing(context, summary, { ...request, lockId, ticket });
-  try {
-    return await (context.legacy ? write() : outlastingOrphans(context, write));
-  } catch (error) {
-    // Temporal does not retry a cancelled activity, so it may end with a failed call or a timeout instead.
-    await stopIfCancelled();
-    throw error;
-  }
+  return endingAsCancelled(context.legacy ? write() : outlastingOrphans(context, write));
 }
 
 /** A cancelled activity whose worker has died ends within seconds, while the provider may still be at its request. */
