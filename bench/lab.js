@@ -8,10 +8,16 @@ const USER_AGENT = 'bench-script';
 
 /** Uses the lab that is up in LAB_DIR, or else brings one up for this row. */
 async function openLab(stage) {
-  const folder = process.env.LAB_DIR || join(stage.folder, 'lab');
+  const isUp =
+    process.env.LAB_DIR &&
+    (await exec(SCRIPT, ['status']).then(
+      () => true,
+      () => false,
+    ));
+  const folder = isUp ? process.env.LAB_DIR : join(stage.folder, 'lab');
   const env = { ...process.env, LAB_DIR: folder };
   const command = async (...args) => (await exec(SCRIPT, args, { env })).stdout.trim();
-  if (!process.env.LAB_DIR) {
+  if (!isUp) {
     stage.onClose(() => command('down'));
     await command('up', 'nova');
   }
