@@ -9,8 +9,8 @@ import { nameOf, type Node, type Pod, readiness } from './objects';
 import { describeBlock, fewOf, refusalOf } from './obstacles';
 import { claimsOf, lossesOf, mayComeBack, sortPods, underBudgets } from './pods';
 
-/** With the reads before its evictions, a drain that has to wait stays under two observations a second. */
-const POLL_GAP_MS = 750;
+/** An eviction that had to wait costs a poll and a read of its own, so this keeps to two observations a second. */
+const POLL_GAP_MS = 1000;
 /** For pods that were on their way in when the Node was cordoned. */
 const SPARE_EVICTIONS = 3;
 
