@@ -28,7 +28,7 @@ export interface Fields {
   expect?: { name: string };
   approvedEffects?: Effect[];
   hooks?: { name: string }[];
-  operations?: { workflow: string }[];
+  operations?: { workflow: string; input: { power?: string } }[];
   select?: object;
   requireApproval?: boolean;
   concurrency?: number;
@@ -36,7 +36,7 @@ export interface Fields {
   concurrentGroups?: number;
   canary?: number;
   cooldown?: number;
-  results?: { workflowId: string; outcome?: string }[];
+  results?: { index: number; workflowId: string; id?: string; outcome?: string }[];
   effects?: Effect[];
   outcome?: string;
   powerCycled?: boolean;

@@ -19,6 +19,8 @@ const USER_DATA_SECRET = 'chaos-user-data-join-token';
 const SANDBOX_DELAY_MS = 60;
 /** Longer than a heartbeat timeout, so the frozen worker wakes with work that another has been given. */
 const FROZEN_MS = 8000;
+/** Node may exit with this when the SDK's 5 s limit on workflow code cuts off a task that a freeze has held up. */
+const CUT_OFF_BY_FREEZE = 'async hook stack has become corrupted';
 
 /** What one round runs on, shared with no other: a Temporal server with a database file, workers, a sandbox and a receiver. */
 export class Stage {
@@ -30,6 +32,8 @@ export class Stage {
   private readonly folder = mkdtempSync(join(tmpdir(), 'rackhand-chaos-'));
   private readonly workers: WorkerProcess[] = [];
   private readonly alive = new Set<WorkerProcess>();
+  private readonly frozen = new Set<WorkerProcess>();
+  private readonly replacements: Promise<void>[] = [];
   private temporal?: TemporalServer;
   private env: Record<string, string> = {};
   private clouds!: Clouds;
@@ -73,6 +77,7 @@ export class Stage {
   }
 
   async close() {
+    await Promise.all(this.replacements);
     await Promise.all([...this.alive].map((worker) => this.kill(worker)));
     await this.temporal?.stop('SIGKILL');
     await this.sandbox?.close();
@@ -90,9 +95,11 @@ export class Stage {
 
   async freezeWorker() {
     const [oldest] = this.alive;
-    void oldest?.stop('SIGSTOP');
+    if (!oldest) return;
+    this.frozen.add(oldest);
+    void oldest.stop('SIGSTOP');
     await sleep(FROZEN_MS);
-    void oldest?.stop('SIGCONT');
+    void oldest.stop('SIGCONT');
   }
 
   /** `kill -9` of the server, which comes back from its database. */
@@ -139,7 +146,10 @@ export class Stage {
     this.workers.push(worker);
     this.alive.add(worker);
     void worker.exited.then((code) => {
-      if (this.alive.delete(worker)) this.crashes.push(`exit code ${code}: ${worker.output().slice(-1000)}`);
+      if (!this.alive.delete(worker)) return;
+      const isExcused = this.frozen.has(worker) && worker.output().includes(CUT_OFF_BY_FREEZE);
+      if (isExcused) this.replacements.push(this.startWorker());
+      else this.crashes.push(`exit code ${code}: ${worker.output().slice(-1000)}`);
     });
   }
 

@@ -129,6 +129,19 @@ export const dataIsKept: Checker = function* (evidence) {
   }
 };
 
+/** A reboot that is listed right after a successful one of the same machine is `unchanged`, and is not started. */
+function repeatsReboot({ input, result: { results = [] } }: Run, index: number) {
+  const entry = results.find((each) => each.index === index)!;
+  const previous = results.findLast((each) => each.index < index && each.id === entry.id);
+  const isReboot = (place: number) => input.operations?.[place]?.input.power === 'reboot';
+  return (
+    entry.outcome === 'unchanged' &&
+    isReboot(index) &&
+    !!previous?.outcome?.endsWith('changed') &&
+    isReboot(previous.index)
+  );
+}
+
 /** However a run ends, it reports every effect that it set going. A fleet reports what its members did. */
 export const endingsAreTrue: Checker = function* (evidence) {
   for (const run of evidence.runs) {
@@ -154,8 +167,8 @@ export const endingsAreTrue: Checker = function* (evidence) {
       yield { resource: writes[0]!.resource, message: `${workflowId} ended ${ending}, silent on where its volume is` };
     for (const entry of result.results ?? []) {
       const outcome = evidence.workflows.get(entry.workflowId)?.at(-1)?.result.outcome;
-      // A member that the plan showed as protected is not started.
-      if (entry.outcome !== outcome && !(entry.outcome === 'protected' && !outcome) && result.outcome !== 'rejected')
+      const isRightlyUnstarted = !outcome && (entry.outcome === 'protected' || repeatsReboot(run, entry.index));
+      if (entry.outcome !== outcome && !isRightlyUnstarted && result.outcome !== 'rejected')
         yield { message: `${workflowId} says that ${entry.workflowId} returned ${entry.outcome}, and not ${outcome}` };
     }
   }
