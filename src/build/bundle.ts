@@ -6,7 +6,7 @@ import { WORKFLOW_BUNDLE } from '../runtime/paths';
 async function bundle(): Promise<void> {
   const workflowsPath = require.resolve('../workflows');
   // Otherwise every run evaluates all our modules again. In return they may hold no state, which ESLint checks.
-  const preloadModules = [workflowsPath];
+  const preloadModules = [workflowsPath, require.resolve('../workflows/engine/short-stacks')];
   const workflowInterceptorModules = [require.resolve('../workflows/engine/unreadable-signals')];
   const logger = new DefaultLogger('WARN');
   const { code } = await bundleWorkflowCode({ workflowsPath, preloadModules, workflowInterceptorModules, logger });
