@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { setFlagsFromString } from 'node:v8';
 import type { Client } from '@temporalio/client';
 import type { Logger } from '@temporalio/common';
 import { GracefulShutdownPeriodExpiredError, NativeConnection, type Worker } from '@temporalio/worker';
@@ -22,6 +23,8 @@ const COMPLAINT_GAP_MS = 30 * SECOND;
 
 /** The whole life of a worker process. Resolves to its exit code. */
 export async function runWorker(env: Environment, stop: AbortSignal): Promise<number> {
+  // On a large machine V8 lets garbage grow to three times the live heap, and every poll of a long wait leaves some.
+  setFlagsFromString('--heap-growing-percent=30');
   let logger = createLogger('INFO');
   const report = (error: unknown): number => {
     logger.error(messageOf(error), error instanceof ConfigError ? {} : { error });
