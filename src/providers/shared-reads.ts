@@ -5,6 +5,8 @@ import { CallFailure, Refusal } from './errors';
 /** An ID counts as awaited for a little longer than the slowest poll interval. */
 const ACTIVE_MS = 10 * SECOND;
 const MIN_SHARING_WAITS = 4;
+/** Polls that are due together arrive over a few milliseconds. The first must not use up the round alone. */
+const GATHER_MS = 20;
 const MIN_GAP_MS = SECOND / 2;
 const MAX_GAP_MS = SECOND;
 const GAP_PER_WAIT_MS = 10;
@@ -99,7 +101,7 @@ export class SharedReads<Row> {
 
   private schedule(): void {
     if (this.timer || this.roundUnderWay || this.waiting.size === 0) return;
-    this.timer = setTimeout(() => void this.runRound(), Math.max(0, this.nextRoundAt - performance.now()));
+    this.timer = setTimeout(() => void this.runRound(), Math.max(GATHER_MS, this.nextRoundAt - performance.now()));
   }
 
   private async runRound(): Promise<void> {

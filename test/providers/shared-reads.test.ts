@@ -53,6 +53,18 @@ describe('shared reads', () => {
     expect(seen.delayMs).toBeLessThanOrEqual(maxDelayMs);
   });
 
+  it('gather polls that are due together, though they arrive a few milliseconds apart', async () => {
+    const source = project(10);
+    await pollTogether(source, 10);
+    source.readOne.mockClear();
+    const first = source.reads.read('0', poll);
+    await jest.advanceTimersByTimeAsync(5);
+    const second = source.reads.read('1', poll);
+    await jest.advanceTimersByTimeAsync(2 * LATENCY_MS);
+    expect(source.readOne).not.toHaveBeenCalled();
+    expect(await first).toBe(await second);
+  });
+
   it('read at once for a few waits, and for the observation before a write', async () => {
     const source = project(10);
     await Promise.all(['0', '1', '2', '0'].map((id) => source.reads.read(id, poll)));
