@@ -55,6 +55,7 @@ export async function playRound(round: Round): Promise<Summary> {
       if (verdict.excuse) summary.excused.add(verdict.excuse);
       else summary.violations.push(verdict);
     }
+    stage.replacements.forEach(() => summary.excused.add('a frozen worker exited on waking'));
     count(evidence, summary);
     if (round.keepIn && summary.violations.length > 0) keep(round.keepIn, evidence, plan, summary.violations);
     return summary;

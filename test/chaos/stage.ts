@@ -33,7 +33,7 @@ export class Stage {
   private readonly workers: WorkerProcess[] = [];
   private readonly alive = new Set<WorkerProcess>();
   private readonly frozen = new Set<WorkerProcess>();
-  private readonly replacements: Promise<void>[] = [];
+  readonly replacements: Promise<void>[] = [];
   private temporal?: TemporalServer;
   private env: Record<string, string> = {};
   private clouds!: Clouds;
