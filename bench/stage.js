@@ -138,10 +138,12 @@ const terminations = (ids) =>
 
 const dynamicConfig = (...values) => values.flatMap((value) => ['--dynamic-config-value', value]);
 
-/** Undoes the two settings that `npm start` changes for speed. */
+/** Undoes the settings that `npm start` changes for speed. */
 const SERVER_DEFAULTS = dynamicConfig(
   'history.timerProcessorMaxTimeShift="1s"',
   'history.transferProcessorMaxPollRPS=20',
+  'matching.numTaskqueueReadPartitions=4',
+  'matching.numTaskqueueWritePartitions=4',
 );
 
 module.exports = { dynamicConfig, SERVER_DEFAULTS, Stage, terminations };

@@ -9,6 +9,9 @@ const DYNAMIC_CONFIG = [
   'history.timerProcessorMaxTimeShift="5ms"',
   // The default of 20 is for each of a cluster's many shards. This server has one, so every task would wait 50 ms.
   'history.transferProcessorMaxPollRPS=200',
+  // Four partitions spread a queue over machines. In one process, they only forward tasks to each other.
+  'matching.numTaskqueueReadPartitions=1',
+  'matching.numTaskqueueWritePartitions=1',
   'system.forceSearchAttributesCacheRefreshOnRead=true',
 ];
 
@@ -47,7 +50,8 @@ export async function startTemporal(options: TemporalOptions): Promise<TemporalS
   ];
   // The user's TEMPORAL_* settings describe another server, and this one needs no proxy.
   const env = Object.fromEntries(Object.entries(process.env).filter(([name]) => !/^TEMPORAL_|_proxy$/i.test(name)));
-  const child = spawn(options.cli, args, { env, stdio: ['ignore', 'ignore', 'pipe'] });
+  // Its heap is small, so with Go's default it spends much of its time collecting garbage.
+  const child = spawn(options.cli, args, { env: { GOGC: '400', ...env }, stdio: ['ignore', 'ignore', 'pipe'] });
   let complaints = '';
   let hasExited = false;
   child.stderr.on('data', (chunk: Buffer) => (complaints = (complaints + chunk.toString()).slice(-2000)));

@@ -111,8 +111,6 @@ async function main(folder: string) {
   return passed === verdicts.length ? 0 : 1;
 }
 
-// For Temporal's dev server, which has memory to spare and otherwise spends much of its time collecting garbage.
-process.env.GOGC ??= '400';
 mkdirSync(KEPT, { recursive: true });
 const folder = mkdtempSync(join(KEPT, 'build-'));
 

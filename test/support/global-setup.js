@@ -19,8 +19,6 @@ module.exports = async () => {
   const { findTemporal } = require(join(dist, 'dev', 'find-temporal.js'));
   const { startTemporal } = require(join(dist, 'dev', 'temporal-server.js'));
   const cli = await findTemporal({ cacheDir: join(root, '.rackhand', 'cache'), say: console.log });
-  // The dev server takes most of the suite's CPU, and less if it collects its garbage less often.
-  process.env.GOGC ??= '400';
   const temporal = await startTemporal({ cli, uiPort: 0 });
   globalThis.rackhandTestRun = { folder, temporal };
   Object.assign(process.env, {
