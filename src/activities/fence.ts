@@ -1,9 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { ActivityCancelledError, ActivityNotFoundError } from '@temporalio/client';
 import { SECOND } from '../contract/duration';
+import { type Refusal, unsafeToRepeat } from '../contract/failures';
 import type { WriteRequest } from '../model/stored/activities';
 import { isTicketOf, ORPHANED_WRITE_LIMIT_MS, WRITE_ENDED_SIGNAL } from '../model/stored/lock';
-import { CallFailure, Refusal } from '../providers/errors';
+import { CallFailure } from '../providers/errors';
 import type { Heartbeat } from './heartbeat';
 import { uninterrupted } from './uninterrupted';
 
@@ -86,9 +87,5 @@ export function writeIdOf(runId: string, activityId: string): string {
 }
 
 export function resetUnderLock(): Refusal {
-  const remedy = 'Check the resource, and start a new workflow for what is still wanted';
-  return new Refusal(
-    'Conflict',
-    `This workflow was reset, and its turn at the lock ended with the old run. ${remedy}.`,
-  );
+  return unsafeToRepeat('This workflow was reset, and its turn at the lock ended with the old run');
 }

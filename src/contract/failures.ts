@@ -56,3 +56,8 @@ export class Refusal extends Error {
     super(message);
   }
 }
+
+/** For a run that Temporal has retried or reset, where going on might act twice. */
+export function unsafeToRepeat(why: string): Refusal {
+  return new Refusal('Conflict', `${why}. Check the resource, and start a new workflow for what is still wanted.`);
+}

@@ -1,5 +1,5 @@
 import { workflowInfo } from '@temporalio/workflow';
-import { Refusal } from '../../contract/failures';
+import { type Refusal, unsafeToRepeat } from '../../contract/failures';
 import type { OperationName, Parsed } from '../../contract/inputs';
 import { NO_TENANCY } from '../../contract/limits';
 import { volumeFates } from '../../model/effects';
@@ -85,6 +85,5 @@ export class Repeat {
 }
 
 function repeated(doubt: string): Refusal {
-  const remedy = 'Check the resource, and start a new workflow for what is still wanted';
-  return new Refusal('Conflict', `Temporal retried or reset this workflow, and its earlier run ${doubt}. ${remedy}`);
+  return unsafeToRepeat(`Temporal retried or reset this workflow, and its earlier run ${doubt}`);
 }
