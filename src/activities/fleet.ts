@@ -3,13 +3,8 @@ import { type Client, WorkflowFailedError, WorkflowNotFoundError } from '@tempor
 import { SECOND } from '../contract/duration';
 import { Refusal } from '../contract/failures';
 import { type Status, statusQuery } from '../contract/messages';
-import {
-  type ChildRun,
-  type MemberEnding,
-  endingOfFailure,
-  endingOfResult,
-  type FleetActivities,
-} from '../model/stored/fleet';
+import type { ChildRun, MemberEnding, FleetActivities } from '../model/stored/fleet';
+import { endingOfFailure, endingOfResult } from '../model/member-ending';
 import type { Clouds } from '../providers/registry';
 import { ageing } from './ageing';
 import { callingProvider } from './failed-calls';

@@ -1,12 +1,11 @@
-import { scrub } from '../config/redaction';
 import type { ResourceKind } from '../contract/effects';
 import { Refusal } from '../contract/failures';
-import { messageOf, oneLine } from '../contract/text';
+import { messageOf } from '../contract/text';
 import { definitionOf } from '../model/goals';
 import { observingOf } from '../model/goals-of';
 import type { ObserveRequest } from '../model/stored/activities';
 import type { Goal } from '../model/stored/goal';
-import type { Facts, Observation } from '../model/stored/observation';
+import type { Facts } from '../model/stored/observation';
 import type { LiveObservation, Planner, Call, Cloud } from '../providers/cloud';
 import { CallFailure } from '../providers/errors';
 import type { Clouds } from '../providers/registry';
@@ -43,32 +42,4 @@ function cloudInUse(clouds: Clouds, name: string): Cloud {
   } catch (error) {
     throw new CallFailure(`This worker cannot use the cloud: ${messageOf(error)}`, { harmless: true });
   }
-}
-
-// Scrubbing these would change what they refer to, and they hold no free text.
-const IDENTIFIERS = new Set([
-  'id',
-  'hostId',
-  'reservationId',
-  'tenancy',
-  'stamp',
-  'kind',
-  'type',
-  'power',
-  'stage',
-  'obstacle',
-]);
-
-/** The part of an observation that may enter history: no closure, no secret, nothing long. */
-export function toObservation(live: LiveObservation): Observation {
-  const { next } = live;
-  const text = JSON.stringify(live, (key, value: unknown) => {
-    if (key === 'tags') return undefined;
-    if (Array.isArray(value)) return value.slice(0, 256) as unknown[];
-    if (typeof value !== 'string') return value;
-    if (key === 'stamp') return value.slice(0, 500);
-    const isOurs = IDENTIFIERS.has(key) || (key === 'name' && next.kind === 'step' && value === next.name);
-    return oneLine(isOurs ? value : scrub(value), key === 'image' ? 2048 : 700);
-  });
-  return JSON.parse(text) as Observation;
 }

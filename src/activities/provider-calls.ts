@@ -5,7 +5,8 @@ import {
 } from '../model/stored/activities';
 import type { Clouds } from '../providers/registry';
 import { ageing } from './ageing';
-import { observe, toObservation } from './observe';
+import { observe } from './observe';
+import { toObservation } from './to-observation';
 import { callingProvider } from './failed-calls';
 import type { Heartbeat } from './heartbeat';
 import { RecentObservations } from './recent-observations';

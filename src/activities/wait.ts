@@ -3,7 +3,8 @@ import { SECOND } from '../contract/duration';
 import type { WaitRequest, WaitResult } from '../model/stored/activities';
 import { fingerprint, withPatienceSpent, withObservation } from '../model/stored/observation';
 import type { Clouds } from '../providers/registry';
-import { observe, toObservation } from './observe';
+import { observe } from './observe';
+import { toObservation } from './to-observation';
 import { callsRecovered } from './failed-calls';
 import type { Heartbeat } from './heartbeat';
 

@@ -13,7 +13,8 @@ import {
 import type { LiveObservation, Call, PerformableStep, Receipt } from '../providers/cloud';
 import { AttemptFailure, CallFailure, Refusal } from '../providers/errors';
 import type { Clouds } from '../providers/registry';
-import { observe, toObservation } from './observe';
+import { observe } from './observe';
+import { toObservation } from './to-observation';
 import { audit } from './audit';
 import { Fence } from './fence';
 import type { Heartbeat } from './heartbeat';

@@ -7,8 +7,8 @@ import type { Clouds } from '../../src/providers/registry';
 const mockObserve = jest.fn();
 jest.mock('../../src/activities/observe', () => ({
   observe: (_clouds: unknown, request: unknown) => mockObserve(request),
-  toObservation: (observation: unknown) => observation,
 }));
+jest.mock('../../src/activities/to-observation', () => ({ toObservation: (observation: unknown) => observation }));
 jest.mock('../../src/activities/failed-calls', () => ({ callsRecovered: async () => {} }));
 
 const running: Observation = {

@@ -158,32 +158,3 @@ export interface MemberEnding {
   /** It was cancelled after the provider had accepted its target's deletion. */
   deletionSent?: boolean;
 }
-
-export function endingOfResult(result: unknown): MemberEnding {
-  const { outcome, warning, name, hostId, fromServerId, tenancy, ...rest } = result as MemberEnding & {
-    warning?: string;
-  };
-  const { steps, effects, downtime, dataLoss, needsApproval } = rest;
-  const planned = outcome === 'planned' && { steps, effects, downtime, dataLoss, needsApproval };
-  const errorMessage = outcome === 'abandoned' ? warning : undefined;
-  return { outcome, errorMessage, name, hostId, fromServerId, tenancy, ...planned };
-}
-
-const interruptions: Record<string, MemberEnding> = {
-  CancelledFailure: { errorType: 'Cancelled', errorMessage: 'Its workflow was cancelled.' },
-  TerminatedFailure: { errorType: 'Terminated', errorMessage: 'Its workflow was terminated.' },
-  TimeoutFailure: { errorType: 'Terminated', errorMessage: "Its workflow hit Temporal's own timeout." },
-};
-
-/** Takes the cause that Temporal gives for a child's failure. */
-export function endingOfFailure(cause: unknown): MemberEnding {
-  const failure = (cause ?? {}) as { name?: string; type?: string; message?: string; details?: MemberEnding[] };
-  const interruption = interruptions[failure.name ?? ''];
-  if (interruption) return { ...interruption, outOfService: true };
-  const { name, hostId, outOfService } = failure.details?.[0] ?? {};
-  return { errorType: failure.type ?? 'OperationFailed', errorMessage: failure.message, name, hostId, outOfService };
-}
-
-export function hasFailed({ outcome }: MemberEnding): boolean {
-  return outcome === undefined || outcome === 'abandoned';
-}

@@ -9,15 +9,8 @@ import { NO_TENANCY } from '../../contract/limits';
 import { bareId } from '../../contract/ids';
 import { messageOf } from '../../contract/text';
 import { defineOperation } from '../../model/operations';
-import {
-  type ChildRun,
-  type FleetActivities,
-  endingOfFailure,
-  endingOfResult,
-  type FleetMember,
-  type MemberEnding,
-  type RawInput,
-} from '../../model/stored/fleet';
+import type { ChildRun, FleetActivities, FleetMember, MemberEnding, RawInput } from '../../model/stored/fleet';
+import { endingOfFailure, endingOfResult } from '../../model/member-ending';
 import type { Membership } from '../../model/stored/membership';
 import { capitalised, staticSummaryOf, withNames } from '../../model/ui-text';
 import { watchToTheEnd } from '../engine/activities';

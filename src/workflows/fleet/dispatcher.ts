@@ -1,5 +1,6 @@
 import { CancellationScope, condition } from '@temporalio/workflow';
-import { type ChildRun, type FleetMember, hasFailed, type MemberEnding } from '../../model/stored/fleet';
+import type { ChildRun, FleetMember, MemberEnding } from '../../model/stored/fleet';
+import { hasFailed } from '../../model/member-ending';
 import { pause, stopIfCancelled, until } from '../engine/scopes';
 import { askToCancel, awaitEnding, awaitQueued, start } from './children';
 import { show } from './display';

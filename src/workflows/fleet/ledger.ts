@@ -1,7 +1,8 @@
 import type { FleetProgress } from '../../contract/fleet';
 import type { OperationName } from '../../contract/inputs';
 import { cutTo } from '../../contract/text';
-import { type FleetMember, hasFailed, type MemberEnding } from '../../model/stored/fleet';
+import type { FleetMember, MemberEnding } from '../../model/stored/fleet';
+import { hasFailed } from '../../model/member-ending';
 
 const MAX_ENTRIES = 1000;
 const MAX_MESSAGES = 30;
