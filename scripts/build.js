@@ -1,5 +1,6 @@
 // Builds dist/ from nothing, so that no output of a removed source file survives.
 // With --if-stale, it leaves a dist/ alone that was built from exactly these sources.
+// With --is-current, it only says by its exit code whether that is so.
 const { spawnSync } = require('node:child_process');
 const { createHash } = require('node:crypto');
 const { chmodSync, existsSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } = require('node:fs');
@@ -26,6 +27,7 @@ process.chdir(join(__dirname, '..'));
 const sources = fingerprint();
 const isCurrent = existsSync(STAMP) && readFileSync(STAMP, 'utf8') === sources;
 
+if (process.argv.includes('--is-current')) process.exit(isCurrent ? 0 : 1);
 if (!(isCurrent && process.argv.includes('--if-stale'))) {
   console.error('Building Rackhand');
   rmSync('dist', { recursive: true, force: true });

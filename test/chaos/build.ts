@@ -1,5 +1,4 @@
-import { execFileSync } from 'node:child_process';
-import { copyFileSync, cpSync, readFileSync, writeFileSync } from 'node:fs';
+import { cpSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { CheckerName } from './checkers';
 import type { StoryKind } from './stories';
@@ -118,17 +117,6 @@ export const breaks = {
 } satisfies Record<string, Break>;
 
 export type BreakName = keyof typeof breaks;
-
-/** Builds the product away from dist/, where a worker may be running. */
-export function build(folder: string) {
-  const dist = join(folder, 'dist');
-  const node = (...args: string[]) => execFileSync(process.execPath, args, { cwd: ROOT, stdio: 'inherit' });
-  copyFileSync(join(ROOT, 'package.json'), join(folder, 'package.json'));
-  const flags = ['--noCheck', '--declaration', 'false', '--tsBuildInfoFile', join(folder, 'tsbuildinfo')];
-  node(require.resolve('typescript/bin/tsc'), '--outDir', dist, ...flags);
-  node(join(dist, 'build', 'bundle.js'));
-  return dist;
-}
 
 /** A copy of the build with one safeguard taken out. */
 export function damage(dist: string, name: BreakName) {

@@ -4,7 +4,8 @@ import { join, relative } from 'node:path';
 import { Command, InvalidArgumentError, Option } from 'commander';
 import { formatDuration, MINUTE } from '../../src/contract/duration';
 import { findTemporal } from '../../src/dev/find-temporal';
-import { type BreakName, breaks, build, damage, ROOT } from './build';
+import { buildIn } from '../support/private-build';
+import { type BreakName, breaks, damage, ROOT } from './build';
 import { Summary } from './report';
 import { openStages, playRound, type Round } from './round';
 
@@ -102,7 +103,7 @@ async function main(folder: string) {
   const verdicts: Promise<boolean>[] = [];
   const broke = (error: unknown) => (log('FAIL The simulation itself failed:', error), false);
   // A round's end is mostly waiting, so the next one begins meanwhile.
-  for (const trial of trials({ cli, dist: build(folder) }))
+  for (const trial of trials({ cli, dist: buildIn(folder) }))
     await new Promise<void>((calm) => verdicts.push(trial(calm).catch(broke).finally(calm)));
 
   const passed = (await Promise.all(verdicts)).filter(Boolean).length;

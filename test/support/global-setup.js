@@ -1,20 +1,15 @@
-const { execFileSync } = require('node:child_process');
-const { copyFileSync, mkdirSync, mkdtempSync, symlinkSync } = require('node:fs');
+const { mkdirSync, mkdtempSync, symlinkSync } = require('node:fs');
 const { join } = require('node:path');
+const { buildIn } = require('./private-build');
 
 const root = join(__dirname, '..', '..');
 
-/** Builds the product once, away from dist/ where a worker may be running, and starts one Temporal server. */
+/** Builds the product once, and starts one Temporal server. */
 module.exports = async () => {
   mkdirSync(join(root, '.cache'), { recursive: true });
   const folder = mkdtempSync(join(root, '.cache', 'test-build-'));
-  const dist = join(folder, 'dist');
-  const node = (...args) => execFileSync(process.execPath, args, { cwd: root, stdio: 'inherit' });
-  copyFileSync(join(root, 'package.json'), join(folder, 'package.json'));
+  const dist = buildIn(folder);
   symlinkSync(join(root, 'examples'), join(folder, 'examples'));
-  const tscFlags = ['--noCheck', '--declaration', 'false', '--tsBuildInfoFile', join(folder, 'tsbuildinfo')];
-  node(require.resolve('typescript/bin/tsc'), '--outDir', dist, ...tscFlags);
-  node(join(dist, 'build', 'bundle.js'));
 
   const { findTemporal } = require(join(dist, 'dev', 'find-temporal.js'));
   const { startTemporal } = require(join(dist, 'dev', 'temporal-server.js'));
