@@ -10,6 +10,8 @@ const GATHER_MS = 20;
 const MIN_GAP_MS = SECOND / 2;
 const MAX_GAP_MS = SECOND;
 const GAP_PER_WAIT_MS = 10;
+/** A provider that is slow to list is busy, often with the work that is awaited, and more listings would delay it. */
+const REST_PER_LISTING_TIME = 4;
 /** A listing of more rows than this for each wait costs the provider more than single reads do. */
 const ROWS_PER_WAIT = 25;
 const MAX_ROWS = 10_000;
@@ -110,8 +112,7 @@ export class SharedReads<Row> {
     this.waiting.clear();
     this.timer = undefined;
     this.roundUnderWay = true;
-    this.nextRoundAt =
-      performance.now() + Math.min(MAX_GAP_MS, Math.max(MIN_GAP_MS, this.polledAt.size * GAP_PER_WAIT_MS));
+    const beganAt = performance.now();
     try {
       const rows = await this.rowsFor([...new Set(readers.map(({ id }) => id))], maxRows);
       for (const reader of readers) reader.answer(rows?.get(reader.id));
@@ -119,8 +120,15 @@ export class SharedReads<Row> {
       for (const reader of readers) reader.fail(error);
     } finally {
       this.roundUnderWay = false;
+      this.nextRoundAt = this.nextRoundAfter(beganAt, performance.now());
       this.schedule();
     }
+  }
+
+  private nextRoundAfter(beganAt: number, endedAt: number): number {
+    const gap = Math.min(MAX_GAP_MS, Math.max(MIN_GAP_MS, this.polledAt.size * GAP_PER_WAIT_MS));
+    const rest = Math.min(MAX_GAP_MS, (endedAt - beganAt) * REST_PER_LISTING_TIME);
+    return Math.max(beganAt + gap, endedAt + rest);
   }
 
   private async rowsFor(ids: string[], maxRows: number): Promise<Map<string, Row> | undefined> {

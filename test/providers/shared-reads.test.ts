@@ -9,11 +9,11 @@ const sleep = (ms: number) => new Promise((resolve) => setTimeout(resolve, ms));
 const poll = { purpose: 'poll' } as const;
 
 /** Each row tells when the request that read it began. */
-function project(size: number) {
+function project(size: number, latencyMs = LATENCY_MS) {
   const readOne = jest.fn(async (id: string) => ({ id, readAt: Date.now() }));
   const list = jest.fn(async (_ids: string[], maxRows: number) => {
     const row = { id: 'listed', readAt: Date.now() };
-    await sleep(LATENCY_MS);
+    await sleep(latencyMs);
     const rows = new Map(Array.from({ length: Math.min(size, maxRows) }, (_, n) => [`${size - 1 - n}`, row]));
     return { rows, complete: size <= maxRows };
   });
@@ -51,6 +51,22 @@ describe('shared reads', () => {
     expect(readOne.mock.calls.length + list.mock.calls.length).toBeLessThanOrEqual(3 * 30);
     expect(seen.stale).toBe(0);
     expect(seen.delayMs).toBeLessThanOrEqual(maxDelayMs);
+  });
+
+  it.each([
+    [50, 500],
+    [200, 1000],
+    [800, 1800],
+  ])('give a provider that takes %i ms to list a listing every %i ms', async (latencyMs, periodMs) => {
+    const { reads, list } = project(20, latencyMs);
+    const wait = async (id: string) => {
+      for (;;) await reads.read(id, poll).then(() => sleep(10));
+    };
+    for (let n = 0; n < 20; n++) void wait(`${n}`);
+    await jest.advanceTimersByTimeAsync(5000);
+    list.mockClear();
+    await jest.advanceTimersByTimeAsync(10 * periodMs);
+    expect(list).toHaveBeenCalledTimes(10);
   });
 
   it('gather polls that are due together, though they arrive a few milliseconds apart', async () => {
