@@ -1,4 +1,4 @@
-import { CancellationScope, isCancellation } from '@temporalio/workflow';
+import { CancellationScope, isCancellation, patched } from '@temporalio/workflow';
 import { SECOND } from '../../contract/duration';
 import type { Parsed } from '../../contract/inputs';
 import type { Phase } from '../../contract/messages';
@@ -9,6 +9,7 @@ import { reconcile } from '../engine/reconcile';
 import { hostIdFrom } from './find-host';
 import type { Context } from '../engine/context';
 import { within } from '../engine/scopes';
+import { cleanUp } from '../engine/undo';
 
 const LAST_READ_MS = 15 * SECOND;
 
@@ -65,4 +66,18 @@ export async function releaseExtras(
   const judge = ({ facts }: Observation): Next | undefined => (facts.exists ? undefined : { kind: 'reached' });
   const goal = allocationOf(order.input, order.tenancy);
   return (await reconcile(context, goal, { phase, judge, exempt: true })).observation;
+}
+
+/** The host is deployed and its lock let go, so a cancellation is too late: the run finishes, and returns the host. */
+export async function releaseExtrasOnceDeployed(context: Context, order: Order): Promise<void> {
+  try {
+    await releaseExtras(context, order);
+  } catch (error) {
+    if (!isCancellation(error) || !context.cancelled || context.legacy || !patched('too-late-to-cancel')) throw error;
+    const what = 'releasing extra hosts';
+    await CancellationScope.nonCancellable(() =>
+      cleanUp(context, what, () => releaseExtras(context, order, 'cleaning-up')),
+    );
+    if (context.report.leftBehind.has(what)) throw error;
+  }
 }

@@ -8,7 +8,7 @@ import { operation, type OwnResult, type Story } from '../engine/operation';
 import { deploy, observeProvisioning } from './deployment';
 import { findHost, hostIdFrom } from './find-host';
 import { giveBackAllocation, giveBackIfUnused } from './give-back';
-import { allocate, type Order, releaseExtras } from './pool';
+import { allocate, type Order, releaseExtrasOnceDeployed } from './pool';
 
 type Provisioned = OwnResult<'provisionHost'>;
 
@@ -51,7 +51,7 @@ function fromPool(context: Context, order: Order): Story<'provisionHost'> {
         context.progress.set({ phase: 'provisioning' });
         return deploy(context, order, hostId, (await observeProvisioning(context, order, hostId)).target);
       });
-      if (isNew) await releaseExtras(context, order);
+      if (isNew) await releaseExtrasOnceDeployed(context, order);
       return result;
     },
   };

@@ -219,6 +219,21 @@ describe('on MAAS', () => {
     expect([await endOf(handle), taken()]).toEqual(['CANCELLED', []]);
   });
 
+  test.concurrent('cancelling once the machine is deployed is too late, and the result names it', async () => {
+    const { machines, input, taken } = pool();
+    const isDeployedFor = (name: unknown) => machines.some((m) => m.agentName === name && m.status === 'Deployed');
+    const lookForExtras = rig.sandbox.faults.hold({
+      where: ({ query }) => query.id === undefined && isDeployedFor(query.agent_name),
+    });
+    const handle = await site.start('provisionHost', input);
+    await lookForExtras.arrived;
+    await handle.cancel();
+    await statusOf(handle, ({ phase }) => phase !== 'provisioning');
+    lookForExtras.release();
+    expect(await endOf(handle)).toBe('COMPLETED');
+    expect([(await handle.result()).hostId]).toEqual(taken());
+  });
+
   test.concurrent('a series that MAAS refuses leaks no machine', async () => {
     const { input, taken } = pool();
     const failure = await site.fail('provisionHost', { ...input, image: 'jamy' });
