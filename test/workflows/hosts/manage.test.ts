@@ -1,4 +1,6 @@
+import { join } from 'node:path';
 import type { WorkflowHandle } from '@temporalio/client';
+import { Worker } from '@temporalio/worker';
 import { eventually } from '../../support/eventually';
 import { forceContinueAsNew } from '../../support/fleet';
 import { endOf, failureOf, quickRetry, statusOf, useRig } from '../../support/rig';
@@ -183,6 +185,24 @@ describe('manageHost', () => {
     expect((await site.run('deprovisionHost', { hostId, remove })).outcome).toBe('deprovisioned');
     expect(await handle.result()).toMatchObject({ outcome: 'released', hostId });
     expect([site.exists(hostId), node.machine.power]).toEqual([!remove, 'off']);
+  });
+
+  test.concurrent('replays a backoff even if the clock then says that it was already over', async () => {
+    const { handle, node } = await managed({ retry: longBackoff });
+    node.behaviour.fail('power', 1);
+    await setDesired(handle, { power: 'off' });
+    const { nextRetryAt } = await inPhase(handle, 'backing-off');
+    const history = await handle.fetchHistory();
+    const events = history.events!;
+    const timer = events.findLastIndex((event) => event.timerStartedEventAttributes);
+    const task = events.slice(0, timer).findLast((event) => event.workflowTaskStartedEventAttributes)!;
+    task.eventTime!.seconds = task.eventTime!.seconds!.add(
+      Math.ceil((Date.parse(nextRetryAt!) - Date.now()) / 1000) + 60,
+    );
+
+    const workflowBundle = { codePath: join(process.env.RACKHAND_TEST_DIST!, 'workflow-bundle.js') };
+    await expect(Worker.runReplayHistory({ workflowBundle }, history, handle.workflowId)).resolves.toBeUndefined();
+    await handle.cancel();
   });
 
   test.concurrent('continues as new with its count, its backoff, its desired state and its marker', async () => {

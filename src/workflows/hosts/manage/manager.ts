@@ -150,9 +150,12 @@ export class HostManager {
     const attemptsLeft = isLimited ? attemptsLeftAfter(context.retry.policy, state.failedDeploys) : undefined;
     context.progress.set({ phase, activity, nextRetryAt, attemptsLeft });
     const summary = backoffLabel(delay ?? 0, attemptsLeft, context.progress.status.errorMessage ?? '');
-    const wake = (): Promise<unknown> =>
-      delay === undefined ? condition(() => this.woken) : condition(() => this.woken, delay, { summary });
-    if (!seen || hostId === undefined || this.woken) return void (await wake());
+    const wake = async (): Promise<void> => {
+      if (delay === undefined) return condition(() => this.woken);
+      const wasWoken = await condition(() => this.woken, delay, { summary });
+      if (!wasWoken && this.timerEndsBackoff) state.retryAt = undefined;
+    };
+    if (!seen || hostId === undefined || this.woken) return wake();
 
     const request = { cloud: context.caller.cloud, goal: this.observed(hostId), trail: [], since: fingerprint(seen) };
     const result = await until(wake, () =>
@@ -183,7 +186,13 @@ export class HostManager {
   }
 
   private get backingOff(): boolean {
-    return (this.state.retryAt ?? 0) > Date.now();
+    const { retryAt } = this.state;
+    return retryAt !== undefined && (this.timerEndsBackoff || retryAt > Date.now());
+  }
+
+  /** After a query, the SDK can run a task on an older clock than its replay gets, so the clock must not decide. */
+  private get timerEndsBackoff(): boolean {
+    return !this.context.legacy && patched('timer-ends-backoff');
   }
 
   private backOff(seen?: Observation): Promise<void> {
