@@ -2,23 +2,16 @@ import { copyFileSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFile
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { rootCertificates } from 'node:tls';
-import { DefaultLogger, Runtime, Worker } from '@temporalio/worker';
+import { DefaultLogger, Runtime } from '@temporalio/worker';
 import { Clouds } from '../../src/providers/registry';
 import * as workflows from '../../src/workflows';
+import { replayErrors } from '../support/replay';
 
 const releases = readdirSync(__dirname).filter((name) => /^\d+\.\d+\.\d+$/.test(name));
 
 function historiesOf(release: string) {
   const folder = join(__dirname, release, 'histories');
   return readdirSync(folder).map((file) => ({ file, ...JSON.parse(readFileSync(join(folder, file), 'utf8')) }));
-}
-
-async function replayErrors(histories: ReturnType<typeof historiesOf>) {
-  const workflowBundle = { codePath: join(process.env.RACKHAND_TEST_DIST!, 'workflow-bundle.js') };
-  const results = [];
-  for await (const { error } of Worker.runReplayHistories({ workflowBundle }, histories)) results.push(error);
-  expect(results).toHaveLength(histories.length);
-  return results.flatMap((error, index) => (error ? [`${histories[index].file}: ${error.message}`] : []));
 }
 
 const homes = mkdtempSync(join(tmpdir(), 'rackhand-released-'));

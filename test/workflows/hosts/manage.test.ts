@@ -1,8 +1,7 @@
-import { join } from 'node:path';
 import type { WorkflowHandle } from '@temporalio/client';
-import { Worker } from '@temporalio/worker';
 import { eventually } from '../../support/eventually';
 import { forceContinueAsNew } from '../../support/fleet';
+import { replayErrors } from '../../support/replay';
 import { endOf, failureOf, quickRetry, statusOf, useRig } from '../../support/rig';
 import { BMC_PASSWORD, hostSpec, IronicSite, longBackoff, secretFiles, sending, uniqueName, USER_DATA } from './sites';
 
@@ -200,8 +199,7 @@ describe('manageHost', () => {
       Math.ceil((Date.parse(nextRetryAt!) - Date.now()) / 1000) + 60,
     );
 
-    const workflowBundle = { codePath: join(process.env.RACKHAND_TEST_DIST!, 'workflow-bundle.js') };
-    await expect(Worker.runReplayHistory({ workflowBundle }, history, handle.workflowId)).resolves.toBeUndefined();
+    expect(await replayErrors([{ workflowId: handle.workflowId, history }])).toEqual([]);
     await handle.cancel();
   });
 
