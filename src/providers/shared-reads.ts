@@ -61,7 +61,10 @@ export class SharedReads<Row> {
     if (call.purpose === 'poll') this.notePoll(id);
     const listed = call.purpose === 'poll' && this.worthListing() ? await this.joinRound(id, call.signal) : undefined;
     // Absence from a listing proves nothing.
-    return listed ?? this.source.readOne(id, call);
+    const row = listed ?? (await this.source.readOne(id, call));
+    // What has gone is awaited no longer, and the last few waits should not stand by for a round.
+    if (row === undefined) this.polledAt.delete(id);
+    return row;
   }
 
   private notePoll(id: string): void {

@@ -96,6 +96,16 @@ describe('shared reads', () => {
     expect(source.readOne.mock.calls.map(([id]) => id)).toEqual(['0', '1', '2', '9']);
   });
 
+  it('read at once for the last few waits, when the rest have gone', async () => {
+    const source = project(3);
+    const gone = (id: string) => Number(id) >= 3;
+    source.readOne.mockImplementation(async (id) => (gone(id) ? undefined : { id, readAt: Date.now() }) as never);
+    await pollTogether(source, 10);
+    source.list.mockClear();
+    await pollTogether(source, 3);
+    expect(source.list).not.toHaveBeenCalled();
+  });
+
   it('stop listing a huge project for a while', async () => {
     const source = project(50_000);
     await pollTogether(source, 6);
