@@ -51,7 +51,7 @@ export async function waitForChange(clouds: Clouds, request: WaitRequest, heartb
  * moment and can share one listing.
  */
 function pollGapMs(elapsedMs: number): number {
-  if (elapsedMs < 3 * SECOND) return (150 + elapsedMs / 3) * (0.8 + Math.random() * 0.4);
+  if (elapsedMs < SECOND) return (150 + elapsedMs / 3) * (0.8 + Math.random() * 0.4);
   const grid = (GRIDS.find(({ until }) => elapsedMs < until * SECOND)?.every ?? 6) * SECOND;
   const gap = grid - ((performance.now() + GRID_OFFSET_MS) % grid);
   return gap < 100 ? gap + grid : gap;
