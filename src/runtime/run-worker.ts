@@ -24,7 +24,9 @@ const COMPLAINT_GAP_MS = 30 * SECOND;
 /** The whole life of a worker process. Resolves to its exit code. */
 export async function runWorker(env: Environment, stop: AbortSignal): Promise<number> {
   // On a large machine V8 lets garbage grow to three times the live heap, and every poll of a long wait leaves some.
-  setFlagsFromString('--heap-growing-percent=30');
+  setFlagsFromString('--heap-growing-percent=20');
+  // For the workflow thread, which is yet to start. Its young generation would grow to 32 MiB and stay there.
+  setFlagsFromString('--max-semi-space-size=4');
   let logger = createLogger('INFO');
   const report = (error: unknown): number => {
     logger.error(messageOf(error), error instanceof ConfigError ? {} : { error });
