@@ -39,6 +39,7 @@ async function openLab(stage) {
 
   return {
     credentials,
+    novaAccess: { url: settings.LAB_NOVA_URL, headers },
     nova: (method, path) => call(method, settings.LAB_NOVA_URL + path),
     cinder: (method, path) => call(method, settings.LAB_CINDER_URL + path),
     seed: async (kind, count) => (await command('seed', kind, String(count))).split('\n'),

@@ -5,7 +5,7 @@ async function main() {
     connection: await NativeConnection.connect({ address: process.env.TEMPORAL_ADDRESS }),
     taskQueue: 'bare',
     workflowsPath: require.resolve('./workflow'),
-    activities: { nothing: async () => undefined },
+    activities: { nothing: async () => undefined, ...require('./nova') },
   });
   await worker.run();
 }

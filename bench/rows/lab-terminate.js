@@ -12,6 +12,8 @@ exports.lines = [
   { ...time, beside: "Terraform's defaults", theirs: 'terraformSeconds', ratio: { atMost: 0.5 }, leads: true },
   { ...time, beside: 'Terraform, -parallelism=20', theirs: 'parallelSeconds', ratio: { below: 1 } },
   { ...time, ...plainScript, ratio: { atMost: 1.2 }, leads: true },
+  { ...time, beside: 'Bare Temporal workflows', theirs: 'bareSeconds' },
+  { ...time, ...plainScript, work: 'The same by bare Temporal workflows, without Rackhand', ours: 'bareSeconds' },
   { ...requests, beside: "Terraform's defaults", theirs: 'terraformRequests', ratio: { atMost: 0.6 } },
 ];
 
@@ -43,15 +45,17 @@ async function measureTerraform(stage, lab) {
 
 async function measureBesideScript(stage, lab, runs) {
   const count = stage.scaled(20);
-  await stage.startWorker();
+  await Promise.all([stage.startWorker(), stage.startWorker(require.resolve('../bare/worker'))]);
+  const bare = (ids) => stage.run('bareFleet', { nova: lab.novaAccess, ids }, { taskQueue: 'bare' });
   await stage.runFleet(terminations(await lab.seed('servers', 1)), 1);
+  await bare(await lab.seed('servers', 1));
 
   async function script(ids) {
     await Promise.all(ids.map((id) => lab.nova('DELETE', `/servers/${id}`)));
     const allGone = async () => !(await lab.nova('GET', '/servers')).servers.some(({ id }) => ids.includes(id));
     await until('the servers to go', allGone, 200);
   }
-  // Both sides list servers, so each has the project to itself.
+  // All sides list servers, so each has the project to itself.
   const side = (name, terminate, client) => async () => {
     const ids = await lab.seed('servers', count);
     return lab.observe(name, () => terminate(ids), client);
@@ -59,6 +63,7 @@ async function measureBesideScript(stage, lab, runs) {
   const sides = [
     side('rackhand', (ids) => stage.runFleet(terminations(ids), count)),
     side('script', script, USER_AGENT),
+    side('bare', bare, USER_AGENT),
   ];
   return repeat(runs, (run) => sideBySide(run, sides));
 }
