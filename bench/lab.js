@@ -6,6 +6,13 @@ const { exec, sleep, timed } = require('./measure');
 const SCRIPT = join(__dirname, '..', 'test', 'lab', 'openstack-lab');
 const USER_AGENT = 'bench-script';
 
+async function call({ url, headers }, method, path) {
+  const reply = await fetch(url + path, { method, headers });
+  const text = await reply.text();
+  if (!reply.ok) throw new Error(`${method} ${url}${path}: ${reply.status} ${text}`);
+  return text && JSON.parse(text);
+}
+
 /** Uses the lab that is up in LAB_DIR, or else brings one up for this row. */
 async function openLab(stage) {
   const isUp =
@@ -30,18 +37,12 @@ async function openLab(stage) {
   const log = join(folder, 'log', 'access.jsonl');
   stage.useCloud(credentials);
 
-  async function call(method, url) {
-    const reply = await fetch(url, { method, headers });
-    const text = await reply.text();
-    if (!reply.ok) throw new Error(`${method} ${url}: ${reply.status} ${text}`);
-    return text && JSON.parse(text);
-  }
-
+  const novaAccess = { url: settings.LAB_NOVA_URL, headers };
   return {
     credentials,
-    novaAccess: { url: settings.LAB_NOVA_URL, headers },
-    nova: (method, path) => call(method, settings.LAB_NOVA_URL + path),
-    cinder: (method, path) => call(method, settings.LAB_CINDER_URL + path),
+    novaAccess,
+    nova: (method, path) => call(novaAccess, method, path),
+    cinder: (method, path) => call({ url: settings.LAB_CINDER_URL, headers }, method, path),
     seed: async (kind, count) => (await command('seed', kind, String(count))).split('\n'),
 
     /** Times one side's work, and counts the requests that the lab logged from that client. */
@@ -65,4 +66,4 @@ async function openLab(stage) {
   };
 }
 
-module.exports = { openLab, USER_AGENT };
+module.exports = { call, openLab, USER_AGENT };

@@ -1,11 +1,5 @@
-const { setTimeout: sleep } = require('node:timers/promises');
-
-async function call({ url, headers }, method, path) {
-  const reply = await fetch(url + path, { method, headers });
-  const text = await reply.text();
-  if (!reply.ok) throw new Error(`${method} ${path}: ${reply.status} ${text}`);
-  return text && JSON.parse(text);
-}
+const { call } = require('../lab');
+const { sleep } = require('../measure');
 
 let listing;
 /** All waits share one listing, at the plain script's pace. */
