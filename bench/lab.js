@@ -6,8 +6,8 @@ const { exec, sleep, timed } = require('./measure');
 const SCRIPT = join(__dirname, '..', 'test', 'lab', 'openstack-lab');
 const USER_AGENT = 'bench-script';
 
-async function call({ url, headers }, method, path) {
-  const reply = await fetch(url + path, { method, headers });
+async function call({ url, headers }, method, path, body) {
+  const reply = await fetch(url + path, { method, headers, body: JSON.stringify(body) });
   const text = await reply.text();
   if (!reply.ok) throw new Error(`${method} ${url}${path}: ${reply.status} ${text}`);
   return text && JSON.parse(text);

@@ -27,11 +27,16 @@ const commands = {
   untilAllHeld: () => Promise.all([...holds.values()].map(({ arrived }) => arrived)),
   release: (_, ids) => ids.forEach((id) => holds.get(id).release()),
 
-  addServerAndVolumes: ({ scaleway }, count, delayMs) => ({
-    serverId: scaleway.addServer({ delay: { stop: delayMs, start: delayMs } }).id,
+  addServerAndVolumes: ({ scaleway }, count, delayMs, state = 'running') => ({
+    serverId: scaleway.addServer({ state, delay: { stop: delayMs, start: delayMs } }).id,
     volumeIds: many(count, () => scaleway.addVolume().id),
   }),
   powerHistory: ({ scaleway }, serverId) => scaleway.powerHistory(serverId),
+  /** The mean time from one attach to the next. */
+  attachGapMs: ({ journal }, serverId) => {
+    const attaches = journal.requests({ path: `${serverId}/attach-volume` });
+    return (attaches.at(-1).receivedAt - attaches[0].receivedAt) / (attaches.length - 1);
+  },
 
   addRunningHosts: ({ openstack }, count) =>
     many(count, () => {

@@ -5,7 +5,7 @@ async function main() {
     connection: await NativeConnection.connect({ address: process.env.TEMPORAL_ADDRESS }),
     taskQueue: 'bare',
     workflowsPath: require.resolve('./workflow'),
-    activities: { nothing: async () => undefined, ...require('./nova') },
+    activities: { nothing: async () => undefined, ...require('./nova'), ...require('./scaleway') },
   });
   await worker.run();
 }
