@@ -217,6 +217,29 @@ test.concurrent('MAAS', async () => {
   expect(rig.sandbox.maas.machine(id)?.status).toBe('Allocated');
 });
 
+test.concurrent('a deployment that is cancelled too late', async () => {
+  const { id } = rig.sandbox.maas.addMachine({ tags: ['too-late'] });
+  const isDeployedFor = (name: unknown) => {
+    const machine = rig.sandbox.maas.machine(id)!;
+    return machine.agentName === name && machine.status === 'Deployed';
+  };
+  const look = rig.sandbox.faults.hold({ where: ({ query }) => !query.id && isDeployedFor(query.agent_name) });
+  const handle = await start('provisionHost', { ...maas, constraints: { tags: ['too-late'] }, image: 'jammy' });
+  await look.arrived;
+  await handle.cancel();
+  await statusOf(handle, ({ phase }) => phase !== 'provisioning');
+  look.release();
+  await expectEnd('provisionHost.pool.too-late', handle);
+});
+
+test.concurrent('a managed host whose backoff runs out', async () => {
+  const host = hostNamed('backing-off');
+  ironic().addBmc(host.bmc.address, { nodeBehaviour: { fail: { deploy: 1 } } });
+  const manager = await start('manageHost', { host, desired: { ...image, power: 'on' } });
+  await inPhase(manager, 'steady');
+  await save('manageHost.backoff.running', manager);
+});
+
 test.concurrent('a managed host that is adopted, reimaged, lost and cancelled', async () => {
   const host = { ...hostNamed('adopted'), bootMac: '52:54:00:00:00:02', adopt: true };
   ironic().addBmc(host.bmc.address, { nodeMachine: { power: 'on' } });
