@@ -237,6 +237,7 @@ test.concurrent('a managed host whose backoff runs out', async () => {
   ironic().addBmc(host.bmc.address, { nodeBehaviour: { fail: { deploy: 1 } } });
   const manager = await start('manageHost', { host, desired: { ...image, power: 'on' } });
   await inPhase(manager, 'steady');
+  expect(ironic().node(host.name).record.provision_state).toBe('active');
   await save('manageHost.backoff.running', manager);
 });
 
