@@ -370,6 +370,18 @@ describe("Temporal's own controls", () => {
     expect(site.writes(hostId)).toEqual(writes);
   });
 
+  test.concurrent('a write that may have landed is left to the retry, if the run has no time to check', async () => {
+    const { serverId, input } = novaOf(rig).addServer();
+    const headers = { 'retry-after': '120' };
+    rig.sandbox.faults.inject(
+      { method: 'DELETE', path: serverId },
+      { kind: 'status', status: 503, headers, when: 'after' },
+    );
+    const handle = await startRetried('terminateServer', input);
+    expect(await handle.result()).toMatchObject({ outcome: 'already-gone' });
+    expect(novaOf(rig).writesTo(serverId)).toHaveLength(1);
+  });
+
   test.concurrent('a retry repeats no reboot, and says so', async () => {
     const { server, serverId, input } = novaOf(rig).addServer();
     const reboot = server.behaviour.hold('reboot');

@@ -1,8 +1,10 @@
 import {
   ActivityCancellationType,
+  ActivityFailure,
   type ActivityOptions,
   CancellationScope,
   condition,
+  patched,
   proxyLocalActivities,
   scheduleActivity,
   workflowInfo,
@@ -84,12 +86,17 @@ async function ageing<T>(start: Start<T | AgedResult>, request: unknown): Promis
   return (hasAged ? await start([request, result.aged], rareHeartbeats) : result) as T;
 }
 
-/** Temporal does not retry a cancelled activity, so it may end with a failed call or a dead worker's timeout instead. */
-export async function endingAsCancelled<T>(activity: Promise<T>): Promise<T> {
+/**
+ * Temporal does not retry an activity that was cancelled, or whose retry would come after the run's own timeout. It then
+ * ends with a failed call or a dead worker's timeout, which is no verdict: a write may have landed.
+ */
+export async function withoutFailedCalls<T>(activity: Promise<T>): Promise<T> {
   try {
     return await activity;
   } catch (error) {
     await stopIfCancelled();
+    const runWillTimeOut = error instanceof ActivityFailure && error.retryState === 'TIMEOUT';
+    if (runWillTimeOut && workflowInfo().runTimeoutMs && patched('await-run-timeout')) await condition(() => false);
     throw error;
   }
 }
@@ -110,8 +117,8 @@ export function provider(run: Run, summary: string): Omit<ProviderActivities, 'g
       ? awaited<T>(legacyActivityNames[name], summary)([request])
       : ageing<T>(readOnly(run, name, summary), request);
   return {
-    observe: (request) => endingAsCancelled(read('observe', request)),
-    awaitChange: (request) => endingAsCancelled(isLock() ? lockWait(summary, request) : read('awaitChange', request)),
+    observe: (request) => withoutFailedCalls(read('observe', request)),
+    awaitChange: (request) => withoutFailedCalls(isLock() ? lockWait(summary, request) : read('awaitChange', request)),
   };
 }
 
@@ -121,7 +128,7 @@ export function writing(run: Run, summary: string, request: WriteRequest): Promi
 }
 
 export function webhooks(summary: string): HookActivities {
-  return { callWebhook: (request) => endingAsCancelled(ageing<undefined>(awaited('callWebhook', summary), request)) };
+  return { callWebhook: (request) => withoutFailedCalls(ageing<undefined>(awaited('callWebhook', summary), request)) };
 }
 
 /** For a watch that thousands of workflows keep for months. It is never young. */

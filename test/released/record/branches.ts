@@ -232,6 +232,15 @@ test.concurrent('a deployment that is cancelled too late', async () => {
   await expectEnd('provisionHost.pool.too-late', handle);
 });
 
+test.concurrent('a call whose next try would come after the run timeout', async () => {
+  const { id: serverId } = nova().addServer();
+  const headers = { 'retry-after': '120' };
+  rig.sandbox.faults.inject({ method: 'DELETE', path: serverId }, { kind: 'status', status: 503, headers });
+  const options = { taskQueue: rig.taskQueue, workflowId: `run-timeout-${serverId}`, workflowRunTimeout: '15s' };
+  const handle = await rig.client.workflow.start('terminateServer', { ...options, args: [{ ...openstack, serverId }] });
+  await expectEnd('terminateServer.run-timeout', handle, 'TIMED_OUT');
+});
+
 test.concurrent('a managed host whose backoff runs out', async () => {
   const host = hostNamed('backing-off');
   ironic().addBmc(host.bmc.address, { nodeBehaviour: { fail: { deploy: 1 } } });
