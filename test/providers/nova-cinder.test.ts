@@ -332,6 +332,16 @@ describe('a Nova that says less', () => {
     expect(writes()).toHaveLength(1);
   });
 
+  test('takes no reboot for done while its action log, which may show a failure, cannot be read', async () => {
+    always(/os-instance-actions/, 500);
+    const goal = power(server(), 'reboot');
+    const nextAfter = async (sent: object) =>
+      (await observe(cloud, goal, [{ name: 'reboot', stamp: 'earlier', seenUnderWay: true, ...sent }])).next.kind;
+    expect(await nextAfter({ requestId: 'req-1' })).toBe('step');
+    await expect(nextAfter({ stamp: 'reboot none', unconfirmed: true })).rejects.toThrow('action log');
+    expect(await nextAfter({ requestId: 'req-1', outwaited: true })).toBe('reached');
+  });
+
   test('leaves an attach open when it will not show the attachment', async () => {
     always(/os-volume_attachments|os-instance-actions/, 500);
     const goal = attach(server(), os.cinder.addVolume().id);

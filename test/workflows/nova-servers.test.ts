@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import type { Fault } from '../../src/sandbox';
 import { novaFault, novaOf } from '../support/nova-rig';
-import { quickRetry, statusOf, useRig } from '../support/rig';
+import { failureOf, quickRetry, statusOf, useRig } from '../support/rig';
 
 const guarded = { server: randomUUID(), rootDisk: randomUUID(), dataDisk: randomUUID() };
 const protectedIds = [...Object.values(guarded).map((id) => id.toUpperCase()), 'db-primary'];
@@ -270,6 +270,20 @@ describe('setPower', () => {
     expect(await rig.run('setPower', { ...input, power })).toMatchObject({ outcome, serverId });
     expect(powerOf(serverId)).toEqual(changes);
     expect(writesTo(serverId)).toHaveLength(Math.min(changes.length, 1));
+  });
+
+  test.concurrent('notices a failed reboot, though the action log fails before it and just after', async () => {
+    const { server, serverId, input } = addServer({ fail: { reboot: 1 } });
+    const reboot = server.behaviour.hold('reboot');
+    let looksAfter = 0;
+    const isDown = () => writesTo(serverId).length === 0 || ++looksAfter <= 2;
+    const where = ({ path }: { path: string }) => path.endsWith(`${serverId}/os-instance-actions`) && isDown();
+    rig.sandbox.faults.inject({ where, times: -1 }, { kind: 'status', status: 503 });
+    const handle = await rig.start('setPower', { ...input, power: 'reboot', retry: { maximumAttempts: 1 } });
+    await statusOf(handle, ({ providerState = '' }) => providerState.includes('REBOOT'));
+    reboot.release();
+    expect((await failureOf(handle)).message).toContain('the reboot failed');
+    expect(writesTo(serverId)).toHaveLength(1);
   });
 
   test.concurrent.each(['before', 'after'] as const)('reboots once if the line drops %s Nova acts', async (when) => {

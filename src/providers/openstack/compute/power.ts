@@ -64,13 +64,12 @@ async function judgeReboot(nova: Nova, server: Server, read: Read): Promise<Verd
   const next = stepOf(nova, server, 'reboot');
   if (!sent) return { stamp: reboots ? logRevision(reboots) : server.revision, next };
 
+  // Only the log shows that a reboot failed, so it is asked for until the wait's patience is spent.
+  if (!reboots && !sent.unconfirmed) return { stamp: sent.stamp, next: sent.outwaited ? reached : next };
   // The log may come and go, and only revisions of one kind can be compared.
   const byLog = sent.stamp.startsWith(LOG_REVISION);
   if (byLog && !reboots) {
-    if (sent.unconfirmed && !sent.seenUnderWay) {
-      throw new CallFailure(`Nova's action log, which tells if server ${server.id} was rebooted, cannot be read`);
-    }
-    return { stamp: sent.stamp, next: sent.outwaited || sent.unconfirmed ? reached : next };
+    throw new CallFailure(`Nova's action log, which tells if server ${server.id} was rebooted, cannot be read`);
   }
   const stamp = byLog && reboots ? logRevision(reboots) : server.revision;
   const ours = reboots?.find((entry) => sent.requestId !== undefined && entry.request_id === sent.requestId);
