@@ -286,6 +286,20 @@ describe('setPower', () => {
     expect(writesTo(serverId)).toHaveLength(1);
   });
 
+  test.concurrent('notices a failed reboot, though the action log fails before it and its reply is lost', async () => {
+    const { server, serverId, input } = addServer({ fail: { reboot: 1 } });
+    const reboot = server.behaviour.hold('reboot');
+    const where = ({ path }: { path: string }) =>
+      path.endsWith(`${serverId}/os-instance-actions`) && writesTo(serverId).length === 0;
+    rig.sandbox.faults.inject({ where, times: -1 }, { kind: 'status', status: 503 });
+    rig.sandbox.faults.inject({ method: 'POST', path: serverId }, { kind: 'drop', when: 'after' });
+    const handle = await rig.start('setPower', { ...input, power: 'reboot', retry: { maximumAttempts: 1 } });
+    await statusOf(handle, ({ providerState = '' }) => providerState.includes('REBOOT'));
+    reboot.release();
+    expect((await failureOf(handle)).message).toContain('the reboot failed');
+    expect(writesTo(serverId)).toHaveLength(1);
+  });
+
   test.concurrent.each(['before', 'after'] as const)('reboots once if the line drops %s Nova acts', async (when) => {
     const { serverId, input } = addServer();
     rig.sandbox.faults.inject({ method: 'POST', path: serverId }, { kind: 'drop', when });

@@ -74,7 +74,9 @@ async function judgeReboot(nova: Nova, server: Server, read: Read): Promise<Verd
   const stamp = byLog && reboots ? logRevision(reboots) : server.revision;
   const ours = reboots?.find((entry) => sent.requestId !== undefined && entry.request_id === sent.requestId);
   if (!ours && !hasLanded(sent, stamp)) return { stamp, next };
-  const record = ours ?? (byLog && stamp !== sent.stamp ? reboots?.[0] : undefined);
+  // A reboot whose reply was lost has no request ID. It has landed, so it is the latest on record.
+  const isLatest = byLog ? stamp !== sent.stamp : sent.unconfirmed;
+  const record = ours ?? (isLatest ? reboots?.[0] : undefined);
   if (record?.message) return { stamp, failure: failureOf(sent, 'the reboot failed', record), next };
   return { stamp, next: record && predates(server, record) ? waitFor(`server ${server.id} to reboot`) : reached };
 }
