@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { scrub } from '../config/redaction';
 import { messageOf, oneLine } from '../contract/text';
+import { REPLICA_LAG_MS } from '../model/goals';
 import type { ObserveRequest, WriteRequest, WriteResult } from '../model/stored/activities';
 import {
   hasMoved,
@@ -19,8 +20,6 @@ import { audit } from './audit';
 import { Fence } from './fence';
 import type { Heartbeat } from './heartbeat';
 
-/** The read that proposed a conflicting write may have been stale, so the next one does not follow at once. */
-const REPLICA_LAG_MS = 500;
 const READ_BACK_GAPS_MS = [0, 25, 75, 150];
 
 /** One try of a write: observe, note the intent durably, send once. */
@@ -56,7 +55,7 @@ export async function write(
       return { kind: 'failed', type: error.type, reason: oneLine(scrub(error.message)), requestId: error.requestId };
     }
     if (!(error instanceof Refusal)) throw error;
-    // Providers refuse a repeat, or a write that lost a race, as they refuse a wrong one. Only a read tells which.
+    // Providers refuse a repeat, or a write that lost a race, as they refuse a wrong one. Only a fresh read tells which.
     if (error.type === 'Conflict') await sleep(REPLICA_LAG_MS);
     const again = await observe(clouds, request, call);
     const now = toObservation(again);

@@ -151,3 +151,6 @@ export function destroys(action: Action): boolean {
 export function patienceMsFor(goal: Goal): number {
   return (actionsOf(goal).some(destroys) ? 30 : 10) * SECOND;
 }
+
+/** For this long after a write, a read may still miss it. */
+export const REPLICA_LAG_MS = 500;

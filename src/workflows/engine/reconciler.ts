@@ -1,10 +1,10 @@
-import { condition, isCancellation, workflowInfo } from '@temporalio/workflow';
+import { CancellationScope, condition, isCancellation, patched, workflowInfo } from '@temporalio/workflow';
 import { SECOND } from '../../contract/duration';
 import type { Effect } from '../../contract/effects';
 import { Refusal } from '../../contract/failures';
 import type { Phase } from '../../contract/messages';
 import { effectsOf } from '../../model/effects';
-import { actionsOf, definitionOf, patienceMsFor } from '../../model/goals';
+import { actionsOf, definitionOf, patienceMsFor, REPLICA_LAG_MS } from '../../model/goals';
 import { DOWNTIME_NOT_ALLOWED } from '../../model/plans';
 import type { WaitResult } from '../../model/stored/activities';
 import type { Goal } from '../../model/stored/goal';
@@ -24,7 +24,7 @@ import { sendWrite } from './lock/send-write';
 import type { FailedAttempt } from './failures';
 import type { Context, HeldLock, ObserveOptions } from './context';
 import type { EffectState } from './report';
-import { INTERRUPTED, until } from './scopes';
+import { INTERRUPTED, pause, until } from './scopes';
 
 /** Once a write was seen under way, only a stale read could explain the old state. */
 const SECOND_OPINION_MS = 2 * SECOND;
@@ -58,6 +58,8 @@ export class Reconciler {
   /** What this attempt has set going on the goal's target. */
   private effects: Effect[] = [];
   private attempts = 0;
+  /** From the start of a write until a wait has ended, a read may be older than the write. */
+  private mayMissWrite = false;
 
   constructor(
     private readonly context: Context,
@@ -89,12 +91,17 @@ export class Reconciler {
     const isFirst = this.attempts++ === 0;
     this.context.progress.set({ phase, nextRetryAt: undefined, attemptsLeft: undefined });
     let failure: FailedAttempt | undefined;
-    if (isFirst && expect) failure = await this.write(expect);
-    else this.latest = (isFirst && from) || (await this.context.observe(this.goal, this.options, this.sentSteps));
-    // A failure that was there before this attempt began is not this attempt's.
-    if (this.taken.size === 0) this.remember(this.latest);
-
-    failure ??= await this.advance();
+    try {
+      if (isFirst && expect) failure = await this.write(expect);
+      else this.latest = (isFirst && from) || (await this.context.observe(this.goal, this.options, this.sentSteps));
+      // A failure that was there before this attempt began is not this attempt's.
+      if (this.taken.size === 0) this.remember(this.latest);
+      failure ??= await this.advance();
+    } catch (error) {
+      const isInterruptedWrite = this.mayMissWrite && isCancellation(error);
+      if (isInterruptedWrite && !this.context.legacy && patched('outwait-replica-lag')) await outwaitReplicas();
+      throw error;
+    }
     this.taken.clear();
     this.note(this.effects, failure ? 'failed' : 'done');
     if (failure) this.sentSteps = this.sentSteps.map((step) => ({ ...step, failed: true }));
@@ -166,6 +173,7 @@ export class Reconciler {
     const request = { ...context.caller, ...context.requestFor(goal, this.options, sentSteps), knownFailures };
     const intended = this.effectsOf(this.latest, does);
     const result = await this.sending(intended, () => {
+      this.mayMissWrite = true;
       context.progress.set({ activity: `Sending the request: ${summary}` });
       return sendWrite(context, context.progress.named(summary), {
         ...request,
@@ -240,6 +248,7 @@ export class Reconciler {
     if (result === INTERRUPTED) throw superseded(`waited for ${what}`);
     this.latest = context.saw(result.reading, goal);
     this.sentSteps = result.trail ?? sentSteps;
+    this.mayMissWrite = false;
     return result;
   }
 
@@ -262,6 +271,11 @@ export class Reconciler {
     if (!observation?.failure || this.knownFailures.includes(observation.failure.id)) return;
     this.knownFailures = [...this.knownFailures, observation.failure.id].slice(-REMEMBERED_FAILURES);
   }
+}
+
+/** The clean-up and the lock's next holder do not know of the write, so they could not tell a read that misses it. */
+function outwaitReplicas(): Promise<void> {
+  return CancellationScope.nonCancellable(() => pause(REPLICA_LAG_MS, 'Let the last request show in reads'));
 }
 
 export function historyIsFull(): boolean {

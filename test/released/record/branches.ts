@@ -3,6 +3,7 @@ import { randomUUID } from 'node:crypto';
 import { volumeIdsOf } from '../../../src/sandbox/openstack';
 import { eventually } from '../../support/eventually';
 import { childOf, terminating } from '../../support/fleet';
+import { cancelAheadOfReplica } from '../../support/lagging-replica';
 import { quickRetry, statusOf } from '../../support/rig';
 import { Scene } from '../../support/scaleway-scene';
 import {
@@ -230,6 +231,14 @@ test.concurrent('a deployment that is cancelled too late', async () => {
   await statusOf(handle, ({ phase }) => phase !== 'provisioning');
   look.release();
   await expectEnd('provisionHost.pool.too-late', handle);
+});
+
+test('a deployment that is cancelled while reads miss its claim', async () => {
+  const { id: hostId, record: node } = ironic().addNode();
+  const claim = { path: hostId, write: true };
+  const handle = await cancelAheadOfReplica(rig, claim, () => start('provisionHost', { hostId, ...image }));
+  await expectEnd('provisionHost.stale-read', handle, 'CANCELLED');
+  expect(node.instance_uuid).toBeNull();
 });
 
 test.concurrent('a call whose next try would come after the run timeout', async () => {
