@@ -1,4 +1,4 @@
-import { cancelAheadOfReplica } from '../support/lagging-replica';
+import { cancelAheadOfReplica } from '../support/cancellations';
 import { novaOf } from '../support/nova-rig';
 import { endOf, statusOf, useRig } from '../support/rig';
 import { IronicSite, MaasSite, mentioning, uniqueName } from './hosts/sites';

@@ -1,9 +1,9 @@
 // The branches that a workflow's usual course does not take.
 import { randomUUID } from 'node:crypto';
 import { volumeIdsOf } from '../../../src/sandbox/openstack';
+import { cancelAheadOfReplica, cancelOnceDeployed } from '../../support/cancellations';
 import { eventually } from '../../support/eventually';
 import { childOf, terminating } from '../../support/fleet';
-import { cancelAheadOfReplica } from '../../support/lagging-replica';
 import { quickRetry, statusOf } from '../../support/rig';
 import { Scene } from '../../support/scaleway-scene';
 import {
@@ -219,17 +219,9 @@ test.concurrent('MAAS', async () => {
 });
 
 test.concurrent('a deployment that is cancelled too late', async () => {
-  const { id } = rig.sandbox.maas.addMachine({ tags: ['too-late'] });
-  const isDeployedFor = (name: unknown) => {
-    const machine = rig.sandbox.maas.machine(id)!;
-    return machine.agentName === name && machine.status === 'Deployed';
-  };
-  const look = rig.sandbox.faults.hold({ where: ({ query }) => !query.id && isDeployedFor(query.agent_name) });
-  const handle = await start('provisionHost', { ...maas, constraints: { tags: ['too-late'] }, image: 'jammy' });
-  await look.arrived;
-  await handle.cancel();
-  await statusOf(handle, ({ phase }) => phase !== 'provisioning');
-  look.release();
+  const machine = rig.sandbox.maas.addMachine({ tags: ['too-late'] });
+  const order = { ...maas, constraints: { tags: ['too-late'] }, image: 'jammy' };
+  const handle = await cancelOnceDeployed(rig, [machine], () => start('provisionHost', order));
   await expectEnd('provisionHost.pool.too-late', handle);
 });
 
@@ -257,6 +249,23 @@ test.concurrent('a managed host whose backoff runs out', async () => {
   await inPhase(manager, 'steady');
   expect(ironic().node(host.name).record.provision_state).toBe('active');
   await save('manageHost.backoff.running', manager);
+});
+
+test.concurrent('a managed host whose reimage changes just before the teardown', async () => {
+  const host = { ...hostNamed('rechecked'), bootMac: '52:54:00:00:00:03', adopt: true };
+  ironic().addBmc(host.bmc.address, { nodeMachine: { power: 'on' } });
+  const manager = await start('manageHost', { host, desired: { power: 'on' } });
+  await inPhase(manager, 'steady');
+  const { id, machine } = ironic().node(host.name);
+  const check = rig.sandbox.faults.hold({ path: `${id}/validate` });
+  await manager.executeUpdate('setDesired', { args: [{ ...otherImage, reimage: true }] });
+  await check.arrived;
+  await manager.executeUpdate('setDesired', { args: [{ ...image, reimage: true }] });
+  check.release();
+  await eventually(() => machine.image === image.image);
+  await inPhase(manager, 'steady');
+  expect(machine.deploys).toBe(1);
+  await save('manageHost.recheck.running', manager);
 });
 
 test.concurrent('a managed host that is adopted, reimaged, lost and cancelled', async () => {

@@ -111,3 +111,17 @@ test.concurrent('a managed host, through a failed deploy and a reimage', async (
   await rig.run('deprovisionHost', { ...openstack, hostId });
   await expectRuns('manageHost.continued', manager);
 });
+
+test.concurrent("a managed host, while it waits for its marker's ID", async () => {
+  const { id: hostId, record } = rig.sandbox.openstack.ironic.addNode({ state: 'active' });
+  const options = { workflowId: `rackhand-manager:${hostId}`, taskQueue: rig.taskQueue };
+  const leftover = await rig.client.workflow.start('hostManagerMarker', options);
+  const host = hostNamed(String(record.name));
+  host.bmc.address = String(record.driver_info.redfish_address);
+  const manager = await rig.start('manageHost', { ...openstack, host, desired: { power: 'on' } });
+  const { runId } = await manager.describe();
+  await eventually(async () => (await manager.describe()).runId !== runId);
+  await save('manageHost.marker-wait.continued', rig.client.workflow.getHandle(manager.workflowId, runId));
+  await leftover.terminate();
+  expect((await inPhase(manager, 'steady')).errorCount).toBe(0);
+});

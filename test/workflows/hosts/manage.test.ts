@@ -1,3 +1,5 @@
+import { rmSync } from 'node:fs';
+import { join } from 'node:path';
 import type { WorkflowHandle } from '@temporalio/client';
 import { eventually } from '../../support/eventually';
 import { forceContinueAsNew } from '../../support/fleet';
@@ -281,6 +283,22 @@ describe('manageHost', () => {
     const status = await inPhase(handle, 'backing-off');
     expect(status).toMatchObject({ errorType: 'Conflict', errorMessage: expect.stringContaining('retired') });
     expect([site.writes(hostId), site.isRunning(hostId)]).toEqual([before, true]);
+    await handle.cancel();
+  });
+
+  test.concurrent('checks a reimage again if it changes between the check and the teardown', async () => {
+    const { handle, hostId } = await managed({ retry: longBackoff });
+    const check = rig.sandbox.faults.hold({ path: `${hostId}/validate` });
+    await setDesired(handle, { ...site.otherImage, reimage: true });
+    await check.arrived;
+    const userDataSecret = uniqueName();
+    const secret = `secrets/user-data/${userDataSecret}`;
+    rig.writeFile(secret, USER_DATA);
+    await setDesired(handle, { userDataSecret });
+    rmSync(join(rig.folder, secret));
+    check.release();
+    expect((await inPhase(handle, 'backing-off')).errorMessage).toContain(userDataSecret);
+    expect([site.count(hostId, 'deleted'), site.isRunning(hostId)]).toEqual([0, true]);
     await handle.cancel();
   });
 

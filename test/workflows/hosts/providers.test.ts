@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
-import type { Fault, FaultMatch } from '../../../src/sandbox/core/faults';
 import { SANDBOX_IMAGE } from '../../../src/sandbox/openstack';
+import { cancelOnceDeployed } from '../../support/cancellations';
 import { eventually } from '../../support/eventually';
 import { endOf, failureOf, quickRetry, statusOf, useRig } from '../../support/rig';
 import {
@@ -220,29 +220,17 @@ describe('on MAAS', () => {
     expect([await endOf(handle), taken()]).toEqual(['CANCELLED', []]);
   });
 
-  /** Cancels a run whose machine is deployed, while it looks for extra machines. Later looks meet `fault`. */
-  async function cancelOnceDeployed(fault?: Fault) {
-    const { machines, input, taken } = pool();
-    const isDeployedFor = (name: unknown) => machines.some((m) => m.agentName === name && m.status === 'Deployed');
-    const looks: FaultMatch = { where: ({ query }) => query.id === undefined && isDeployedFor(query.agent_name) };
-    const firstLook = rig.sandbox.faults.hold(looks);
-    if (fault) rig.sandbox.faults.inject({ ...looks, times: -1 }, fault);
-    const handle = await site.start('provisionHost', input);
-    await firstLook.arrived;
-    await handle.cancel();
-    await statusOf(handle, ({ phase }) => phase !== 'provisioning');
-    firstLook.release();
-    return { handle, taken };
-  }
-
   test.concurrent('cancelling once the machine is deployed is too late, and the result names it', async () => {
-    const { handle, taken } = await cancelOnceDeployed();
+    const { machines, input, taken } = pool();
+    const handle = await cancelOnceDeployed(rig, machines, () => site.start('provisionHost', input));
     expect(await endOf(handle)).toBe('COMPLETED');
     expect([(await handle.result()).hostId]).toEqual(taken());
   });
 
   test.concurrent('if it then cannot look for extra machines, it is cancelled and names what it left', async () => {
-    const { handle, taken } = await cancelOnceDeployed({ kind: 'status', status: 400, body: 'Unknown filter' });
+    const { machines, input, taken } = pool();
+    const refusal = { kind: 'status', status: 400, body: 'Unknown filter' } as const;
+    const handle = await cancelOnceDeployed(rig, machines, () => site.start('provisionHost', input), refusal);
     expect([await endOf(handle), taken().length]).toEqual(['CANCELLED', 1]);
     const { leftBehind } = await statusOf(handle);
     expect(leftBehind).toContainEqual(expect.stringContaining('releasing extra hosts failed'));
