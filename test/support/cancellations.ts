@@ -1,9 +1,11 @@
 import type { WorkflowHandle } from '@temporalio/client';
-import { REPLICA_LAG_MS } from '../../src/model/goals';
 import type { Fault, FaultMatch } from '../../src/sandbox';
 import { type Rig, statusOf } from './rig';
 
 type Start = () => Promise<WorkflowHandle>;
+
+/** What the manual promises to outlast. Not the product's constant, so that shortening that one fails a test. */
+const REPLICA_LAG_MS = 500;
 
 /** Cancels a run under its write. Every read of the rig then misses that write for as long as a replica may lag. */
 export async function cancelAheadOfReplica(rig: Rig, write: FaultMatch, start: Start) {
