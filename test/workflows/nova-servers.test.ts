@@ -272,33 +272,26 @@ describe('setPower', () => {
     expect(writesTo(serverId)).toHaveLength(Math.min(changes.length, 1));
   });
 
-  test.concurrent('notices a failed reboot, though the action log fails before it and just after', async () => {
-    const { server, serverId, input } = addServer({ fail: { reboot: 1 } });
-    const reboot = server.behaviour.hold('reboot');
-    let looksAfter = 0;
-    const isDown = () => writesTo(serverId).length === 0 || ++looksAfter <= 2;
-    const where = ({ path }: { path: string }) => path.endsWith(`${serverId}/os-instance-actions`) && isDown();
-    rig.sandbox.faults.inject({ where, times: -1 }, { kind: 'status', status: 503 });
-    const handle = await rig.start('setPower', { ...input, power: 'reboot', retry: { maximumAttempts: 1 } });
-    await statusOf(handle, ({ providerState = '' }) => providerState.includes('REBOOT'));
-    reboot.release();
-    expect((await failureOf(handle)).message).toContain('the reboot failed');
-    expect(writesTo(serverId)).toHaveLength(1);
-  });
-
-  test.concurrent('notices a failed reboot, though the action log fails before it and its reply is lost', async () => {
-    const { server, serverId, input } = addServer({ fail: { reboot: 1 } });
-    const reboot = server.behaviour.hold('reboot');
-    const where = ({ path }: { path: string }) =>
-      path.endsWith(`${serverId}/os-instance-actions`) && writesTo(serverId).length === 0;
-    rig.sandbox.faults.inject({ where, times: -1 }, { kind: 'status', status: 503 });
-    rig.sandbox.faults.inject({ method: 'POST', path: serverId }, { kind: 'drop', when: 'after' });
-    const handle = await rig.start('setPower', { ...input, power: 'reboot', retry: { maximumAttempts: 1 } });
-    await statusOf(handle, ({ providerState = '' }) => providerState.includes('REBOOT'));
-    reboot.release();
-    expect((await failureOf(handle)).message).toContain('the reboot failed');
-    expect(writesTo(serverId)).toHaveLength(1);
-  });
+  test.concurrent.each([
+    ['just after', { failedLooksAfter: 2, losesReply: false }],
+    ['its reply is lost', { failedLooksAfter: 0, losesReply: true }],
+  ])(
+    'notices a failed reboot, though the action log fails before it and %s',
+    async (_, { failedLooksAfter, losesReply }) => {
+      const { server, serverId, input } = addServer({ fail: { reboot: 1 } });
+      const reboot = server.behaviour.hold('reboot');
+      let looksAfter = 0;
+      const isDown = () => writesTo(serverId).length === 0 || ++looksAfter <= failedLooksAfter;
+      const where = ({ path }: { path: string }) => path.endsWith(`${serverId}/os-instance-actions`) && isDown();
+      rig.sandbox.faults.inject({ where, times: -1 }, { kind: 'status', status: 503 });
+      if (losesReply) rig.sandbox.faults.inject({ method: 'POST', path: serverId }, { kind: 'drop', when: 'after' });
+      const handle = await rig.start('setPower', { ...input, power: 'reboot', retry: { maximumAttempts: 1 } });
+      await statusOf(handle, ({ providerState = '' }) => providerState.includes('REBOOT'));
+      reboot.release();
+      expect((await failureOf(handle)).message).toContain('the reboot failed');
+      expect(writesTo(serverId)).toHaveLength(1);
+    },
+  );
 
   test.concurrent.each(['before', 'after'] as const)('reboots once if the line drops %s Nova acts', async (when) => {
     const { serverId, input } = addServer();

@@ -35,6 +35,16 @@ async function expectDryAndReal(name: string, input: object) {
   await record(name, input);
 }
 
+/** Manages a host that is found running, and waits until it needs nothing. */
+async function adopted(name: string, bootMac: string) {
+  const host = { ...hostNamed(name), bootMac, adopt: true };
+  ironic().addBmc(host.bmc.address, { nodeMachine: { power: 'on' } });
+  const manager = await start('manageHost', { host, desired: { power: 'on' } });
+  await inPhase(manager, 'steady');
+  const { id, machine } = ironic().node(name);
+  return { host, manager, id, machine };
+}
+
 // First, as a wait takes 45 s to grow old.
 test.concurrent('a wait that is no longer young', async () => {
   const server = nova().addServer();
@@ -252,11 +262,7 @@ test.concurrent('a managed host whose backoff runs out', async () => {
 });
 
 test.concurrent('a managed host whose reimage changes just before the teardown', async () => {
-  const host = { ...hostNamed('rechecked'), bootMac: '52:54:00:00:00:03', adopt: true };
-  ironic().addBmc(host.bmc.address, { nodeMachine: { power: 'on' } });
-  const manager = await start('manageHost', { host, desired: { power: 'on' } });
-  await inPhase(manager, 'steady');
-  const { id, machine } = ironic().node(host.name);
+  const { manager, id, machine } = await adopted('rechecked', '52:54:00:00:00:03');
   const check = rig.sandbox.faults.hold({ path: `${id}/validate` });
   await manager.executeUpdate('setDesired', { args: [{ ...otherImage, reimage: true }] });
   await check.arrived;
@@ -269,11 +275,7 @@ test.concurrent('a managed host whose reimage changes just before the teardown',
 });
 
 test.concurrent('a managed host that is adopted, reimaged, lost and cancelled', async () => {
-  const host = { ...hostNamed('adopted'), bootMac: '52:54:00:00:00:02', adopt: true };
-  ironic().addBmc(host.bmc.address, { nodeMachine: { power: 'on' } });
-  const manager = await start('manageHost', { host, desired: { power: 'on' } });
-  await inPhase(manager, 'steady');
-  const { id, machine } = ironic().node(host.name);
+  const { host, manager, id, machine } = await adopted('adopted', '52:54:00:00:00:02');
   ironic().setMaintenance(id, true);
   await inPhase(manager, 'maintenance');
   await manager.executeUpdate('setDesired', { args: [{ ...otherImage, reimage: true }] });
