@@ -9,9 +9,10 @@ import type { Goal } from '../../model/stored/goal';
 import type { Caller, LockUpdate } from '../../model/stored/lock';
 import type { Observation, SentSteps } from '../../model/stored/observation';
 import type { Reporting } from '../../model/stored/reporting';
+import { type Change, includes, type Release, releaseOfRun } from '../replay/changes';
 import { locally, provider, type Reads } from './activities';
 import { type FailedAttempt, reportingIn } from './failures';
-import { isLegacyRun, releasedAttributes } from './legacy';
+import { releasedAttributes } from './legacy';
 import { Notifier } from './notifier';
 import { Progress } from './progress';
 import { Report, type Subject } from './report';
@@ -82,16 +83,21 @@ export class Context {
   /** The run that checked the input. It is not the original one if the workflow was reset to its start. */
   checkedBy?: string;
   private readonly rootScope = CancellationScope.current();
-  private isLegacy?: boolean;
+  private release?: Release;
 
   constructor({ legacy }: { legacy?: true } = {}) {
-    this.isLegacy = legacy;
+    this.release = legacy && '0.1.0';
     setHandler(retryNowSignal, () => void (this.retry.requested = true), { description: 'End a backoff at once' });
   }
 
   /** Whether release 0.1.0 began this run, whose history then has none of the later steps. */
   get legacy(): boolean {
-    return (this.isLegacy ??= isLegacyRun());
+    return !this.has('gate');
+  }
+
+  /** A run keeps the commands of the release that began it, so that its history replays. */
+  has(change: Change): boolean {
+    return includes((this.release ??= releaseOfRun()), change);
   }
 
   /** Whether somebody cancelled the workflow, as opposed to its deadline passing. */

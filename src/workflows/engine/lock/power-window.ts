@@ -1,4 +1,4 @@
-import { condition, metricMeter } from '@temporalio/workflow';
+import { condition, metricMeter, patched } from '@temporalio/workflow';
 import { formatDuration, MINUTE, SECOND } from '../../../contract/duration';
 import { attemptsUsedUp, backoffMs, type RetryPolicy } from '../../../model/backoff';
 import {
@@ -12,7 +12,6 @@ import { countFailure } from '../reconcile';
 import { type FailedAttempt, refusalOrRethrow } from '../failures';
 import { Reconciler } from '../reconciler';
 import type { Context } from '../context';
-import { isLegacyRun } from '../legacy';
 import { INTERRUPTED, pause, until } from '../scopes';
 import { summaryOf, withoutFullStop } from '../../../model/ui-text';
 import type { LockQueue } from './lock-queue';
@@ -115,7 +114,7 @@ export class PowerWindow {
 
   /** Takes over the start that a deleted or reset run of the lock owed. */
   adopt(owed: OwedStart): void {
-    if (this.isOpen || isLegacyRun()) return;
+    if (this.isOpen || !patched('0.2.0')) return;
     this.server = 'down';
     this.cycle = { stopped: true };
     this.setOwed(owed);
@@ -173,7 +172,7 @@ export class PowerWindow {
     const result = await until(async () => {
       await condition(isPressed);
       // Asked this late, so that a lock which never comes here can be run by either release.
-      if (isLegacyRun()) await condition(() => false);
+      if (!patched('0.2.0')) await condition(() => false);
       await pause(Math.max(stuckAt - Date.now(), 1), 'Let the waiting teardown in, if the server is stuck by then');
       await condition(isPressed);
     }, work);
