@@ -9,6 +9,7 @@ import { oneLine } from '../contract/text';
 import { newMember, packPlanned, requireGroups } from '../model/fleet-members';
 import { addToPlan, finishPlan, newPlan, noteFound } from '../model/fleet-plan';
 import { comparing, differencesIn } from '../model/match';
+import { respelled } from '../model/stored/accepted-input';
 import type { FleetActivities, FleetMember, RawInput, SelectRequest } from '../model/stored/fleet';
 import type { Facts } from '../model/stored/observation';
 import { pack } from '../model/stored/packed';
@@ -75,7 +76,7 @@ export function selectionActivities(
           if (index % PLANS_BETWEEN_YIELDS === 0) await yieldToOthers();
           const own = inputFor(select, undefined, match.address ?? match.id) as RawInput;
           const whole = { ...shared, ...own };
-          const parsed = parseInput(workflow, whole);
+          const parsed = parseInput(workflow, respelled(whole));
           if (index === 0) await checkMember(workflow, parsed, 'each');
           // Moves to one server share it, and so run in order.
           const server = whole.toServerId ? 0 : index;

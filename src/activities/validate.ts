@@ -4,6 +4,7 @@ import { Refusal } from '../contract/failures';
 import type { Parsed, WorkflowName } from '../contract/inputs';
 import { parseInput } from '../contract/parse';
 import { messageOf } from '../contract/text';
+import { respelled } from '../model/stored/accepted-input';
 import type { ValidationActivities } from '../model/stored/activities';
 import type { Goal } from '../model/stored/goal';
 import { KUBERNETES_CLOUD_PREFIX } from '../model/stored/kubernetes';
@@ -20,11 +21,11 @@ import type { SearchAttributeProbe } from './search-attributes';
  */
 export function validationActivities(clouds: Clouds, probe: SearchAttributeProbe): ValidationActivities {
   return {
-    checkInput: ({ workflow, args }) =>
+    checkInput: ({ workflow, args, accepted }) =>
       withReporting(clouds, probe, () =>
         refusing(() =>
           Promise.resolve({
-            input: parseArguments(workflow, args),
+            input: parseArguments(workflow, accepted ? respelled(args) : args),
             runId: Context.current().info.workflowExecution?.runId,
           }),
         ),

@@ -10,6 +10,11 @@ function jsonSchemaOf(schema: z.ZodType, io: 'input' | 'output', title: string):
   const { $schema, ...rest } = z.toJSONSchema(schema, {
     io,
     override: ({ jsonSchema }) => {
+      // In a job file, every duration is text with a unit.
+      if (schema === jobSchema && jsonSchema.anyOf?.map(({ type }) => type).join() === 'string,number') {
+        delete jsonSchema.anyOf;
+        jsonSchema.type = 'string';
+      }
       // A later version may add fields to a result, and a generated client must not choke on them.
       if (io === 'output' && jsonSchema.additionalProperties === false) delete jsonSchema.additionalProperties;
       if (jsonSchema.maximum === Number.MAX_SAFE_INTEGER) delete jsonSchema.maximum;

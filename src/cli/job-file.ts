@@ -4,15 +4,13 @@ import { ConfigNode } from '../config/file';
 import { readTextFile } from '../config/text-file';
 import { bool } from '../config/values';
 import { parseTree, type Tree } from '../config/yaml-tree';
-import { SECOND } from '../contract/duration';
+import { NEEDS_A_VALUE, needsValue } from '../contract/nulls';
 import { type Job, jobSchema } from './job-schema';
 
 /** The largest fleet fits, even indented. */
 const MAX_FILE_BYTES = 8 * 2 ** 20;
 const NUMBER = /^-?\d+(\.\d+)?$/;
 const FREE_TEXT = ['reason', 'requestedBy'];
-/** Read as milliseconds, a forgotten unit would switch these safeguards off. */
-const LONG_DURATIONS = ['hold', 'olderThan'];
 
 /** Throws a `ConfigError` that gives the file, the line and the cause. */
 export function readJob(path: string): Job {
@@ -52,22 +50,21 @@ export function parseJob(path: string, source: string): Job {
 function problemWith({ value, lines = [], hasEmptyItem }: Tree, keys: string[]): string | undefined {
   const field = keys.at(-1) ?? '';
   if (FREE_TEXT.includes(field)) return undefined;
-  // A template's unset variable leaves a gap, and to drop a filter would select more. Elsewhere `null` means absent.
-  const isFilter = keys.includes('select') || keys.includes('expect');
-  if (value === undefined && (isFilter || lines.join('') === '')) return 'has no value; give it one, or remove it';
-  if (hasEmptyItem && isFilter) return 'has an empty entry';
+  if (value === undefined && (needsValue(keys) || lines.join('') === '')) return NEEDS_A_VALUE;
+  if (hasEmptyItem) return 'has an empty entry';
   if (typeof value !== 'string') return undefined;
   if (lines.length > 1) return 'runs on into the next line; a dash or a colon is missing there';
   if (/^[‘’“”„«]|[‘’“”»]$/.test(value)) return 'has typographic quotes; use plain ones';
   // The two joiners are part of some scripts' spelling.
   if (/(?!\p{Join_Control})\p{Cf}/u.test(value)) return 'holds an invisible character; type it again';
-  const lacksUnit = LONG_DURATIONS.includes(field) && NUMBER.test(value) && Number(value) < SECOND;
-  return lacksUnit ? `needs a unit, such as "${value} days"` : undefined;
+  return undefined;
 }
 
 function scalarAs(types: Set<unknown> | undefined, text: unknown): unknown {
   if (typeof text !== 'string') return text;
   if (types?.has('boolean')) return bool.safeParse(text).data ?? text;
+  // A duration stays text, and so needs its unit.
+  if (types?.has('string')) return text;
   return (types?.has('number') || types?.has('integer')) && NUMBER.test(text.trim()) ? Number(text) : text;
 }
 

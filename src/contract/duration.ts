@@ -18,7 +18,7 @@ const units: [RegExp, number][] = [
  */
 export function parseDuration(text: string): number | undefined {
   const source = text.trim().toLowerCase();
-  if (source === '' || source.length > 100) return undefined;
+  if (source === '' || source.length > 100 || mayMeanMonths(text)) return undefined;
   const term = /(\d+(?:\.\d+)?|\.\d+) *([a-z]+) */y;
   let total = 0;
   while (term.lastIndex < source.length) {
@@ -28,6 +28,11 @@ export function parseDuration(text: string): number | undefined {
     total += Number(amount) * scale;
   }
   return Math.round(total);
+}
+
+/** A capital "M" is months in many tools. */
+export function mayMeanMonths(text: string): boolean {
+  return /\d *M(?![a-zA-Z])/.test(text);
 }
 
 /** A short, rounded form for people, such as "1h 30m". */

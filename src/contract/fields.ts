@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { DAY, parseDuration } from './duration';
+import { DAY, mayMeanMonths, parseDuration } from './duration';
 import { normaliseId } from './ids';
 
 const UNPRINTABLE = /[\p{Cc}\p{Cs}]/u;
@@ -33,16 +33,35 @@ export const macAddress = z
   .regex(/^[0-9a-fA-F]{2}([:-][0-9a-fA-F]{2}){5}$/, 'must be a MAC address such as "52:54:00:12:34:56"')
   .overwrite((mac) => mac.toLowerCase().replaceAll('-', ':'));
 
-const DURATION_FORMS = 'must be a duration such as "90s", "20 minutes", "1h30m0s" or a number of milliseconds';
+const DURATION_FORMS = 'must be a duration such as "90s", "20 minutes" or "1h30m0s"';
+const NEEDS_A_UNIT = 'needs a unit, as in "90s", "20 minutes" or "7 days"';
 
-/** Parses to milliseconds, which parse again to the same value. */
-export const duration = z.union([z.string(), z.number()], DURATION_FORMS).transform((value, context) => {
-  const ms = typeof value === 'number' ? Math.ceil(value) : parseDuration(value);
-  if (ms !== undefined && ms > 0 && ms <= 30 * DAY) return ms;
-  const message = ms === undefined ? DURATION_FORMS : 'must be more than zero and at most 30 days';
-  context.addIssue({ code: 'custom', message });
-  return z.NEVER;
-});
+function millisecondsUpTo(days: number): (value: string | number, context: z.RefinementCtx) => number {
+  return (value, context) => {
+    const ms = typeof value === 'number' ? Math.ceil(value) : parseDuration(value);
+    if (ms !== undefined && ms > 0 && ms <= days * DAY) return ms;
+    const message = ms === undefined ? whyNoDuration(value) : `must be more than zero and at most ${days} days`;
+    context.addIssue({ code: 'custom', message });
+    return z.NEVER;
+  };
+}
+
+function whyNoDuration(value: unknown): string {
+  if (typeof value !== 'string') return typeof value === 'number' ? NEEDS_A_UNIT : DURATION_FORMS;
+  if (mayMeanMonths(value)) return 'has a capital "M", which could be minutes or months; write "minutes" or "days"';
+  return /^\s*[\d.]+\s*$/.test(value) ? NEEDS_A_UNIT : DURATION_FORMS;
+}
+
+/** Text with a unit, or a number of milliseconds. Parses to milliseconds. */
+export const duration = z.union([z.string(), z.number()], DURATION_FORMS).transform(millisecondsUpTo(30));
+
+const withUnit = z.string({ error: ({ input }) => whyNoDuration(input) });
+
+/** For a safeguard, which seconds or days that were read as milliseconds would switch off. */
+export const durationWithUnit = withUnit.transform(millisecondsUpTo(30));
+
+/** No timer waits for an age, so it may be years. */
+export const age = withUnit.transform(millisecondsUpTo(3650));
 
 export const retry = z
   .strictObject({

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import type { ResourceKind } from './effects';
 import { explain } from './explain';
-import { attribution, cloud, duration, flag, label } from './fields';
+import { attribution, cloud, durationWithUnit, flag, label } from './fields';
 import { fleetLimits } from './limits';
 import { maintenanceWindow } from './maintenance-window';
 import { filters, hasFilter, NEEDS_A_FILTER } from './match';
@@ -43,7 +43,7 @@ const settings = z.strictObject({
   concurrencyPerGroup: upTo(fleetLimits.concurrency).optional().describe('How many run at once in one group'),
   concurrentGroups: upTo(fleetLimits.concurrency).optional().describe('How many groups have something running'),
   canary: z.int().min(0).max(fleetLimits.operations).optional().describe('This many run first, one at a time'),
-  cooldown: duration.optional().describe('How long a finished operation still counts against every limit'),
+  cooldown: durationWithUnit.optional().describe('How long a finished operation still counts against every limit'),
   maintenanceWindow: maintenanceWindow.optional(),
   dryRun: flag('Read only, and return the plan'),
   requireApproval: flag('Show the plan, and wait for the signal `approve` or `reject`'),

@@ -1,6 +1,18 @@
 import { z } from 'zod';
 import { effect } from './effects';
-import { attribution, cloud, duration, flag, id, label, longLabel, macAddress, retry, secretName } from './fields';
+import {
+  attribution,
+  cloud,
+  duration,
+  durationWithUnit,
+  flag,
+  id,
+  label,
+  longLabel,
+  macAddress,
+  retry,
+  secretName,
+} from './fields';
 import { fleetInput } from './fleet-input';
 import { hooks, volumeHooks } from './hooks';
 import { match } from './match';
@@ -41,7 +53,7 @@ const terminateServer = z
       .default(false)
       .describe('`true` for the volumes attached to this server alone, or a list of IDs'),
     keepVolumes: flag('Keep even the volumes that are marked delete-on-termination'),
-    hold: duration.optional().describe('Stop the server, and delete it only after this time'),
+    hold: durationWithUnit.optional().describe('Stop the server, and delete it only after this time'),
     mustExist,
   })
   .refine(({ keepVolumes, deleteVolumes }) => !keepVolumes || !deleteVolumes, {

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { duration, id, label } from './fields';
+import { age, id, label } from './fields';
 import { fleetLimits } from './limits';
 
 /** An empty value is refused, since a filter that asks for nothing would hold for everything. */
@@ -20,7 +20,7 @@ export const filters = {
     .describe('The ID is one of these'),
   power: z.enum(['on', 'off']).optional(),
   unattached: z.literal(true, 'must be true').optional().describe('A volume that no server has or has reserved'),
-  olderThan: duration.optional().describe('Created at least this long ago'),
+  olderThan: age.optional().describe('Created at least this long ago'),
 };
 
 export const NEEDS_A_FILTER = `give at least one of ${Object.keys(filters).join(', ')}`;

@@ -3,6 +3,7 @@ import { explain } from './explain';
 import { Refusal } from './failures';
 import { inputs, type Parsed, type WorkflowName } from './inputs';
 import { fleetLimits } from './limits';
+import { NEEDS_A_VALUE, needsValue } from './nulls';
 import { jsonBytes, oneLine } from './text';
 
 const MAX_DEPTH = 8;
@@ -11,6 +12,7 @@ const MAX_PROBLEMS_SHOWN = 4;
 /** Validates a workflow's input, or throws an `InvalidInput` refusal that names the field and what would be accepted. */
 export function parseInput<Name extends WorkflowName>(workflow: Name, raw: unknown): Parsed<Name> {
   if (workflow === 'runFleet') checkFleetSize(raw);
+  refuseHarmfulNulls(raw, `${workflow} input`);
   return parseWith(inputs[workflow], raw, `${workflow} input`) as Parsed<Name>;
 }
 
@@ -25,6 +27,16 @@ function checkFleetSize(raw: unknown): void {
   const bytes = jsonBytes(raw);
   if (bytes > fleetLimits.inputBytes) {
     refuse(`it has ${bytes} bytes of JSON, and at most ${fleetLimits.inputBytes / 1e6} MB are accepted`);
+  }
+}
+
+export function refuseHarmfulNulls(value: unknown, what: string, path: PropertyKey[] = []): void {
+  if (value === null && needsValue(path)) {
+    throw new Refusal('InvalidInput', oneLine(`Invalid ${what}: ${z.core.toDotPath(path)}: ${NEEDS_A_VALUE}.`));
+  }
+  if (typeof value !== 'object' || value === null || path.length > MAX_DEPTH) return;
+  for (const [key, item] of Array.isArray(value) ? value.entries() : Object.entries(value)) {
+    refuseHarmfulNulls(item, what, [...path, key]);
   }
 }
 

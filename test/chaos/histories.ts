@@ -35,7 +35,7 @@ export interface Fields {
   concurrencyPerGroup?: number;
   concurrentGroups?: number;
   canary?: number;
-  cooldown?: number;
+  cooldown?: string;
   results?: { index: number; workflowId: string; id?: string; outcome?: string }[];
   effects?: Effect[];
   outcome?: string;

@@ -23,6 +23,11 @@ test.each(readdirSync(examples))(
   },
 );
 
+test('the published schema asks for a unit too', () => {
+  const job = (timeout: unknown) => ({ workflow: 'terminateServer', input: { cloud: 'a', serverId: 'b', timeout } });
+  expect([published.safeParse(job('60s')).success, published.safeParse(job(60)).success]).toEqual([true, false]);
+});
+
 test('a file saved on Windows gives the same job', () => {
   const [folder, source] = [mkdtempSync(join(tmpdir(), 'rackhand-test-')), join(examples, 'rolling-reboot.yaml')];
   const text = `\ufeff${readFileSync(source, 'utf8').replaceAll('\n', '\r\n')}`;
@@ -43,10 +48,10 @@ test('a value becomes what its field takes, whatever it looks like', () => {
     deleteVolumes: ['1e3', 'no'],
     reason: '42',
   });
-  const each = '  each: { workflow: setPower, input: { power: off, timeout: 60000, retry: { maximumAttempts: "2" } } }';
-  expect(inputOf(...FLEET, '    zone: 1', each, '  requireApproval: "False"', '  canary: null')).toEqual({
+  const each = '  each: { workflow: setPower, input: { power: off, timeout: 60s, retry: { maximumAttempts: "2" } } }';
+  expect(inputOf(...FLEET, '    zone: 1', each, '  requireApproval: "False"', '  maxFailures: null')).toEqual({
     select: { cloud: 'prod', kind: 'server', name: 'web-*', zone: '1' },
-    each: { workflow: 'setPower', input: { power: 'off', timeout: 60_000, retry: { maximumAttempts: 2 } } },
+    each: { workflow: 'setPower', input: { power: 'off', timeout: '60s', retry: { maximumAttempts: 2 } } },
     requireApproval: false,
   });
 });
@@ -63,7 +68,14 @@ test.each([
   [[...TERMINATE, '  serverId: “a”'], /line 4: input.serverId: has typographic quotes/],
   [[...TERMINATE, '  serverId: a\u200b'], /line 4: input.serverId: holds an invisible character/],
   [[...TERMINATE, '  serverId: a', '  force: maybe'], /line 5: input.force: must be true or false/],
-  [[...TERMINATE, '  serverId: a', '  hold: 7'], /line 5: input.hold: needs a unit, such as "7 days"/],
+  [[...TERMINATE, '  serverId: a', '  hold: 7'], /line 5: input.hold: needs a unit, as in .*"7 days"/],
+  [[...TERMINATE, '  serverId: a', '  timeout: 3600'], /line 5: input.timeout: needs a unit/],
+  [[...TERMINATE, '  serverId: a', '  retry: { initialInterval: 5 }'], /line 5: .*initialInterval: needs a unit/],
+  [[...TERMINATE, '  serverId: a', '  hold: null'], /line 5: input.hold: has no value/],
+  [[...TERMINATE, '  serverId: a', '  hooks: [null]'], /line 5: input.hooks: has an empty entry/],
+  [[...FLEET, '    olderThan: 86400', EACH], /line 7: input.select.olderThan: needs a unit/],
+  [[...FLEET, '    olderThan: 6M', EACH], /line 7: input.select.olderThan: has a capital "M"/],
+  [[...FLEET, EACH, '  cooldown: 300'], /line 8: input.cooldown: needs a unit/],
   [[...TERMINATE, '  serverId: a', '  hold:'], /line 5: input.hold: has no value/],
   [[...FLEET, '    tags:', EACH], /line 7: input.select.tags: has no value/],
   [[...FLEET, '    tags:', '      - a', '      -', EACH], /line 7: input.select.tags: has an empty entry/],

@@ -215,7 +215,7 @@ describe('a termination', () => {
 
   test.concurrent('with a hold stops the server first, and deletes it when the time is over', async () => {
     const { server, serverId, input } = addServer();
-    const handle = await rig.start('terminateServer', { ...input, hold: 100 });
+    const handle = await rig.start('terminateServer', { ...input, hold: '100ms' });
     expect(await handle.result()).toMatchObject({
       outcome: 'deleted',
       effects: [{ action: 'stop' }, { action: 'delete' }],
@@ -242,7 +242,7 @@ describe('a termination', () => {
   async function endingHold(spec = {}, more = {}) {
     const added = addServer(spec);
     const stop = added.server.behaviour.hold('stop');
-    const handle = await rig.start('terminateServer', { ...added.input, hold: 100, ...more });
+    const handle = await rig.start('terminateServer', { ...added.input, hold: '100ms', ...more });
     await stop.arrived;
     const other = added.server.behaviour.hold('attach');
     const attach = await rig.start('attachVolume', { ...added.input, volumeId: addVolume().id });

@@ -112,7 +112,8 @@ export interface WaitResult {
 
 /** Local activities that check an operation before it begins. They call no provider. */
 export interface ValidationActivities {
-  checkInput(request: { workflow: WorkflowName; args: unknown[] }): Promise<ValidInput>;
+  /** `accepted` input has passed an earlier check, perhaps an earlier release's: its fleet's, or its last run's. */
+  checkInput(request: { workflow: WorkflowName; args: unknown[]; accepted?: boolean }): Promise<ValidInput>;
   checkOperation(request: ValidateRequest): Promise<Validation>;
 }
 

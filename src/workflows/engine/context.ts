@@ -121,10 +121,14 @@ export class Context {
     this.progress.concerns(subject.serverId, subject.volumeId, subject.hostId, subject.reservationId);
   }
 
-  async validateInput<Name extends WorkflowName>(workflow: Name, args: unknown[]): Promise<Parsed<Name>> {
-    const valid = await locally('Check the input', (activities) => activities.checkInput({ workflow, args })).catch(
-      (error: unknown) => this.refuseInput(args[0], error),
-    );
+  async validateInput<Name extends WorkflowName>(
+    workflow: Name,
+    args: unknown[],
+    accepted: boolean,
+  ): Promise<Parsed<Name>> {
+    const valid = await locally('Check the input', (activities) =>
+      activities.checkInput({ workflow, args, accepted }),
+    ).catch((error: unknown) => this.refuseInput(args[0], error));
     this.checkedBy = valid.runId;
     this.actFor(valid.input as Caller);
     this.reportTo(valid, valid.input as { dryRun?: boolean });

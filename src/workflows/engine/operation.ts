@@ -69,7 +69,7 @@ export function operation<Name extends OperationName>(name: Name, prepare: Prepa
     context.notifier.isMember = membership !== undefined;
     let run: Operation<Name> | undefined;
     try {
-      run = new Operation(context, name, await context.validateInput(name, args), membership);
+      run = new Operation(context, name, await context.validateInput(name, args, membership !== undefined), membership);
       const result = await run.run(prepare);
       context.report.succeed(result);
       return result;

@@ -9,6 +9,7 @@ import { NO_TENANCY } from '../../contract/limits';
 import { bareId } from '../../contract/ids';
 import { messageOf } from '../../contract/text';
 import { defineOperation } from '../../model/operations';
+import { respelled } from '../../model/stored/accepted-input';
 import type { ChildRun, FleetActivities, FleetMember, MemberEnding, RawInput } from '../../model/stored/fleet';
 import { endingOfFailure, endingOfResult } from '../../model/member-ending';
 import type { Membership } from '../../model/stored/membership';
@@ -97,7 +98,7 @@ function argumentsFor(fleet: Fleet, member: FleetMember): unknown[] {
   };
   const membership = stage === 'planning' ? { index: member.index } : membershipOf(fleet, member);
   const binds = stage === 'planning' || (membership.effects ?? membership.select ?? membership.startBy);
-  return legacy || (member.bounces && !binds && releaseCanRun(input)) ? [input] : [input, { membership }];
+  return legacy || (member.bounces && !binds && releaseCanRun(input)) ? [respelled(input)] : [input, { membership }];
 }
 
 /** With the host that the plan found in place of its name, and the only tenancy that may be torn down. */

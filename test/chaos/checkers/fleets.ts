@@ -1,3 +1,4 @@
+import { parseDuration } from '../../../src/contract/duration';
 import { clock, targetOf } from '../evidence';
 import type { Run } from '../histories';
 import type { Checker } from './finding';
@@ -7,7 +8,8 @@ export const groupLimits: Checker = function* (evidence) {
   const groupOf = ({ input, from }: Run) => evidence.at(targetOf(input), from).group;
   for (const fleet of evidence.runs.filter(({ input }) => input.select)) {
     const { concurrency = 10, concurrencyPerGroup = Infinity, concurrentGroups = Infinity } = fleet.input;
-    const { canary, cooldown = 0 } = fleet.input;
+    const { canary } = fleet.input;
+    const cooldown = parseDuration(fleet.input.cooldown ?? '') ?? 0;
     const members = evidence.membersOf(fleet);
     // A member that failed or changed something counts until its cooldown is over.
     const endOf = (run: Run) => run.to + (run.failure || run.result.outcome === 'changed' ? cooldown : 0);

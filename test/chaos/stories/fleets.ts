@@ -2,7 +2,7 @@ import type { Sandbox } from '../../../src/sandbox';
 import type { Random } from '../random';
 import { PROTECTED_PREFIX } from '../stage';
 import { addMachine } from './hosts';
-import { addCinderVolume, addNovaServer, addScalewayServer, addScalewayVolume, holdMs } from './servers';
+import { addCinderVolume, addNovaServer, addScalewayServer, addScalewayVolume, someHold } from './servers';
 import { note, type Request, type Teller } from './story';
 
 /** How one provider's machines are selected, and what somebody else may do to one while its fleet awaits approval. */
@@ -19,7 +19,7 @@ type SiteMaker = (sandbox: Sandbox, random: Random, tag: string) => Site;
 const reboot = { workflow: 'setPower', input: { power: 'reboot' } };
 
 function serverWork(random: Random): Request {
-  const input = { deleteVolumes: true, force: random.chance(0.3), hold: holdMs(random) };
+  const input = { deleteVolumes: true, force: random.chance(0.3), hold: someHold(random) };
   return random.pick([reboot, { workflow: 'terminateServer', input }]);
 }
 
@@ -83,7 +83,7 @@ export const selection =
       { concurrentGroups: 1 },
       { concurrencyPerGroup: 1 },
       { concurrentGroups: 2, concurrencyPerGroup: 1, canary: 1 },
-      { concurrentGroups: 1, concurrency: 2, cooldown: 100 },
+      { concurrentGroups: 1, concurrency: 2, cooldown: '100ms' },
     ]);
     const drift = () => {
       for (const { drifts } of machines) if (random.chance(0.5)) random.pick(drifts)();

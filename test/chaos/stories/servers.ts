@@ -5,7 +5,7 @@ import type { Random } from '../random';
 import { PROTECTED_PREFIX } from '../stage';
 import { choosing, type Menu, note, obscuring, POWERS, type Teller } from './story';
 
-export const holdMs = (random: Random) => (random.chance(0.3) ? random.pick([200, 1500]) : undefined);
+export const someHold = (random: Random) => (random.chance(0.3) ? random.pick(['200ms', '1500ms']) : undefined);
 
 function serverMenu(random: Random, spellings: string[], volumeIds: string[], volumesOnly = false): Menu {
   const serverId = () => random.pick(spellings);
@@ -14,7 +14,7 @@ function serverMenu(random: Random, spellings: string[], volumeIds: string[], vo
     serverId: serverId(),
     deleteVolumes: random.pick([false, false, true, [volumeIds[0]]]),
     force: random.chance(0.3),
-    hold: holdMs(random),
+    hold: someHold(random),
   });
   return [
     [4, 'attachVolume', change],
@@ -116,7 +116,7 @@ export const guarded: Teller = (sandbox, random) => {
   sandbox.openstack.nova.attach(serverId, snapshotted);
   const expect = { name: 'another-server' };
   const menu: Menu = [
-    [isProtected ? 3 : 0, 'terminateServer', () => ({ serverId, hold: holdMs(random) })],
+    [isProtected ? 3 : 0, 'terminateServer', () => ({ serverId, hold: someHold(random) })],
     [2, 'terminateServer', () => ({ serverId, deleteVolumes: [snapshotted] })],
     [2, 'terminateServer', () => ({ serverId, expect })],
     [1, 'setPower', () => ({ serverId, power: 'reboot', expect })],

@@ -75,7 +75,7 @@ test.concurrent('a selected fleet, while it waits and runs', async () => {
   const fleet = await rig.start('runFleet', {
     select: { cloud: 'sandbox', kind: 'server', name: 'continued-*' },
     each: { workflow: 'setPower', input: { power: 'reboot' } },
-    ...{ groupBy: 'zone', concurrentGroups: 1, canary: 1, cooldown: 200, requireApproval: true },
+    ...{ groupBy: 'zone', concurrentGroups: 1, canary: 1, cooldown: '200ms', requireApproval: true },
   });
   await inPhase(fleet, 'awaiting-approval');
   await signalUntilContinued(fleet);

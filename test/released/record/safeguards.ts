@@ -129,7 +129,7 @@ test.concurrent('holds that are cancelled, spared and completed', async () => {
 
   // Other work has the lock when the hold ends, and the server is started meanwhile.
   const [stop, attach] = [behaviour.hold('stop'), behaviour.hold('attach')];
-  const spared = await start('terminateServer', { serverId, hold: 100 });
+  const spared = await start('terminateServer', { serverId, hold: '100ms' });
   await stop.arrived;
   await start('attachVolume', { serverId, volumeId: cinder().addVolume().id });
   await rig.queue(serverId, ({ waiting }) => waiting.length);
@@ -140,7 +140,7 @@ test.concurrent('holds that are cancelled, spared and completed', async () => {
   expect(await spared.result()).toMatchObject({ outcome: 'spared' });
   await expectEnd('terminateServer.hold-spared', spared);
 
-  await expectEnd('terminateServer.hold', await start('terminateServer', { serverId, hold: 100 }));
+  await expectEnd('terminateServer.hold', await start('terminateServer', { serverId, hold: '100ms' }));
 });
 
 test.concurrent('a selected fleet that a second person approves, with groups, a canary and a cooldown', async () => {
@@ -155,7 +155,7 @@ test.concurrent('a selected fleet that a second person approves, with groups, a 
   );
   const input = {
     ...{ select, each: { workflow: 'terminateServer', input: { hooks: [webhook] } }, requestedBy: 'Ada' },
-    ...{ groupBy: 'zone', concurrentGroups: 1, concurrencyPerGroup: 2, canary: 1, cooldown: 500, maxFailures: 1 },
+    ...{ groupBy: 'zone', concurrentGroups: 1, concurrencyPerGroup: 2, canary: 1, cooldown: '500ms', maxFailures: 1 },
     maintenanceWindow: windowBetween(Date.now() - HOUR, Date.now() + HOUR),
   };
   await expectEnd('runFleet.selected.dry-run', await rig.start('runFleet', { ...input, dryRun: true }));

@@ -45,7 +45,11 @@ async function takeUp(context: Context, input: unknown, carried: CarriedHost | u
   let manager = continued && new HostManager(context, fromCarried(continued));
   handleSetDesired(context, () => (context.caller.cloud ? manager : undefined));
 
-  const parsed = await context.validateInput('manageHost', carried && !continued ? [input, carried] : [input]);
+  const parsed = await context.validateInput(
+    'manageHost',
+    carried && !continued ? [input, carried] : [input],
+    !!continued,
+  );
   context.about(`manage host ${parsed.host.name}`, { hostId: continued?.hostId });
   context.progress.concerns(parsed.host.name);
   context.retry.policy = retryPolicy(hostRetry, parsed.retry);
