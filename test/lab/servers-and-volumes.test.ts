@@ -67,16 +67,23 @@ test.concurrent(
   },
 );
 
-test.concurrent('an attach and a detach get past rollbacks by the hypervisor and the backend', async () => {
-  const [id, volumeId] = await Promise.all([
-    lab.seedServer({ fail: { attach: 1, detach: 1 } }),
-    lab.seedVolume({ fail: { connect: 1 } }),
-  ]);
+test.concurrent('an attach and a detach get past rollbacks by the hypervisor', async () => {
+  const [id, volumeId] = await Promise.all([lab.seedServer({ fail: { attach: 1, detach: 1 } }), lab.seedVolume()]);
   expect(await rig.run('attachVolume', on(id, { volumeId }))).toMatchObject({ outcome: 'attached' });
   expect(await holdersOf(volumeId)).toEqual(['in-use', id]);
   expect(await rig.run('detachVolume', on(id, { volumeId }))).toMatchObject({ outcome: 'detached' });
   expect(await holdersOf(volumeId)).toEqual(['available']);
-  expect(accepted(id)).toEqual(['POST', 'POST', 'POST', 'DELETE', 'DELETE']);
+  expect(accepted(id)).toEqual(['POST', 'POST', 'DELETE', 'DELETE']);
+});
+
+test.concurrent('an attach gets past a rollback by the backend', async () => {
+  // Nova 2025.1 repeats a failed connect by itself, so the backend fails until Nova has given up once.
+  const [id, volumeId] = await Promise.all([lab.seedServer(), lab.seedVolume({ fail: { connect: -1 } })]);
+  const attaching = rig.run('attachVolume', on(id, { volumeId }));
+  await eventually(() => accepted(id).length > 1, 'a second attach', 120_000);
+  await lab.demo.call('cinder', 'DELETE', `/volumes/${volumeId}/metadata/lab_fail_connect`);
+  expect(await attaching).toMatchObject({ outcome: 'attached' });
+  expect(await holdersOf(volumeId)).toEqual(['in-use', id]);
 });
 
 test.concurrent('a volume that sticks in detaching is named at the deadline', async () => {

@@ -50,7 +50,7 @@ export function describeNova(site: Site) {
       expect(await get({ 'x-auth-token': 'stale' })).toMatchObject({ status: 401, body: { error: { code: 401 } } });
       expect(await get({ 'openstack-api-version': 'compute 2.999' })).toMatchObject({
         status: 406,
-        body: { computeFault: { message: expect.stringContaining('maximum is 2.93') } },
+        body: { computeFault: { message: expect.stringMatching(/Minimum is 2\.1 and maximum is 2\.(93|100)\./) } },
       });
     });
 
