@@ -6,6 +6,7 @@ import type { Cloud } from '../../src/providers/cloud';
 import { openstack } from '../../src/providers/openstack';
 import { Core } from '../../src/sandbox/core';
 import { type OpenStack, type ServerSpec, startOpenStack } from '../../src/sandbox/openstack';
+import { projects } from '../../src/sandbox/openstack/keystone/identity';
 import { novaFault } from '../support/nova-rig';
 import { drive, kitFor, observe } from '../support/provider';
 
@@ -51,6 +52,7 @@ describe('finding the compute service', () => {
     [['Compute-1.example.test'], 'compute-1'],
     [['web'], 'web.one.test'],
     [['db', 'db.two.test'], 'db.two.test'],
+    [['DB.Two.test.'], 'db.two.test'],
   ])('takes %j for %s', async (names, found) => {
     expect(await find(names)).toMatchObject({ next: { kind: 'reached' }, facts: { computeService: { host: found } } });
   });
@@ -60,6 +62,11 @@ describe('finding the compute service', () => {
     expect((await find(['db'])).next).toMatchObject(naming('refuse', 'db.one.test, db.two.test'));
     expect((await find(['web'], true)).next).toMatchObject({ type: 'NotFound' });
   });
+
+  test.each([[['web.two.test']], [['web', 'web.two.test']], [['web.one']]])(
+    'does not take %j for a service with another full name',
+    async (names) => expect((await find(names)).next).toMatchObject({ type: 'NotFound' }),
+  );
 
   test('refuses a member, and a Nova that is too old', async () => {
     os.nova.maxVersion = 52;
@@ -164,6 +171,69 @@ describe('what is on a host', () => {
     expect(await next(goal)).toMatchObject(naming('wait', id));
   });
 });
+
+test('a build that has had no host for 10 minutes is given up on, however young it was at the disable', async () => {
+  const createdAt = Date.now() - 601_000;
+  guest({ host: null, status: 'BUILD', createdAt });
+  expect(await next({ ...settled, disabledAt: new Date(createdAt + 5000).toISOString() })).toEqual({ kind: 'reached' });
+});
+
+describe("a guest's devices", () => {
+  const accelerator = { 'accel:device_profile': 'fpga' };
+  const sev = { 'hw:mem_encryption': 'True' };
+  const tpm = { 'hw:tpm_version': '2.0' };
+  const hostTpm = { ...tpm, 'hw:tpm_secret_security': 'host' };
+  const pci = { 'pci_passthrough:alias': 'a100:1' };
+  const vgpu = { 'resources:VGPU': '1' };
+
+  test.each([
+    ['ACTIVE', accelerator, 'an accelerator'],
+    ['SHUTOFF', accelerator, 'an accelerator'],
+    ['ACTIVE', sev, 'encrypted memory'],
+    ['PAUSED', tpm, 'a vTPM'],
+    ['SHUTOFF', tpm, 'a vTPM'],
+    ['SHUTOFF', hostTpm, 'a vTPM'],
+    ['ACTIVE', pci, 'PCI devices'],
+    ['ACTIVE', vgpu, 'a vGPU'],
+  ])('refuse the drain of one that is %s with %j', async (status, extraSpecs, device) => {
+    const { id } = guest({ status, extraSpecs, name: 'db' });
+    const refusal = naming('refuse', `server ${id} (db, has ${device}`);
+    expect([await next(settled), await next(moved(id))]).toMatchObject([refusal, refusal]);
+  });
+
+  test.each([
+    ['SHUTOFF', sev],
+    ['SHUTOFF', pci],
+    ['SHUTOFF', vgpu],
+    ['ACTIVE', hostTpm],
+    ['ACTIVE', { 'hw:mem_encryption': 'false', 'resources:VGPU': '0' }],
+  ])('let one move that is %s with %j', async (status, extraSpecs) => {
+    const server = guest({ status, extraSpecs });
+    expect(await next(settled)).toEqual({ kind: 'reached' });
+    await drive(cloud, moved(server.id));
+    expect(server.host).toBe('compute-2');
+  });
+
+  test.each([pci, vgpu])('make it go first and alone where only trying tells: %j on 2025.1', async (extraSpecs) => {
+    os.nova.maxVersion = 100;
+    const [doubtful, plain] = [guest({ extraSpecs }), guest()];
+    const draining = { ...settled, disabledAt: new Date().toISOString() };
+    expect(await observe(cloud, settled)).toMatchObject({ next: { kind: 'reached' }, facts: { guests: [{}, {}] } });
+    expect((await observe(cloud, draining)).facts).toMatchObject({ guests: [{ id: doubtful.id }], guestCount: 2 });
+    await drive(cloud, moved(doubtful.id));
+    expect((await observe(cloud, draining)).facts).toMatchObject({ guests: [{ id: plain.id }] });
+  });
+});
+
+test('1,000 servers with the largest user data are listed in smaller pages, which hide no cell that is down', async () => {
+  const spec = { userData: 'A'.repeat(65_532), projectId: projects.admin.id };
+  const [first] = Array.from({ length: 1000 }, () => guest(spec));
+  const list = () => cloud.listings!.server!({ purpose: 'act' });
+  expect(await list()).toHaveLength(1000);
+  expect((await observe(cloud, settled)).facts.guestCount).toBe(1000);
+  os.nova.update(first!.id, { cellDown: true });
+  await expect(list()).rejects.toThrow('incomplete');
+}, 60_000);
 
 describe('moving a server', () => {
   test.each(['ACTIVE', 'PAUSED'])('leaves one that is %s so, on another host', async (status) => {

@@ -106,6 +106,12 @@ test("another user's file on the search path is passed over", async () => {
   expect(await check(open('sandbox'))).toContain('Nova');
 });
 
+test('no file on the search path stands in for one that is named and missing', async () => {
+  await start();
+  expect(openstack.list({ HOME })).toContain('sandbox');
+  expect(openstack.list({ HOME, OS_CLIENT_CONFIG_FILE: join(HOME, 'stagign.yaml') })).toEqual([]);
+});
+
 test('a region is chosen by name, and never guessed', async () => {
   await start({ keystone: { regions: ['one', 'two'] } });
   expect((await observeServer(open('sandbox/two'))).facts.location?.region).toBe('two');

@@ -8,7 +8,7 @@ export type HypervisorGoal =
   | ServerMoved
   | MigrationConfirmed;
 
-/** Exactly one compute service has one of these names or, unless `exact`, the first label of one. */
+/** Exactly one compute service has one of these names or, unless `exact`, its short or full form. */
 export interface ComputeServiceFound {
   kind: 'computeServiceFound';
   names: string[];
@@ -64,7 +64,7 @@ export interface MigrationConfirmed {
 
 export interface HypervisorFacts {
   computeService?: ComputeService;
-  /** History keeps the first 256, so `guestCount` may be larger. */
+  /** Those to move next. Some may have to wait for others, and history keeps 256, so `guestCount` may be larger. */
   guests?: Guest[];
   guestCount?: number;
 }

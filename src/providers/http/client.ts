@@ -2,6 +2,7 @@ import type { Dispatcher } from 'undici';
 import { request } from 'undici';
 import { SECOND } from '../../contract/duration';
 import type { Call } from '../cloud';
+import { CallFailure } from '../errors';
 import { connectionFailure } from './connection-failure';
 import { dispatchersFor, type TlsOptions } from './dispatcher';
 import { Reply } from './reply';
@@ -19,6 +20,9 @@ export interface HttpOptions {
   /** Whether the settings that this client was made from have since changed. */
   isReplaced?(): boolean;
 }
+
+/** A caller that can ask for less should. */
+export class ReplyTooLarge extends CallFailure {}
 
 export interface HttpRequest {
   method: 'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE';
@@ -85,6 +89,7 @@ export class HttpClient {
     const timer = setTimeout(() => abort.abort(new Error(`no whole reply within ${timeoutMs / SECOND} s`)), timeoutMs);
     const cancel = (): void => abort.abort(call.signal?.reason);
     if (spec.method === 'GET') call.signal?.addEventListener('abort', cancel);
+    const subject = `${service} ${spec.method} ${spec.url.pathname}`;
     const began = performance.now();
     let status: CallRecord['status'] = 'error';
     try {
@@ -95,15 +100,16 @@ export class HttpClient {
         signal: abort.signal,
       });
       this.answeringHosts.add(spec.url.hostname);
-      const text = await readCapped(response.body, spec.maxBytes ?? DEFAULT_MAX_BYTES);
+      const text = await readCapped(response.body, spec.maxBytes ?? DEFAULT_MAX_BYTES, subject);
       const reply = new Reply(service, spec.method, spec.url, response.statusCode, response.headers, text);
       status = reply.status;
       if (reply.status === 429) this.pacer.throttled(reply.retryAfterMs);
       return reply;
     } catch (error) {
+      if (error instanceof ReplyTooLarge) throw error;
       // In Docker and Kubernetes, a service that is down loses its name for a while.
       const hostMayReturn = this.answeringHosts.has(spec.url.hostname);
-      throw connectionFailure(`${service} ${spec.method} ${spec.url.pathname}`, error, { caSetting, hostMayReturn });
+      throw connectionFailure(subject, error, { caSetting, hostMayReturn });
     } finally {
       clearTimeout(timer);
       call.signal?.removeEventListener('abort', cancel);
@@ -123,12 +129,13 @@ function encode({ headers, json, form }: HttpRequest): { headers: Record<string,
   return { headers: { 'content-type': 'application/json', ...all }, body: JSON.stringify(json) };
 }
 
-async function readCapped(body: AsyncIterable<Buffer>, maxBytes: number): Promise<string> {
+async function readCapped(body: AsyncIterable<Buffer>, maxBytes: number, subject: string): Promise<string> {
   const chunks: Buffer[] = [];
   let size = 0;
   for await (const chunk of body) {
     size += chunk.length;
-    if (size > maxBytes) throw new Error(`the reply is larger than ${Math.round(maxBytes / 2 ** 20)} MiB`);
+    if (size > maxBytes)
+      throw new ReplyTooLarge(`${subject} failed: the reply is larger than ${Math.round(maxBytes / 2 ** 20)} MiB`);
     chunks.push(chunk);
   }
   return Buffer.concat(chunks).toString('utf8');

@@ -20,6 +20,7 @@ const RENEWAL_PAUSE_MS = 30 * SECOND;
 
 export class ApiService implements Service {
   private minor?: Promise<number>;
+  private highest?: number;
   private noRenewalUntil = 0;
 
   constructor(
@@ -35,6 +36,7 @@ export class ApiService implements Service {
     const offered = reply.status === 406 ? offeredVersion(reply, this.api.preferred) : undefined;
     if (offered === undefined || offered === minor) return reply;
     this.minor = Promise.resolve(offered);
+    this.highest = offeredVersion(reply, Infinity);
     return this.sendAt(offered, request, call);
   }
 
@@ -44,6 +46,11 @@ export class ApiService implements Service {
       throw error;
     });
     return this.minor;
+  }
+
+  async highestMicroversion(): Promise<number | undefined> {
+    await this.microversion();
+    return this.highest;
   }
 
   async location(): Promise<Location> {
@@ -62,6 +69,7 @@ export class ApiService implements Service {
     if (api.name !== 'Ironic' && reply.header('x-openstack-ironic-api-maximum-version')) {
       throw new Refusal('Unsupported', `This cloud has no ${api.name}: its endpoint is Ironic's.`);
     }
+    this.highest = offeredVersion(reply, Infinity);
     // Gateways often hide the version document. If the guess is too new, a 406 names the range.
     return offeredVersion(reply, api.preferred) ?? api.preferred;
   }

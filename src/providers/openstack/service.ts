@@ -24,5 +24,7 @@ export interface Service {
   send(request: ServiceRequest, call: Call): Promise<Reply>;
   /** The minor number of the negotiated microversion. */
   microversion(call: Call): Promise<number>;
+  /** That of the highest one on offer, which tells the release. Undefined where a gateway hides it. */
+  highestMicroversion(call: Call): Promise<number | undefined>;
   location(call: Call): Promise<Location>;
 }

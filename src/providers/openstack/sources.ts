@@ -114,7 +114,8 @@ export class CloudSources {
     const usual = folders
       .flatMap((folder) => names.map((name) => join(folder, name)))
       .filter((path) => !isForbidden(path));
-    for (const path of explicit ? [explicit, ...usual] : usual) {
+    // Another file may give the same name to another cloud, so none stands in for one that is named and missing.
+    for (const path of explicit ? [explicit] : usual) {
       const root = readConfigFile(path);
       if (root) return { path, root };
     }

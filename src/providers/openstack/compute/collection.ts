@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import type { Call } from '../../cloud';
+import { ReplyTooLarge } from '../../http/client';
 import type { Reply } from '../../http/reply';
 import type { Query } from '../../http/url';
 import { type Listing, SharedReads } from '../../shared-reads';
@@ -8,6 +9,9 @@ import type { Service } from '../service';
 
 const PAGE_SIZE = 1000;
 export const LISTING_MAX_BYTES = 32 * 2 ** 20;
+
+/** For each Nova whose own pages have proved too large. It shows an admin up to 64 KiB of user data with each server. */
+const serversPerPage = new WeakMap<Service, number>();
 
 const body = z.record(z.string(), z.unknown());
 const page = z.array(z.looseObject({ id: z.string() }));
@@ -53,9 +57,14 @@ export function sharedCollection<Row extends { id: string }>(
   return new SharedReads<Row>({ readOne, list });
 }
 
-/** Every row of every page, or an error. It sends no `limit`, with which Nova would hide that a cell is down. */
+/** Every row of every page, or an error. A server in a cell that is down is a stub. */
 export async function listAll<Row>(service: Service, request: ListRequest<Row>, call: Call): Promise<Row[]> {
-  return readOn(await getPage(service, request.path, request.query, call), service, request, call);
+  const { path, query, row } = request;
+  const rows = await readOn(await getPage(service, path, query, call), service, request, call);
+  if (!pageLimit(service, path)) return rows;
+  // A `limit` makes Nova leave the stubs out. The list of names needs none, and begins with them.
+  const { items } = pageIn(await service.send({ method: 'GET', path: ['servers'], query }, call), 'servers');
+  return [...items.filter(({ status }) => status === 'UNKNOWN').map((stub) => row.parse(stub)), ...rows];
 }
 
 /** Undefined where this version or policy of the API has no such listing. */
@@ -76,7 +85,7 @@ export async function idOfNamed(
   filter: string,
   call: Call,
 ): Promise<string | undefined> {
-  const reply = await service.send({ method: 'GET', path: [plural, 'detail'], query: { name: filter } }, call);
+  const reply = await getPage(service, [plural, 'detail'], { name: filter }, call);
   if (reply.status >= 500 || reply.status === 429) throw errorOf(reply);
   return names.safeParse(reply.match(body)?.[plural]).data?.find((row) => row.name === name)?.id;
 }
@@ -122,8 +131,21 @@ interface ListRequest<Row> {
   row: z.ZodType<Row>;
 }
 
-function getPage(service: Service, path: string[], query: Query | undefined, call: Call): Promise<Reply> {
-  return service.send({ method: 'GET', path, query, maxBytes: LISTING_MAX_BYTES }, call);
+async function getPage(service: Service, path: string[], query: Query | undefined, call: Call): Promise<Reply> {
+  const most = pageLimit(service, path);
+  const limit = Math.min(Number(query?.limit ?? PAGE_SIZE), most ?? PAGE_SIZE);
+  try {
+    const limited = most ? { ...query, limit } : query;
+    return await service.send({ method: 'GET', path, query: limited, maxBytes: LISTING_MAX_BYTES }, call);
+  } catch (error) {
+    if (!(error instanceof ReplyTooLarge) || path[0] !== 'servers' || limit === 1) throw error;
+    serversPerPage.set(service, Math.ceil(limit / 4));
+    return getPage(service, path, query, call);
+  }
+}
+
+function pageLimit(service: Service, [plural]: string[]): number | undefined {
+  return plural === 'servers' ? serversPerPage.get(service) : undefined;
 }
 
 function isMarkerGone(reply: Reply, marker: string): boolean {

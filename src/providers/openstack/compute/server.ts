@@ -25,6 +25,10 @@ export const serverRow = z
     locked: z.boolean().nullish(),
     locked_reason: z.string().nullish(),
     image: z.unknown().optional(),
+    flavor: z
+      .object({ extra_specs: z.record(z.string(), z.string()) })
+      .optional()
+      .catch(undefined),
     fault: z.object({ message: z.string().nullish(), created: z.string().nullish() }).nullish(),
     'OS-EXT-STS:task_state': z.string().nullish(),
     'OS-EXT-SRV-ATTR:host': label,
@@ -56,6 +60,7 @@ export const serverRow = z
       locked: row.locked === true,
       lockReason: row.locked_reason ?? undefined,
       bootsFromVolume: row.image === '',
+      extraSpecs: row.flavor?.extra_specs ?? {},
       rootDevice: row['OS-EXT-SRV-ATTR:root_device_name'] ?? undefined,
       volumes: row['os-extended-volumes:volumes_attached']?.map((volume): Mapping => ({
         id: volume.id,

@@ -60,6 +60,10 @@ export class NovaAdmin {
     return (await this.get('os-services', { binary: 'nova-compute', host }, serviceList, call)).services;
   }
 
+  highestMicroversion(call: Call): Promise<number | undefined> {
+    return this.service.highestMicroversion(call);
+  }
+
   async updateService(id: string, json: object, call: Call): Promise<Receipt> {
     return receiptOf(await this.service.send({ method: 'PUT', path: ['os-services', id], json }, call));
   }

@@ -4,7 +4,8 @@ import type { Call, LiveObservation } from '../../cloud';
 import { reached, refuse, waitFor } from '../../next';
 import { isResting, type Server } from '../compute/server';
 import type { NovaAdmin } from './api';
-import { describeServer, isImmovable, isInTransit, requireHost } from './server';
+import { mayNotMigrate } from './devices';
+import { describeServer, isInTransit, obstacleOf, requireHost } from './server';
 import { observeService, readService } from './services';
 
 /** A server that has had no host for this long is stuck, and not on its way to one. */
@@ -33,10 +34,15 @@ export async function planHostSettled(
   // Later, a failed attempt tells, and its backoff gives another host time to come back.
   const isLastHost = !disabledAt && guests.length > 0 && !(await hasOtherHost(nova, host, call));
   const awaited = [...inTransit, ...unplaced];
+  const highest = await nova.highestMicroversion(call);
+  const doubtful = disabledAt ? guests.filter(mayNotMigrate) : [];
+  // They go first and alone, so that a drain which fails for them has moved no other server.
+  const due = doubtful.length > 0 ? doubtful : guests;
 
   function advance(): LiveObservation['next'] {
-    const stuck = guests.filter(isImmovable);
-    if (stuck.length > 0) return refuse('Conflict', `Nova cannot migrate ${inWords(stuck)} off ${host}.`);
+    const obstacle = (server: Server): string | undefined => obstacleOf(server, highest);
+    const stuck = guests.filter(obstacle);
+    if (stuck.length > 0) return refuse('Conflict', `Nova cannot migrate ${inWords(stuck, obstacle)} off ${host}.`);
     if (guests.length > 0 && service.state !== 'up') {
       return refuse('Conflict', `Compute service ${host} is down, so Nova cannot migrate ${inWords(guests)}.`);
     }
@@ -54,7 +60,7 @@ export async function planHostSettled(
     stamp,
     facts: {
       ...facts,
-      guests: guests.map(({ id, identity, status }) => ({ id, name: identity.name, stopped: status === 'SHUTOFF' })),
+      guests: due.map(({ id, identity, status }) => ({ id, name: identity.name, stopped: status === 'SHUTOFF' })),
       guestCount: guests.length,
     },
     next,
@@ -69,8 +75,8 @@ async function hasOtherHost(nova: NovaAdmin, host: string, call: Call): Promise<
 /** Nova shows a new server's host only once it has arrived, and it arrives despite a disable. */
 async function unplacedServers(nova: NovaAdmin, disabledAt: number, call: Call): Promise<Server[]> {
   return (await nova.servers({ status: 'BUILD' }, call)).filter(({ host, identity }) => {
-    const age = disabledAt - Date.parse(identity.createdAt ?? '');
-    return !host && age >= 0 && age < SCHEDULING_LIMIT_MS;
+    const createdAt = Date.parse(identity.createdAt ?? '');
+    return !host && createdAt <= disabledAt && Date.now() - createdAt < SCHEDULING_LIMIT_MS;
   });
 }
 
@@ -82,7 +88,7 @@ async function serversInTransit(nova: NovaAdmin, host: string, call: Call): Prom
   return servers.filter((server) => server !== undefined).filter(isInTransit);
 }
 
-function inWords(servers: Server[]): string {
-  const named = servers.slice(0, NAMED_AT_MOST).map((server) => describeServer(server, server.state));
+function inWords(servers: Server[], detail = (server: Server): string | undefined => server.state): string {
+  const named = servers.slice(0, NAMED_AT_MOST).map((server) => describeServer(server, detail(server)));
   return [...named, ...(servers.length > named.length ? [`${servers.length - named.length} more`] : [])].join(', ');
 }

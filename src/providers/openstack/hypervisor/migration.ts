@@ -4,7 +4,8 @@ import type { Call, LiveObservation, Read } from '../../cloud';
 import { gone, noEffects, reached, refuse, step, waitFor } from '../../next';
 import { isResting, type Server } from '../compute/server';
 import type { Migration, NovaAdmin } from './api';
-import { describeServer, isImmovable, requireHost } from './server';
+import { wayOf } from './devices';
+import { describeServer, obstacleOf, requireHost } from './server';
 
 const requests = {
   live: { 'os-migrateLive': { host: null, block_migration: 'auto' } },
@@ -25,6 +26,7 @@ export async function planServerMoved(
   // The record comes after the reply, so the latest may be an earlier attempt's.
   const record = sent && sent.stamp !== revisionOf(latest) ? latest : undefined;
   const subject = describeServer(server);
+  const obstacle = obstacleOf(server, await nova.highestMicroversion(read));
 
   function judge(server: Server): Verdict {
     if (!isResting(server)) return { next: waitFor(`${subject} to ${sent ? `leave ${from}` : 'settle'}`) };
@@ -34,12 +36,12 @@ export async function planServerMoved(
       return { next: waitFor(`the migration of ${subject} to end`) };
     }
     if (requireHost(server) !== from) return { next: reached };
-    if (isImmovable(server)) {
-      return { next: refuse('Conflict', `Nova cannot migrate ${describeServer(server, server.state)} off ${from}.`) };
+    if (obstacle) {
+      return { next: refuse('Conflict', `Nova cannot migrate ${describeServer(server, obstacle)} off ${from}.`) };
     }
     if (server.status === 'VERIFY_RESIZE') return { next: waitFor(`someone to confirm the resize of ${subject}`) };
 
-    const way = server.status === 'SHUTOFF' ? 'cold' : 'live';
+    const way = wayOf(server);
     const next = step(`migrate-${way}`, `Migrate server ${serverId} off ${from} (${way})`, noEffects, (call) =>
       nova.act(serverId, requests[way], call),
     );

@@ -1,5 +1,6 @@
 import { Refusal } from '../../errors';
 import { isResting, type Server } from '../compute/server';
+import { deviceObstacle } from './devices';
 
 const MOVABLE = ['ACTIVE', 'PAUSED', 'SHUTOFF'];
 
@@ -14,8 +15,10 @@ export function isInTransit(server: Server): boolean {
   return !isResting(server) || server.status === 'VERIFY_RESIZE';
 }
 
-export function isImmovable(server: Server): boolean {
-  return !isInTransit(server) && !MOVABLE.includes(server.status);
+/** Why Nova cannot migrate it, for `describeServer`. `highest` is Nova's highest microversion. */
+export function obstacleOf(server: Server, highest: number | undefined): string | undefined {
+  if (isInTransit(server)) return undefined;
+  return MOVABLE.includes(server.status) ? deviceObstacle(server, highest) : server.state;
 }
 
 export function describeServer({ id, identity }: Server, state?: string): string {

@@ -18,11 +18,10 @@ export async function planServiceFound(
 ): Promise<LiveObservation> {
   const all = await nova.computeServices(undefined, call);
   const named = all.filter(({ host }) => names.includes(host));
-  const labels = names.map(firstLabel);
-  const matches = exact || named.length > 0 ? named : all.filter(({ host }) => labels.includes(firstLabel(host)));
+  const matches = exact || named.length > 0 ? named : all.filter(({ host }) => isSameMachine(host, names));
   const [service] = matches;
   if (!service) {
-    const advice = exact ? '' : ", or has that first label; name the service in the hook's host";
+    const advice = exact ? '' : ", in short or in full; name the service in the hook's host";
     return gone(refuse('NotFound', `No compute service is named ${names.join(' or ')}${advice}.`));
   }
   if (matches.length > 1) {
@@ -99,6 +98,15 @@ function cellIsDown(host: string): string {
   return `The cell of compute service ${host} does not answer`;
 }
 
-function firstLabel(name: string): string {
-  return name.replace(/\..*/s, '').toLowerCase();
+/** A short name fits a full one that begins with it. Two full names that differ are two machines. */
+function isSameMachine(host: string, names: string[]): boolean {
+  const service = partsOf(host);
+  const alike = names.map(partsOf).filter(({ label }) => label === service.label);
+  const domains = alike.map(({ domain }) => domain).filter(Boolean);
+  return alike.length > 0 && (!service.domain || domains.length === 0 || domains.includes(service.domain));
+}
+
+function partsOf(name: string): { label: string; domain: string } {
+  const [label = '', ...domain] = name.toLowerCase().replace(/\.$/, '').split('.');
+  return { label, domain: domain.join('.') };
 }

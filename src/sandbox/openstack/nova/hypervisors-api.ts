@@ -36,6 +36,11 @@ export class HypervisorsApi {
   migrateLive(server: Server, request: Request): Reply {
     this.requireAdmin(request, 'os-migrate-server:migrate_live');
     parseBody(liveMigration, request.body);
+    refuseAccelerators(server);
+    const { extraSpecs: specs, id } = server;
+    const hasTpm = specs['hw:tpm_version'] !== undefined && specs['hw:tpm_secret_security'] !== 'host';
+    const feature = hasTpm ? 'vTPM' : specs['hw:mem_encryption']?.toLowerCase() === 'true' ? 'SEV' : undefined;
+    if (feature) throw fault(400, `Operation 'live-migration' not supported for ${feature}-enabled instance (${id}).`);
     requireState(server, 'os-migrateLive', ['active', 'paused']);
     this.hypervisors.migrate(server, 'live-migration');
     return json(202);
@@ -43,6 +48,7 @@ export class HypervisorsApi {
 
   migrateCold(server: Server, request: Request): Reply {
     this.requireAdmin(request, 'os-migrate-server:migrate');
+    refuseAccelerators(server);
     requireState(server, 'migrate', ['active', 'stopped']);
     const source = this.hypervisors.serviceOn(server.host);
     if (!source || !this.hypervisors.isUp(source)) throw fault(409, 'Service is unavailable at this time.');
@@ -118,6 +124,11 @@ export class HypervisorsApi {
       throw fault(403, `Policy doesn't allow os_compute_api:${rule} to be performed.`);
     }
   }
+}
+
+function refuseAccelerators({ extraSpecs }: Server): void {
+  if (extraSpecs['accel:device_profile'])
+    throw fault(400, 'Feature not supported with instances that have accelerators.');
 }
 
 function migrationView({ id, serverId, type, source, destination, status, createdAt }: Migration): object {

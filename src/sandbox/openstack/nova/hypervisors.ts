@@ -97,7 +97,9 @@ export class Hypervisors {
     update(isLive ? { status: 'MIGRATING', taskState: 'migrating' } : { status: 'RESIZE', taskState: 'resize_prep' });
 
     server.behaviour.run('schedule', (refused) => {
-      const destination = refused ? undefined : this.destinationFor(server);
+      // Before 2025.1, no host passes the check for a live migration with PCI devices.
+      const isTied = isLive && 'pci_passthrough:alias' in server.extraSpecs && this.servers.maxVersion < 100;
+      const destination = refused || isTied ? undefined : this.destinationFor(server);
       const migration = this.addMigration(server, type, { status: 'error' });
       if (!destination) return update(rested);
       Object.assign(migration, { destination: destination.host, status: isLive ? 'running' : 'migrating' });

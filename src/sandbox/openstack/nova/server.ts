@@ -43,6 +43,10 @@ export interface ServerState {
   name: string;
   tags: string[];
   metadata: Record<string, string>;
+  /** Those of its flavor. */
+  extraSpecs: Record<string, string>;
+  /** In base64. Only an admin is shown it. */
+  userData: string | null;
   zone: string;
   /** That of its compute service. */
   host: string | null;

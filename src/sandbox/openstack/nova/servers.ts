@@ -54,6 +54,8 @@ export class Servers {
       name: spec.name ?? `server-${id.slice(0, 8)}`,
       tags: spec.tags ?? [],
       metadata: spec.metadata ?? {},
+      extraSpecs: spec.extraSpecs ?? {},
+      userData: spec.userData ?? null,
       zone: spec.zone ?? 'nova',
       host: spec.host ?? null,
       projectId: spec.projectId ?? projects.demo.id,

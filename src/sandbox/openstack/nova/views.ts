@@ -43,13 +43,17 @@ export function serverView(server: Server, version: number, admin: boolean): obj
     tags: version >= 26 ? server.tags : undefined,
     addresses: {},
     image: mappings.some(({ root }) => root) ? '' : { id: '11111111-1111-4111-8111-111111111111' },
-    flavor: version >= 47 ? { original_name: 'small', vcpus: 1, ram: 512, disk: 1 } : { id: '1' },
+    flavor:
+      version >= 47
+        ? { original_name: 'small', vcpus: 1, ram: 512, disk: 1, extra_specs: server.extraSpecs }
+        : { id: '1' },
     created: wholeSeconds(server.createdAt),
     updated: wholeSeconds(server.updatedAt),
     locked: version >= 9 ? server.locked : undefined,
     fault: fault && { code: 500, message: fault.message, created: wholeSeconds(fault.at) },
     'OS-EXT-AZ:availability_zone': server.zone,
     'OS-EXT-SRV-ATTR:host': admin ? server.host : undefined,
+    'OS-EXT-SRV-ATTR:user_data': admin && version >= 3 ? server.userData : undefined,
     'OS-EXT-STS:vm_state': vmState(server),
     'OS-EXT-STS:task_state': server.taskState,
     'OS-EXT-STS:power_state': server.launched ? { on: 1, off: 4 }[server.power] : 0,
