@@ -1,10 +1,11 @@
 import type { FailureType } from '../contract/failures';
 import type { Match } from '../contract/match';
 import { actionsOf, definitionOf, destroys, listedVolumes } from '../model/goals';
-import { doomedVolumes, effectsAhead, planChange } from '../model/effects';
+import { describeResource, doomedVolumes, effectsAhead, planChange, volumeFates } from '../model/effects';
 import { comparing, differencesIn } from '../model/match';
 import type { ObserveRequest } from '../model/stored/activities';
 import type { Goal } from '../model/stored/goal';
+import type { Selected } from '../model/stored/membership';
 import type { Facts, Identity, Refuse } from '../model/stored/observation';
 import type { LiveObservation } from '../providers/cloud';
 import { refuse } from '../providers/next';
@@ -21,7 +22,7 @@ export function gate(clouds: Clouds, request: ObserveRequest, observation: LiveO
   if (!facts.exists || (next.kind !== 'step' && sent.length > 0)) return observation;
 
   const stepDestroys = next.kind === 'step' && next.does.some(destroys);
-  const protection = protectionOf(clouds, goal, facts, stepDestroys);
+  const protection = managedProtection(goal, facts, request.select) ?? protectionOf(clouds, goal, facts, stepDestroys);
   const yields = protection?.list === 'protectedUnlessApproved' && (consent.secondPerson || consent.dryRun);
   const deselection = mismatch(goal, request.select, facts, 'NotFound', 'no longer matches the selection');
   const change = consent.effects && planChange(effectsAhead(goal, observation, sent), consent.effects);
@@ -44,7 +45,20 @@ export function protectionOf(clouds: Clouds, goal: Goal, facts: Facts, destructi
   return found.find((each) => each?.list === 'protected') ?? found.find(Boolean);
 }
 
-/** The same before any call, when there is only the caller's spelling to go by. */
+/** A wildcard deletes no volume that Kubernetes manages, unless it says so. An ID that is given outright is obeyed. */
+export function managedProtection(goal: Goal, facts: Facts, select: Selected | undefined): Protection {
+  let doomed: Identity[] = [];
+  if (goal.kind === 'volumeGone' && select && !select.includeManaged) doomed = [facts];
+  if (goal.kind === 'serverGone' && (select || goal.deleteVolumes === true) && !goal.includeManaged) {
+    doomed = volumeFates(goal, facts).withServer;
+  }
+  const { id = '', name, managedBy } = doomed.find((volume) => volume.managedBy) ?? {};
+  if (!managedBy) return undefined;
+  const volume = describeResource({ kind: 'volume', id, name });
+  return { list: 'protected', reason: `The ${volume} belongs to ${managedBy}. Set includeManaged to delete it.` };
+}
+
+/** What rackhand.yaml guards before any call, when there is only the caller's spelling to go by. */
 export function protectedSpelling(clouds: Clouds, goal: Goal): string | undefined {
   if (!actionsOf(goal).some(destroys)) return undefined;
   return [definitionOf(goal).target.id, ...listedVolumes(goal)].find((id) => clouds.protectsId(id));

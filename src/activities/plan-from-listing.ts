@@ -6,10 +6,11 @@ import { destroys } from '../model/goals';
 import { defineOperation } from '../model/operations';
 import { dryRunOf, type Found } from '../model/plans';
 import type { MemberEnding } from '../model/stored/fleet';
+import type { Selected } from '../model/stored/membership';
 import type { Facts, Next, Observation } from '../model/stored/observation';
 import type { Clouds } from '../providers/registry';
 import { refuse } from '../providers/next';
-import { protectionOf } from './gate';
+import { managedProtection, protectionOf } from './gate';
 
 /** What a dry run would say, as far as a listing reveals it. In doubt, it shows the effect. */
 export function planFromListing(
@@ -17,6 +18,7 @@ export function planFromListing(
   workflow: OperationName,
   input: Parsed<OperationName>,
   facts: Facts,
+  select: Selected,
 ): MemberEnding {
   const { name, tenancy } = facts;
   const definition = defineOperation(workflow, input);
@@ -24,7 +26,8 @@ export function planFromListing(
     const found = asIfObserved({ workflow, input } as Operation, facts);
     const [goal] = definition.goals('');
     const destructive = found.later?.length === 1 && workflow === 'provisionHost';
-    const protection = goal && protectionOf(clouds, goal, facts, destructive);
+    const protection =
+      goal && (managedProtection(goal, facts, select) ?? protectionOf(clouds, goal, facts, destructive));
     if (protection?.list === 'protected') throw new Refusal('Protected', protection.reason);
     const plan = definition.plan(found);
     return {

@@ -11,7 +11,7 @@ import { addToPlan, finishPlan, newPlan, noteFound } from '../model/fleet-plan';
 import { comparing, differencesIn } from '../model/match';
 import { respelled } from '../model/stored/accepted-input';
 import type { FleetActivities, FleetMember, RawInput, SelectRequest } from '../model/stored/fleet';
-import type { Facts } from '../model/stored/observation';
+import type { Facts, Identity } from '../model/stored/observation';
 import { pack } from '../model/stored/packed';
 import type { Listed } from '../providers/cloud';
 import type { Clouds } from '../providers/registry';
@@ -67,6 +67,8 @@ export function selectionActivities(
     selectMembers: ({ select, each: { workflow, input }, groupBy }) =>
       callingProvider(select.cloud, async (heartbeat) => {
         const shared = input ?? undefined;
+        const inherited =
+          select.includeManaged && workflow === 'terminateServer' ? { includeManaged: true } : undefined;
         const members: FleetMember[] = [];
         const plan = newPlan();
         let matches = await matchesOf(heartbeat, select);
@@ -74,14 +76,14 @@ export function selectionActivities(
           matches = await withTenancies(heartbeat, select.cloud, matches);
         for (const [index, match] of matches.entries()) {
           if (index % PLANS_BETWEEN_YIELDS === 0) await yieldToOthers();
-          const own = inputFor(select, undefined, match.address ?? match.id) as RawInput;
+          const own = inputFor(select, inherited, match.address ?? match.id) as RawInput;
           const whole = { ...shared, ...own };
           const parsed = parseInput(workflow, respelled(whole));
           if (index === 0) await checkMember(workflow, parsed, 'each');
           // Moves to one server share it, and so run in order.
           const server = whole.toServerId ? 0 : index;
           const member = { ...newMember(index, server, workflow, whole), input: own, group: groupOf(match, groupBy) };
-          const dryRun = planFromListing(clouds, workflow, parsed, withSafeNames(match));
+          const dryRun = planFromListing(clouds, workflow, parsed, withSafeNames(match), select);
           noteFound(member, whole, dryRun);
           addToPlan(plan, member, dryRun);
           if (dryRun.errorType === 'Protected') member.refusedAs = dryRun.errorType;
@@ -121,8 +123,11 @@ function groupOf({ zone, tags = [] }: Facts, groupBy: string | undefined): strin
 
 /** Names go into the plan, and so into history. */
 function withSafeNames(match: Listed): Listed {
-  const volumes = match.volumes?.map((volume) => ({ ...volume, name: volume.name && safe(volume.name) }));
-  return { ...match, name: match.name && safe(match.name), volumes };
+  const named = <Resource extends Identity>(resource: Resource): Resource => {
+    const { name, managedBy } = resource;
+    return { ...resource, name: name && safe(name), managedBy: managedBy && safe(managedBy) };
+  };
+  return { ...named(match), volumes: match.volumes?.map(named) };
 }
 
 function safe(text: string): string {

@@ -1,5 +1,6 @@
 import { createHash } from 'node:crypto';
 import { Context } from '@temporalio/activity';
+import { SECOND } from '../contract/duration';
 import { Refusal } from '../contract/failures';
 import type { Parsed, WorkflowName } from '../contract/inputs';
 import { parseInput } from '../contract/parse';
@@ -14,6 +15,8 @@ import { finalFailure } from './failed-calls';
 import { protectedSpelling } from './gate';
 import { withReporting } from './reporting';
 import type { SearchAttributeProbe } from './search-attributes';
+
+const NAME_LOOKUP_MS = 20 * SECOND;
 
 /**
  * Input is validated here and not in the workflow: the verdict is then in history, so a later release may accept
@@ -39,6 +42,7 @@ export function validationActivities(clouds: Clouds, probe: SearchAttributeProbe
         }
         for (const goal of goals) {
           plannerFor(cloud, name, goal);
+          await cloud.refuseNames?.(goal, { purpose: 'act', signal: AbortSignal.timeout(NAME_LOOKUP_MS) });
           cloud.validate?.(goal);
           await readSecrets(clouds, goal);
           const guarded = protectedSpelling(clouds, goal);

@@ -126,13 +126,14 @@ interface Cost {
 }
 
 function costOf(effects: Effect[]): Cost {
-  const costs = effects.map(({ action, kind, tenancy }) => {
+  const costs = effects.map(({ action, kind, tenancy, serverId }) => {
+    if (action === 'detach') return `taken from server ${serverId}`;
     if (action === 'stop') return 'downtime';
     if (action === 'wipe') return tenancy ? `DATA LOSS (tenancy ${tenancy})` : 'DATA LOSS';
     return kind === 'host' ? 'record deleted' : 'DATA LOSS';
   });
   const cost = [...new Set(costs)].join(', ');
-  if (effects.some(({ action }) => action !== 'stop')) return { mark: '-', cost, style: 'red' };
+  if (effects.some(({ action }) => action === 'delete' || action === 'wipe')) return { mark: '-', cost, style: 'red' };
   return cost ? { mark: '~', cost, style: 'yellow' } : { mark: '*', cost };
 }
 

@@ -25,6 +25,8 @@ export function isFailureType(value: unknown): value is FailureType {
 export interface FailureDetails {
   cloud?: string;
   serverId?: string;
+  /** Of a move: the server that had the volume. */
+  fromServerId?: string;
   volumeId?: string;
   hostId?: string;
   reservationId?: string;

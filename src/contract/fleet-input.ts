@@ -16,6 +16,7 @@ const select = z
     cloud,
     kind: z.enum(['server', 'volume', 'host']),
     max: upTo(fleetLimits.operations).default(25).describe('More matches than this are a `Conflict`'),
+    includeManaged: z.boolean().optional().describe('Also delete volumes that Kubernetes manages'),
     ...filters,
   })
   .refine(hasFilter, NEEDS_A_FILTER)

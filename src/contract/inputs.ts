@@ -52,6 +52,7 @@ const terminateServer = z
       .union([z.boolean(), z.array(id).max(256)], 'must be true, false or a list of at most 256 volume IDs')
       .default(false)
       .describe('`true` for the volumes attached to this server alone, or a list of IDs'),
+    includeManaged: flag('With `deleteVolumes: true`, or in a selection: also delete volumes that Kubernetes manages'),
     keepVolumes: flag('Keep even the volumes that are marked delete-on-termination'),
     hold: durationWithUnit.optional().describe('Stop the server, and delete it only after this time'),
     mustExist,

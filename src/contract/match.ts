@@ -20,7 +20,9 @@ export const filters = {
     .describe('The ID is one of these'),
   power: z.enum(['on', 'off']).optional(),
   unattached: z.literal(true, 'must be true').optional().describe('A volume that no server has or has reserved'),
-  olderThan: age.optional().describe('Created at least this long ago'),
+  olderThan: age
+    .optional()
+    .describe('Created, and with `unattached` also last detached or changed, at least this long ago'),
 };
 
 export const NEEDS_A_FILTER = `give at least one of ${Object.keys(filters).join(', ')}`;

@@ -15,6 +15,7 @@ export function effectsOf(goal: Goal, facts: Facts, actions: readonly Action[], 
   const runs = mayBeRunning(facts) && inUse(facts) && !sent.some(({ does }) => does?.some(destroys));
   const effects: Effect[] = [];
   if (actions.includes('stop') && runs) effects.push({ action: 'stop', ...resource });
+  if (actions.includes('detach') && goal.kind === 'volumeDetached') effects.push(detachOf(goal.volumeId, resource.id));
   if (actions.includes('wipe')) {
     effects.push({ action: 'wipe', ...resource, tenancy: ('tenancy' in goal && goal.tenancy) || undefined });
   }
@@ -47,11 +48,20 @@ export interface VolumeFates {
   asked: AttachedVolume[];
 }
 
-export function volumeFates({ deleteVolumes, keepVolumes }: ServerGone, { volumes = [] }: Facts): VolumeFates {
+/** Whether `deleteVolumes: true` asks for this volume of the server. */
+export function wildcardCovers(
+  { deleteVolumes, includeManaged }: ServerGone,
+  { shared, managedBy }: Partial<AttachedVolume>,
+): boolean {
+  return deleteVolumes === true && !shared && (!managedBy || includeManaged === true);
+}
+
+export function volumeFates(goal: ServerGone, { volumes = [] }: Facts): VolumeFates {
+  const { deleteVolumes, keepVolumes } = goal;
   const listed = new Map((Array.isArray(deleteVolumes) ? deleteVolumes : []).map((id) => [bareId(id), id]));
   const fates: VolumeFates = { kept: [], withServer: [], asked: [] };
   for (const volume of volumes) {
-    if (listed.delete(bareId(volume.id)) || (deleteVolumes === true && !volume.shared)) fates.asked.push(volume);
+    if (listed.delete(bareId(volume.id)) || wildcardCovers(goal, volume)) fates.asked.push(volume);
     else fates[goesWithServer(volume, keepVolumes) ? 'withServer' : 'kept'].push(volume);
   }
   for (const id of listed.values()) fates.asked.push({ id, goesWithServer: false, shared: false });
@@ -72,13 +82,17 @@ export function deletionOf({ id, name, rootDisk }: AttachedVolume): Effect[] {
   return rootDisk === 'local' ? [] : [{ action: 'delete', kind: 'volume', id: bareId(id), name: name || undefined }];
 }
 
+export function detachOf(volumeId: string, serverId: string): Effect {
+  return { action: 'detach', kind: 'volume', id: bareId(volumeId), serverId: bareId(serverId) };
+}
+
 export function distinct(effects: Effect[]): Effect[] {
   return [...new Map(effects.map((effect) => [keyOf(effect), effect])).values()];
 }
 
 /** Equal for two effects that differ at most in their names. */
-export function keyOf({ action, kind, id, tenancy }: Effect): string {
-  return JSON.stringify([action, kind, bareId(id), tenancy?.toLowerCase()]);
+export function keyOf({ action, kind, id, tenancy, serverId }: Effect): string {
+  return JSON.stringify([action, kind, bareId(id), serverId ? bareId(serverId) : tenancy?.toLowerCase()]);
 }
 
 /** Eight characters that stand for an effect in a `Consent`, so that a plan of 10,000 fits in a payload. Stored. */
@@ -100,7 +114,9 @@ export function planChange(effects: Effect[], approved: string[] | undefined): s
 
 /** Such as `delete volume 1234 ("db-data")`. */
 export function describeEffect(effect: Effect): string {
-  return `${effect.action} ${describeResource(effect)}${effect.tenancy ? ` of tenancy ${effect.tenancy}` : ''}`;
+  const { action, tenancy, serverId } = effect;
+  const whose = serverId ? ` from server ${serverId}` : tenancy ? ` of tenancy ${tenancy}` : '';
+  return `${action} ${describeResource(effect)}${whose}`;
 }
 
 export function describeResource({ kind, id, name }: Pick<Effect, 'kind' | 'id' | 'name'>, cloud?: string): string {

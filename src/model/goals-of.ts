@@ -14,8 +14,9 @@ import type { Facts } from './stored/observation';
 
 // The goals that an input asks for. A workflow and the fleet that holds it check the same ones.
 
-export function terminationOf({ serverId, force, deleteVolumes, keepVolumes }: Parsed<'terminateServer'>): ServerGone {
-  return { kind: 'serverGone', serverId, force, deleteVolumes, keepVolumes };
+export function terminationOf(input: Parsed<'terminateServer'>): ServerGone {
+  const { serverId, force, deleteVolumes, keepVolumes, includeManaged } = input;
+  return { kind: 'serverGone', serverId, force, deleteVolumes, keepVolumes, includeManaged };
 }
 
 export const powerWords = {

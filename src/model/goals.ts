@@ -46,10 +46,10 @@ const goals: { [Kind in GoalKind]: (goal: GoalOf<Kind>) => GoalDefinition } = {
     noun: `volume ${volumeId} on server ${serverId}`,
     awaited: `volume ${volumeId} to attach to server ${serverId}`,
   }),
-  volumeDetached: ({ serverId, volumeId }) => ({
+  volumeDetached: ({ serverId, volumeId, isEffect }) => ({
     offer: 'detach volumes',
     target: server(serverId),
-    does: stopIfNeeded,
+    does: (next) => [...stopIfNeeded(next), ...(isEffect ? ['detach' as const] : [])],
     noun: `volume ${volumeId} on server ${serverId}`,
     awaited: `volume ${volumeId} to detach from server ${serverId}`,
   }),
@@ -144,7 +144,7 @@ export function listedVolumes(goal: Goal): string[] {
 }
 
 export function destroys(action: Action): boolean {
-  return action !== 'stop';
+  return action === 'delete' || action === 'wipe';
 }
 
 /** How long an accepted write may show no effect at all before it counts as quietly dropped. */

@@ -18,7 +18,7 @@ export interface Comparison {
 const UNKNOWN = Symbol('unknown');
 type Test = (resource: Identity, now: number) => string | false | typeof UNKNOWN;
 
-const tests: { [F in Filter]-?: (wanted: NonNullable<Match[F]>) => Test } = {
+const tests: { [F in Filter]-?: (wanted: NonNullable<Match[F]>, match: Match) => Test } = {
   name:
     (pattern) =>
     ({ name, aliases = [] }) =>
@@ -49,17 +49,21 @@ const tests: { [F in Filter]-?: (wanted: NonNullable<Match[F]>) => Test } = {
     ({ holders }) =>
       holders === undefined ? UNKNOWN : holders.length > 0 && `it is attached to ${holders.join(', ')}`,
   olderThan:
-    (ms) =>
-    ({ createdAt }, now) => {
+    (ms, { unattached }) =>
+    ({ createdAt, changedAt }, now) => {
       const age = now - Date.parse(createdAt ?? '');
-      return Number.isNaN(age) ? UNKNOWN : age < ms && `it is only ${formatDuration(Math.max(age, 0))} old`;
+      if (age < ms) return `it is only ${formatDuration(Math.max(age, 0))} old`;
+      // An old volume that has only just been detached is not an abandoned one.
+      const idle = unattached ? now - Date.parse(changedAt ?? '') : age;
+      if (idle < ms) return `it was detached or changed only ${formatDuration(Math.max(idle, 0))} ago`;
+      return Number.isNaN(age + idle) && UNKNOWN;
     },
 };
 
 /** The one matcher, for `select`, `expect` and protection. They differ only in what they make of `unknown`. */
 export function comparing(match: Match): (resource: Identity, now?: number) => Comparison {
   const given = (Object.keys(tests) as Filter[]).filter((filter) => match[filter] !== undefined);
-  const prepared = given.map((filter) => [filter, tests[filter](match[filter] as never)] as const);
+  const prepared = given.map((filter) => [filter, tests[filter](match[filter] as never, match)] as const);
   return (resource, now = Date.now()) => {
     const comparison: Comparison = { differences: [], unknown: [] };
     for (const [filter, test] of prepared) {

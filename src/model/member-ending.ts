@@ -21,8 +21,15 @@ export function endingOfFailure(cause: unknown): MemberEnding {
   const failure = (cause ?? {}) as { name?: string; type?: string; message?: string; details?: MemberEnding[] };
   const interruption = interruptions[failure.name ?? ''];
   if (interruption) return { ...interruption, outOfService: true };
-  const { name, hostId, outOfService } = failure.details?.[0] ?? {};
-  return { errorType: failure.type ?? 'OperationFailed', errorMessage: failure.message, name, hostId, outOfService };
+  const { name, hostId, fromServerId, outOfService } = failure.details?.[0] ?? {};
+  return {
+    errorType: failure.type ?? 'OperationFailed',
+    errorMessage: failure.message,
+    name,
+    hostId,
+    fromServerId,
+    outOfService,
+  };
 }
 
 export function hasFailed({ outcome }: MemberEnding): boolean {

@@ -16,6 +16,8 @@ export interface Found {
   target: Observation;
   /** What the later goals were measured against, in their order. Each plan says which it takes. */
   later?: Observation[];
+  /** A move that release 0.2.0 began or approved, when its detach was no effect. */
+  withoutDetachEffect?: boolean;
 }
 
 export interface Plan {
@@ -92,7 +94,7 @@ export function planTermination(input: Parsed<'terminateServer'>, found: Found):
   const { kept, withServer, asked } = volumeFates(goal, target.facts);
   const volumeStep = (attached: AttachedVolume, why = ''): PlannedStep | false => {
     const seen = later.find(({ facts }) => facts.id === bareId(attached.id))?.facts;
-    const volume = { ...attached, name: attached.name ?? seen?.name };
+    const volume = { ...attached, name: attached.name ?? seen?.name, managedBy: attached.managedBy ?? seen?.managedBy };
     const effects = deletionOf(volume);
     return effects.length > 0 && seen?.exists !== false && { text: `Delete ${volumeWords(volume)}${why}`, effects };
   };
@@ -110,8 +112,12 @@ export function planTermination(input: Parsed<'terminateServer'>, found: Found):
   return warnIfMissing(plan, target, `server ${input.serverId}`, input.cloud);
 }
 
-function volumeWords({ id, name, rootDisk }: AttachedVolume): string {
-  return `${describeResource({ kind: 'volume', id, name })}, ${rootDisk ? 'its root disk' : 'a data volume'}`;
+function volumeWords({ id, name, rootDisk, managedBy }: AttachedVolume): string {
+  return `${describeResource({ kind: 'volume', id, name })}, ${rootDisk ? 'its root disk' : 'a data volume'}${whose(managedBy)}`;
+}
+
+function whose(managedBy: string | undefined): string {
+  return managedBy ? `, which belongs to ${managedBy}` : '';
 }
 
 function needsStop({ next }: Observation): boolean {
@@ -133,10 +139,11 @@ function volumeChangeSteps(
   const server = named('server', goal.serverId, seen, cloud);
   const effects = effectsAhead(goal, seen);
   const text = goal.kind === 'volumeAttached' ? `Attach ${volume} to ${server}` : `Detach ${volume} from ${server}`;
+  const stop = effects.filter(({ action }) => action === 'stop');
   return [
-    needsStop(seen) && { text: `Stop ${server}`, effects },
-    !isReached(seen) && { text },
-    effects.length > 0 && { text: `Start ${server} again` },
+    needsStop(seen) && { text: `Stop ${server}`, effects: stop },
+    !isReached(seen) && { text, effects: effects.filter(({ action }) => action === 'detach') },
+    stop.length > 0 && { text: `Start ${server} again` },
   ];
 }
 
@@ -145,11 +152,12 @@ export function planMove({ cloud, volumeId, toServerId, allowDowntime }: Parsed<
   const { target, later: [attach, detach] = [] } = found;
   if (!target.facts.exists) throw new Refusal('NotFound', 'the volume does not exist, or belongs to another project');
   const volume = named('volume', volumeId, target);
-  const steps = (kind: VolumeChange['kind'], serverId: string, seen?: Observation): (PlannedStep | false)[] =>
-    seen ? volumeChangeSteps({ kind, serverId, volumeId }, seen, allowDowntime, cloud, volume) : [];
+  const steps = (goal: VolumeChange, seen?: Observation): (PlannedStep | false)[] =>
+    seen ? volumeChangeSteps(goal, seen, allowDowntime, cloud, volume) : [];
+  const isEffect = !found.withoutDetachEffect;
   return planOf(found, [
-    ...steps('volumeDetached', detach?.facts.id ?? '', detach),
-    ...steps('volumeAttached', toServerId, attach),
+    ...steps({ kind: 'volumeDetached', serverId: detach?.facts.id ?? '', volumeId, isEffect }, detach),
+    ...steps({ kind: 'volumeAttached', serverId: toServerId, volumeId }, attach),
   ]);
 }
 
@@ -158,7 +166,7 @@ export function planVolumeDeletion({ cloud, volumeId, mustExist }: Parsed<'delet
   throwIfRefused(target);
   requireExisting(target, mustExist);
   const effects = effectsAhead({ kind: 'volumeGone', volumeId }, target);
-  const text = `Delete ${named('volume', volumeId, target, cloud)}`;
+  const text = `Delete ${named('volume', volumeId, target, cloud)}${whose(target.facts.managedBy)}`;
   return warnIfMissing(planOf(found, [!isReached(target) && { text, effects }]), target, `volume ${volumeId}`, cloud);
 }
 

@@ -21,6 +21,8 @@ export interface Cloud {
   canonicalId?(id: string): string;
   /** Throws a refusal for a goal that can never work here, such as an image without its checksum. Makes no call. */
   validate?(goal: Goal): void;
+  /** Where `validate` refuses a name in place of an ID: throws the refusal that gives the ID. Calls only for a name. */
+  refuseNames?(goal: Goal, call: Call): Promise<void>;
   /** Whether `manageHost` works here: a lost record can be re-created under its old ID. */
   readonly managesHosts?: boolean;
   /** A cheap read that proves the credentials. Returns a line about what was reached. */

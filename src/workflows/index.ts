@@ -13,7 +13,7 @@ export { terminateServer } from './servers/terminate-server';
 // Started by the workflows above, never by callers.
 export { serverLock } from './engine/lock/server-lock';
 export { sendNotification } from './send-notification';
-export { hostManagerMarker } from './hosts/manage/marker';
+export { marker as holdMarker, marker as hostManagerMarker } from './engine/marker';
 
 // Started by `rackhand check`.
 export { checkWorker } from './check-worker';

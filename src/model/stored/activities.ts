@@ -4,6 +4,7 @@ import type { WorkflowName } from '../../contract/inputs';
 import type { Match } from '../../contract/match';
 import type { Goal } from './goal';
 import type { Answer, Caller, LockRequest, OwedStart } from './lock';
+import type { Selected } from './membership';
 import type { Facts, Observation, SentStep, SentSteps } from './observation';
 import type { Notification, Reporting } from './reporting';
 
@@ -57,7 +58,7 @@ export interface Consent {
 /** What the target must be, until the operation begins to change it. */
 export interface Expectation {
   expect?: Match;
-  select?: Match;
+  select?: Selected;
 }
 
 export interface ObserveRequest extends Expectation {

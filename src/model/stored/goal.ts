@@ -39,6 +39,8 @@ export interface ServerGone {
   deleteVolumes: boolean | string[];
   /** Every volume but a local root disk must outlive the server. Where one cannot, the goal is refused. */
   keepVolumes?: boolean;
+  /** `deleteVolumes: true` covers the volumes that Kubernetes manages too. */
+  includeManaged?: boolean;
 }
 
 /** A volume is deleted. It may still be leaving `serverId`; if any other server has it, that is a `Conflict`. */
@@ -70,15 +72,19 @@ export interface VolumeDetached {
   kind: 'volumeDetached';
   serverId: string;
   volumeId: string;
+  /** The caller did not name the server, as in a move, so the detach is an effect. */
+  isEffect?: boolean;
 }
 
 export type VolumeChange = VolumeAttached | VolumeDetached;
 
-/** A reboot is reached once its step is among the sent steps and the server runs again. Rebooting what is off starts it. */
+/** A reboot is reached once its step has shown a sign and the server runs again. Rebooting what is off starts it. */
 export interface ServerPower {
   kind: 'serverPower';
   serverId: string;
   power: PowerRequest;
+  /** Only for observing: the `stamp` of an earlier observation of the stopped server. It asks for `facts.sinceOff`. */
+  offSince?: string;
 }
 
 /** A record with this name exists, whatever its details; `facts.id` names it. Creating one boots nothing. */

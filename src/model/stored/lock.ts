@@ -18,8 +18,8 @@ export const ORPHANED_WRITE_LIMIT_MS = 80 * SECOND;
 /** A start that has taken this long counts as stuck. It is still owed, but no longer holds anybody up. */
 export const START_STUCK_AFTER_MS = 40 * SECOND;
 
-/** `lock` guards a server or host; the others guard a host's name, an idempotency key, and who manages a host. */
-export type LockKind = 'lock' | 'name-lock' | 'key-lock' | 'manager';
+/** `lock` guards a server or host; the others guard a host's name, an idempotency key, who manages a host, and who holds a server. */
+export type LockKind = 'lock' | 'name-lock' | 'key-lock' | 'manager' | 'hold';
 
 /** A UUID names one server wherever it is reached from; any other ID only within its endpoint. */
 export function lockIdFor(kind: LockKind, scope: string, id: string): string {

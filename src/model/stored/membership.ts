@@ -8,14 +8,18 @@ export interface Membership {
   index: number;
   /** From `consentTo`: the effects that the approved plan showed. */
   effects?: string[];
+  /** The plan showed each move's `detach`, which one of release 0.2.0 did not. */
+  showsDetach?: boolean;
   approvedBy?: string;
   /** The approver is not the one who asked, which `protectedUnlessApproved` requires. */
   secondPerson?: boolean;
   /** What the target was selected by. One that is protected, or no longer matches, is skipped. */
-  select?: Match;
+  select?: Selected;
   /** When the maintenance window closes, in epoch milliseconds. */
   startBy?: number;
 }
+
+export type Selected = Match & { includeManaged?: boolean };
 
 /** The outcomes of a member that has had no effect and has undone its hooks. Only fleets see them. */
 export type SkipOutcome = 'protected' | 'no-longer-matches' | 'outside-window';

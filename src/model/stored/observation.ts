@@ -77,6 +77,10 @@ export interface Identity {
   zone?: string;
   /** ISO 8601, with a time zone. */
   createdAt?: string;
+  /** Of a volume: when it was last detached or otherwise changed, likewise. */
+  changedAt?: string;
+  /** Of a volume that Kubernetes made: words for its owner, such as `the Kubernetes claim shop/data-db-0`. */
+  managedBy?: string;
   /** `standby` is halted but not released; `changing` is on its way between the others. */
   power?: 'on' | 'off' | 'standby' | 'changing' | 'unknown';
   /** Of a volume: the ID of each server that has or has reserved it, or else words for its holder. */
@@ -96,6 +100,9 @@ export interface Facts extends Identity, HypervisorFacts {
 
   /** Of a Kubernetes Node. */
   node?: NodeFacts;
+
+  /** For `serverPower` with `offSince`. A provider that keeps no record of starts can only say `changed`. */
+  sinceOff?: 'started' | 'changed';
 
   /** For `serverGone`. */
   softDeleted?: boolean;

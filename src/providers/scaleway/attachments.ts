@@ -1,9 +1,11 @@
 import { SECOND } from '../../contract/duration';
+import type { Action } from '../../contract/effects';
+import { actionsOf } from '../../model/goals';
 import type { VolumeChange } from '../../model/stored/goal';
 import { type Refuse, sentStep, type Wait } from '../../model/stored/observation';
 import type { LiveObservation, Read, PerformableStep } from '../cloud';
 import { unlessLasting } from '../lasting';
-import { reached, refuse, noEffects, step, waitFor } from '../next';
+import { reached, refuse, step, waitFor } from '../next';
 import type { ScalewayApi } from './api';
 import { type Address, addressOf } from './ids';
 import type { Holder, Server, ServerVolume, Volume, VolumeApi } from './resources';
@@ -31,6 +33,8 @@ interface Pair {
   /** The volume's side. */
   holder?: Holder;
   hasWritten: boolean;
+  /** What the change itself does, apart from a stop. */
+  does: Action[];
 }
 
 export async function planAttachment(api: ScalewayApi, goal: VolumeChange, read: Read): Promise<LiveObservation> {
@@ -58,6 +62,7 @@ export async function planAttachment(api: ScalewayApi, goal: VolumeChange, read:
     slot,
     holder,
     hasWritten: read.sentSteps.length > 0,
+    does: actionsOf(goal),
   };
   return {
     ...seen,
@@ -124,14 +129,14 @@ function waitForAgreement({ server, volume, slot, holder, hasWritten }: Pair, wh
 }
 
 function change(
-  { server, volume }: Pair,
+  { server, volume, does }: Pair,
   name: string,
   summary: string,
   perform: PerformableStep['perform'],
 ): LiveObservation['next'] {
   return (
     waitUntilReady(server) ??
-    step(name, summary, noEffects, perform, { needsStop: isLocal(volume) && server.state !== 'stopped' })
+    step(name, summary, does, perform, { needsStop: isLocal(volume) && server.state !== 'stopped' })
   );
 }
 

@@ -1,12 +1,14 @@
 import { listedVolumes } from '../../model/goals';
 import type { Goal } from '../../model/stored/goal';
 import type { Cloud } from '../cloud';
+import { Refusal } from '../errors';
 import { refusingWhatLasts } from '../lasting';
 import type { CloudKit, Provider } from '../provider';
 import { ScalewayApi } from './api';
 import { planAttachment } from './attachments';
 import { addressOf } from './ids';
 import { listServers, listVolumes } from './listings';
+import { refuseIfName } from './misaddressed';
 import { planPower } from './power';
 import { ambientSettings, declaredSettings, isConfigured, type ScalewaySettings } from './settings';
 import { planServerGone, planVolume } from './teardown';
@@ -41,12 +43,19 @@ function open(settings: ScalewaySettings, kit: CloudKit): Cloud {
       volume: (call, hints) => listVolumes(api, call, hints.zone),
     },
     canonicalId: (id) => addressOf(id, zone).id,
-    validate: (goal) => idsIn(goal).forEach((id) => addressOf(id, zone)),
+    validate: (goal) => idsIn(goal).forEach(([, id]) => addressOf(id, zone)),
+    async refuseNames(goal, call) {
+      for (const [kind, id] of idsIn(goal)) {
+        const refusal = await refuseIfName(api, kind, id, call);
+        if (refusal) throw new Refusal(refusal.type, refusal.message);
+      }
+    },
     check: async (call) => `Scaleway at ${endpoint}, zone ${zone}; servers: ${await api.countServers(call)}`,
   };
 }
 
-function idsIn(goal: Goal): string[] {
-  const ids = ['serverId' in goal && goal.serverId, 'volumeId' in goal && goal.volumeId, ...listedVolumes(goal)];
-  return ids.filter((id) => typeof id === 'string');
+function idsIn(goal: Goal): (readonly ['server' | 'volume', string])[] {
+  const servers = 'serverId' in goal && goal.serverId !== undefined ? [goal.serverId] : [];
+  const volumes = 'volumeId' in goal ? [goal.volumeId] : listedVolumes(goal);
+  return [...servers.map((id) => ['server', id] as const), ...volumes.map((id) => ['volume', id] as const)];
 }

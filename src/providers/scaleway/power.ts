@@ -1,7 +1,8 @@
 import type { PowerRequest, ServerPower } from '../../model/stored/goal';
-import { hasLanded, type ProviderFailure, sentStep, type SentSteps } from '../../model/stored/observation';
+import { type ProviderFailure, sentStep, type SentSteps } from '../../model/stored/observation';
 import type { LiveObservation, Read } from '../cloud';
 import { reached, noEffects, step, stopIfRunning } from '../next';
+import { refuseUnseenReboot, showsReboot } from '../reboot';
 import type { ScalewayApi } from './api';
 import { addressOf } from './ids';
 import type { Server } from './resources';
@@ -25,13 +26,16 @@ export async function planPower(api: ScalewayApi, goal: ServerPower, read: Read)
   const server = await api.server(address, read);
   if (!server) return missingServer(address);
   const seen = observeServer(server, address);
+  if (goal.offSince && goal.offSince !== server.changedAt) seen.facts.sinceOff = 'changed';
   const action = actionFor(server, goal.power, read.sentSteps);
   if (!action) return { ...seen, next: reached };
   const { imperative, participle } = wording[action];
+  const reboot = action === 'reboot' ? sentStep(read.sentSteps, action) : undefined;
   const next =
     refuseIfLocked(server) ??
     (participle === undefined ? undefined : refuseIfUnstoppable(server, participle)) ??
     waitUntilReady(server, action) ??
+    (reboot && refuseUnseenReboot(reboot, `server ${server.id}`)) ??
     step(
       action,
       `${imperative} server ${server.id}`,
@@ -49,7 +53,7 @@ function actionFor(server: Server, wanted: PowerRequest, sentSteps: SentSteps): 
   if (onlyHasToRun) return power === 'on' ? undefined : 'poweron';
   if (power === 'off' || power === 'standby') return 'poweron';
   const reboot = sentStep(sentSteps, 'reboot');
-  return power === 'on' && reboot && hasLanded(reboot, server.changedAt) ? undefined : 'reboot';
+  return power === 'on' && reboot && showsReboot(reboot, server.changedAt) ? undefined : 'reboot';
 }
 
 /** With no host free, Scaleway accepts a start and then quietly goes back to `stopped`. */

@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import type { Identity } from '../../model/stored/observation';
+import { managerOf } from '../managed-volumes';
 
 const id = z.string().toLowerCase();
 const optionalText = z
@@ -60,6 +61,7 @@ export const serverSchema = z
         id: volume.id,
         /** A block volume's slot has little but its ID. */
         identity: volume.name !== undefined && volume.tags ? identityOf(volume) : undefined,
+        managedBy: managerOf(volume),
         api: volume.volume_type === 'sbs_volume' ? ('block' as const) : ('instance' as const),
         type: volume.volume_type,
         state: volume.state,
@@ -71,6 +73,12 @@ export const serverSchema = z
 
 function identityOf(row: { name?: string; tags?: string[]; creation_date?: string }): Identity {
   return { name: row.name, tags: row.tags, createdAt: row.creation_date };
+}
+
+function volumeIdentityOf(row: Parameters<typeof identityOf>[0], ...changes: (string | undefined)[]): Identity {
+  const times = changes.flatMap((change) => time.parse(change) ?? []);
+  const changedAt = times.sort((a, b) => Date.parse(b) - Date.parse(a))[0];
+  return { ...identityOf(row), changedAt, managedBy: managerOf(row) };
 }
 
 export type Server = z.output<typeof serverSchema>;
@@ -114,7 +122,7 @@ const instanceVolume = z
   .transform(({ server, state, ...volume }): Volume => ({
     api: 'instance',
     id: volume.id,
-    identity: identityOf(volume),
+    identity: volumeIdentityOf(volume, volume.modification_date),
     project: volume.project,
     type: volume.volume_type,
     state,
@@ -135,6 +143,7 @@ const blockVolume = z
     status: z.string().min(1),
     size: z.number().nullish(),
     updated_at: optionalText,
+    last_detached_at: time,
     references: z.array(
       z.object({
         product_resource_id: id,
@@ -147,7 +156,11 @@ const blockVolume = z
   .transform((volume): Volume => ({
     api: 'block',
     id: volume.id,
-    identity: identityOf({ ...volume, creation_date: volume.created_at }),
+    identity: volumeIdentityOf(
+      { ...volume, creation_date: volume.created_at },
+      volume.updated_at,
+      volume.last_detached_at,
+    ),
     project: volume.project_id,
     type: 'sbs_volume',
     state: volume.status,

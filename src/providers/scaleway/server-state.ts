@@ -35,6 +35,7 @@ export function attachedVolume(slot: ServerVolume, zone: string, identity: Ident
   const rootDisk = slot.type === 'l_ssd' ? 'local' : 'volume';
   return {
     id: slot.id,
+    managedBy: slot.managedBy,
     ...(identity ?? slot.identity),
     zone,
     ...(slot.isRoot && { rootDisk }),

@@ -1,4 +1,5 @@
 import { MINUTE } from '../../contract/duration';
+import { wildcardCovers } from '../../model/effects';
 import type { ServerGone, VolumeGone, VolumeObserved } from '../../model/stored/goal';
 import type { Refuse } from '../../model/stored/observation';
 import type { LiveObservation, Read } from '../cloud';
@@ -6,6 +7,7 @@ import { unlessLasting } from '../lasting';
 import { gone, reached, refuse, step, stopIfRunning, waitFor } from '../next';
 import type { ScalewayApi } from './api';
 import { type Address, addressOf } from './ids';
+import { refuseIfElsewhere } from './misaddressed';
 import type { Server, Volume } from './resources';
 import { attachedVolume, goesWithServer, observeServer, powerOf, refuseIfLocked, waitUntilReady } from './server-state';
 import {
@@ -25,7 +27,10 @@ export async function planServerGone(api: ScalewayApi, goal: ServerGone, read: R
   const address = addressOf(goal.serverId, api.defaultZone);
   const { zone } = address;
   const server = await api.server(address, read);
-  if (!server) return gone(reached, { id: address.id, location: { zone } });
+  if (!server) {
+    const elsewhere = await refuseIfElsewhere(api, 'server', goal.serverId, read);
+    return gone(elsewhere ?? reached, { id: address.id, location: { zone } });
+  }
   const asked = askedFor(goal, server, zone);
   const next = refuseToKeep(goal, server) ?? nextForServer(api, server, address, asked);
 
@@ -39,7 +44,9 @@ export async function planServerGone(api: ScalewayApi, goal: ServerGone, read: R
   const isWatching = !isChecking && read.purpose === 'poll' && next.kind !== 'step';
   const found = isWatching ? [] : await Promise.all(toRead.map((volume) => api.volume(volume, read)));
   const doomed = found.filter((volume) => volume !== undefined);
-  const refusal = isChecking ? doomed.map((volume) => refuseToDelete(volume, server.id)).find(Boolean) : undefined;
+  // Only a block volume itself says whether it is managed, and so kept.
+  const going = doomed.filter(({ identity }) => goal.deleteVolumes !== true || wildcardCovers(goal, identity));
+  const refusal = isChecking ? going.map((volume) => refuseToDelete(volume, server.id)).find(Boolean) : undefined;
 
   const seen = observeServer(server, address);
   const volumes = server.volumes.map((slot) =>
@@ -48,9 +55,10 @@ export async function planServerGone(api: ScalewayApi, goal: ServerGone, read: R
   return { ...seen, facts: { ...seen.facts, volumes }, next: next.kind === 'refuse' ? next : (refusal ?? next) };
 }
 
-function askedFor({ deleteVolumes }: ServerGone, server: Server, zone: string): Address[] {
+function askedFor(goal: ServerGone, server: Server, zone: string): Address[] {
+  const { deleteVolumes } = goal;
   if (Array.isArray(deleteVolumes)) return deleteVolumes.map((text) => addressOf(text, zone));
-  return deleteVolumes ? server.volumes.map(({ id }) => ({ zone, id })) : [];
+  return server.volumes.filter((slot) => wildcardCovers(goal, slot)).map(({ id }) => ({ zone, id }));
 }
 
 function refuseToKeep({ keepVolumes }: ServerGone, server: Server): Refuse | undefined {
@@ -103,7 +111,10 @@ export async function planVolume(
   const server = goal.serverId === undefined ? undefined : addressOf(goal.serverId, api.defaultZone);
   const { zone, id } = addressOf(goal.volumeId, server?.zone ?? api.defaultZone);
   const found = await api.volume({ zone, id }, read);
-  if (!found) return gone(reached, { id, location: { zone } });
+  if (!found) {
+    const elsewhere = server ? undefined : await refuseIfElsewhere(api, 'volume', goal.volumeId, read);
+    return gone(elsewhere ?? reached, { id, location: { zone } });
+  }
   // After a termination, the server that had it is known to be gone.
   const asksServers = found.holders.length === 0 && read.purpose !== 'poll' && !(server && goal.kind === 'volumeGone');
   const servers = asksServers ? await api.allServers({ name: zone, mayBeUnserved: false }, read, found.project) : [];

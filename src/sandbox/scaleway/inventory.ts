@@ -177,7 +177,8 @@ export class Inventory {
     spec: Partial<Pick<Server, Settable>>,
   ): Pick<Server, Exclude<Settable, 'state'> | 'modifiedAt'> {
     const { name = `scw-${id.slice(0, 8)}`, zone = this.zone, project = this.project, tags = [] } = spec;
-    return { id, name, zone, project, tags, createdAt: spec.createdAt ?? Date.now(), modifiedAt: Date.now() };
+    const { createdAt = Date.now() } = spec;
+    return { id, name, zone, project, tags, createdAt, modifiedAt: createdAt };
   }
 
   private record(resource: string, field: string, from: string | null, to: string | null, cause: string): void {

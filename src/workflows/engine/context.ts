@@ -54,6 +54,8 @@ interface Gate {
   consent: Consent;
   /** Goes with observations of the target until the operation begins to change it. */
   expectation?: Expectation;
+  /** The plan that the run is held to is from before a move's detach was an effect. */
+  withoutDetachEffect?: boolean;
   /** When a first effect comes too late, in epoch milliseconds. */
   startBy?: number;
   /** Each may refuse, just before a write that has effects. */
@@ -65,6 +67,8 @@ export interface ObserveOptions {
   cloud?: string;
   /** For a write that undoes the run's own work, or finishes an effect that has passed the gate. It is no effect. */
   exempt?: boolean;
+  /** What the target must still be, for a read that comes after the operation has begun to change it. */
+  still?: Expectation;
 }
 
 /** What the steps of one workflow run share. */
@@ -166,7 +170,11 @@ export class Context {
 
   async observe(goal: Goal, options: ObserveOptions = {}, sent: SentSteps = []): Promise<Observation> {
     const { noun } = definitionOf(goal);
-    const request = { ...this.requestFor(goal, options, sent), ...(this.isTarget(goal) && this.gate.expectation) };
+    const request = {
+      ...this.requestFor(goal, options, sent),
+      ...(this.isTarget(goal) && this.gate.expectation),
+      ...options.still,
+    };
     this.progress.set({ activity: `Reading ${noun}` });
     return this.saw(await provider(this, this.progress.named(`Read ${noun}`)).observe(request), goal);
   }

@@ -32,6 +32,7 @@ export class Member {
     const allowed = effects?.filter((digest) => consent.effects?.includes(digest) ?? true) ?? consent.effects;
     context.gate.consent = { ...consent, effects: allowed, secondPerson };
     context.actFor({ ...context.caller, approvedBy });
+    context.gate.withoutDetachEffect = effects !== undefined && !membership.showsDetach;
     context.gate.startBy = membership.startBy;
     context.gate.lastChecks.push(() => this.refuseIfClosed());
   }

@@ -11,7 +11,7 @@ const MAX_TEXT_LENGTH = 1800;
 /** Tells the world outside Temporal: the webhooks under `notify`, and the metric of operations. */
 export class Notifier {
   webhooks: Reporting['notify'];
-  /** A fleet speaks for its members. */
+  /** A fleet speaks for its members, but each announces its own hold, which is cancelled by its own ID. */
   isMember = false;
 
   constructor(
@@ -41,7 +41,7 @@ export class Notifier {
   /** `news` follows the run's title. Never fails, and does not wait for the delivery. */
   async notify(event: NotifyEvent, news: string): Promise<void> {
     const webhooks = this.webhooks?.[event];
-    if (!webhooks || this.isMember || this.progress.dryRun) return;
+    if (!webhooks || (this.isMember && event !== 'holding') || this.progress.dryRun) return;
     const notification: Notification = { webhooks, body: this.bodyOf(event, news) };
     await CancellationScope.nonCancellable(() =>
       startChild('sendNotification', {

@@ -224,7 +224,9 @@ export class Reconciler {
   }
 
   private note(effects: Effect[], state: EffectState): void {
-    const own = effects.filter(({ kind }) => kind === definitionOf(this.goal).target.kind);
+    const own = effects.filter(
+      ({ action, kind }) => action === 'detach' || kind === definitionOf(this.goal).target.kind,
+    );
     this.effects = state === 'failed' || state === 'done' ? [] : [...this.effects, ...own];
     this.context.report.note(effects, state);
   }

@@ -10,7 +10,7 @@ import { withoutFullStop } from '../../model/ui-text';
 import { refusalFrom } from './failures';
 import type { Progress } from './progress';
 
-export type Subject = Pick<FailureDetails, 'serverId' | 'volumeId' | 'hostId' | 'reservationId'>;
+export type Subject = Pick<FailureDetails, 'serverId' | 'fromServerId' | 'volumeId' | 'hostId' | 'reservationId'>;
 
 /** `unanswered` may or may not have reached the provider. `failed` did, and the provider gave up on it. */
 export type EffectState = 'unanswered' | 'sent' | 'failed' | 'done';
@@ -153,7 +153,7 @@ export class Report {
   }
 }
 
-const requests = { stop: 'stop', delete: 'deletion', wipe: 'teardown' };
+const requests = { stop: 'stop', delete: 'deletion', wipe: 'teardown', detach: 'detach' };
 
 function tell(effect: Effect, state: EffectState): string | undefined {
   const resource = describeResource(effect);

@@ -51,6 +51,7 @@ export async function assembleFleet(context: Context, args: unknown[]): Promise<
     : { members: await listed(context, operations, valid), plan: newPlan() };
   const state: FleetState = {
     ...{ settings, select, clouds, searchAttributes, notify },
+    showsDetach: context.has('detachEffect'),
     ...found,
     stage: settings.dryRun || settings.requireApproval ? 'planning' : 'running',
     children: [],

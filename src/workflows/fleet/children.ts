@@ -111,13 +111,14 @@ function heldInput(given: RawInput, { id, heldTo }: FleetMember): RawInput {
 function membershipOf({ state, calendar }: Fleet, { index, id = '', consent }: FleetMember): Membership {
   const { settings, select, steering } = state;
   const approvedBy = settings.requireApproval ? steering.approval?.by : undefined;
-  const { name, tags, zone, power, unattached, olderThan } = select ?? {};
+  const { name, tags, zone, power, unattached, olderThan, includeManaged } = select ?? {};
   return {
     index,
     effects: settings.requireApproval ? (consent ?? []) : undefined,
+    showsDetach: state.showsDetach,
     approvedBy,
     secondPerson: areTwoPeople(settings.requestedBy, approvedBy) || undefined,
-    select: select && { ids: [id], name, tags, zone, power, unattached, olderThan },
+    select: select && { ids: [id], name, tags, zone, power, unattached, olderThan, includeManaged },
     startBy: calendar.now?.closesAt,
   };
 }

@@ -173,7 +173,7 @@ export class Fleet {
   finishPlanning(): void {
     const { plan, members, select, legacy } = this.state;
     if (!select) {
-      planFollowers(plan, members);
+      planFollowers(this.state);
       finishPlan(plan, members);
       if (legacy) plan.id = undefined;
       return;

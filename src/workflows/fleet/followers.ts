@@ -1,9 +1,10 @@
 import type { Effect } from '../../contract/effects';
 import { NO_TENANCY } from '../../contract/limits';
-import { consentTo, costsOf, describeEffect, distinct } from '../../model/effects';
+import { consentTo, costsOf, describeEffect, detachOf, distinct } from '../../model/effects';
 import { addTo, plainId } from '../../model/fleet-members';
 import { addToPlan } from '../../model/fleet-plan';
-import type { FleetMember, MemberEnding, Plan, RawInput } from '../../model/stored/fleet';
+import type { FleetMember, MemberEnding, RawInput } from '../../model/stored/fleet';
+import type { FleetState } from './state';
 
 // A dry run sees things as they are now. A member that follows another on one server, host or volume will find them
 // otherwise, so it is planned with every effect that its input could have.
@@ -40,21 +41,26 @@ export function dryRunInput(given: RawInput, { after, index }: FleetMember, memb
   return { ...given, dryRun: true, expect: undefined, deleteVolumes };
 }
 
-export function planFollowers(plan: Plan, members: FleetMember[]): void {
+export function planFollowers({ plan, members, showsDetach = false }: FleetState): void {
   const users = new Map<unknown, FleetMember[]>();
   for (const member of members) {
     const { dryRun } = member;
     member.dryRun = undefined;
     if (dryRun) {
       const key = member.workflow === 'moveVolume' ? member.id : member.resources[0];
-      addToPlan(plan, member, asFollower(member, dryRun, users.get(key) ?? []));
+      addToPlan(plan, member, asFollower(member, dryRun, users.get(key) ?? [], showsDetach));
     }
     for (const key of member.resources) addTo(users, key, member);
   }
 }
 
 /** `earlier` are those on its server or host, or on the volume that it moves. */
-function asFollower(member: FleetMember, dryRun: MemberEnding, earlier: FleetMember[]): MemberEnding {
+function asFollower(
+  member: FleetMember,
+  dryRun: MemberEnding,
+  earlier: FleetMember[],
+  showsDetach: boolean,
+): MemberEnding {
   const leader = earlier.at(-1);
   if (member.input.hostId && leader && !dryRun.outcome) {
     member.unregistered = leader.unregistered;
@@ -63,7 +69,9 @@ function asFollower(member: FleetMember, dryRun: MemberEnding, earlier: FleetMem
   if (!dryRun.outcome && member.heldTo) member.heldTo = leader?.heldTo;
   if (member.repeats)
     return { outcome: 'planned', steps: [`Repeats the reboot of #${member.after}, so it is not run.`], effects: [] };
-  const effects = distinct(possibleEffects(member, dryRun, earlier));
+  const effects = distinct(possibleEffects(member, dryRun, earlier)).filter(
+    ({ action }) => showsDetach || action !== 'detach',
+  );
   const may =
     effects.length > 0 ? `It may ${effects.map(describeEffect).join(', ')}.` : 'It stops and deletes nothing.';
   return {
@@ -88,8 +96,11 @@ function possibleEffects(member: FleetMember, dryRun: MemberEnding, earlier: Fle
       return input.allowDowntime ? [stop] : [];
     case 'moveVolume': {
       const holder = earlier.at(-1)?.input;
-      const servers = [input.toServerId, dryRun.fromServerId, holder?.toServerId ?? holder?.serverId];
-      return input.allowDowntime ? stopsOf(servers) : [];
+      const sources = [dryRun.fromServerId, holder?.toServerId ?? holder?.serverId];
+      const detaches = sources.flatMap((source) =>
+        source && plainId(source) !== plainId(input.toServerId ?? '') ? [detachOf(id, source)] : [],
+      );
+      return [...(input.allowDowntime ? stopsOf([input.toServerId, ...sources]) : []), ...detaches];
     }
     case 'deleteVolume':
       return [{ action: 'delete', kind: 'volume', id, name }];

@@ -40,6 +40,8 @@ export interface FleetState extends Reporting {
   haltedBecause?: string;
   /** Temporal has retried or reset the fleet, so some members may have run without its knowing. */
   repeated?: boolean;
+  /** Its plan shows each move's `detach`, which one of release 0.2.0 does not. */
+  showsDetach?: boolean;
   /** Release 0.1.0 began the fleet. */
   legacy?: boolean;
 }

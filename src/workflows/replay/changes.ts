@@ -8,6 +8,10 @@ export type Release = (typeof releases)[number];
 const changes = {
   /** Writes pass the gate, and runs plan before they act. */
   gate: '0.2.0',
+  /** A hold marks its server against a second one, and is announced also in a fleet. */
+  markedHolds: '0.3.0',
+  /** A move's detach is an effect. */
+  detachEffect: '0.3.0',
 } as const satisfies Record<string, Release>;
 
 export type Change = keyof typeof changes;

@@ -1,41 +1,74 @@
+import { workflowInfo } from '@temporalio/workflow';
 import { formatDuration } from '../../contract/duration';
+import { Refusal } from '../../contract/failures';
 import { consentTo, mayBeRunning } from '../../model/effects';
+import type { Expectation } from '../../model/stored/activities';
 import type { ServerPower } from '../../model/stored/goal';
 import type { Observation } from '../../model/stored/observation';
+import { locally } from '../engine/activities';
 import type { Context } from '../engine/context';
 import { withoutLock } from '../engine/lock/with-lock';
+import { startMarker } from '../engine/marker';
 import type { Turn } from '../engine/operation';
 import { reconcile } from '../engine/reconcile';
 import { pause } from '../engine/scopes';
 import { cleanUp } from '../engine/undo';
 
-/** Stops a server that is to be deleted, and gives people time to miss it. Any ending short of the deletion starts it. */
+export interface Hold {
+  serverId: string;
+  holdMs: number;
+  markerId: string;
+  /** What a fleet selected the server by. If it no longer matches, it is spared. */
+  select?: Expectation['select'];
+}
+
+/** With two holds on one server, cancelling one would not spare it. Returns whether this run has marked it already. */
+export async function refuseSecondHold(markerId: string): Promise<boolean> {
+  const first = await locally('Check that nobody else holds the server', (activities) =>
+    activities.findManager({ markerId }),
+  );
+  if (!first || first.firstRunId === workflowInfo().firstExecutionRunId) return !!first;
+  throw new Refusal('Conflict', `workflow ${first.workflowId} already holds it; cancel that to spare the server`);
+}
+
+async function markAsHeld(markerId: string): Promise<void> {
+  while (
+    !(await startMarker('holdMarker', markerId, 'Marks the server as held')) &&
+    !(await refuseSecondHold(markerId))
+  ) {
+    await pause(500, "Wait for the last hold's marker to end");
+  }
+}
+
+/**
+ * Stops a server that is to be deleted, and gives people time to miss it. A cancellation or a failure starts it again.
+ * Returns why it is spared, if it is. Otherwise `due` is what `recheck` has found.
+ */
 export async function hold(
   context: Context,
-  serverId: string,
-  holdMs: number,
-  { facts }: Observation,
+  { serverId, holdMs, markerId, select }: Hold,
+  found: Observation,
   { plan, lock, deadline, member }: Turn,
-): Promise<'spared' | 'due'> {
+  recheck: () => Promise<Observation>,
+): Promise<{ spared: string } | { due: Observation }> {
   const { gate, progress, report } = context;
   if (!lock) throw new Error('A hold needs the lock');
   const off: ServerPower = { kind: 'serverPower', serverId, power: 'off' };
   const owedStart = lock.serverDown;
+  const stoppedIt = (): boolean => owedStart || report.stateOf('stop') !== undefined;
+  if (context.has('markedHolds')) await markAsHeld(markerId);
   gate.consent = { ...gate.consent, effects: consentTo(plan.effects) };
   context.undo.push(async (failure) => {
     const deletion = report.stateOf('delete');
-    if (
-      !failure ||
-      report.target?.facts?.exists === false ||
-      (deletion && deletion !== 'failed') ||
-      !(owedStart || report.stateOf('stop'))
-    )
+    if (!failure || report.target?.facts?.exists === false || (deletion && deletion !== 'failed') || !stoppedIt())
       return;
     await cleanUp(context, 'starting the server again', () =>
       reconcile(context, { ...off, power: 'on' }, { phase: 'cleaning-up' }),
     );
   });
-  if (mayBeRunning(facts)) await reconcile(context, off, { phase: 'powering-off' });
+  const stopped = mayBeRunning(found.facts)
+    ? (await reconcile(context, off, { phase: 'powering-off' })).observation
+    : found;
   lock.decidePower();
   // From here on, a server that runs is somebody's wish to keep it.
   gate.consent = { ...gate.consent, effects: consentTo(plan.effects.filter(({ action }) => action !== 'stop')) };
@@ -50,11 +83,23 @@ export async function hold(
       });
       await member.tellHolding();
       const news = `it is stopped, and will be deleted at ${holdUntil} unless it is started or the workflow is cancelled`;
-      await context.notifier.notify('holding', news);
+      if (!context.notifier.isMember || context.has('markedHolds')) await context.notifier.notify('holding', news);
       await pause(holdMs, progress.named(`Hold server ${serverId} for ${formatDuration(holdMs)}`));
     }),
   );
   progress.set({ phase: 'terminating', holdUntil: undefined });
-  const { power } = (await context.observe(off, { exempt: true })).facts;
-  return power === 'on' || power === 'changing' || lock.serverDown ? 'spared' : 'due';
+  const { facts, next } = await context.observe(
+    { ...off, offSince: stopped.stamp },
+    { exempt: true, still: { select } },
+  );
+  if (facts.power === 'on' || facts.power === 'changing' || lock.serverDown)
+    return { spared: 'It was started during its hold.' };
+  if (facts.sinceOff === 'started') return { spared: 'It was started during its hold, and stopped again.' };
+  if (facts.deselected && next.kind === 'refuse') {
+    if (stoppedIt()) await reconcile(context, { ...off, power: 'on' }, { phase: 'cleaning-up' });
+    return { spared: next.message };
+  }
+  const due = await recheck();
+  if (!facts.sinceOff) return { due };
+  return { spared: 'It changed during its hold, so it may have been started and stopped again. It is off.' };
 }

@@ -3,18 +3,21 @@ import { mayBeRunning, volumeFates } from '../../model/effects';
 import { listedVolumes } from '../../model/goals';
 import { terminationOf } from '../../model/goals-of';
 import { type Found, isReached, requireExisting, throwIfRefused } from '../../model/plans';
+import type { Expectation } from '../../model/stored/activities';
 import { lockIdFor } from '../../model/stored/lock';
 import { operation } from '../engine/operation';
 import { reconcile } from '../engine/reconcile';
-import { hold } from './hold';
+import { hold, refuseSecondHold } from './hold';
 import { deleteVolumesOf, idsOf } from './server-volumes';
 
 export const terminateServer = operation('terminateServer', (context, input, { scope, id }) => {
   const { serverId } = input;
   const goal = terminationOf(input);
+  const markerId = lockIdFor('hold', scope, id);
+  const { expect, select } = context.gate.expectation ?? {};
 
-  async function observe(): Promise<Found> {
-    const target = await context.observe(goal);
+  async function observe(still?: Expectation): Promise<Found> {
+    const target = await context.observe(goal, { still });
     throwIfRefused(target);
     requireExisting(target, input.mustExist);
     const found = { target, later: [] as Found['target'][] };
@@ -32,7 +35,12 @@ export const terminateServer = operation('terminateServer', (context, input, { s
   return {
     lock: { lockId: lockIdFor('lock', scope, id), intent: 'teardown' },
     phase: 'terminating',
-    observe,
+
+    async observe() {
+      const found = await observe();
+      if (input.hold && !isReached(found.target) && context.has('markedHolds')) await refuseSecondHold(markerId);
+      return found;
+    },
 
     planned({ target }) {
       const { kept, withServer, asked } = volumeFates(goal, target.facts);
@@ -42,16 +50,22 @@ export const terminateServer = operation('terminateServer', (context, input, { s
     async apply({ target }, turn) {
       const existed = target.facts.exists;
       if (input.hold && !isReached(target)) {
-        if ((await hold(context, serverId, input.hold, target, turn)) === 'spared') {
+        // The hold itself changes the power.
+        const held = { serverId, holdMs: input.hold, markerId, select: select && { ...select, power: undefined } };
+        const recheck = async (): Promise<Found['target']> =>
+          (await observe({ expect: expect && { ...expect, power: undefined } })).target;
+        const ending = await hold(context, held, target, turn, recheck);
+        if ('spared' in ending) {
           return {
             outcome: 'spared',
+            warning: ending.spared,
             serverId,
             keptVolumeIds: idsOf(target.facts.volumes ?? []),
             deletedVolumeIds: [],
           };
         }
         const planned = idsOf(volumeFates(goal, target.facts).asked);
-        ({ target } = await observe());
+        target = ending.due;
         if (!target.facts.exists && goal.deleteVolumes === true && planned[0]) {
           context.report.leftBehind.set('volumes', `these volumes were not deleted: ${planned.join(', ')}`);
           throw new Refusal('Conflict', 'someone else deleted it during the hold');

@@ -15,9 +15,10 @@ import { changeWords, lockFor } from './change-volume';
 export const moveVolume = operation('moveVolume', (context, input, { scope, id }) => {
   const { volumeId, toServerId, allowDowntime, hooks } = input;
   let fromServerId: string | undefined;
+  const bindsSource = context.has('detachEffect') && !context.gate.withoutDetachEffect;
 
   function change(kind: VolumeChange['kind'], serverId: string, options?: Partial<ReconcileOptions>): Promise<unknown> {
-    const goal = { kind, serverId, volumeId };
+    const goal = { kind, serverId, volumeId, isEffect: kind === 'volumeDetached' && bindsSource && !options?.exempt };
     return withLock(context, lockFor(context, lockIdFor('lock', scope, bareId(serverId)), goal, hooks), () =>
       reconcile(context, goal, { phase: changeWords[kind].phase, allowDowntime, ...options }),
     );
@@ -45,11 +46,12 @@ export const moveVolume = operation('moveVolume', (context, input, { scope, id }
       throwIfRefused(target);
       if (!target.facts.exists) return { target };
       fromServerId = sourceAmong(target.facts.holders ?? [], toServerId);
+      context.report.subject.fromServerId = fromServerId && bareId(fromServerId);
       const later = [
         await context.observe({ kind: 'volumeAttached', serverId: toServerId, volumeId, afterLeaving: fromServerId }),
       ];
       if (fromServerId) later.push(await context.observe({ kind: 'volumeDetached', serverId: fromServerId, volumeId }));
-      return { target, later };
+      return { target, later, withoutDetachEffect: !bindsSource };
     },
     planned: () => ({ volumeId, toServerId, fromServerId: fromServerId && bareId(fromServerId) }),
 

@@ -1,5 +1,6 @@
 import { SECOND } from '../../../contract/duration';
 import { isUuid } from '../../../contract/ids';
+import { actionsOf } from '../../../model/goals';
 import type { VolumeAttached, VolumeChange } from '../../../model/stored/goal';
 import { type Refuse, sentStep, type Wait } from '../../../model/stored/observation';
 import type { LiveObservation, Read } from '../../cloud';
@@ -9,7 +10,7 @@ import { type Apis, holderBesides, holdersOf, inWords, knownHolders } from './ho
 import { failureOf, type Nova } from './nova';
 import { isResting, refuseInState, refuseLocked, refuseMissing, type Server, serverFacts } from './server';
 import { attachmentTo, isInTransition, isRoot, isUnusable, type Volume, waitForVolume } from './volume';
-import { refuseOrphan } from './volume-deletion';
+import { refuseIfName, refuseOrphan } from './volume-deletion';
 
 /** The resting statuses in which Nova changes no attachment. */
 const NO_CHANGES = ['ERROR', 'SUSPENDED', 'RESCUE'];
@@ -34,6 +35,11 @@ export async function planAttachment(apis: Apis, goal: VolumeChange, read: Read)
   }
 
   const server = await nova.server(serverId, read);
+  const misnamed = server
+    ? !actual && (await refuseIfName(cinder, volumeId, read))
+    : await nova.refuseIfName(serverId, read);
+  if (misnamed)
+    return server ? { ...seen, facts: serverFacts(server, location), next: misnamed } : gone(misnamed, { location });
   if (!server) {
     const next = goal.kind === 'volumeDetached' ? withoutServer(serverId, volume, read) : undefined;
     return { ...gone(next ?? refuseMissing('Server', serverId), { id: serverId, location }), ...(next && seen) };
@@ -84,7 +90,9 @@ async function judge(
   if (reserver && !attaching) return { next: reached };
   if (reserver) return { next: refuse('Conflict', `Volume ${volume.id} is reserved for ${inWords(reserver)}.`) };
 
-  const verdict = await (attaching ? judgeAttach : judgeDetach)(nova, server, volume, read);
+  const verdict = await (attaching
+    ? judgeAttach(nova, server, volume, read)
+    : judgeDetach(nova, goal, server, volume, read));
   const disagree =
     !isInTransition(volume) && !isUnusable(volume) && (!isSettled || (novaHas ?? cinderHas) !== cinderHas);
   // Another server's work puts a shared volume back to `in-use` while our own change goes on.
@@ -158,7 +166,13 @@ async function judgeAttach(nova: Nova, server: Server, volume: Volume, read: Rea
   };
 }
 
-async function judgeDetach(nova: Nova, server: Server, volume: Volume, read: Read): Promise<Verdict> {
+async function judgeDetach(
+  nova: Nova,
+  goal: VolumeChange,
+  server: Server,
+  volume: Volume,
+  read: Read,
+): Promise<Verdict> {
   const sent = sentStep(read.sentSteps, 'detach');
   if (isRoot(server, volume)) {
     return {
@@ -172,7 +186,7 @@ async function judgeDetach(nova: Nova, server: Server, volume: Volume, read: Rea
   if (volume.status !== 'in-use' || !attached) return { next: waitForVolume(volume) };
   if (!isResting(server)) return { next: waitForServer(server) };
   const summary = `Detach volume ${volume.id} from server ${server.id}`;
-  const next = refusal ?? step('detach', summary, noEffects, (call) => nova.detach(server.id, volume, call));
+  const next = refusal ?? step('detach', summary, actionsOf(goal), (call) => nova.detach(server.id, volume, call));
   if (!sent) return { next };
 
   const record = await nova.actionOf(server.id, sent, read);

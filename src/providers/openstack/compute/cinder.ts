@@ -4,7 +4,7 @@ import type { Call, Receipt } from '../../cloud';
 import type { SharedReads } from '../../shared-reads';
 import { errorOf, faultOf, isNotFound } from '../faults';
 import type { Service } from '../service';
-import { idOfNamed, listAll, listIfOffered, sharedCollection } from './collection';
+import { idsOfNamed, listAll, listIfOffered, sharedCollection } from './collection';
 import { type Volume, volumeRow } from './volume';
 
 const attachmentRow = z.object({ volume_id: z.string(), instance: z.string().nullish(), status: z.string().nullish() });
@@ -43,8 +43,8 @@ export class Cinder {
     return (await this.rowsAbout(volumeId, 'snapshots', snapshotRow, call)) ?? [];
   }
 
-  idOfVolumeNamed(name: string, call: Call): Promise<string | undefined> {
-    return idOfNamed(this.service, 'volumes', name, name, call);
+  idsOfVolumesNamed(name: string, call: Call): Promise<string[]> {
+    return idsOfNamed(this.service, 'volumes', name, name, call);
   }
 
   async delete(id: string, call: Call): Promise<Receipt> {

@@ -77,17 +77,18 @@ export async function listIfOffered<Row>(
   return first.notOffered ? undefined : readOn(first, service, request, call);
 }
 
-/** Undefined also where the API will not say. `filter` is how it is asked for that name. */
-export async function idOfNamed(
+/** None also where the API will not say. `filter` is how it is asked for that name. */
+export async function idsOfNamed(
   service: Service,
   plural: string,
   name: string,
   filter: string,
   call: Call,
-): Promise<string | undefined> {
+): Promise<string[]> {
   const reply = await getPage(service, [plural, 'detail'], { name: filter }, call);
   if (reply.status >= 500 || reply.status === 429) throw errorOf(reply);
-  return names.safeParse(reply.match(body)?.[plural]).data?.find((row) => row.name === name)?.id;
+  const rows = names.safeParse(reply.match(body)?.[plural]).data ?? [];
+  return rows.filter((row) => row.name === name).map(({ id }) => id);
 }
 
 async function readOn<Row>(

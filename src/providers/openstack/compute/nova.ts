@@ -1,13 +1,15 @@
 import { z } from 'zod';
+import { isUuid } from '../../../contract/ids';
 import type { Location } from '../../../contract/results';
-import type { ProviderFailure, SentStep } from '../../../model/stored/observation';
-import type { Call, Receipt } from '../../cloud';
+import type { ProviderFailure, Refuse, SentStep } from '../../../model/stored/observation';
+import type { Call, Read, Receipt } from '../../cloud';
 import { AttemptFailure, isUnsupported, unlessFailed } from '../../errors';
 import type { Reply } from '../../http/reply';
+import { refuseName } from '../../names';
 import type { SharedReads } from '../../shared-reads';
 import { errorOf, faultOf, isNotFound } from '../faults';
 import type { Service } from '../service';
-import { idOfNamed, listAll, sharedCollection } from './collection';
+import { idsOfNamed, listAll, sharedCollection } from './collection';
 import { byVolume, type Server, serverRow } from './server';
 
 const action = z.object({
@@ -63,9 +65,12 @@ export class Nova {
       .finally(() => (this.holders = undefined)));
   }
 
-  idOfServerNamed(name: string, call: Call): Promise<string | undefined> {
+  /** Nova answers not-found for a name too, and a running server must not be reported as gone. */
+  async refuseIfName(name: string, read: Read): Promise<Refuse | undefined> {
+    if (isUuid(name) || read.sentSteps.length > 0) return undefined;
     // The filter is a regular expression in the database's dialect, where only a dot is sure to be understood.
-    return idOfNamed(this.service, 'servers', name, `^${name.replace(/[^\w -]/gu, '.')}$`, call);
+    const filter = `^${name.replace(/[^\w -]/gu, '.')}$`;
+    return refuseName('server', name, await idsOfNamed(this.service, 'servers', name, filter, read));
   }
 
   /** Newest first. Undefined where the cloud does not show them, or fails to. */

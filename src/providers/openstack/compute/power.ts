@@ -1,9 +1,10 @@
 import { SECOND } from '../../../contract/duration';
 import type { ServerPower } from '../../../model/stored/goal';
-import { hasLanded, sentStep } from '../../../model/stored/observation';
+import { type Facts, sentStep } from '../../../model/stored/observation';
 import type { LiveObservation, Read, PerformableStep } from '../../cloud';
 import { CallFailure } from '../../errors';
 import { gone, reached, noEffects, step, waitFor } from '../../next';
+import { refuseUnseenReboot, showsReboot } from '../../reboot';
 import { failureOf, type InstanceAction, type Nova } from './nova';
 import { isResting, observeServer, refuseInState, refuseLocked, refuseMissing, type Server } from './server';
 
@@ -14,6 +15,8 @@ const verbs = {
 };
 
 const OFF = ['SHUTOFF', 'SHELVED', 'SHELVED_OFFLOADED'];
+/** The actions on record that make a stopped server run. */
+const STARTS = ['start', 'reboot', 'unshelve', 'resume', 'unpause', 'rescue', 'restore'];
 const LOG_REVISION = 'reboot ';
 
 type Verb = keyof typeof verbs;
@@ -22,8 +25,21 @@ type Verdict = Pick<LiveObservation, 'next' | 'failure'> & { stamp?: string };
 export async function planServerPower(nova: Nova, goal: ServerPower, read: Read): Promise<LiveObservation> {
   const server = await nova.server(goal.serverId, read);
   const location = await nova.location(read);
-  if (!server) return gone(refuseMissing('Server', goal.serverId), { id: goal.serverId, location });
-  return { ...observeServer(server, location), ...(await judge(nova, server, goal, read)) };
+  if (!server) {
+    const misnamed = await nova.refuseIfName(goal.serverId, read);
+    return gone(misnamed ?? refuseMissing('Server', goal.serverId), { id: goal.serverId, location });
+  }
+  const seen = observeServer(server, location);
+  if (goal.offSince) seen.facts.sinceOff = await sinceOff(nova, server, goal.offSince, read);
+  return { ...seen, ...(await judge(nova, server, goal, read)) };
+}
+
+/** `revision` has Nova's own time of the stop, so the worker's clock plays no part. */
+async function sinceOff(nova: Nova, server: Server, revision: string, read: Read): Promise<Facts['sinceOff']> {
+  const stoppedAt = Date.parse(revision.split(' ')[1] ?? '');
+  const actions = await nova.actions(server.id, read);
+  if (!actions?.length || Number.isNaN(stoppedAt)) return server.revision === revision ? undefined : 'changed';
+  return actions.some((each) => STARTS.includes(each.action) && timeOf(each) >= stoppedAt) ? 'started' : undefined;
 }
 
 async function judge(nova: Nova, server: Server, { power }: ServerPower, read: Read): Promise<Verdict> {
@@ -65,15 +81,17 @@ async function judgeReboot(nova: Nova, server: Server, read: Read): Promise<Verd
   if (!sent) return { stamp: reboots ? logRevision(reboots) : server.revision, next };
 
   // Only the log shows that a reboot failed, so it is asked for until the wait's patience is spent.
-  if (!reboots && !sent.unconfirmed) return { stamp: sent.stamp, next: sent.outwaited ? reached : next };
+  if (!reboots && !sent.unconfirmed && !sent.outwaited) return { stamp: sent.stamp, next };
   // The log may come and go, and only revisions of one kind can be compared.
   const byLog = sent.stamp.startsWith(LOG_REVISION);
   if (byLog && !reboots) {
+    if (sent.outwaited && sent.seenUnderWay) return { stamp: sent.stamp, next: reached };
     throw new CallFailure(`Nova's action log, which tells if server ${server.id} was rebooted, cannot be read`);
   }
   const stamp = byLog && reboots ? logRevision(reboots) : server.revision;
   const ours = reboots?.find((entry) => sent.requestId !== undefined && entry.request_id === sent.requestId);
-  if (!ours && !hasLanded(sent, stamp)) return { stamp, next };
+  if (!ours && !showsReboot(sent, stamp))
+    return { stamp, next: refuseUnseenReboot(sent, `server ${server.id}`) ?? next };
   // A reboot whose reply was lost has no request ID. It has landed, so it is the latest on record.
   const isLatest = byLog ? stamp !== sent.stamp : sent.unconfirmed;
   const record = ours ?? (isLatest ? reboots?.[0] : undefined);
@@ -85,9 +103,14 @@ function logRevision([latest]: InstanceAction[]): string {
   return `${LOG_REVISION}${latest?.request_id ?? latest?.start_time ?? 'none'}`;
 }
 
-/** Whether this observation of the server is from before the action began. Actions' times are UTC, with no zone. */
-function predates({ updated }: Server, { start_time }: InstanceAction): boolean {
-  return Date.parse(updated ?? '') + SECOND < Date.parse(`${start_time?.replace(/Z$/, '')}Z`);
+/** Whether this observation of the server is from before the action began. */
+function predates({ updated }: Server, action: InstanceAction): boolean {
+  return Date.parse(updated ?? '') + SECOND < timeOf(action);
+}
+
+/** Actions' times are UTC, with no zone. */
+function timeOf({ start_time }: InstanceAction): number {
+  return Date.parse(`${start_time?.replace(/Z$/, '')}Z`);
 }
 
 function stepOf(nova: Nova, { id }: Server, verb: Verb): PerformableStep {

@@ -1,3 +1,5 @@
+import { wildcardCovers } from '../../../model/effects';
+import { listedVolumes } from '../../../model/goals';
 import type { ServerGone } from '../../../model/stored/goal';
 import type { AttachedVolume, Refuse, Wait } from '../../../model/stored/observation';
 import type { Read } from '../../cloud';
@@ -46,11 +48,14 @@ export async function readDoomedVolumes(
 export async function obstacleAmong(
   doomed: Map<string, Details>,
   { cinder }: Apis,
-  { serverId, deleteVolumes }: ServerGone,
+  goal: ServerGone,
   read: Read,
 ): Promise<Refuse | Wait | undefined> {
-  const asked = [...doomed].filter(([id, { holders }]) =>
-    Array.isArray(deleteVolumes) ? deleteVolumes.includes(id) : deleteVolumes && !holderBesides(holders, serverId),
+  const { serverId } = goal;
+  const asked = [...doomed].filter(
+    ([id, { volume, holders }]) =>
+      listedVolumes(goal).includes(id) ||
+      wildcardCovers(goal, { ...volume?.identity, shared: !!holderBesides(holders, serverId) }),
   );
   const obstacles = await Promise.all(
     asked.map(async ([id, { volume, holders }]) => {

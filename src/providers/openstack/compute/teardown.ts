@@ -1,5 +1,4 @@
 import { MINUTE } from '../../../contract/duration';
-import { isUuid } from '../../../contract/ids';
 import type { ServerGone } from '../../../model/stored/goal';
 import { type ProviderFailure, type SentStep, sentStep } from '../../../model/stored/observation';
 import type { LiveObservation, Read } from '../../cloud';
@@ -22,12 +21,8 @@ export async function planServerGone(apis: Apis, goal: ServerGone, read: Read): 
   const untouched = read.sentSteps.length === 0;
   const server = await nova.server(serverId, read);
   const location = await nova.location(read);
-  // Nova answers not-found for a name too, and a running server must not be reported as gone.
-  const id = server || isUuid(serverId) || !untouched ? undefined : await nova.idOfServerNamed(serverId, read);
-  if (id !== undefined) {
-    const message = `serverId must be an ID: "${serverId}" is the name of server ${id}.`;
-    return gone(refuse('InvalidInput', message), { location });
-  }
+  const misnamed = !server && (await nova.refuseIfName(serverId, read));
+  if (misnamed) return gone(misnamed, { location });
 
   const mappings = server && (await mappingsOf(nova, server, goal, read));
   const verdict = server ? await judge(nova, server, mappings, goal, read) : { next: reached };

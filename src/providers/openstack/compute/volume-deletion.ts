@@ -4,6 +4,7 @@ import type { VolumeGone, VolumeObserved } from '../../../model/stored/goal';
 import type { Refuse, Wait } from '../../../model/stored/observation';
 import type { Call, LiveObservation, Read } from '../../cloud';
 import { unlessLasting } from '../../lasting';
+import { refuseName } from '../../names';
 import { gone, reached, refuse, step, waitFor } from '../../next';
 import type { Cinder } from './cinder';
 import { type Apis, confirmedHoldersOf, holderBesides, holdersOf, inWords, orUnnamed, volumeFacts } from './holders';
@@ -86,9 +87,8 @@ export async function snapshotsInTheWay(
 
 /** Cinder answers not-found for a name too, and a volume that exists must not be reported as gone. */
 export async function refuseIfName(cinder: Cinder, volumeId: string, read: Read): Promise<Refuse | undefined> {
-  const id = isUuid(volumeId) || read.sentSteps.length > 0 ? undefined : await cinder.idOfVolumeNamed(volumeId, read);
-  if (id === undefined) return undefined;
-  return refuse('InvalidInput', `A volume must be given by its ID: "${volumeId}" is the name of volume ${id}.`);
+  if (isUuid(volumeId) || read.sentSteps.length > 0) return undefined;
+  return refuseName('volume', volumeId, await cinder.idsOfVolumesNamed(volumeId, read));
 }
 
 async function missing(cinder: Cinder, volumeId: string, read: Read): Promise<LiveObservation> {

@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import type { Identity, Wait } from '../../../model/stored/observation';
+import { managerOf } from '../../managed-volumes';
 import { waitFor } from '../../next';
 import { label, metadataTags, utcTime } from './fields';
 import type { Server } from './server';
@@ -28,6 +29,8 @@ export const volumeRow = z
       tags: row.metadata,
       zone: row.availability_zone,
       createdAt: row.created_at,
+      changedAt: row.updated_at === null ? row.created_at : utcTime.parse(row.updated_at),
+      managedBy: managerOf({ name: row.name, tags: row.metadata }),
     } satisfies Identity,
     status: row.status,
     revision: `${row.status} ${row.attachments.length} ${row.updated_at ?? ''}`,

@@ -85,7 +85,7 @@ export class Volumes {
       attachments: new Map(),
       behaviour: this.defaults.forResource(id, spec),
       createdAt: spec.createdAt ?? Date.now(),
-      updatedAt: Date.now(),
+      updatedAt: spec.createdAt ?? Date.now(),
     };
     this.table.add(volume);
     this.record(volume, null, volume.status, 'added');

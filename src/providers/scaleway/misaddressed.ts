@@ -1,0 +1,54 @@
+import { isUuid } from '../../contract/ids';
+import type { Refuse } from '../../model/stored/observation';
+import type { Call, Read } from '../cloud';
+import { CallFailure, Refusal } from '../errors';
+import { refuseName } from '../names';
+import { refuse } from '../next';
+import type { ScalewayApi } from './api';
+import { ZONES } from './ids';
+
+type Kind = 'server' | 'volume';
+
+/** In the wrong zone everything looks deleted, so an ID that names no zone is looked for in the others too. */
+export async function refuseIfElsewhere(
+  api: ScalewayApi,
+  kind: Kind,
+  id: string,
+  read: Read,
+): Promise<Refuse | undefined> {
+  if (!isUuid(id) || read.sentSteps.length > 0) return undefined;
+  const others = ZONES.filter((zone) => zone !== api.defaultZone);
+  const found = await Promise.all(others.map((zone) => ifReadable<unknown>(api[kind]({ zone, id }, read))));
+  const zone = others.find((_, index) => found[index]);
+  if (!zone) return undefined;
+  return refuse('NotFound', `The ${kind} is in zone ${zone}, not ${api.defaultZone}: give it as "${zone}/${id}".`);
+}
+
+/** Looks in the cloud's own zone. */
+export async function refuseIfName(
+  api: ScalewayApi,
+  kind: Kind,
+  name: string,
+  call: Call,
+): Promise<Refuse | undefined> {
+  if (isUuid(name) || name.includes('/')) return undefined;
+  const zone = { name: api.defaultZone, mayBeUnserved: false };
+  const listings: Promise<{ id: string; identity: { name?: string } }[]>[] =
+    kind === 'server'
+      ? [api.allServers(zone, call)]
+      : [api.allVolumes('instance', zone, call), api.allVolumes('block', zone, call)];
+  const all = (await Promise.all(listings.map(ifReadable))).flatMap((listed) => listed ?? []);
+  return refuseName(
+    kind,
+    name,
+    all.filter(({ identity }) => identity.name === name).map(({ id }) => id),
+  );
+}
+
+/** A zone may be unserved, or closed to this key. */
+function ifReadable<Value>(read: Promise<Value>): Promise<Value | undefined> {
+  return read.catch((error: unknown) => {
+    if (error instanceof Refusal || error instanceof CallFailure) return undefined;
+    throw error;
+  });
+}
