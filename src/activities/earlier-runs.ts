@@ -35,6 +35,20 @@ export async function recallEarlierRuns(
   return earlier;
 }
 
+/** What each activity of this name returned in one run. */
+export async function resultsIn<T>(client: Client, workflowId: string, runId: string, name: string): Promise<T[]> {
+  const events = (await historyOf(client, workflowId, runId)) ?? [];
+  const results: T[] = [];
+  for (const { activityTaskCompletedEventAttributes: completed } of events) {
+    const scheduled = completed && events[Number(completed.scheduledEventId) - 1];
+    if (!scheduled || !schedules(scheduled, [name])) continue;
+    const activityId = scheduled.activityTaskScheduledEventAttributes?.activityId ?? '';
+    const result = await decodeOf<T>(client, workflowId, activityId, completed.result?.payloads);
+    if (result) results.push(result);
+  }
+  return results;
+}
+
 async function historyOf(client: Client, workflowId: string, runId: string): Promise<Events | undefined> {
   try {
     return (await client.workflow.getHandle(workflowId, runId).fetchHistory()).events ?? [];

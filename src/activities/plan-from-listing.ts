@@ -1,7 +1,7 @@
 import { Refusal } from '../contract/failures';
 import { bareId } from '../contract/ids';
 import type { OperationName, Parsed } from '../contract/inputs';
-import { mayBeRunning } from '../model/effects';
+import { mayBeRunning, volumeFates } from '../model/effects';
 import { destroys } from '../model/goals';
 import { defineOperation } from '../model/operations';
 import { dryRunOf, type Found } from '../model/plans';
@@ -35,6 +35,8 @@ export function planFromListing(
       name,
       tenancy,
       ...dryRunOf(plan),
+      warning: plan.warning,
+      keptVolumeIds: goal?.kind === 'serverGone' ? volumeFates(goal, facts).kept.map(({ id }) => id) : undefined,
       needsApproval: (protection && plan.effects.some(({ action }) => destroys(action))) || undefined,
     };
   } catch (error) {

@@ -5,8 +5,9 @@ import { Refusal } from '../contract/failures';
 import { inputFor } from '../contract/fleet-input';
 import { bareId } from '../contract/ids';
 import { parseInput } from '../contract/parse';
-import { oneLine } from '../contract/text';
-import { newMember, packPlanned, requireGroups } from '../model/fleet-members';
+import { firstOf, oneLine } from '../contract/text';
+import { mayBeRunning } from '../model/effects';
+import { needsRunningMachine, newMember, packPlanned, requireGroups } from '../model/fleet-members';
 import { addToPlan, finishPlan, newPlan, noteFound } from '../model/fleet-plan';
 import { comparing, differencesIn } from '../model/match';
 import { respelled } from '../model/stored/accepted-input';
@@ -17,12 +18,15 @@ import type { Listed } from '../providers/cloud';
 import type { Clouds } from '../providers/registry';
 import { callingProvider } from './failed-calls';
 import type { Heartbeat } from './heartbeat';
+import { keepMemberKeys } from './member-keys';
 import { readFacts } from './observe';
 import { planFromListing } from './plan-from-listing';
 import type { CheckMember } from './validate-fleet';
 
 const PLANS_BETWEEN_YIELDS = 200;
 const READS_AT_ONCE = 10;
+const MAX_UNMATCHED_NAMED = 100;
+const NOT_RUNNING = { outcome: 'not-running', warning: 'It is not running, so it is skipped.' };
 
 export function selectionActivities(
   clouds: Clouds,
@@ -64,13 +68,13 @@ export function selectionActivities(
   }
 
   return {
-    selectMembers: ({ select, each: { workflow, input }, groupBy }) =>
+    selectMembers: ({ select, each: { workflow, input }, groupBy, job, run }) =>
       callingProvider(select.cloud, async (heartbeat) => {
         const shared = input ?? undefined;
         const inherited =
           select.includeManaged && workflow === 'terminateServer' ? { includeManaged: true } : undefined;
         const members: FleetMember[] = [];
-        const plan = newPlan();
+        const plan = newPlan(job);
         let matches = await matchesOf(heartbeat, select);
         if (workflow === 'deprovisionHost' || shared?.reimage)
           matches = await withTenancies(heartbeat, select.cloud, matches);
@@ -83,13 +87,19 @@ export function selectionActivities(
           // Moves to one server share it, and so run in order.
           const server = whole.toServerId ? 0 : index;
           const member = { ...newMember(index, server, workflow, whole), input: own, group: groupOf(match, groupBy) };
-          const dryRun = planFromListing(clouds, workflow, parsed, withSafeNames(match), select);
+          const facts = withSafeNames(match);
+          const isSkipped = job && needsRunningMachine(shared) && !mayBeRunning(facts);
+          const dryRun = isSkipped
+            ? { ...NOT_RUNNING, name: facts.name }
+            : planFromListing(clouds, workflow, parsed, facts, select);
           noteFound(member, whole, dryRun);
           addToPlan(plan, member, dryRun);
           if (dryRun.errorType === 'Protected') member.refusedAs = dryRun.errorType;
           members.push(member);
         }
         requireGroups(members, groupBy);
+        if (run) await keepMemberKeys(members, run);
+        plan.warning = unmatchedIds(select, matches);
         finishPlan(plan, members, shared);
         return packPlanned({ members, plan });
       }),
@@ -111,6 +121,15 @@ export function selectionActivities(
         return pack(found.map((each) => (each ? { group: groupOf(each, groupBy), holders: each.holders } : {})));
       }),
   };
+}
+
+/** A mistyped ID, or one of another zone, would otherwise pass for work that was done. */
+function unmatchedIds({ ids = [], kind }: SelectRequest['select'], matches: Listed[]): string | undefined {
+  const matched = new Set(matches.map(({ id }) => bareId(id)));
+  const unmatched = ids.filter((id) => !matched.has(bareId(id)));
+  return (
+    unmatched[0] && `No ${kind} matches these of select.ids: ${firstOf(unmatched, MAX_UNMATCHED_NAMED).join(', ')}.`
+  );
 }
 
 function groupOf({ zone, tags = [] }: Facts, groupBy: string | undefined): string | undefined {

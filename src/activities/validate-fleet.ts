@@ -10,6 +10,7 @@ import { windowAt } from '../model/maintenance-window';
 import { defineOperation } from '../model/operations';
 import { lockIdFor } from '../model/stored/lock';
 import type { Clouds } from '../providers/registry';
+import { jobDigest } from './job-digest';
 import { parseArguments, refusing } from './validate';
 import { withReporting } from './reporting';
 import type { SearchAttributeProbe } from './search-attributes';
@@ -46,7 +47,8 @@ export function fleetChecks(clouds: Clouds, checkMember: CheckMember, probe: Sea
     checkFleet: ({ args }) =>
       withReporting(clouds, probe, () =>
         refusing(async () => {
-          const { operations = [], select, each, ...settings } = parseArguments('runFleet', args);
+          const fleet = parseArguments('runFleet', args);
+          const { operations = [], select, each, ...settings } = fleet;
           const { info } = Context.current();
           const isOurs = ({ taskQueue = info.taskQueue }): boolean => taskQueue === info.taskQueue;
           if (select && each && isOurs(each)) clouds.get(select.cloud);
@@ -59,6 +61,7 @@ export function fleetChecks(clouds: Clouds, checkMember: CheckMember, probe: Sea
           return {
             settings,
             select,
+            job: jobDigest(fleet, info.taskQueue),
             clouds: select?.cloud ?? oneLine([...new Set(operations.map(({ input }) => input.cloud))].join(', '), 200),
             ...groupByServer(targets),
           };
@@ -73,7 +76,6 @@ interface Target {
   /** The same for all spellings that can be told without a call. Absent for a host that is yet to be chosen. */
   key?: string;
   scope: string;
-  /** How a host is given, on a cloud that this worker can ask. */
   hostBy?: 'uuid' | 'name';
 }
 
@@ -86,8 +88,11 @@ function identify(operation: Operation, clouds: Clouds | undefined): Target {
   if (given === undefined) return { scope };
   const unzoned = given.split('/').at(-1) ?? given;
   const id = cloud?.canonicalId?.(given) ?? (isUuid(unzoned) ? unzoned : given);
-  const isHost = cloud !== undefined && kind === 'host';
-  return { key: lockIdFor('lock', scope, id), scope, hostBy: isHost ? (isUuid(id) ? 'uuid' : 'name') : undefined };
+  return {
+    key: lockIdFor('lock', scope, id),
+    scope,
+    hostBy: kind === 'host' ? (isUuid(id) ? 'uuid' : 'name') : undefined,
+  };
 }
 
 function groupByServer(targets: Target[]): { servers: number[]; namedHosts: number[] } {

@@ -11,7 +11,7 @@ export interface Decision {
 }
 
 const count = z.int().min(0);
-const planId = z.string().describe('A digest of the targets and effects');
+const planId = z.string().describe('A digest of the whole job: members, effects, inputs, hooks, pace and window');
 
 const totals = z
   .object({ downtime: count, dataLoss: count, refused: count })
@@ -31,7 +31,8 @@ const resultEntry = z.object({
   workflowId: z.string(),
   id: z.string().optional().describe('Of its server, host or volume'),
   name: z.string().optional(),
-  outcome: z.string().optional().describe("The operation's own, or `protected` or `no-longer-matches`"),
+  outcome: z.string().optional().describe("The operation's own, or `protected`, `no-longer-matches` or `not-running`"),
+  warning: z.string().optional().describe('Such as that it found nothing, or why it was skipped'),
   errorType: z.string().optional().describe('A failure type, or `Cancelled` or `Terminated`'),
   errorMessage: z.string().optional().describe('Only for the first failures'),
 });
@@ -47,10 +48,13 @@ export const fleetResult = {
     .describe('Every failed or skipped index, as `[first, last]` ranges; never cut'),
   unfinishedIds: z.array(z.string()).optional().describe('With `select`: the same as IDs, which `select.ids` takes'),
   haltedBecause: z.string().optional(),
+  warning: z.string().optional().describe('Names the `select.ids` that matched nothing'),
   planId: planId.optional(),
   approval: approval.optional(),
   totals: totals.optional(),
   needsApproval: z.boolean().optional().describe('Dry run: some member is under `protectedUnlessApproved`'),
+  filter: z.array(z.string()).optional().describe('Dry run: the filters of `select`'),
+  options: z.array(z.string()).optional().describe("Dry run: what its members' inputs set, such as `force: true`"),
   hooks: z.array(z.string()).optional().describe('Dry run: the hooks of its members'),
   rollout: z.array(z.string()).optional().describe('Dry run: the limits, the order of the groups, and the window'),
 };
@@ -76,7 +80,11 @@ export interface FleetStatus {
   runningLongest?: string[];
   /** Set once the query `plan` answers. */
   planId?: string;
+  /** The decision that counted. `approval` says whose it was. */
+  decision?: 'approved' | 'rejected';
   approval?: Approval;
+  /** Why the latest `approve` or `reject` did not count, while the fleet still waits for one that does. */
+  notCounted?: string;
   /** When the maintenance window next opens, in ISO 8601, while it is closed. */
   nextWindowAt?: string;
 }
@@ -95,9 +103,15 @@ export interface PlannedMember {
   id?: string;
   name?: string;
   group?: string;
+  /** As it was given, without the credentials of a URL. */
+  input?: Record<string, unknown>;
   effects: Effect[];
-  /** What it would do, in words. */
+  /** What it would do, in words. Only the gravest 1,000 members have them. */
   steps?: string[];
+  /** The volumes that outlive its server. */
+  keptVolumeIds?: string[];
+  /** Such as that it finds nothing. */
+  warning?: string;
   /** Why it would not run as things stand, such as `Protected: …`. */
   refusal?: string;
   /** The earlier member that it follows. Its effects are then all that its input could have. */
@@ -109,11 +123,19 @@ export interface PlannedMember {
 /** The answer to the `plan` query, which fails while there is no plan. */
 export interface FleetPlan {
   planId: string;
+  /** When it was made, in ISO 8601. */
+  plannedAt?: string;
   total: number;
   totals: FleetTotals;
+  /** The filters of `select`, in words. */
+  filter?: string[];
+  /** Names the `select.ids` that matched nothing. */
+  warning?: string;
+  /** Only the approval of someone other than `requestedBy` counts. */
+  needsApproval?: boolean;
   requestedBy?: string;
   reason?: string;
-  /** By index. Of a larger fleet, only the gravest 1,000 are spelled out. */
+  /** One page, by index. */
   members: PlannedMember[];
   /** The hooks of its members, in words. */
   hooks: string[];

@@ -30,6 +30,11 @@ export function titleOf({ index, workflow, volume, id = 'a host from the pool', 
   return `#${index} ${workflow} ${volume ? `${volume} on ` : ''}${id}${name && name !== id ? ` ("${name}")` : ''}`;
 }
 
+/** A selection cannot know why a machine is off: it may be held, or stopped on purpose. So it starts none by a reboot. */
+export function needsRunningMachine({ power }: Partial<RawInput> = {}): boolean {
+  return power === 'reboot';
+}
+
 export function requireGroups(members: FleetMember[], groupBy: string | undefined): void {
   if (!groupBy || members.length === 0 || members.some(({ group }) => group)) return;
   throw new Refusal('Conflict', `Nothing was started, as no member has a value for groupBy "${groupBy}".`);

@@ -2,17 +2,20 @@ import { sha256 } from '@noble/hashes/sha2';
 import { bytesToHex } from '@noble/hashes/utils';
 import { fleetLimits, NO_TENANCY } from '../contract/limits';
 import { cutTo, firstOf, oneLine } from '../contract/text';
-import { consentTo } from './effects';
+import { consentTo, keyOf } from './effects';
 import { titleOf } from './fleet-members';
 import type { FleetMember, MemberEnding, Plan, RawInput } from './stored/fleet';
 
 const MAX_STEPS = 200;
 const MAX_STEP_BYTES = 600;
 const MAX_STEPS_OF_ONE = 20;
+/** Above any gravity that a running plan of release 0.2.0 has stored. */
+const LOSS = 4;
+/** The only refused members that a plan without a `job` keeps from starting. */
 const TEARDOWNS = ['terminateServer', 'deleteVolume', 'deprovisionHost'];
 
-export function newPlan(): Plan {
-  return { totals: { downtime: 0, dataLoss: 0, refused: 0 }, lines: [] };
+export function newPlan(job?: string): Plan {
+  return { job, totals: { downtime: 0, dataLoss: 0, refused: 0 }, lines: [] };
 }
 
 /** Notes on a member what its dry run found: its name, its host's ID, and the tenancy that it would tear down. */
@@ -31,28 +34,47 @@ export function addToPlan(plan: Plan, member: FleetMember, dryRun: MemberEnding)
   if (downtime) plan.totals.downtime++;
   if (dataLoss) plan.totals.dataLoss++;
   if (needsApproval) plan.needsApproval = true;
-  if (refused && TEARDOWNS.includes(member.workflow)) member.refusedAs = errorType;
-  member.consent = consentTo(effects);
+  if (refused && (plan.job || TEARDOWNS.includes(member.workflow))) member.refusedAs = errorType;
+  if (outcome === 'not-running') member.notRunning = true;
 
-  const said = refused ? `Refused (${errorType}): ${errorMessage}` : steps.join(' ');
-  const held = member.heldTo && !refused && member.after === undefined ? ` (tenancy ${member.heldTo})` : '';
   const refusal = refused ? `${errorType}: ${oneLine(errorMessage)}` : undefined;
+  const warning = dryRun.warning && oneLine(dryRun.warning);
+  const keptVolumeIds = dryRun.keptVolumeIds?.length ? dryRun.keptVolumeIds : undefined;
+  const planned = { effects, refusal, needsApproval, warning, keptVolumeIds };
+  if (plan.job) member.planned = planned;
+  else member.consent = consentTo(effects);
+
+  const said = refused ? `Refused (${errorType}): ${errorMessage}` : [warning ?? [], steps].flat().join(' ');
+  const held = member.heldTo && !refused && member.after === undefined ? ` (tenancy ${member.heldTo})` : '';
   plan.lines.push({
     index: member.index,
-    gravity: refused ? 3 : dataLoss ? 2 : downtime ? 1 : 0,
+    gravity: dataLoss ? LOSS : refused ? 3 : warning ? 2 : downtime ? 1 : 0,
     text: cutTo(MAX_STEP_BYTES, `${titleOf(member)}${held}: ${said}`),
-    detail: { effects, steps: firstOf(steps, MAX_STEPS_OF_ONE), refusal, needsApproval },
+    detail: { ...(!plan.job && planned), steps: firstOf(steps, MAX_STEPS_OF_ONE) },
   });
   if (plan.lines.length >= 2 * fleetLimits.spelledOut) keepGravest(plan);
 }
 
+/** The effects that a member is held to, as `consentTo` gives them. */
+export function consentOf({ consent, planned }: FleetMember): string[] {
+  return consent ?? consentTo(planned?.effects ?? []);
+}
+
 export function finishPlan(plan: Plan, members: FleetMember[], shared?: Partial<RawInput>): void {
   keepGravest(plan);
-  // A reboot and a power-off have the same effect.
-  const bound = members.map(({ workflow, input, id, group, consent }) => {
-    return [workflow, input.power ?? shared?.power, input.cloud.trim(), id, group, consent?.toSorted()];
-  });
+  const bound = plan.job ? [plan.job, members.map(boundOf)] : members.map((member) => releasedBoundOf(member, shared));
   plan.id = bytesToHex(sha256(JSON.stringify(bound))).slice(0, 16);
+  if (plan.job) plan.at = new Date().toISOString();
+}
+
+/** All that the plan holds a member to, beside its input. */
+function boundOf({ id, group, planned, heldTo, refusedAs, notRunning }: FleetMember): unknown[] {
+  return [id, group, planned?.effects.map(keyOf).sort(), heldTo, refusedAs, notRunning];
+}
+
+/** What the `planId` of release 0.2.0 covered. */
+function releasedBoundOf({ workflow, input, id, group, consent }: FleetMember, shared?: Partial<RawInput>): unknown[] {
+  return [workflow, input.power ?? shared?.power, input.cloud.trim(), id, group, consent?.toSorted()];
 }
 
 function keepGravest({ lines }: Plan): void {
@@ -60,8 +82,10 @@ function keepGravest({ lines }: Plan): void {
 }
 
 export function stepsOf({ lines }: Plan, total: number): string[] {
-  const shown = lines.slice(0, MAX_STEPS).sort((a, b) => a.index - b.index);
+  const shown = lines
+    .slice(0, MAX_STEPS)
+    .sort((a, b) => Number(b.gravity === LOSS) - Number(a.gravity === LOSS) || a.index - b.index);
   const steps = shown.map(({ text }) => text);
   const rest = total - steps.length;
-  return rest > 0 ? [...steps, `And ${rest} more, none graver than these.`] : steps;
+  return rest > 0 ? [...steps, `And ${rest} more, none graver than these. The query plan has them.`] : steps;
 }

@@ -1,13 +1,14 @@
 import type { MemberEnding } from './stored/fleet';
 
 export function endingOfResult(result: unknown): MemberEnding {
-  const { outcome, warning, name, hostId, fromServerId, tenancy, ...rest } = result as MemberEnding & {
-    warning?: string;
-  };
-  const { steps, effects, downtime, dataLoss, needsApproval } = rest;
-  const planned = outcome === 'planned' && { steps, effects, downtime, dataLoss, needsApproval };
-  const errorMessage = outcome === 'abandoned' ? warning : undefined;
-  return { outcome, errorMessage, name, hostId, fromServerId, tenancy, ...planned };
+  const { outcome, warning, name, hostId, fromServerId, tenancy, ...rest } = result as MemberEnding;
+  const { steps, effects = [], keptVolumeIds, downtime, dataLoss, needsApproval } = rest;
+  const work =
+    outcome === 'planned'
+      ? { steps, effects, keptVolumeIds, downtime, dataLoss, needsApproval }
+      : { disrupted: effects.length > 0 };
+  const said = outcome === 'abandoned' ? { errorMessage: warning } : { warning };
+  return { outcome, ...said, name, hostId, fromServerId, tenancy, ...work };
 }
 
 const interruptions: Record<string, MemberEnding> = {

@@ -40,6 +40,8 @@ export interface FleetActivities {
 export interface ValidFleet extends Reporting {
   settings: FleetSettings;
   select?: Selection;
+  /** From `jobDigest`. Releases up to 0.2.0 made none. */
+  job?: string;
   /** The clouds that the operations name, for people. */
   clouds: string;
   /** For each operation, the index of the first operation on the same server. */
@@ -52,6 +54,9 @@ export interface SelectRequest {
   select: Selection;
   each: { workflow: OperationName; input?: Partial<RawInput> | null };
   groupBy?: string;
+  job?: string;
+  /** By which the activity tells that Temporal has reset or retried the fleet. */
+  run?: { originalRunId: string; attempt: number };
 }
 
 export interface Whereabouts {
@@ -70,6 +75,7 @@ export interface RawInput {
   hostId?: string | null;
   name?: string | null;
   power?: string | null;
+  image?: string | null;
   allowDowntime?: boolean | null;
   deleteVolumes?: boolean | string[] | null;
   expectedTenancy?: string | null;
@@ -85,6 +91,8 @@ export interface RawInput {
 /** One operation of a fleet. */
 export interface FleetMember {
   index: number;
+  /** Stands for `index` in its workflow ID, once the selection has been listed a second time. */
+  key?: number | string;
   workflow: OperationName;
   /** Without what all members of a selected fleet share. */
   input: RawInput;
@@ -105,12 +113,16 @@ export interface FleetMember {
   dryRun?: MemberEnding;
   /** Its host is yet to be registered, so `id` is a name. */
   unregistered?: boolean;
-  /** From `consentTo`: the effects that the plan showed. */
+  /** What the plan showed of it. */
+  planned?: Omit<PlanDetail, 'steps'>;
+  /** From `consentTo`: the effects that it may have, unless they are those of `planned`. */
   consent?: string[];
   /** The only tenancy that it may tear down. */
   heldTo?: string;
-  /** Why the plan showed this teardown as refused. Nobody approved its data loss, so it is not run. */
+  /** The failure type with which the plan showed it as refused, so that it is not run. */
   refusedAs?: string;
+  /** The plan showed this reboot as skipped. */
+  notRunning?: boolean;
   /** It has been started before, and did nothing. */
   putBack?: boolean;
   /** How many times in a row a worker of 0.1.0 has refused it. */
@@ -120,10 +132,19 @@ export interface FleetMember {
 export interface Plan {
   /** Set once every member is planned. */
   id?: string;
+  /**
+   * From `jobDigest`. A fleet that a release up to 0.2.0 began has none, and so keeps that release's `id`, its rules of
+   * approval and of canaries, and its members' workflow IDs.
+   */
+  job?: string;
+  /** When `id` was set, in ISO 8601. */
+  at?: string;
+  /** Names the `select.ids` that matched nothing. */
+  warning?: string;
   totals: FleetTotals;
   /** Some member is under `protectedUnlessApproved`. */
   needsApproval?: boolean;
-  /** The gravest first, so that cutting drops the harmless ones. */
+  /** The members' steps in words: the gravest first, so that cutting drops the harmless ones. */
   lines: PlanLine[];
 }
 
@@ -131,8 +152,10 @@ export interface PlanLine {
   index: number;
   gravity: number;
   text: string;
-  detail?: Pick<PlannedMember, 'effects' | 'steps' | 'refusal' | 'needsApproval'>;
+  detail?: Partial<PlanDetail>;
 }
+
+type PlanDetail = Pick<PlannedMember, 'effects' | 'steps' | 'refusal' | 'needsApproval' | 'keptVolumeIds' | 'warning'>;
 
 export interface ChildRun {
   workflowId: string;
@@ -144,12 +167,16 @@ export interface MemberEnding {
   outcome?: string;
   errorType?: string;
   errorMessage?: string;
+  warning?: string;
   name?: string;
   hostId?: string;
   fromServerId?: string;
   tenancy?: string;
   steps?: string[];
   effects?: Effect[];
+  keptVolumeIds?: string[];
+  /** It has set some effect going. */
+  disrupted?: boolean;
   downtime?: boolean;
   dataLoss?: boolean;
   needsApproval?: boolean;

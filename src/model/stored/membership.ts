@@ -6,7 +6,7 @@ import type { Match } from '../../contract/match';
  */
 export interface Membership {
   index: number;
-  /** From `consentTo`: the effects that the approved plan showed. */
+  /** From `consentTo`: the effects that the plan showed. */
   effects?: string[];
   /** The plan showed each move's `detach`, which one of release 0.2.0 did not. */
   showsDetach?: boolean;
@@ -15,6 +15,8 @@ export interface Membership {
   secondPerson?: boolean;
   /** What the target was selected by. One that is protected, or no longer matches, is skipped. */
   select?: Selected;
+  /** It is skipped if its machine is off, where a reboot would start it. */
+  onlyIfRunning?: boolean;
   /** When the maintenance window closes, in epoch milliseconds. */
   startBy?: number;
 }
@@ -22,7 +24,7 @@ export interface Membership {
 export type Selected = Match & { includeManaged?: boolean };
 
 /** The outcomes of a member that has had no effect and has undone its hooks. Only fleets see them. */
-export type SkipOutcome = 'protected' | 'no-longer-matches' | 'outside-window';
+export type SkipOutcome = 'protected' | 'no-longer-matches' | 'not-running' | 'outside-window';
 
 /** A member tells its fleet, with its index, that its hold has begun. */
 export const MEMBER_HOLDING_SIGNAL = 'memberHolding';

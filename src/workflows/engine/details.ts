@@ -18,6 +18,7 @@ const meanings: Record<string, string> = {
   released: 'the host was torn down, and is no longer managed',
   protected: 'skipped by its fleet',
   'no-longer-matches': 'skipped by its fleet',
+  'not-running': 'skipped by its fleet',
   'outside-window': 'it had no effect, and waits for the next window',
 };
 

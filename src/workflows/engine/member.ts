@@ -1,7 +1,9 @@
 import { condition, getExternalWorkflowHandle, isCancellation, workflowInfo } from '@temporalio/workflow';
 import { Refusal } from '../../contract/failures';
 import type { Match } from '../../contract/match';
+import { mayBeRunning } from '../../model/effects';
 import { MEMBER_HOLDING_SIGNAL, type Membership, type SkipOutcome } from '../../model/stored/membership';
+import type { Facts } from '../../model/stored/observation';
 import type { Context } from './context';
 import { refusalFrom } from './failures';
 import { INTERRUPTED, pause, until } from './scopes';
@@ -9,6 +11,12 @@ import { INTERRUPTED, pause, until } from './scopes';
 class WindowClosed extends Refusal {
   constructor() {
     super('TimedOut', 'the maintenance window closed before it had any effect');
+  }
+}
+
+class NotRunning extends Refusal {
+  constructor() {
+    super('Conflict', 'It is not running, so it is skipped.');
   }
 }
 
@@ -54,6 +62,11 @@ export class Member {
     return result;
   }
 
+  /** In a power window the server is off for now, but its owner knows it as running. */
+  requireRunning(facts: Facts, inPowerWindow = false): void {
+    if (this.membership.onlyIfRunning && facts.exists && !mayBeRunning(facts) && !inPowerWindow) throw new NotRunning();
+  }
+
   begin(): void {
     this.refuseIfClosed();
     this.begun = true;
@@ -74,6 +87,7 @@ export class Member {
     if (isCancellation(error) || report.effects.length > 0 || report.hookNotUndone) throw error;
     const { type, message: warning } = refusalFrom(error);
     if (error instanceof WindowClosed) return { outcome: 'outside-window', warning };
+    if (error instanceof NotRunning) return { outcome: 'not-running', warning };
     if (this.select && type === 'Protected') return { outcome: 'protected', warning };
     const isTargetsFault = report.target?.facts?.exists === false || report.target?.facts?.deselected;
     if (this.select && type === 'NotFound' && isTargetsFault) return { outcome: 'no-longer-matches', warning };

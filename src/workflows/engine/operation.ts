@@ -184,6 +184,7 @@ class Operation<Name extends OperationName> {
     const found = await story.observe(lock);
     if (context.legacy && !input.dryRun) return { found, plan: { steps: [], effects: [], writes: true } };
 
+    this.member.requireRunning(found.target.facts, lock?.serverDown);
     const plan = definition.plan(found);
     const change = planChange(plan.effects, context.gate.consent.effects);
     if (change) throw new Refusal('PlanChanged', change);

@@ -46,9 +46,10 @@ export async function assembleFleet(context: Context, args: unknown[]): Promise<
   }
   const { operations = [], each } = args[0] as { operations?: Entry[]; each: Entry };
   if (!legacy) refuseLargeCron(select?.max ?? operations.length);
+  const job = legacy ? undefined : valid.job;
   const found = select
-    ? await selected(context, select, each, settings.groupBy)
-    : { members: await listed(context, operations, valid), plan: newPlan() };
+    ? await selected(context, select, each, settings.groupBy, job)
+    : { members: await listed(context, operations, valid), plan: newPlan(job) };
   const state: FleetState = {
     ...{ settings, select, clouds, searchAttributes, notify },
     showsDetach: context.has('detachEffect'),
@@ -78,12 +79,15 @@ async function selected(
   select: NonNullable<ValidFleet['select']>,
   { workflow, input, taskQueue }: Entry,
   groupBy: string | undefined,
+  job: string | undefined,
 ): Promise<Pick<FleetState, 'members' | 'plan' | 'shared'>> {
   const queue = taskQueue?.trim();
+  const { originalExecutionRunId: originalRunId, attempt } = workflowInfo();
+  const run = job ? { originalRunId, attempt } : undefined;
   context.about(`select ${select.kind}s for ${workflow}`, {});
   const { members, plan } = unpack(
     await lookUp(context, `the ${select.kind}s that match`, queue, (activities) =>
-      activities.selectMembers({ select, each: { workflow, input }, groupBy }),
+      activities.selectMembers({ select, each: { workflow, input }, groupBy, job, run }),
     ),
   );
   return { members: members.map((member) => ({ ...member, taskQueue: queue })), plan, shared: input ?? undefined };
@@ -105,15 +109,20 @@ async function listed(context: Context, operations: Entry[], valid: ValidFleet):
 /** Only the provider knows whether a host's name and a UUID are one host. */
 async function joinNamesToUuids(context: Context, members: FleetMember[], namedHosts: Set<number>): Promise<void> {
   const serverOf = serversById(members);
-  const named = members.filter(({ index }) => namedHosts.has(index));
+  const byQueue = new Map<string, FleetMember[]>();
+  for (const member of members) {
+    if (namedHosts.has(member.index)) addTo(byQueue, member.taskQueue ?? workflowInfo().taskQueue, member);
+  }
   const joined = new Map<unknown, number | string | undefined>();
-  for (let from = 0; from < named.length; from += NAMES_AT_ONCE) {
-    const batch = named.slice(from, from + NAMES_AT_ONCE);
-    const hosts = batch.map(({ input, id = '' }) => ({ cloud: input.cloud.trim(), name: id }));
-    const ids = await lookUp(context, 'the hosts that are given by name', undefined, (activities) =>
-      activities.findHostIds({ hosts }),
-    );
-    batch.forEach(({ resources }, place) => ids[place] && joined.set(resources[0], serverOf.get(ids[place])));
+  for (const [queue, named] of byQueue) {
+    while (named.length > 0) {
+      const batch = named.splice(0, NAMES_AT_ONCE);
+      const hosts = batch.map(({ input, id = '' }) => ({ cloud: input.cloud.trim(), name: id }));
+      const ids = await lookUp(context, 'the hosts that are given by name', queue, (activities) =>
+        activities.findHostIds({ hosts }),
+      );
+      batch.forEach(({ resources }, place) => ids[place] && joined.set(resources[0], serverOf.get(ids[place])));
+    }
   }
   for (const member of members) member.resources = member.resources.map((key) => joined.get(key) ?? key);
 }

@@ -8,6 +8,8 @@ import {
 import { NO_TENANCY } from '../../contract/limits';
 import { bareId } from '../../contract/ids';
 import { messageOf } from '../../contract/text';
+import { needsRunningMachine } from '../../model/fleet-members';
+import { consentOf } from '../../model/fleet-plan';
 import { defineOperation } from '../../model/operations';
 import { respelled } from '../../model/stored/accepted-input';
 import type { ChildRun, FleetActivities, FleetMember, MemberEnding, RawInput } from '../../model/stored/fleet';
@@ -76,15 +78,16 @@ function labelOf(fleet: Fleet, member: FleetMember): string {
 
 /** For a member that is not to be started, because of what its plan showed. */
 function endingAsPlanned(
-  { state: { select, settings, stage } }: Fleet,
-  { refusedAs, repeats }: FleetMember,
+  { state: { select, stage }, isHeldToPlan }: Fleet,
+  { refusedAs, repeats, notRunning, planned }: FleetMember,
 ): MemberEnding | undefined {
   if (repeats && stage === 'running') return { outcome: 'unchanged' };
+  if (notRunning) return { outcome: 'not-running' };
   if (select && refusedAs === 'Protected') return { outcome: 'protected' };
-  if (!refusedAs || !settings.requireApproval) return undefined;
+  if (!refusedAs || !isHeldToPlan) return undefined;
   return {
     errorType: refusedAs,
-    errorMessage: 'It was not started: the approved plan showed this teardown as refused.',
+    errorMessage: `It was not started, as the plan showed it as refused. ${planned?.refusal ?? ''}`.trim(),
   };
 }
 
@@ -108,17 +111,19 @@ function heldInput(given: RawInput, { id, heldTo }: FleetMember): RawInput {
   return input.reimage && heldTo === NO_TENANCY ? { ...input, reimage: false } : { ...input, expectedTenancy: heldTo };
 }
 
-function membershipOf({ state, calendar }: Fleet, { index, id = '', consent }: FleetMember): Membership {
-  const { settings, select, steering } = state;
+function membershipOf({ state, calendar, isHeldToPlan }: Fleet, member: FleetMember): Membership {
+  const { index, id = '' } = member;
+  const { settings, select, steering, plan, shared } = state;
   const approvedBy = settings.requireApproval ? steering.approval?.by : undefined;
   const { name, tags, zone, power, unattached, olderThan, includeManaged } = select ?? {};
   return {
     index,
-    effects: settings.requireApproval ? (consent ?? []) : undefined,
+    effects: isHeldToPlan ? consentOf(member) : undefined,
     showsDetach: state.showsDetach,
     approvedBy,
     secondPerson: areTwoPeople(settings.requestedBy, approvedBy) || undefined,
     select: select && { ids: [id], name, tags, zone, power, unattached, olderThan, includeManaged },
+    onlyIfRunning: (!!plan.job && needsRunningMachine(shared)) || undefined,
     startBy: calendar.now?.closesAt,
   };
 }

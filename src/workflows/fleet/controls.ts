@@ -55,6 +55,10 @@ export class Controls {
       steering.ignored = 'an approval that came before the plan did not count';
     } else if (verdict === 'approved' && (decision.planId ?? planId) !== planId) {
       steering.ignored = `an approval of plan "${oneLine(decision.planId ?? '', 40)}" did not count, as this is plan ${planId}`;
+    } else if (verdict === 'approved' && state && lacksSecondPerson(state, decision)) {
+      steering.ignored = state.settings.requestedBy?.trim()
+        ? 'an approval did not count, as protectedUnlessApproved needs it to name someone other than the requester'
+        : 'an approval did not count, as protectedUnlessApproved needs a fleet that gives requestedBy';
     } else {
       steering.decision = verdict;
       steering.approval = { by: decision.by, comment: decision.comment, at: new Date().toISOString(), planId };
@@ -66,6 +70,10 @@ export class Controls {
     if (typeof index === 'number' && !steering.holding?.includes(index))
       steering.holding = [...(steering.holding ?? []), index];
   }
+}
+
+function lacksSecondPerson({ plan, settings }: FleetState, { by }: Decision): boolean {
+  return !!plan.job && !!plan.needsApproval && !areTwoPeople(settings.requestedBy, by);
 }
 
 /** A signal cannot be refused, and workflows load no schemas. A mistyped `planId` key must not approve any plan. */

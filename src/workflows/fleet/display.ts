@@ -7,7 +7,7 @@ import { stepsOf } from '../../model/fleet-plan';
 import type { FleetMember } from '../../model/stored/fleet';
 import { inert } from '../../model/ui-text';
 import type { Fleet } from './fleet';
-import { hooksOf, rolloutOf } from './plan-words';
+import { filterOf, hooksOf, optionsOf, rolloutOf } from './plan-words';
 import { unfinishedIds } from './result';
 
 const MAX_SHOWN = 10;
@@ -38,12 +38,14 @@ export function show(fleet: Fleet): void {
 
 export function showResult(fleet: Fleet, result: Result<'runFleet'>): Result<'runFleet'> {
   const { outcome, failed, skipped, haltedBecause } = result;
+  const warned = fleet.ledger.warned.length;
   const shortfall = [
     failed > 0 && `${failed} ${outcome === 'planned' ? 'refused' : 'failed'}`,
     skipped > 0 && `${skipped} skipped`,
+    warned > 0 && `a warning from ${warned}`,
   ];
   const counts = `${shortfall.filter(Boolean).join(' and ')} of ${fleet.ledger.progress.total}`;
-  const summary = [shortfall.some(Boolean) ? `${outcome}, with ${counts}` : outcome, haltedBecause]
+  const summary = [shortfall.some(Boolean) ? `${outcome}, with ${counts}` : outcome, haltedBecause, result.warning]
     .filter(Boolean)
     .join('. ');
   fleet.context.progress.end(outcome, {
@@ -60,6 +62,7 @@ function tally(fleet: Fleet): Partial<Status> {
   const { ledger, groups, state, calendar } = fleet;
   const { errorType, errorMessage } = ledger.failures[0] ?? {};
   const progress = ledger.progress;
+  const { decision, approval, ignored } = state.steering;
   const shownGroups = [...groups]
     .slice(0, MAX_GROUPS)
     .map(([name, indexes]) => ({ name, ...ledger.progressAmong(indexes) }));
@@ -68,7 +71,7 @@ function tally(fleet: Fleet): Partial<Status> {
     groups: groups.size > 0 ? shownGroups : undefined,
     runningLongest: runningLongest(fleet).map(({ name, id, index }) => name ?? id ?? `#${index}`),
     planId: state.plan.id,
-    approval: state.settings.requireApproval ? state.steering.approval : undefined,
+    ...(state.settings.requireApproval && { decision, approval, notCounted: decision ? undefined : ignored }),
     nextWindowAt: calendar.nextWindowAt,
     errorCount: progress.failed,
     errorType: isFailureType(errorType) ? errorType : errorMessage ? 'OperationFailed' : undefined,
@@ -131,6 +134,10 @@ function progressSection(fleet: Fleet): string[] {
       failures.map((entry) => `${linkTo(fleet, entry)} ${inert(entry.errorMessage ?? '', 1000)}`),
     ),
     ...section(
+      'First warnings',
+      ledger.warned.slice(0, MAX_SHOWN).map((entry) => `${linkTo(fleet, entry)} ${inert(entry.warning ?? '')}`),
+    ),
+    ...section(
       'Running longest',
       runningLongest(fleet).map((member) => `${linkTo(fleet, member)} ${inert(titleOf(member))}`),
     ),
@@ -155,6 +162,10 @@ function planSection(fleet: Fleet): string[] {
     '',
     `Operations: **${total}**. With downtime: **${downtime}**. With data loss: **${dataLoss}**. Refused as things stand: **${refused}**.`,
     ...(plan.needsApproval ? ['', 'Some members need the approval of someone other than the one who asked.'] : []),
+    ...(plan.at ? ['', `Planned at ${plan.at}.`] : []),
+    ...listed('Warning', plan.warning ? [plan.warning] : []),
+    ...listed('Filter', filterOf(fleet) ?? []),
+    ...listed('Options', optionsOf(fleet)),
     ...listed('Hooks', hooksOf(fleet)),
     ...listed('Steps', stepsOf(plan, total)),
   ];

@@ -8,7 +8,7 @@ import { pack } from '../../model/stored/packed';
 import type { Context } from '../engine/context';
 import { Calendar } from './calendar';
 import { auditDecision, type Controls } from './controls';
-import { handDown, isLasting, planFollowers } from './followers';
+import { handDown, isLasting, mayDisrupt, planFollowers } from './followers';
 import { Ledger, newLedger, standingAfter } from './ledger';
 import { bouncedOffRelease, MAX_BOUNCES, ONLY_RELEASED_WORKERS, releasedPrefix } from './legacy';
 import { afterEnding, isCanary } from './schedule';
@@ -73,6 +73,12 @@ export class Fleet {
     return settings.requireApproval && !settings.dryRun && steering.decision === 'rejected';
   }
 
+  /** A listed fleet has a plan only if it awaits approval. */
+  get isHeldToPlan(): boolean {
+    const { settings, select, plan } = this.state;
+    return settings.requireApproval || (!!select && !!plan.job);
+  }
+
   get historyIsFull(): boolean {
     const { continueAsNewSuggested, historyLength, cronSchedule } = workflowInfo();
     // Continuing as new would end the cron schedule.
@@ -97,7 +103,7 @@ export class Fleet {
     const { workflowId, firstExecutionRunId } = workflowInfo();
     const { legacy, stage, select } = this.state;
     const prefix = (legacy ? releasedPrefix : prefixOf)(workflowId, firstExecutionRunId);
-    return `${prefix}-${index}-${workflow}${stage === 'running' || select ? '' : '-plan'}`;
+    return `${prefix}-${this.byIndex.get(index)?.key ?? index}-${workflow}${stage === 'running' || select ? '' : '-plan'}`;
   }
 
   begin(member: FleetMember): Child {
@@ -131,9 +137,18 @@ export class Fleet {
       handDown(member, ending, this.following(member));
 
     const standing = standingAfter(ending);
-    const change = UNCHANGED.test(ending.outcome ?? '') ? 'unchanged' : 'changed';
+    const change = this.servesAsCanary(ending) ? 'changed' : 'unchanged';
     const kind = standing === 'succeeded' ? change : standing === 'skipped' ? standing : 'failed';
     this.state.rollout = afterEnding(this.state.settings, this.state.rollout, member, kind, Date.now());
+  }
+
+  /** A start or a spared server shows nothing of what a disruption does, unless no member is left that has one. */
+  private servesAsCanary({ outcome = '', disrupted }: MemberEnding): boolean {
+    const { plan, members, settings, rollout } = this.state;
+    if (UNCHANGED.test(outcome)) return false;
+    if (!plan.job || !isCanary(settings, rollout)) return true;
+    if (disrupted) return outcome !== 'spared';
+    return !members.some((member) => this.ledger.isWaiting(member.index) && mayDisrupt(member));
   }
 
   private settleDryRun(member: FleetMember, dryRun: MemberEnding): void {
@@ -152,7 +167,9 @@ export class Fleet {
   private settleFailure(member: FleetMember, { outOfService }: MemberEnding): void {
     const { state } = this;
     const guarded = this.groups.size > 0 || !!this.inputOf(member).hooks?.length;
-    if (isCanary(state.settings, state.rollout)) state.haltedBecause ??= `The canary #${member.index} failed`;
+    const wasTried = !state.plan.job || !member.refusedAs;
+    if (wasTried && isCanary(state.settings, state.rollout))
+      state.haltedBecause ??= `The canary #${member.index} failed`;
     if (guarded && outOfService)
       state.haltedBecause ??= `#${member.index} failed, and may have left its machine down or a hook not undone`;
     // The members of a selection do not build on each other.
@@ -180,12 +197,10 @@ export class Fleet {
     }
     const refusals = new Map(plan.lines.map(({ index, detail }) => [index, detail?.refusal]));
     for (const member of members) {
-      const { refusedAs: errorType, index } = member;
-      const outcome = errorType === 'Protected' ? 'protected' : 'planned';
-      this.ledger.record(
-        member,
-        errorType && outcome === 'planned' ? { errorType, errorMessage: refusals.get(index) } : { outcome },
-      );
+      const { refusedAs: errorType, index, notRunning, planned } = member;
+      const outcome = errorType === 'Protected' ? 'protected' : notRunning ? 'not-running' : 'planned';
+      const errorMessage = planned?.refusal ?? refusals.get(index);
+      this.ledger.record(member, errorType && outcome === 'planned' ? { errorType, errorMessage } : { outcome });
     }
   }
 

@@ -80,7 +80,15 @@ function asFollower(
     effects,
     ...costsOf(effects),
     needsApproval: dryRun.needsApproval,
+    keptVolumeIds: dryRun.keptVolumeIds?.filter(
+      (id) => !earlier.some(({ input }) => plainId(input.volumeId ?? '') === id),
+    ),
   };
+}
+
+/** By its plan, or by its input in a fleet that has none. */
+export function mayDisrupt(member: FleetMember): boolean {
+  return (member.planned?.effects ?? possibleEffects(member, {}, [])).length > 0;
 }
 
 function possibleEffects(member: FleetMember, dryRun: MemberEnding, earlier: FleetMember[]): Effect[] {
@@ -156,6 +164,7 @@ export function handDown(
     if (left && !member.input.expectedTenancy && (member.workflow === 'deprovisionHost' || member.input.reimage))
       member.heldTo = left;
     if (member.unregistered && hostId) Object.assign(member, { id: hostId, unregistered: undefined });
-    if (member.consent && member.after !== undefined) member.consent = consentTo(machineEffects(member, member.heldTo));
+    if ((member.consent ?? member.planned) && member.after !== undefined)
+      member.consent = consentTo(machineEffects(member, member.heldTo));
   }
 }

@@ -8,14 +8,15 @@ const MAX_ENTRIES = 1000;
 const MAX_MESSAGES = 30;
 const MAX_MESSAGE_BYTES = 700;
 const MAX_NAME_BYTES = 300;
-const SKIPS = ['protected', 'no-longer-matches'];
+const MAX_WARNING_BYTES = 300;
+const SKIPS = ['protected', 'no-longer-matches', 'not-running'];
 
 /** A member that is `going` was cancelled once its deletion had been sent. It has failed, but is not to be run again. */
 const letters = { waiting: '.', running: 'r', succeeded: 's', failed: 'f', skipped: 'k', going: 'g' } as const;
 export type Standing = keyof typeof letters;
 const standings = Object.fromEntries(Object.entries(letters).map(([standing, letter]) => [letter, standing]));
 
-export interface Entry extends Pick<MemberEnding, 'name' | 'outcome' | 'errorType' | 'errorMessage'> {
+export interface Entry extends Pick<MemberEnding, 'name' | 'outcome' | 'errorType' | 'errorMessage' | 'warning'> {
   index: number;
   workflow: OperationName;
   id?: string;
@@ -73,6 +74,11 @@ export class Ledger {
     return [this.failures, this.successes].flatMap((entries) => entries.toSorted((a, b) => a.index - b.index));
   }
 
+  /** Those that succeeded with a warning, as one does that found nothing. */
+  get warned(): Entry[] {
+    return this.successes.filter(({ outcome = '', warning }) => warning && !SKIPS.includes(outcome));
+  }
+
   get unfinished(): [number, number][] {
     const ranges: [number, number][] = [];
     for (const index of this.standings.keys()) {
@@ -105,9 +111,17 @@ export class Ledger {
     const message = this.failures.length < MAX_MESSAGES ? ending.errorMessage : undefined;
     const errorMessage = message && cutTo(MAX_MESSAGE_BYTES, message);
     const entry = { index, workflow, id, name: name && cutTo(MAX_NAME_BYTES, name), outcome, errorType, errorMessage };
-    (hasFailed(ending) ? this.failures : this.successes).push(entry);
+    const warning = ending.warning && cutTo(MAX_WARNING_BYTES, ending.warning);
+    (hasFailed(ending) ? this.failures : this.successes).push({ ...entry, warning });
     if (this.failures.length + this.successes.length <= MAX_ENTRIES) return;
-    (this.successes.length > 0 ? this.successes : this.failures).pop();
+    if (this.successes.length > 0) this.successes.splice(this.leastTelling(), 1);
+    else this.failures.pop();
+  }
+
+  /** The place among `successes` of the last skip, or else of the last without a warning, or else -1 for the last. */
+  private leastTelling(): number {
+    const skip = this.successes.findLastIndex(({ outcome = '' }) => SKIPS.includes(outcome));
+    return skip >= 0 ? skip : this.successes.findLastIndex(({ warning }) => !warning);
   }
 
   skipTheRest(): void {

@@ -1,8 +1,9 @@
 import type { FleetPlan, PlannedMember } from '../../contract/fleet';
 import { fleetLimits } from '../../contract/limits';
 import { jsonBytes } from '../../contract/text';
+import { withoutCredentials } from '../../model/url-credentials';
 import type { Fleet } from './fleet';
-import { hooksOf, rolloutOf } from './plan-words';
+import { filterOf, hooksOf, rolloutOf } from './plan-words';
 
 const MAX_PAGE_BYTES = 1_500_000;
 
@@ -16,17 +17,25 @@ export function planPage(fleet: Fleet | undefined, page: unknown): FleetPlan {
   }
   const { plan, settings } = fleet.state;
   let bytes = 0;
-  const members = plan.lines
-    .filter(({ index }) => index >= first)
-    .sort((a, b) => a.index - b.index)
+  const details = new Map(plan.lines.map(({ index, detail }) => [index, detail]));
+  const members = fleet.state.members
+    // A fleet that release 0.2.0 planned has kept only its gravest members.
+    .filter(({ index, planned }) => index >= first && (planned ?? details.has(index)))
     .slice(0, most)
-    .map(({ index, detail }): PlannedMember => {
-      const { workflow, input, id, name, group, after } = fleet.member(index);
-      return { index, workflow, cloud: input.cloud.trim(), id, name, group, after, effects: [], ...detail };
+    .map((member): PlannedMember => {
+      const { index, workflow, id, name, group, after, planned } = member;
+      const { image, ...given } = fleet.inputOf(member);
+      const input = { ...given, image: image ? withoutCredentials(image) : undefined };
+      const cloud = input.cloud.trim();
+      return { index, workflow, cloud, id, name, group, after, input, effects: [], ...details.get(index), ...planned };
     })
     .filter((member) => (bytes += jsonBytes(member)) <= MAX_PAGE_BYTES);
   return {
     planId: fleet.state.plan.id,
+    plannedAt: plan.at,
+    filter: filterOf(fleet),
+    warning: plan.warning,
+    needsApproval: plan.needsApproval,
     total: fleet.ledger.progress.total,
     totals: plan.totals,
     requestedBy: settings.requestedBy,

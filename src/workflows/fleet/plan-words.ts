@@ -1,8 +1,21 @@
 import { formatDuration } from '../../contract/duration';
 import { firstOf, oneLine } from '../../contract/text';
+import { fieldWords } from '../../model/input-words';
 import type { Fleet } from './fleet';
 
 const MAX_NAMED = 20;
+
+/** Such as "name: web-*". Absent for a listed fleet. */
+export function filterOf({ state: { select } }: Fleet): string[] | undefined {
+  return select && fieldWords({ ...select, olderThan: select.olderThan && formatDuration(select.olderThan) });
+}
+
+/** Such as "force: true". */
+export function optionsOf({ state: { members, shared } }: Fleet): string[] {
+  const inputs = shared ? [shared] : members.map(({ input }) => input);
+  const words = inputs.flatMap((input) => fieldWords(input, ['volumeId', 'name', 'bmc', 'bootMac']));
+  return firstOf([...new Set(words)], MAX_NAMED);
+}
 
 /** Such as "webhook tickets". */
 export function hooksOf({ state: { members, shared } }: Fleet): string[] {

@@ -1,7 +1,7 @@
 import type { Result } from '../../contract/results';
 import { stepsOf } from '../../model/fleet-plan';
 import type { Fleet } from './fleet';
-import { hooksOf, rolloutOf } from './plan-words';
+import { filterOf, hooksOf, optionsOf, rolloutOf } from './plan-words';
 
 export function resultOf(fleet: Fleet, outcome: Result<'runFleet'>['outcome']): Result<'runFleet'> {
   const { ledger, haltedBecause } = fleet;
@@ -18,6 +18,7 @@ export function resultOf(fleet: Fleet, outcome: Result<'runFleet'>['outcome']): 
     unfinished: ledger.unfinished,
     unfinishedIds: unfinishedIds(fleet),
     planId: plan.id,
+    warning: plan.warning,
   };
   if (outcome !== 'planned') return { ...result, approval: settings.requireApproval ? steering.approval : undefined };
   const { totals, needsApproval } = plan;
@@ -29,6 +30,8 @@ export function resultOf(fleet: Fleet, outcome: Result<'runFleet'>['outcome']): 
     dataLoss,
     totals,
     needsApproval,
+    filter: filterOf(fleet),
+    options: optionsOf(fleet),
     hooks: hooksOf(fleet),
     rollout: rolloutOf(fleet),
   };

@@ -31,6 +31,7 @@ function claimsOf(evidence: Evidence, run: Run, id: string): Claim[] {
   if (result.outcome === 'protected')
     return [['it is protected', was(id, ({ name }) => name?.startsWith(PROTECTED_PREFIX))]];
   if (result.outcome === 'no-longer-matches') return [['it has changed', was(id, (t) => t.deselected || isGone(t))]];
+  if (result.outcome === 'not-running') return [['it is not running', was(id, (t) => t.power !== 'on')]];
   switch (type) {
     case 'terminateServer':
       if (result.outcome === 'spared')
