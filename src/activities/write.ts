@@ -33,7 +33,7 @@ export async function write(
   const unanswered = heartbeat.notes.sentAfter;
   const sent = (before: Observation, known: Partial<SentStep>): WriteResult & { kind: 'sent' } => ({
     kind: 'sent',
-    step: { name: request.step, stamp: before.stamp, does: doesOf(before), ...known },
+    step: { name: request.step, stamp: before.stamp, at: Date.now(), does: doesOf(before), ...known },
     before,
   });
   const maybeSent = (before: Observation, now: Observation): WriteResult =>

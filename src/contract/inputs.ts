@@ -75,7 +75,9 @@ const setPower = z
     serverId: serverId.optional(),
     hostId: hostId.optional(),
     power: z.enum(['on', 'off', 'reboot']).describe('Rebooting something that is off starts it'),
+    force: flag('Cut the power at once, without asking the system to shut down'),
   })
+  .refine(({ force, power }) => !force || power !== 'on', { message: 'force needs power off or reboot' })
   .refine((input) => (input.serverId === undefined) !== (input.hostId === undefined), {
     message: 'give exactly one of serverId and hostId',
   });

@@ -91,7 +91,7 @@ export const results = {
     ...common,
     hostId: z.string(),
     tenancy,
-    removed: z.boolean().optional().describe("With `remove`: whether the host's record is gone"),
+    removed: z.boolean().optional().describe("With `remove`: whether this run saw the host's record go"),
     reservation: z.object({ id: z.string(), state: z.enum(['provisionable', 'reclaimed']) }).optional(),
   }),
   manageHost: z.object({ outcome: z.enum(['released']), cloud: z.string(), ...location.shape, hostId: z.string() }),

@@ -23,7 +23,13 @@ export function effectsOf(goal: Goal, facts: Facts, actions: readonly Action[], 
   if (actions.includes('delete') && goal.kind === 'serverGone') {
     effects.push(...(facts.volumes ?? []).filter((volume) => goesWithServer(volume)).flatMap(deletionOf));
   }
-  return effects;
+  return [...effects, ...dependentStops(goal, facts)];
+}
+
+export function dependentStops(goal: Goal, { dependents = [] }: Facts): Effect[] {
+  return definitionOf(goal).cutsPower
+    ? dependents.map(({ id, name }) => ({ action: 'stop', kind: 'host', id, name }))
+    : [];
 }
 
 /** Every effect that is still ahead on the way to a goal. */

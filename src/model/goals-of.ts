@@ -31,8 +31,8 @@ export function observingOf(kind: 'server' | 'host' | 'volume', id: string): Goa
   return kind === 'host' ? { kind: 'hostObserved', hostId: id } : { kind: 'serverPower', serverId: id, power: 'on' };
 }
 
-export function powerOf({ serverId, hostId = '', power }: Parsed<'setPower'>): ServerPower | HostPower {
-  return serverId ? { kind: 'serverPower', serverId, power } : { kind: 'hostPower', hostId, power };
+export function powerOf({ serverId, hostId = '', power, force }: Parsed<'setPower'>): ServerPower | HostPower {
+  return serverId ? { kind: 'serverPower', serverId, power, force } : { kind: 'hostPower', hostId, power, force };
 }
 
 export function recordOf(
@@ -66,8 +66,9 @@ export function reimagingOf(
   { image, imageChecksum, userDataSecret }: Parsed<'provisionHost'>,
   hostId: string,
   facts: Facts,
+  nextTenancy?: string,
 ): HostReleased {
-  const redeploying = { image, imageChecksum, userDataSecret };
+  const redeploying = { image, imageChecksum, userDataSecret, tenancy: nextTenancy };
   return { kind: 'hostReleased', hostId, tenancy: facts.tenancy ?? null, redeploying };
 }
 

@@ -1,4 +1,4 @@
-import { SECOND } from '../contract/duration';
+import { MINUTE, SECOND } from '../contract/duration';
 import type { Action, ResourceKind } from '../contract/effects';
 import type { Goal, GoalKind, GoalOf, PowerRequest } from './stored/goal';
 import type { Facts, Step } from './stored/observation';
@@ -13,6 +13,8 @@ export interface GoalDefinition {
   does: Action[] | ((next?: Step) => Action[]);
   /** Whether a target that is powered on runs anything of anybody's. Left out, it does. */
   inUse?: (facts: Facts) => boolean;
+  /** The way to it takes a host's power away, if only for a while, and so stops the hosts that draw theirs from it. */
+  cutsPower?: boolean;
   /** For people, if the target alone does not say it. */
   noun?: string;
   /** Completes "Waiting for …" between a write and the first sign of it. */
@@ -60,6 +62,7 @@ const goals: { [Kind in GoalKind]: (goal: GoalOf<Kind>) => GoalDefinition } = {
   hostPower: ({ hostId, power }) => ({
     offer: 'set the power of hosts (a virtual server takes serverId)',
     ...powering(host(hostId), power),
+    cutsPower: power !== 'on',
   }),
   hostRecorded: ({ host: { name } }) => ({
     offer: 'register hosts',
@@ -72,6 +75,7 @@ const goals: { [Kind in GoalKind]: (goal: GoalOf<Kind>) => GoalDefinition } = {
     offer: 'inspect hosts',
     target: host(hostId),
     does: (next) => (next?.does?.includes('stop') ? ['stop'] : []),
+    cutsPower: true,
   }),
   hostAllocated: ({ tenancy }) => ({
     offer: 'choose a host by constraints',
@@ -79,17 +83,19 @@ const goals: { [Kind in GoalKind]: (goal: GoalOf<Kind>) => GoalDefinition } = {
     does: [],
     noun: 'the pool of hosts',
   }),
-  hostProvisioned: ({ hostId }) => ({ offer: 'provision hosts', target: host(hostId), does: [] }),
+  hostProvisioned: ({ hostId }) => ({ offer: 'provision hosts', target: host(hostId), does: [], cutsPower: true }),
   hostReleased: ({ hostId }) => ({
     offer: 'deprovision hosts',
     target: host(hostId),
     does: ['stop', 'wipe'],
+    cutsPower: true,
     inUse: hasTenant,
   }),
   hostRemoved: ({ hostId }) => ({
     offer: 'remove hosts',
     target: host(hostId),
     does: ['stop', 'delete'],
+    cutsPower: true,
     inUse: hasTenant,
   }),
   hostObserved: ({ hostId }) => ({ offer: 'work with hosts', target: host(hostId), does: [] }),
@@ -130,7 +136,7 @@ function powering(target: GoalDefinition['target'], power: PowerRequest): Omit<G
 export function definitionOf(goal: Goal): Required<GoalDefinition> {
   const definition = goals[goal.kind](goal as never);
   const { noun = `${definition.target.kind} ${definition.target.id}` } = definition;
-  return { inUse: () => true, awaited: `${noun} to act on the request`, ...definition, noun };
+  return { inUse: () => true, cutsPower: false, awaited: `${noun} to act on the request`, ...definition, noun };
 }
 
 export function actionsOf(goal: Goal, next?: Step): Action[] {
@@ -150,6 +156,14 @@ export function destroys(action: Action): boolean {
 /** How long an accepted write may show no effect at all before it counts as quietly dropped. */
 export function patienceMsFor(goal: Goal): number {
   return (actionsOf(goal).some(destroys) ? 30 : 10) * SECOND;
+}
+
+/** How long a host's system has to shut down before its power is cut. */
+export const SHUTDOWN_MS = 5 * MINUTE;
+
+/** For planners only, as it reads the clock. */
+export function isShutdownOverdue(askedAt = 0): boolean {
+  return Date.now() - askedAt >= SHUTDOWN_MS;
 }
 
 /** For this long after a write, a read may still miss it. */

@@ -2,10 +2,20 @@ import type { Effect, ResourceKind } from '../contract/effects';
 import { Refusal } from '../contract/failures';
 import { bareId } from '../contract/ids';
 import type { Parsed } from '../contract/inputs';
-import { formatDuration } from '../contract/duration';
-import { costsOf, deletionOf, describeResource, distinct, effectsAhead, mayBeRunning, volumeFates } from './effects';
-import { deprovisioningOf, powerOf, powerWords, reimagingOf, terminationOf } from './goals-of';
-import type { VolumeChange } from './stored/goal';
+import { formatDuration, MINUTE } from '../contract/duration';
+import {
+  costsOf,
+  deletionOf,
+  dependentStops,
+  describeResource,
+  distinct,
+  effectsAhead,
+  mayBeRunning,
+  volumeFates,
+} from './effects';
+import { SHUTDOWN_MS } from './goals';
+import { deploymentOf, deprovisioningOf, powerOf, powerWords, reimagingOf, terminationOf } from './goals-of';
+import type { Goal, VolumeChange } from './stored/goal';
 import { type AttachedVolume, hasOtherTenant, type Observation } from './stored/observation';
 import { capitalised } from './ui-text';
 
@@ -173,8 +183,25 @@ export function planVolumeDeletion({ cloud, volumeId, mustExist }: Parsed<'delet
 export function planPower(input: Parsed<'setPower'>, found: Found): Plan {
   const { target } = found;
   const machine = named(input.serverId ? 'server' : 'host', input.serverId ?? input.hostId ?? '', target, input.cloud);
-  const text = `${capitalised(powerWords[input.power].verb)} ${machine}`;
-  return planOf(found, [!isReached(target) && { text, effects: effectsAhead(powerOf(input), target) }]);
+  if (isReached(target)) return planOf(found, []);
+  const goal = powerOf(input);
+  const effects = effectsAhead(goal, target);
+  const text = `${capitalised(powerWords[input.power].verb)} ${machine}${effects.length > 0 ? howPowerGoes(input) : ''}`;
+  return planOf(found, [{ text, effects }, ...dependentSteps(goal, target)]);
+}
+
+function howPowerGoes({ force, serverId }: Parsed<'setPower'>): string {
+  if (force) return ', cutting its power at once';
+  if (serverId) return '';
+  return `, cutting its power only if its system cannot be asked to shut down, or takes over ${SHUTDOWN_MS / MINUTE} minutes`;
+}
+
+function dependentSteps(goal: Goal, { facts }: Observation): PlannedStep[] {
+  const lasting = 'power' in goal && goal.power === 'reboot' ? '' : ', and leave it off';
+  return dependentStops(goal, facts).map((stop) => ({
+    text: `Stop ${describeResource(stop)}, which draws its power from it${lasting}`,
+    effects: [stop],
+  }));
 }
 
 /** `later` has the record's details, if there is a record. */
@@ -190,8 +217,9 @@ export function planRegistration({ cloud, name, bmc, adopt }: Parsed<'registerHo
 
 export function planInspection({ cloud, hostId }: Parsed<'inspectHost'>, found: Found): Plan {
   const host = named('host', hostId, found.target, cloud);
-  const effects = effectsAhead({ kind: 'hostInspected', hostId }, found.target);
-  return planOf(found, [{ text: `Boot idle ${host} to read its hardware, leaving its disks untouched`, effects }]);
+  const goal = { kind: 'hostInspected', hostId } as const;
+  const text = `Boot idle ${host} to read its hardware, leaving its disks untouched`;
+  return planOf(found, [{ text, effects: effectsAhead(goal, found.target) }, ...dependentSteps(goal, found.target)]);
 }
 
 /** `later` has the teardown, if the host is to be reimaged. A host that is yet to be allocated does not exist. */
@@ -207,6 +235,7 @@ export function planProvisioning(input: Parsed<'provisionHost'>, found: Found): 
   return planOf({ target: teardown ?? target }, [
     effects && { text: `Tear down and clean ${host}`, effects },
     !isReached(target) && { text: `Deploy ${input.image} on ${host}` },
+    ...(isReached(target) ? [] : dependentSteps(deploymentOf(input, hostId, ''), target)),
   ]);
 }
 
@@ -230,6 +259,7 @@ export function planDeprovisioning(input: Parsed<'deprovisionHost'>, found: Foun
   const plan = planOf(found, [
     tearsDown && { text: `Tear down ${host} and clean it, ${erasing}`, effects: effectsAhead(goal, target) },
     remove && facts.exists && { text: `Power off ${host} and delete its record`, effects: removal },
+    ...(tearsDown || remove ? dependentSteps(goal, target) : []),
     !remove && abandonOnFailure && tearsDown && { text: 'Delete its record if the attempts run out', effects: removal },
     waitForReservation &&
       reservationId !== undefined && {

@@ -32,6 +32,10 @@ export function refuse(type: FailureType, message: string): Refuse {
   return { kind: 'refuse', type, message };
 }
 
+export function refuseKeyInUse(holder: string): Refuse {
+  return refuse('Conflict', `The idempotencyKey is held by ${holder}; give each host a key of its own.`);
+}
+
 /** The observation of a resource for which the provider gave its own not-found. */
 export function gone(
   next: LiveObservation['next'],

@@ -264,10 +264,38 @@ describe('power', () => {
     expect((await reach({ kind: 'hostPower', hostId: id, power })).failures).toHaveLength(2);
   });
 
+  it.each([
+    ['off', undefined, ['shut-down']],
+    ['off', 'ignored', ['shut-down', 'power-off']],
+    ['reboot', undefined, ['shut-down', 'power-on']],
+    ['reboot', 'ignored', ['shut-down', 'power-off', 'power-on']],
+  ] as const)('asks first for %s, and cuts only if that is ignored (%s)', async (power, shutdown, expected) => {
+    const { id } = add('active', { machine: { shutdown } });
+    expect(await reach({ kind: 'hostPower', hostId: id, power })).toMatchObject({ steps: expected, failures: [] });
+    expect(sandbox.journal.acceptedWrites(id)[0]!.body).toEqual({ target: 'soft power off', timeout: 300 });
+  });
+
+  it('is cut at once where the driver cannot ask', async () => {
+    const { id } = add('active', { machine: { shutdown: 'unsupported' } });
+    expect((await reach({ kind: 'hostPower', hostId: id, power: 'off' })).failures).toEqual([]);
+    expect(sandbox.journal.acceptedWrites(id).map(({ body }) => body)).toEqual([{ target: 'power off' }]);
+  });
+
+  it('is not cut because the BMC failed to take the request', async () => {
+    const { id } = add('active', { fail: { power: 1 } });
+    expect((await reach({ kind: 'hostPower', hostId: id, power: 'off' })).steps).toEqual(['shut-down']);
+  });
+
+  it('is cut for a host that may not be powered off, once it has ignored a request to reboot', async () => {
+    const { id } = add('active', { machine: { shutdown: 'ignored' }, record: { disable_power_off: true } });
+    const { steps, failures } = await reach({ kind: 'hostPower', hostId: id, power: 'reboot' });
+    expect([steps, failures]).toEqual([['soft-reboot', 'reboot'], []]);
+  });
+
   it("may only be turned off in an operator's maintenance", async () => {
     const { id } = add('active', { record: { maintenance: true } });
     expect(await nextOf({ kind: 'hostPower', hostId: id, power: 'reboot' })).toMatchObject({ type: 'Protected' });
-    expect((await reach({ kind: 'hostPower', hostId: id, power: 'off' })).steps).toEqual(['power-off']);
+    expect((await reach({ kind: 'hostPower', hostId: id, power: 'off' })).steps).toEqual(['shut-down']);
   });
 });
 
@@ -402,7 +430,7 @@ describe('a host that may not be powered off', () => {
   it('refuses a power-off, and reboots', async () => {
     const { id: hostId } = addOne();
     expect(await nextOf({ kind: 'hostPower', hostId, power: 'off' })).toMatchObject({ type: 'Unsupported' });
-    expect((await reach({ kind: 'hostPower', hostId, power: 'reboot' })).steps).toEqual(['reboot']);
+    expect((await reach({ kind: 'hostPower', hostId, power: 'reboot' })).steps).toEqual(['soft-reboot']);
   });
 });
 
@@ -425,11 +453,18 @@ describe('a lessee', () => {
     expect(node.machine.image).toBe(IMAGE.image);
   });
 
-  it('changes the power, and is told that a reboot cannot be confirmed', async () => {
-    const { id: hostId } = leased('active');
-    const { observation, failures } = await reach({ kind: 'hostPower', hostId, power: 'reboot' });
-    expect([failures, observation.facts.warning]).toEqual([[], expect.stringContaining('would look the same')]);
-    expect((await reach({ kind: 'hostPower', hostId, power: 'off' })).failures).toEqual([]);
+  it('reboots through a power-off, which shows it a refusal of the BMC', async () => {
+    const { id: hostId } = leased('active', { fail: { power: 1 } });
+    const { observation, failures } = await reach({ kind: 'hostPower', hostId, power: 'reboot', force: true });
+    expect([failures.length, observation.facts.warning]).toEqual([1, undefined]);
+    expect(sandbox.journal.states(hostId, 'power')).toEqual(['off', 'on']);
+  });
+
+  it('gives a system five minutes, since it cannot see why the power is still on', async () => {
+    const goal = { kind: 'hostPower', hostId: leased('active').id, power: 'off' } as const;
+    const askedAgo = async (ms: number) =>
+      (await observe(cloud, goal, [{ name: 'shut-down', stamp: 'earlier', at: Date.now() - ms }])).next;
+    expect([await askedAgo(240_000), await askedAgo(300_000)]).toMatchObject([{ kind: 'wait' }, { name: 'power-off' }]);
   });
 
   it('is refused a removal before the teardown', async () => {
@@ -513,11 +548,12 @@ describe('listing', () => {
 });
 
 describe('an Ironic that says less', () => {
-  it('is sent a reboot once although it leaves no trace', async () => {
+  it.each([false, true])('has not rebooted a host if the request leaves no trace (force: %s)', async (force) => {
     const { id } = add('active');
-    const rule = sandbox.faults.inject({ method: 'PUT', path: id, times: -1 }, { kind: 'status', status: 202 });
-    expect((await reach({ kind: 'hostPower', hostId: id, power: 'reboot' })).failures).toEqual([]);
-    expect(rule.hits).toBe(1);
+    sandbox.faults.inject({ method: 'PUT', path: id, times: -1 }, { kind: 'status', status: 202 });
+    const goal = { kind: 'hostPower', hostId: id, power: 'reboot', force } as const;
+    const { observation, failures } = await drive(cloud, goal, { maxAttempts: 1 });
+    expect([observation.next.kind, failures.length]).toEqual(['step', 1]);
   });
 
   it('is asked for a node without naming fields', async () => {

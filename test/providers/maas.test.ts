@@ -369,6 +369,32 @@ describe('power on MAAS', () => {
     expect(core.journal.states(id, 'power')).toEqual(['off', 'on']);
   });
 
+  it('gives a system five minutes to shut down, and then cuts its power', async () => {
+    const { id } = maas.addMachine({ status: 'Deployed', bmc: { ignoresShutdown: true } });
+    const goal = { kind: 'hostPower', hostId: id, power: 'reboot' } as const;
+    const { next, stamp } = await observe(cloud, goal);
+    await (next as PerformableStep).perform({ purpose: 'write' });
+    // This is what keeps a request whose reply was lost from being sent again and again.
+    expect((await observe(cloud, goal)).stamp).not.toBe(stamp);
+    const askedAgo = async (ms: number) =>
+      (await observe(cloud, goal, [{ name: 'shut-down', stamp, at: Date.now() - ms }])).next;
+    expect([await askedAgo(240_000), await askedAgo(300_000)]).toMatchObject([{ kind: 'wait' }, { name: 'power-off' }]);
+    expect(maas.bmc(id).power).toBe('on');
+  });
+
+  it("takes MAAS's impatience with a slow shutdown for no failure", async () => {
+    const { id } = maas.addMachine({ status: 'Deployed' });
+    const body = `Failed to power ${id}. BMC never transitioned from on to off.`;
+    core.faults.inject(op('power_off'), { kind: 'status', status: 500, body, when: 'after' });
+    expect((await power(id, 'off')).failures).toEqual([]);
+  });
+
+  it('cuts the power at once through Redfish, by which MAAS cannot ask', async () => {
+    const machine = maas.addMachine({ status: 'Deployed' });
+    machine.powerType = 'redfish';
+    expect((await power(machine.id, 'off')).sentSteps).toMatchObject([{ name: 'power-off' }]);
+  });
+
   it('powers on neither an Allocated machine nor one that runs unknown to MAAS', async () => {
     expect((await power(maas.addMachine({ status: 'Allocated' }).id, 'on')).observation.next).toMatchObject({
       type: 'Conflict',

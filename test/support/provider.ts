@@ -104,7 +104,10 @@ export async function drive(
     const before = (observation = await read('act'));
     if (before.next.kind !== 'step' || before.next.name !== name || isBarred(before)) return undefined;
     const accept = (known: Partial<SentStep>) => {
-      sentSteps = [...sentSteps.filter((sent) => sent.name !== name), { name, stamp: before.stamp, ...known }];
+      sentSteps = [
+        ...sentSteps.filter((sent) => sent.name !== name),
+        { name, stamp: before.stamp, at: Date.now(), ...known },
+      ];
       stateAtWrite = before.state;
       stalePolls = 0;
     };

@@ -83,6 +83,7 @@ export interface ServerPower {
   kind: 'serverPower';
   serverId: string;
   power: PowerRequest;
+  force?: boolean;
   /** Only for observing: the `stamp` of an earlier observation of the stopped server. It asks for `facts.sinceOff`. */
   offSince?: string;
 }
@@ -137,6 +138,9 @@ export interface HostProvisioned {
   userDataSecret?: string;
 }
 
+/** A deployment that is yet to begin. No other host may have its `tenancy`. */
+export type Redeployment = Pick<HostProvisioned, 'image' | 'imageChecksum' | 'userDataSecret'> & { tenancy?: string };
+
 /** The occupation `tenancy` (null if the host was empty) is over, and the host is cleaned, gone or someone else's. */
 export interface HostReleased {
   kind: 'hostReleased';
@@ -146,7 +150,7 @@ export interface HostReleased {
   /** The record is deleted next, so work that can be aborted is, and a host that was never used needs no cleaning. */
   removing?: boolean;
   /** This image is deployed next. Until a step is sent, what would refuse that, or the removal, refuses this goal. */
-  redeploying?: Pick<HostProvisioned, 'image' | 'imageChecksum' | 'userDataSecret'>;
+  redeploying?: Redeployment;
   /** `facts.location` of the first observation, for a provider that cannot tell where a vanished host was. */
   location?: Location;
 }
@@ -165,6 +169,10 @@ export interface HostPower {
   kind: 'hostPower';
   hostId: string;
   power: PowerRequest;
+  /** Cut the power without first asking the system, in the step `shut-down`. */
+  force?: boolean;
+  /** For `on`: the system was asked to shut down at this time, so it is not up merely because its power is on. */
+  shutdownAskedAt?: number;
 }
 
 /** Always reached, even if the host is missing: only the facts are wanted. With `host`, they include `bmcOutdated`. */

@@ -118,6 +118,8 @@ export interface Facts extends Identity, HypervisorFacts {
    * deployment, so it can be taken up under its tenancy. Only a teardown replaces an `occupation`.
    */
   obstacle?: 'unfinished' | 'occupation';
+  /** The running hosts that draw their power from this one. Given in listings, and for goals that cut its power. */
+  dependents?: Dependent[];
   image?: string;
   addresses?: string[];
   hardware?: Hardware;
@@ -131,6 +133,11 @@ export interface Facts extends Identity, HypervisorFacts {
   reservationId?: string;
   /** For `reservationObserved`. */
   reservation?: { provisionable: boolean; hostId?: string };
+}
+
+export interface Dependent {
+  id: string;
+  name?: string;
 }
 
 /** All of its identity is needed only if it would be deleted. */
@@ -149,6 +156,8 @@ export interface SentStep {
   name: string;
   /** The revision just before the write. While it has not moved, a read may be stale. */
   stamp: string;
+  /** No earlier than the write, in milliseconds on a worker's clock. Steps of release 0.2.0 lack it. */
+  at?: number;
   does?: readonly Action[];
   requestId?: string;
   /** No reply came, so the provider may never have had it. */

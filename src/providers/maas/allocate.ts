@@ -1,11 +1,12 @@
 import type { Secrets } from '../../config/secrets';
 import type { Constraints } from '../../contract/inputs';
 import type { HostAllocated } from '../../model/stored/goal';
+import type { Refuse } from '../../model/stored/observation';
 import type { LiveObservation, Read, PerformableStep } from '../cloud';
 import { AttemptFailure } from '../errors';
 import type { Reply } from '../http/reply';
 import type { Query } from '../http/url';
-import { reached, noEffects, step } from '../next';
+import { reached, noEffects, refuseKeyInUse, step } from '../next';
 import type { MaasApi } from './api';
 import { inputErrorOf, reasonOf } from './errors';
 import { allocationComment } from './event-log';
@@ -48,6 +49,16 @@ export async function hostAllocated(
   const observation = new ObservedMachine(api, kept, read).observation(next, { facts: { tenancy: goal.tenancy } });
   if (extras.length === 0) return observation;
   return { ...observation, message: `Also held under this tenancy: ${extras.map(({ id }) => id).join(', ')}` };
+}
+
+/** MAAS would let two machines share a tenancy, and their key would then name neither for sure. */
+export async function unlessTenancyIsFree(
+  { api, machine, read }: ObservedMachine,
+  tenancy: string,
+): Promise<Refuse | undefined> {
+  const holders = (await api.machines({ agent_name: tenancy }, read)).filter(hasTenant);
+  if (holders.some(({ id }) => id === machine.id)) return undefined;
+  return holders[0] && refuseKeyInUse(`machine ${holders[0].id}`);
 }
 
 function rank(machine: Machine): number {

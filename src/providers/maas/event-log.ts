@@ -47,6 +47,11 @@ export class EventLog {
     return this.events.find(({ type }) => /releas/i.test(type ?? ''))?.id ?? 0;
   }
 
+  /** The latest request to power the machine off. */
+  get powerOffId(): number {
+    return this.events.find(({ type }) => /powering (down|off)/i.test(type ?? ''))?.id ?? 0;
+  }
+
   /** A release of this occupation has begun, however it ended. */
   get showsRelease(): boolean {
     return this.duringOccupation(RELEASE_BEGAN) !== undefined;

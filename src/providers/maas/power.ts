@@ -1,14 +1,15 @@
+import { isShutdownOverdue } from '../../model/goals';
 import type { HostPower } from '../../model/stored/goal';
 import type { Refuse } from '../../model/stored/observation';
 import type { LiveObservation, Call, Read } from '../cloud';
 import { AttemptFailure } from '../errors';
-import { reached, refuse, noEffects, step } from '../next';
+import { reached, refuse, noEffects, step, waitFor } from '../next';
 import type { MaasApi } from './api';
 import { bmcErrorOf } from './errors';
 import { hasPowerControl } from './machine';
 import { lastSent, notFound, ObservedMachine } from './observed';
 import { isChanging } from './status';
-import { powerOffStep } from './steps';
+import { powerOffStep, shutDownStep } from './steps';
 
 export async function hostPower(api: MaasApi, goal: HostPower, read: Read): Promise<LiveObservation> {
   const machine = await api.machine(goal.hostId, read);
@@ -23,7 +24,12 @@ export async function hostPower(api: MaasApi, goal: HostPower, read: Read): Prom
 
   try {
     const power = await askBmc(observed, read);
-    return { ...observed.observation(route(observed, goal, power), { facts: { power } }), stamp: power };
+    const next = route(observed, goal, power);
+    // While a system shuts down its power stays on, so only the log shows that a request with no reply arrived.
+    const asks = next.kind === 'step' && next.name === 'shut-down';
+    const stamp = asks ? `${power}/${(await observed.log()).powerOffId}` : power;
+    const facts = { power: next.kind === 'wait' ? 'changing' : power } as const;
+    return { ...observed.observation(next, { facts }), stamp };
   } catch (error) {
     if (!(error instanceof AttemptFailure)) throw error;
     // The observation before the step has just asked the BMC, and asking again could lock its account.
@@ -49,11 +55,17 @@ export async function askBmc({ api, machine, label }: ObservedMachine, call: Cal
 function route(observed: ObservedMachine, goal: HostPower, power: 'on' | 'off'): LiveObservation['next'] {
   const { api, machine, label, read } = observed;
   const rebooted = goal.power === 'reboot' && power === 'on' && lastSent(read.sentSteps, 'power-on');
-  if (power === goal.power || rebooted) return reached;
+  if (rebooted) return reached;
+  const askedAt = lastSent(read.sentSteps, 'shut-down')?.at ?? goal.shutdownAskedAt;
+  if (power === 'on' && askedAt !== undefined && !isShutdownOverdue(askedAt) && !lastSent(read.sentSteps, 'power-on'))
+    return waitFor(`machine ${label} to shut down`, { abortable: true });
+  if (power === goal.power) return reached;
   if (machine.locked) return observed.refuseLocked();
   const refusal = goal.power === 'off' ? undefined : refusalToStart(observed);
   if (refusal) return refusal;
-  if (power === 'on') return powerOffStep(observed);
+  // Of MAAS's drivers only IPMI can ask. The others would take the request for a cut.
+  const asks = !goal.force && machine.power_type === 'ipmi' && askedAt === undefined;
+  if (power === 'on') return asks ? shutDownStep(observed) : powerOffStep(observed);
   return step('power-on', `Power on machine ${label}`, noEffects, (call) =>
     api.operate(machine.id, 'power_on', {}, call, bmcErrorOf),
   );

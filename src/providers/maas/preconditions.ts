@@ -1,5 +1,5 @@
 import type { Secrets } from '../../config/secrets';
-import type { HostReleased } from '../../model/stored/goal';
+import type { Redeployment } from '../../model/stored/goal';
 import type { Refuse } from '../../model/stored/observation';
 import type { Call } from '../cloud';
 import { refuse } from '../next';
@@ -37,7 +37,7 @@ export async function unlessImageExists(
 export async function unlessRedeployable(
   { api, machine, label, read }: ObservedMachine,
   secrets: Secrets,
-  { image, userDataSecret }: NonNullable<HostReleased['redeploying']>,
+  { image, userDataSecret }: Redeployment,
 ): Promise<Refuse | undefined> {
   if (userDataSecret !== undefined) await secrets.userData(userDataSecret);
   const noImage = await unlessImageExists(api, { image, architecture: machine.architecture }, read);

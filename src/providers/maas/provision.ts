@@ -5,7 +5,7 @@ import { type Facts, type ProviderFailure, sentStep, type SentSteps } from '../.
 import type { LiveObservation, Read, PerformableStep } from '../cloud';
 import { isUnsupported } from '../errors';
 import { reached, refuse, noEffects, step, waitFor } from '../next';
-import { markedWith } from './allocate';
+import { markedWith, unlessTenancyIsFree } from './allocate';
 import type { MaasApi } from './api';
 import { errorOf, lifecycleErrorOf } from './errors';
 import { annotationOf, imageOf, runsImage, TENANCY_ANNOTATION } from './machine';
@@ -44,7 +44,9 @@ export async function hostProvisioned(
     await userData();
     // A machine fresh from the pool is given back only if its deployment is refused by MAAS itself.
     const architecture = machine.status === 'Allocated' ? undefined : machine.architecture;
-    const refusal = await unlessImageExists(api, { image: goal.image, architecture }, read);
+    const refusal =
+      (await unlessImageExists(api, { image: goal.image, architecture }, read)) ??
+      (tenancy === undefined ? await unlessTenancyIsFree(observed, goal.tenancy) : undefined);
     if (refusal) return observed.observation(refusal, { facts: { tenancy } });
   }
   const obstacle = next.kind === 'refuse' && tenancy !== undefined ? ('occupation' as const) : undefined;

@@ -6,6 +6,7 @@ import type { LiveObservation, Read } from '../cloud';
 import { gone, reached, refuse, noEffects, step, waitFor } from '../next';
 import { Hidden, type MaasApi } from './api';
 import { lifecycleErrorOf } from './errors';
+import { unlessTenancyIsFree } from './allocate';
 import { hasTenant } from './machine';
 import { lastSent, ObservedMachine, STILL_HELD } from './observed';
 import { unlessAdmin, unlessRedeployable } from './preconditions';
@@ -63,7 +64,10 @@ async function refusalOfSequel(
   const { api, machine, read } = observed;
   if (read.sentSteps.length > 0 || (read.purpose === 'poll' && isChanging(machine.status))) return undefined;
   if (goal.removing) return unlessAdmin(api, 'delete a machine', read);
-  return goal.redeploying && unlessRedeployable(observed, secrets, goal.redeploying);
+  if (!goal.redeploying) return undefined;
+  const { tenancy } = goal.redeploying;
+  const taken = tenancy === undefined ? undefined : await unlessTenancyIsFree(observed, tenancy);
+  return taken ?? unlessRedeployable(observed, secrets, goal.redeploying);
 }
 
 async function failureOf(

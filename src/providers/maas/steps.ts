@@ -1,6 +1,7 @@
 import type { Action } from '../../contract/effects';
 import type { PerformableStep } from '../cloud';
 import type { Query } from '../http/url';
+import { AttemptFailure } from '../errors';
 import { step } from '../next';
 import { bmcErrorOf, releaseErrorOf } from './errors';
 import { type ObservedMachine, STILL_HELD } from './observed';
@@ -28,6 +29,18 @@ async function eraseMethodOf({ api, read }: ObservedMachine): Promise<Query> {
     secure_erase: await api.setting('disk_erase_with_secure_erase', read),
     quick_erase: await api.setting('disk_erase_with_quick_erase', read),
   };
+}
+
+export function shutDownStep({ api, machine, label }: ObservedMachine): PerformableStep {
+  return step('shut-down', `Ask machine ${label} to shut down`, ['stop'], async (call) => {
+    try {
+      return await api.operate(machine.id, 'power_off', { stop_mode: 'soft' }, call, bmcErrorOf);
+    } catch (error) {
+      // The system was asked, and takes longer than MAAS waits.
+      if (!(error instanceof AttemptFailure && /never transitioned/i.test(error.message))) throw error;
+      return { requestId: error.requestId };
+    }
+  });
 }
 
 export function powerOffStep({ api, machine, label }: ObservedMachine): PerformableStep {

@@ -9,7 +9,7 @@ import type { Route } from './access';
 import type { Api } from './apis';
 import { endpointOf } from './endpoint';
 import { faultOf } from './faults';
-import type { Identity, Session } from './identity';
+import type { Account, Identity, Session } from './identity';
 import { offeredVersion } from './microversion';
 import type { Service, ServiceRequest } from './service';
 
@@ -58,6 +58,11 @@ export class ApiService implements Service {
     const { region } = endpointOf(this.api, this.route, session);
     const project = session.project?.name ?? session.project?.id;
     return { ...(project && { project }), ...(region && { region }) };
+  }
+
+  async account(): Promise<Account> {
+    const { project, roles = [] } = await this.identity.session();
+    return { projectId: project?.id, roles };
   }
 
   private async negotiate(): Promise<number> {

@@ -32,6 +32,10 @@ const tokenReply = z.object({
     issued_at: z.string().nullish(),
     expires_at: z.string().nullish(),
     project: z.object({ id: z.string(), name: z.string().nullish() }).nullish(),
+    roles: z
+      .array(z.object({ name: z.string() }))
+      .nullish()
+      .catch(undefined),
     catalog: z.array(catalogEntry).nullish(),
   }),
 });
@@ -41,7 +45,14 @@ export type Catalog = z.output<typeof catalogEntry>[];
 export interface Session {
   headers: Record<string, string>;
   project?: { id: string; name?: string | null };
+  roles?: string[];
   catalog?: Catalog;
+}
+
+/** What a token is good for. Without Keystone, nothing is known. */
+export interface Account {
+  projectId?: string;
+  roles: string[];
 }
 
 /** The credentials that all APIs of one cloud share. */
@@ -122,6 +133,7 @@ export class Keystone implements Identity {
     const session = {
       headers: { 'x-auth-token': id },
       project: token.project ?? undefined,
+      roles: token.roles?.map(({ name }) => name),
       catalog: token.catalog ?? undefined,
     };
     // Measured on Keystone's clock, which may differ from ours. Without a usable expiry, a 401 prompts the renewal.

@@ -3,6 +3,7 @@ import type { Call } from '../cloud';
 import type { HttpRequest } from '../http/client';
 import type { Reply } from '../http/reply';
 import type { Query } from '../http/url';
+import type { Account } from './identity';
 
 export interface ServiceRequest {
   method: HttpRequest['method'];
@@ -27,4 +28,5 @@ export interface Service {
   /** That of the highest one on offer, which tells the release. Undefined where a gateway hides it. */
   highestMicroversion(call: Call): Promise<number | undefined>;
   location(call: Call): Promise<Location>;
+  account(): Promise<Account>;
 }

@@ -43,7 +43,11 @@ function open(settings: ScalewaySettings, kit: CloudKit): Cloud {
       volume: (call, hints) => listVolumes(api, call, hints.zone),
     },
     canonicalId: (id) => addressOf(id, zone).id,
-    validate: (goal) => idsIn(goal).forEach(([, id]) => addressOf(id, zone)),
+    validate(goal) {
+      for (const [, id] of idsIn(goal)) addressOf(id, zone);
+      if (goal.kind === 'serverPower' && goal.force)
+        throw new Refusal('Unsupported', 'Scaleway has no forced stop or reboot: leave out force.');
+    },
     async refuseNames(goal, call) {
       for (const [kind, id] of idsIn(goal)) {
         const refusal = await refuseIfName(api, kind, id, call);

@@ -143,7 +143,9 @@ async function powerOff(call: Call, machine: Machine): Promise<Reply> {
   logRequest(call, machine, 'User powering down node');
   return afterBmc(call, machine, 'Failed to power off node', () => {
     call.site.log(machine, 'INFO', 'Powering off');
-    call.site.setPower(machine, 'off', 'power_off');
+    const asks = call.form.get('stop_mode') === 'soft' && machine.powerType === 'ipmi';
+    if (asks && call.site.bmcOf(machine)?.ignoresShutdown) return;
+    call.site.setPower(machine, 'off', asks ? 'shutdown' : 'power_off');
   });
 }
 

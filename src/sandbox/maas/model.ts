@@ -50,6 +50,8 @@ export interface Bmc {
   password: string;
   reachable: boolean;
   power: 'on' | 'off';
+  /** The system runs on when it is asked to shut down. */
+  ignoresShutdown?: boolean;
   failedLogins: number;
 }
 

@@ -14,7 +14,7 @@ export async function observeProvisioning(context: Context, order: Order, hostId
   const { goal, found: target } = await observeDeployment(context, deploymentOf(order.input, hostId, order.tenancy));
   order.deployment = goal;
   if (!reimages(order, target) || (context.legacy && !order.input.dryRun)) return { target };
-  return { target, later: [await context.observe(reimagingOf(order.input, hostId, target.facts))] };
+  return { target, later: [await context.observe(reimagingOf(order.input, hostId, target.facts, goal.tenancy))] };
 }
 
 /** Deploys the order's image, after a teardown if that is needed and allowed. The caller holds the host's lock. */
@@ -28,7 +28,9 @@ export async function deploy(
   giveBackIfUnused(context, order, () => giveBack(context, order, hostId));
   const reimaging = reimages(order, found);
   if (reimaging)
-    await tearDown(reconcile, context, reimagingOf(input, hostId, found.facts), { phase: 'deprovisioning' });
+    await tearDown(reconcile, context, reimagingOf(input, hostId, found.facts, goal.tenancy), {
+      phase: 'deprovisioning',
+    });
 
   const wasEmpty = !reimaging && found.facts.tenancy === undefined;
   const { observation } = await reconcile(context, goal, {

@@ -45,7 +45,7 @@ export const deprovisionHost = operation('deprovisionHost', async (context, inpu
       if (lock) throwIfRefused(target);
       // Even for a host that is gone: a manager would take the missing record for a lost one, and bring it back.
       await endManagement(lockIdFor('manager', scope, hostId));
-      if (!lock) return { outcome: 'already-deprovisioned', removed: goal.removing || undefined, ...common };
+      if (!lock) return { outcome: 'already-deprovisioned', ...common };
       return { ...(await release(context, goal, target, input.abandonOnFailure ?? input.remove)), ...common };
     },
   };

@@ -32,9 +32,10 @@ export async function release(
 
     // The host is empty by now, so any tenancy that shows is the next one, even if it is spelt like the last.
     removal = { ...removal, tenancy: null };
-    const { observation, wrote } = await tearDown(reconcile, context, removal, { phase: 'removing' });
+    const { observation, wrote, actedOn } = await tearDown(reconcile, context, removal, { phase: 'removing' });
     if (observation.facts.exists) return { outcome, ...RECORD_STAYS };
-    return { outcome: wrote ? 'deprovisioned' : outcome, removed: true };
+    // A record that is gone says nothing, so the warning comes from the last reading of it.
+    return { outcome: wrote ? 'deprovisioned' : outcome, removed: true, warning: actedOn?.facts.warning };
   } catch (error) {
     // Unlimited attempts end only for the history's sake, which is no leave to abandon.
     if (!(error instanceof AttemptsUsedUp) || !mayAbandon || context.retry.policy.maximumAttempts === 0) throw error;

@@ -12,6 +12,8 @@ const changes = {
   markedHolds: '0.3.0',
   /** A move's detach is an effect. */
   detachEffect: '0.3.0',
+  /** An interrupted reboot waits for a host's power to settle, and then restores it. */
+  settledPower: '0.3.0',
 } as const satisfies Record<string, Release>;
 
 export type Change = keyof typeof changes;

@@ -39,18 +39,24 @@ export const setPower = operation('setPower', async (context, input, { scope, id
 /** Some providers reboot in two steps, and a run that is cancelled or late between them must not leave the power off. */
 function reboot(context: Context, goal: Goal, from: Observation): Promise<Reconciler> {
   let wasRunning = false;
+  let shutdownAskedAt: number | undefined;
   context.undo.push(async (failure) => {
     if (!failure || !wasRunning) return;
-    if (wasInterrupted(failure)) await cleanUp(context, 'restoring the power', () => powerOnIfOff(context, goal));
+    if (wasInterrupted(failure))
+      await cleanUp(context, 'restoring the power', () => powerOnIfOff(context, goal, shutdownAskedAt));
     if (context.progress.lastObservation?.facts.power === 'off') context.report.leftBehind.set('power', 'it is off');
   });
-  const beforeWrite = ({ facts }: Observation): void => void (wasRunning ||= facts.power === 'on');
+  const beforeWrite = ({ facts, next }: Observation): void => {
+    wasRunning ||= facts.power === 'on';
+    shutdownAskedAt = next.kind === 'step' && next.name === 'shut-down' ? Date.now() : undefined;
+  };
   return reconcile(context, goal, { phase: 'rebooting', from, beforeWrite });
 }
 
-async function powerOnIfOff(context: Context, goal: Goal): Promise<void> {
-  const on = { ...goal, power: 'on' } as const;
+async function powerOnIfOff(context: Context, goal: Goal, shutdownAskedAt?: number): Promise<void> {
+  const on = { ...goal, power: 'on', shutdownAskedAt } as const;
   const from = await context.observe(on);
-  if (from.next.kind === 'step' || from.facts.power === 'off')
+  const mayEndOff = goal.kind === 'hostPower' && from.facts.power === 'changing' && context.has('settledPower');
+  if (from.next.kind === 'step' || from.facts.power === 'off' || mayEndOff)
     await reconcile(context, on, { phase: 'cleaning-up', from });
 }

@@ -42,7 +42,7 @@ async function sinceOff(nova: Nova, server: Server, revision: string, read: Read
   return actions.some((each) => STARTS.includes(each.action) && timeOf(each) >= stoppedAt) ? 'started' : undefined;
 }
 
-async function judge(nova: Nova, server: Server, { power }: ServerPower, read: Read): Promise<Verdict> {
+async function judge(nova: Nova, server: Server, { power, force }: ServerPower, read: Read): Promise<Verdict> {
   const { status } = server;
   const untouched = read.sentSteps.length === 0;
   const isThere =
@@ -58,7 +58,9 @@ async function judge(nova: Nova, server: Server, { power }: ServerPower, read: R
     const type = status === 'ERROR' && !untouched ? 'OperationFailed' : 'Conflict';
     return { next: refuseInState(server, `be ${verbs[verb].past}`, type) };
   }
-  const verdict = await (verb === 'reboot' ? judgeReboot(nova, server, read) : judgeSwitch(nova, server, verb, read));
+  const verdict = await (verb === 'reboot'
+    ? judgeReboot(nova, server, read, force)
+    : judgeSwitch(nova, server, verb, read));
   return server.locked && verdict.next.kind === 'step' ? { next: refuseLocked(server) } : verdict;
 }
 
@@ -74,10 +76,10 @@ async function judgeSwitch(nova: Nova, server: Server, verb: Verb, read: Read): 
  * A reboot can come and go within one tick of `updated`, which also moves for other reasons. So its revision is the
  * latest reboot on record, which moves exactly when one is accepted.
  */
-async function judgeReboot(nova: Nova, server: Server, read: Read): Promise<Verdict> {
+async function judgeReboot(nova: Nova, server: Server, read: Read, force = false): Promise<Verdict> {
   const reboots = (await nova.actions(server.id, read))?.filter(({ action }) => action === 'reboot');
   const sent = sentStep(read.sentSteps, 'reboot');
-  const next = stepOf(nova, server, 'reboot');
+  const next = stepOf(nova, server, 'reboot', force ? { reboot: { type: 'HARD' } } : undefined);
   if (!sent) return { stamp: reboots ? logRevision(reboots) : server.revision, next };
 
   // Only the log shows that a reboot failed, so it is asked for until the wait's patience is spent.
@@ -113,8 +115,8 @@ function timeOf({ start_time }: InstanceAction): number {
   return Date.parse(`${start_time?.replace(/Z$/, '')}Z`);
 }
 
-function stepOf(nova: Nova, { id }: Server, verb: Verb): PerformableStep {
+function stepOf(nova: Nova, { id }: Server, verb: Verb, json = verbs[verb].json): PerformableStep {
   return step(verb, `${verbs[verb].title} server ${id}`, verb === 'start' ? noEffects : ['stop'], (call) =>
-    nova.act(id, verbs[verb].json, call),
+    nova.act(id, json, call),
   );
 }

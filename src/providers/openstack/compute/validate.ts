@@ -10,6 +10,11 @@ const UNADDRESSABLE = /\/|[^ -~]|^(detail|summary)$/;
 
 export function validateComputeGoal(goal: Goal): void {
   if ('serverId' in goal && goal.serverId) validateId('serverId', goal.serverId);
+  if (goal.kind === 'serverPower' && goal.force && goal.power === 'off')
+    throw new Refusal(
+      'Unsupported',
+      'Nova can force a reboot, but always asks a server before it stops it: leave out force.',
+    );
   if ('volumeId' in goal) validateId('volumeId', goal.volumeId);
   for (const id of listedVolumes(goal)) validateId('deleteVolumes', id);
 }

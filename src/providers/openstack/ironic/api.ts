@@ -5,6 +5,8 @@ import type { Call, Receipt } from '../../cloud';
 import { Refusal } from '../../errors';
 import type { Reply } from '../../http/reply';
 import { SharedReads } from '../../shared-reads';
+import type { Query } from '../../http/url';
+import type { Account } from '../identity';
 import type { Service, ServiceRequest } from '../service';
 import { errorOf, isNodeNotFound } from './errors';
 import { inventorySchema, type Inventory } from './hardware';
@@ -14,7 +16,13 @@ import { NODE_FIELDS, nodeSchema, type Node } from './node';
 const OLDEST_VERSION = 56;
 const INVENTORY_VERSION = 81;
 const CHILD_NODES_VERSION = 83;
-const FIELD_VERSIONS: Record<string, number> = { retired: 61, lessee: 65, network_data: 66, disable_power_off: 95 };
+const FIELD_VERSIONS: Record<string, number> = {
+  retired: 61,
+  lessee: 65,
+  network_data: 66,
+  parent_node: CHILD_NODES_VERSION,
+  disable_power_off: 95,
+};
 /** Ironic 21.4 refuses the times in `fields`, and the last is large while a node is worked on. */
 const ONLY_IN_WHOLE_NODE = ['created_at', 'updated_at', 'driver_internal_info'];
 const PAGE_SIZE = 1000;
@@ -41,6 +49,10 @@ export class IronicApi {
     return this.service.location(call);
   }
 
+  account(): Promise<Account> {
+    return this.service.account();
+  }
+
   /** By UUID or name. Undefined only on Ironic's own not-found. */
   node(id: string, call: Call): Promise<Node | undefined> {
     return isUuid(id) ? this.shared.read(id, call) : this.readNode(id, call);
@@ -53,7 +65,7 @@ export class IronicApi {
 
   /** Every node that this account may see. */
   async allNodes(call: Call): Promise<Node[]> {
-    const children = (await this.supportedVersion(call)) >= CHILD_NODES_VERSION ? { include_children: true } : {};
+    const children = await this.withChildren(call);
     const found: Node[] = [];
     for (;;) {
       const marker = found.at(-1)?.uuid;
@@ -72,6 +84,18 @@ export class IronicApi {
       found.push(...nodes);
       if (!next) return found;
     }
+  }
+
+  async childrenOf(node: Node, call: Call): Promise<Node[]> {
+    if ((await this.supportedVersion(call)) < CHILD_NODES_VERSION) return [];
+    const found = await this.nodesWhere({ parent_node: node.uuid }, call);
+    return found.filter((child) => child.parent_node === node.uuid);
+  }
+
+  /** The node that is associated with this instance. Ironic allows only one. */
+  async holderOf(instance: string, call: Call): Promise<Node | undefined> {
+    const found = await this.nodesWhere({ ...(await this.withChildren(call)), instance_uuid: instance }, call);
+    return found.find((node) => node.instance_uuid?.toLowerCase() === instance.toLowerCase());
   }
 
   /** Why the node's power and boot interfaces would refuse to work, if Ironic lets us ask. */
@@ -116,6 +140,18 @@ export class IronicApi {
   /** For the few requests whose errors have a meaning of their own. */
   send(request: ServiceRequest, call: Call): Promise<Reply> {
     return this.service.send(request, call);
+  }
+
+  private async withChildren(call: Call): Promise<Query> {
+    return (await this.supportedVersion(call)) >= CHILD_NODES_VERSION ? { include_children: true } : {};
+  }
+
+  /** For a filter that matches a few. None if policy forbids listing. */
+  private async nodesWhere(filter: Query, call: Call): Promise<Node[]> {
+    const reply = await this.send({ method: 'GET', path: ['nodes'], query: { ...filter, detail: true } }, call);
+    if (reply.status === 403) return [];
+    if (!reply.ok) throw errorOf(reply);
+    return reply.parse(detailedPage).nodes;
   }
 
   private listPorts(filter: Record<string, string>, call: Call): Promise<Reply> {

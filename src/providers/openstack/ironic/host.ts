@@ -4,10 +4,11 @@ import { withoutCredentials } from '../../../model/url-credentials';
 import type { LiveObservation, Read } from '../../cloud';
 import { gone, refuse, waitFor } from '../../next';
 import type { IronicApi } from './api';
+import { poweredBy } from './children';
 import { factsOf } from './facts';
 import { maintenanceOf } from './maintenance';
 import { isLeased, nameOf, type Node } from './node';
-import { isInterruptible } from './states';
+import { isInterruptible, isSettled } from './states';
 import { Steps, type Transition } from './steps';
 
 export type LiveNext = LiveObservation['next'];
@@ -30,6 +31,7 @@ export class Host {
   readonly revision: string;
   readonly facts: Facts;
   readonly steps: Steps;
+  private family?: Promise<Node[]>;
 
   constructor(
     readonly api: IronicApi,
@@ -46,6 +48,13 @@ export class Host {
   get message(): string | undefined {
     const message = this.node.last_error ?? this.node.maintenance_reason;
     return message && oneLine(withoutCredentials(message));
+  }
+
+  /** The running nodes that draw their power from it. A poll that can only go on waiting does not ask. */
+  async children(): Promise<Node[]> {
+    const { api, node, read } = this;
+    if (read.purpose === 'poll' && (node.target_power_state || !isSettled(this.state))) return [];
+    return (this.family ??= poweredBy(node, (parent) => api.childrenOf(parent, read)));
   }
 
   /** Whether the step was sent in this attempt, and the node has changed state since. */
@@ -124,7 +133,12 @@ export class Host {
 }
 
 export async function missing(api: IronicApi, read: Read, next: LiveNext): Promise<LiveObservation> {
-  return gone(next, { location: await api.location(read) });
+  const location = await api.location(read);
+  const mayBeHidden = (await api.account()).projectId !== undefined && !sentStep(read.sentSteps, 'delete');
+  if (!mayBeHidden) return gone(next, { location });
+  const warning = `The token is scoped to project ${location.project}, from which Ironic may hide a node that it neither owns nor leases.`;
+  if (next.kind === 'refuse') return gone({ ...next, message: `${next.message} ${warning}` }, { location });
+  return gone(next, { location, warning });
 }
 
 export function notFound(hostId: string): LiveNext {

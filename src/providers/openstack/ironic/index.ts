@@ -1,10 +1,13 @@
 import type { Secrets } from '../../../config/secrets';
+import { addTo } from '../../../model/fleet-members';
+import { definitionOf } from '../../../model/goals';
 import type { Goal } from '../../../model/stored/goal';
 import type { Listing, Planner, Planners } from '../../cloud';
 import { reached } from '../../next';
 import type { Service } from '../service';
 import { IronicApi } from './api';
 import { BmcRecords } from './bmc-records';
+import { asDependents, poweredBy } from './children';
 import { factsOf } from './facts';
 import { inspected } from './goals/inspected';
 import { observed } from './goals/observed';
@@ -15,6 +18,7 @@ import { registered } from './goals/registered';
 import { released } from './goals/released';
 import { removed } from './goals/removed';
 import { Host, missing, notFound, type LiveNext, type Decision } from './host';
+import type { Node } from './node';
 
 export { validateIronicGoal } from './validate';
 
@@ -22,7 +26,15 @@ export function ironicListing(service: Service): Listing {
   const api = new IronicApi(service);
   return async (call) => {
     const location = await api.location(call);
-    return (await api.allNodes(call)).map((node) => ({ ...factsOf(node), id: node.uuid, location }));
+    const nodes = await api.allNodes(call);
+    const byParent = new Map<string | undefined, Node[]>();
+    for (const node of nodes) addTo(byParent, node.parent_node, node);
+    return Promise.all(
+      nodes.map(async (node) => {
+        const dependents = asDependents(await poweredBy(node, ({ uuid }) => byParent.get(uuid) ?? []));
+        return { ...factsOf(node), id: node.uuid, location, dependents };
+      }),
+    );
   };
 }
 
@@ -39,7 +51,9 @@ export function ironicGoals(service: Service, secrets: Secrets): Planners {
       const node = await (changesPower ? api.wholeNode(goal.hostId, read) : api.node(goal.hostId, read));
       if (!node) return missing(api, read, ifMissing ?? notFound(goal.hostId));
       const host = new Host(api, node, read);
-      return host.observation(await decide(host, goal));
+      const decision = await decide(host, goal);
+      const dependents = definitionOf(goal).cutsPower ? asDependents(await host.children()) : undefined;
+      return host.observation({ ...decision, facts: { ...decision.facts, dependents } });
     };
   }
 

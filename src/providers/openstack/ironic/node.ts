@@ -21,6 +21,7 @@ const fields = z.object({
   resource_class: text,
   owner: text,
   lessee: text,
+  parent_node: text,
   provision_state: z.string(),
   provision_updated_at: statedText,
   updated_at: text,

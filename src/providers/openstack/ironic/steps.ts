@@ -1,7 +1,8 @@
 import { SECOND } from '../../../contract/duration';
 import type { Action } from '../../../contract/effects';
+import { SHUTDOWN_MS } from '../../../model/goals';
 import type { Call, PerformableStep, Receipt } from '../../cloud';
-import { AttemptFailure } from '../../errors';
+import { AttemptFailure, isUnsupported } from '../../errors';
 import { noEffects, step } from '../../next';
 import type { IronicApi } from './api';
 import { removeCleaningNote, addCleaningNote } from './cleaning-note';
@@ -45,11 +46,15 @@ const transitionEffects: Partial<Record<Transition, Action[]>> = {
 /** They lead to `manageable` with the last tenant's data still on the disks. */
 export const LEAVES_UNCLEANED: Transition[] = ['leave-failed-clean', 'leave-failed-adoption'];
 
-const powerTargets = {
-  on: ['power-on', 'power on', 'Power on'],
-  off: ['power-off', 'power off', 'Power off'],
-  reboot: ['reboot', 'rebooting', 'Reboot'],
+const powerActions = {
+  'power-on': ['power on', 'Power on host %'],
+  'shut-down': ['soft power off', 'Ask host % to shut down'],
+  'power-off': ['power off', 'Power off host %'],
+  'soft-reboot': ['soft rebooting', 'Ask host % to reboot'],
+  reboot: ['rebooting', 'Reboot host %'],
 } as const;
+
+export type PowerAction = keyof typeof powerActions;
 
 /** The writes that can be proposed for one node. */
 export class Steps {
@@ -79,9 +84,17 @@ export class Steps {
     return step(name, summary.split('%').join(this.host), does, perform);
   }
 
-  power(request: keyof typeof powerTargets, does: readonly Action[]): PerformableStep {
-    const [name, target, verb] = powerTargets[request];
-    return step(name, `${verb} host ${this.host}`, does, (call) => this.put(['states', 'power'], { target }, call));
+  power(name: PowerAction, does: readonly Action[]): PerformableStep {
+    const [target, summary] = powerActions[name];
+    return step(name, summary.split('%').join(this.host), does, (call) => this.sendPower(target, call));
+  }
+
+  powerOffChildren(children: Node[]): PerformableStep {
+    return step('power-off-children', `Power off the children of host ${this.host}`, ['stop'], async (call) => {
+      let receipt: Receipt = {};
+      for (const child of children) receipt = await new Steps(this.api, child).sendPower('power off', call);
+      return receipt;
+    });
   }
 
   patch(name: string, summary: string, operations: Operation[]): PerformableStep {
@@ -144,6 +157,18 @@ export class Steps {
       await this.transition('withdraw').perform(call);
       throw reply.busy(reason);
     });
+  }
+
+  private async sendPower(target: string, call: Call): Promise<Receipt> {
+    const hard = target.replace('soft ', '');
+    if (target === hard) return this.put(['states', 'power'], { target }, call);
+    try {
+      return await this.put(['states', 'power'], { target, timeout: SHUTDOWN_MS / SECOND }, call);
+    } catch (error) {
+      // Only this refusal shows that the node's driver has no way to ask the system.
+      if (!isUnsupported(error)) throw error;
+      return this.sendPower(hard, call);
+    }
   }
 
   private sendPatch(json: Operation[], call: Call): Promise<Receipt> {

@@ -24,7 +24,7 @@ export function requireVersion(version: number, since: number): void {
 /** Also notes what a write met, for checkers. */
 export function nodeOf(request: Request, nodes: Nodes, id = param(request, 'id')): Node {
   const node = isUuid(id) || versionOf(request, nodes) >= 5 ? nodes.find(id) : undefined;
-  if (!node) throw ironicError(404, `Node ${id} could not be found.`);
+  if (!node || isHidden(request, nodes, node)) throw ironicError(404, `Node ${id} could not be found.`);
   request.resource = node.id;
   if (request.method !== 'GET') {
     const { provision_state: state, instance_uuid: tenancy, maintenance, fault } = node.record;
@@ -32,6 +32,16 @@ export function nodeOf(request: Request, nodes: Nodes, id = param(request, 'id')
     Object.assign(request.notes, { state, tenancy, image: imageOf(node.record), maintenance, fault, inFlight });
   }
   return node;
+}
+
+export function isHidden({ notes: { project } }: Request, { hidesNodes }: Nodes, { record }: Node): boolean {
+  return hidesNodes && project !== undefined && record.owner !== project && record.lessee !== project;
+}
+
+/** A member of the project that owns a node may tear it down, but only its admin may delete it. */
+export function forbidOwningMember({ notes: { project, admin } }: Request, { record }: Node): void {
+  if (project === undefined || record.owner !== project || admin) return;
+  throw ironicError(403, '"baremetal:node:delete:self_owned_node" is disallowed by policy');
 }
 
 /** Whether the caller's project leases the node without owning it. It has the rights of that project's admin. */

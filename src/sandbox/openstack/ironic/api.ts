@@ -62,7 +62,10 @@ function routes(nodes: Nodes): Router {
 }
 
 function authenticate(request: Request, identity: Identity, { auth, basicAuth }: Nodes): void {
-  if (auth === 'keystone') request.notes.project = identity.authenticate(request).projectId;
+  if (auth === 'keystone') {
+    const { projectId: project, admin } = identity.authenticate(request);
+    Object.assign(request.notes, { project, admin });
+  }
   if (auth !== 'http_basic') return;
   const expected = `Basic ${Buffer.from(`${basicAuth.username}:${basicAuth.password}`).toString('base64')}`;
   if (header(request, 'authorization') === expected) return;

@@ -69,13 +69,19 @@ export class Conductor {
 
   changePower(node: Node, target: string): void {
     const power = target.endsWith('off') ? 'off' : 'on';
+    const info = { ...node.record.driver_internal_info, last_power_state_change: timestamp() };
+    const isIgnored = target.startsWith('soft') && node.machine.shutdown === 'ignored';
     this.database.update(
       node,
-      { reservation: CONDUCTOR, target_power_state: `power ${power}`, last_error: null },
+      { reservation: CONDUCTOR, target_power_state: `power ${power}`, last_error: null, driver_internal_info: info },
       target,
     );
     node.cancelLock = node.behaviour.run('power', (failed) => {
-      const problem = this.contactBmc(node) ?? (failed ? 'The BMC did not carry out the request' : undefined);
+      const problem =
+        this.contactBmc(node) ??
+        (failed ? 'The BMC did not carry out the request' : undefined) ??
+        (isIgnored ? 'Failed to set node power state to power off.' : undefined);
+      if (!problem && target === 'power off') this.powerOffChildren(node, target);
       if (!problem && target.endsWith('rebooting')) this.setPower(node, 'off', target);
       if (!problem) this.setPower(node, power, target);
       const error = problem ? `Failed to change power state to '${target}'. Error: ${problem}` : null;
@@ -126,7 +132,10 @@ export class Conductor {
     if (node.record.reservation === null) return;
     const name = procedureAt(node.record.provision_state);
     node.cancelLock?.();
-    this.database.update(node, { target_power_state: null }, 'restart');
+    if (node.record.target_power_state) {
+      const error = 'Pending power operation was aborted due to conductor restart';
+      this.database.update(node, { target_power_state: null, last_error: error }, 'restart');
+    }
     if (name && node.record.provision_state.endsWith('ing')) {
       node.cancelStep?.();
       this.fail(node, name, "The operation can't be resumed by conductor, which was restarted");
@@ -237,7 +246,18 @@ export class Conductor {
 
   /** A node that may not be powered off is rebooted instead. */
   private shutDown(node: Node, cause: string): void {
+    if (!node.record.disable_power_off) this.powerOffChildren(node, cause);
     this.setPower(node, node.record.disable_power_off ? 'on' : 'off', cause);
+  }
+
+  /** Ironic does this for a hard power-off alone, whatever state or protection the children have. */
+  private powerOffChildren(parent: Node, cause: string): void {
+    if (parent.machine.power === 'off') return;
+    for (const child of this.database.nodes.all().filter(({ record }) => record.parent_node === parent.id)) {
+      if (child.record.driver_info.has_dedicated_power_supply) continue;
+      this.powerOffChildren(child, cause);
+      this.setPower(child, 'off', cause);
+    }
   }
 
   private run(node: Node, name: ProcedureName, target: string, succeed: () => void, index = 0): void {

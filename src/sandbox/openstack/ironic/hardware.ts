@@ -6,6 +6,8 @@ export type Power = 'on' | 'off';
 /** The truth about a physical server, which outlives Ironic's record of it. */
 export interface Machine {
   power: Power;
+  /** What comes of a request to shut down, unless it is obeyed: the system runs on, or the driver cannot ask. */
+  shutdown?: 'ignored' | 'unsupported';
   disks: 'wiped' | 'used';
   /** What the disks boot. */
   image: string | undefined;

@@ -32,6 +32,7 @@ export interface NodeRecord {
   name: string | null;
   driver: string;
   driver_info: Dictionary;
+  driver_internal_info: Dictionary;
   properties: Dictionary;
   extra: Dictionary;
   instance_info: Dictionary;

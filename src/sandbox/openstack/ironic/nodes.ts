@@ -17,6 +17,8 @@ export interface IronicOptions extends BehaviourSpec<NodeOperation> {
   /** The minor part of the highest microversion; 82 by default. */
   maxVersion?: number;
   pageSize?: number;
+  /** As by default in 2025.1: a project sees only the nodes that it owns or leases. */
+  hidesNodes?: boolean;
   automatedClean?: boolean;
   cleaningErases?: boolean;
   /** For addresses that no test has described. By default they are reachable and accept any password. */
@@ -44,6 +46,7 @@ export class Nodes {
   readonly basicAuth = { username: 'ironic', password: 'sandbox-ironic-password' };
   maxVersion: number;
   pageSize: number;
+  hidesNodes: boolean;
   readonly site: Site;
   readonly defaults: Behaviour<NodeOperation>;
   readonly database: Database;
@@ -54,6 +57,7 @@ export class Nodes {
     this.auth = options.auth ?? 'keystone';
     this.maxVersion = options.maxVersion ?? 82;
     this.pageSize = options.pageSize ?? 1000;
+    this.hidesNodes = options.hidesNodes ?? false;
     this.site = { automatedClean, cleaningErases, unreachableImages: new Set() };
     this.defaults = new Behaviour<NodeOperation>(core, { delay: { unlock: 0 } }).set(options);
     this.database = new Database(core, this.defaults);

@@ -4,7 +4,9 @@ import { json, type Reply, type Request } from '../../core';
 import { isUuid, nextPageUrl, pageLimit, parseBody } from '../conventions';
 import {
   forbidLessee,
+  forbidOwningMember,
   ironicError,
+  isHidden,
   nodeOf,
   requireUnlocked,
   requireUnprotected,
@@ -28,6 +30,7 @@ const FILTERS = [
   'driver',
   'instance_uuid',
   'retired',
+  'parent_node',
 ];
 const LIST_PARAMETERS = [...FILTERS, 'fields', 'detail', 'limit', 'marker', 'sort_key', 'sort_dir', 'include_children'];
 const OWNERS_FIELDS = ['instance_uuid', 'driver_info', 'properties', 'name', 'retired', 'lessee', 'owner'];
@@ -92,16 +95,17 @@ export class RecordsApi {
     if (detail && query.has('fields'))
       throw ironicError(400, "Can't specify ?detail=True and fields in the same request.");
     const fields = requestedFields(query, version) ?? (detail ? ALL_FIELDS : SUMMARY_FIELDS);
-    if (query.has('include_children')) requireVersion(version, 83);
+    if (query.has('include_children') || query.has('parent_node')) requireVersion(version, 83);
     const withChildren = query.get('include_children')?.toLowerCase() === 'true';
     const filters = [...query].filter(([key]) => FILTERS.includes(key));
     const page = this.nodes.database.nodes.page({
       marker: query.get('marker'),
       limit: pageLimit(request, this.nodes.pageSize, ironicError),
       newestFirst: query.get('sort_dir') === 'desc',
-      where: ({ record }) =>
-        (withChildren || record.parent_node === null) &&
-        filters.every(([key, value]) => String(record[key]).toLowerCase() === value.toLowerCase()),
+      where: (node) =>
+        !isHidden(request, this.nodes, node) &&
+        (withChildren || query.has('parent_node') || node.record.parent_node === null) &&
+        filters.every(([key, value]) => String(node.record[key]).toLowerCase() === value.toLowerCase()),
     });
     if (!page) throw ironicError(404, `Node ${query.get('marker')} could not be found.`);
     const nodes = page.rows.map((node) => nodeView(node, request, version, fields));
@@ -145,6 +149,7 @@ export class RecordsApi {
   delete(request: Request): Reply {
     const node = nodeOf(request, this.nodes);
     forbidLessee(request, node, 'delete');
+    forbidOwningMember(request, node);
     const { maintenance, instance_uuid: instance, provision_state: state } = node.record;
     requireUnlocked(node);
     if (!maintenance && instance) throw ironicError(409, `Node ${node.id} is associated with instance ${instance}.`);

@@ -92,6 +92,9 @@ export class StatesApi {
       throw ironicError(409, `Failed to set node power state to ${target}.`);
     }
     requireDriver(node);
+    if (target.startsWith('soft') && node.machine.shutdown === 'unsupported') {
+      throw ironicError(400, `The driver ${node.record.driver} does not support the power state, ${target}`);
+    }
     this.nodes.conductor.changePower(node, target);
     return json(202);
   }

@@ -44,20 +44,18 @@ export async function released(host: Host, goal: HostReleased, secrets: Secrets)
     maintenanceRefusal(node) ??
     protectionRefusal(node) ??
     unstoppableCleaning(host, goal) ??
-    (goal.removing && host.read.sentSteps.length === 0 ? removalRefusal(host) : undefined) ??
+    (goal.removing && host.read.sentSteps.length === 0 ? await removalRefusal(host) : undefined) ??
     (goal.redeploying && (await deployRefusal(host, goal.redeploying, secrets))) ??
     host.outOfMaintenance(advance(host, goal));
   return {
     next,
     failure: host.failureIn(goal.erase ? ['error', 'clean failed', 'enroll'] : ['error', 'clean failed']),
-    facts: { warning: next.kind === 'reached' ? warningAbout(host, goal) : undefined },
+    facts: { warning: goal.removing ? removalWarning(host) : doubtAbout(host, next) },
   };
 }
 
-function warningAbout(host: Host, goal: HostReleased): string | undefined {
-  // Once the record is deleted, nothing is left to tell this from.
-  if (goal.removing) return removalWarning(host);
-  const { node, name, state, read } = host;
+function doubtAbout({ node, name, state, read }: Host, next: LiveNext): string | undefined {
+  if (next.kind !== 'reached') return undefined;
   if (state !== 'manageable' || read.sentSteps.length > 0 || !node.redacted.includes('last_error')) return undefined;
   return `Ironic does not show this account whether the last cleaning of host ${name} failed; erase: true makes sure.`;
 }
