@@ -29,9 +29,10 @@ const kubernetes = z.strictObject({
   node: label
     .regex(/^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$/, "must be a Node's name, in lower case")
     .optional()
-    .describe("The Node's name. Left out, it is found by `spec.providerID`"),
+    .describe("The Node's name. Left out, it is found by `providerID`, `systemUUID` or the machine's name"),
   evictUnmanagedPods: flag('Evict pods that no controller will replace'),
   deleteEmptyDirData: flag('Evict pods with an `emptyDir`, whose data is lost'),
+  deleteLocalData: flag('Delete or wipe a machine that holds a claimed local volume, whose data is lost'),
   leaveTolerantPods: flag('Let pods that tolerate a cordon go down with the machine'),
   timeout,
 });

@@ -75,9 +75,19 @@ export interface PerformableStep extends Step {
    * Sends the write, once. Throws `CallFailure` (retried after another observation, uncounted), `AttemptFailure`
    * (counted, with backoff) or `Refusal` (final, unless another observation shows that the resource has moved on).
    */
-  perform(call: Call): Promise<Receipt>;
+  perform(call: Write): Promise<Receipt>;
+}
+
+/** What a step of many like requests needs beyond a `Call`. */
+export interface Write extends Call {
+  /** The work was cancelled, or the worker is stopping: begin no further request. */
+  readonly windDown?: AbortSignal;
+  /** Gives one accepted request an audit line of its own. */
+  readonly audit?: (summary: string, requestId?: string) => void;
 }
 
 export interface Receipt {
   requestId?: string;
+  /** Comes back to the planner as the sent step's `memo`. */
+  memo?: unknown;
 }

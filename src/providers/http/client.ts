@@ -1,3 +1,4 @@
+import { isIP } from 'node:net';
 import type { Dispatcher } from 'undici';
 import { request } from 'undici';
 import { SECOND } from '../../contract/duration';
@@ -15,6 +16,8 @@ export interface HttpOptions {
   /** For messages and metrics, such as "Nova". */
   service: string;
   tls?: TlsOptions;
+  /** Takes the place of the environment's proxy. */
+  proxy?: string;
   /** The setting that takes a CA's certificate, for the message about one that is not trusted. */
   caSetting?: string;
   /** Whether the settings that this client was made from have since changed. */
@@ -24,16 +27,20 @@ export interface HttpOptions {
 /** A caller that can ask for less should. */
 export class ReplyTooLarge extends CallFailure {}
 
+export type HttpHeaders = Record<string, string | string[]>;
+
 export interface HttpRequest {
   method: 'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE';
   /** Build it with `urlOf`, so that users' text stays text. */
   url: URL;
   /** A function is called just before each send, for signatures that hold a time or a nonce. */
-  headers?: Record<string, string> | (() => Record<string, string>);
+  headers?: HttpHeaders | (() => HttpHeaders);
   json?: unknown;
   form?: URLSearchParams;
   timeoutMs?: number;
   maxBytes?: number;
+  /** Whether a 429 asks for fewer requests. Left out, each does. */
+  throttles?: (reply: Reply) => boolean;
 }
 
 /** Paces a cloud's requests. */
@@ -63,7 +70,7 @@ export class HttpClient {
     private readonly pacer: Pacer,
     private readonly record: (call: CallRecord) => void,
   ) {
-    this.dispatcherFor = dispatchersFor(options.tls);
+    this.dispatcherFor = dispatchersFor(options.tls, options.proxy);
   }
 
   async send(spec: HttpRequest, call: Call): Promise<Reply> {
@@ -81,7 +88,7 @@ export class HttpClient {
   }
 
   private async exchange(spec: HttpRequest, call: Call): Promise<Reply> {
-    const { service, caSetting } = this.options;
+    const { service, caSetting, tls } = this.options;
     await this.pacer.admit(call);
     if (spec.method !== 'GET') await call.beforeSend?.();
     const timeoutMs = call.timeoutMs ?? spec.timeoutMs ?? DEFAULT_TIMEOUT_MS;
@@ -97,13 +104,15 @@ export class HttpClient {
         method: spec.method,
         ...encode(spec),
         dispatcher: this.dispatcherFor(spec.url),
+        // An address may not be sent as a server's name.
+        ...(tls?.servername && !isIP(tls.servername) && { servername: tls.servername }),
         signal: abort.signal,
       });
       this.answeringHosts.add(spec.url.hostname);
       const text = await readCapped(response.body, spec.maxBytes ?? DEFAULT_MAX_BYTES, subject);
       const reply = new Reply(service, spec.method, spec.url, response.statusCode, response.headers, text);
       status = reply.status;
-      if (reply.status === 429) this.pacer.throttled(reply.retryAfterMs);
+      if (reply.status === 429 && spec.throttles?.(reply) !== false) this.pacer.throttled(reply.retryAfterMs);
       return reply;
     } catch (error) {
       if (error instanceof ReplyTooLarge) throw error;
@@ -118,7 +127,7 @@ export class HttpClient {
   }
 }
 
-function encode({ headers, json, form }: HttpRequest): { headers: Record<string, string>; body?: string } {
+function encode({ headers, json, form }: HttpRequest): { headers: HttpHeaders; body?: string } {
   const all = {
     accept: 'application/json',
     'user-agent': 'rackhand',

@@ -1,5 +1,6 @@
 import { BlockList, isIP } from 'node:net';
-import { Agent, type Dispatcher, EnvHttpProxyAgent } from 'undici';
+import { checkServerIdentity, type ConnectionOptions } from 'node:tls';
+import { Agent, type Dispatcher, EnvHttpProxyAgent, ProxyAgent } from 'undici';
 import { ConfigError } from '../../config/errors';
 
 /** Certificates and keys are PEM text. */
@@ -8,14 +9,23 @@ export interface TlsOptions {
   cert?: string;
   key?: string;
   insecure?: boolean;
+  /** The name to ask for and to check the certificate against, if not the URL's. */
+  servername?: string;
 }
 
 /**
  * Picks the connection pool for a URL by `HTTP_PROXY`, `HTTPS_PROXY` and `NO_PROXY`, as the providers' own clients do.
  * undici alone knows no networks in `NO_PROXY`, and would send HTTPS to `HTTP_PROXY` too.
  */
-export function dispatchersFor({ insecure, ...pem }: TlsOptions = {}): (url: URL) => Dispatcher {
-  const tls = { ...pem, rejectUnauthorized: !insecure };
+export function dispatchersFor(
+  { insecure, servername, ...pem }: TlsOptions = {},
+  ownProxy?: string,
+): (url: URL) => Dispatcher {
+  const tls = { ...pem, rejectUnauthorized: !insecure, ...(servername && expecting(servername)) };
+  if (ownProxy) {
+    const agent = new ProxyAgent({ uri: ownProxy, requestTls: tls, proxyTunnel: false });
+    return () => agent;
+  }
   const direct = new Agent({ connect: tls });
   const noProxy = variable('NO_PROXY') ?? '';
   const through = (proxy: string | undefined): Dispatcher =>
@@ -37,6 +47,10 @@ export function dispatchersFor({ insecure, ...pem }: TlsOptions = {}): (url: URL
     if (isIP(address) && networks.check(address, familyOf(address))) return direct;
     return protocol === 'https:' ? https : http;
   };
+}
+
+function expecting(name: string): ConnectionOptions {
+  return { checkServerIdentity: (_, certificate) => checkServerIdentity(name, certificate) };
 }
 
 function variable(name: string): string | undefined {
