@@ -1,6 +1,7 @@
 import { ApplicationFailure, CancelledFailure, type Context } from '@temporalio/activity';
 import { ActivityCancelledError } from '@temporalio/client';
 import { scrub } from '../config/redaction';
+import { isBug } from '../contract/bug';
 import { HOUR, MINUTE, SECOND } from '../contract/duration';
 import { Refusal } from '../contract/failures';
 import { messageOf, oneLine } from '../contract/text';
@@ -9,6 +10,7 @@ import { LOCK_WORKFLOW } from '../model/stored/lock';
 import { backoffMs } from '../model/backoff';
 import { bounded, CallFailure } from '../providers/errors';
 import { Aged } from './ageing';
+import { reportBug } from './bugs';
 import { Heartbeat } from './heartbeat';
 
 const CALL_RETRY = { initialInterval: 0.5 * SECOND, backoffCoefficient: 2, maximumInterval: 10 * SECOND };
@@ -33,6 +35,10 @@ export function callingProvider<T>(cloud: string, work: (heartbeat: Heartbeat) =
       if (error instanceof Refusal) throw finalFailure(error);
       if (error instanceof ActivityCancelledError) throw new CancelledFailure('Cancelled before the write');
       if (heartbeat.context.cancellationSignal.aborted) throw interruption(heartbeat);
+      if (isBug(error)) {
+        const bug = reportBug(error, heartbeat.context.log);
+        throw mayGiveUp(heartbeat) ? finalFailure(bug) : await retryableFailure(cloud, bug, heartbeat);
+      }
       throw lastingFailure(error, heartbeat) ?? (await retryableFailure(cloud, error, heartbeat));
     }
   });
@@ -65,9 +71,12 @@ function lastingFailure(error: unknown, heartbeat: Heartbeat): ApplicationFailur
   const lastingSince = isLasting ? (heartbeat.notes.lastingSince ?? Date.now()) : undefined;
   heartbeat.notes = { ...heartbeat.notes, lastingSince };
   if (lastingSince === undefined || Date.now() - lastingSince < LASTING_PATIENCE_MS) return undefined;
-  // Giving up would hide a write that may have landed, or drop the care of a server or host.
-  if (heartbeat.notes.sentAfter || NEVER_GIVE_UP.includes(heartbeat.context.info.workflowType ?? '')) return undefined;
-  return finalFailure(new Refusal('InvalidInput', `${messageOf(error)}.`));
+  return mayGiveUp(heartbeat) ? finalFailure(new Refusal('InvalidInput', `${messageOf(error)}.`)) : undefined;
+}
+
+/** Not where that would hide a write that may have landed, or drop the care of a server or host. */
+function mayGiveUp({ notes, context }: Heartbeat): boolean {
+  return !notes.sentAfter && !NEVER_GIVE_UP.includes(context.info.workflowType ?? '');
 }
 
 function hushMs(reports: number): number {

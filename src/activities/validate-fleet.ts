@@ -34,6 +34,7 @@ export function memberCheck(validation: ValidationActivities): CheckMember {
       const type = error instanceof ApplicationFailure ? error.type : undefined;
       // Protection is a fact about one server, so it fails that operation and shows in the plan.
       if (type === 'Protected') return;
+      if (type === 'OperationFailed') throw new Refusal(type, messageOf(error));
       throw new Refusal(
         type === 'Unsupported' ? type : 'InvalidInput',
         `Invalid runFleet input: ${where}: ${messageOf(error)}`,

@@ -1,15 +1,16 @@
 import { createHash } from 'node:crypto';
 import { Context } from '@temporalio/activity';
 import { SECOND } from '../contract/duration';
+import { ConfigError } from '../config/errors';
 import { Refusal } from '../contract/failures';
 import type { Parsed, WorkflowName } from '../contract/inputs';
 import { parseInput } from '../contract/parse';
-import { messageOf } from '../contract/text';
 import { respelled } from '../model/stored/accepted-input';
 import type { ValidationActivities } from '../model/stored/activities';
 import type { Goal } from '../model/stored/goal';
 import { KUBERNETES_CLOUD_PREFIX } from '../model/stored/kubernetes';
 import type { Clouds } from '../providers/registry';
+import { reportBug } from './bugs';
 import { plannerFor } from './observe';
 import { finalFailure } from './failed-calls';
 import { protectedSpelling } from './gate';
@@ -74,7 +75,8 @@ export async function refusing<T>(check: () => Promise<T>): Promise<T> {
   try {
     return await check();
   } catch (error) {
-    throw finalFailure(error instanceof Refusal ? error : new Refusal('InvalidInput', messageOf(error)));
+    if (error instanceof ConfigError) throw finalFailure(new Refusal('InvalidInput', error.message));
+    throw finalFailure(error instanceof Refusal ? error : reportBug(error, Context.current().log));
   }
 }
 

@@ -1,4 +1,4 @@
-import { ActivityFailure, ApplicationFailure, isCancellation } from '@temporalio/workflow';
+import { ActivityFailure, ApplicationFailure, isCancellation, log } from '@temporalio/workflow';
 import { type FailureDetails, type FailureType, isFailureType, Refusal } from '../../contract/failures';
 import { messageOf } from '../../contract/text';
 import type { Reporting } from '../../model/stored/reporting';
@@ -23,6 +23,7 @@ export function refusalFrom(error: unknown): Refusal {
   if (cause instanceof ApplicationFailure && isFailureType(cause.type)) {
     return new Refusal(cause.type, cause.message, (cause.details?.[0] as FailureDetails | undefined)?.requestId);
   }
+  log.error('Rackhand met an unexpected error', { error: cause });
   return new Refusal('OperationFailed', `Rackhand met an unexpected error: ${messageOf(cause)}`);
 }
 
