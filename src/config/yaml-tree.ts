@@ -4,6 +4,7 @@ import {
   isMap,
   isScalar,
   isSeq,
+  Lexer,
   LineCounter,
   type Node,
   parseDocument,
@@ -14,6 +15,8 @@ import { ConfigError } from './errors';
 
 const MAX_DEPTH = 32;
 const MAX_NODES = 200_000;
+/** Values, punctuation, gaps and line ends. The largest fleet has about half as many. */
+const MAX_TOKENS = 1_000_000;
 const NULL = /^(~|null|Null|NULL|)$/;
 const causes: Record<string, string> = {
   TAB_AS_INDENT: 'a tab is used for indentation',
@@ -66,6 +69,7 @@ class TreeBuilder {
 
   parse(): Tree {
     const { source } = this;
+    this.refuseTooManyTokens();
     const document = parseDocument(source, {
       schema: 'failsafe',
       merge: false,
@@ -97,6 +101,14 @@ class TreeBuilder {
       },
     });
     return this.build(document.contents, 0);
+  }
+
+  /** The parser keeps hundreds of bytes for each token, so they are counted before it sees them. */
+  private refuseTooManyTokens(): void {
+    const tokens = new Lexer().lex(this.source);
+    for (let count = 0; !tokens.next().done; count++) {
+      if (count === MAX_TOKENS) throw new ConfigError(`${this.path} has too many values or lines to be read.`);
+    }
   }
 
   private build(node: unknown, depth: number): Tree {

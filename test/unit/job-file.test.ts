@@ -28,6 +28,16 @@ test('the published schema asks for a unit too', () => {
   expect([published.safeParse(job('60s')).success, published.safeParse(job(60)).success]).toEqual([true, false]);
 });
 
+test.each(['1,', '\n', '- a\n', '{}, '])('7 MB of %j is refused before it is parsed', (filler) => {
+  expect(() => inputOf(`[${filler.repeat(7e6 / filler.length)}]`)).toThrow('job.yaml has too many values or lines');
+});
+
+test('the largest fleet is read, even indented', () => {
+  const operation = { workflow: 'setPower', input: { cloud: 'a', serverId: 'b', power: 'on', reason: 'c' } };
+  const job = { workflow: 'runFleet', input: { operations: Array(10_000).fill(operation) } };
+  expect(inputOf(JSON.stringify(job, null, 2))).toHaveProperty('operations.length', 10_000);
+}, 120_000);
+
 test('a file saved on Windows gives the same job', () => {
   const [folder, source] = [mkdtempSync(join(tmpdir(), 'rackhand-test-')), join(examples, 'rolling-reboot.yaml')];
   const text = `\ufeff${readFileSync(source, 'utf8').replaceAll('\n', '\r\n')}`;
