@@ -1,5 +1,5 @@
 import { scrub } from '../config/redaction';
-import { oneLine } from '../contract/text';
+import { oneLine, withControlsEscaped } from '../contract/text';
 
 const styles = { bold: 1, dim: 2, red: 31, green: 32, yellow: 33, alarm: '1;97;41' };
 const MAX_COLUMN_WIDTH = 48;
@@ -17,10 +17,9 @@ export function harmless(text: string): string {
   return oneLine(scrub(text), 2000);
 }
 
-/** JSON that is safe on a terminal too: `JSON.stringify` lets C1 controls and direction marks through. */
+/** JSON that is safe on a terminal too. */
 export function jsonLine(value: unknown): string {
-  const escape = (character: string): string => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`;
-  return JSON.stringify(value).replace(/[\p{Cc}\u2028-\u202e\u2066-\u2069]/gu, escape);
+  return withControlsEscaped(JSON.stringify(value));
 }
 
 /** Words as a POSIX shell must be given them. */

@@ -1,6 +1,6 @@
 import { echoesOf } from './echoes';
 
-const MASK = '[redacted]';
+export const MASK = '[redacted]';
 const MAX_PASSING_SECRETS = 2000;
 const MAX_PASSING_CHARACTERS = 16 * 2 ** 20;
 const MAX_DEPTH = 16;

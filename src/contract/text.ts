@@ -8,6 +8,12 @@ export function oneLine(text: string, maxLength = 500): string {
   return `${flat.slice(0, maxLength - 1).replace(/\p{Cs}$/u, '')}…`;
 }
 
+/** `JSON.stringify` lets C1 controls and direction marks through, and they can steer a terminal or reorder a line. */
+export function withControlsEscaped(json: string): string {
+  const escape = (character: string): string => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`;
+  return json.replace(/[\u007f-\u009f\u2028\u2029\p{Bidi_Control}]/gu, escape);
+}
+
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }

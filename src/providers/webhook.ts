@@ -1,8 +1,10 @@
+import { unescape } from 'node:querystring';
 import { Webhook as Signer } from 'standardwebhooks';
 import { type Dispatcher, request } from 'undici';
+import { echoesOf } from '../config/echoes';
 import type { Environment } from '../config/environment';
 import type { ConfigNode } from '../config/file';
-import { hold, scrub } from '../config/redaction';
+import { hold, MASK, scrub } from '../config/redaction';
 import { secretOf } from '../config/secret-reference';
 import { httpUrl } from '../config/values';
 import { SECOND } from '../contract/duration';
@@ -14,8 +16,10 @@ import { retryAfterMsOf } from './http/reply';
 const TIMEOUT_MS = 20 * SECOND;
 const MAX_REPLY_BYTES = 64 * 1024;
 const MAX_QUOTED_LENGTH = 300;
-/** Shorter parts of a URL, such as `services`, are ordinary words. */
+/** A shorter part of a URL, such as `services`, may be an ordinary word. */
 const MIN_TOKEN_LENGTH = 12;
+/** A shorter one, such as `v1`, is no secret. */
+const MIN_PART_LENGTH = 4;
 
 export interface Webhook {
   /**
@@ -36,8 +40,7 @@ export function openWebhook(
   const url = plainUrl ?? secretUrlOf(entry, env);
   const signer = signerOf(entry, env);
   const subject = `Webhook "${oneLine(name, 100)}"`;
-  // A host can be the secret, or be a provider's too, so it is hidden here and not everywhere.
-  const hide = (text: string): string => (plainUrl ? scrub(text) : scrub(text).replaceAll(url.hostname, '[host]'));
+  const hide = plainUrl ? scrub : hidingPartsOf(url);
 
   async function send(id: string, payload: string, signal?: AbortSignal): Promise<Dispatcher.ResponseData> {
     const now = new Date();
@@ -81,11 +84,31 @@ export function openWebhook(
 function secretUrlOf(entry: ConfigNode, env: Environment): URL {
   const parsed = httpUrl.safeParse(secretOf(entry, 'url', env));
   if (!parsed.success) throw entry.problem(`its URL ${parsed.error.issues[0]?.message}`);
-  const { href, pathname, search, searchParams } = parsed.data;
+  const { href, pathname, search } = parsed.data;
   // A receiver's error page quotes the path, or only the token in it.
-  const tokens = [...pathname.split('/'), ...searchParams.values()].filter(({ length }) => length >= MIN_TOKEN_LENGTH);
+  const tokens = partsOf(parsed.data).filter(({ length }) => length >= MIN_TOKEN_LENGTH);
   for (const secret of [href, pathname + search, ...tokens]) if (secret !== '/') hold(secret);
   return parsed.data;
+}
+
+function partsOf({ pathname, search }: URL): string[] {
+  const parts = [...pathname.split('/'), ...search.slice(1).split('&').map(valueOf)];
+  return parts.flatMap((part) => [part, unescape(part), unescape(part.replaceAll('+', ' '))]);
+}
+
+/** A parameter with no value may itself be the token. */
+function valueOf(parameter: string): string {
+  return parameter.slice(parameter.indexOf('=') + 1);
+}
+
+/** The host and the short parts can be the secret, or mean something else elsewhere, so only this webhook hides them. */
+function hidingPartsOf(url: URL): (text: string) => string {
+  const forms = partsOf(url)
+    .filter(({ length }) => length >= MIN_PART_LENGTH)
+    .flatMap(echoesOf)
+    .sort((a, b) => b.length - a.length);
+  return (text) =>
+    forms.reduce((rest, form) => rest.replaceAll(form, MASK), scrub(text).replaceAll(url.hostname, '[host]'));
 }
 
 function signerOf(entry: ConfigNode, env: Environment): Signer | undefined {

@@ -4,6 +4,7 @@ import { destination, type DestinationStream, pino } from 'pino';
 import { ConfigError } from '../config/errors';
 import { scrub, scrubDeep } from '../config/redaction';
 import type { Environment } from '../config/environment';
+import { withControlsEscaped } from '../contract/text';
 
 const LEVELS: LogLevel[] = ['TRACE', 'DEBUG', 'INFO', 'WARN', 'ERROR'];
 /** The first are of no use to a reader, and the rest would repeat a key of the line itself. */
@@ -19,7 +20,8 @@ export function logLevel(env: Environment): LogLevel {
 /** One line of JSON for each entry, with no secret in it. Audit lines are written at every level. */
 export function createLogger(threshold: LogLevel, stream: DestinationStream = destination({ sync: true })): Logger {
   const formatters = { level: (level: string): object => ({ level }) };
-  const lines = pino({ level: 'trace', base: null, timestamp: pino.stdTimeFunctions.isoTime, formatters }, stream);
+  const escaping = { write: (line: string): void => stream.write(withControlsEscaped(line)) };
+  const lines = pino({ level: 'trace', base: null, timestamp: pino.stdTimeFunctions.isoTime, formatters }, escaping);
   const log = (level: LogLevel, message: string, meta: LogMetadata = {}): void => {
     if (LEVELS.indexOf(level) < LEVELS.indexOf(threshold) && meta.audit !== true) return;
     lines[level.toLowerCase() as Lowercase<LogLevel>](scrubDeep(fieldsOf(meta)) as object, '%s', scrub(message));

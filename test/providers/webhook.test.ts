@@ -83,6 +83,17 @@ describe('a webhook', () => {
     });
   });
 
+  it.each([
+    ['/hooks/Zq7x9Kp2Lm', 'Zq7x9Kp2Lm'],
+    ['/notify?token=Zq7x9', 'Zq7x9'],
+    ['/notify?Zq7x9Kp', 'Zq7x9Kp'],
+    ['/Zq7%3Ax9/send', 'Zq7:x9'],
+  ])('masks the short token of %s where the receiver echoes it', async (path, token) => {
+    respond = (_, response) => void response.writeHead(403).end(`bad_token_${token}`);
+    const webhook = cloudsOf('webhooks: {chat: {urlEnv: URL}}', { URL: url + path }).webhook('chat');
+    await expect(webhook.post('id', {})).rejects.toThrow('answered 403: bad_token_[redacted].');
+  });
+
   it('stops waiting when cancelled', async () => {
     const abort = new AbortController();
     respond = () => abort.abort();

@@ -101,6 +101,14 @@ describe('the log', () => {
     expect(line.refusal).toEqual({ type: 'Conflict', message: 'no' });
   });
 
+  test('escapes direction marks and C1 controls, and loses nothing', () => {
+    const reason = 'a\u202eb\u009b2J\u0085\u2066\u200f\u2028';
+    let line = '';
+    createLogger('ERROR', { write: (text) => (line = text) }).info(reason, { audit: true, reason, [reason]: 1 });
+    expect(line).toMatch(/^[ -~]+\n$/);
+    expect(JSON.parse(line)).toMatchObject({ msg: reason, reason, [reason]: 1 });
+  });
+
   test('refuses an unknown level', () => {
     expect(() => logLevel({ RACKHAND_LOG_LEVEL: 'loud' })).toThrow(/one of trace, debug, info, warn, error/);
   });
