@@ -14,7 +14,7 @@ import { z } from 'zod';
 import { SECOND } from '../contract/duration';
 import { status as grpcStatus } from '@grpc/grpc-js';
 import { isUnserved, noWorkerOn } from '../runtime/pollers';
-import { aborted } from '../runtime/stop-signal';
+import { unlessAborted } from '../runtime/stop-signal';
 import { grpcCodeOf, reasonOf } from '../runtime/temporal-client';
 import { positionOf } from '../sdk/progress';
 import { briefly } from './workflow-reads';
@@ -72,9 +72,9 @@ export async function follow(
     }
   };
   void poll();
-  const interruption = signal ? [aborted(signal).then(() => Promise.reject(signal.reason as Error))] : [];
+  const ending = endOf(handle, () => isOver);
   try {
-    return await Promise.race([endOf(handle, () => isOver), ...interruption]);
+    return await (signal ? unlessAborted(signal, ending) : ending);
   } finally {
     isOver = true;
   }

@@ -13,7 +13,8 @@ export async function awaitPlan(
   const onChange = (change: Change): void => {
     const trouble = change.event === 'notice' ? change.message : change.status.lastCallError;
     if (trouble && trouble !== said) console.error(`Still planning: ${harmless((said = trouble))}`);
-    if (change.event === 'status' && change.status.phase === 'awaiting-approval') planned.abort();
+    if (change.event === 'status' && (change.status.phase === 'awaiting-approval' || change.status.approval))
+      planned.abort();
   };
   const ending = await followUntil(AbortSignal.any([planned.signal, stop]), client, handle, onChange);
   stop.throwIfAborted();

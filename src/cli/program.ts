@@ -2,8 +2,10 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Command, CommanderError, InvalidArgumentError, Option } from 'commander';
 import { DAY, parseDuration } from '../contract/duration';
+import { isBug } from '../contract/bug';
 import { messageOf } from '../contract/text';
 import type { Environment } from '../config/environment';
+import { scrub } from '../config/redaction';
 import { stopSignal } from '../runtime/stop-signal';
 import { exitCodes } from './exit-codes';
 import { harmless, ownCommand, shellCommand } from './terminal';
@@ -33,13 +35,16 @@ To try it on simulated clouds, start "rackhand dev", and in another terminal:
 /** Runs one command, and ends the process with its exit code. */
 export async function runCommand(args: string[]): Promise<never> {
   let code: number = exitCodes.ok;
-  // Whoever closed the pipe has read enough.
-  process.stdout.on('error', () => process.exit(exitCodes.interrupted));
+  // Whoever closed the pipe or terminal has read enough. A command that listens for a hang-up cleans up first.
+  for (const stream of [process.stdout, process.stderr]) {
+    stream.on('error', () => process.emit('SIGHUP') || process.exit(exitCodes.interrupted));
+  }
   try {
     await program((result) => (code = result)).parseAsync(args, { from: 'user' });
   } catch (error) {
     const isUsage = error instanceof CommanderError;
-    if (!isUsage) console.error(`rackhand: ${harmless(messageOf(error))}`);
+    if (isBug(error)) console.error(`rackhand met a bug of its own: ${scrub(error.stack ?? error.message)}`);
+    else if (!isUsage) console.error(`rackhand: ${harmless(messageOf(error))}`);
     code = isUsage && error.exitCode === 0 ? exitCodes.ok : exitCodes.trouble;
   }
   await Promise.all([process.stdout, process.stderr].map((stream) => new Promise((done) => stream.write('', done))));

@@ -1,14 +1,18 @@
+import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Client, WorkflowHandle } from '@temporalio/client';
+import { type Client, type WorkflowHandle, WorkflowNotFoundError } from '@temporalio/client';
 import type { Environment } from '../config/environment';
 import { SECOND } from '../contract/duration';
+import type { Decision } from '../contract/fleet';
 import type { Input, OperationName } from '../contract/inputs';
-import { approveSignal, rejectSignal } from '../contract/messages';
+import { approveSignal, rejectSignal, statusQuery } from '../contract/messages';
 import type { Result } from '../contract/results';
+import { STARTER_ASKS_MEMO } from '../model/stored/confirmation';
 import { isUnserved, noWorkerOn } from '../runtime/pollers';
-import { stopSignal } from '../runtime/stop-signal';
-import { withClient } from '../runtime/temporal-client';
+import { aborted, stopSignal, unlessAborted } from '../runtime/stop-signal';
+import { reasonOf, withClient } from '../runtime/temporal-client';
 import { temporalSettings } from '../runtime/temporal-settings';
+import { workflowIdFor } from '../sdk/naming';
 import { wholePlan } from '../sdk/plan';
 import { startOrJoin } from '../sdk/start';
 import { exitCodes } from './exit-codes';
@@ -24,6 +28,8 @@ import { closingLines, exitCodeOf } from './watch-text';
 
 /** Time for a worker that was started a moment ago. */
 const WORKER_GRACE_MS = 3 * SECOND;
+/** After Ctrl-C, time to withdraw a fleet. */
+const STOP_GRACE_MS = 5 * SECOND;
 
 export interface RunOptions {
   dryRun?: boolean;
@@ -42,18 +48,26 @@ export async function run(env: Environment, file: string, options: RunOptions): 
     const stop = stopSignal();
     const runner = new Runner(client, settings.taskQueue, stop, { ...options, dryRun });
     const requestedBy = job.input.requestedBy?.trim() || loginName();
-    try {
-      if (job.workflow === 'runFleet') return await runner.fleet({ ...job.input, requestedBy });
-      return await runner.operation(job.workflow, { ...job.input, requestedBy });
-    } catch (error) {
+    const work =
+      job.workflow === 'runFleet'
+        ? runner.fleet({ ...job.input, requestedBy })
+        : runner.operation(job.workflow, { ...job.input, requestedBy });
+    // Temporal may be frozen, and then no call returns.
+    const impatience = aborted(stop)
+      .then(() => sleep(STOP_GRACE_MS))
+      .then(() => runner.giveUp());
+    return Promise.race([work, impatience]).catch((error: unknown) => {
       if (error !== stop.reason) throw error;
       print('Interrupted. Nothing was changed.');
       return exitCodes.interrupted;
-    }
+    });
   });
 }
 
 class Runner {
+  /** The ID of the workflow that may change something. */
+  private started?: string;
+
   constructor(
     private readonly client: Client,
     private readonly taskQueue: string,
@@ -65,13 +79,9 @@ class Runner {
     const ending = (await this.plan(await this.start(workflow, { ...input, dryRun: true }))) as Ending;
     if (ending.event !== 'completed') return endedUnplanned(ending);
     const plan = ending.result as Result<OperationName>;
-    if (!plan.effects) throw new Error('The worker is too old to hold a run to its plan; upgrade it.');
     print(...operationPlanLines(workflow, input, plan));
     if (this.options.dryRun) return exitCodes.ok;
-    if (plan.needsApproval) {
-      const message = 'This needs a second person. Run it as a fleet with requireApproval.';
-      return endedUnplanned({ event: 'failed', type: 'Protected', message });
-    }
+    if (plan.needsApproval) return needsSecondPerson();
     if (!(await this.confirmed())) return declined();
     // A host's name could have moved to another host since the plan.
     const host = 'hostId' in input && 'hostId' in plan && { hostId: plan.hostId };
@@ -80,37 +90,57 @@ class Runner {
 
   async fleet(input: Input<'runFleet'> & { requestedBy: string }): Promise<number> {
     const { dryRun = false, commandLine } = this.options;
-    const handle = await this.start('runFleet', { ...input, dryRun, requireApproval: true });
+    const notes = input.requireApproval ? {} : { [STARTER_ASKS_MEMO]: true };
+    const handle = await this.start('runFleet', { ...input, dryRun, requireApproval: true }, notes);
     // An approver other than the requester would count as a second person, so then only the comment has the name.
     const by = input.requestedBy === loginName() ? input.requestedBy : undefined;
-    let isAbandoned = !dryRun;
+    // A fleet that nobody meant to run must not wait for somebody to approve it.
+    const withdraw = async (conclude: () => number): Promise<number> => {
+      const answer = await this.decide(handle, rejectSignal, { by, comment: 'Not confirmed in "rackhand run"' });
+      return answer === 'overtaken' ? this.follow(handle) : conclude();
+    };
+    let confirmedPlanId: string | undefined;
     try {
       const ending = await this.plan(handle);
-      if (ending) isAbandoned = false;
       if (ending && ending.event !== 'completed') return endedUnplanned(ending);
       if (ending && !dryRun) return await this.follow(handle);
-      const plan = await wholePlan(handle);
+      const plan = await unlessAborted(this.stop, wholePlan(handle));
       print(...fleetPlanLines(plan, input));
       if (ending) return exitCodeOf(ending);
       if (input.requireApproval) {
-        isAbandoned = false;
         const choices = ['approve', 'reject'].map((verb) => `  ${commandLine(verb, handle.workflowId)}`);
         print('Nothing has been changed yet. The fleet waits for its approver to run one of:', ...choices);
         return exitCodes.ok;
       }
-      if (plan.total > 0 && !(await this.confirmed())) return declined();
-      const comment = `Confirmed in "rackhand run" by ${loginName()}`;
-      await handle.signal(approveSignal, { by, comment, planId: plan.planId });
-      isAbandoned = false;
-    } finally {
-      if (isAbandoned) await this.withdraw(handle, by);
+      if (plan.total === 0 || (await this.confirmed())) confirmedPlanId = plan.planId;
+    } catch (error) {
+      if (dryRun) throw error;
+      return withdraw(() => {
+        throw error;
+      });
     }
-    return this.follow(handle);
+    if (!confirmedPlanId) return withdraw(declined);
+    const comment = `Confirmed in "rackhand run" by ${loginName()}`;
+    const answer = await this.decide(handle, approveSignal, { by, comment, planId: confirmedPlanId });
+    return answer === 'undecided' ? withdraw(needsSecondPerson) : this.follow(handle);
   }
 
-  private start(workflow: JobName, input: unknown): Promise<WorkflowHandle> {
+  /** For an interrupted command whose last call has got no answer. */
+  giveUp(): number {
+    const next = this.started && `To see what became of it: ${this.options.commandLine('watch', this.started)}`;
+    print(`Interrupted, with no answer from Temporal or its workers. ${next ?? 'Nothing was changed.'}`);
+    return exitCodes.interrupted;
+  }
+
+  private start(
+    workflow: JobName,
+    input: Record<string, unknown>,
+    notes?: Record<string, unknown>,
+  ): Promise<WorkflowHandle> {
     this.stop.throwIfAborted();
-    return startOrJoin(this.client, workflow, input, { taskQueue: this.taskQueue });
+    const workflowId = workflowIdFor(workflow, input, randomUUID());
+    if (!input.dryRun) this.started = workflowId;
+    return startOrJoin(this.client, workflow, input, { taskQueue: this.taskQueue, workflowId }, notes);
   }
 
   private plan(handle: WorkflowHandle): Promise<Ending | undefined> {
@@ -123,11 +153,28 @@ class Runner {
     return isConfirmed;
   }
 
-  /** A fleet that nobody meant to run must not wait for somebody to approve it. */
-  private async withdraw(handle: WorkflowHandle, by?: string): Promise<void> {
-    await handle.signal(rejectSignal, { by, comment: 'Not confirmed in "rackhand run"' }).catch(() => {
-      console.error(`The fleet may still be waiting: ${this.options.commandLine('reject', handle.workflowId)}`);
-    });
+  /** The first decision counts, and anybody may send one while the question is open. */
+  private async decide(
+    handle: WorkflowHandle,
+    signal: typeof approveSignal,
+    decision: Decision,
+  ): Promise<'counted' | 'overtaken' | 'undecided'> {
+    try {
+      await handle.signal(signal, decision).catch((error: unknown) => {
+        if (!(error instanceof WorkflowNotFoundError)) throw error;
+      });
+      const { approval, phase } = await handle.query(statusQuery);
+      if (approval?.comment === decision.comment) return 'counted';
+      if (!approval && ['starting', 'planning', 'awaiting-approval'].includes(phase)) return 'undecided';
+      const first = approval ? `${approval.by ?? 'somebody'} decided first, at ${approval.at}` : 'the fleet had ended';
+      print(harmless(`Your answer did not count: ${first}.`));
+      return 'overtaken';
+    } catch (error) {
+      const watch = this.options.commandLine('watch', handle.workflowId);
+      throw new Error(`Whether your answer counted is unknown (${reasonOf(error)}). To see: ${watch}`, {
+        cause: error,
+      });
+    }
   }
 
   private async follow(handle: WorkflowHandle): Promise<number> {
@@ -143,6 +190,11 @@ class Runner {
 function endedUnplanned(ending: Ending): number {
   print(...closingLines(ending), 'Nothing was changed.');
   return exitCodeOf(ending);
+}
+
+function needsSecondPerson(): number {
+  const message = 'This needs a second person. Run it as a fleet with requireApproval.';
+  return endedUnplanned({ event: 'failed', type: 'Protected', message });
 }
 
 function declined(): number {

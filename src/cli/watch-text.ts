@@ -8,6 +8,8 @@ import { aligned, harmless, jsonLine, styled } from './terminal';
 const BAR_WIDTH = 16;
 const MAX_GROUPS_SHOWN = 8;
 const MAX_MEMBERS_SHOWN = 50;
+/** Outcomes after which a script must not go on as if the work were done. */
+const NOT_AS_ASKED = ['halted', 'abandoned', 'spared'];
 const words = z.string().optional();
 
 const fleetSchema = z.object({
@@ -25,7 +27,9 @@ const resultSchema = z
     outcome: z.string().optional(),
     warning: z.string().optional(),
     steps: z.array(z.string()).optional(),
+    succeeded: z.number().optional(),
     failed: z.number().optional(),
+    skipped: z.number().optional(),
     effects: z.array(effect.loose()).optional().catch(undefined),
   })
   .catch({});
@@ -70,9 +74,10 @@ export function exitCodeOf(ending: Ending): number {
   if (ending.event === 'failed') return exitCodes.failed;
   if (ending.event !== 'completed') return exitCodes.stopped;
   // A fleet returns its tally even when operations failed.
-  const { outcome, failed = 0 } = resultSchema.parse(ending.result);
+  const { outcome = '', succeeded, failed = 0, skipped = 0 } = resultSchema.parse(ending.result);
   if (outcome === 'rejected') return exitCodes.stopped;
-  return outcome === 'halted' || failed > 0 ? exitCodes.failed : exitCodes.ok;
+  const skippedAll = succeeded === 0 && skipped > 0;
+  return NOT_AS_ASKED.includes(outcome) || failed > 0 || skippedAll ? exitCodes.failed : exitCodes.ok;
 }
 
 export function closingLines(ending: Ending): string[] {

@@ -11,3 +11,8 @@ export function stopSignal(): AbortSignal {
 export async function aborted(signal: AbortSignal): Promise<void> {
   if (!signal.aborted) await once(signal, 'abort');
 }
+
+/** Throws the signal's reason if it aborts first. The work itself goes on. */
+export function unlessAborted<T>(signal: AbortSignal, work: Promise<T>): Promise<T> {
+  return Promise.race([work, aborted(signal).then(() => Promise.reject(signal.reason as Error))]);
+}

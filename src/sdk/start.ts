@@ -13,12 +13,13 @@ const REQUEST_MEMO = 'rackhandRequest';
 /** A repeated call may differ in these and still ask for the same thing. */
 const INCIDENTAL = new Set(['reason', 'requestedBy', 'timeout', 'retry']);
 
-/** Starts the workflow, or joins the one that has this ID, whether it still runs or not. */
+/** Starts the workflow, or joins the one that has this ID, whether it still runs or not. `notes` go in its memo. */
 export async function startOrJoin(
   client: Client,
   workflow: WorkflowName,
   input: unknown,
   options: StartOptions & { taskQueue: string },
+  notes: Record<string, unknown> = {},
 ): Promise<WorkflowHandle> {
   validated(() => parseWith(workflowName, workflow, 'workflow name'));
   const parsed = validated(() => parseInput(workflow, input));
@@ -34,7 +35,7 @@ export async function startOrJoin(
       workflowIdConflictPolicy: 'FAIL',
       workflowIdReusePolicy: 'REJECT_DUPLICATE',
       staticSummary: summaryFor(workflow, parsed),
-      memo: { [REQUEST_MEMO]: request },
+      memo: { ...notes, [REQUEST_MEMO]: request },
     });
   } catch (error) {
     if (!(error instanceof WorkflowExecutionAlreadyStartedError)) throw error;

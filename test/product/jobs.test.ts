@@ -149,7 +149,7 @@ describe('run', () => {
     const file = jobFile('runFleet', { operations, requestedBy: `not ${userInfo().username}` });
     expect(await rackhand('run', file, '--yes')).toMatchObject({
       code: 1,
-      stdout: expect.stringMatching(/Protected {2}/),
+      stdout: expect.stringMatching(/Protected( {2}|: This needs a second person)/),
     });
     expect(writesTo(serverId)).toBe(0);
   });

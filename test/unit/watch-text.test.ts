@@ -24,7 +24,12 @@ test.each([
   [null, 0],
   [{ outcome: 'completed', failed: 0 }, 0],
   [{ outcome: 'completed', failed: 1 }, 1],
+  [{ outcome: 'completed', succeeded: 0, failed: 0, skipped: 0 }, 0],
+  [{ outcome: 'completed', succeeded: 1, failed: 0, skipped: 2 }, 0],
+  [{ outcome: 'completed', succeeded: 0, failed: 0, skipped: 2 }, 1],
   [{ outcome: 'halted' }, 1],
+  [{ outcome: 'abandoned' }, 1],
+  [{ outcome: 'spared' }, 1],
   [{ outcome: 'rejected' }, 3],
 ])('the result %j gives exit code %i', (result, code) => {
   expect(exitCodeOf({ event: 'completed', result })).toBe(code);

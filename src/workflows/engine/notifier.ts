@@ -1,6 +1,7 @@
 import { CancellationScope, log, metricMeter, startChild, uuid4, workflowInfo } from '@temporalio/workflow';
 import type { NotifyEvent } from '../../contract/notify';
 import { messageOf, oneLine } from '../../contract/text';
+import { STARTER_ASKS_MEMO } from '../../model/stored/confirmation';
 import type { Notification, Reporting } from '../../model/stored/reporting';
 import { capitalised, staticSummaryOf, withoutFullStop } from '../../model/ui-text';
 import type { Progress } from './progress';
@@ -42,6 +43,7 @@ export class Notifier {
   async notify(event: NotifyEvent, news: string): Promise<void> {
     const webhooks = this.webhooks?.[event];
     if (!webhooks || (this.isMember && event !== 'holding') || this.progress.dryRun) return;
+    if (event === 'awaiting-approval' && workflowInfo().memo?.[STARTER_ASKS_MEMO]) return;
     const notification: Notification = { webhooks, body: this.bodyOf(event, news) };
     await CancellationScope.nonCancellable(() =>
       startChild('sendNotification', {
