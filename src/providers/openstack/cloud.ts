@@ -30,15 +30,17 @@ export function openCloud({ auth, tls, routes, scope, partition }: Access, kit: 
       validateIronicGoal(goal);
     },
     managesHosts: true,
-    check: (call) =>
-      check(
+    check: async (call) => {
+      await identity.verify();
+      return check(
         [
           { name: novaApi.name, service: nova, path: ['servers', 'detail'] },
           { name: cinderApi.name, service: cinder, path: ['volumes', 'detail'] },
           { name: ironicApi.name, service: ironic, path: ['nodes'] },
         ],
         call,
-      ),
+      );
+    },
   };
 }
 

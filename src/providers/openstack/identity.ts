@@ -58,6 +58,8 @@ export interface Account {
 /** The credentials that all APIs of one cloud share. */
 export interface Identity {
   session(): Promise<Session>;
+  /** Logs in afresh, since a token outlives the credentials that it was issued for. */
+  verify(): Promise<void>;
   /** Another session after a service answered 401 to this one, if another could fare better. */
   renew(refused: Session): Promise<Session | undefined>;
 }
@@ -65,6 +67,7 @@ export interface Identity {
 export function directIdentity({ headers }: DirectAuth): Identity {
   return {
     session: () => Promise.resolve({ headers }),
+    verify: () => Promise.resolve(),
     renew: () => Promise.resolve(undefined),
   };
 }
@@ -96,6 +99,10 @@ export class Keystone implements Identity {
       if (held && held === this.held && Date.now() < held.expiresAt) return held.session;
       throw error;
     }
+  }
+
+  async verify(): Promise<void> {
+    await this.sharedLogin();
   }
 
   renew(refused: Session): Promise<Session | undefined> {
