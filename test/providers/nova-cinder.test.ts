@@ -328,8 +328,16 @@ describe('a Nova that says less', () => {
     [500, {}],
   ])('reboots once when its action log answers %i %j', async (status, body) => {
     always(/os-instance-actions/, status, body);
-    await expectReached(power(server({ delay: { reboot: 0 } }), 'reboot'));
+    await expectReached(power(server({ delay: { reboot: 1100 } }), 'reboot'));
     expect(writes()).toHaveLength(1);
+  });
+
+  test.each(['hidden', 'shown'])('fails a reboot that is accepted and never happens, with its log %s', async (log) => {
+    if (log === 'hidden') always(/os-instance-actions/, 403);
+    const dropped = core.faults.inject({ service: 'nova', method: 'POST', times: -1 }, { kind: 'status', status: 202 });
+    const { observation } = await drive(cloud, power(server(), 'reboot'));
+    expect(observation.next).toMatchObject({ type: 'OperationFailed', message: expect.stringContaining('no sign') });
+    expect(dropped.hits).toBe(1);
   });
 
   test('takes no reboot for done while its action log, which may show a failure, cannot be read', async () => {

@@ -404,9 +404,10 @@ describe('the cloud', () => {
 describe('a Scaleway that says less', () => {
   const reply = (status: number, body: unknown) => ({ kind: 'status', status, body }) as const;
 
-  it('is sent a reboot once although it leaves no trace', async () => {
+  it('fails a reboot that leaves no trace, and is not sent it again', async () => {
     const rule = core.faults.inject({ method: 'POST', times: -1 }, reply(202, {}));
-    await expectRoute(power(sim.addServer({ state: 'running' }).id, 'reboot'), ['reboot']);
+    const { observation } = await drive(cloud, power(sim.addServer({ state: 'running' }).id, 'reboot'));
+    expect(observation.next).toMatchObject({ type: 'OperationFailed', message: expect.stringContaining('no sign') });
     expect(rule.hits).toBe(1);
   });
 
