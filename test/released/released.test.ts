@@ -61,6 +61,8 @@ test('every workflow has a stored history in mid-flight, and all but the marker 
   const files = releases.flatMap(historiesOf).map(({ file }) => file);
   const lacking = (ending: string) =>
     Object.keys(workflows)
+      // The same code as hostManagerMarker.
+      .filter((name) => name !== 'holdMarker')
       .filter((name) => !files.some((file) => file.startsWith(`${name}.`) && file.endsWith(ending)))
       .sort();
   expect(lacking('running.json')).toEqual([]);

@@ -29,6 +29,8 @@ export async function planPower(api: ScalewayApi, goal: ServerPower, read: Read)
   if (goal.offSince && goal.offSince !== server.changedAt) seen.facts.sinceOff = 'changed';
   const action = actionFor(server, goal.power, read.sentSteps);
   if (!action) return { ...seen, next: reached };
+  const scratch = action === 'poweroff' && server.volumes.find(({ type }) => type === 'scratch');
+  if (scratch) seen.facts.warning = `Stopping server ${server.id} erases its scratch storage, volume ${scratch.id}.`;
   const { imperative, participle } = wording[action];
   const reboot = action === 'reboot' ? sentStep(read.sentSteps, action) : undefined;
   const next =
