@@ -3,36 +3,30 @@ const { existsSync, mkdirSync, mkdtempSync, renameSync } = require('node:fs');
 const { join } = require('node:path');
 const setUpTemporal = require('../support/global-setup');
 
-/** Release 0.1.0. A shallow clone lacks it. */
-const COMMIT = '2acfe65';
+/** A shallow clone lacks these commits. */
+const releases = { '0.1.0': '2acfe65', '0.2.0': 'd42b0e0' };
 const root = join(__dirname, '..', '..');
 
-/** Builds the release's own sources, with today's node_modules. Only a finished build gets the folder's name. */
-function buildRelease(folder) {
-  mkdirSync(join(root, '.cache'), { recursive: true });
-  const cwd = mkdtempSync(`${folder}-`);
-  const run = (command, ...args) => execFileSync(command, args, { cwd, stdio: 'inherit' });
-  run(
-    'git',
-    '-C',
-    root,
-    'archive',
-    '--output',
-    join(cwd, 'sources.tar'),
-    COMMIT,
-    'src',
-    'package.json',
-    'tsconfig.json',
-  );
-  run('tar', '-xf', 'sources.tar');
-  run(process.execPath, require.resolve('typescript/bin/tsc'), '--noCheck', '--declaration', 'false');
-  run(process.execPath, join('dist', 'build', 'bundle.js'));
-  renameSync(cwd, folder);
+/** Builds a release once, on the dependencies of its own lock file. Only a finished build gets the folder's name. */
+function distOf(commit) {
+  const folder = join(root, '.cache', 'releases', commit);
+  if (!existsSync(folder)) {
+    mkdirSync(join(folder, '..'), { recursive: true });
+    const cwd = mkdtempSync(`${folder}-`);
+    const run = (command, ...args) => execFileSync(command, args, { cwd, stdio: 'inherit' });
+    const sources = ['src', 'package.json', 'package-lock.json', 'tsconfig.json'];
+    run('git', '-C', root, 'archive', '--output', join(cwd, 'sources.tar'), commit, ...sources);
+    run('tar', '-xf', 'sources.tar');
+    run('npm', 'ci', '--prefix', cwd, '--omit=dev', '--ignore-scripts', '--prefer-offline', '--no-audit', '--no-fund');
+    run(process.execPath, require.resolve('typescript/bin/tsc'), '--noCheck', '--declaration', 'false');
+    run(process.execPath, join('dist', 'build', 'bundle.js'));
+    renameSync(cwd, folder);
+  }
+  return join(folder, 'dist');
 }
 
 module.exports = async () => {
-  const folder = join(root, '.cache', `release-${COMMIT}`);
-  if (!existsSync(folder)) buildRelease(folder);
-  process.env.RACKHAND_TEST_RELEASED_DIST = join(folder, 'dist');
+  const dists = Object.entries(releases).map(([release, commit]) => [release, distOf(commit)]);
+  process.env.RACKHAND_TEST_RELEASED_DISTS = JSON.stringify(Object.fromEntries(dists));
   await setUpTemporal();
 };

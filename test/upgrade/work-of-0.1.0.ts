@@ -2,17 +2,12 @@ import type { WorkflowHandle } from '@temporalio/client';
 import { volumeIdsOf } from '../../src/sandbox/openstack';
 import { eventually } from '../support/eventually';
 import { forceContinueAsNew, terminating } from '../support/fleet';
-import { type Rig, statusOf, useRig } from '../support/rig';
 import { outcomesOf, Scene } from '../support/scaleway-scene';
-import { hostSpec, IronicSite, secretFiles } from '../workflows/hosts/sites';
-import { startReleasedWorker } from './released-worker';
+import { hostSpec, IronicSite } from '../workflows/hosts/sites';
+import { inPhase, type Stories } from './takeover';
 
-jest.setTimeout(240_000);
-
-const inPhase = (handle: WorkflowHandle, wanted: string) => statusOf(handle, ({ phase }) => phase === wanted);
-
-/** Each gets its work under way, and returns how to finish and check it. */
-const stories: Record<string, (rig: Rig) => Promise<() => Promise<void>>> = {
+/** What every release can begin. */
+export const firstWork: Stories = {
   async 'a termination, with no second write'(rig) {
     const server = rig.sandbox.openstack.nova.addServer({ volumes: [{}] });
     const deletedVolumeIds = volumeIdsOf(server);
@@ -23,6 +18,27 @@ const stories: Record<string, (rig: Rig) => Promise<() => Promise<void>>> = {
       destroy.release();
       expect(await handle.result()).toMatchObject({ outcome: 'deleted', deletedVolumeIds });
       expect(rig.sandbox.journal.writes(server.id)).toHaveLength(1);
+    };
+  },
+
+  async 'a lock with a queue, in order of arrival'(rig) {
+    const { nova, cinder } = rig.sandbox.openstack;
+    const { id: serverId, behaviour } = nova.addServer();
+    const attach = behaviour.hold('attach');
+    const volumeIds = [1, 2, 3].map(() => cinder.addVolume().id);
+    const runs: WorkflowHandle[] = [];
+    const enqueue = async (volumeId: string) => {
+      runs.push(await rig.start('attachVolume', { cloud: 'sandbox', serverId, volumeId }));
+      await attach.arrived;
+      await rig.queue(serverId, ({ waiting }) => waiting.length === runs.length - 1);
+    };
+    await enqueue(volumeIds[0]!);
+    await enqueue(volumeIds[1]!);
+    return async () => {
+      await enqueue(volumeIds[2]!);
+      attach.release();
+      expect(await outcomesOf(runs)).toEqual(Array(3).fill('attached'));
+      expect(volumeIdsOf(nova.server(serverId))).toEqual(volumeIds);
     };
   },
 
@@ -93,18 +109,3 @@ const stories: Record<string, (rig: Rig) => Promise<() => Promise<void>>> = {
     };
   },
 };
-
-describe("after release 0.1.0's worker is killed, today's finishes", () => {
-  const rig = useRig({ workers: 0, files: secretFiles });
-  const finish = new Map<string, () => Promise<void>>();
-
-  beforeAll(async () => {
-    const released = await startReleasedWorker(rig);
-    await Promise.all(Object.entries(stories).map(async ([name, begin]) => finish.set(name, await begin(rig))));
-    await released.stop('SIGKILL');
-    await rig.startWorker();
-  });
-
-  const expectFinished = (name: string) => finish.get(name)!();
-  test.concurrent.each(Object.keys(stories))('%s', (name) => expectFinished(name));
-});
