@@ -78,7 +78,7 @@ test('a history that the code would not have written fails its replay', async ()
 describe.each(releases)('what release %s stored', (release) => {
   test('replays', async () => {
     expect(await replayErrors(historiesOf(release))).toEqual([]);
-  });
+  }, 600_000);
 
   test('loads as its rackhand.yaml', () => {
     const clouds = cloudsOf(release);

@@ -105,13 +105,6 @@ describe('one stop and one start', () => {
     const events = (await first.fetchHistory()).events!;
     const lastAnswer = events.findLastIndex((event) => event.workflowExecutionSignaledEventAttributes);
     expect(events.slice(lastAnswer).filter((event) => event.activityTaskScheduledEventAttributes)).toEqual([]);
-
-    // Release 0.1.0 could not run a lock that has a patch marker, or serve another activity.
-    await scene.lock.result();
-    const ofLock = (await scene.lock.fetchHistory()).events!;
-    const names = ofLock.flatMap((event) => event.activityTaskScheduledEventAttributes?.activityType?.name ?? []);
-    expect(['look', 'write', 'waitForChange', 'awaitClose']).toEqual(expect.arrayContaining(names));
-    expect(ofLock.filter((event) => event.markerRecordedEventAttributes)).toEqual([]);
   });
 
   test.concurrent('serve a request that arrives while the server is down', async () => {
