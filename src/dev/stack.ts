@@ -3,6 +3,8 @@ import { closeSync, mkdtempSync, openSync, readFileSync, rmSync } from 'node:fs'
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import type { Client } from '@temporalio/client';
+import { DEFAULT_TASK_QUEUE } from '../contract/task-queue';
+import { reserveForSandbox } from '../runtime/sandbox-queue';
 import { registerAttributes } from '../runtime/search-attributes';
 import { clientFor } from '../runtime/temporal-client';
 import { type Sandbox, type SandboxOptions, startSandbox } from '../sandbox';
@@ -44,7 +46,13 @@ export async function withStack<T>(options: StackOptions, work: (stack: Stack) =
     undo.unshift(() => client.connection.close());
     await registerAttributes(client);
 
-    const env = { ...writeWorkerSettings(sandbox, folder), HOME: folder, TEMPORAL_ADDRESS: temporal.address };
+    const reserved = await reserveForSandbox(client, DEFAULT_TASK_QUEUE);
+    const env = {
+      ...writeWorkerSettings(sandbox, folder),
+      ...reserved,
+      HOME: folder,
+      TEMPORAL_ADDRESS: temporal.address,
+    };
     const worker = forkWorker(env, folder, options.logFile ?? join(folder, 'worker.log'));
     undo.unshift(worker.kill);
     const broken = Promise.race([worker.ended, temporal.exited.then(() => "Temporal's dev server stopped.")]);

@@ -11,6 +11,7 @@ import { cloudsFrom, createWorker } from './create-worker';
 import { type Health, serveHealth } from './health';
 import { listenAddress } from './listen-address';
 import { createLogger, logLevel } from './logger';
+import { refuseSandboxQueue } from './sandbox-queue';
 import { aborted } from './stop-signal';
 import { installRuntime } from './telemetry';
 import { clientFor, reach } from './temporal-client';
@@ -67,7 +68,7 @@ async function serve(env: Environment, logger: Logger, stop: AbortSignal): Promi
   watchSettings(clouds, logger);
 
   const start = async (): Promise<Worker> => {
-    await waitForTemporal(client, settings, logger);
+    refuseSandboxQueue(await waitForTemporal(client, settings, logger), taskQueue, env);
     const connection = await NativeConnection.connect(settings.connection);
     return createWorker({ connection, namespace, taskQueue, dataConverter, clouds });
   };
@@ -80,7 +81,7 @@ async function serve(env: Environment, logger: Logger, stop: AbortSignal): Promi
   await drain(worker, running, logger);
 }
 
-async function waitForTemporal(client: Client, settings: TemporalSettings, logger: Logger): Promise<void> {
+async function waitForTemporal(client: Client, settings: TemporalSettings, logger: Logger): ReturnType<typeof reach> {
   for (let complainedAt = -Infinity; ; await sleep(SECOND / 2)) {
     try {
       return await reach(client, settings);

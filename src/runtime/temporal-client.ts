@@ -18,10 +18,16 @@ export function clientFor({ connection, namespace, dataConverter }: Target): Cli
   });
 }
 
-/** Throws `ConfigError` if Temporal says no, and a plain error if it does not answer. */
-export async function reach(client: Client, { connection: { address }, namespace }: Target): Promise<void> {
+/** Returns the namespace's own data. Throws `ConfigError` if Temporal says no, and a plain error if it does not answer. */
+export async function reach(
+  client: Client,
+  { connection: { address }, namespace }: Target,
+): Promise<Record<string, string>> {
   try {
-    await client.withDeadline(Date.now() + 10 * SECOND, () => client.workflowService.describeNamespace({ namespace }));
+    const { namespaceInfo } = await client.withDeadline(Date.now() + 10 * SECOND, () =>
+      client.workflowService.describeNamespace({ namespace }),
+    );
+    return namespaceInfo?.data ?? {};
   } catch (error) {
     const code = grpcCodeOf(error);
     if (code === grpcStatus.NOT_FOUND) throw new ConfigError(`Temporal at ${address} has no namespace "${namespace}".`);

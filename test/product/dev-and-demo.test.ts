@@ -63,7 +63,7 @@ test.concurrent('the demo fails when an outcome is wrong', async () => {
 });
 
 test.concurrent(
-  'dev gets round taken ports, prints commands that work, cleans up, and keeps its histories',
+  'dev gets round taken ports, prints commands that work, shares its queue with no worker, cleans up, and keeps its histories',
   async () => {
     const user = await userWithCredentials();
     const args = ['dev', '--port', user.takenPort, '--ui-port', user.takenPort];
@@ -99,6 +99,11 @@ test.concurrent(
       env: { HOME: user.place.cwd },
     }).ended;
     expect(counted.stdout).toMatch(/Total: [1-9]/);
+    const own = { cwd: commands.folder(), env: { HOME: commands.folder(), TEMPORAL_ADDRESS: address } };
+    expect(await commands.run(own, 'worker')).toMatchObject({
+      code: 1,
+      stdout: expect.stringContaining('belongs to \\"rackhand dev'),
+    });
     second.kill('SIGTERM');
     expect((await second.ended).code).toBe(0);
     expect(second.signalGroup(0)).toBe(false);
