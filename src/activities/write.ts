@@ -39,6 +39,7 @@ export async function write(
   const maybeSent = (before: Observation, now: Observation): WriteResult =>
     sent(before, { unconfirmed: true, ...(showsPowerChanging(now) && { seenUnderWay: true }) });
 
+  auditOrphanedTry(request, heartbeat);
   const live = recent ?? (await observe(clouds, request, call));
   const before = toObservation(live);
   const step = dueStep(request, live, before);
@@ -69,6 +70,13 @@ export async function write(
     ...result,
     after: await readBack(clouds, { ...request, trail: withStep(request.trail, result.step) }, call),
   };
+}
+
+/** A worker that died in mid-write has logged nothing, so the next try does it. */
+function auditOrphanedTry(request: WriteRequest, { notes, context }: Heartbeat): void {
+  const step = notes.sentAfter?.next;
+  if (!notes.writeInFlight || notes.lastWrite?.attempt !== context.info.attempt - 1 || step?.kind !== 'step') return;
+  audit(request, step, 'unknown', undefined, 'The worker that sent it was lost before the answer');
 }
 
 /** A quick change ends sooner than a wait could begin. If these reads fail, the wait that follows reads again. */

@@ -66,9 +66,11 @@ test.concurrent('after kill -9 in mid-wait and in mid-write, a new worker finish
     await rig.workers[0]!.stop('SIGKILL');
     waiting.resume();
     writing.resume();
-    await rig.startWorker();
+    const successor = await rig.startWorker();
     await expectOneWrite(rig, waiting, 'deleted');
     await expectOneWrite(rig, writing, 'changed');
+    const audited = new RegExp(`"audit":true.*"resource":"${writing.serverId}".*"result":"unknown"`);
+    await eventually(() => audited.test(successor.output()), "the lost write's audit line");
   }),
 );
 
