@@ -46,7 +46,6 @@ async function answerOf(handle: WorkflowHandle): Promise<WorkerAnswer | Finding>
     const subject = identity ? `Worker ${identity}` : 'Worker';
     if (status.name !== 'RUNNING') return { subject, findings: (await handle.result()) as Finding[] };
     const [failure] = events.flatMap((event) => event.workflowTaskFailedEventAttributes?.failure?.message ?? []);
-    if (failure?.includes('no such function')) return ['note', subject, 'is of release 0.1.0, and cannot be asked'];
     if (failure) return ['FAIL', subject, `cannot run workflows; is its payload codec the same? ${oneLine(failure)}`];
     if (!identity && Date.now() > giveUpAt) {
       return ['FAIL', subject, `none took a workflow within ${formatDuration(PICK_UP_LIMIT_MS)}`];

@@ -7,12 +7,13 @@ import { isUnserved, noWorkerOn } from '../runtime/pollers';
 import { withClient } from '../runtime/temporal-client';
 import { temporalSettings } from '../runtime/temporal-settings';
 import { validDecision } from '../sdk/decision';
+import { inputOf } from '../sdk/input-of';
 import { wholePlan } from '../sdk/plan';
 import { exitCodes } from './exit-codes';
 import { confirm, loginName, requireTerminal } from './person';
 import { fleetPlanLines, type Request } from './plan-text';
 import { harmless, print } from './terminal';
-import { describeExisting, inputOf } from './workflow-reads';
+import { describeExisting } from './workflow-reads';
 
 export interface DecideOptions {
   by?: string;

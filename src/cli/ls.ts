@@ -18,7 +18,7 @@ import {
   subjectOf,
 } from './ls-text';
 import { jsonLine, print } from './terminal';
-import { inputOf } from './workflow-reads';
+import { inputOf } from '../sdk/input-of';
 
 const READERS = 16;
 

@@ -1,11 +1,13 @@
 import { createHash, randomUUID } from 'node:crypto';
 import { type Client, WorkflowExecutionAlreadyStartedError, type WorkflowHandle } from '@temporalio/client';
 import { z } from 'zod';
+import { Refusal } from '../contract/failures';
 import { label } from '../contract/fields';
 import { inputs, type WorkflowName } from '../contract/inputs';
 import { parseInput, parseWith } from '../contract/parse';
 import type { StartOptions } from './controls';
 import { RackhandError, validated } from './error';
+import { inputOf } from './input-of';
 import { summaryFor, workflowIdFor } from './naming';
 
 const workflowName = z.enum(Object.keys(inputs));
@@ -26,7 +28,7 @@ export async function startOrJoin(
   const { workflowId = workflowIdFor(workflow, parsed, randomUUID()) } = options;
   validated(() => parseWith(label, workflowId, 'workflowId'));
   const taskQueue = validated(() => parseWith(label, options.taskQueue, 'taskQueue'));
-  const request = digestOf(meant(parsed, parseInput(workflow, withoutFalse(input))));
+  const request = requestOf(workflow, input, parsed);
   try {
     return await client.workflow.start(workflow, {
       args: [input],
@@ -43,11 +45,26 @@ export async function startOrJoin(
 
   // Temporal would join whatever has the ID, and the caller would take another server's result for its own.
   const handle = client.workflow.getHandle(workflowId);
-  const { type, memo } = await handle.describe();
-  if (type === workflow && (memo?.[REQUEST_MEMO] ?? request) === request) return handle;
+  const { type, memo, runId } = await handle.describe();
+  const theirs = async (): Promise<unknown> => requestIfValid(workflow, await inputOf(client, workflowId, runId));
+  if (type === workflow && (memo?.[REQUEST_MEMO] ?? (await theirs())) === request) return handle;
   const other = type === workflow ? `a ${type} with other input` : `a ${type}`;
   const message = `Workflow ID ${workflowId} already belongs to ${other}; use another ID.`;
   throw new RackhandError({ type: 'Conflict', message, details: {}, workflowId });
+}
+
+function requestOf(workflow: WorkflowName, input: unknown, parsed = parseInput(workflow, input)): string {
+  return digestOf(meant(parsed, parseInput(workflow, withoutFalse(input))));
+}
+
+/** For a workflow that another client started, which has no memo of its request. */
+function requestIfValid(workflow: WorkflowName, input: unknown): string | undefined {
+  try {
+    return requestOf(workflow, input);
+  } catch (error) {
+    if (error instanceof Refusal) return undefined;
+    throw error;
+  }
 }
 
 /**

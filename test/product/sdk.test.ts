@@ -137,6 +137,14 @@ test.concurrent('an ID that belongs to another request is a conflict, and not a 
   }
 });
 
+test.concurrent('a workflow that another client started is joined only if it has the same input', async () => {
+  const input = { cloud, serverId: nova().addServer().id };
+  const { workflowId } = await rig.start('terminateServer', input);
+  const other = { cloud, serverId: nova().addServer().id };
+  expect(await errorOf(sdk().terminateServer(other, { workflowId }))).toMatchObject({ type: 'Conflict' });
+  expect(await sdk().terminateServer(input, { workflowId })).toMatchObject({ outcome: 'deleted' });
+});
+
 test.concurrent('an option that is false differs from one that is left out, unless false is its default', async () => {
   const [input, options] = [{ cloud, hostId: randomUUID(), remove: true }, { workflowId: `order-${randomUUID()}` }];
   await sdk().deprovisionHost(input, options);

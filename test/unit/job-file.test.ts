@@ -28,7 +28,7 @@ test('the published schema asks for a unit too', () => {
   expect([published.safeParse(job('60s')).success, published.safeParse(job(60)).success]).toEqual([true, false]);
 });
 
-test.each(['1,', '\n', '- a\n', '{}, '])('7 MB of %j is refused before it is parsed', (filler) => {
+test.each(['1,', '\n', '"a", ', '{}, '])('7 MB of %j is refused before it is parsed', (filler) => {
   expect(() => inputOf(`[${filler.repeat(7e6 / filler.length)}]`)).toThrow('job.yaml has too many values or lines');
 });
 

@@ -5,7 +5,7 @@ const DURATIONS = ['hold', 'olderThan', 'cooldown', 'timeout', 'initialInterval'
  * null as absent, every bare number as milliseconds and "M" as minutes, and their fleets' plans say so.
  */
 export function respelled<Input>(input: Input): Input {
-  return JSON.parse(JSON.stringify(input), (key, value: unknown) => {
+  return JSON.parse(JSON.stringify(input ?? null), (key, value: unknown) => {
     if (!DURATIONS.includes(key)) return value ?? undefined;
     if (typeof value === 'number') return `${Math.ceil(value)}ms`;
     return typeof value === 'string' ? value.toLowerCase() : undefined;
