@@ -47,15 +47,25 @@ describe('the largest fleet', () => {
   function planned(volumesEach: number) {
     const given = teardowns(10_000, 'c'.repeat(19));
     const members = given.map(({ workflow, input }, index) => newMember(index, index, workflow, input));
-    const [ledger, plan] = [new Ledger(newLedger(10_000)), newPlan()];
+    const [ledger, plan] = [new Ledger(newLedger(10_000)), newPlan('job')];
     for (const member of members) {
       const [name, tenancy] = [`rack-${randomUUID().slice(0, 8)}`, randomUUID()];
       const host = { kind: 'host', id: member.id!, name } as const;
       const effects = [{ action: 'stop', ...host } as const, { action: 'wipe', ...host, tenancy } as const];
-      const dryRun = { outcome: 'planned', steps: [`Tear down ${member.id}.`], dataLoss: true, name, tenancy, effects };
+      const volumes = Array.from(
+        { length: volumesEach },
+        (_, place) => ({ action: 'delete', kind: 'volume', id: randomUUID(), name: `${name}-${place}` }) as const,
+      );
+      const dryRun = {
+        outcome: 'planned',
+        steps: [`Tear down ${member.id}.`],
+        dataLoss: true,
+        name,
+        tenancy,
+        effects: [...effects, ...volumes],
+      };
       noteFound(member, member.input, dryRun);
       addToPlan(plan, member, dryRun);
-      member.consent!.push(...Array.from({ length: volumesEach }, () => randomUUID().slice(0, 8)));
       ledger.record(member, { errorType: 'OperationFailed', errorMessage: '界'.repeat(1000) });
     }
     finishPlan(plan, members);
@@ -63,16 +73,16 @@ describe('the largest fleet', () => {
   }
 
   test('is carried in under 2 MB, each member with its tenancy and effects', () => {
-    const state = planned(0);
+    const state = planned(2);
     const children = state.members.slice(-1500).map(({ index }) => ({ index, runId: randomUUID() }));
-    expect(unpack(packPlanned(state)).members[9999]!.consent).toHaveLength(3);
+    expect(unpack(packPlanned(state)).members[9999]!.planned!.effects).toHaveLength(4);
     expect(pack({ ...state, children }).length).toBeLessThan(2_000_000);
     expect(state.plan.lines).toHaveLength(1000);
     expect(stepsOf(state.plan, 10_000).at(-1)).toMatch(/^And 9800 more/);
   });
 
   test('is refused if its effects would not fit', () => {
-    expect(() => packPlanned(planned(20))).toThrow(/split the fleet/);
+    expect(() => packPlanned(planned(6))).toThrow(/split the fleet/);
   });
 });
 
@@ -87,6 +97,13 @@ test('results are cut with failures first, and the unfinished are never cut', ()
   const { entries, unfinished } = new Ledger(JSON.parse(JSON.stringify(ledger.state)));
   expect(entries.map(({ errorType }) => errorType)).toEqual([...Array(500).fill('Conflict'), ...Array(500)]);
   expect(unfinished).toHaveLength(500);
+});
+
+test('a member that found nothing is in the results, however many others succeeded first', () => {
+  const ledger = new Ledger(newLedger(1001));
+  for (let index = 0; index < 1000; index++) ledger.record({ index, workflow: 'deleteVolume' }, { outcome: 'deleted' });
+  ledger.record({ index: 1000, workflow: 'deleteVolume' }, { outcome: 'already-gone', warning: 'There is none.' });
+  expect(ledger.entries.slice(999)).toMatchObject([{ index: 1000, warning: 'There is none.' }]);
 });
 
 test.each([

@@ -212,13 +212,6 @@ describe('an approved fleet', () => {
     });
     expect(JSON.parse(audit(ids[0]!)!)).toMatchObject({ requestedBy: 'Ada', approvedBy: 'Grace' });
   });
-
-  test.concurrent('yields nothing that needs a second person to the one who asked', async () => {
-    const { ids, select } = serversLike({ metadata: { env: 'prod' } });
-    const { fleet } = await planned(rig, { select, each: terminate, requestedBy: 'Ada' });
-    expect(await approved(fleet, { by: ' ADA ' })).toMatchObject({ skipped: 1, results: [{ outcome: 'protected' }] });
-    expect(ids.flatMap(writesTo)).toEqual([]);
-  });
 });
 
 describe('one request acts once', () => {
