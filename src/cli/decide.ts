@@ -7,11 +7,10 @@ import { isUnserved, noWorkerOn } from '../runtime/pollers';
 import { withClient } from '../runtime/temporal-client';
 import { temporalSettings } from '../runtime/temporal-settings';
 import { validDecision } from '../sdk/decision';
-import { inputOf } from '../sdk/input-of';
 import { wholePlan } from '../sdk/plan';
 import { exitCodes } from './exit-codes';
 import { confirm, loginName, requireTerminal } from './person';
-import { fleetPlanLines, type Request } from './plan-text';
+import { fleetPlanLines } from './plan-text';
 import { harmless, print } from './terminal';
 import { describeExisting } from './workflow-reads';
 
@@ -38,9 +37,9 @@ export async function decide(
   if (!yes) requireTerminal(`Add --yes to ${verb} it unasked.`);
   return withClient(temporalSettings(env), async (client) => {
     const handle = client.workflow.getHandle(workflowId);
-    const runId = await requireAwaitingApproval(client, handle);
-    const [plan, input] = await Promise.all([wholePlan(handle), inputOf(client, workflowId, runId)]);
-    print(...fleetPlanLines(plan, input as Request | undefined));
+    await requireAwaitingApproval(client, handle);
+    const plan = await wholePlan(handle);
+    print(...fleetPlanLines(plan));
     if (!yes && !(await confirm(question))) {
       print('Not confirmed. The fleet goes on waiting.');
       return exitCodes.stopped;
@@ -49,8 +48,14 @@ export async function decide(
     await requireAwaitingApproval(client, handle);
     await handle.signal(signal, { by, comment, planId: plan.planId });
     const status = await handle.query(statusQuery);
-    if (status.approval?.by !== by) {
-      print(harmless(`Your decision did not count: ${stateOf(status)}.`));
+    if (status.decision !== done.toLowerCase() || status.approval?.by !== by) {
+      print(
+        harmless(
+          status.notCounted
+            ? `The fleet goes on waiting: ${status.notCounted}.`
+            : `Your decision did not count: ${stateOf(status)}.`,
+        ),
+      );
       return exitCodes.failed;
     }
     const next = verb === 'approve' ? `To follow it: ${commandLine('watch', workflowId)}` : 'Nothing was changed.';
@@ -59,11 +64,11 @@ export async function decide(
   });
 }
 
-/** Waits while the fleet plans, and returns its run's ID. */
-async function requireAwaitingApproval(client: Client, handle: WorkflowHandle): Promise<string> {
+/** Waits while the fleet plans. */
+async function requireAwaitingApproval(client: Client, handle: WorkflowHandle): Promise<void> {
   const { workflowId } = handle;
   for (; ; await sleep(SECOND / 2)) {
-    const { type, taskQueue, runId, status: execution } = await describeExisting(client, workflowId);
+    const { type, taskQueue, status: execution } = await describeExisting(client, workflowId);
     if (type !== 'runFleet') throw new Error(`${workflowId} is a ${type}, and only a fleet awaits approval.`);
     if (execution.name !== 'RUNNING') throw new Error(`${workflowId} is not awaiting approval: it has ended.`);
     if (await isUnserved(client, taskQueue)) throw new Error(`${noWorkerOn(client, taskQueue)} to show the plan.`);
@@ -73,7 +78,7 @@ async function requireAwaitingApproval(client: Client, handle: WorkflowHandle): 
       throw new Error(`${workflowId} is not awaiting approval: ${stateOf(status)}.`);
     }
     if (!status.planId) throw new Error(`${workflowId} has no plan to show; send the signal with the Temporal CLI.`);
-    return runId;
+    return;
   }
 }
 

@@ -1,4 +1,4 @@
-import { formatDuration } from '../contract/duration';
+import { formatDuration, SECOND } from '../contract/duration';
 import type { Effect } from '../contract/effects';
 import { duration } from '../contract/fields';
 import type { FleetPlan, PlannedMember } from '../contract/fleet';
@@ -7,10 +7,12 @@ import type { OperationName } from '../contract/inputs';
 import type { Result } from '../contract/results';
 import { counted } from '../contract/text';
 import { costsOf, losesData } from '../model/effects';
+import { fieldWords } from '../model/input-words';
+import { withoutCredentials } from '../model/url-credentials';
 import { aligned, harmless, type Style, styled } from './terminal';
 
 /** The fields of an input that a plan puts into words. */
-export interface Request {
+interface Request {
   cloud?: string;
   serverId?: string;
   volumeId?: string;
@@ -20,11 +22,10 @@ export interface Request {
   power?: string;
   image?: string;
   hold?: string | number;
+  erase?: boolean;
   hooks?: unknown[];
   reason?: string;
   requestedBy?: string;
-  operations?: { input: Request }[];
-  each?: { input?: Request };
 }
 
 interface Row {
@@ -42,34 +43,46 @@ const actions: Record<OperationName, (input: Request) => string> = {
   setPower: ({ power }) => (power === 'reboot' ? power : `power ${power}`),
   registerHost: () => 'register',
   inspectHost: () => 'inspect',
-  provisionHost: ({ image }) => `provision with ${image}`,
+  provisionHost: ({ image = '' }) => `provision with ${withoutCredentials(image)}`,
   deprovisionHost: () => 'deprovision',
 };
+
+/** The fields that a row's name or action tells. */
+const TOLD = ['volumeId', 'toServerId', 'name', 'power', 'image', 'hold'];
 
 /** One operation's dry run, for a terminal. */
 export function operationPlanLines(workflow: OperationName, input: Request, result: Result<OperationName>): string[] {
   const { cloud, name = input.name, effects = [], steps = [], warning, needsApproval } = result;
   const { serverId, hostId, volumeId } = result as Request;
   const id = (workflow === 'moveVolume' ? undefined : serverId) ?? hostId ?? volumeId;
-  const rows = rowsOf({ index: 0, workflow, cloud, id, name, effects, needsApproval }, input);
+  const member = {
+    index: 0,
+    workflow,
+    cloud,
+    id,
+    name,
+    input: { ...input, dryRun: undefined },
+    effects,
+    needsApproval,
+  };
   const { downtime, dataLoss } = costsOf(effects);
   return paragraphs(
     attribution(input),
-    [styled('bold', harmless(`Cloud ${cloud}`)), ...tableOf(rows).flat()],
+    [styled('bold', harmless(`Cloud ${cloud}`)), ...tableOf(rowsOf(member)).flat()],
     section('Steps', steps),
-    warning ? [styled('yellow', `Warning: ${harmless(warning)}`)] : [],
-    totalLines(effects, 1, { downtime: Number(downtime), dataLoss: Number(dataLoss), refused: 0 }),
+    warningLines(warning),
+    totalLines([member], 1, { downtime: Number(downtime), dataLoss: Number(dataLoss), refused: 0 }),
   );
 }
 
-/** A fleet's plan, for a terminal. The input only adds words, and may be unknown. */
-export function fleetPlanLines(plan: FleetPlan, input: Request = {}): string[] {
-  const { members, total, totals } = plan;
-  const numbered = members.some(({ after }) => after !== undefined);
-  const rows = members.map((member) => {
-    const own = input.each ? (input.each.input ?? {}) : input.operations?.[member.index]?.input;
-    return rowsOf(member, own, numbered);
-  });
+/** A fleet's plan, for a terminal. */
+export function fleetPlanLines(plan: FleetPlan, now = Date.now()): string[] {
+  const { total, totals, plannedAt } = plan;
+  const numbered = plan.members.some(({ after }) => after !== undefined);
+  const loses = ({ effects }: PlannedMember): number => Number(effects.some(losesData));
+  // Members that build on each other are read in their order.
+  const members = numbered ? plan.members : plan.members.toSorted((a, b) => loses(b) - loses(a));
+  const rows = members.map((member) => rowsOf(member, numbered));
   const lines = tableOf(rows.flat());
   const groups = new Map<string, string[]>();
   for (const [place, { cloud, group }] of members.entries()) {
@@ -78,21 +91,27 @@ export function fleetPlanLines(plan: FleetPlan, input: Request = {}): string[] {
     groups.get(heading)?.push(...lines.splice(0, rows[place]?.length).flat());
   }
   const hidden = total - members.length;
-  const effects = members.flatMap((member) => member.effects);
+  const age = plannedAt && formatDuration(Math.max(now - Date.parse(plannedAt), SECOND));
   return paragraphs(
     attribution(plan),
+    section('Filter', plan.filter ?? []),
     ...[...groups].map(([heading, own]) => [styled('bold', harmless(heading)), ...own]),
     hidden > 0 ? [`And ${hidden} more, none graver than these.`] : [],
     total === 0 ? ['Nothing matches.'] : [],
     section('Hooks', plan.hooks),
     section('Rollout', plan.rollout),
-    totalLines(effects, total, totals, { planId: plan.planId, isCut: hidden > 0 }),
+    warningLines(plan.warning),
+    age ? [`Planned ${age} ago.`] : [],
+    totalLines(members, total, totals, { planId: plan.planId, isCut: hidden > 0 }),
   );
 }
 
 /** A row for the member, and one below it for each other resource that it affects. */
-function rowsOf(member: PlannedMember, input: Request | undefined, numbered = false): Row[] {
+function rowsOf(member: PlannedMember, numbered = false): Row[] {
   const { index, workflow, id = '', name, effects, refusal, after, needsApproval, steps = [] } = member;
+  const { warning, keptVolumeIds = [] } = member;
+  const input: Request | undefined = member.input;
+  const options = fieldWords(input ?? {}, TOLD);
   const isOwn = (effect: Effect): boolean => bareId(effect.id) === bareId(id);
   const action = (input && actions[workflow as OperationName]?.(input)) ?? workflow;
   const label = `${name || id || '(a host yet to be chosen)'}${numbered ? ` #${index}` : ''}`;
@@ -100,8 +119,12 @@ function rowsOf(member: PlannedMember, input: Request | undefined, numbered = fa
   const notes = [
     ...(refusal ? [refusal] : []),
     ...(needsApproval ? ['Protected unless a second person approves.'] : []),
+    ...(warning ? [`Warning: ${warning}`] : []),
+    ...(options.length > 0 ? [`With ${options.join(', ')}`] : []),
     // A listed member's dry run says what its hooks would evict or migrate.
-    ...(input?.hooks?.length && steps.length > 1 ? steps : []),
+    ...(input?.hooks?.length && steps.length > 1
+      ? steps
+      : keptVolumeIds.map((volume) => steps.find((step) => step.includes(volume)) ?? `Keep volume ${volume}.`)),
   ];
   const own = refusal ? { mark: '!', cost: 'refused' } : costOf(effects.filter(isOwn));
   const rowOf = (indent: string, { mark, cost, style }: Cost, ...[first, second, last]: string[]): Row => ({
@@ -147,16 +170,27 @@ function tableOf(rows: Row[]): string[][] {
 }
 
 function totalLines(
-  effects: Effect[],
+  members: PlannedMember[],
   total: number,
   { downtime, dataLoss, refused }: FleetPlan['totals'],
   { planId, isCut }: { planId?: string; isCut?: boolean } = {},
 ): string[] {
-  const lost = (kind: Effect['kind']): string[] => {
+  const lost = (kind: Effect['kind'], among = members): string[] => {
+    const effects = among.flatMap((member) => member.effects);
     const { size } = new Set(effects.filter((effect) => effect.kind === kind && losesData(effect)).map(({ id }) => id));
     return size > 0 ? [counted(size, kind)] : [];
   };
-  const losses = Object.entries({ deletes: [...lost('server'), ...lost('volume')], wipes: lost('host') })
+  const losses = Object.entries({
+    deletes: [...lost('server'), ...lost('volume')],
+    wipes: lost(
+      'host',
+      members.filter(({ input }) => input?.erase !== false),
+    ),
+    'gives up, without erasing the disks,': lost(
+      'host',
+      members.filter(({ input }) => input?.erase === false),
+    ),
+  })
     .filter(([, what]) => what.length > 0)
     .map(([verb, what]) => `${verb} ${isCut ? 'at least ' : ''}${what.join(' and ')}`);
   const counts = `${downtime} with downtime, ${dataLoss} with data loss, ${refused} refused`;
@@ -170,6 +204,10 @@ function attribution({ requestedBy, reason }: Pick<Request, 'requestedBy' | 'rea
   return [requestedBy && `Requested by: ${requestedBy}`, reason && `Reason: ${reason}`].flatMap((line) =>
     line ? harmless(line) : [],
   );
+}
+
+function warningLines(warning: string | undefined): string[] {
+  return warning ? [styled('yellow', `Warning: ${harmless(warning)}`)] : [];
 }
 
 function section(heading: string, lines: string[]): string[] {

@@ -105,7 +105,7 @@ class Runner {
       if (ending && ending.event !== 'completed') return endedUnplanned(ending);
       if (ending && !dryRun) return await this.follow(handle);
       const plan = await unlessAborted(this.stop, wholePlan(handle));
-      print(...fleetPlanLines(plan, input));
+      print(...fleetPlanLines(plan));
       if (ending) return exitCodeOf(ending);
       if (input.requireApproval) {
         const choices = ['approve', 'reject'].map((verb) => `  ${commandLine(verb, handle.workflowId)}`);

@@ -17,8 +17,17 @@ const fleetSchema = z.object({
   failed: z.number(),
   skipped: z.number(),
   haltedBecause: words,
+  warning: words,
   results: z.array(
-    z.object({ workflowId: z.string(), id: words, name: words, outcome: words, errorType: words, errorMessage: words }),
+    z.object({
+      workflowId: z.string(),
+      id: words,
+      name: words,
+      outcome: words,
+      errorType: words,
+      errorMessage: words,
+      warning: words,
+    }),
   ),
 });
 
@@ -98,15 +107,19 @@ export function closingLines(ending: Ending): string[] {
   ];
 }
 
-/** A result lists its failures first, so they are never the ones left out. */
-function fleetLines({ succeeded, failed, skipped, haltedBecause, results }: z.output<typeof fleetSchema>): string[] {
-  const shown = results.slice(0, MAX_MEMBERS_SHOWN);
-  const rows = shown.map(({ workflowId, id, name, outcome, errorType, errorMessage = '' }) =>
-    [name || id || workflowId, errorType ?? outcome ?? '', errorMessage].map(harmless),
+/** Failures and then warnings come first, so they are never the ones left out. */
+function fleetLines(fleet: z.output<typeof fleetSchema>): string[] {
+  const { succeeded, failed, skipped, haltedBecause, results } = fleet;
+  const rank = ({ errorType, errorMessage, warning }: (typeof results)[number]): number =>
+    (errorType ?? errorMessage) ? 0 : warning ? 1 : 2;
+  const shown = results.toSorted((a, b) => rank(a) - rank(b)).slice(0, MAX_MEMBERS_SHOWN);
+  const rows = shown.map(({ workflowId, id, name, outcome, errorType, errorMessage, warning }) =>
+    [name || id || workflowId, errorType ?? outcome ?? '', errorMessage ?? warning ?? ''].map(harmless),
   );
   return [
     ...aligned(rows).map((line, index) => `  ${shown[index]?.errorType ? styled('red', line) : line}`),
     ...(results.length > shown.length ? ['  and more, which "rackhand watch --json" lists'] : []),
+    ...(fleet.warning ? [styled('yellow', `Warning: ${harmless(fleet.warning)}`)] : []),
     ...(haltedBecause ? [styled('red', `Halted: ${harmless(haltedBecause)}`)] : []),
     `${succeeded} succeeded, ${failed} failed, ${skipped} skipped.`,
   ];

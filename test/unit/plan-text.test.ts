@@ -10,7 +10,7 @@ const effect = (action: Effect['action'], kind: Effect['kind'], id: string, name
   name,
 });
 const member = (index: number, more: Partial<PlannedMember>): PlannedMember => ({
-  ...{ index, workflow: 'terminateServer', cloud: 'prod', id: `s${index}`, effects: [] },
+  ...{ index, workflow: 'terminateServer', cloud: 'prod', id: `s${index}`, input: {}, effects: [] },
   ...more,
 });
 const plan = (members: PlannedMember[], more: Partial<FleetPlan> = {}): FleetPlan => ({
@@ -30,7 +30,7 @@ test("a fleet's plan has names first, groups together, data loss marked, and tot
     member(1, { name: 'db-2', group: 'b', refusal: 'Protected: it is on the list' }),
     member(2, { name: 'web-10', group: 'a', effects: [effect('delete', 'server', 's2')], needsApproval: true }),
   ];
-  const lines = fleetPlanLines(plan(members, { rollout: ['Two at a time.'], requestedBy: 'ops' }), { each: {} });
+  const lines = fleetPlanLines(plan(members, { rollout: ['Two at a time.'], requestedBy: 'ops' }));
   expect(lines.join('\n')).toBe(`Requested by: ops
 
 Cloud prod, group a
@@ -61,14 +61,51 @@ test('a reboot and a power off, whose effects are the same, read differently', (
     member(index, {
       workflow: 'setPower',
       effects: [effect('stop', 'server', `s${index}`)],
+      input: { power: index ? 'off' : 'reboot' },
       after: index ? 0 : undefined,
     }),
   );
-  const operations = [{ input: { power: 'reboot' } }, { input: { power: 'off' } }];
-  expect(fleetPlanLines(plan(members), { operations }).slice(1, 3)).toEqual([
+  expect(fleetPlanLines(plan(members)).slice(1, 3)).toEqual([
     '  ~ s0 #0  reboot               downtime',
     '  ~ s1 #1  power off, after #0  downtime',
   ]);
+});
+
+test('losses come first, with the filter, the options, what is kept or not found, and the age', () => {
+  const members = [
+    member(0, { warning: 'There is no server s0.' }),
+    member(1, {
+      effects: [effect('delete', 'server', 's1')],
+      input: { cloud: 'prod', force: true },
+      keptVolumeIds: ['v1'],
+    }),
+  ];
+  const more = { filter: ['name: s*'], plannedAt: new Date(0).toISOString() };
+  expect(fleetPlanLines(plan(members, more), 3 * 86_400_000).join('\n')).toContain(`Filter
+  name: s*
+
+Cloud prod
+  - s1  terminate  DATA LOSS
+      With force: true
+      Keep volume v1.
+  * s0  terminate
+      Warning: There is no server s0.
+
+Planned 3d ago.`);
+});
+
+test('a teardown with erase: false is not said to wipe', () => {
+  const input = { erase: false };
+  const members = [member(0, { workflow: 'deprovisionHost', input, effects: [effect('wipe', 'host', 's0')] })];
+  const text = fleetPlanLines(plan(members)).join('\n');
+  expect(text).toMatch(/With erase: false.*without erasing the disks, 1 host/s);
+  expect(text).not.toContain('wipes');
+});
+
+test("an image's credentials are not shown", () => {
+  const input = { image: 'https://ops:secret@images.example/a.qcow2' };
+  const result = { outcome: 'planned' as const, cloud: 'prod', hostId: 'h', effects: [] };
+  expect(operationPlanLines('provisionHost', input, result).join()).toContain('with https://images.example/a.qcow2');
 });
 
 test('a wipe names its tenant', () => {
@@ -84,13 +121,24 @@ test("nobody's text can steer the terminal, or add a line to a plan or a list", 
   const effects = [{ ...effect('wipe', 'host', bad, bad), tenancy: bad }];
   const input = { power: bad, reason: bad, requestedBy: bad };
   const members = [
-    member(0, { workflow: 'setPower', cloud: bad, name: bad, group: bad, effects }),
+    member(0, {
+      workflow: 'setPower',
+      cloud: bad,
+      name: bad,
+      group: bad,
+      effects,
+      input: { ...input, [bad]: bad },
+      warning: bad,
+      keptVolumeIds: [bad],
+    }),
     member(1, { workflow: bad, id: bad, refusal: bad }),
   ];
   const result = { outcome: 'planned' as const, cloud: bad, hostId: bad, effects, steps: [bad], warning: bad };
   const entry = { workflowId: bad, workflow: bad, cloud: bad, target: bad, phase: bad, cause: bad };
   const lines = [
-    ...fleetPlanLines(plan(members, { planId: bad, hooks: [bad], rollout: [bad], ...input }), { each: { input } }),
+    ...fleetPlanLines(
+      plan(members, { planId: bad, hooks: [bad], rollout: [bad], filter: [bad], warning: bad, ...input }),
+    ),
     ...operationPlanLines('setPower', input, result),
     ...entryLines([{ ...entry, resources: [], attention: true, startTime: new Date(0) }], 0),
   ];
