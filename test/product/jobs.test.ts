@@ -67,8 +67,11 @@ describe('the recipes', () => {
     const { phase, planId } = await statusOf(fleet);
     expect([phase, writesTo(id(121))]).toEqual(['awaiting-approval', 0]);
 
+    const own = await rackhand('approve', workflowId, '--yes');
+    expect(own).toMatchObject({ code: 1, stdout: expect.stringMatching(/goes on waiting.*other than the requester/) });
+
     const approved = await rackhand('approve', workflowId, '--by', 'a colleague', '--comment', 'CHG-7', '--yes');
-    expect(approved.stdout).toContain(asked.stdout.split('Nothing has been changed')[0]);
+    expect(approved.stdout).toContain(asked.stdout.split(/Planned .* ago/)[0]);
     expect(approved.code).toBe(0);
     const approval = { by: 'a colleague', comment: 'CHG-7', planId };
     expect(await fleet.result()).toMatchObject({ succeeded: 2, approval });

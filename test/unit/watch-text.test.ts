@@ -35,6 +35,13 @@ test.each([
   expect(exitCodeOf({ event: 'completed', result })).toBe(code);
 });
 
+test("a fleet's ending names a member that found nothing, however many others there are", () => {
+  const deleted = Array.from({ length: 60 }, (_, index) => ({ workflowId: `w${index}`, outcome: 'deleted' }));
+  const results = [...deleted, { workflowId: 'w', id: 's', outcome: 'already-gone', warning: 'There is no server s.' }];
+  const result = { outcome: 'completed', succeeded: 61, failed: 0, skipped: 0, results };
+  expect(closingLines({ event: 'completed', result })[1]).toMatch(/s +already-gone +There is no server s\./);
+});
+
 test('a printed command reaches the program as it was meant', () => {
   const word = `it's "$HOME" \`id\` *`;
   expect(execFileSync('/bin/sh', ['-c', shellCommand('printf', '%s', word)], { encoding: 'utf8' })).toBe(word);
