@@ -34,6 +34,23 @@ const layerRules = Object.entries(layers).map(([layer, allowed]) => {
   return { files: [`src/${layer}/**`], rules: { 'no-restricted-imports': ['error', { patterns }] } };
 });
 
+const noSharedState = [
+  "[kind='let']",
+  ' > VariableDeclarator > :matches(NewExpression, ArrayExpression[elements.length=0])',
+].map((rest) => ({
+  selector: `:matches(Program, Program > ExportNamedDeclaration) > VariableDeclaration${rest}`,
+  message: 'All workflow runs share this module, so state belongs on the Context.',
+}));
+
+const noClock = [
+  "MemberExpression[property.name='now']:matches([object.name=/^(Date|DateTime)$/], [object.property.name='unsafe'])",
+  "NewExpression[callee.name='Date'][arguments.length=0]",
+  "CallExpression[callee.name='Date']",
+].map((selector) => ({
+  selector,
+  message: "The workflow's clock can differ on replay. Use a timer, or workflows/engine/clock.ts.",
+}));
+
 module.exports = defineConfig(
   { ignores: ['dist', '.cache', '.rackhand'] },
   js.configs.recommended,
@@ -51,18 +68,9 @@ module.exports = defineConfig(
   layerRules,
   {
     files: ['src/{workflows,model,contract}/**'],
-    rules: {
-      'no-restricted-syntax': [
-        'error',
-        ...["[kind='let']", ' > VariableDeclarator > :matches(NewExpression, ArrayExpression[elements.length=0])'].map(
-          (rest) => ({
-            selector: `:matches(Program, Program > ExportNamedDeclaration) > VariableDeclaration${rest}`,
-            message: 'All workflow runs share this module, so state belongs on the Context.',
-          }),
-        ),
-      ],
-    },
+    rules: { 'no-restricted-syntax': ['error', ...noSharedState, ...noClock] },
   },
+  { files: ['src/workflows/engine/clock.ts'], rules: { 'no-restricted-syntax': ['error', ...noSharedState] } },
   {
     files: ['test/**/*.ts'],
     extends: [jest.configs['flat/recommended']],

@@ -6,7 +6,10 @@ const onTemporal = {
 };
 const roots = (...folders) => folders.map((folder) => `<rootDir>/test/${folder}`);
 // These start many processes, or wait out real time limits. `npm test` leaves them to `npm run test:slow`.
-const slow = ['/test/product/.*\\.test\\.ts$', '/(power-window|worker-loss|manage)\\.test\\.ts$'];
+const slow = [
+  '/test/product/.*\\.test\\.ts$',
+  '/(power-window|stale-clock|cancelled-anywhere|worker-loss|manage)\\.test\\.ts$',
+];
 
 /** @type {import('jest').Config} */
 module.exports = {

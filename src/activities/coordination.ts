@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { Context } from '@temporalio/activity';
 import { ActivityNotFoundError, type Client } from '@temporalio/client';
 import {
@@ -6,12 +7,14 @@ import {
   HOST_RELEASED_SIGNAL,
   type Manager,
 } from '../model/stored/activities';
+import { REPLICA_LAG_MS } from '../model/goals';
 import { isTicketOf } from '../model/stored/lock';
 import { ageing } from './ageing';
 import { recallEarlierRuns } from './earlier-runs';
 import { deliverLockRequest, takeLockIfFree, whenStuck } from './lock-requests';
 import { describeRun, orphanedWriteUntil, signalIfRunning, untilClosed, writeInFlight } from './runs';
 import { uninterrupted } from './uninterrupted';
+import { endIfUnserved, isUnserved } from './unserved';
 import { watching } from './watching';
 
 const deliver: DeliverLockRequest = ({ lockId, claim: request, owedStart }) =>
@@ -25,6 +28,8 @@ function ownRun(): { workflowId: string; runId: string } {
 }
 
 export const coordinationActivities: CoordinationActivities = {
+  readClock: () => Promise.resolve(Date.now()),
+
   takeLock: deliver,
   async takeLockIfFree({ lockId, claim: request }) {
     const { taskQueue } = Context.current().info;
@@ -45,6 +50,8 @@ export const coordinationActivities: CoordinationActivities = {
       if (ticket && !isTicketOf(ownRun().runId, ticket)) return {};
       await untilClosed(client, workflowId, runId, signal);
       const run = await describeRun(client, workflowId, runId);
+      // A run that was cut short could not wait for reads to show its last write, as one that ends by itself does.
+      if (run?.status.name === 'TERMINATED' || run?.status.name === 'TIMED_OUT') await sleep(REPLICA_LAG_MS);
       return { writeInFlight: run && (await writeInFlight(client, run)) };
     }),
   ),
@@ -53,6 +60,9 @@ export const coordinationActivities: CoordinationActivities = {
 
   isWorkflowClosed: ({ workflowId }) =>
     uninterrupted(async (client) => (await describeRun(client, workflowId))?.status.name !== 'RUNNING'),
+
+  isUnserved: ({ taskQueue }) => uninterrupted((client) => isUnserved(client, taskQueue)),
+  endIfUnserved: ({ workflowId, taskQueue }) => uninterrupted((client) => endIfUnserved(client, workflowId, taskQueue)),
 
   findManager: ({ markerId }) => uninterrupted((client) => findManager(client, markerId)),
 

@@ -2,6 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { ActivityCancelledError, ActivityNotFoundError } from '@temporalio/client';
 import { SECOND } from '../contract/duration';
 import { type Refusal, unsafeToRepeat } from '../contract/failures';
+import { REPLICA_LAG_MS } from '../model/goals';
 import type { WriteRequest } from '../model/stored/activities';
 import { isTicketOf, ORPHANED_WRITE_LIMIT_MS, WRITE_ENDED_SIGNAL } from '../model/stored/lock';
 import { CallFailure } from '../providers/errors';
@@ -67,6 +68,8 @@ export class Fence {
   private async reportOrphanedWrite(): Promise<void> {
     const { lockId } = this.request;
     const writeId = writeIdOf(this.runId, this.heartbeat.context.info.activityId);
+    // The next writer's first read must not miss this write.
+    await sleep(REPLICA_LAG_MS);
     // If the lock was the one terminated, its successor takes a moment to appear.
     for (let tries = 0; lockId !== undefined && tries < 4; tries++) {
       try {

@@ -39,7 +39,11 @@ export async function deliverLockRequest(
     throw finalFailure(resetUnderLock());
   }
   const reaches = (runId: string, lostStart?: OwedStart): Promise<boolean> =>
-    signalIfRunning(client, { workflowId: lockId, runId }, LOCK_REQUEST_SIGNAL, { ...request, lostStart });
+    signalIfRunning(client, { workflowId: lockId, runId }, LOCK_REQUEST_SIGNAL, {
+      ...request,
+      lostStart,
+      sentAt: Date.now(),
+    });
   if (lockRunId && (await reaches(lockRunId))) return { runId: lockRunId };
   const isLost = lockRunId !== undefined && leftNoHeir(await describeRun(client, lockId, lockRunId));
   const lostStart = isLost ? owedStart : undefined;

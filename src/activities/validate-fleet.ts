@@ -69,7 +69,7 @@ export function fleetChecks(clouds: Clouds, checkMember: CheckMember, probe: Sea
         }),
       ),
 
-    checkWindow: ({ window, now }) => refusing(() => Promise.resolve(windowAt(window, now))),
+    checkWindow: ({ window, now }) => refusing(() => Promise.resolve(windowAt(window, Math.max(now, Date.now())))),
   };
 }
 

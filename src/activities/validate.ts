@@ -31,6 +31,7 @@ export function validationActivities(clouds: Clouds, probe: SearchAttributeProbe
           Promise.resolve({
             input: parseArguments(workflow, accepted ? respelled(args) : args),
             runId: Context.current().info.workflowExecution?.runId,
+            checkedAt: Date.now(),
           }),
         ),
       ),

@@ -64,6 +64,7 @@ const tests: { [F in Filter]-?: (wanted: NonNullable<Match[F]>, match: Match) =>
 export function comparing(match: Match): (resource: Identity, now?: number) => Comparison {
   const given = (Object.keys(tests) as Filter[]).filter((filter) => match[filter] !== undefined);
   const prepared = given.map((filter) => [filter, tests[filter](match[filter] as never, match)] as const);
+  // eslint-disable-next-line no-restricted-syntax -- Only activities compare resources.
   return (resource, now = Date.now()) => {
     const comparison: Comparison = { differences: [], unknown: [] };
     for (const [filter, test] of prepared) {

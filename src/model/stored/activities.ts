@@ -123,6 +123,8 @@ export interface ValidInput extends Reporting {
   input: unknown;
   /** The run that checked it. Unlike `workflowInfo().runId`, this is the same on replay after a reset. */
   runId?: string;
+  /** In epoch milliseconds. Releases 0.1.0 and 0.2.0 left it out. */
+  checkedAt?: number;
 }
 
 export interface ValidateRequest {
@@ -144,6 +146,8 @@ export interface Validation {
 
 /** The activities that talk to other workflows. All but `awaitClose` are local. */
 export interface CoordinationActivities {
+  /** The time, in epoch milliseconds. */
+  readClock(): Promise<number>;
   takeLock: DeliverLockRequest;
   /** Returns null, and does not queue, if the lock is in use. */
   takeLockIfFree(request: { lockId: string; claim: LockRequest }): Promise<Delivery | null>;
@@ -162,6 +166,10 @@ export interface CoordinationActivities {
   endReads(request: { activityIds: string[] }): Promise<void>;
   /** True also for one that Temporal no longer remembers. */
   isWorkflowClosed(request: { workflowId: string }): Promise<boolean>;
+  /** Whether no worker has polled this task queue lately. In doubt, false. */
+  isUnserved(request: { taskQueue: string }): Promise<boolean>;
+  /** Terminates a workflow that no worker is there to run, and says whether any of it had run. Otherwise null. */
+  endIfUnserved(request: { workflowId: string; taskQueue: string }): Promise<{ began: boolean } | null>;
   /** The running `manageHost` that owns this marker, if any. */
   findManager(request: { markerId: string }): Promise<Manager | null>;
   releaseManager(request: { markerId: string }): Promise<void>;

@@ -74,6 +74,8 @@ export interface LockRequest {
   tenancy?: string | null;
   /** When the operation began, in epoch milliseconds. It orders the queue. */
   since: number;
+  /** When an activity sent this, in epoch milliseconds. The lock tells the time by it. */
+  sentAt?: number;
   /** What the next holder should let settle if this one does not finish. */
   looseEnd?: UnfinishedWork;
   /** The run of the lock that last answered, which saves looking it up. */

@@ -11,6 +11,7 @@ import type { Observation, SentSteps } from '../../model/stored/observation';
 import type { Reporting } from '../../model/stored/reporting';
 import { type Change, includes, type Release, releaseOfRun } from '../replay/changes';
 import { locally, provider, type Reads } from './activities';
+import { Clock } from './clock';
 import { type FailedAttempt, reportingIn } from './failures';
 import { releasedAttributes } from './legacy';
 import { Notifier } from './notifier';
@@ -73,6 +74,7 @@ export interface ObserveOptions {
 
 /** What the steps of one workflow run share. */
 export class Context {
+  readonly clock = new Clock();
   readonly progress = new Progress();
   readonly report = new Report(this.progress);
   readonly notifier = new Notifier(this.progress, this.report);
@@ -134,6 +136,7 @@ export class Context {
       activities.checkInput({ workflow, args, accepted }),
     ).catch((error: unknown) => this.refuseInput(args[0], error));
     this.checkedBy = valid.runId;
+    this.clock.record(valid.checkedAt);
     this.actFor(valid.input as Caller);
     this.reportTo(valid, valid.input as { dryRun?: boolean });
     return valid.input as Parsed<Name>;

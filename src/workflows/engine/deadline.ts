@@ -3,7 +3,7 @@ import { formatDuration } from '../../contract/duration';
 import { Refusal } from '../../contract/failures';
 import type { Status } from '../../contract/messages';
 import { withoutFullStop } from '../../model/ui-text';
-import type { Progress } from './progress';
+import type { Context } from './context';
 import { INTERRUPTED, pause, until } from './scopes';
 
 /** A limit on working time. The clock can be stopped, as it is for hooks and for a hold. */
@@ -11,34 +11,38 @@ export class Deadline {
   private stopped = false;
 
   constructor(
-    private readonly progress: Progress,
+    private readonly context: Context,
     private readonly timeout: number,
-    private endsAt = Date.now() + timeout,
+    private endsAt = context.clock.time + timeout,
   ) {}
 
   /** Throws `TimedOut`, saying what was going on when the time ran out, once `work` has wound up. */
   async limit<T>(work: () => Promise<T>): Promise<T> {
-    let { status } = this.progress;
+    const { clock, progress } = this.context;
+    let { status } = progress;
     const runOut = async (): Promise<void> => {
       const summary = `Deadline: give up after ${formatDuration(this.timeout)}`;
-      const tick = (): Promise<void> => pause(Math.max(this.endsAt - Date.now(), 1), summary);
+      const tick = (): Promise<void> => pause(Math.max(this.endsAt - clock.time, 1), summary);
       while ((await until(() => condition(() => this.stopped), tick)) === INTERRUPTED) {
         await condition(() => !this.stopped);
       }
-      ({ status } = this.progress);
+      ({ status } = progress);
     };
-    const result = this.endsAt > Date.now() ? await until(runOut, work) : INTERRUPTED;
+    const result = this.endsAt > clock.time ? await until(runOut, work) : INTERRUPTED;
     if (result === INTERRUPTED) throw timedOut(status, this.timeout);
     return result;
   }
 
   async excluding<T>(work: () => Promise<T>): Promise<T> {
-    const began = Date.now();
+    const { clock } = this.context;
     this.stopped = true;
+    if (clock.isRecorded) await clock.read();
+    const began = clock.time;
     try {
       return await work();
     } finally {
-      this.endsAt += Date.now() - began;
+      if (clock.isRecorded) await clock.read();
+      this.endsAt += clock.time - began;
       this.stopped = false;
     }
   }

@@ -4,6 +4,7 @@ import type { Match } from '../../contract/match';
 import { mayBeRunning } from '../../model/effects';
 import { MEMBER_HOLDING_SIGNAL, type Membership, type SkipOutcome } from '../../model/stored/membership';
 import type { Facts } from '../../model/stored/observation';
+import { timerMsUntil } from './clock';
 import type { Context } from './context';
 import { refusalFrom } from './failures';
 import { INTERRUPTED, pause, until } from './scopes';
@@ -54,7 +55,8 @@ export class Member {
     const { startBy } = this.membership;
     if (startBy === undefined) return work();
     const closed = async (): Promise<void> => {
-      await pause(Math.max(startBy - Date.now(), 1), 'The maintenance window closes');
+      await pause(timerMsUntil(startBy), 'The maintenance window closes');
+      this.context.clock.reach(startBy);
       await condition(() => !this.begun);
     };
     const result = await until(closed, work);
@@ -96,6 +98,6 @@ export class Member {
 
   private refuseIfClosed(): void {
     const { startBy = Infinity } = this.membership;
-    if (Date.now() >= startBy && this.context.report.effects.length === 0) throw new WindowClosed();
+    if (this.context.clock.time >= startBy && this.context.report.effects.length === 0) throw new WindowClosed();
   }
 }

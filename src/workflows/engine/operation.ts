@@ -107,7 +107,7 @@ class Operation<Name extends OperationName> {
     context.progress.concerns(target.id);
     context.progress.set({ effects: [] });
     // Counted from the start, so that a request which found no worker in time is not carried out late.
-    this.deadline = new Deadline(context.progress, timeout, context.since + timeout);
+    this.deadline = new Deadline(context, timeout, context.since + timeout);
     this.member = new Member(context, membership);
     context.gate.expectation = { expect: 'expect' in input ? input.expect : undefined, select: this.member.select };
     this.repeat = new Repeat(context, name, input);

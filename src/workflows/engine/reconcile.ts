@@ -40,7 +40,7 @@ async function backOff(
   const isSuperseded = lock?.supersededFromNow() ?? ((): boolean => false);
   if (lock?.serverDown && !isSuperseded()) await lock.startServer();
   const delay = backoffMs(context.retry.policy, count, Math.random());
-  const nextRetryAt = new Date(Date.now() + delay).toISOString();
+  const nextRetryAt = new Date(context.clock.estimate + delay).toISOString();
   const attemptsLeft = attemptsLeftAfter(context.retry.policy, count);
   progress.set({
     phase: 'backing-off',

@@ -1,5 +1,7 @@
+import { patched } from '@temporalio/workflow';
 import type { MaintenanceWindow } from '../../contract/maintenance-window';
 import type { WindowState } from '../../model/maintenance-window';
+import { type Clock, timerMsUntil } from '../engine/clock';
 import { inBackground, pause } from '../engine/scopes';
 import { checking } from './activities';
 
@@ -9,10 +11,15 @@ export class Calendar {
   now?: WindowState;
   /** The time that was last given to `wakeAt` has come. */
   rang = false;
+  private mustReadClock = false;
   private alarm?: { at: number; stop: () => void };
 
-  constructor(private readonly window: MaintenanceWindow | undefined) {
-    if (!window) this.now = { open: true };
+  constructor(
+    private readonly clock: Clock,
+    private readonly settings: { maintenanceWindow?: MaintenanceWindow; cooldown?: number },
+  ) {
+    if (!settings.maintenanceWindow) this.now = { open: true };
+    this.timeHasPassed();
   }
 
   /** When the window next opens or closes. */
@@ -21,22 +28,39 @@ export class Calendar {
   }
 
   get isStale(): boolean {
-    return !this.now || Date.now() >= (this.changesAt ?? Infinity);
+    return this.mustReadClock || this.windowHasChanged;
+  }
+
+  /** Undefined if only the next `refresh` can tell. */
+  get presentTime(): number | undefined {
+    return this.mustReadClock || this.clock.isRecorded ? undefined : this.clock.time;
+  }
+
+  private get windowHasChanged(): boolean {
+    return !this.now || this.clock.time >= (this.changesAt ?? Infinity);
   }
 
   get isOpen(): boolean {
-    return !this.isStale && this.now?.open === true;
+    return !this.windowHasChanged && this.now?.open === true;
   }
 
   get nextWindowAt(): string | undefined {
     return this.now?.open === false && this.now.opensAt ? new Date(this.now.opensAt).toISOString() : undefined;
   }
 
+  /** Call it after each wait. The patch is its own, so that fleets which are already running gain it. */
+  timeHasPassed(): void {
+    const { maintenanceWindow, cooldown } = this.settings;
+    if (maintenanceWindow || cooldown) this.mustReadClock = patched('recorded-time');
+  }
+
   async refresh(): Promise<void> {
-    const { window } = this;
-    if (window)
+    const { maintenanceWindow: window } = this.settings;
+    if (this.mustReadClock) await this.clock.read();
+    this.mustReadClock = false;
+    if (window && this.windowHasChanged)
       this.now = await checking('Work out the maintenance window', (checks) =>
-        checks.checkWindow({ window, now: Date.now() }),
+        checks.checkWindow({ window, now: this.clock.time }),
       );
   }
 
@@ -51,7 +75,8 @@ export class Calendar {
     const until =
       at !== this.changesAt ? 'a cooldown ends' : `the maintenance window ${this.now?.open ? 'closes' : 'opens'}`;
     const stop = inBackground(async () => {
-      await pause(Math.max(at - Date.now(), 1), `Until ${until}`);
+      await pause(timerMsUntil(at), `Until ${until}`);
+      this.clock.reach(at);
       this.rang = true;
     });
     this.alarm = { at, stop };

@@ -3,6 +3,7 @@ import type { Decision } from '../../contract/fleet';
 import { approveSignal, pauseSignal, rejectSignal, resumeSignal } from '../../contract/messages';
 import { oneLine } from '../../contract/text';
 import { MEMBER_HOLDING_SIGNAL } from '../../model/stored/membership';
+import { roughTime } from '../engine/clock';
 import type { FleetState, Steering } from './state';
 
 const DECISION_LENGTHS: Record<string, number> = { by: 255, comment: 4096, planId: 255 };
@@ -61,7 +62,12 @@ export class Controls {
         : 'an approval did not count, as protectedUnlessApproved needs a fleet that gives requestedBy';
     } else {
       steering.decision = verdict;
-      steering.approval = { by: decision.by, comment: decision.comment, at: new Date().toISOString(), planId };
+      steering.approval = {
+        by: decision.by,
+        comment: decision.comment,
+        at: new Date(roughTime()).toISOString(),
+        planId,
+      };
     }
   }
 

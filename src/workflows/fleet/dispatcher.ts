@@ -5,7 +5,7 @@ import { pause, stopIfCancelled, until } from '../engine/scopes';
 import { askToCancel, awaitEnding, awaitQueued, start } from './children';
 import { show } from './display';
 import type { Child, Fleet } from './fleet';
-import { nextMembers } from './schedule';
+import { nextMembers, withCooldownsBegun } from './schedule';
 
 /** With the longest `reason` and `requestedBy`, this many starts still fit in Temporal's 4 MB for one task. */
 const STARTS_PER_TASK = 40;
@@ -40,6 +40,7 @@ class Dispatcher {
       if (historyIsFull && this.launching === 0) await fleet.continueAsNew();
       if (mayStart && calendar.isStale) {
         await calendar.refresh();
+        fleet.state.rollout = withCooldownsBegun(fleet.state.settings, fleet.state.rollout, fleet.context.clock.time);
         continue;
       }
       const cooledAt = mayStart && !steering.paused && !historyIsFull ? this.fill() : undefined;
@@ -50,6 +51,7 @@ class Dispatcher {
       const isSteered = (): boolean => paused !== steering.paused || holding !== steering.holding || this.calledOff;
       this.changed = false;
       await condition(() => this.changed || isSteered() || calendar.rang || historyIsFull !== fleet.historyIsFull);
+      if (fleet.state.stage === 'running') calendar.timeHasPassed();
     }
     await this.cancelChildren();
   }
@@ -87,7 +89,7 @@ class Dispatcher {
       rollout: state.rollout,
       waiting,
       running,
-      now: Date.now(),
+      now: this.fleet.context.clock.time,
       maxBatches,
     });
     state.rollout = choice.rollout;

@@ -47,7 +47,7 @@ export class Fleet {
     state.steering = controls.steering;
     controls.state = state;
     this.ledger = new Ledger(state.ledger);
-    this.calendar = new Calendar(settings.maintenanceWindow);
+    this.calendar = new Calendar(context.clock, settings);
     this.byIndex = new Map(members.map((member) => [member.index, member]));
     for (const { index, runId } of state.children) this.children.set(index, { member: this.member(index), runId });
     for (const { index, group = '' } of members.some((member) => member.group) ? members : []) {
@@ -139,7 +139,7 @@ export class Fleet {
     const standing = standingAfter(ending);
     const change = this.servesAsCanary(ending) ? 'changed' : 'unchanged';
     const kind = standing === 'succeeded' ? change : standing === 'skipped' ? standing : 'failed';
-    this.state.rollout = afterEnding(this.state.settings, this.state.rollout, member, kind, Date.now());
+    this.state.rollout = afterEnding(this.state.settings, this.state.rollout, member, kind, this.calendar.presentTime);
   }
 
   /** A start or a spared server shows nothing of what a disruption does, unless no member is left that has one. */

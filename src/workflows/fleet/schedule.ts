@@ -30,7 +30,8 @@ export interface Rollout {
   canaries?: number;
   /** With `concurrentGroups`, the groups that have begun and not finished. */
   begun?: Key[];
-  cooling?: { group?: Key; until: number; canary?: boolean }[];
+  /** `until` is absent from a member's ending until the time is next read. */
+  cooling?: { group?: Key; until?: number; canary?: boolean }[];
 }
 
 export interface Situation<M extends Member> {
@@ -67,19 +68,25 @@ export function afterEnding(
   rollout: Rollout,
   { group }: Pick<Member, 'group'>,
   ending: 'changed' | 'unchanged' | 'failed' | 'skipped',
-  now: number,
+  now: number | undefined,
 ): Rollout {
   const { canaries = 0, cooling = [] } = rollout;
   const canary = ending === 'changed' && isCanary(limits, rollout);
   const next = canary ? { ...rollout, canaries: canaries + 1 } : rollout;
   if (!limits.cooldown || ending === 'skipped') return next;
-  return { ...next, cooling: [...cooling, { group, until: now + limits.cooldown, canary }] };
+  const cooled = { ...next, cooling: [...cooling, { group, canary }] };
+  return now === undefined ? cooled : withCooldownsBegun(limits, cooled, now);
+}
+
+/** Begins the cooldowns of members that ended while the time was not known. */
+export function withCooldownsBegun({ cooldown = 0 }: Limits, rollout: Rollout, now: number): Rollout {
+  return { ...rollout, cooling: rollout.cooling?.map((one) => ({ ...one, until: one.until ?? now + cooldown })) };
 }
 
 export function nextMembers<M extends Member>(situation: Situation<M>): Choice<M> {
   const { limits, rollout, waiting, running, now, maxBatches = Infinity } = situation;
   const { concurrencyPerGroup = Infinity, concurrentGroups = Infinity } = limits;
-  const cooling = (rollout.cooling ?? []).filter(({ until }) => until > now);
+  const cooling = (rollout.cooling ?? []).filter(({ until = Infinity }) => until > now);
   const oneAtATime = isCanary(limits, rollout) || cooling.some(({ canary }) => canary);
   let slots = oneAtATime
     ? 1 - running.length - cooling.length
@@ -124,7 +131,7 @@ export function nextMembers<M extends Member>(situation: Situation<M>): Choice<M
   return {
     batches,
     rollout: { ...rollout, cooling, begun: groupsTakeTurns ? [...begun] : undefined },
-    wakeAt: stillWaiting && cooling.length > 0 ? Math.min(...cooling.map(({ until }) => until)) : undefined,
+    wakeAt: stillWaiting && cooling.length > 0 ? Math.min(...cooling.map(({ until = Infinity }) => until)) : undefined,
   };
 }
 

@@ -75,7 +75,7 @@ export async function hold(
 
   await deadline.excluding(() =>
     withoutLock(context, lock, async () => {
-      const holdUntil = new Date(Date.now() + holdMs).toISOString();
+      const holdUntil = new Date(context.clock.estimate + holdMs).toISOString();
       progress.set({
         phase: 'holding',
         activity: 'Holding the stopped server; cancelling, or starting it, spares it',

@@ -124,7 +124,7 @@ export class Hooks {
       providerMessage: undefined,
     });
     try {
-      await this.deadline.excluding(() => blaming(hook, () => new Deadline(progress, timeout).limit(work)));
+      await this.deadline.excluding(() => blaming(hook, () => new Deadline(this.context, timeout).limit(work)));
     } finally {
       retry.policy = policy;
       const resumed = phase === outer ? { phase } : {};

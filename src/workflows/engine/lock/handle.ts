@@ -132,7 +132,8 @@ export class LockHandle {
     this.serverDown = true;
     report.afterRestart = undefined;
     const server = { ...caller, serverId };
-    if (progress.lastObservation?.facts.power === 'on') this.owedStart ??= { ...server, since: Date.now() };
+    if (progress.lastObservation?.facts.power === 'on')
+      this.owedStart ??= { ...server, since: this.context.clock.estimate };
     const looseEnd = this.options.unfinishedWork;
     const { failure } = await this.ask(this.context.progress.named(`Stop server ${serverId}`), {
       wants: 'server-down',
@@ -218,12 +219,15 @@ export class LockHandle {
   /** Returns once this run is cancelled or late, and the lock's own stop or start is stuck. */
   private async outOfPatience(): Promise<void> {
     await condition(() => this.scope.consideredCancelled || this.context.cancelled);
-    const request = { lockId: this.lockId, fallback: Date.now() + START_STUCK_AFTER_MS };
+    const { clock } = this.context;
+    if (clock.isRecorded) await clock.read();
+    const request = { lockId: this.lockId, fallback: clock.time + START_STUCK_AFTER_MS };
     for (let waitMs = ASK_IF_STUCK_MS.first; waitMs > 0;) {
       await pause(waitMs, 'Wait for the restart, unless it is stuck');
       const asked = locally('Ask whether the restart is stuck', (activities) => activities.whenStuck(request));
       const stuckAt = await asked.catch(() => request.fallback);
-      waitMs = Math.min((stuckAt ?? Infinity) - Date.now(), ASK_IF_STUCK_MS.later);
+      if (clock.isRecorded) await clock.read();
+      waitMs = Math.min((stuckAt ?? Infinity) - clock.time, ASK_IF_STUCK_MS.later);
     }
   }
 

@@ -85,6 +85,7 @@ const hasRequestShape = shape<LockRequest>({
   intent: oneOf('work', 'volume', 'power', 'teardown'),
   tenancy: optional(isTenancy),
   since: isTime,
+  sentAt: optional(isTime),
   looseEnd: optional(isUnfinishedWork),
   lockRunId: optional(isRunId),
   server: optional(shape(server)),

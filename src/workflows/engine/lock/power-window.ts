@@ -8,6 +8,7 @@ import {
   type PowerCycle,
   START_STUCK_AFTER_MS,
 } from '../../../model/stored/lock';
+import { timerMsUntil } from '../clock';
 import { countFailure } from '../reconcile';
 import { type FailedAttempt, refusalOrRethrow } from '../failures';
 import { Reconciler } from '../reconciler';
@@ -60,13 +61,13 @@ export class PowerWindow {
   admits(request: LockRequest | undefined): boolean {
     if (this.server === 'stuck') return request?.intent === 'teardown';
     if (this.server === 'may-still-run') return false;
-    if (request?.intent === 'volume') return Date.now() - (this.owed?.since ?? 0) < ADMITS_FOR_MS;
+    if (request?.intent === 'volume') return this.context.clock.time - (this.owed?.since ?? 0) < ADMITS_FOR_MS;
     return decidesPower(request);
   }
 
   /** How much longer an empty queue should be given to fill. */
   get gatheringMs(): number {
-    return this.owed ? this.owed.since + GATHERS_FOR_MS - Date.now() : 0;
+    return this.owed ? GATHERS_FOR_MS - Math.max(this.context.clock.time - this.owed.since, 0) : 0;
   }
 
   /** One attempt: the holder counts a failure by its own policy. It is dropped if `unwanted` before the write. */
@@ -74,11 +75,11 @@ export class PowerWindow {
     const wasOpen = this.isOpen;
     this.failure = undefined;
     this.server = 'may-still-run';
-    this.stuckAt = Date.now() + STOP_STUCK_AFTER_MS;
+    this.stuckAt = this.context.clock.estimate + STOP_STUCK_AFTER_MS;
     const cycle = (this.cycle = { stopped: wasOpen && this.cycle?.stopped === true });
     const reconciler = this.reconcilerFor({ serverId, ...caller }, 'off', (power) => {
       // The debt is stored in the same workflow task as the stop is scheduled. A server on standby was not running.
-      if (power === 'on' && !this.owed) this.setOwed({ ...caller, serverId, since: Date.now() });
+      if (power === 'on' && !this.owed) this.setOwed({ ...caller, serverId, since: this.context.clock.time });
     });
     try {
       const failure = await this.unlessStuck(unwanted, () => this.attemptOnce(reconciler, unwanted));
@@ -105,7 +106,7 @@ export class PowerWindow {
     const { owed } = this;
     if (!owed) return;
     this.server = 'down';
-    this.stuckAt ??= Date.now() + START_STUCK_AFTER_MS;
+    this.stuckAt ??= this.context.clock.estimate + START_STUCK_AFTER_MS;
     await this.unlessStuck(
       () => true,
       () => this.start(owed, next),
@@ -148,7 +149,10 @@ export class PowerWindow {
         return this.close();
       }
       const delay = backoffMs(RESTART, count, Math.random());
-      context.progress.set({ phase: 'backing-off', nextRetryAt: new Date(Date.now() + delay).toISOString() });
+      context.progress.set({
+        phase: 'backing-off',
+        nextRetryAt: new Date(this.context.clock.estimate + delay).toISOString(),
+      });
       const summary = summaryOf(`Back off ${formatDuration(delay)} after failed start ${count}: ${failure.reason}`);
       await condition(() => context.retry.requested || decidesPower(next()), delay, { summary });
       if (this.admits(next())) return;
@@ -159,7 +163,7 @@ export class PowerWindow {
     if (!this.owed) return;
     metricMeter
       .createHistogram('rackhand_downtime_ms', 'int', 'ms', 'Time from a stop for volume work to the restart')
-      .record(Date.now() - this.owed.since, { cloud: this.owed.cloud });
+      .record(this.context.clock.estimate - this.owed.since, { cloud: this.owed.cloud });
     this.setOwed(undefined);
     this.stuckAt = undefined;
     this.context.progress.set({ errorCount: 0, errorType: undefined, errorMessage: undefined, nextRetryAt: undefined });
@@ -173,7 +177,7 @@ export class PowerWindow {
       await condition(isPressed);
       // Asked this late, so that a lock which never comes here can be run by either release.
       if (!patched('0.2.0')) await condition(() => false);
-      await pause(Math.max(stuckAt - Date.now(), 1), 'Let the waiting teardown in, if the server is stuck by then');
+      await pause(timerMsUntil(stuckAt), 'Let the waiting teardown in, if the server is stuck by then');
       await condition(isPressed);
     }, work);
     if (result !== INTERRUPTED) return result;

@@ -42,7 +42,8 @@ async function outlastingOrphans(context: Context, write: () => Promise<WriteRes
       mayLandUntil = writeInFlightUntil(error) ?? mayLandUntil;
       throw error;
     } finally {
-      const leftMs = Math.min((mayLandUntil ?? 0) - Date.now(), ORPHANED_WRITE_LIMIT_MS);
+      if (mayLandUntil && context.clock.isRecorded) await context.clock.read();
+      const leftMs = Math.min((mayLandUntil ?? 0) - context.clock.time, ORPHANED_WRITE_LIMIT_MS);
       if (leftMs > 0) {
         const activity = 'Waiting for a request whose worker died to end';
         context.progress.set({ phase: 'settling', activity });

@@ -74,6 +74,7 @@ class ServerLock {
     });
     setHandler(lockRequestSignal, (request) => {
       if (!isLockRequest(request) || request.workflowId === workflowInfo().workflowId) return;
+      this.context.clock.record(request.sentAt);
       if (request.lostStart) this.window.adopt(request.lostStart);
       this.queue.receive(request);
       this.updates.queueChanged();

@@ -1,6 +1,7 @@
 import { condition, getExternalWorkflowHandle, workflowInfo } from '@temporalio/workflow';
 import { SECOND } from '../../../contract/duration';
 import type { Answer, LockRequest, LockUpdate } from '../../../model/stored/lock';
+import { roughTime } from '../clock';
 import { pause } from '../scopes';
 import type { LockQueue } from './lock-queue';
 import { lockUpdateSignal } from './messages';
@@ -86,7 +87,7 @@ export class LockUpdates {
 
   private send(request: LockRequest, news: News, answer?: Answer): void {
     this.told.set(request.ticket, JSON.stringify(news));
-    this.clock = Math.max(this.clock + 1, Date.now());
+    this.clock = Math.max(this.clock + 1, roughTime());
     const update = { lockId: workflowInfo().workflowId, ticket: request.ticket, at: this.clock, ...news, answer };
     this.inFlight++;
     void getExternalWorkflowHandle(request.workflowId, request.runId)

@@ -50,17 +50,17 @@ export async function withoutLock(context: Context, lock: LockHandle, wait: () =
   try {
     await wait();
   } finally {
-    context.since = Date.now();
+    context.since = context.clock.estimate;
     await CancellationScope.nonCancellable(() => take(context, lock, { intent: 'power', beforeQueueing: undefined }));
   }
 }
 
 async function take(context: Context, lock: LockHandle, change?: Partial<LockOptions>): Promise<void> {
-  const askedAt = Date.now();
+  const askedAt = context.clock.estimate;
   const unfinished = await lock.acquire(change);
   metricMeter
     .createHistogram('rackhand_lock_wait_ms', 'int', 'ms', 'Time spent in the queue for a lock')
-    .record(Date.now() - askedAt, { cloud: context.caller.cloud });
+    .record(context.clock.estimate - askedAt, { cloud: context.caller.cloud });
   context.locks.held = lock;
   if (unfinished.length > 0) await letSettle(context, unfinished);
 }

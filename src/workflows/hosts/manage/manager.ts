@@ -9,6 +9,7 @@ import { lockIdFor } from '../../../model/stored/lock';
 import { fingerprint, type Observation } from '../../../model/stored/observation';
 import { withLock } from '../../engine/lock/with-lock';
 import { idleWatch } from '../../engine/activities';
+import { timerMsUntil } from '../../engine/clock';
 import { backoffLabel } from '../../engine/details';
 import { countFailure } from '../../engine/reconcile';
 import { AttemptsUsedUp, refusalOrRethrow } from '../../engine/failures';
@@ -83,7 +84,7 @@ export class HostManager {
     const hasNewCredentials = seen.facts.bmcOutdated === true && !state.credentialsTried;
     if (this.backingOff && !hasNewCredentials) return this.backOff(seen);
 
-    context.since = Date.now();
+    context.since = context.clock.estimate;
     const lockId = lockIdFor('lock', state.scope, hostId);
     return this.attempt(need, () => withLock(context, { lockId, intent: 'work' }, () => this.act(need, hostId)));
   }
@@ -117,10 +118,12 @@ export class HostManager {
       const refusal = refusalOrRethrow(error);
       if (!this.counts(refusal)) return;
       if (state.registration === 'new' && !(refusal instanceof AttemptsUsedUp)) throw refusal;
+      if (context.clock.isRecorded) await context.clock.read();
       const count = countFailure(context, { type: refusal.type, reason: refusal.message });
       if (need === 'deploy' && !this.disturbed) state.failedDeploys++;
       state.credentialsTried = context.progress.lastObservation?.facts.bmcOutdated;
-      if (!this.disturbed) state.retryAt = Date.now() + backoffMs(context.retry.policy, count, Math.random());
+      if (!this.disturbed)
+        state.retryAt = context.clock.estimate + backoffMs(context.retry.policy, count, Math.random());
       // It never ends for a failure, so it tells of the attempt at which another workflow would have.
       if (
         (need === 'deploy' ? state.failedDeploys : count) ===
@@ -143,8 +146,8 @@ export class HostManager {
   private async idle(phase: Phase, activity: string, seen?: Observation): Promise<void> {
     const { context, state } = this;
     const { hostId, retryAt } = state;
-    const delay = phase === 'backing-off' && retryAt !== undefined ? Math.max(retryAt - Date.now(), 1) : undefined;
-    const nextRetryAt = delay === undefined ? undefined : new Date(Date.now() + delay).toISOString();
+    const delay = phase === 'backing-off' && retryAt !== undefined ? timerMsUntil(retryAt) : undefined;
+    const nextRetryAt = delay && retryAt ? new Date(retryAt).toISOString() : undefined;
     // Only deploys are counted against a limit.
     const isLimited = delay !== undefined && state.failedDeploys > 0;
     const attemptsLeft = isLimited ? attemptsLeftAfter(context.retry.policy, state.failedDeploys) : undefined;
@@ -153,7 +156,9 @@ export class HostManager {
     const wake = async (): Promise<void> => {
       if (delay === undefined) return condition(() => this.woken);
       const wasWoken = await condition(() => this.woken, delay, { summary });
-      if (!wasWoken && this.timerEndsBackoff) state.retryAt = undefined;
+      if (wasWoken) return;
+      if (this.timerEndsBackoff) state.retryAt = undefined;
+      else context.clock.reach(retryAt ?? 0);
     };
     if (!seen || hostId === undefined || this.woken) return wake();
 
@@ -187,10 +192,9 @@ export class HostManager {
 
   private get backingOff(): boolean {
     const { retryAt } = this.state;
-    return retryAt !== undefined && (this.timerEndsBackoff || retryAt > Date.now());
+    return retryAt !== undefined && (this.timerEndsBackoff || retryAt > this.context.clock.time);
   }
 
-  /** After a query, the SDK can run a task on an older clock than its replay gets, so the clock must not decide. */
   private get timerEndsBackoff(): boolean {
     return !this.context.legacy && patched('timer-ends-backoff');
   }

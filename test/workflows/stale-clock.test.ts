@@ -1,0 +1,60 @@
+import type { WorkflowHandle } from '@temporalio/client';
+import { eventually } from '../support/eventually';
+import { terminating, windowBetween } from '../support/fleet';
+import { novaOf } from '../support/nova-rig';
+import { replayErrors } from '../support/replay';
+import { useRig } from '../support/rig';
+
+const MINUTE = 60_000;
+const rig = useRig();
+const { addServer } = novaOf(rig);
+
+const historyOf = async (fleet: WorkflowHandle) => (await fleet.fetchHistory()).events ?? [];
+const all = (fleets: WorkflowHandle[], test: (fleet: WorkflowHandle) => Promise<unknown>, what: string) =>
+  eventually(async () => (await Promise.all(fleets.map(test))).every(Boolean), what, 2 * MINUTE);
+
+// A query that meets a run which is not cached makes the SDK handle the next event with the time of the task before.
+test(
+  "36 fleets that are queried through a worker's restart all go on after their cooldown or in their window",
+  async () => {
+    const opensAt = Math.ceil((Date.now() + 20_000) / MINUTE) * MINUTE;
+    const servers = Array.from({ length: 54 }, () => addServer());
+    const operations = servers.map(({ serverId }) => terminating(serverId));
+    const cooling = { concurrency: 1, cooldown: `${Math.round((opensAt - Date.now()) / 1000)}s` };
+    const maintenanceWindow = windowBetween(opensAt, opensAt + 60 * MINUTE);
+    const fleets = await Promise.all(
+      Array.from({ length: 36 }, (_, index) =>
+        rig.start(
+          'runFleet',
+          index % 2
+            ? { ...cooling, operations: operations.splice(0, 2) }
+            : { maintenanceWindow, operations: operations.splice(0, 1) },
+        ),
+      ),
+    );
+    const has = (attributes: string) => async (fleet: WorkflowHandle) =>
+      (await historyOf(fleet)).some((event) => event[attributes as keyof typeof event]);
+    await all(fleets, has('timerStartedEventAttributes'), 'every fleet to sleep');
+
+    await rig.workers[0]!.stop('SIGTERM');
+    await eventually(() => Date.now() > opensAt - 3000, 'the first timers to be near', 2 * MINUTE);
+    const queries = fleets.map((fleet) => fleet.query('status').catch(() => undefined));
+    await all(fleets, has('timerFiredEventAttributes'), 'every timer to fire');
+    await rig.startWorker();
+    await Promise.all(queries);
+
+    const stalled = async () => {
+      const runs = await Promise.all(fleets.map((fleet) => fleet.describe()));
+      return runs.filter(({ status }) => status.name !== 'COMPLETED').map(({ workflowId }) => workflowId);
+    };
+    await eventually(async () => (await stalled()).length === 0).catch(() => undefined);
+    expect(await stalled()).toEqual([]);
+    expect(servers.filter(({ server }) => !server.gone)).toEqual([]);
+    const histories = fleets.map(async (fleet) => ({
+      workflowId: fleet.workflowId,
+      history: await fleet.fetchHistory(),
+    }));
+    expect(await replayErrors(await Promise.all(histories))).toEqual([]);
+  },
+  5 * MINUTE,
+);
