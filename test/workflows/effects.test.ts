@@ -368,7 +368,11 @@ describe('moveVolume', () => {
       const input = { cloud: 'scaleway', volumeId: volume.id, toServerId: `fr-par-1/${to.id}` };
       expect((await rig.fail('moveVolume', input)).type).toBe('Conflict');
       const approvedEffects = await effectsOf('moveVolume', { ...input, allowDowntime: true });
-      expect(approvedEffects).toMatchObject([from, to].map(({ id }) => ({ action: 'stop', id })));
+      expect(approvedEffects).toMatchObject([
+        { action: 'stop', id: from.id },
+        { action: 'detach', id: volume.id, serverId: from.id },
+        { action: 'stop', id: to.id },
+      ]);
       expect(await rig.run('moveVolume', { ...input, allowDowntime: true, approvedEffects })).toMatchObject({
         effects: approvedEffects,
       });

@@ -16,7 +16,7 @@ export async function refuseIfElsewhere(
   id: string,
   read: Read,
 ): Promise<Refuse | undefined> {
-  if (!isUuid(id) || read.sentSteps.length > 0) return undefined;
+  if (!isUuid(id) || read.sentSteps.length > 0 || read.purpose === 'poll') return undefined;
   const others = ZONES.filter((zone) => zone !== api.defaultZone);
   const found = await Promise.all(others.map((zone) => ifReadable<unknown>(api[kind]({ zone, id }, read))));
   const zone = others.find((_, index) => found[index]);

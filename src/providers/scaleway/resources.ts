@@ -23,6 +23,7 @@ const slot = z.object({
   name,
   tags,
   creation_date: time,
+  modification_date: time,
   volume_type: z.string(),
   state: optionalText,
   boot: z.boolean().nullish(),
@@ -60,7 +61,8 @@ export const serverSchema = z
       volumes: Object.values(server.volumes).map((volume) => ({
         id: volume.id,
         /** A block volume's slot has little but its ID. */
-        identity: volume.name !== undefined && volume.tags ? identityOf(volume) : undefined,
+        identity:
+          volume.name !== undefined && volume.tags ? volumeIdentityOf(volume, volume.modification_date) : undefined,
         managedBy: managerOf(volume),
         api: volume.volume_type === 'sbs_volume' ? ('block' as const) : ('instance' as const),
         type: volume.volume_type,
