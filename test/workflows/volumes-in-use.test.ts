@@ -53,10 +53,9 @@ describe('the nightly sweep', () => {
   test.concurrent("skips a claim's volume and names the claim, unless it has includeManaged", async () => {
     const { id } = addVolume({ ...old, metadata });
     expect(await stepsOf('runFleet', nightlySweep('sandbox', [id]))).toContain(CLAIM);
-    expect([endingsOf(await rig.run('runFleet', nightlySweep('sandbox', [id]))), writesTo(id)]).toEqual([
-      ['protected'],
-      [],
-    ]);
+    const { results } = await rig.run('runFleet', nightlySweep('sandbox', [id]));
+    expect(results).toMatchObject([{ outcome: 'protected', warning: expect.stringContaining(CLAIM) }]);
+    expect(writesTo(id)).toEqual([]);
     await rig.run('runFleet', nightlySweep('sandbox', [id], { includeManaged: true }));
     expect(volumeStatus(id)).toBeUndefined();
   });

@@ -83,7 +83,7 @@ function endingAsPlanned(
 ): MemberEnding | undefined {
   if (repeats && stage === 'running') return { outcome: 'unchanged' };
   if (notRunning) return { outcome: 'not-running' };
-  if (select && refusedAs === 'Protected') return { outcome: 'protected' };
+  if (select && refusedAs === 'Protected') return { outcome: 'protected', warning: planned?.refusal };
   if (!refusedAs || !isHeldToPlan) return undefined;
   return {
     errorType: refusedAs,
