@@ -100,7 +100,7 @@ export function selectionActivities(
         requireGroups(members, groupBy);
         if (run) await keepMemberKeys(members, run);
         plan.warning = unmatchedIds(select, matches);
-        finishPlan(plan, members, shared);
+        finishPlan(plan, members, Date.now(), shared);
         return packPlanned({ members, plan });
       }),
 

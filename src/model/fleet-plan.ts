@@ -60,11 +60,11 @@ export function consentOf({ consent, planned }: FleetMember): string[] {
   return consent ?? consentTo(planned?.effects ?? []);
 }
 
-export function finishPlan(plan: Plan, members: FleetMember[], shared?: Partial<RawInput>): void {
+export function finishPlan(plan: Plan, members: FleetMember[], time: number, shared?: Partial<RawInput>): void {
   keepGravest(plan);
   const bound = plan.job ? [plan.job, members.map(boundOf)] : members.map((member) => releasedBoundOf(member, shared));
   plan.id = bytesToHex(sha256(JSON.stringify(bound))).slice(0, 16);
-  if (plan.job) plan.at = new Date().toISOString();
+  if (plan.job) plan.at = new Date(time).toISOString();
 }
 
 /** All that the plan holds a member to, beside its input. */

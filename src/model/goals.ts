@@ -161,8 +161,8 @@ export function patienceMsFor(goal: Goal): number {
 /** How long a host's system has to shut down before its power is cut. */
 export const SHUTDOWN_MS = 5 * MINUTE;
 
-/** For planners only, as it reads the clock. */
 export function isShutdownOverdue(askedAt = 0): boolean {
+  // eslint-disable-next-line no-restricted-syntax -- Only planners ask.
   return Date.now() - askedAt >= SHUTDOWN_MS;
 }
 

@@ -191,7 +191,7 @@ export class Fleet {
     const { plan, members, select, legacy } = this.state;
     if (!select) {
       planFollowers(this.state);
-      finishPlan(plan, members);
+      finishPlan(plan, members, this.context.clock.estimate);
       if (legacy) plan.id = undefined;
       return;
     }

@@ -39,21 +39,25 @@ export const setPower = operation('setPower', async (context, input, { scope, id
 /** Some providers reboot in two steps, and a run that is cancelled or late between them must not leave the power off. */
 function reboot(context: Context, goal: Goal, from: Observation): Promise<Reconciler> {
   let wasRunning = false;
-  let shutdownAskedAt: number | undefined;
+  let isShuttingDown = false;
   context.undo.push(async (failure) => {
     if (!failure || !wasRunning) return;
     if (wasInterrupted(failure))
-      await cleanUp(context, 'restoring the power', () => powerOnIfOff(context, goal, shutdownAskedAt));
+      await cleanUp(context, 'restoring the power', () => powerOnIfOff(context, goal, isShuttingDown));
     if (context.progress.lastObservation?.facts.power === 'off') context.report.leftBehind.set('power', 'it is off');
   });
   const beforeWrite = ({ facts, next }: Observation): void => {
     wasRunning ||= facts.power === 'on';
-    shutdownAskedAt = next.kind === 'step' && next.name === 'shut-down' ? Date.now() : undefined;
+    isShuttingDown = next.kind === 'step' && next.name === 'shut-down';
   };
   return reconcile(context, goal, { phase: 'rebooting', from, beforeWrite });
 }
 
-async function powerOnIfOff(context: Context, goal: Goal, shutdownAskedAt?: number): Promise<void> {
+async function powerOnIfOff(context: Context, goal: Goal, isShuttingDown: boolean): Promise<void> {
+  const { clock } = context;
+  // The request may have got no answer, so the system's time to shut down counts from here.
+  if (isShuttingDown && clock.isRecorded) await clock.read();
+  const shutdownAskedAt = isShuttingDown ? clock.time : undefined;
   const on = { ...goal, power: 'on', shutdownAskedAt } as const;
   const from = await context.observe(on);
   const mayEndOff = goal.kind === 'hostPower' && from.facts.power === 'changing' && context.has('settledPower');
