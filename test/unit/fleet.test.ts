@@ -68,7 +68,7 @@ describe('the largest fleet', () => {
       addToPlan(plan, member, dryRun);
       ledger.record(member, { errorType: 'OperationFailed', errorMessage: '界'.repeat(1000) });
     }
-    finishPlan(plan, members);
+    finishPlan(plan, members, Date.now());
     return { members, plan, ledger: ledger.state };
   }
 
