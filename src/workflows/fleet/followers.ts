@@ -118,7 +118,7 @@ function possibleEffects(member: FleetMember, dryRun: MemberEnding, earlier: Fle
     case 'registerHost':
     case 'inspectHost': {
       const tenantChanges = earlier.some((each) => each.workflow.toLowerCase().endsWith('provisionhost'));
-      return machineEffects(member, tenantChanges ? undefined : member.heldTo);
+      return [...machineEffects(member, tenantChanges ? undefined : member.heldTo), ...onOtherHosts(member, dryRun)];
     }
   }
 }
@@ -133,6 +133,11 @@ function machineEffects({ workflow, input, id = '', name }: FleetMember, heldTo:
     (input.remove || input.abandonOnFailure) && { action: 'delete', ...machine },
   ];
   return effects.filter((effect) => !!effect);
+}
+
+/** The stops of the hosts that draw their power from its own. */
+function onOtherHosts(member: FleetMember, { effects = [] }: Pick<MemberEnding, 'effects'> = {}): Effect[] {
+  return effects.filter(({ action, kind, id }) => action === 'stop' && kind === 'host' && id !== member.id);
 }
 
 /** Those that it would delete now, less those that leave the server first, and with those that come. */
@@ -165,6 +170,6 @@ export function handDown(
       member.heldTo = left;
     if (member.unregistered && hostId) Object.assign(member, { id: hostId, unregistered: undefined });
     if ((member.consent ?? member.planned) && member.after !== undefined)
-      member.consent = consentTo(machineEffects(member, member.heldTo));
+      member.consent = consentTo([...machineEffects(member, member.heldTo), ...onOtherHosts(member, member.planned)]);
   }
 }

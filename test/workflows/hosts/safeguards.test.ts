@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto';
 import type { NodeSpec } from '../../../src/sandbox/openstack';
 import { projects } from '../../../src/sandbox/openstack/keystone/identity';
 import { eventually } from '../../support/eventually';
+import { planned } from '../../support/fleet';
 import { endOf, statusOf, useRig } from '../../support/rig';
 import { Cloud, type HostSite, IronicSite, MaasSite, secretFiles } from './sites';
 
@@ -167,6 +168,18 @@ describe('a parent node', () => {
     await ironic.run('setPower', { hostId: parent.id, power: 'reboot' });
     expect(ironic.writes(parent.id)).toEqual(['soft rebooting']);
     expect(stopped.map(({ machine }) => machine.power)).toEqual(['on', 'on', 'on']);
+  });
+
+  test.concurrent('stops its children as planned when it follows another member of a fleet', async () => {
+    const { parent, stopped } = addFamily();
+    const operations = ['reboot', 'off'].map((power) => ({
+      workflow: 'setPower',
+      input: { cloud: 'sandbox', hostId: parent.id, power },
+    }));
+    const { fleet } = await planned(rig, { operations });
+    await fleet.signal('approve');
+    await fleet.result();
+    expect(stopped.map(({ machine }) => machine.power)).toEqual(['off', 'off', 'off']);
   });
 
   test.concurrent("shows its children in a selection's plan, which then holds", async () => {
