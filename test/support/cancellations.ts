@@ -7,14 +7,18 @@ type Start = () => Promise<WorkflowHandle>;
 /** What the manual promises to outlast. Not the product's constant, so that shortening that one fails a test. */
 const REPLICA_LAG_MS = 500;
 
+export function lagReplica(rig: Rig) {
+  const caughtUpAt = Date.now() + REPLICA_LAG_MS;
+  rig.sandbox.faults.inject({ method: 'GET', where: () => Date.now() < caughtUpAt, times: -1 }, { kind: 'stale' });
+}
+
 /** Cancels a run under its write. Every read of the rig then misses that write for as long as a replica may lag. */
 export async function cancelAheadOfReplica(rig: Rig, write: FaultMatch, start: Start) {
   const reply = rig.sandbox.faults.hold(write, 'after');
   const handle = await start();
   await reply.arrived;
   await handle.cancel();
-  const caughtUpAt = Date.now() + REPLICA_LAG_MS;
-  rig.sandbox.faults.inject({ method: 'GET', where: () => Date.now() < caughtUpAt, times: -1 }, { kind: 'stale' });
+  lagReplica(rig);
   reply.release();
   return handle;
 }

@@ -1,4 +1,4 @@
-import { cancelAheadOfReplica } from '../support/cancellations';
+import { cancelAheadOfReplica, lagReplica } from '../support/cancellations';
 import { novaOf } from '../support/nova-rig';
 import { endOf, statusOf, useRig } from '../support/rig';
 import { IronicSite, MaasSite, mentioning, uniqueName } from './hosts/sites';
@@ -52,4 +52,18 @@ describe('a run that is cancelled while reads still miss its write', () => {
       'POST',
     ]);
   });
+});
+
+test("the lock's next holder sees the write of a run that was terminated", async () => {
+  const { server, serverId, input } = addServer();
+  const reply = rig.sandbox.faults.hold({ path: serverId, write: true }, 'after');
+  const stop = await rig.start('setPower', { ...input, power: 'off' });
+  await reply.arrived;
+  const start = await rig.start('setPower', { ...input, power: 'on' });
+  await stop.terminate();
+  await statusOf(rig.lock(serverId), ({ phase }) => phase === 'settling');
+  lagReplica(rig);
+  reply.release();
+  expect(await start.result()).toMatchObject({ outcome: 'changed' });
+  expect(server.status).toBe('ACTIVE');
 });
