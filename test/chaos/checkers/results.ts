@@ -1,6 +1,6 @@
 import { isFailureType } from '../../../src/contract/failures';
 import { effectsOf, isAmong } from '../effects';
-import { describeCall, type Evidence, targetOf, type Truth } from '../evidence';
+import { type Call, describeCall, type Evidence, targetOf, type Truth } from '../evidence';
 import { type Run, takesManyTurns } from '../histories';
 import { MAX_LAG_MS } from '../provider-faults';
 import { PROTECTED_PREFIX } from '../stage';
@@ -34,6 +34,10 @@ function claimsOf(evidence: Evidence, run: Run, id: string): Claim[] {
   if (result.outcome === 'not-running') return [['it is not running', was(id, (t) => t.power !== 'on')]];
   switch (type) {
     case 'terminateServer':
+      if (result.outcome === 'spared' && result.warning?.includes('changed during its hold')) {
+        const isOthers = (write: Call) => write.resource === id && write.run !== run && write.at < run.to;
+        return [['another run wrote to it', evidence.writes.some(isOthers)]];
+      }
       if (result.outcome === 'spared')
         return [['it was started', was(id, (t) => t.power !== 'off' || t.task || t.state === 'ERROR')]];
       return [
