@@ -180,7 +180,7 @@ function program(finish: (code: number) => void): Command {
   command(
     'sandbox',
     'run only the simulated clouds',
-    'Runs the seeded simulators on seven ports in a row, and writes the settings with which a worker reaches them.',
+    'Runs the seeded simulators on eight ports in a row, and writes the settings with which a worker reaches them.',
     'healthAddress',
   )
     .option('--host <name>', 'the name or address to listen on and to be reached by', nonEmpty, '127.0.0.1')

@@ -10,7 +10,7 @@ import { exampleLines } from './examples';
 import { exitCodes } from './exit-codes';
 import { print } from './terminal';
 
-const SERVICES = ['keystone', 'nova', 'cinder', 'ironic', 'scaleway', 'maas', 'equinix-metal'];
+const SERVICES = ['keystone', 'nova', 'cinder', 'ironic', 'scaleway', 'maas', 'equinix-metal', 'kubernetes'];
 /** Workers on one queue must serve the same clouds, so the sandbox's worker stays off the usual one. */
 const TASK_QUEUE = 'sandbox';
 const MARKER = '.rackhand-sandbox';

@@ -14,8 +14,15 @@ export const BMC_SECRET = { name: 'sandbox', username: 'admin', password: 'sandb
 const id = (serial: number): string => `00000000-0000-4000-8000-${String(serial).padStart(12, '0')}`;
 
 /** Fills the sandbox, and returns things to try on it. They work in any order. */
-export function seed({ openstack, scaleway, maas, equinixMetal }: Sandbox): (Operation & { title: string })[] {
+export function seed({
+  openstack,
+  scaleway,
+  maas,
+  equinixMetal,
+  kubernetes,
+}: Sandbox): (Operation & { title: string })[] {
   seedForRecipes(openstack);
+  seedCluster(openstack, kubernetes);
   for (let serial = 1; serial <= 5; serial++) {
     openstack.cinder.addVolume({ id: id(200 + serial) });
     openstack.ironic.addNode({ name: `node-${serial}`, state: serial <= 3 ? 'active' : 'available' });
@@ -84,11 +91,22 @@ function seedForRecipes({ nova, cinder }: Sandbox['openstack']): void {
   }
 }
 
+function seedCluster({ nova }: Sandbox['openstack'], kubernetes: Sandbox['kubernetes']): void {
+  for (const [index, zone] of ['zone-a', 'zone-b', 'zone-b'].entries()) {
+    const name = `k8s-${index + 1}`;
+    const server = nova.addServer({ id: id(141 + index), name, zone, tags: ['role=worker'] });
+    kubernetes.addNode({ name, machineId: server.id });
+  }
+  kubernetes.addWorkload({ name: 'cni', kind: 'DaemonSet' });
+  kubernetes.addBudget('shop', kubernetes.addWorkload({ name: 'shop', replicas: 6 }), 5);
+}
+
 /** Writes the files that a worker needs, and returns its variables. They keep it from the machine's own files. */
 export function writeWorkerSettings(sandbox: Sandbox, folder: string): Record<string, string> {
   const { name, ...credentials } = BMC_SECRET;
   const files = {
     'clouds.yaml': sandbox.openstack.cloudsYaml(),
+    kubeconfig: sandbox.kubernetes.kubeconfig(),
     'secure.yaml': 'clouds: {}\n',
     'rackhand.yaml': 'version: 1\n',
     [`secrets/bmc/${name}`]: JSON.stringify(credentials),
@@ -100,6 +118,7 @@ export function writeWorkerSettings(sandbox: Sandbox, folder: string): Record<st
   }
   return {
     ...sandbox.env(),
+    KUBECONFIG: join(folder, 'kubeconfig'),
     OS_CLIENT_CONFIG_FILE: join(folder, 'clouds.yaml'),
     OS_CLIENT_SECURE_FILE: join(folder, 'secure.yaml'),
     RACKHAND_CONFIG: join(folder, 'rackhand.yaml'),

@@ -1,5 +1,6 @@
 import { Core, type CoreOptions, type Faults, type Journal } from './core';
 import { startScaleway, type Scaleway, type ScalewayOptions } from './scaleway';
+import { startKubernetes, type Kubernetes } from './kubernetes';
 import { startMaas, type Maas, type MaasOptions } from './maas';
 import { startEquinixMetal, type EquinixMetal, type EquinixMetalOptions } from './equinix-metal';
 import { startOpenStack, type OpenStack, type OpenStackOptions } from './openstack';
@@ -21,6 +22,8 @@ interface Simulators {
 }
 
 export interface Sandbox extends Simulators {
+  /** A worker reaches it by its `kubeconfig()`. */
+  kubernetes: Kubernetes;
   core: Core;
   journal: Journal;
   faults: Faults;
@@ -41,6 +44,7 @@ export async function startSandbox(options: SandboxOptions = {}): Promise<Sandbo
     };
     return {
       ...simulators,
+      kubernetes: await startKubernetes(core),
       core,
       journal: core.journal,
       faults: core.faults,

@@ -36,7 +36,12 @@ export class Rig {
     const { namespace = 'default' } = options;
     this.sandbox = await startSandbox(options.sandbox);
     this.client = new Client({ connection: await Connection.connect({ address }), namespace });
-    const files = { 'clouds.yaml': this.sandbox.openstack.cloudsYaml(), 'secrets/bmc/.keep': '', ...options.files };
+    const files = {
+      'clouds.yaml': this.sandbox.openstack.cloudsYaml(),
+      '.kube/config': this.sandbox.kubernetes.kubeconfig(),
+      'secrets/bmc/.keep': '',
+      ...options.files,
+    };
     for (const [path, text] of Object.entries(files)) this.writeFile(path, text);
     this.env = {
       ...this.sandbox.env(),

@@ -9,6 +9,7 @@ const { parse } = require('yaml');
 
 const POOL = 'lab/pool';
 const START_MS = 'lab/start-ms';
+const FINISHES = 'lab/finishes';
 const paths = {
   Deployment: 'apis/apps/v1',
   DaemonSet: 'apis/apps/v1',
@@ -44,7 +45,7 @@ class Cluster {
   }
 
   async open() {
-    const { body } = await this.#send('GET', 'api/v1/pods?watch=1&resourceVersion=0');
+    const { body } = await this.send('GET', 'api/v1/pods?watch=1&resourceVersion=0');
     createInterface({ input: body })
       .on('line', (line) => this.#onPod(JSON.parse(line)))
       .on('error', () => {});
@@ -57,7 +58,7 @@ class Cluster {
 
   /** Undefined for a 404. */
   async call(method, path, json) {
-    const { statusCode, body } = await this.#send(method, path, json);
+    const { statusCode, body } = await this.send(method, path, json);
     const reply = await body.json();
     if (statusCode === 404 && method !== 'POST') return undefined;
     if (statusCode >= 300) throw new Error(`${method} ${path}: ${statusCode} ${reply.message}`);
@@ -81,9 +82,9 @@ class Cluster {
     });
   }
 
-  #send(method, path, json) {
+  send(method, path, json, more = {}) {
     const type = method === 'PATCH' ? 'application/merge-patch+json' : 'application/json';
-    const headers = { authorization: `Bearer ${this.token}`, 'content-type': type };
+    const headers = { authorization: `Bearer ${this.token}`, 'content-type': type, ...more };
     return request(`${this.server}/${path}`, {
       method,
       headers,
@@ -103,7 +104,8 @@ class Cluster {
     const path = `api/v1/namespaces/${pod.metadata.namespace}/pods/${pod.metadata.name}`;
     const start = async () => {
       await sleep(Number(pod.metadata.annotations?.[START_MS] ?? 0));
-      const status = { phase: 'Running', conditions: [{ type: 'Ready', status: 'True' }] };
+      const running = { phase: 'Running', conditions: [{ type: 'Ready', status: 'True' }] };
+      const status = pod.metadata.annotations?.[FINISHES] ? { phase: 'Succeeded' } : running;
       await this.call('PATCH', `${path}/status`, { metadata: { uid }, status });
     };
     const remove = () => this.call('DELETE', path, { gracePeriodSeconds: 0, preconditions: { uid } });
@@ -173,6 +175,17 @@ class Pool {
     };
     await this.create(kind, name, { selector: { matchLabels: labels }, template, replicas });
     await until(`the pods of ${name}`, () => this.readyPods(name).length >= replicas);
+  }
+
+  /** Pods that are bound to the Node from the start, and that nothing replaces. Returns once they run, or have finished. */
+  async addPods(app, count, nodeName, { finished = false } = {}) {
+    const { uid } = (await this.get('Namespace', this.name)).metadata;
+    const ownerReferences = [{ apiVersion: 'v1', kind: 'Namespace', name: this.name, uid, controller: true }];
+    const metadata = { labels: { app }, annotations: finished ? { [FINISHES]: 'true' } : {}, ownerReferences };
+    for (let index = 0; index < count; index++)
+      await this.create('Pod', `${app}-${index}`, this.podSpec({ nodeName }), metadata);
+    const started = ({ metadata, status }) => metadata.labels?.app === app && status.phase !== 'Pending';
+    await until(`the pods of ${app}`, () => this.pods(nodeName).filter(started).length === count);
   }
 
   /** Returns once the controller has counted the pods. */
