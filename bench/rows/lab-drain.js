@@ -4,6 +4,7 @@ const { exec, repeat, sideBySide, timed, until } = require('../measure');
 
 const SCRIPT = join(__dirname, '..', '..', 'test', 'lab', 'kubernetes-lab');
 const PODS = 6;
+const MANY_PODS = 100;
 
 exports.name = 'lab-drain';
 exports.lines = [
@@ -23,6 +24,17 @@ exports.lines = [
     beside: 'kubectl drain',
     theirs: 'kubectlRequests',
   },
+  {
+    work: 'Drain 100 pods with no budget',
+    unit: 's',
+    ours: 'rackhand100Seconds',
+    beside: 'kubectl drain',
+    theirs: 'kubectl100Seconds',
+    ratio: { atMost: 0.4 },
+  },
+  { work: 'The same, in history events', unit: '', ours: 'rackhand100Events', value: { atMost: 200 } },
+  { work: 'Drain 1,000 pods, 900 of them finished', unit: 's', ours: 'rackhand1000Seconds' },
+  { work: 'The same 1,000, in history events', unit: '', ours: 'rackhand1000Events', value: { atMost: 200 } },
 ];
 
 exports.measure = async (stage, runs) => {
@@ -49,13 +61,12 @@ exports.measure = async (stage, runs) => {
 
   /** Rackhand's time also holds the whole workflow, with a simulated server's stop. */
   const drains = {
-    rackhand: ({ serverId }) =>
-      stage.run('setPower', {
-        cloud: 'openstack',
-        serverId,
-        power: 'off',
-        hooks: [{ type: 'kubernetes', context: 'lab' }],
-      }),
+    async rackhand({ serverId }) {
+      const hooks = [{ type: 'kubernetes', context: 'lab' }];
+      const run = await stage.start('setPower', { cloud: 'openstack', serverId, power: 'off', hooks });
+      await run.result();
+      return run;
+    },
     kubectl: ({ node }) => kubectl('drain', node),
   };
 
@@ -77,6 +88,24 @@ exports.measure = async (stage, runs) => {
     return { [`${side}Seconds`]: seconds, [`${side}Requests`]: kinds.length, [`${side}Rate`]: most / seconds };
   }
 
+  async function drainMany(side, finished = 0) {
+    const pool = await cluster.addPool();
+    const [serverId] = await sandbox('addServers', 1);
+    const node = await pool.addNode(`openstack:///${serverId}`);
+    await pool.addPods('web', MANY_PODS, node);
+    await pool.addPods('report', finished, node, { finished: true });
+    let run;
+    const seconds = await timed(async () => (run = await drains[side]({ serverId, node })));
+    await until('the last pod to go', () => pool.pods(node).length === 0);
+    const name = `${side}${MANY_PODS + finished}`;
+    const events = side === 'rackhand' && { [`${name}Events`]: (await run.describe()).historyLength };
+    return { [`${name}Seconds`]: seconds, ...events };
+  }
+
   await drain('rackhand', 1);
-  return repeat(runs, (run) => sideBySide(run, [() => drain('rackhand'), () => drain('kubectl')]));
+  return repeat(runs, async (run) => ({
+    ...(await sideBySide(run, [() => drain('rackhand'), () => drain('kubectl')])),
+    ...(await sideBySide(run, [() => drainMany('rackhand'), () => drainMany('kubectl')])),
+    ...(await drainMany('rackhand', 900)),
+  }));
 };

@@ -12,6 +12,8 @@ rules:
   # To wait for the volumes of evicted pods, and not for those of pods that stay.
   - { apiGroups: [storage.k8s.io], resources: [volumeattachments], verbs: [list] }
   - { apiGroups: [''], resources: [persistentvolumeclaims], verbs: [get] }
+  # To refuse a deletion or a wipe that would lose a local volume.
+  - { apiGroups: [''], resources: [persistentvolumes], verbs: [list] }
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -64,7 +64,7 @@ export async function write(
     return unanswered ? maybeSent(unanswered, now) : { kind: 'skipped', reading: now };
   }
 
-  const result = sent(before, { requestId: receipt.requestId });
+  const result = sent(before, { requestId: receipt.requestId, memo: receipt.memo });
   if (!request.readBack) return result;
   return {
     ...result,
@@ -122,7 +122,12 @@ async function send(
     try {
       sentAfter = before;
       // No signal: once a write is on its way, only its answer makes it safe to let go of the lock.
-      const receipt = await step.perform({ purpose: 'write', beforeSend: fence.beforeSend });
+      const receipt = await step.perform({
+        purpose: 'write',
+        beforeSend: fence.beforeSend,
+        windDown: call.signal,
+        audit: (summary, requestId) => audit(request, { ...step, summary }, 'accepted', requestId),
+      });
       audit(request, step, 'accepted', receipt.requestId);
       return receipt;
     } catch (error) {

@@ -9,7 +9,10 @@ import { KubernetesApi } from '../../src/providers/kubernetes/api';
 import { contextNamed } from '../../src/providers/kubernetes/kubeconfig';
 import * as objects from '../../src/providers/kubernetes/objects';
 import { lossesOf, sortPods, underBudgets } from '../../src/providers/kubernetes/pods';
-import { namesMachine } from '../../src/providers/kubernetes/provider-id';
+import { missingResidents, readyResidents } from '../../src/providers/kubernetes/health';
+import { evictionsMemo, nextRound } from '../../src/providers/kubernetes/evictions';
+import { localVolumesOf } from '../../src/providers/kubernetes/local-volumes';
+import { matchNode, namesMachine } from '../../src/providers/kubernetes/match';
 import { kitFor } from '../support/provider';
 
 // What needs a control plane is in test/lab/kubernetes.
@@ -58,8 +61,88 @@ test.each([
   [`metal3://${ID}`, { id: ID }, undefined],
   ['k3s://worker-1', { id: ID }, undefined],
   ['', { id: ID }, undefined],
+  ['baremetalhost:///rack/u12/9d2f', { id: ID, name: 'rack~u12' }, true],
+  ['baremetalhost:///rack/u12/9d2f', { id: ID, name: 'u12' }, undefined],
+  ['talos://metal/10.0.0.5', { id: ID }, undefined],
 ])('the providerID "%s" names %j: %s', (providerId, machine, verdict) => {
   expect(namesMachine(providerId, machine)).toBe(verdict);
+});
+
+function node(name: string, providerID = '', systemUUID = '') {
+  const metadata = meta(name, { labels: { 'kubernetes.io/hostname': name, zone: 'z1' } });
+  return objects.node.parse({ metadata, spec: { providerID }, status: { nodeInfo: { systemUUID } } });
+}
+
+describe('the Node of web-1.south.example', () => {
+  const machine = { id: ID, name: 'Web-1.south.example' };
+  const SWAPPED = '1E2B1C6F-538A-0C4D-9F47-2F6D1F0A7C11';
+  test.each([
+    ['providerID', 'a', [node('web-1'), node('b', '', ID), node('a', `openstack:///${ID}`)]],
+    ['systemUUID', 'a', [node('web-1'), node('a', 'k3s://a', ID)]],
+    ['systemUUID', 'a', [node('a', 'talos://metal/10.0.0.5', SWAPPED)]],
+    ['name', 'web-1.south.example', [node('web-1'), node('web-1.south.example')]],
+    ['name', 'web-1', [node('web-1', 'k3s://web-1'), node('web-10')]],
+  ])('is found by %s (%#)', (by, name, nodes) => {
+    expect(matchNode(nodes, machine)).toMatchObject({ by, node: { metadata: { name } } });
+  });
+
+  test.each([
+    ['another full name', [node('web-1.north.example')], undefined, 'No Node'],
+    ['a namesake that is another machine', [node('web-1', 'openstack:///other')], undefined, 'No Node'],
+    ['one of two clones', [node('a', '', ID), node('b', '', ID)], undefined, 'Several Nodes have the systemUUID'],
+    ['the named one, if another has its UUID', [node('a'), node('b', '', ID)], 'a', 'Node b has the systemUUID'],
+  ])('is not %s', (_, nodes, nodeName, words) => {
+    expect(matchNode(nodes, machine, nodeName)).toMatchObject({ message: expect.stringContaining(words) });
+  });
+});
+
+const pinned = (key: string, value: string) => ({
+  nodeAffinity: { required: { nodeSelectorTerms: [{ matchExpressions: [{ key, operator: 'In', values: [value] }] }] } },
+});
+const mounting = (volume: object) => [pod('db', { spec: { volumes: [{ name: 'data', ...volume }] } })];
+test.each([
+  ['a local volume that no pod uses now', { local: {}, ...pinned('kubernetes.io/hostname', 'a') }, [], true],
+  ['a CSI volume that is tied to the Node', pinned('kubernetes.io/hostname', 'a'), [], true],
+  [
+    'a hostPath volume of a pod on it',
+    { hostPath: {} },
+    mounting({ persistentVolumeClaim: { claimName: 'db-data' } }),
+    true,
+  ],
+  ['a hostPath volume of a pod elsewhere', { hostPath: {} }, [], false],
+  ['another Node’s local volume', { local: {}, ...pinned('kubernetes.io/hostname', 'b') }, [], false],
+  ['a volume of its zone', pinned('zone', 'z1'), [], false],
+  [
+    'an unclaimed local volume',
+    { local: {}, claimRef: undefined, ...pinned('kubernetes.io/hostname', 'a') },
+    [],
+    false,
+  ],
+  ['a pod’s ephemeral volume', pinned('kubernetes.io/hostname', 'a'), mounting({ ephemeral: {} }), false],
+])('whether %s goes with the machine', (_, spec, pods, isLocal) => {
+  const claimRef = { namespace: 'shop', name: 'db-data' };
+  const volume = objects.volume.parse({ metadata: { name: 'v' }, spec: { claimRef, ...spec } });
+  expect(localVolumesOf(node('a'), pods, [volume])).toHaveLength(isLocal ? 1 : 0);
+});
+
+test('a DaemonSet’s pod whose status still names the container from before the boot is not ready again', () => {
+  const agent = (containerID: string) => {
+    const each = pod('agent', { metadata: ownedBy('DaemonSet') });
+    each.status.containerStatuses = [{ containerID }];
+    return each;
+  };
+  const before = readyResidents([agent('old'), pod('web')]);
+  expect([[], [agent('old')], [agent('new')]].map((pods) => missingResidents(before, pods).length)).toEqual([1, 1, 0]);
+});
+
+test.each([
+  ['a webhook', { declined: ['a'] }, 5],
+  ['a webhook, for ten minutes', { declined: ['a'], progressAt: -600_000 }, 60],
+  ['its budget', { overBudget: ['a'] }, 15],
+  ['its budget, for ten minutes', { overBudget: ['a'], progressAt: -600_000 }, 600],
+])('a pod that was held back by %s is asked for again after a gap', (_, memo, seconds) => {
+  const asked = (now: number) => nextRound([pod('a')], [budget()], evictionsMemo.parse(memo), now).unlikely.length;
+  expect([asked(seconds * 1000 - 1), asked(seconds * 1000)]).toEqual([0, 1]);
 });
 
 test.each([
@@ -150,12 +233,8 @@ describe('a context', () => {
       contextNamed('prod', {
         KUBECONFIG: [join(folder, 'missing'), write('empty', ''), first, second].join(delimiter),
       }),
-    ).toEqual({
-      cluster: {
-        server: 'https://127.0.0.1:1',
-        'certificate-authority': join(folder, 'a/ca.pem'),
-        'insecure-skip-tls-verify': false,
-      },
+    ).toMatchObject({
+      cluster: { server: 'https://127.0.0.1:1', ca: { path: join(folder, 'a/ca.pem') }, insecure: false },
       user: { token: 'first' },
     });
   });
@@ -170,11 +249,7 @@ describe('a context', () => {
     ['in-cluster', kubeconfig('{server: "https://127.0.0.1:1"}'), 'is not in a pod'],
     ['Prod', kubeconfig('{server: "https://127.0.0.1:1"}'), 'has no context "Prod"; it has prod'],
     ['prod', kubeconfig('{}'), 'server: '],
-    [
-      'prod',
-      kubeconfig('{server: "https://127.0.0.1:1", proxy-url: "http://127.0.0.1:2"}'),
-      'proxy-url: is not supported',
-    ],
+    ['prod', kubeconfig('{server: "https://127.0.0.1:1", proxy-url: "ftp://127.0.0.1:2"}'), 'proxy-url: must be'],
   ])('"%s" never falls back to another address (%#)', (name, text, message) => {
     const KUBECONFIG = text ? write('config', text) : join(folder, 'missing');
     expect(() => contextNamed(name, { KUBECONFIG })).toThrow(message);
@@ -192,7 +267,7 @@ describe('the API', () => {
   beforeAll(async () => {
     await new Promise<void>((resolve) => server.listen(0, '127.0.0.1', resolve));
     const url = new URL(`http://127.0.0.1:${(server.address() as AddressInfo).port}`);
-    api = new KubernetesApi(url, async () => ({ headers: {}, tls: {} }), kitFor());
+    api = new KubernetesApi(url, { current: async () => ({ headers: {}, tls: {} }), discard() {} }, kitFor());
   });
   afterAll(() => server.close().closeAllConnections());
 
@@ -211,8 +286,11 @@ describe('the API', () => {
     await expect(api.node('node', call)).rejects.toBeInstanceOf(CallFailure);
   });
 
-  test('refusing an eviction for want of rights is final', async () => {
+  test('refusing an eviction for want of rights is final, unless the cluster has answered before', async () => {
     answer = () => [403, { kind: 'Status', message: 'cannot create resource "pods/eviction"' }];
+    api.hasAnswered = false;
     await expect(api.evict(pod('a'), call)).rejects.toMatchObject({ type: 'Unauthorized' });
+    api.hasAnswered = true;
+    await expect(api.evict(pod('a'), call)).rejects.toMatchObject({ options: { lasting: true } });
   });
 });

@@ -112,7 +112,7 @@ export async function drive(
       stalePolls = 0;
     };
     try {
-      accept({ requestId: (await before.next.perform({ purpose: 'write' })).requestId });
+      accept(await before.next.perform({ purpose: 'write' }));
     } catch (error) {
       if (error instanceof AttemptFailure) return error.message;
       if (!(error instanceof Refusal)) await tolerate(error);
@@ -142,7 +142,7 @@ export async function drive(
     else if (next.kind !== 'step' || isBarred(observation)) return { observation, sentSteps, failures };
     else {
       const sent = sentStep(sentSteps, next.name);
-      if (!sent) reason = await write(next.name);
+      if (!sent || next.repeats) reason = await write(next.name);
       else if (observation.state === stateAtWrite && observation.stamp === sent.stamp && ++stalePolls <= STALE_POLLS) {
         if (stalePolls === STALE_POLLS) sentSteps = withPatienceSpent(sentSteps);
         await poll();

@@ -13,6 +13,23 @@ export interface DrainRules {
   evictUnmanagedPods?: boolean;
   deleteEmptyDirData?: boolean;
   leaveTolerantPods?: boolean;
+  /** The machine's disks are to go, and the caller has not given up its local volumes. */
+  keepLocalData?: boolean;
+}
+
+/** `input` is the hook's `node`. */
+export type MatchedBy = 'providerID' | 'systemUUID' | 'name' | 'input';
+
+/** A DaemonSet's or static pod that was ready. */
+export interface Resident {
+  /** Words that name it, and its successor too. */
+  id: string;
+  containerId?: string;
+}
+
+interface InNamespace {
+  /** The Temporal namespace of the workflow that asks. A cordon from another is somebody else's. */
+  namespace?: string;
 }
 
 export interface Machine {
@@ -23,7 +40,7 @@ export interface Machine {
 }
 
 /** Exactly one Node is this machine's, or else it is refused. It never has a step. */
-export interface NodeFound {
+export interface NodeFound extends InNamespace {
   kind: 'nodeFound';
   machine: Machine;
   /** The caller's word for which it is. */
@@ -33,7 +50,7 @@ export interface NodeFound {
 }
 
 /** The Node is cordoned: in the name of the workflow `owner`, unless somebody else's cordon is there. */
-export interface NodeCordoned {
+export interface NodeCordoned extends InNamespace {
   kind: 'nodeCordoned';
   node: NodeRef;
   owner: string;
@@ -48,6 +65,8 @@ export interface NodeDrained {
   rules: DrainRules;
   /** How many pods there were to evict, which bounds the evictions of those that keep arriving. */
   pods: number;
+  /** The UIDs of those that tolerate a cordon. A later one stays, unless a budget covers it. */
+  tolerantIds?: string[];
 }
 
 /** The Node of this name is `Ready`, whatever its UID. */
@@ -56,10 +75,12 @@ export interface NodeReady {
   node: NodeRef;
   /** It must report another boot ID than this. */
   oldBootId?: string;
+  /** These must be ready again, since that boot. */
+  residents?: Resident[];
 }
 
 /** The Node has no cordon of `owner`'s. */
-export interface NodeUncordoned {
+export interface NodeUncordoned extends InNamespace {
   kind: 'nodeUncordoned';
   node: NodeRef;
   owner: string;
@@ -82,4 +103,9 @@ export interface NodeFacts {
   /** Likewise: the pods that tolerate a cordon, and those that a budget holds back now, in words. */
   tolerant?: string[];
   blocked?: string[];
+  tolerantIds?: string[];
+  /** For `nodeFound` with `drain`, and `nodeDrained`. */
+  residents?: Resident[];
+  /** For `nodeFound`. */
+  matchedBy?: MatchedBy;
 }

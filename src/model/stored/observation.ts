@@ -4,6 +4,9 @@ import type { Hardware, Location } from '../../contract/results';
 import type { HypervisorFacts } from './hypervisor';
 import type { NodeFacts } from './kubernetes';
 
+/** History keeps this many items of each list in an observation. */
+export const MAX_LISTED = 256;
+
 /** A resource as it was just read, measured against a goal. */
 export interface Observation {
   /** The provider's own name for the state, known to us or not. */
@@ -50,6 +53,8 @@ export interface Step {
   does?: readonly Action[];
   /** The step cannot be taken until the server, which runs or is on standby, has been stopped. */
   needsStop?: boolean;
+  /** It does a part of the work each time, so proposing it again is no failure. Its planner must bound that. */
+  repeats?: boolean;
 }
 
 export interface Refuse {
@@ -160,6 +165,8 @@ export interface SentStep {
   at?: number;
   does?: readonly Action[];
   requestId?: string;
+  /** What the write learnt that no read shows, for its planner alone. It enters history, so it is small and scrubbed. */
+  memo?: unknown;
   /** No reply came, so the provider may never have had it. */
   unconfirmed?: boolean;
   /** A later observation showed the power changing. */

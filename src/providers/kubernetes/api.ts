@@ -1,12 +1,13 @@
 import type { z } from 'zod';
 import type { Call, Receipt } from '../cloud';
+import { CallFailure } from '../errors';
 import type { HttpClient, HttpRequest } from '../http/client';
 import type { Reply } from '../http/reply';
 import { type Query, urlOf } from '../http/url';
 import type { CloudKit } from '../provider';
-import type { Credentials } from './credentials';
+import type { CredentialSource } from './credentials';
 import * as objects from './objects';
-import type { Attachment, Budget, Node, Pod } from './objects';
+import type { Attachment, Budget, Node, Pod, Volume } from './objects';
 
 /** The name under which the API server records the fields that we write. */
 export const FIELD_MANAGER = 'rackhand';
@@ -14,13 +15,18 @@ const PAGE_SIZE = 250;
 const MAX_PAGE_BYTES = 32 * 2 ** 20;
 const CORE = ['api', 'v1'];
 
+export type EvictionAnswer =
+  { kind: 'accepted'; requestId?: string } | { kind: 'gone' } | { kind: 'not-yet'; byBudget: boolean; why: string };
+
 /** The calls of a drain. deploy/kubernetes/rbac.yaml allows exactly these. */
 export class KubernetesApi {
+  /** The cluster has taken these credentials before, so a 401 or 403 is waited through for a while. */
+  hasAnswered = false;
   private connection?: { tls: string; http: HttpClient };
 
   constructor(
     private readonly server: URL,
-    private readonly credentials: () => Promise<Credentials>,
+    private readonly credentials: CredentialSource,
     private readonly kit: CloudKit,
   ) {}
 
@@ -38,6 +44,10 @@ export class KubernetesApi {
 
   budgets(call: Call): Promise<Budget[]> {
     return this.list(['apis', 'policy', 'v1', 'poddisruptionbudgets'], objects.budget, call);
+  }
+
+  volumes(call: Call): Promise<Volume[]> {
+    return this.list([...CORE, 'persistentvolumes'], objects.volume, call);
   }
 
   async attachmentsOn(nodeName: string, call: Call): Promise<Attachment[]> {
@@ -66,10 +76,21 @@ export class KubernetesApi {
   }
 
   /** Without the precondition, this could hit a successor of the same name on another Node. */
-  evict({ metadata: { namespace, name, uid } }: Pod, call: Call): Promise<Receipt> {
+  async evict({ metadata: { namespace, name, uid } }: Pod, call: Call): Promise<EvictionAnswer> {
     const url = urlOf(this.server, [...CORE, 'namespaces', namespace, 'pods', name, 'eviction']);
     const eviction = { apiVersion: 'policy/v1', kind: 'Eviction', metadata: { namespace, name } };
-    return this.write({ method: 'POST', url, json: { ...eviction, deleteOptions: { preconditions: { uid } } } }, call);
+    const json = { ...eviction, deleteOptions: { preconditions: { uid } } };
+    // A budget or a webhook answers with a Status, and the server's own throttling in plain text.
+    const throttles = (reply: Reply): boolean => !reply.match(objects.status);
+    const reply = await this.send({ method: 'POST', url, json, throttles }, call);
+    if (reply.ok) return { kind: 'accepted', requestId: reply.header('audit-id') };
+    const status = reply.match(objects.status);
+    if (reply.status === 404 && status) return { kind: 'gone' };
+    const error = this.errorOf(reply);
+    if (!status || !(error instanceof CallFailure) || error.options.lasting) throw error;
+    const byBudget =
+      hasCause(reply, 'DisruptionBudget') || status.message.includes('more than one PodDisruptionBudget');
+    return { kind: 'not-yet', byBudget, why: error.message };
   }
 
   /** Undefined only on the API's own not-found for that name. */
@@ -77,7 +98,7 @@ export class KubernetesApi {
     const reply = await this.send({ method: 'GET', url: urlOf(this.server, path) }, call);
     if (reply.ok) return reply.parse(schema);
     if (reply.status === 404 && reply.match(objects.status)?.details?.name === path.at(-1)) return undefined;
-    throw errorOf(reply);
+    throw this.errorOf(reply);
   }
 
   private async list<Item>(path: string[], item: z.ZodType<Item>, call: Call, query: Query = {}): Promise<Item[]> {
@@ -86,7 +107,7 @@ export class KubernetesApi {
     do {
       const url = urlOf(this.server, path, { ...query, limit: PAGE_SIZE, continue: next });
       const reply = await this.send({ method: 'GET', url, maxBytes: MAX_PAGE_BYTES }, call);
-      if (!reply.ok) throw errorOf(reply);
+      if (!reply.ok) throw this.errorOf(reply);
       const page = reply.parse(objects.pageOf(item));
       items.push(...page.items);
       next = page.metadata.continue;
@@ -96,29 +117,41 @@ export class KubernetesApi {
 
   private async write(request: Request, call: Call): Promise<Receipt> {
     const reply = await this.send(request, call);
-    if (!reply.ok) throw errorOf(reply);
+    if (!reply.ok) throw this.errorOf(reply);
     return { requestId: reply.header('audit-id') };
   }
 
   private async send(request: Request, call: Call): Promise<Reply> {
-    const { headers, tls } = await this.credentials();
+    const credentials = await this.credentials.current();
+    const { headers, tls, proxy } = credentials;
     // A renewed certificate needs new connections.
     if (this.connection?.tls !== JSON.stringify(tls)) {
-      const http = this.kit.http({ service: 'Kubernetes', tls, caSetting: "the kubeconfig's certificate-authority" });
-      this.connection = { tls: JSON.stringify(tls), http };
+      const caSetting = "the kubeconfig's certificate-authority";
+      this.connection = {
+        tls: JSON.stringify(tls),
+        http: this.kit.http({ service: 'Kubernetes', tls, proxy, caSetting }),
+      };
     }
-    return this.connection.http.send({ ...request, headers: { ...headers, ...request.headers } }, call);
+    const reply = await this.connection.http.send({ ...request, headers: { ...headers, ...request.headers } }, call);
+    if (reply.ok) this.hasAnswered = true;
+    if (reply.status === 401) this.credentials.discard(credentials);
+    return reply;
+  }
+
+  private errorOf(reply: Reply): Error {
+    const status = reply.match(objects.status);
+    const causes = status?.details?.causes ?? [];
+    const words = status && [status.message, ...causes.map(({ message }) => message)].join(' ');
+    // The object has changed or is about to go, or a listing has expired. The next observation says what is due.
+    if ([409, 410].includes(reply.status) || hasCause(reply, 'NamespaceTerminating')) return reply.busy(words);
+    // An API server that is starting knows nobody's rights yet, and a token may have run out early.
+    const mayPass = this.hasAnswered && [401, 403].includes(reply.status);
+    return mayPass ? new CallFailure(reply.describe(words), { harmless: true, lasting: true }) : reply.error(words);
   }
 }
 
 type Request = HttpRequest & { headers?: Record<string, string> };
 
-function errorOf(reply: Reply): Error {
-  const status = reply.match(objects.status);
-  const causes = status?.details?.causes ?? [];
-  const words = status && [status.message, ...causes.map(({ message }) => message)].join(' ');
-  // The object has changed or is about to go, or a listing has expired. The next observation says what is due.
-  const isOvertaken =
-    [409, 410].includes(reply.status) || causes.some(({ reason }) => reason === 'NamespaceTerminating');
-  return isOvertaken ? reply.busy(words) : reply.error(words);
+function hasCause(reply: Reply, cause: string): boolean {
+  return reply.match(objects.status)?.details?.causes.some(({ reason }) => reason === cause) ?? false;
 }

@@ -1,66 +1,100 @@
-import { setTimeout as sleep } from 'node:timers/promises';
-import { z } from 'zod';
+import { ConfigError } from '../../config/errors';
+import { readTextFile } from '../../config/text-file';
 import { remember } from '../../config/redaction';
 import { SECOND } from '../../contract/duration';
 import { messageOf } from '../../contract/text';
 import { CallFailure } from '../errors';
+import type { HttpHeaders } from '../http/client';
 import type { TlsOptions } from '../http/dispatcher';
-import type { KubeContext } from './kubeconfig';
+import type { CloudKit } from '../provider';
+import { runPlugIn } from './exec-plug-in';
+import { type KubeContext, textOf, type User } from './kubeconfig';
+import { oidcLogin } from './oidc';
 
-const PLUG_IN_LIMIT_MS = 30 * SECOND;
-
-const pem = z.coerce.string().optional();
-const requestOptions = z.object({
-  headers: z.record(z.string(), z.string().trim()).default({}),
-  ca: pem,
-  cert: pem,
-  key: pem,
-  rejectUnauthorized: z.boolean().default(true),
-});
+/** How long what was read from files is used before they are read again, as they may rotate. */
+const FILES_FRESH_MS = 10 * SECOND;
 
 export interface Credentials {
-  headers: Record<string, string>;
+  headers: HttpHeaders;
   tls: TlsOptions;
+  proxy?: string;
 }
 
-/** Tokens, certificates, `exec` plug-ins and their renewal are the client library's work. Ask for each request. */
-export function credentialsFor(context: KubeContext): () => Promise<Credentials> {
-  let loading: ReturnType<typeof load> | undefined;
-  return async () => {
-    const apply = await (loading ??= load(context));
-    const options = {};
+export interface CredentialSource {
+  current(): Promise<Credentials>;
+  /** The cluster has refused these, so the next request gets new ones. */
+  discard(refused: Credentials): void;
+}
+
+/** What a plug-in or an identity provider hands out. Without `expiresAt`, it serves until it is refused. */
+export interface Login {
+  token?: string;
+  cert?: string;
+  key?: string;
+  expiresAt?: number;
+}
+
+export function credentialsFor(context: KubeContext, kit: CloudKit): CredentialSource {
+  const logIn = loginOf(context, kit);
+  let known: { credentials: Credentials; expiresAt: number } | undefined;
+  let renewing: Promise<Credentials> | undefined;
+
+  async function renew(): Promise<Credentials> {
     try {
-      await Promise.race([apply(options), overdue()]);
+      const login = await logIn();
+      known = { credentials: credentialsOf(context, login), expiresAt: login.expiresAt ?? Infinity };
+      return known.credentials;
     } catch (error) {
-      // The parser's own message quotes what the plug-in printed.
-      const cause = error instanceof SyntaxError ? 'the plug-in did not print JSON' : messageOf(error);
-      throw new CallFailure(`The kubeconfig's credentials cannot be had: ${cause}`, { harmless: true, lasting: true });
+      const message = `The kubeconfig's credentials cannot be had: ${messageOf(error)}`;
+      throw new CallFailure(message, { harmless: true, lasting: true });
     }
-    const { headers, rejectUnauthorized, ...tls } = requestOptions.parse(options);
-    if (headers.Authorization) remember(headers.Authorization.replace(/^Bearer /, ''));
-    return { headers, tls: { ...tls, insecure: !rejectUnauthorized } };
+  }
+
+  return {
+    current: () =>
+      known && Date.now() < known.expiresAt
+        ? Promise.resolve(known.credentials)
+        : (renewing ??= renew().finally(() => (renewing = undefined))),
+    discard(refused) {
+      if (known?.credentials === refused) known = undefined;
+    },
   };
 }
 
-async function load({ cluster, user }: KubeContext): Promise<(options: object) => Promise<void>> {
-  // It is large, and an ES module.
-  const { KubeConfig } = await import('@kubernetes/client-node');
-  const config = new KubeConfig();
-  const name = 'rackhand';
-  // The library takes an http:// address, such as kubectl proxy's, only with this.
-  const plain = cluster.server.startsWith('http:') && { 'insecure-skip-tls-verify': true };
-  config.loadFromString(
-    JSON.stringify({
-      clusters: [{ name, cluster: { ...cluster, ...plain } }],
-      users: [{ name, user }],
-      contexts: [{ name, context: { cluster: name, user: name } }],
-      'current-context': name,
-    }),
-  );
-  return (options) => config.applyToHTTPSOptions(options);
+/** As in kubectl, credentials that are written in the kubeconfig come before its plug-in. */
+function loginOf({ cluster, user }: KubeContext, kit: CloudKit): () => Promise<Login> {
+  const { exec, oidc, token, tokenFile, username, cert } = user;
+  if (oidc) return oidcLogin(oidc, kit);
+  if (exec && !(token || tokenFile || username || cert)) return () => runPlugIn(exec, cluster, textOf(cluster.ca));
+  return () =>
+    Promise.resolve({
+      token: (tokenFile && readTextFile(tokenFile)?.trim()) || token || (tokenFile && missing(tokenFile)),
+      expiresAt: Date.now() + FILES_FRESH_MS,
+    });
 }
 
-async function overdue(): Promise<never> {
-  await sleep(PLUG_IN_LIMIT_MS, undefined, { ref: false });
-  throw new Error(`the plug-in gave no answer within ${PLUG_IN_LIMIT_MS / SECOND} s`);
+function credentialsOf({ cluster, user }: KubeContext, login: Login): Credentials {
+  const { token, cert = textOf(user.cert), key = textOf(user.key) } = login;
+  const basic = user.username && Buffer.from(`${user.username}:${user.password ?? ''}`).toString('base64');
+  for (const secret of [token, basic, user.password]) if (secret) remember(secret);
+  const authorization = token ? `Bearer ${token.trim()}` : basic && `Basic ${basic}`;
+  return {
+    headers: { ...(authorization && { authorization }), ...impersonationOf(user) },
+    tls: { ca: textOf(cluster.ca), cert, key, insecure: cluster.insecure, servername: cluster.serverName },
+    proxy: cluster.proxy,
+  };
+}
+
+function impersonationOf({ as: { user, uid, groups, extra = {} } }: User): HttpHeaders {
+  const extras = Object.entries(extra).map(([key, values]) => [`impersonate-extra-${encodeURIComponent(key)}`, values]);
+  return {
+    ...(user && { 'impersonate-user': user }),
+    ...(uid && { 'impersonate-uid': uid }),
+    ...(groups && { 'impersonate-group': groups }),
+    ...(Object.fromEntries(extras) as HttpHeaders),
+  };
+}
+
+function missing(path: string): never {
+  throw new ConfigError(`${path} is missing or empty`);
 }

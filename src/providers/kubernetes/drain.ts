@@ -1,96 +1,147 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { LRUCache } from 'lru-cache';
+import { SECOND } from '../../contract/duration';
+import { counted } from '../../contract/text';
 import type { GoalOf } from '../../model/stored/goal';
-import type { Call, LiveObservation, Read } from '../cloud';
+import type { Call, LiveObservation, Read, Receipt, Write } from '../cloud';
+import { unlessFailed } from '../errors';
 import { noEffects, reached, refuse, step, waitFor } from '../next';
 import type { KubernetesApi } from './api';
+import { type Evictions, evictionsMemo, evictRound, nextRound, type Round } from './evictions';
+import { type Listings, listingsFor, lossesOn } from './find';
+import { readyResidents } from './health';
 import { observed, sameNode, vanished } from './node';
 import { nameOf, type Node, type Pod, readiness } from './objects';
 import { describeBlock, fewOf, refusalOf } from './obstacles';
-import { claimsOf, lossesOf, mayComeBack, sortPods, underBudgets } from './pods';
+import { claimsOf, isCovered, lossesOf, mayComeBack, type SortedPods, sortPods } from './pods';
 
-/** An eviction that had to wait costs a poll and a read of its own, so this keeps to two observations a second. */
-const POLL_GAP_MS = 1000;
+const EVICT = 'evict';
 /** For pods that were on their way in when the Node was cordoned. */
 const SPARE_EVICTIONS = 3;
+/** One step follows a budget while it keeps letting pods go, and then hands back to the gate. */
+const FOLLOW = { gapMs: 0.7 * SECOND, patienceMs: 5 * SECOND, limitMs: 30 * SECOND };
 
+type Drained = GoalOf<'nodeDrained'>;
 type Progress = Pick<LiveObservation, 'next' | 'message'> & { state?: string };
 
-/** Evicts one pod at a time, each from a fresh listing, without waiting for it to go. */
-export class Drain {
-  /** The Nodes that were just read, and have no further pod that could be evicted at once. */
-  private readonly resting = new LRUCache<string, true>({ max: 1000, ttl: POLL_GAP_MS });
+export async function drained(api: KubernetesApi, goal: Drained, read: Read): Promise<LiveObservation> {
+  const evictions = evictionsMemo.parse(read.sentSteps.find(({ name }) => name === EVICT)?.memo ?? {});
+  const [node, listings] = await look(api, goal, read);
+  if (!node) return vanished(goal.node);
+  const { pods, round, refusal } = planDrain(goal, node, listings, evictions);
+  const count = round.likely.length + round.unlikely.length;
+  const summary = `Evict ${counted(count, 'pod')} from Node ${goal.node.name}`;
+  const evict = step(EVICT, summary, noEffects, (write) => follow(api, goal, round, evictions, write));
+  const progress: Progress =
+    (refusal && { next: refusal }) ??
+    (count > 0 ? { state: `${count} to evict`, next: { ...evict, repeats: true } } : heldBack(round, evictions)) ??
+    (await departures(api, node, pods, read));
+  const observation = observed(node, progress.next, { residents: readyResidents(listings.pods) });
+  return { ...observation, stamp: `${observation.stamp} ${evictions.askedAt} ${evictions.accepted}`, ...progress };
+}
 
-  constructor(private readonly api: KubernetesApi) {}
+function look(api: KubernetesApi, { node, rules }: Drained, call: Call): Promise<[Node | undefined, Listings]> {
+  return Promise.all([sameNode(api, node, call), listingsFor(api, node.name, rules, call)]);
+}
 
-  async observe(goal: GoalOf<'nodeDrained'>, read: Read): Promise<LiveObservation> {
-    const restMs = this.resting.getRemainingTTL(goal.node.id);
-    if (read.purpose === 'poll' && restMs > 0) await sleep(restMs, undefined, { signal: read.signal });
-    const [node, pods] = await Promise.all([
-      sameNode(this.api, goal.node, read),
-      this.api.podsOn(goal.node.name, read),
-    ]);
-    if (!node) return vanished(goal.node);
-    const progress = node.spec.unschedulable
-      ? await this.progress(goal, node, pods, read)
-      : { next: refuse('Conflict', `Somebody has uncordoned Node ${goal.node.name} meanwhile.`) };
-    return { ...observed(node, progress.next), ...progress };
+function planDrain(
+  goal: Drained,
+  node: Node,
+  listings: Listings,
+  evictions: Evictions,
+): { pods: SortedPods; round: Round; refusal?: ReturnType<typeof refusalOf> } {
+  const { rules, tolerantIds } = goal;
+  const { name } = node.metadata;
+  // Evicting it again would only bring the next one.
+  const hasComeBack = (pod: Pod): boolean =>
+    mayComeBack(pod) &&
+    tolerantIds?.includes(pod.metadata.uid) === false &&
+    !isCovered(pod, listings.budgets) &&
+    lossesOf(pod, rules).length === 0;
+  const pods = sortPods(listings.pods, rules, hasComeBack);
+  const { toEvict } = pods;
+  const due = toEvict.every(mayComeBack) ? toEvict : toEvict.filter((pod) => !mayComeBack(pod));
+  const round = nextRound(due, listings.budgets, evictions, Date.now());
+  if (!node.spec.unschedulable) {
+    return { pods, round, refusal: refuse('Conflict', `Somebody has uncordoned Node ${name} meanwhile.`) };
   }
-
-  private async progress(goal: GoalOf<'nodeDrained'>, node: Node, pods: Pod[], read: Read): Promise<Progress> {
-    const { name, uid } = node.metadata;
-    const { staying, leaving, toEvict } = sortPods(pods, goal.rules);
-    const refusal = refusalOf(
-      name,
-      toEvict.flatMap((pod) => lossesOf(pod, goal.rules)),
-    );
-    if (refusal) return { next: refusal };
-
-    const due = toEvict.every(mayComeBack) ? toEvict : toEvict.filter((pod) => !mayComeBack(pod));
-    const { free, blocked } = underBudgets(due, due.length > 0 ? await this.api.budgets(read) : []);
-    if (free.length > 1) this.resting.delete(uid);
-    else this.resting.set(uid, true);
-    // A wait ends when the state changes, so this names whatever `status` does.
-    const state = `${toEvict.length} to evict, ${leaving.length} leaving`;
-    if (free[0]) return { state, next: this.eviction(goal, free[0], read) };
-    if (blocked[0]) {
-      const { pod, budgets } = blocked[0];
-      const names = budgets.map(nameOf).join(' and ');
-      const next = waitFor(`disruption budget ${names} to allow the eviction of pod ${nameOf(pod)}`);
-      return { state: `${state}, blocked by ${names}`, message: fewOf(blocked.map(describeBlock), '; '), next };
-    }
-
-    // A kubelet that is out of reach confirms nothing, and a reboot is the usual cure.
-    const isUnreachable = readiness(node) === 'Unknown';
-    const isInGrace = ({ metadata }: Pod): boolean => Date.parse(metadata.deletionTimestamp ?? '') > Date.now();
-    const awaited = isUnreachable ? leaving.filter(isInGrace) : leaving;
-    if (awaited.length > 0) return { state, next: waitFor(`pod ${fewOf(awaited.map(nameOf))} to leave Node ${name}`) };
-    const volumes = isUnreachable ? [] : await this.volumesToLeave(name, staying, read);
-    if (volumes.length === 0) return { state: 'drained', next: reached };
-    return { state: `${volumes.length} to detach`, next: waitFor(`volume ${fewOf(volumes)} to leave Node ${name}`) };
+  if (due[0] && evictions.accepted >= goal.pods + SPARE_EVICTIONS) {
+    const why = mayComeBack(due[0])
+      ? 'tolerates the cordon (leaveTolerantPods leaves it)'
+      : 'came in spite of the cordon';
+    return {
+      pods,
+      round,
+      refusal: refuse('Conflict', `Pods keep arriving on Node ${name}: ${nameOf(due[0])} ${why}.`),
+    };
   }
+  return { pods, round, refusal: refusalOf(name, lossesOn(node, toEvict, listings, rules)) };
+}
 
-  private eviction({ node, pods }: GoalOf<'nodeDrained'>, pod: Pod, { sentSteps }: Read): Progress['next'] {
-    if (sentSteps.length >= pods + SPARE_EVICTIONS) {
-      const why = mayComeBack(pod)
-        ? 'tolerates the cordon (leaveTolerantPods leaves it)'
-        : 'came in spite of the cordon';
-      return refuse('Conflict', `Pods keep arriving on Node ${node.name}: ${nameOf(pod)} ${why}.`);
-    }
-    const summary = `Evict pod ${nameOf(pod)} from Node ${node.name}`;
-    return step(`evict:${pod.metadata.uid}`, summary, noEffects, (write) => this.api.evict(pod, write));
+async function follow(
+  api: KubernetesApi,
+  goal: Drained,
+  first: Round,
+  before: Evictions,
+  write: Write,
+): Promise<Receipt> {
+  let memo = await evictRound(api, first, before, write);
+  const endAt = Date.now() + FOLLOW.limitMs;
+  const goesOn = ({ accepted, progressAt = 0, overBudget }: Evictions): boolean =>
+    accepted > before.accepted && overBudget.length > 0 && Date.now() < Math.min(endAt, progressAt + FOLLOW.patienceMs);
+  while (goesOn(memo) && !write.windDown?.aborted) {
+    await sleep(FOLLOW.gapMs);
+    const [node, listings] = (await unlessFailed(look(api, goal, { purpose: 'poll' }))) ?? [];
+    const plan = node && listings && planDrain(goal, node, listings, memo);
+    if (!plan || plan.refusal) break;
+    memo = await evictRound(api, plan.round, memo, write);
   }
+  return { memo };
+}
 
-  /** Only the absence of its VolumeAttachment proves that a volume is detached. */
-  private async volumesToLeave(nodeName: string, staying: Pod[], call: Call): Promise<string[]> {
-    const attachments = await this.api.attachmentsOn(nodeName, call);
-    const volumes = attachments.flatMap(({ spec }) => spec.source.persistentVolumeName ?? []);
-    if (volumes.length === 0) return [];
-    const kept = await Promise.all(
-      staying.flatMap((pod) =>
-        claimsOf(pod).map((claim) => this.api.volumeOfClaim(pod.metadata.namespace, claim, call)),
-      ),
-    );
-    return volumes.filter((volume) => !kept.includes(volume));
+/** A wait ends when the state changes, so each state names whatever `status` does. */
+function heldBack({ blocked, declined }: Round, { why }: Evictions): Progress | undefined {
+  if (declined[0]) {
+    const pod = nameOf(declined[0]);
+    return { state: `${pod} declined`, message: why, next: waitFor(`the cluster to allow the eviction of pod ${pod}`) };
   }
+  if (!blocked[0]) return undefined;
+  const { pod, budgets } = blocked[0];
+  const names = budgets.map(nameOf).join(' and ');
+  return {
+    state: `${nameOf(pod)} blocked by ${names}`,
+    message: fewOf(blocked.map(describeBlock), '; '),
+    next: waitFor(`disruption budget ${names} to allow the eviction of pod ${nameOf(pod)}`),
+  };
+}
+
+async function departures(api: KubernetesApi, node: Node, pods: SortedPods, call: Call): Promise<Progress> {
+  const { name } = node.metadata;
+  // A kubelet that is out of reach confirms nothing, and a reboot is the usual cure.
+  const isUnreachable = readiness(node) === 'Unknown';
+  const isInGrace = ({ metadata }: Pod): boolean => Date.parse(metadata.deletionTimestamp ?? '') > Date.now();
+  const awaited = isUnreachable ? pods.leaving.filter(isInGrace) : pods.leaving;
+  if (awaited.length > 0) return toLeave('pod', awaited.map(nameOf), name);
+  const volumes = isUnreachable ? [] : await volumesToLeave(api, name, pods.staying, call);
+  return volumes.length > 0 ? toLeave('volume', volumes, name) : { state: 'drained', next: reached };
+}
+
+/** Only the last few are named and counted, so that history does not grow with their number. */
+function toLeave(kind: string, names: string[], nodeName: string): Progress {
+  return names.length > 3
+    ? { state: `${kind}s leaving`, next: waitFor(`several ${kind}s to leave Node ${nodeName}`) }
+    : {
+        state: `${counted(names.length, kind)} leaving`,
+        next: waitFor(`${kind} ${fewOf(names)} to leave Node ${nodeName}`),
+      };
+}
+
+/** Only the absence of its VolumeAttachment proves that a volume is detached. */
+async function volumesToLeave(api: KubernetesApi, nodeName: string, staying: Pod[], call: Call): Promise<string[]> {
+  const attachments = await api.attachmentsOn(nodeName, call);
+  const volumes = attachments.flatMap(({ spec }) => spec.source.persistentVolumeName ?? []);
+  if (volumes.length === 0) return [];
+  const kept = await Promise.all(
+    staying.flatMap((pod) => claimsOf(pod).map((claim) => api.volumeOfClaim(pod.metadata.namespace, claim, call))),
+  );
+  return volumes.filter((volume) => !kept.includes(volume));
 }

@@ -1,48 +1,69 @@
 import type { GoalOf } from '../../model/stored/goal';
+import type { DrainRules, NodeFacts } from '../../model/stored/kubernetes';
+import { MAX_LISTED, type Refuse } from '../../model/stored/observation';
 import type { Call, LiveObservation } from '../cloud';
 import { Refusal } from '../errors';
 import { reached } from '../next';
 import type { KubernetesApi } from './api';
-import { describeBlock, describeOverlap, refusalOf } from './obstacles';
+import { readyResidents } from './health';
+import { localVolumesOf } from './local-volumes';
+import { matchNode } from './match';
 import { observed } from './node';
-import { nameOf, type Node } from './objects';
+import { type Budget, nameOf, type Node, type Pod, type Volume } from './objects';
+import { describeBlock, describeLocalData, describeOverlap, refusalOf } from './obstacles';
 import { belongsToNode, lossesOf, mayComeBack, sortPods, underBudgets } from './pods';
-import { namesMachine } from './provider-id';
 
-export async function found(api: KubernetesApi, goal: GoalOf<'nodeFound'>, call: Call): Promise<LiveObservation> {
-  const node = await nodeOf(api, goal, call);
-  const { drain } = goal;
-  if (!drain) return observed(node, reached);
-  const { name } = node.metadata;
-  const [pods, budgets] = await Promise.all([api.podsOn(name, call), api.budgets(call)]);
-  const { toEvict } = sortPods(pods, drain);
-  const blocked = toEvict.flatMap((pod) => underBudgets([pod], budgets).blocked);
-  const obstacles = [
-    ...toEvict.flatMap((pod) => lossesOf(pod, drain)),
-    ...blocked.filter((each) => each.budgets.length > 1).map(describeOverlap),
-  ];
-  return observed(node, refusalOf(name, obstacles) ?? reached, {
-    pods: toEvict.length,
-    tolerant: pods.filter((pod) => mayComeBack(pod) && !belongsToNode(pod)).map(nameOf),
-    blocked: blocked.map(describeBlock),
-  });
+/** What a drain goes by. `pods` are the Node's own; `volumes` matter only under the rule `keepLocalData`. */
+export interface Listings {
+  pods: Pod[];
+  budgets: Budget[];
+  volumes: Volume[];
 }
 
-/** The pods of a Node that does not exist can be listed, and look like a finished drain. So no doubt is let through. */
-async function nodeOf(api: KubernetesApi, { machine, nodeName }: GoalOf<'nodeFound'>, call: Call): Promise<Node> {
-  if (nodeName !== undefined) {
-    const node = await api.node(nodeName, call);
-    if (!node) throw new Refusal('NotFound', `The cluster has no Node ${nodeName}.`);
-    const { providerID } = node.spec;
-    if (namesMachine(providerID, machine) !== false) return node;
-    throw new Refusal('Conflict', `Node ${nodeName} has the providerID ${providerID}, which is not ${machine.id}.`);
-  }
-  const nodes = await api.nodes(call);
-  const matches = nodes.filter(({ spec }) => namesMachine(spec.providerID, machine));
-  const [node, another] = matches;
-  if (node && !another) return node;
-  const names = matches.map(({ metadata }) => metadata.name).join(', ');
-  throw node
-    ? new Refusal('Conflict', `Several Nodes have the providerID of ${machine.id}: ${names}. Name one with "node".`)
-    : new Refusal('NotFound', `No Node of the cluster has the providerID of ${machine.id}. Name it with "node".`);
+export async function found(api: KubernetesApi, goal: GoalOf<'nodeFound'>, call: Call): Promise<LiveObservation> {
+  const { machine, nodeName, drain, namespace } = goal;
+  const match = matchNode(await api.nodes(call), machine, nodeName);
+  if (!('node' in match)) throw new Refusal(match.type, match.message);
+  const { node, by: matchedBy } = match;
+  if (!drain) return observed(node, reached, { matchedBy }, namespace);
+  const { refusal, facts } = foreseeDrain(node, await listingsFor(api, node.metadata.name, drain, call), drain);
+  return observed(node, refusal ?? reached, { matchedBy, ...facts }, namespace);
+}
+
+export async function listingsFor(api: KubernetesApi, node: string, rules: DrainRules, call: Call): Promise<Listings> {
+  const [pods, budgets, volumes] = await Promise.all([
+    api.podsOn(node, call),
+    api.budgets(call),
+    rules.keepLocalData ? api.volumes(call) : [],
+  ]);
+  return { pods, budgets, volumes };
+}
+
+/** What a drain of the Node would meet, and why it would be refused. */
+export function foreseeDrain(
+  node: Node,
+  listings: Listings,
+  rules: DrainRules,
+): { refusal?: Refuse; facts: Partial<NodeFacts> } {
+  const { pods, budgets } = listings;
+  const { toEvict } = sortPods(pods, rules);
+  const blocked = toEvict.flatMap((pod) => underBudgets([pod], budgets).blocked);
+  const overlaps = blocked.filter((each) => each.budgets.length > 1).map(describeOverlap);
+  const tolerant = pods.filter((pod) => mayComeBack(pod) && !belongsToNode(pod));
+  return {
+    refusal: refusalOf(node.metadata.name, [...lossesOn(node, toEvict, listings, rules), ...overlaps]),
+    facts: {
+      pods: toEvict.length,
+      tolerant: tolerant.map(nameOf),
+      tolerantIds: tolerant.length <= MAX_LISTED ? tolerant.map(({ metadata }) => metadata.uid) : undefined,
+      blocked: blocked.map(describeBlock),
+      residents: readyResidents(pods),
+    },
+  };
+}
+
+/** What would be lost without the caller's leave. */
+export function lossesOn(node: Node, toEvict: Pod[], { pods, volumes }: Listings, rules: DrainRules): string[] {
+  const local = rules.keepLocalData ? localVolumesOf(node, pods, volumes) : [];
+  return [...local.map(describeLocalData), ...toEvict.flatMap((pod) => lossesOf(pod, rules))];
 }

@@ -1,9 +1,10 @@
+import type { Goal } from '../../model/stored/goal';
 import { KUBERNETES_CLOUD_PREFIX } from '../../model/stored/kubernetes';
-import type { Cloud } from '../cloud';
+import type { Cloud, LiveObservation, Planner, Read } from '../cloud';
 import type { Provider } from '../provider';
 import { KubernetesApi } from './api';
 import { credentialsFor } from './credentials';
-import { Drain } from './drain';
+import { drained } from './drain';
 import { found } from './find';
 import { contextNamed } from './kubeconfig';
 import { cordoned, deleted, ready, uncordoned } from './node';
@@ -13,21 +14,28 @@ export const findCluster: Provider['find'] = (cloudName, env) => {
   if (!cloudName.startsWith(KUBERNETES_CLOUD_PREFIX)) return undefined;
   const context = contextNamed(cloudName.slice(KUBERNETES_CLOUD_PREFIX.length), env);
   const server = new URL(context.cluster.server);
-  return (kit) => cluster(new KubernetesApi(server, credentialsFor(context), kit), server.origin + server.pathname);
+  return (kit) =>
+    cluster(new KubernetesApi(server, credentialsFor(context, kit), kit), server.origin + server.pathname);
 };
 
 export function cluster(api: KubernetesApi, scope: string): Cloud {
-  const drain = new Drain(api);
+  /** These goals follow `nodeFound`, so the cluster has answered, if only to another worker. */
+  const later =
+    <G extends Goal>(planner: (api: KubernetesApi, goal: G, read: Read) => Promise<LiveObservation>): Planner<G> =>
+    (goal, read) => {
+      api.hasAnswered = true;
+      return planner(api, goal, read);
+    };
   return {
     provider: 'kubernetes',
     scope,
     goals: {
       nodeFound: (goal, read) => found(api, goal, read),
-      nodeCordoned: (goal, read) => cordoned(api, goal, read),
-      nodeDrained: (goal, read) => drain.observe(goal, read),
-      nodeReady: (goal, read) => ready(api, goal, read),
-      nodeUncordoned: (goal, read) => uncordoned(api, goal, read),
-      nodeGone: (goal, read) => deleted(api, goal, read),
+      nodeCordoned: later(cordoned),
+      nodeDrained: later(drained),
+      nodeReady: later(ready),
+      nodeUncordoned: later(uncordoned),
+      nodeGone: later(deleted),
     },
     check: async (call) => `${(await api.nodes(call)).length} Nodes at ${scope}`,
   };

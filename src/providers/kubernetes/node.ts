@@ -1,12 +1,17 @@
+import { counted } from '../../contract/text';
 import type { GoalOf } from '../../model/stored/goal';
 import type { NodeFacts, NodeRef } from '../../model/stored/kubernetes';
 import type { Call, LiveObservation } from '../cloud';
 import { gone, noEffects, reached, refuse, step, waitFor } from '../next';
 import { FIELD_MANAGER, type KubernetesApi } from './api';
+import { missingResidents } from './health';
 import { type Node, readiness } from './objects';
+import { fewOf } from './obstacles';
 
 /** Its value is the ID of the workflow that made the cordon. */
 const OWNER = 'rackhand/cordoned-by';
+/** That workflow's Temporal namespace. Only there can it be seen whether it still runs. */
+const NAMESPACE = 'rackhand/temporal-namespace';
 
 /** Undefined also if another Node now has the name. */
 export async function sameNode(api: KubernetesApi, { name, id }: NodeRef, call: Call): Promise<Node | undefined> {
@@ -14,9 +19,19 @@ export async function sameNode(api: KubernetesApi, { name, id }: NodeRef, call: 
   return node?.metadata.uid === id ? node : undefined;
 }
 
-export function observed(node: Node, next: LiveObservation['next'], more: Partial<NodeFacts> = {}): LiveObservation {
+export function observed(
+  node: Node,
+  next: LiveObservation['next'],
+  more: Partial<NodeFacts> = {},
+  namespace?: string,
+): LiveObservation {
   const { metadata, spec, status } = node;
-  const facts = { bootId: status.nodeInfo.bootID, cordoned: spec.unschedulable, cordonedBy: ownerOf(node), ...more };
+  const facts = {
+    bootId: status.nodeInfo.bootID,
+    cordoned: spec.unschedulable,
+    cordonedBy: ownerOf(node, namespace),
+    ...more,
+  };
   return {
     state: `${readiness(node) === 'True' ? 'Ready' : 'NotReady'}${spec.unschedulable ? ',SchedulingDisabled' : ''}`,
     stamp: metadata.resourceVersion,
@@ -30,10 +45,11 @@ export function vanished({ name }: NodeRef): LiveObservation {
 }
 
 /** kubectl leaves our annotation behind when it uncordons, so a later cordon is told apart by its field manager. */
-function ownerOf({ metadata, spec }: Node): string | undefined {
+function ownerOf({ metadata, spec }: Node, namespace: string | undefined): string | undefined {
   const managers = metadata.managedFields.filter(({ fieldsV1 }) => fieldsV1?.['f:spec']?.['f:unschedulable']);
   const isOurs = spec.unschedulable && managers.every(({ manager }) => manager === FIELD_MANAGER);
-  return isOurs ? metadata.annotations[OWNER] : undefined;
+  const isNear = namespace === undefined || (metadata.annotations[NAMESPACE] ?? namespace) === namespace;
+  return isOurs && isNear ? metadata.annotations[OWNER] : undefined;
 }
 
 function hasBooted({ status }: Node, oldBootId: string): boolean {
@@ -41,17 +57,17 @@ function hasBooted({ status }: Node, oldBootId: string): boolean {
 }
 
 export async function cordoned(api: KubernetesApi, goal: GoalOf<'nodeCordoned'>, call: Call): Promise<LiveObservation> {
-  const { owner, takeOverFrom } = goal;
+  const { owner, namespace, takeOverFrom } = goal;
   const node = await sameNode(api, goal.node, call);
   if (!node) return vanished(goal.node);
-  const takesOver = takeOverFrom !== undefined && takeOverFrom !== owner && ownerOf(node) === takeOverFrom;
+  const takesOver = takeOverFrom !== undefined && takeOverFrom !== owner && ownerOf(node, namespace) === takeOverFrom;
   if (node.spec.unschedulable && !takesOver) return observed(node, reached);
   const { name } = node.metadata;
   const summary = takesOver ? `Take over the cordon of Node ${name} from ${takeOverFrom}` : `Cordon Node ${name}`;
   return observed(
     node,
     step('cordon', summary, noEffects, (write) =>
-      api.patchNode(node, { unschedulable: true }, { [OWNER]: owner }, write),
+      api.patchNode(node, { unschedulable: true }, { [OWNER]: owner, [NAMESPACE]: namespace ?? null }, write),
     ),
   );
 }
@@ -63,11 +79,11 @@ export async function uncordoned(
 ): Promise<LiveObservation> {
   const node = await api.node(goal.node.name, call);
   if (!node) return gone(reached);
-  if (ownerOf(node) !== goal.owner) return observed(node, reached);
+  if (ownerOf(node, goal.namespace) !== goal.owner) return observed(node, reached);
   return observed(
     node,
     step('uncordon', `Uncordon Node ${goal.node.name}`, noEffects, (write) =>
-      api.patchNode(node, { unschedulable: null }, { [OWNER]: null }, write),
+      api.patchNode(node, { unschedulable: null }, { [OWNER]: null, [NAMESPACE]: null }, write),
     ),
   );
 }
@@ -80,7 +96,11 @@ export async function ready(api: KubernetesApi, goal: GoalOf<'nodeReady'>, call:
   if (goal.oldBootId !== undefined && !hasBooted(node, goal.oldBootId)) {
     return { ...observed(node, waitFor(`Node ${name} to report a new boot ID`)), state: 'no new boot ID' };
   }
-  return observed(node, readiness(node) === 'True' ? reached : waitFor(`Node ${name} to be Ready`));
+  if (readiness(node) !== 'True') return observed(node, waitFor(`Node ${name} to be Ready`));
+  const missing = goal.residents?.length ? missingResidents(goal.residents, await api.podsOn(name, call)) : [];
+  if (missing.length === 0) return observed(node, reached);
+  const next = waitFor(`${fewOf(missing.map(({ id }) => id))} to be ready again on Node ${name}`);
+  return { ...observed(node, next), state: `${counted(missing.length, 'pod')} not ready` };
 }
 
 export async function deleted(api: KubernetesApi, goal: GoalOf<'nodeGone'>, call: Call): Promise<LiveObservation> {

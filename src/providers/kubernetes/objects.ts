@@ -21,7 +21,14 @@ const metadata = z.object({
   labels: strings,
   annotations: strings,
   finalizers: list(z.string()),
-  ownerReferences: list(z.object({ apiVersion: z.string(), kind: z.string(), controller: z.boolean().optional() })),
+  ownerReferences: list(
+    z.object({
+      apiVersion: z.string(),
+      kind: z.string(),
+      name: z.string().default(''),
+      controller: z.boolean().optional(),
+    }),
+  ),
 });
 
 const managedField = z.object({
@@ -32,12 +39,16 @@ const managedField = z.object({
 export const node = z.object({
   metadata: metadata.extend({ managedFields: list(managedField) }),
   spec: z.object({ providerID: z.string().default(''), unschedulable: z.boolean().default(false) }),
-  status: z.object({ conditions, nodeInfo: z.object({ bootID: z.string().default('') }).prefault({}) }),
+  status: z.object({
+    conditions,
+    nodeInfo: z.object({ bootID: z.string().default(''), systemUUID: z.string().default('') }).prefault({}),
+  }),
 });
 
 export const pod = z.object({
   metadata,
   spec: z.object({
+    nodeName: z.string().default(''),
     tolerations: list(z.object({ key: z.string(), operator: z.string(), effect: z.string() }).partial()),
     volumes: list(
       z.object({
@@ -48,12 +59,16 @@ export const pod = z.object({
       }),
     ),
   }),
-  status: z.object({ phase: z.string().default(''), conditions }),
+  status: z.object({
+    phase: z.string().default(''),
+    conditions,
+    containerStatuses: list(z.object({ containerID: z.string().optional() })),
+  }),
 });
 
 const requirement = z.object({
   key: z.string(),
-  operator: z.enum(['In', 'NotIn', 'Exists', 'DoesNotExist']),
+  operator: z.enum(['In', 'NotIn', 'Exists', 'DoesNotExist', 'Gt', 'Lt']),
   values: list(z.string()),
 });
 
@@ -73,6 +88,21 @@ export const budget = z.object({
 
 export const attachment = z.object({
   spec: z.object({ nodeName: z.string(), source: z.object({ persistentVolumeName: z.string().optional() }) }),
+});
+
+const nodeSelectorTerm = z.object({ matchExpressions: list(requirement), matchFields: list(requirement) });
+
+/** A PersistentVolume. */
+export const volume = z.object({
+  metadata: z.object({ name: z.string() }),
+  spec: z.object({
+    claimRef: z.object({ namespace: z.string().default(''), name: z.string().default('') }).optional(),
+    local: z.object({}).optional(),
+    hostPath: z.object({}).optional(),
+    nodeAffinity: z
+      .object({ required: z.object({ nodeSelectorTerms: list(nodeSelectorTerm) }).prefault({ nodeSelectorTerms: [] }) })
+      .optional(),
+  }),
 });
 
 export const claim = z.object({ spec: z.object({ volumeName: z.string().optional() }) });
@@ -97,6 +127,8 @@ export const status = z.object({
 export type Node = z.output<typeof node>;
 export type Pod = z.output<typeof pod>;
 export type Budget = z.output<typeof budget>;
+export type Requirement = z.output<typeof requirement>;
+export type Volume = z.output<typeof volume>;
 export type Attachment = z.output<typeof attachment>;
 
 /** `True`, `False` or `Unknown`, if it has ever been reported. */

@@ -1,7 +1,7 @@
 import { firstOf } from '../../contract/text';
 import type { Refuse } from '../../model/stored/observation';
 import { refuse } from '../next';
-import { nameOf } from './objects';
+import { nameOf, type Volume } from './objects';
 import type { Blocked } from './pods';
 
 const MAX_NAMED = 3;
@@ -22,6 +22,11 @@ export function describeBlock(blocked: Blocked): string {
   const { currentHealthy, desiredHealthy } = budget.status;
   const health = `${currentHealthy} healthy, ${desiredHealthy} needed`;
   return `disruption budget ${nameOf(budget)} (${health}) has no room for pod ${nameOf(blocked.pod)}`;
+}
+
+export function describeLocalData({ metadata, spec: { claimRef } }: Volume): string {
+  const claim = `${claimRef?.namespace}/${claimRef?.name}`;
+  return `claim ${claim} would lose its data in the local volume ${metadata.name} (deleteLocalData allows that)`;
 }
 
 export function fewOf(items: string[], separator = ', '): string {

@@ -1,5 +1,5 @@
 import type { DrainRules } from '../../model/stored/kubernetes';
-import { type Budget, nameOf, type Pod, readiness } from './objects';
+import { type Budget, nameOf, type Pod, readiness, type Requirement } from './objects';
 
 const MIRROR = 'kubernetes.io/config.mirror';
 const CORDON_TAINT = 'node.kubernetes.io/unschedulable';
@@ -9,12 +9,13 @@ export interface SortedPods {
   staying: Pod[];
   /** Evicted or deleted, and not yet gone. */
   leaving: Pod[];
-  /** Oldest first. Those that tolerate a cordon are last, as their successors may come back. */
+  /** Running ones first, by age. Those that tolerate a cordon are last, as their successors may come back. */
   toEvict: Pod[];
 }
 
-export function sortPods(pods: Pod[], rules: DrainRules): SortedPods {
-  const stays = (pod: Pod): boolean => belongsToNode(pod) || (rules.leaveTolerantPods === true && mayComeBack(pod));
+export function sortPods(pods: Pod[], rules: DrainRules, alsoStays?: (pod: Pod) => boolean): SortedPods {
+  const stays = (pod: Pod): boolean =>
+    belongsToNode(pod) || (rules.leaveTolerantPods === true && mayComeBack(pod)) || alsoStays?.(pod) === true;
   const moving = pods.filter((pod) => !stays(pod));
   const age = ({ metadata }: Pod): number => Date.parse(metadata.creationTimestamp);
   return {
@@ -22,15 +23,22 @@ export function sortPods(pods: Pod[], rules: DrainRules): SortedPods {
     leaving: moving.filter(({ metadata }) => metadata.deletionTimestamp),
     toEvict: moving
       .filter(({ metadata }) => !metadata.deletionTimestamp)
-      .sort((a, b) => Number(mayComeBack(a)) - Number(mayComeBack(b)) || age(a) - age(b)),
+      .sort(
+        (a, b) =>
+          Number(mayComeBack(a)) - Number(mayComeBack(b)) ||
+          Number(hasFinished(a)) - Number(hasFinished(b)) ||
+          age(a) - age(b),
+      ),
   };
 }
 
 export function belongsToNode(pod: Pod): boolean {
+  return MIRROR in pod.metadata.annotations || daemonSetOf(pod) !== undefined;
+}
+
+export function daemonSetOf(pod: Pod): string | undefined {
   const controller = controllerOf(pod);
-  return (
-    MIRROR in pod.metadata.annotations || (controller?.kind === 'DaemonSet' && controller.apiVersion === 'apps/v1')
-  );
+  return controller?.kind === 'DaemonSet' && controller.apiVersion === 'apps/v1' ? controller.name : undefined;
 }
 
 /** Its successor may be put on the Node in spite of the cordon. */
@@ -67,7 +75,7 @@ export interface Blocked {
 
 /**
  * Which pods the API server would let go now, one after another. It still has the last word: foreseeing its answer
- * only spares it the evictions that it would refuse, and lets a plan name the budget.
+ * only tells when to ask again, and lets a plan name the budget.
  */
 export function underBudgets(pods: Pod[], all: Budget[]): { free: Pod[]; blocked: Blocked[] } {
   const spent = new Map<Budget, number>();
@@ -95,14 +103,28 @@ function isUnhealthyAndFree(pod: Pod, { spec, status }: Budget): boolean {
 
 function covers({ metadata, spec: { selector } }: Budget, pod: Pod): boolean {
   if (!selector || metadata.namespace !== pod.metadata.namespace) return false;
-  const labels = new Map(Object.entries(pod.metadata.labels));
+  const { labels } = pod.metadata;
   return (
-    Object.entries(selector.matchLabels).every(([key, value]) => labels.get(key) === value) &&
-    selector.matchExpressions.every(({ key, operator, values }) => {
-      const isListed = values.some((value) => value === labels.get(key));
-      return { In: isListed, NotIn: !isListed, Exists: labels.has(key), DoesNotExist: !labels.has(key) }[operator];
-    })
+    Object.entries(selector.matchLabels).every(([key, value]) => labels[key] === value) &&
+    selector.matchExpressions.every((requirement) => meets(labels, requirement))
   );
+}
+
+export function isCovered(pod: Pod, budgets: Budget[]): boolean {
+  return budgets.some((budget) => covers(budget, pod));
+}
+
+export function meets(labels: Record<string, string>, { key, operator, values }: Requirement): boolean {
+  const value = Object.hasOwn(labels, key) ? labels[key] : undefined;
+  const isListed = values.some((each) => each === value);
+  return {
+    In: isListed,
+    NotIn: !isListed,
+    Exists: value !== undefined,
+    DoesNotExist: value === undefined,
+    Gt: Number(value) > Number(values[0]),
+    Lt: Number(value) < Number(values[0]),
+  }[operator];
 }
 
 function controllerOf({ metadata }: Pod): Pod['metadata']['ownerReferences'][number] | undefined {

@@ -167,7 +167,7 @@ export class Reconciler {
     return this.write(step);
   }
 
-  private async write({ name, summary, does }: Step): Promise<FailedAttempt | undefined> {
+  private async write({ name, summary, does, repeats }: Step): Promise<FailedAttempt | undefined> {
     const { goal, context, sentSteps, knownFailures } = this;
     if (this.latest) this.options.beforeWrite?.(this.latest);
     const request = { ...context.caller, ...context.requestFor(goal, this.options, sentSteps), knownFailures };
@@ -197,7 +197,7 @@ export class Reconciler {
     this.note(this.effectsOf(result.before, result.step.does), result.step.unconfirmed ? 'unanswered' : 'sent');
     this.sentSteps = withStep(sentSteps, result.step);
     this.actedOn = result.before;
-    this.taken.set(name, result.before);
+    if (!repeats) this.taken.set(name, result.before);
     if (result.after) this.sentSteps = withObservation(this.sentSteps, result.after);
     this.latest = context.saw(result.after ?? result.before, goal);
     context.progress.set({ errorType: undefined, errorMessage: undefined });

@@ -1,9 +1,10 @@
+import { execFile } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { promisify } from 'node:util';
 import type { WorkflowHandle } from '@temporalio/client';
 import { parse } from 'yaml';
-import { CallFailure } from '../../../src/providers/errors';
 import { cluster as cloudOf } from '../../../src/providers/kubernetes';
 import { KubernetesApi } from '../../../src/providers/kubernetes/api';
 import type { ServerSpec } from '../../../src/sandbox/openstack';
@@ -11,6 +12,7 @@ import { eventually } from '../../support/eventually';
 import { drive, kitFor, observe } from '../../support/provider';
 import { endOf, failureOf, historyText, quickRetry, Rig, statusOf } from '../../support/rig';
 import { Cluster } from './cluster';
+import { addEvictionWebhook } from './eviction-webhook';
 
 // The control plane is real, and the worker has only the rights of deploy/kubernetes/rbac.yaml. The machines are
 // sandbox servers, and a stand-in for the kubelet follows their power.
@@ -87,7 +89,7 @@ async function scene(web: object = {}) {
 /** The planners by themselves, with the worker's rights. */
 function cloud() {
   const credentials = async () => ({ headers: { authorization: `Bearer ${workerToken}` }, tls: { ca: cluster.ca } });
-  return cloudOf(new KubernetesApi(new URL(cluster.server), credentials, kitFor()), 'lab');
+  return cloudOf(new KubernetesApi(new URL(cluster.server), { current: credentials, discard() {} }, kitFor()), 'lab');
 }
 
 const waitingFor = (run: WorkflowHandle, words: string) => statusOf(run, ({ activity }) => activity?.includes(words));
@@ -135,7 +137,7 @@ describe('a reboot', () => {
     const audited = lines.filter(
       (line) => /audit/.test(line) && line.includes('kubernetes:lab') && /[="]accepted/.test(line),
     );
-    expect(audited.map((line) => /(Cordon|Evict|Uncordon) /.exec(line)?.[1])).toEqual([
+    expect(audited.map((line) => /(Cordon|Evict(?= pod)|Uncordon) /.exec(line)?.[1]).filter(Boolean)).toEqual([
       'Cordon',
       'Evict',
       'Evict',
@@ -145,30 +147,23 @@ describe('a reboot', () => {
     expect(rig.workers[0].output() + (await historyText(run))).not.toContain(workerToken);
   });
 
-  test.concurrent(
-    'names the pod and the budget while it is blocked, adds no history, and uncordons if cancelled',
-    async () => {
-      const { pool, machine } = await scene();
-      await pool.addBudget('strict', 'web', { minAvailable: 1 });
-      const pod = `${pool.name}/${pool.pods()[0].metadata.name}`;
-      const run = await machine.reboot();
+  test.concurrent('names the pod and the budget while it is blocked, and uncordons if cancelled', async () => {
+    const { pool, machine } = await scene();
+    await pool.addBudget('strict', 'web', { minAvailable: 1 });
+    const pod = `${pool.name}/${pool.pods()[0].metadata.name}`;
+    const run = await machine.reboot();
 
-      const status = await waitingFor(run, 'disruption budget');
-      expect(status).toMatchObject({
-        phase: 'before-hooks',
-        activity: `Waiting for disruption budget ${pool.name}/strict to allow the eviction of pod ${pod}`,
-      });
-      const reads = () => cluster.requests().filter(({ verb, name }) => verb === 'get' && name === machine.node).length;
-      const [before, readsBefore] = [(await run.describe()).historyLength, reads()];
-      await eventually(() => reads() >= readsBefore + 4);
-      expect((await run.describe()).historyLength).toBe(before);
+    const status = await waitingFor(run, 'disruption budget');
+    expect(status).toMatchObject({
+      phase: 'before-hooks',
+      activity: `Waiting for disruption budget ${pool.name}/strict to allow the eviction of pod ${pod}`,
+    });
 
-      await run.cancel();
-      expect(await endOf(run)).toBe('CANCELLED');
-      expect(evictions(pool)).toEqual([]);
-      await expectUntouched(pool, machine);
-    },
-  );
+    await run.cancel();
+    expect(await endOf(run)).toBe('CANCELLED');
+    expect(new Set(evictions(pool))).toEqual(new Set(['create eviction 429']));
+    await expectUntouched(pool, machine);
+  });
 
   test.concurrent('fails by name, with the machine untouched, when the budget outlasts the timeout', async () => {
     const { pool, machine } = await scene();
@@ -244,7 +239,7 @@ describe('before the cordon', () => {
         (await failureOf(await machine.reboot(hook, more))).message;
 
       expect(await refusal({}, { serverId: stranger.id })).toContain(
-        `No Node of the cluster has the providerID of ${stranger.id}`,
+        `No Node of the cluster has the providerID, systemUUID or name of ${stranger.id}`,
       );
       expect(await refusal({})).toMatch(new RegExp(`Several Nodes .*${twin}`));
       expect(await refusal({ node: 'misspelt' })).toContain('has no Node misspelt');
@@ -288,6 +283,73 @@ describe('before the cordon', () => {
     ]);
     expect(deletion.steps.at(-1)).toBe(`Delete Node ${node}.`);
     expect([...pool.writes(), ...machine.writes()]).toEqual([]);
+  });
+});
+
+describe('beside kubectl', () => {
+  const kubectl = (...args: string[]) =>
+    promisify(execFile)(process.env.LAB_KUBECTL!, ['--kubeconfig', join(cluster.folder, 'kubeconfig'), ...args]);
+  const drains = {
+    kubectl: (machine: Machine) => kubectl('drain', machine.node, '--timeout=90s'),
+    Rackhand: async (machine: Machine) => (await machine.reboot()).result(),
+  };
+
+  test.concurrent.each(['kubectl', 'Rackhand'] as const)(
+    '%s drains a pod that its operator moves when an eviction reaches its webhook, under a budget with no room',
+    async (side) => {
+      const { pool, machine, spare } = await scene();
+      await pool.addBudget('strict', 'web', { minAvailable: 1 });
+      const webhook = await addEvictionWebhook(pool, (pod) => pool.delete('Pod', pod));
+      try {
+        await drains[side](machine);
+      } finally {
+        await webhook.close();
+      }
+
+      expect(webhook.asked).not.toEqual([]);
+      expect(pool.pods(machine.node)).toEqual([]);
+      await eventually(() => pool.readyPods('web')[0]?.spec.nodeName === spare);
+    },
+  );
+
+  test.concurrent('100 pods go in at most 200 events, from a k3s Node that is found by its systemUUID', async () => {
+    const pool = await cluster.addPool();
+    const { id } = rig.sandbox.openstack.nova.addServer();
+    const node = await pool.addNode('k3s://worker');
+    await pool.report(node, 'True', { nodeInfo: { systemUUID: id } });
+    await pool.addPods('web', 100, node);
+    const hooks = [{ type: 'kubernetes', context: 'lab' }];
+    const run = await rig.start('setPower', { cloud: 'sandbox', serverId: id, power: 'off', hooks });
+
+    await run.result();
+    expect(evictions(pool)).toEqual(Array(100).fill('create eviction 201'));
+    expect((await run.describe()).historyLength).toBeLessThanOrEqual(200);
+  });
+});
+
+test.concurrent('a termination is refused while a claim is bound to a local volume on the Node', async () => {
+  const pool = await cluster.addPool();
+  const machine = await addMachine(pool);
+  const [accessModes, size] = [['ReadWriteOnce'], { storage: '1Gi' }];
+  const matchExpressions = [{ key: 'kubernetes.io/hostname', operator: 'In', values: [machine.node] }];
+  const nodeAffinity = { required: { nodeSelectorTerms: [{ matchExpressions }] } };
+  await pool.create('PersistentVolume', pool.name, {
+    accessModes,
+    capacity: size,
+    local: { path: '/data' },
+    nodeAffinity,
+  });
+  await pool.create('PersistentVolumeClaim', 'data', {
+    accessModes,
+    volumeName: pool.name,
+    resources: { requests: size },
+  });
+  await eventually(async () => (await pool.get('PersistentVolume', pool.name)).spec.claimRef);
+
+  expect((await rig.fail('terminateServer', machine.input())).message).toContain(`claim ${pool.name}/data would lose`);
+  await expectUntouched(pool, machine);
+  expect(await rig.run('terminateServer', machine.input({ deleteLocalData: true }))).toMatchObject({
+    outcome: 'deleted',
   });
 });
 
@@ -368,7 +430,7 @@ describe('public reports', () => {
     const { next } = await observe(cloud(), goal);
     if (next.kind !== 'step') throw new Error(`Expected an eviction, but got ${JSON.stringify(next)}`);
     return {
-      evict: () => next.perform({ purpose: 'write' }).catch((error) => error),
+      evict: () => next.perform({ purpose: 'write' }).then(({ memo }) => memo),
       finish: () => drive(cloud(), goal),
     };
   }
@@ -379,10 +441,7 @@ describe('public reports', () => {
     await pool.delete('Pod', 'web-0');
     await eventually(() => pool.readyPods('web')[0]?.spec.nodeName === spare);
 
-    const error = await evict();
-
-    expect(error).toBeInstanceOf(CallFailure);
-    expect(error).toMatchObject({ message: expect.stringContaining('409'), options: { harmless: true } });
+    expect(await evict()).toMatchObject({ accepted: 0, why: expect.stringContaining('409') });
     expect((await pool.get('Pod', 'web-0')).metadata.deletionTimestamp).toBeUndefined();
     expect((await finish()).observation.state).toBe('drained');
   });
@@ -394,10 +453,7 @@ describe('public reports', () => {
       const { evict, finish } = await dueEviction(pool, machine.node);
       await pool.addBudget('strict', 'web', { minAvailable: 1 });
 
-      expect(await evict()).toMatchObject({
-        message: expect.stringMatching(/429.*strict/),
-        options: { harmless: true },
-      });
+      expect(await evict()).toMatchObject({ accepted: 0, why: expect.stringMatching(/429.*strict/) });
       await pool.delete('PodDisruptionBudget', 'strict');
       expect(await finish()).toMatchObject({ observation: { state: 'drained' }, failures: [] });
     },
@@ -436,7 +492,11 @@ describe('public reports', () => {
 
     const { message } = await failureOf(await machine.reboot());
     expect(message).toContain(`more than one disruption budget (${pool.name}/one, ${pool.name}/two)`);
-    expect(pool.writes()).toEqual(['patch nodes 200', 'create eviction 201', 'patch nodes 200']);
+    expect(pool.writes().filter((write) => / 20\d$/.test(write))).toEqual([
+      'patch nodes 200',
+      'create eviction 201',
+      'patch nodes 200',
+    ]);
     expect(pool.readyPods('web')).toHaveLength(1);
   });
 
@@ -453,7 +513,7 @@ describe('public reports', () => {
         () => true,
       );
     await eventually(probe);
-    expect(await evict()).toMatchObject({ message: expect.stringContaining('403'), options: { harmless: true } });
+    expect(await evict()).toMatchObject({ accepted: 0, why: expect.stringContaining('403') });
     await eventually(() => pool.pods()[0].metadata.deletionTimestamp);
     await release(pool, pod);
     expect((await finish()).observation.state).toBe('drained');
@@ -493,23 +553,19 @@ describe('public reports', () => {
     },
   );
 
-  test.concurrent('tetragon#3484: a pod that keeps coming back is in the plan, and ends the drain', async () => {
+  test.concurrent('tetragon#3484: a pod that keeps coming back is in the plan, and is evicted once', async () => {
     const pool = await cluster.addPool();
     const machine = await addMachine(pool);
     await pool.addWorkload('operator', {
       spec: { tolerations: [{ operator: 'Exists' }] },
-      metadata: { finalizers: [HOLD] },
     });
     const plan = await (await machine.reboot({}, { dryRun: true })).result();
     expect(plan.steps).toContainEqual(expect.stringMatching(/operator-\S+ tolerates the cordon/));
 
-    const { message } = await failureOf(await machine.reboot());
-
-    expect(message).toMatch(/Pods keep arriving .*operator-\S+ tolerates the cordon/);
-    expect(evictions(pool)).toHaveLength(4);
-    await expectUntouched(pool, machine);
+    expect(await (await machine.reboot()).result()).toMatchObject({ outcome: 'changed' });
+    expect(evictions(pool)).toHaveLength(1);
     expect(await (await machine.reboot({ leaveTolerantPods: true })).result()).toMatchObject({ outcome: 'changed' });
-    expect(evictions(pool)).toHaveLength(4);
+    expect(evictions(pool)).toHaveLength(1);
   });
 
   test.concurrent(
