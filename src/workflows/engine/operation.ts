@@ -10,8 +10,10 @@ import { observingOf } from '../../model/goals-of';
 import { defineOperation, type OperationDefinition } from '../../model/operations';
 import { dryRunOf, type Found, type Plan } from '../../model/plans';
 import type { Validation } from '../../model/stored/activities';
+import type { Goal } from '../../model/stored/goal';
 import type { Intent } from '../../model/stored/lock';
 import type { Membership } from '../../model/stored/membership';
+import type { Observation } from '../../model/stored/observation';
 import { endReads } from './activities';
 import { Context } from './context';
 import { Deadline } from './deadline';
@@ -22,7 +24,7 @@ import { Member, membershipIn } from './member';
 import { nameWhileQueued } from './queued-name';
 import { Repeat } from './repeat';
 import type { Subject } from './report';
-import { within } from './scopes';
+import { INTERRUPTED, within } from './scopes';
 import { unwinding } from './undo';
 
 const LAST_READ_MS = 10 * SECOND;
@@ -150,6 +152,7 @@ class Operation<Name extends OperationName> {
       outcome: 'planned',
       ...story.planned(found),
       ...told,
+      warning: this.hooks.warning,
       steps: this.hooks.around(told.steps),
       needsApproval: [found.target, ...(found.later ?? [])].some(({ facts }) => facts.needsApproval) || undefined,
     } as OwnResult<Name>;
@@ -210,7 +213,21 @@ class Operation<Name extends OperationName> {
     const { report, progress, cancelled, legacy } = this.context;
     const interrupted = cancelled || (error instanceof Refusal && error.type === 'TimedOut');
     const isStale = report.powerWindow || (interrupted && report.effects.length > 0);
-    if (isStale && !report.afterRestart && !legacy && !progress.status.lastCallError) await this.readTarget();
+    if (legacy || progress.status.lastCallError) return;
+    if (isStale && !report.afterRestart) await this.readTarget();
+    if (interrupted && this.context.has('lastReadOfRequests')) {
+      for (const goal of report.requests.open) {
+        if ((await this.lastRead(goal))?.next.kind === 'reached') report.requests.settle(goal, 'done');
+      }
+    }
+  }
+
+  private async lastRead(goal: Goal): Promise<Observation | undefined> {
+    const read = (): Promise<Observation> => this.context.observe(goal, { exempt: true });
+    const seen = await CancellationScope.nonCancellable(() =>
+      within(LAST_READ_MS, 'Limit for the last read', read),
+    ).catch(() => undefined);
+    return seen === INTERRUPTED ? undefined : seen;
   }
 
   private async readTarget(): Promise<void> {
@@ -218,9 +235,6 @@ class Operation<Name extends OperationName> {
     const { kind, id, facts } = context.report.target ?? {};
     const address = (input as { serverId?: string }).serverId ?? id;
     if (!kind || !address || kind === 'volume' || facts?.exists === false) return;
-    const read = (): Promise<unknown> => context.observe(observingOf(kind, address), { exempt: true });
-    await CancellationScope.nonCancellable(() => within(LAST_READ_MS, 'Limit for the last read', read)).catch(
-      () => undefined,
-    );
+    await this.lastRead(observingOf(kind, address));
   }
 }

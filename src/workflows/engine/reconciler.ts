@@ -23,7 +23,7 @@ import { provider } from './activities';
 import { sendWrite } from './lock/send-write';
 import type { FailedAttempt } from './failures';
 import type { Context, HeldLock, ObserveOptions } from './context';
-import type { EffectState } from './report';
+import type { RequestState } from './requests';
 import { INTERRUPTED, pause, until } from './scopes';
 
 /** Once a write was seen under way, only a stale read could explain the old state. */
@@ -104,6 +104,7 @@ export class Reconciler {
     }
     this.taken.clear();
     this.note(this.effects, failure ? 'failed' : 'done');
+    this.context.report.requests.settle(this.goal, failure ? 'failed' : 'done');
     if (failure) this.sentSteps = this.sentSteps.map((step) => ({ ...step, failed: true }));
     return failure;
   }
@@ -160,7 +161,7 @@ export class Reconciler {
     const { held } = context.locks;
     const { serverId } = goal;
     const stop = this.effectsOf(this.latest, ['stop']);
-    const failure = await this.sending(stop, () => held.stopServer(serverId));
+    const failure = await this.sending(stop, undefined, () => held.stopServer(serverId));
     context.report.note(stop, failure ? 'failed' : 'done');
     if (failure) return failure;
     context.progress.set({ phase: this.options.phase });
@@ -172,7 +173,10 @@ export class Reconciler {
     if (this.latest) this.options.beforeWrite?.(this.latest);
     const request = { ...context.caller, ...context.requestFor(goal, this.options, sentSteps), knownFailures };
     const intended = this.effectsOf(this.latest, does);
-    const result = await this.sending(intended, () => {
+    const { requests } = context.report;
+    const noteRequest = (state: RequestState): void =>
+      intended.length > 0 ? requests.forget(goal) : requests.note(goal, summary, state);
+    const result = await this.sending(intended, noteRequest, () => {
       this.mayMissWrite = true;
       context.progress.set({ activity: `Sending the request: ${summary}` });
       return sendWrite(context, context.progress.named(summary), {
@@ -188,13 +192,16 @@ export class Reconciler {
     }
     if (result.kind === 'failed') {
       this.note(intended, 'failed');
+      noteRequest('failed');
       context.report.requestId = result.requestId ?? context.report.requestId;
       context.progress.set({ lastCallError: undefined });
       return result;
     }
 
     context.report.requestId = result.step.requestId ?? context.report.requestId;
-    this.note(this.effectsOf(result.before, result.step.does), result.step.unconfirmed ? 'unanswered' : 'sent');
+    const state = result.step.unconfirmed ? 'unanswered' : 'sent';
+    this.note(this.effectsOf(result.before, result.step.does), state);
+    noteRequest(state);
     this.sentSteps = withStep(sentSteps, result.step);
     this.actedOn = result.before;
     if (!repeats) this.taken.set(name, result.before);
@@ -212,18 +219,24 @@ export class Reconciler {
     return before && !this.options.exempt ? effectsOf(this.goal, before.facts, does, this.sentSteps) : [];
   }
 
-  private async sending<T>(effects: Effect[], send: () => Promise<T>): Promise<T> {
+  private async sending<T>(
+    effects: Effect[],
+    noteRequest: ((state: RequestState) => void) | undefined,
+    send: () => Promise<T>,
+  ): Promise<T> {
     const { gate, report } = this.context;
     if (effects.length > 0) for (const check of gate.lastChecks) await check();
     try {
       return await send();
     } catch (error) {
-      if (isCancellation(error)) report.note(effects, 'unanswered');
+      if (!isCancellation(error)) throw error;
+      report.note(effects, 'unanswered');
+      noteRequest?.('unanswered');
       throw error;
     }
   }
 
-  private note(effects: Effect[], state: EffectState): void {
+  private note(effects: Effect[], state: RequestState): void {
     const own = effects.filter(
       ({ action, kind }) => action === 'detach' || kind === definitionOf(this.goal).target.kind,
     );

@@ -9,11 +9,9 @@ import type { Facts } from '../../model/stored/observation';
 import { withoutFullStop } from '../../model/ui-text';
 import { refusalFrom } from './failures';
 import type { Progress } from './progress';
+import { Requests, type RequestState, stateWords } from './requests';
 
 export type Subject = Pick<FailureDetails, 'serverId' | 'fromServerId' | 'volumeId' | 'hostId' | 'reservationId'>;
-
-/** `unanswered` may or may not have reached the provider. `failed` did, and the provider gave up on it. */
-export type EffectState = 'unanswered' | 'sent' | 'failed' | 'done';
 
 const IDLE = {
   activity: undefined,
@@ -21,6 +19,7 @@ const IDLE = {
   attemptsLeft: undefined,
   waitingFor: undefined,
   lockHolder: undefined,
+  holdUntil: undefined,
 };
 
 /** What a run has set going and left behind. Success, failure, timeout and cancellation are all told from this. */
@@ -38,9 +37,14 @@ export class Report {
   restartIsStuck = false;
   /** A hook's after half did not pass. */
   hookNotUndone = false;
+  /** The target's stop is part of a reboot. */
+  rebooting = false;
+  /** The target's hold has begun. */
+  held = false;
+  readonly requests = new Requests();
   /** What an operator would have to clean up if the run ended now, by topic. */
   readonly leftBehind = new Map<string, string>();
-  private readonly sent = new Map<string, { effect: Effect; state: EffectState }>();
+  private readonly sent = new Map<string, { effect: Effect; state: RequestState }>();
 
   constructor(private readonly progress: Progress) {}
 
@@ -48,7 +52,7 @@ export class Report {
     return [...this.sent.values()].map(({ effect }) => effect);
   }
 
-  note(effects: Effect[], state: EffectState): void {
+  note(effects: Effect[], state: RequestState): void {
     for (const effect of effects) this.sent.set(keyOf(effect), { effect, state });
     if (effects.length > 0) this.progress.set({ effects: this.effects });
   }
@@ -71,7 +75,7 @@ export class Report {
   }
 
   /** How far an action on the target itself has got. */
-  stateOf(...actions: Effect['action'][]): EffectState | undefined {
+  stateOf(...actions: Effect['action'][]): RequestState | undefined {
     const isOnTarget = ({ kind, action }: Effect): boolean => kind === this.target?.kind && actions.includes(action);
     return [...this.sent.values()].find(({ effect }) => isOnTarget(effect))?.state;
   }
@@ -87,10 +91,10 @@ export class Report {
   fail(error: unknown, cancelled: boolean): unknown {
     const { progress } = this;
     const leftBehind = [...this.leftBehind.values()];
-    const aftermath = [...this.aftermath(), ...leftBehind];
+    const aftermath = [...this.aftermath(cancelled), ...leftBehind];
     const outOfService = this.hookNotUndone || this.leftDown || undefined;
     if (isCancellation(error) && cancelled) {
-      const summary = ['Cancelled', ...aftermath].join('; ');
+      const summary = (this.spared ? [this.spared, ...leftBehind] : ['Cancelled', ...aftermath]).join('; ');
       const deletionSent = ['sent', 'done'].includes(this.stateOf('delete') ?? '') || undefined;
       progress.end('cancelled', { ...IDLE, phase: 'cancelled', summary, leftBehind, outOfService, deletionSent });
       return error;
@@ -124,10 +128,23 @@ export class Report {
     return ApplicationFailure.nonRetryable(message, type, details);
   }
 
+  /** It runs, and no stop of this run's is on its way. */
+  private get isUp(): boolean {
+    return this.target?.facts?.power === 'on' && (this.stateOf('stop') !== 'sent' || this.requests.start === 'done');
+  }
+
+  /** What a cancellation has made of a held server, if that is certain. */
+  private get spared(): string | undefined {
+    const { exists, power } = this.target?.facts ?? {};
+    const stop = this.stateOf('stop');
+    if (!this.held || !exists || this.stateOf('delete')) return undefined;
+    if (this.isUp && (stop === 'done' || this.requests.start === 'done')) return 'Spared, and running again';
+    return power === 'off' && (stop === undefined || stop === 'done') ? 'Spared, and still off' : undefined;
+  }
+
   /** The run took its target down, and it is neither running nor gone. */
   private get leftDown(): boolean {
-    const isUp = this.target?.facts?.power === 'on' && this.stateOf('stop') !== 'sent';
-    const wentDown = this.stateOf('stop') !== undefined && !isUp && this.stateOf('delete', 'wipe') !== 'done';
+    const wentDown = this.stateOf('stop') !== undefined && !this.isUp && this.stateOf('delete', 'wipe') !== 'done';
     const isUnbuilt = workflowInfo().workflowType === 'provisionHost' && this.stateOf('wipe') !== undefined;
     return wentDown || isUnbuilt || this.leftBehind.has('power');
   }
@@ -141,31 +158,37 @@ export class Report {
     return `the server was stopped for this${restarted}${shared}${state ? ` (last read: ${state})` : ''}`;
   }
 
-  private aftermath(): string[] {
+  private power(): string | undefined {
+    const { exists, power } = this.target?.facts ?? {};
+    const wasChanged = this.stateOf('stop') ?? this.requests.start;
+    const isTold =
+      this.powerWindow || this.leftBehind.has('power') || (this.stateOf('delete') ?? 'failed') !== 'failed';
+    return exists && power && wasChanged && !isTold ? `its power was last read as ${power}` : undefined;
+  }
+
+  private aftermath(cancelled: boolean): string[] {
     const all = [...this.sent.values()];
     // Whatever else happens to a machine says more than its stop.
     const isImplied = ({ action, id }: Effect): boolean =>
       action === 'stop' && (this.powerWindow || all.some(({ effect }) => effect.id === id && effect.action !== 'stop'));
-    const lines = all.filter(({ effect }) => !isImplied(effect)).map(({ effect, state }) => tell(effect, state));
+    const lines = all
+      .filter(({ effect }) => !isImplied(effect))
+      .map(({ effect, state }) => tell(effect, state, this.rebooting));
     const inMaintenance = this.target?.facts?.inMaintenance && all.length > 0 && 'it is in maintenance';
     const shown = lines.length > 6 ? [...lines.slice(0, 5), `see effects for ${lines.length - 5} more`] : lines;
-    return [this.downtime(), ...shown, inMaintenance].filter((line) => typeof line === 'string');
+    // A move that has put its volume back says so itself.
+    const requests = this.leftBehind.has('volume') ? [] : this.requests.tell(cancelled);
+    return [this.downtime(), ...shown, ...requests, this.power(), inMaintenance].filter(
+      (line) => typeof line === 'string',
+    );
   }
 }
 
-const requests = { stop: 'stop', delete: 'deletion', wipe: 'teardown', detach: 'detach' };
+const actionNouns = { stop: 'stop', delete: 'deletion', wipe: 'teardown', detach: 'detach' };
 
-function tell(effect: Effect, state: EffectState): string | undefined {
+function tell(effect: Effect, state: RequestState, rebooting: boolean): string {
   const resource = describeResource(effect);
-  const request = `the ${requests[effect.action]} of ${resource}`;
-  switch (state) {
-    case 'unanswered':
-      return `${request} got no answer, and may have reached the provider`;
-    case 'sent':
-      return `${request} was sent and cannot be recalled`;
-    case 'failed':
-      return effect.action === 'wipe' ? `the disks of ${resource} are not wiped` : `${request} was sent and failed`;
-    case 'done':
-      return `${request} is done`;
-  }
+  if (effect.action === 'wipe' && state === 'failed') return `the disks of ${resource} are not wiped`;
+  const noun = effect.action === 'stop' && rebooting ? 'reboot' : actionNouns[effect.action];
+  return `the ${noun} of ${resource} ${stateWords[state]}`;
 }

@@ -28,9 +28,9 @@ export function within<T>(ms: number, summary: string, work: () => Promise<T>): 
   return until(() => pause(ms, summary), work);
 }
 
-/** Starts a watch, and returns the function that ends it. */
-export function inBackground(watch: () => Promise<void>): () => void {
-  const scope = new CancellationScope();
+/** Starts a watch, and returns the function that ends it. It also ends when `parent` is cancelled. */
+export function inBackground(watch: () => Promise<void>, parent = CancellationScope.current()): () => void {
+  const scope = new CancellationScope({ cancellable: true, parent });
   // Watches are timers, conditions and activities that retry for ever: only cancellation rejects them.
   scope.run(watch).catch(() => undefined);
   return () => scope.cancel();

@@ -14,6 +14,10 @@ const changes = {
   detachEffect: '0.3.0',
   /** An interrupted reboot waits for a host's power to settle, and then restores it. */
   settledPower: '0.3.0',
+  /** An interrupted run reads what came of an attach, a detach or a start. */
+  lastReadOfRequests: '0.3.0',
+  /** A `workflow` hook asks whether its task queue has a worker. */
+  unservedHooks: '0.3.0',
 } as const satisfies Record<string, Release>;
 
 export type Change = keyof typeof changes;

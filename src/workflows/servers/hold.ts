@@ -58,6 +58,7 @@ export async function hold(
   const stoppedIt = (): boolean => owedStart || report.stateOf('stop') !== undefined;
   if (context.has('markedHolds')) await markAsHeld(markerId);
   gate.consent = { ...gate.consent, effects: consentTo(plan.effects) };
+  report.held = true;
   context.undo.push(async (failure) => {
     const deletion = report.stateOf('delete');
     if (!failure || report.target?.facts?.exists === false || (deletion && deletion !== 'failed') || !stoppedIt())

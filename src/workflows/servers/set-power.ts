@@ -39,6 +39,7 @@ export const setPower = operation('setPower', async (context, input, { scope, id
 /** Some providers reboot in two steps, and a run that is cancelled or late between them must not leave the power off. */
 function reboot(context: Context, goal: Goal, from: Observation): Promise<Reconciler> {
   let wasRunning = false;
+  context.report.rebooting = true;
   let isShuttingDown = false;
   context.undo.push(async (failure) => {
     if (!failure || !wasRunning) return;

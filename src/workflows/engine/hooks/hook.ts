@@ -18,6 +18,8 @@ export interface HookPlan {
   /** Sentences for the plan. */
   before: string[];
   after: string[];
+  /** What may keep it from working, and is no reason to refuse. */
+  warning?: string;
   /** An earlier run left something of this hook's in place, which `setPower` on lifts even if the power is on. */
   hasLeftovers?: boolean;
 }

@@ -53,6 +53,10 @@ export class Hooks {
     return this.hooks.length > 0;
   }
 
+  get warning(): string | undefined {
+    return [...new Set(this.plans.flatMap(({ warning }) => warning ?? []))].join(' ') || undefined;
+  }
+
   /** Refuses what any hook can foresee, before the first of them has run. */
   async plan({ writes, effects }: Plan): Promise<void> {
     const unplanned = this.begun && effects.length > 0 && this.planned.length === 0;
