@@ -125,10 +125,10 @@ async function departures(api: KubernetesApi, node: Node, pods: SortedPods, call
   return volumes.length > 0 ? toLeave('volume', volumes, name) : { state: 'drained', next: reached };
 }
 
-/** Only the last few are named and counted, so that history does not grow with their number. */
+/** Only the last few are counted, so that history does not grow with their number. */
 function toLeave(kind: string, names: string[], nodeName: string): Progress {
   return names.length > 3
-    ? { state: `${kind}s leaving`, next: waitFor(`several ${kind}s to leave Node ${nodeName}`) }
+    ? { state: `${kind}s leaving`, message: fewOf(names), next: waitFor(`several ${kind}s to leave Node ${nodeName}`) }
     : {
         state: `${counted(names.length, kind)} leaving`,
         next: waitFor(`${kind} ${fewOf(names)} to leave Node ${nodeName}`),
