@@ -1,6 +1,7 @@
 import { execFile } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
+import { existsSync } from 'node:fs';
 import { type AddressInfo, createServer } from 'node:net';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
@@ -244,6 +245,86 @@ describe("the real Ironic's node flags", () => {
     expect((await observe(provider, { ...release, removing: true })).next).toMatchObject({ type: 'Unauthorized' });
     await drive(provider, release, options);
     expect(await stateOf(hostId)).toBe('available');
+  });
+});
+
+describe("the real Ironic's power and policy", () => {
+  const options = { timeoutMs: 120_000 };
+  const powerOf = async (id: string) => (await lab.demo.node(id)).power_state;
+
+  // The lab's older release has no child nodes.
+  const onNewer = existsSync(join(lab.folder, 'debian-release')) ? test.concurrent : test.skip;
+
+  /** `fields` may need the newest API. */
+  async function running(fields: object = {}) {
+    const node = { name: uniqueName(), driver: 'lab', ...fields };
+    const version = { 'x-openstack-ironic-api-version': 'latest' };
+    const hostId: string = (await lab.demo.send('ironic', 'POST', '/v1/nodes', node, version)).body.uuid;
+    await cloud.run('provisionHost', { hostId, ...image });
+    return hostId;
+  }
+
+  test.concurrent('a host is shut down softly, and a refusal of its BMC is no reason to cut the power', async () => {
+    const hostId = await running();
+    await lab.setNodeFaults(hostId, { fail: { power: 1 } });
+    const env = { HOME: join(lab.folder, 'tmp'), OS_CLIENT_CONFIG_FILE: join(lab.folder, 'clouds.yaml') };
+    const provider = openstack.find('lab-demo', env)!(kitFor());
+    const reboot = async (force: boolean) => {
+      const goal = { kind: 'hostPower', hostId, power: 'reboot', force } as const;
+      const { sentSteps, failures } = await drive(provider, goal, options);
+      return [sentSteps.map(({ name }) => name), failures.length, await powerOf(hostId)];
+    };
+    expect(await reboot(false)).toEqual([['shut-down', 'power-on'], 1, 'power on']);
+    expect(await reboot(true)).toEqual([['reboot'], 0, 'power on']);
+  });
+
+  onNewer.each([
+    ['setPower', { power: 'off' }],
+    ['setPower', { power: 'off', force: true }],
+    ['deprovisionHost', {}],
+  ])('%s %j on a parent stops the children in its plan, and no other', async (workflow, more) => {
+    const hostId = await running();
+    const child = await running({ parent_node: hostId });
+    const independent = await running({ parent_node: hostId, driver_info: { has_dedicated_power_supply: true } });
+    const { effects } = await cloud.run(workflow, { hostId, ...more, dryRun: true });
+    expect(effects.filter(({ id }: { id: string }) => id !== hostId)).toMatchObject([{ action: 'stop', id: child }]);
+    await cloud.run(workflow, { hostId, ...more, approvedEffects: effects });
+    expect(await Promise.all([hostId, child, independent].map(powerOf))).toEqual([
+      'power off',
+      'power off',
+      'power on',
+    ]);
+  });
+
+  onNewer('a node that may not be powered off is removed with a warning that it is on', async () => {
+    const hostId = await running({ disable_power_off: true });
+    const { removed, warning } = await cloud.run('deprovisionHost', { hostId, remove: true });
+    expect([removed, warning]).toEqual([true, expect.stringContaining('left powered on')]);
+  });
+
+  test.concurrent('a reimage under a key that another node holds wipes nothing', async () => {
+    const [hostId, holder, idempotencyKey] = [await running(), await lab.seedNode(), randomUUID()];
+    await cloud.run('provisionHost', { hostId: holder, ...image, idempotencyKey });
+    const { type } = await cloud.fail('provisionHost', { hostId, ...otherImage, reimage: true, idempotencyKey });
+    expect([type, await stateOf(hostId)]).toEqual(['Conflict', 'active']);
+  });
+
+  test.concurrent('a member who owns a node is refused its removal first, and an admin is not', async () => {
+    const { projectId, provider } = await newAccount(['member']);
+    const hostId = await lab.seedNode({}, { owner: projectId });
+    const { next } = await observe(provider, { kind: 'hostReleased', hostId, tenancy: null, removing: true });
+    expect(next).toMatchObject({ type: 'Unauthorized' });
+
+    const admin = await newAccount(['admin']);
+    const owned = await lab.seedNode({}, { owner: admin.projectId });
+    await drive(admin.provider, { kind: 'hostRemoved', hostId: owned, tenancy: null, abandon: false }, options);
+    expect(await stateOf(owned)).toBeUndefined();
+  });
+
+  test.concurrent("a node that is hidden from a project comes with a word on the token's scope", async () => {
+    const { provider } = await newAccount(['member']);
+    const { facts } = await observe(provider, { kind: 'hostObserved', hostId: await lab.seedNode() });
+    expect(facts).toMatchObject({ exists: false, warning: expect.stringContaining('scoped to project') });
   });
 });
 
