@@ -34,7 +34,9 @@ export function describeCancellations(site: Site) {
     const id = await site.addServer();
     const state = async () => {
       const found = await site.api().server(id);
-      return !found ? 'gone' : found['OS-EXT-STS:task_state'] ? undefined : found.status;
+      if (!found) return 'gone';
+      // Nova shows DELETED for a moment before its 404.
+      return found['OS-EXT-STS:task_state'] || found.status === 'DELETED' ? undefined : found.status;
     };
     if (isOff) {
       await site.api().call('nova', 'POST', `/servers/${id}/action`, { 'os-stop': null });

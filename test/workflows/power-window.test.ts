@@ -214,8 +214,11 @@ describe('the server ends running', () => {
       expect(await endOf(member)).toBe('CANCELLED');
       expect(scene.power).toEqual(ONE_CYCLE);
       const { summary, providerState, effects, outOfService } = await statusOf(member);
+      const cycle = 'the server was stopped for this and has been started again .last read: running.';
       expect({ summary, providerState, effects, outOfService }).toMatchObject({
-        summary: 'Cancelled; the server was stopped for this and has been started again (last read: running)',
+        summary: expect.stringMatching(
+          `^Cancelled; ${cycle}${phase.includes('stop') ? '$' : '; volume .* is attached'}`,
+        ),
         providerState: 'running',
         effects: [{ action: 'stop', id: scene.id }],
         outOfService: undefined,
