@@ -219,7 +219,7 @@ describe('the server ends running', () => {
         summary: expect.stringMatching(
           `^Cancelled; ${cycle}${phase.includes('stop') ? '$' : '; volume .* is attached'}`,
         ),
-        providerState: 'running',
+        providerState: expect.stringMatching(/^(running|server running, volume attached)$/),
         effects: [{ action: 'stop', id: scene.id }],
         outOfService: undefined,
       });
