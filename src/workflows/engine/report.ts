@@ -178,7 +178,7 @@ export class Report {
     const shown = lines.length > 6 ? [...lines.slice(0, 5), `see effects for ${lines.length - 5} more`] : lines;
     // A move that has put its volume back says so itself.
     const requests = this.leftBehind.has('volume') ? [] : this.requests.tell(cancelled);
-    return [this.downtime(), ...shown, ...requests, this.power(), inMaintenance].filter(
+    return [this.downtime(), ...shown, ...requests, inMaintenance, this.power()].filter(
       (line) => typeof line === 'string',
     );
   }
