@@ -5,7 +5,7 @@ import { fingerprint, withPatienceSpent, withObservation } from '../model/stored
 import type { Clouds } from '../providers/registry';
 import { observe } from './observe';
 import { toObservation } from './to-observation';
-import { callsRecovered } from './failed-calls';
+import { callsRecovered } from './call-reports';
 import type { Heartbeat } from './heartbeat';
 
 /** Quick work often ends within this time, so a passing state is not worth a round trip before it is over. */

@@ -1,4 +1,3 @@
-import { LRUCache } from 'lru-cache';
 import type { Environment } from '../config/environment';
 import { ConfigError } from '../config/errors';
 import type { Protection, Protections } from '../config/protection';
@@ -11,33 +10,18 @@ import { oneLine } from '../contract/text';
 import type { Identity } from '../model/stored/observation';
 import type { Cloud } from './cloud';
 import { Refusal } from './errors';
-import { type CallRecord, HttpClient, type Pacer } from './http/client';
+import type { CallRecord } from './http/client';
 import { dispatchersFor } from './http/dispatcher';
-import { DEFAULT_REQUESTS_PER_SECOND, RateLimiter } from './http/rate-limiter';
-import { openerOf, survey } from './known-clouds';
+import { survey } from './known-clouds';
+import { OpenClouds } from './open-clouds';
 import { openWebhook, type Webhook } from './webhook';
 
 const MAX_NAMES_SHOWN = 20;
-/** Callers choose the region in `NAME/REGION`, so there is no end to the names. */
-const MAX_OPEN_CLOUDS = 1000;
 
 export interface CloudHooks {
   onCall(cloud: string, call: CallRecord): void;
   /** Settings have changed on disk: the new ones are in force, or else the message says why not. */
   onReload?(succeeded: boolean, message: string): void;
-}
-
-interface OpenCloud {
-  watched: Watched<Cloud | undefined>;
-  /** What rackhand.yaml said when it was last opened. */
-  config: RackhandConfig;
-  hasAnswered?: boolean;
-}
-
-interface SharedLimiter {
-  limiter: RateLimiter;
-  config: RackhandConfig;
-  ownRate: number;
 }
 
 /**
@@ -47,8 +31,7 @@ interface SharedLimiter {
 export class Clouds {
   readonly secrets: Secrets;
   private readonly file: Watched<RackhandConfig>;
-  private readonly opened = new LRUCache<string, OpenCloud>({ max: MAX_OPEN_CLOUDS });
-  private readonly limiters = new LRUCache<string, SharedLimiter>({ max: MAX_OPEN_CLOUDS });
+  private readonly opened: OpenClouds;
   private webhookDispatchers?: ReturnType<typeof dispatchersFor>;
 
   constructor(
@@ -57,11 +40,18 @@ export class Clouds {
   ) {
     this.file = new Watched((previous) => loadRackhandConfig(env, previous));
     this.secrets = secretsIn(env.RACKHAND_SECRETS_DIR);
+    this.opened = new OpenClouds({
+      env,
+      secrets: this.secrets,
+      config: () => this.config,
+      onCall: (name, call) => hooks.onCall(name, call),
+      onReload: (name, watched) => this.report(`cloud "${name}"`, watched),
+    });
   }
 
   /** Throws an `InvalidInput` refusal for a cloud that is unknown or broken. Makes no call. Ask again for each use. */
   get(name: string): Cloud {
-    const cloud = usable('Cloud', name, () => this.current(name));
+    const cloud = usable('Cloud', name, () => this.opened.current(name));
     if (!cloud) throw unknown('cloud', name, this.names());
     return cloud;
   }
@@ -114,10 +104,7 @@ export class Clouds {
   /** Reads what has changed on disk, and gives one sentence for each change that is not in force. */
   unappliedChanges(): string[] {
     this.refreshFile();
-    const clouds = [...this.opened.keys()].flatMap((name) => {
-      this.current(name);
-      return unapplied(`cloud "${name}"`, this.opened.peek(name)?.watched);
-    });
+    const clouds = this.opened.refreshAll().flatMap(([name, watched]) => unapplied(`cloud "${name}"`, watched));
     return [...unapplied('rackhand.yaml', this.file), ...clouds];
   }
 
@@ -128,57 +115,6 @@ export class Clouds {
 
   private refreshFile(): void {
     if (this.file.refresh()) this.report('rackhand.yaml', this.file);
-  }
-
-  private current(name: string): Cloud | undefined {
-    const { config } = this;
-    let open = this.opened.get(name);
-    if (!open) open = { config, watched: new Watched((previous) => this.open(name, previous)) };
-    else if (open.watched.refresh(open.config !== config)) this.report(`cloud "${name}"`, open.watched);
-    open.config = config;
-    if (open.watched.value) this.opened.set(name, open);
-    else this.opened.delete(name);
-    return open.watched.value;
-  }
-
-  private open(name: string, previous: Cloud | undefined): Cloud | undefined {
-    const config = this.file.value;
-    const opener = openerOf(name, config, this.env);
-    if (!opener) return undefined;
-    const ownRate = config.cloud(name)?.requestsPerSecond ?? config.cloud(name.split('/')[0] ?? '')?.requestsPerSecond;
-    // The scope, which picks the limiter, is known only once the cloud is built. Building makes no call.
-    const pacer: Pacer = { admit: (call) => limiter.admit(call), throttled: (ms) => limiter.throttled(ms) };
-    const isReplaced = (): boolean => this.opened.has(name) && this.current(name) !== cloud;
-    const cloud: Cloud = opener({
-      http: (options) => new HttpClient({ ...options, isReplaced }, pacer, (call) => this.record(name, call)),
-      secrets: this.secrets,
-    });
-    const hasMoved = previous && (previous.scope !== cloud.scope || previous.partition !== cloud.partition);
-    if (hasMoved && this.opened.peek(name)?.hasAnswered) {
-      throw new ConfigError(
-        'It now has another address, region, zone or project, where running operations would find their servers gone. ' +
-          'Restart the worker once they have ended.',
-      );
-    }
-    const limiter: RateLimiter = this.limiterFor(cloud.scope, config, ownRate);
-    return cloud;
-  }
-
-  private record(name: string, call: CallRecord): void {
-    const open = this.opened.peek(name);
-    if (open && call.status !== 'error' && call.status < 300) open.hasAnswered = true;
-    this.hooks.onCall(name, call);
-  }
-
-  /** Names of one endpoint share a limiter, at the lowest rate that any of those in use sets. */
-  private limiterFor(scope: string, config: RackhandConfig, rate = Infinity): RateLimiter {
-    const shared = this.limiters.get(scope);
-    const ownRate = Math.min(rate, shared?.config === config ? shared.ownRate : Infinity);
-    const inForce = ownRate < Infinity ? ownRate : (config.requestsPerSecond ?? DEFAULT_REQUESTS_PER_SECOND);
-    const limiter = shared?.limiter ?? new RateLimiter(inForce);
-    limiter.requestsPerSecond = inForce;
-    this.limiters.set(scope, { limiter, config, ownRate });
-    return limiter;
   }
 
   private report(subject: string, watched: { problem?: string }): void {

@@ -9,7 +9,7 @@ jest.mock('../../src/activities/observe', () => ({
   observe: (_clouds: unknown, request: unknown) => mockObserve(request),
 }));
 jest.mock('../../src/activities/to-observation', () => ({ toObservation: (observation: unknown) => observation }));
-jest.mock('../../src/activities/failed-calls', () => ({ callsRecovered: async () => {} }));
+jest.mock('../../src/activities/call-reports', () => ({ callsRecovered: async () => {} }));
 
 const running: Observation = {
   state: 'running',

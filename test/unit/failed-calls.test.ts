@@ -1,4 +1,5 @@
-import { callingProvider, callsRecovered } from '../../src/activities/failed-calls';
+import { callsRecovered } from '../../src/activities/call-reports';
+import { callingProvider } from '../../src/activities/failed-calls';
 import { DAY, HOUR, SECOND } from '../../src/contract/duration';
 import { CallFailure } from '../../src/providers/errors';
 
