@@ -3,7 +3,7 @@ import { ConfigError } from '../config/errors';
 import { ConfigNode } from '../config/file';
 import { readTextFile } from '../config/text-file';
 import { bool } from '../config/values';
-import { parseTree, type Tree } from '../config/yaml-tree';
+import { listOf, mappingOf, parseTree, type Tree } from '../config/yaml-tree';
 import { NEEDS_A_VALUE, needsValue } from '../contract/nulls';
 import { type Job, jobSchema } from './job-schema';
 
@@ -31,13 +31,8 @@ export function parseJob(path: string, source: string): Job {
     const problem = keys.length > 0 && problemWith(tree, keys);
     if (problem) throw asText.at(...keys).problem(problem);
     if (!tree.children) return { ...tree, value: scalarAs(types.get(keys.at(-1) ?? ''), tree.value) };
-    const isList = Array.isArray(tree.value);
-    const children = [...tree.children].map(([key, child]) => [key, typed(child, [...keys, key])] as const);
-    const present = children
-      .map(([key, { value }]) => [key, value] as const)
-      .filter(([, value]) => value !== undefined);
-    const value = isList ? present.map(([, item]) => item) : Object.fromEntries(present);
-    return { line: tree.line, value, children: new Map(children) };
+    const children = new Map([...tree.children].map(([key, child]) => [key, typed(child, [...keys, key])]));
+    return Array.isArray(tree.value) ? listOf(tree.line, [...children.values()]) : mappingOf(tree.line, children);
   }
 
   const job = new ConfigNode(path, [], typed(text, []));
@@ -46,7 +41,7 @@ export function parseJob(path: string, source: string): Job {
   return { workflow, input } as Job;
 }
 
-/** What is valid YAML, but hardly what its writer meant. */
+/** Finds what is valid YAML, but almost certainly a mistake. */
 function problemWith({ value, lines = [], hasEmptyItem }: Tree, keys: string[]): string | undefined {
   const field = keys.at(-1) ?? '';
   if (FREE_TEXT.includes(field)) return undefined;

@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { oneLine } from '../contract/text';
 import { ConfigError } from './errors';
 import { readTextFile } from './text-file';
-import { parseTree, type Tree, type YamlOptions } from './yaml-tree';
+import { mappingOf, parseTree, type Tree, type YamlOptions } from './yaml-tree';
 
 /** Anything else may be a secret that a missing space turned into a key. */
 const SHOWABLE_KEY = /^[\w./-]{1,40}$/;
@@ -65,8 +65,7 @@ export class ConfigNode {
     const kept = [...(this.tree.children ?? [])].filter(
       ([key, child]) => !keys.includes(key) && child.value !== undefined,
     );
-    const value = Object.fromEntries(kept.map(([key, child]) => [key, child.value]));
-    return new ConfigNode(this.file, this.path, { line: this.tree.line, value, children: new Map(kept) });
+    return new ConfigNode(this.file, this.path, mappingOf(this.line, new Map(kept)));
   }
 
   parse<Schema extends z.ZodType>(schema: Schema): z.output<Schema> {

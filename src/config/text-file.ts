@@ -4,6 +4,7 @@ import { dependOn } from './watched';
 
 const MAX_FILE_BYTES = 2 ** 20;
 const MAX_PEM_BYTES = 16 * 2 ** 20;
+const BYTE_ORDER_MARKS: Record<string, string> = { fffe: 'utf-16le', feff: 'utf-16be' };
 
 /** The text of a small file in UTF-8 or UTF-16, without its byte-order mark. Undefined if there is no such file. */
 export function readTextFile(path: string, maxBytes = MAX_FILE_BYTES): string | undefined {
@@ -11,7 +12,8 @@ export function readTextFile(path: string, maxBytes = MAX_FILE_BYTES): string | 
   const bytes = readBytes(path, maxBytes);
   if (bytes === undefined) return undefined;
   const text = decode(bytes);
-  if (text === undefined || text.includes('\0')) throw new ConfigError(`${path} is not text in UTF-8 or UTF-16.`);
+  if (text === undefined || text.includes('\0'))
+    throw new ConfigError(`${path} is not text in UTF-8, or in UTF-16 with a byte-order mark.`);
   return text;
 }
 
@@ -48,14 +50,8 @@ function readBytes(path: string, maxBytes: number): Buffer | undefined {
 
 function decode(bytes: Buffer): string | undefined {
   try {
-    return new TextDecoder(encodingOf(bytes), { fatal: true }).decode(bytes);
+    return new TextDecoder(BYTE_ORDER_MARKS[bytes.toString('hex', 0, 2)] ?? 'utf-8', { fatal: true }).decode(bytes);
   } catch {
     return undefined;
   }
-}
-
-function encodingOf([first, second]: Buffer): string {
-  if ((first === 0xff && second === 0xfe) || (first && second === 0)) return 'utf-16le';
-  if ((first === 0xfe && second === 0xff) || (first === 0 && second)) return 'utf-16be';
-  return 'utf-8';
 }

@@ -1,23 +1,12 @@
-import {
-  type Alias,
-  isAlias,
-  isMap,
-  isScalar,
-  isSeq,
-  Lexer,
-  LineCounter,
-  type Node,
-  parseDocument,
-  visit,
-  type YAMLMap,
-} from 'yaml';
+import { isAlias, isMap, isScalar, Lexer, LineCounter, type ParsedNode, parseDocument } from 'yaml';
 import { ConfigError } from './errors';
 
 const MAX_DEPTH = 32;
 const MAX_NODES = 200_000;
 /** Values, punctuation, gaps and line ends. The largest fleet has about half as many. */
 const MAX_TOKENS = 1_000_000;
-const NULL = /^(~|null|Null|NULL|)$/;
+/** The library's own check for repeated keys takes quadratic time. */
+const AS_TEXT = { schema: 'failsafe', merge: false, resolveKnownTags: false, uniqueKeys: false, prettyErrors: false };
 const causes: Record<string, string> = {
   TAB_AS_INDENT: 'a tab is used for indentation',
   MULTIPLE_DOCS: 'there is more than one document',
@@ -52,126 +41,82 @@ export interface YamlOptions {
   uniqueKeys?: boolean;
 }
 
-export function parseTree(path: string, source: string, options: YamlOptions): Tree {
-  return new TreeBuilder(path, source.replace(/\r\n?/g, '\n'), options).parse();
+export function mappingOf(line: number, children: Map<string, Tree>): Tree {
+  const present = [...children].filter(([, { value }]) => value !== undefined);
+  return { line, children, value: Object.fromEntries(present.map(([key, { value }]) => [key, value])) };
 }
 
-class TreeBuilder {
-  private readonly lines = new LineCounter();
-  private readonly targets = new Map<Alias, Node | undefined>();
-  private nodes = 0;
+export function listOf(line: number, all: Tree[]): Tree {
+  const items = all.filter(({ value }) => value !== undefined);
+  const children = new Map(items.map((item, index) => [`${index}`, item]));
+  return { line, children, value: items.map(({ value }) => value), hasEmptyItem: items.length < all.length };
+}
 
-  constructor(
-    private readonly path: string,
-    private readonly source: string,
-    private readonly options: YamlOptions,
-  ) {}
+/** `yaml` parses. Its `toJS` is not used: that loses the lines, and takes quadratic time over aliases. */
+export function parseTree(path: string, text: string, { uniqueKeys }: YamlOptions): Tree {
+  const source = text.replace(/\r\n?/g, '\n');
+  const lineCounter = new LineCounter();
+  const lineAt = (offset = 0): number => lineCounter.linePos(offset).line;
+  const problem = (line: number, cause: string): ConfigError => new ConfigError(`${path}, line ${line}: ${cause}.`);
 
-  parse(): Tree {
-    const { source } = this;
-    this.refuseTooManyTokens();
-    const document = parseDocument(source, {
-      schema: 'failsafe',
-      merge: false,
-      resolveKnownTags: false,
-      uniqueKeys: false,
-      prettyErrors: false,
-      lineCounter: this.lines,
-    });
-    for (const { mark, cause } of pasteMarks) {
-      const offset = source.search(mark);
-      if (offset >= 0) throw this.problem(this.lines.linePos(offset).line, cause);
-    }
-    // An unquoted password that starts with "!" is read as a tag and an empty value.
-    const strayTag = document.warnings.find(
-      ({ code, pos }) => code === 'TAG_RESOLVE_FAILED' && !source.startsWith('!!', pos[0]),
-    );
-    const error = document.errors[0] ?? strayTag;
-    if (error) {
-      // The parser's own messages quote the file.
-      const cause = causes[error.code] ?? error.code.toLowerCase().replaceAll('_', ' ');
-      throw this.problem(this.lines.linePos(error.pos[0]).line, `not valid YAML: ${cause}`);
-    }
-    const anchors = new Map<string, Node>();
-    visit(document, {
-      Node: (_key, node, parents) => {
-        if (parents.length > MAX_DEPTH * 2) throw this.problem(this.lineOf(node), 'it nests too deeply');
-        if (isAlias(node)) this.targets.set(node, anchors.get(node.source));
-        else if (node.anchor) anchors.set(node.anchor, node);
-      },
-    });
-    return this.build(document.contents, 0);
+  // The parser keeps hundreds of bytes for each token, so they are counted before it sees them.
+  for (let count = 0, tokens = new Lexer().lex(source); !tokens.next().done; count++) {
+    if (count === MAX_TOKENS) throw new ConfigError(`${path} has too many values or lines to be read.`);
+  }
+  const { contents, errors, warnings } = parseDocument(source, { ...AS_TEXT, customTags: ['null'], lineCounter });
+  const pasted = pasteMarks.find(({ mark }) => mark.test(source));
+  if (pasted) throw problem(lineAt(source.search(pasted.mark)), pasted.cause);
+  // An unquoted password that starts with "!" is read as a tag and an empty value.
+  const strayTag = warnings.find(({ code, pos }) => code === 'TAG_RESOLVE_FAILED' && !source.startsWith('!!', pos[0]));
+  const error = errors[0] ?? strayTag;
+  if (error) {
+    // The parser's own messages quote the file.
+    const cause = causes[error.code] ?? error.code.toLowerCase().replaceAll('_', ' ');
+    throw problem(lineAt(error.pos[0]), `not valid YAML: ${cause}`);
   }
 
-  /** The parser keeps hundreds of bytes for each token, so they are counted before it sees them. */
-  private refuseTooManyTokens(): void {
-    const tokens = new Lexer().lex(this.source);
-    for (let count = 0; !tokens.next().done; count++) {
-      if (count === MAX_TOKENS) throw new ConfigError(`${this.path} has too many values or lines to be read.`);
-    }
+  const anchors = new Map<string, { tree?: Tree; size: number }>();
+  let size = 0;
+  return build(contents, 0);
+
+  function build(node: ParsedNode | null, depth: number): Tree {
+    const line = lineAt(node?.range[0]);
+    const known = isAlias(node) ? anchors.get(node.source) : undefined;
+    if (depth > MAX_DEPTH || (known && !known.tree)) throw problem(line, 'it nests too deeply');
+    const sizeBefore = size;
+    size += known?.size ?? 1;
+    if (size > MAX_NODES) throw problem(line, `it expands to more than ${MAX_NODES} values`);
+    if (known?.tree) return known.tree;
+    const anchored = { size: 0 };
+    if (node?.anchor) anchors.set(node.anchor, anchored);
+    const tree = convert(node, line, (child) => build(child, depth + 1));
+    return Object.assign(anchored, { tree, size: size - sizeBefore }).tree;
   }
 
-  private build(node: unknown, depth: number): Tree {
-    const line = this.lineOf(node);
-    if (depth > MAX_DEPTH) throw this.problem(line, 'it nests too deeply');
-    if (++this.nodes > MAX_NODES) throw this.problem(line, `it expands to more than ${MAX_NODES} values`);
-    if (isAlias(node)) {
-      const target = this.targets.get(node);
-      if (!target) throw this.problem(line, 'an alias has no anchor; a value that starts with "*" needs quotes');
-      return this.build(target, depth + 1);
+  function convert(node: ParsedNode | null, line: number, child: (node: ParsedNode | null) => Tree): Tree {
+    if (!node) return { line, value: undefined };
+    if (isAlias(node)) throw problem(line, 'an alias has no anchor; a value that starts with "*" needs quotes');
+    if (isScalar(node)) {
+      const typed = node.type === 'PLAIN' ? source.slice(node.range[0], node.range[1]) : undefined;
+      return { line, value: node.value ?? undefined, lines: typed?.split('\n').map((part) => part.trim()) };
     }
-    if (isMap(node)) return this.buildMap(node, depth);
-    if (isSeq(node)) {
-      const items = node.items.map((item) => this.build(item, depth + 1)).filter((item) => item.value !== undefined);
-      return {
-        line,
-        hasEmptyItem: items.length < node.items.length,
-        value: items.map((item) => item.value),
-        children: new Map(items.map((item, index) => [`${index}`, item])),
-      };
-    }
-    if (!isScalar(node)) return { line, value: undefined };
-    const text = node.source ?? '';
-    const isNull = node.type === 'PLAIN' && !node.tag?.endsWith(':str') && NULL.test(text);
-    const typed = node.type === 'PLAIN' && node.range ? this.source.slice(node.range[0], node.range[1]) : undefined;
-    return { line, value: isNull ? undefined : text, lines: typed?.split('\n').map((part) => part.trim()) };
-  }
-
-  private buildMap(node: YAMLMap, depth: number): Tree {
-    const own = new Map<string, Tree>();
-    const merged = new Map<string, Tree>();
+    if (!isMap(node)) return listOf(line, node.items.map(child));
+    const [own, merged] = [new Map<string, Tree>(), new Map<string, Tree>()];
     for (const pair of node.items) {
-      const { line, value: key } = this.build(pair.key, depth + 1);
-      const child = this.build(pair.value, depth + 1);
-      if (typeof key !== 'string') throw this.problem(line, 'a key must be text');
-      if (key === '<<') this.merge(merged, { ...child, line });
-      else if (this.options.uniqueKeys && own.has(key))
-        throw this.problem(line, `a key repeats that of line ${own.get(key)?.line}`);
-      else own.set(key, { ...child, line });
+      const { line, value: key } = child(pair.key);
+      const entry = { ...child(pair.value), line };
+      if (typeof key !== 'string') throw problem(line, 'a key must be text');
+      if (uniqueKeys && own.has(key)) throw problem(line, `a key repeats that of line ${own.get(key)?.line}`);
+      if (key === '<<') merge(merged, entry);
+      else own.set(key, entry);
     }
-    const children = new Map([...merged, ...own]);
-    const present = [...children].filter(([, child]) => child.value !== undefined);
-    return {
-      line: this.lineOf(node),
-      value: Object.fromEntries(present.map(([key, child]) => [key, child.value])),
-      children,
-    };
+    return mappingOf(line, new Map([...merged, ...own]));
   }
 
-  private merge(into: Map<string, Tree>, from: Tree): void {
-    for (const source of Array.isArray(from.value) ? (from.children?.values() ?? []) : [from]) {
-      if (!source.children || Array.isArray(source.value))
-        throw this.problem(from.line, '"<<" takes a mapping or a list of them');
-      for (const [key, child] of source.children) if (!into.has(key)) into.set(key, child);
+  function merge(into: Map<string, Tree>, from: Tree): void {
+    for (const { children, value } of Array.isArray(from.value) ? (from.children?.values() ?? []) : [from]) {
+      if (!children || Array.isArray(value)) throw problem(from.line, '"<<" takes a mapping or a list of them');
+      for (const [key, child] of children) if (!into.has(key)) into.set(key, child);
     }
-  }
-
-  private lineOf(node: unknown): number {
-    const offset = isScalar(node) || isMap(node) || isSeq(node) || isAlias(node) ? node.range?.[0] : undefined;
-    return this.lines.linePos(offset ?? 0).line;
-  }
-
-  private problem(line: number, cause: string): ConfigError {
-    return new ConfigError(`${this.path}, line ${line}: ${cause}.`);
   }
 }

@@ -39,6 +39,10 @@ describe('a configuration file', () => {
     expect(file.at('z').value).toEqual({ a: '3', b: '1', c: '2' });
   });
 
+  it('takes the latest anchor of a name, also one inside another', () => {
+    expect(read('a: &x [&x 1]\nb: *x\nc: &x 2\nd: *x').value).toEqual({ a: ['1'], b: '1', c: '2', d: '2' });
+  });
+
   const doubling = Array.from({ length: 12 }, (_, n) => `k${n + 1}: &k${n + 1} [${`*k${n},`.repeat(9)}]`).join('\n');
   it.each([
     ['an open quote', 'a: 1\npassword: "hunter2', /line 2/],
@@ -50,6 +54,8 @@ describe('a configuration file', () => {
     ['a Markdown fence', '```yaml\npassword: hunter2\n```', /line 1.*code fence/],
     ['a second document', 'a: 1\n---\npassword: hunter2', /more than one document/],
     ['Latin-1', Buffer.from('password: hunter2é', 'latin1'), /not text in UTF-8/],
+    ['UTF-16 with no byte-order mark', Buffer.from('password: hunter2', 'utf16le'), /with a byte-order mark/],
+    ['merges that multiply', `k0: &k0 {}\n${doubling.replace(/\[.*\]/g, '{<<: $&}')}`, /expands to more than/],
     ['an anchor within itself', 'a: &a [*a]', /nests too deeply/],
     ['deep nesting', '['.repeat(5000) + ']'.repeat(5000), /nests too deeply/],
     ['aliases that multiply', `k0: &k0 x\n${doubling}`, /expands to more than/],

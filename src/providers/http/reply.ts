@@ -5,7 +5,6 @@ import type { FailureType } from '../../contract/failures';
 import { oneLine } from '../../contract/text';
 import { CallFailure, type CallFailureOptions, Refusal } from '../errors';
 
-const MAX_NESTING = 64;
 const REQUEST_ID_HEADERS = ['x-openstack-request-id', 'x-compute-request-id', 'openstack-request-id', 'x-request-id'];
 const NOT_OFFERED = [400, 403, 404, 405, 406, 501];
 const refusalTypes: Record<number, FailureType> = {
@@ -116,8 +115,6 @@ export class Reply {
   }
 
   private json(): { value: unknown } | { problem: string } {
-    if (nestsDeeperThan(this.text, MAX_NESTING))
-      return { problem: `the reply nests deeper than ${MAX_NESTING} levels` };
     try {
       return { value: JSON.parse(this.text) as unknown };
     } catch {
@@ -132,20 +129,4 @@ export function retryAfterMsOf(header: string | undefined): number | undefined {
   if (!value) return undefined;
   const ms = /^\d+(\.\d+)?$/.test(value) ? Number(value) * SECOND : Date.parse(value) - Date.now();
   return Number.isNaN(ms) ? undefined : Math.min(Math.max(ms, 0), HOUR);
-}
-
-function nestsDeeperThan(json: string, limit: number): boolean {
-  let depth = 0;
-  let inString = false;
-  for (let index = 0; index < json.length; index++) {
-    const character = json[index];
-    if (inString) {
-      if (character === '\\') index++;
-      else if (character === '"') inString = false;
-    } else if (character === '"') inString = true;
-    else if (character === '[' || character === '{') {
-      if (++depth > limit) return true;
-    } else if (character === ']' || character === '}') depth--;
-  }
-  return false;
 }
