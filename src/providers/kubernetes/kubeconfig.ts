@@ -119,13 +119,12 @@ function inCluster({ KUBERNETES_SERVICE_HOST: host, KUBERNETES_SERVICE_PORT: por
 }
 
 function clusterOf(entry: ConfigNode, name: string): Cluster {
-  const withScheme = (address: string): string => (address.includes('://') ? address : `https://${address}`);
   const address = z.url({ protocol: /^https?$/, error: 'must be an https:// address' });
   const proxyUrl = z.url({ protocol: /^(https?|socks5)$/, error: 'must be an http://, https:// or socks5:// address' });
   const proxy = entry.at('proxy-url').parse(text.pipe(proxyUrl.optional()));
   if (proxy) hold(new URL(proxy).password);
   return {
-    server: entry.at('server').parse(z.string().transform(withScheme).pipe(address)),
+    server: entry.at('server').parse(address),
     ca: pemIn(entry, 'certificate-authority'),
     insecure: entry.at('insecure-skip-tls-verify').parse(flag),
     serverName: entry.at('tls-server-name').parse(text),

@@ -19,7 +19,9 @@ export async function addEvictionWebhook(
   const key = readFileSync(join(cluster.folder, 'key.pem'));
   const server = createServer({ cert: cluster.ca, key }, async (incoming, outgoing) => {
     const { request, apiVersion, kind } = (await json(incoming)) as any;
-    const response = { uid: request.uid, allowed: false, status: { code: 429, message: 'the operator will move it' } };
+    // A webhook is asked even about a pod that is gone, and kubectl waits for the 404 behind it.
+    const allowed = asked.includes(request.name) && !(await pool.get('Pod', request.name));
+    const response = { uid: request.uid, allowed, status: { code: 429, message: 'the operator will move it' } };
     outgoing.setHeader('content-type', 'application/json').end(JSON.stringify({ apiVersion, kind, response }));
     if (request.dryRun) return;
     asked.push(request.name);

@@ -24,7 +24,6 @@ async function bothRead(cluster: object, user: object) {
 
 const byName = { server: `https://localhost:${port}` };
 test.concurrent.each([
-  ['works', 'no scheme', { server: `127.0.0.1:${port}` }, { token }],
   ['fails', 'an address that the certificate lacks', byName, { token }],
   ['works', 'the same and tls-server-name', { ...byName, 'tls-server-name': '127.0.0.1' }, { token }],
   ['fails', 'a tls-server-name that the certificate lacks', { 'tls-server-name': 'other.test' }, { token }],
