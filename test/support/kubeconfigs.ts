@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { mkdtempSync, readFileSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
-import { type AddressInfo, connect } from 'node:net';
+import { type AddressInfo, connect, type Socket } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { findCluster } from '../../src/providers/kubernetes';
@@ -39,6 +39,7 @@ export async function proxyTo(port: number) {
   const asked: string[] = [];
   const server = createServer().on('connect', ({ url }, client) => {
     asked.push(url!);
+    (client as Socket).unref();
     const upstream = connect(port, '127.0.0.1', () => client.write('HTTP/1.1 200 OK\r\n\r\n')).unref();
     client
       .on('error', () => upstream.destroy())
