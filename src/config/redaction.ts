@@ -13,14 +13,14 @@ const WORD_AFTER = /^[._-]?[\p{L}\p{N}]/u;
 
 interface Known {
   forms: string[];
-  holders: number;
+  references: number;
 }
 
 const known = new Map<string, Known>();
 /** Least recently remembered first. */
 const passing = new Set<string>();
 let passingCharacters = 0;
-const heldBySource = new Map<string, string>();
+const secretBySource = new Map<string, string>();
 /** Each form, with the number of secrets that share it, under its first characters. One pass finds them all. */
 const formsByPrefix = new Map<string, Map<string, number>>();
 const prefixLengths = new Set<number>();
@@ -42,10 +42,10 @@ export function remember(secret: string): void {
 }
 
 /** Masks a configured secret for as long as its source holds it, however many tokens come and go. */
-export function hold(secret: string, source: string = secret): void {
-  const previous = heldBySource.get(source);
+export function keepMasked(secret: string, source: string = secret): void {
+  const previous = secretBySource.get(source);
   if (previous === secret) return;
-  heldBySource.set(source, secret);
+  secretBySource.set(source, secret);
   retain(secret);
   if (previous === undefined) return;
   // The provider may still have the old value.
@@ -109,14 +109,14 @@ function standsAlone(text: string, start: number, end: number): boolean {
 }
 
 function retain(secret: string): void {
-  const entry = known.get(secret) ?? { forms: secret.trim() === '' ? [] : echoesOf(secret), holders: 0 };
+  const entry = known.get(secret) ?? { forms: secret.trim() === '' ? [] : echoesOf(secret), references: 0 };
   known.set(secret, entry);
-  if (++entry.holders === 1) for (const form of entry.forms) count(form, 1);
+  if (++entry.references === 1) for (const form of entry.forms) count(form, 1);
 }
 
 function release(secret: string): void {
   const entry = known.get(secret);
-  if (!entry || --entry.holders > 0) return;
+  if (!entry || --entry.references > 0) return;
   known.delete(secret);
   for (const form of entry.forms) count(form, -1);
 }

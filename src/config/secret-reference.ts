@@ -1,7 +1,7 @@
 import { dirname, resolve } from 'node:path';
 import type { Environment } from './environment';
 import type { ConfigNode } from './file';
-import { hold } from './redaction';
+import { keepMasked } from './redaction';
 import { readTextFile } from './text-file';
 import { text } from './values';
 
@@ -29,6 +29,6 @@ export function secretOf(entry: ConfigNode, key: string, env: Environment): stri
       ? variableNode.problem('names an environment variable that is unset or empty')
       : fileNode.problem('names a file that is missing or empty');
   }
-  hold(secret);
+  keepMasked(secret);
   return secret;
 }

@@ -6,7 +6,7 @@ import { secretName } from '../contract/fields';
 import { oneLine } from '../contract/text';
 import { codeOf, ConfigError } from './errors';
 import { readConfigFile } from './file';
-import { hold } from './redaction';
+import { keepMasked } from './redaction';
 import { readTextFile } from './text-file';
 import { text } from './values';
 
@@ -40,12 +40,12 @@ export function secretsIn(dir: string | undefined): Secrets {
       const credentials = await read('bmc', name, (path) =>
         readConfigFile(path, { uniqueKeys: true })?.parse(bmcCredentials),
       );
-      hold(credentials.password, `${dir}/bmc/${name}`);
+      keepMasked(credentials.password, `${dir}/bmc/${name}`);
       return credentials;
     },
     async userData(name) {
       const userData = await read('user-data', name, readTextFile);
-      hold(userData, `${dir}/user-data/${name}`);
+      keepMasked(userData, `${dir}/user-data/${name}`);
       return userData;
     },
   };

@@ -1,24 +1,24 @@
 import { z } from 'zod';
-import { hold } from './redaction';
+import { keepMasked } from './redaction';
 
 // Configuration files and environment variables both give text, so every piece starts from a string.
 
 const TRUE = ['true', 'yes', 'y', 'on', '1'];
 const FALSE = ['false', 'no', 'n', 'off', '0'];
 
-function held(secret: string): string {
-  hold(secret);
+function masked(secret: string): string {
+  keepMasked(secret);
   return secret;
 }
 
 export const text = z.string().trim().min(1, 'must not be empty');
 
 /** A password: spaces around it may be part of it. */
-export const secretText = z.string().min(1, 'must not be empty').transform(held);
+export const secretText = z.string().min(1, 'must not be empty').transform(masked);
 
 /** A secret that goes into a header. */
 export const token = text
-  .transform(held)
+  .transform(masked)
   .refine((value) => /^[!-~]*$/.test(value), 'must be printable ASCII with no spaces or line breaks inside');
 
 export const bool = text

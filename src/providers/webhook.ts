@@ -4,7 +4,7 @@ import { type Dispatcher, request } from 'undici';
 import { echoesOf } from '../config/echoes';
 import type { Environment } from '../config/environment';
 import type { ConfigNode } from '../config/file';
-import { hold, MASK, scrub } from '../config/redaction';
+import { keepMasked, MASK, scrub } from '../config/redaction';
 import { secretOf } from '../config/secret-reference';
 import { httpUrl } from '../config/values';
 import { SECOND } from '../contract/duration';
@@ -87,7 +87,7 @@ function secretUrlOf(entry: ConfigNode, env: Environment): URL {
   const { href, pathname, search } = parsed.data;
   // A receiver's error page quotes the path, or only the token in it.
   const tokens = partsOf(parsed.data).filter(({ length }) => length >= MIN_TOKEN_LENGTH);
-  for (const secret of [href, pathname + search, ...tokens]) if (secret !== '/') hold(secret);
+  for (const secret of [href, pathname + search, ...tokens]) if (secret !== '/') keepMasked(secret);
   return parsed.data;
 }
 
@@ -116,7 +116,7 @@ function signerOf(entry: ConfigNode, env: Environment): Signer | undefined {
     ?.trim()
     .replace(/^whsec_/, '');
   if (key === undefined) return undefined;
-  hold(key);
+  keepMasked(key);
   try {
     return new Signer(key);
   } catch {

@@ -3,7 +3,7 @@ import type { ConnectionOptions } from '@temporalio/client';
 import type { DataConverter } from '@temporalio/common';
 import { type ClientConfigProfile, loadClientConfigProfile, toClientOptions } from '@temporalio/envconfig';
 import { ConfigError } from '../config/errors';
-import { hold } from '../config/redaction';
+import { keepMasked } from '../config/redaction';
 import { bool, token } from '../config/values';
 import { DEFAULT_TASK_QUEUE } from '../contract/task-queue';
 import { messageOf, oneLine } from '../contract/text';
@@ -35,7 +35,7 @@ export function temporalSettings(env: Environment): TemporalSettings {
   }
   const apiKey = token.optional().safeParse(profile.apiKey);
   if (!apiKey.success) throw new ConfigError("Temporal's API key must be printable ASCII with no spaces inside.");
-  if (profile.grpcMeta?.authorization) hold(profile.grpcMeta.authorization);
+  if (profile.grpcMeta?.authorization) keepMasked(profile.grpcMeta.authorization);
   return {
     connection: { address: addressOf(profile), apiKey: apiKey.data, tls, metadata },
     namespace: namespace || 'default',

@@ -1,5 +1,5 @@
 import fc from 'fast-check';
-import { hold, remember, scrub, scrubDeep } from '../../src/config/redaction';
+import { keepMasked, remember, scrub, scrubDeep } from '../../src/config/redaction';
 
 describe('scrubbing', () => {
   const password = `p@ss "wo'rd"\\é<1>`;
@@ -55,8 +55,8 @@ describe('scrubbing', () => {
   });
 
   it('forgets old tokens but never a configured password', () => {
-    hold('before-rotation', 'bmc/a');
-    hold('after-rotation', 'bmc/a');
+    keepMasked('before-rotation', 'bmc/a');
+    keepMasked('after-rotation', 'bmc/a');
     expect(scrub('before-rotation')).toBe('[redacted]');
     for (let index = 0; index < 2500; index++) remember(`renewed-${index}-token`);
     expect(scrub('renewed-0-token renewed-2499-token after-rotation')).toBe('renewed-0-token [redacted] [redacted]');

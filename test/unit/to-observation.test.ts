@@ -1,8 +1,8 @@
 import { toObservation } from '../../src/activities/to-observation';
-import { hold } from '../../src/config/redaction';
+import { keepMasked } from '../../src/config/redaction';
 import { waitFor } from '../../src/providers/next';
 
-hold('openstack');
+keepMasked('openstack');
 
 test('names that are sent back to a provider stay whole, and what is only shown is masked', () => {
   const name = 'openstack-worker-1';

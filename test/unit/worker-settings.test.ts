@@ -2,7 +2,7 @@ import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { ApplicationFailure } from '@temporalio/common';
-import { hold, scrub } from '../../src/config/redaction';
+import { keepMasked, scrub } from '../../src/config/redaction';
 import { hostAndPort, listenAddress } from '../../src/runtime/listen-address';
 import { createLogger, logLevel } from '../../src/runtime/logger';
 import { temporalSettings } from '../../src/runtime/temporal-settings';
@@ -89,7 +89,7 @@ describe('the log', () => {
   }
 
   test('masks a secret in the message, in nested fields and in errors', () => {
-    hold('a-logged-secret');
+    keepMasked('a-logged-secret');
     const line = logged('a-logged-secret', { deep: [{ key: 'a-logged-secret' }], error: new Error('a-logged-secret') });
     expect(line).toMatchObject({ msg: '[redacted]', deep: [{ key: '[redacted]' }], error: { message: '[redacted]' } });
     expect(JSON.stringify(line)).not.toContain('a-logged-secret');

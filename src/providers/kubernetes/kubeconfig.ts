@@ -5,7 +5,7 @@ import { z } from 'zod';
 import type { Environment } from '../../config/environment';
 import { ConfigError } from '../../config/errors';
 import { type ConfigNode, readConfigFile } from '../../config/file';
-import { hold } from '../../config/redaction';
+import { keepMasked } from '../../config/redaction';
 import { readPemFile, readTextFile } from '../../config/text-file';
 import { oneLine } from '../../contract/text';
 
@@ -122,7 +122,7 @@ function clusterOf(entry: ConfigNode, name: string): Cluster {
   const address = z.url({ protocol: /^https?$/, error: 'must be an https:// address' });
   const proxyUrl = z.url({ protocol: /^(https?|socks5)$/, error: 'must be an http://, https:// or socks5:// address' });
   const proxy = entry.at('proxy-url').parse(text.pipe(proxyUrl.optional()));
-  if (proxy) hold(new URL(proxy).password);
+  if (proxy) keepMasked(new URL(proxy).password);
   return {
     server: entry.at('server').parse(address),
     ca: pemIn(entry, 'certificate-authority'),

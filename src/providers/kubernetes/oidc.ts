@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { hold, remember } from '../../config/redaction';
+import { keepMasked, remember } from '../../config/redaction';
 import { SECOND } from '../../contract/duration';
 import type { HttpRequest } from '../http/client';
 import type { CloudKit } from '../provider';
@@ -12,7 +12,7 @@ const SPARE_MS = 10 * SECOND;
 export function oidcLogin(config: Oidc, kit: CloudKit): () => Promise<Login> {
   const { 'idp-issuer-url': issuer, 'client-id': client_id = '', 'client-secret': client_secret } = config;
   let { 'id-token': token, 'refresh-token': refreshToken } = config;
-  for (const secret of [client_secret, refreshToken]) if (secret) hold(secret);
+  for (const secret of [client_secret, refreshToken]) if (secret) keepMasked(secret);
 
   return async () => {
     if (token && Date.now() < expiryOf(token)) return { token, expiresAt: expiryOf(token) };

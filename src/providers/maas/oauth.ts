@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { hold } from '../../config/redaction';
+import { keepMasked } from '../../config/redaction';
 import { SECOND } from '../../contract/duration';
 
 export interface ApiKey {
@@ -9,10 +9,10 @@ export interface ApiKey {
 }
 
 export function parseApiKey(text: string): ApiKey | undefined {
-  hold(text);
+  keepMasked(text);
   const [consumerKey, tokenKey, tokenSecret, ...rest] = text.trim().split(':');
   if (!consumerKey || !tokenKey || !tokenSecret || rest.length > 0) return undefined;
-  for (const secret of [tokenSecret, encodeURIComponent(tokenSecret)]) hold(secret);
+  for (const secret of [tokenSecret, encodeURIComponent(tokenSecret)]) keepMasked(secret);
   return { consumerKey, tokenKey, tokenSecret };
 }
 

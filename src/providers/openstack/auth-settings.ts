@@ -1,4 +1,4 @@
-import { hold } from '../../config/redaction';
+import { keepMasked } from '../../config/redaction';
 import { secretText, text, token } from '../../config/values';
 import { urlOf } from '../http/url';
 import type { Settings } from './layers';
@@ -47,7 +47,7 @@ export function authOf(settings: Settings): Auth {
     case 'http_basic': {
       const pair = `${settings.need(text, 'username')}:${settings.need(secretText, 'password')}`;
       const encoded = Buffer.from(pair).toString('base64');
-      hold(encoded);
+      keepMasked(encoded);
       return direct(settings, { authorization: `Basic ${encoded}` });
     }
     case 'none':
