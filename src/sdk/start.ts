@@ -54,7 +54,7 @@ export async function startOrJoin(
 }
 
 function requestOf(workflow: WorkflowName, input: unknown, parsed = parseInput(workflow, input)): string {
-  return digestOf(meant(parsed, parseInput(workflow, withoutFalse(input))));
+  return digestOf(withoutDefaults(parsed, parseInput(workflow, withoutFalse(input))));
 }
 
 /** For a workflow that another client started, which has no memo of its request. */
@@ -68,17 +68,17 @@ function requestIfValid(workflow: WorkflowName, input: unknown): string | undefi
 }
 
 /**
- * Leaves out flags that are off and would be off anyway, as `ifUnsaid` shows, so that a flag added in a later version
+ * Leaves out flags that are off and would be off anyway, as `defaults` shows, so that a flag added in a later version
  * does not change the digest. The digest is kept in a memo, so this is a stored format.
  */
-function meant(value: unknown, ifUnsaid: unknown): unknown {
+function withoutDefaults(value: unknown, defaults: unknown): unknown {
   if (typeof value !== 'object' || value === null) return value;
-  const defaults = (ifUnsaid ?? {}) as Record<string, unknown>;
-  if (Array.isArray(value)) return value.map((item, index) => meant(item, defaults[index]));
+  const inner = (defaults ?? {}) as Record<string, unknown>;
+  if (Array.isArray(value)) return value.map((item, index) => withoutDefaults(item, inner[index]));
   const fields = Object.entries(value)
-    .filter(([key, field]) => !INCIDENTAL.has(key) && !(field === false && defaults[key] === false))
+    .filter(([key, field]) => !INCIDENTAL.has(key) && !(field === false && inner[key] === false))
     .sort(([a], [b]) => (a < b ? -1 : 1));
-  return Object.fromEntries(fields.map(([key, field]) => [key, meant(field, defaults[key])]));
+  return Object.fromEntries(fields.map(([key, field]) => [key, withoutDefaults(field, inner[key])]));
 }
 
 function withoutFalse(input: unknown): unknown {
