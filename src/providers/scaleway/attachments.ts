@@ -4,7 +4,7 @@ import { actionsOf } from '../../model/goals';
 import type { VolumeChange } from '../../model/stored/goal';
 import { type Refuse, sentStep, type Wait } from '../../model/stored/observation';
 import type { LiveObservation, Read, PerformableStep } from '../cloud';
-import { unlessLasting } from '../lasting';
+import { waitAtMost } from '../limited-wait';
 import { reached, refuse, step, waitFor } from '../next';
 import type { ScalewayApi } from './api';
 import { type Address, addressOf } from './ids';
@@ -121,7 +121,7 @@ function waitForAgreement({ server, volume, slot, holder, hasWritten }: Pair, wh
   const message =
     `Scaleway's records disagree: server ${server.id} ${slot ? 'lists' : 'does not list'} volume ${volume.id}, ` +
     `which is ${volume.state} and ${holder ? 'names' : 'does not name'} that server. Ask Scaleway's support to correct it.`;
-  return unlessLasting(
+  return waitAtMost(
     waitFor(what),
     DISAGREEMENT_MS[hasWritten ? 'afterWrite' : 'untouched'],
     refuse('Conflict', message),

@@ -2,7 +2,7 @@ import { listedVolumes } from '../../model/goals';
 import type { Goal } from '../../model/stored/goal';
 import type { Cloud } from '../cloud';
 import { Refusal } from '../errors';
-import { refusingWhatLasts } from '../lasting';
+import { withWaitLimits } from '../limited-wait';
 import type { CloudKit, Provider } from '../provider';
 import { ScalewayApi } from './api';
 import { planAttachment } from './attachments';
@@ -32,10 +32,10 @@ function open(settings: ScalewaySettings, kit: CloudKit): Cloud {
     partition: zone,
     goals: {
       serverGone: (goal, read) => planServerGone(api, goal, read),
-      volumeGone: refusingWhatLasts((goal, read) => planVolume(api, goal, read)),
+      volumeGone: withWaitLimits((goal, read) => planVolume(api, goal, read)),
       volumeObserved: (goal, read) => planVolume(api, goal, read),
-      volumeAttached: refusingWhatLasts((goal, read) => planAttachment(api, goal, read)),
-      volumeDetached: refusingWhatLasts((goal, read) => planAttachment(api, goal, read)),
+      volumeAttached: withWaitLimits((goal, read) => planAttachment(api, goal, read)),
+      volumeDetached: withWaitLimits((goal, read) => planAttachment(api, goal, read)),
       serverPower: (goal, read) => planPower(api, goal, read),
     },
     listings: {

@@ -3,7 +3,7 @@ import { wildcardCovers } from '../../model/effects';
 import type { ServerGone, VolumeGone, VolumeObserved } from '../../model/stored/goal';
 import type { Refuse } from '../../model/stored/observation';
 import type { LiveObservation, Read } from '../cloud';
-import { unlessLasting } from '../lasting';
+import { waitAtMost } from '../limited-wait';
 import { gone, reached, refuse, step, stopIfRunning, waitFor } from '../next';
 import type { ScalewayApi } from './api';
 import { type Address, addressOf } from './ids';
@@ -143,7 +143,7 @@ function waitUntilDeletable(volume: Volume): LiveObservation['next'] | undefined
   if (holder) return brokenAttachment(volume, holder) ?? waitFor(`volume ${volume.id} to leave server ${holder.id}`);
   if (volume.state === 'in_use') {
     const message = `Volume ${volume.id} cannot be deleted: Scaleway has it in use, but names no holder.`;
-    return unlessLasting(waitForState(volume), UNNAMED_HOLDER_MS, refuse('Conflict', message));
+    return waitAtMost(waitForState(volume), UNNAMED_HOLDER_MS, refuse('Conflict', message));
   }
   return ['available', 'error'].includes(volume.state) ? undefined : waitForState(volume);
 }

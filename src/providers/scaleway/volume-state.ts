@@ -1,6 +1,6 @@
 import { SECOND } from '../../contract/duration';
 import type { Facts, Refuse, Wait } from '../../model/stored/observation';
-import { unlessLasting } from '../lasting';
+import { waitAtMost } from '../limited-wait';
 import { refuse, waitFor } from '../next';
 import type { Holder, Server, Volume } from './resources';
 
@@ -49,5 +49,5 @@ export function brokenAttachment({ id, state }: Volume, holder: Holder): Refuse 
   const refusal = refuse('OperationFailed', message);
   if (holder.status !== 'error') return holder.status === 'detaching' && state === 'error' ? refusal : undefined;
   const wait = waitFor(`the error in the attachment of volume ${id} to server ${holder.id} to pass`);
-  return unlessLasting(wait, PASSING_ERROR_MS, refusal);
+  return waitAtMost(wait, PASSING_ERROR_MS, refusal);
 }

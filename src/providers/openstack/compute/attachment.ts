@@ -4,7 +4,7 @@ import { actionsOf } from '../../../model/goals';
 import type { VolumeAttached, VolumeChange } from '../../../model/stored/goal';
 import { type Refuse, sentStep, type Wait } from '../../../model/stored/observation';
 import type { LiveObservation, Read } from '../../cloud';
-import { BRIEFLY_MS, unlessLasting } from '../../lasting';
+import { BRIEFLY_MS, waitAtMost } from '../../limited-wait';
 import { gone, reached, refuse, noEffects, step, waitFor } from '../../next';
 import { type Apis, holderBesides, holdersOf, inWords, knownHolders } from './holders';
 import { failureOf, type Nova } from './nova';
@@ -117,7 +117,7 @@ function waitForAgreement(server: Server, volumeId: string, inCinder: string, no
   const message =
     `Nova and Cinder disagree: Nova says that server ${server.id} ${novaHas ? 'has' : 'does not have'} volume ` +
     `${volumeId}, and Cinder that it is ${inCinder}. An admin must correct the record that is wrong.`;
-  return unlessLasting(wait, read.sentSteps.length > 0 ? AFTER_WRITE_MS : BRIEFLY_MS, refuse('Conflict', message));
+  return waitAtMost(wait, read.sentSteps.length > 0 ? AFTER_WRITE_MS : BRIEFLY_MS, refuse('Conflict', message));
 }
 
 function refuseWhileOffloaded(goal: VolumeChange, server: Server, volume: Volume, read: Read): Refuse | undefined {

@@ -1,5 +1,5 @@
 import type { Cloud } from '../../cloud';
-import { refusingWhatLasts } from '../../lasting';
+import { withWaitLimits } from '../../limited-wait';
 import type { Service } from '../service';
 import { planAttachment } from './attachment';
 import { Cinder } from './cinder';
@@ -14,10 +14,10 @@ export function openCompute(nova: Service, cinder: Service): Required<Pick<Cloud
   return {
     goals: {
       serverGone: (goal, read) => planServerGone(apis, goal, read),
-      volumeGone: refusingWhatLasts((goal, read) => planVolumeGone(apis, goal, read)),
+      volumeGone: withWaitLimits((goal, read) => planVolumeGone(apis, goal, read)),
       volumeObserved: (goal, read) => planVolumeObserved(apis, goal, read),
-      volumeAttached: refusingWhatLasts((goal, read) => planAttachment(apis, goal, read)),
-      volumeDetached: refusingWhatLasts((goal, read) => planAttachment(apis, goal, read)),
+      volumeAttached: withWaitLimits((goal, read) => planAttachment(apis, goal, read)),
+      volumeDetached: withWaitLimits((goal, read) => planAttachment(apis, goal, read)),
       serverPower: (goal, read) => planServerPower(apis.nova, goal, read),
     },
     listings: { server: (call) => listServers(apis, call), volume: (call) => listVolumes(apis, call) },

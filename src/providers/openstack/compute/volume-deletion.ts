@@ -3,7 +3,7 @@ import { isUuid } from '../../../contract/ids';
 import type { VolumeGone, VolumeObserved } from '../../../model/stored/goal';
 import type { Refuse, Wait } from '../../../model/stored/observation';
 import type { Call, LiveObservation, Read } from '../../cloud';
-import { unlessLasting } from '../../lasting';
+import { waitAtMost } from '../../limited-wait';
 import { refuseName } from '../../names';
 import { gone, reached, refuse, step, waitFor } from '../../next';
 import type { Cinder } from './cinder';
@@ -49,7 +49,7 @@ export async function planVolumeGone(apis: Apis, goal: VolumeGone, read: Read): 
   }
   const leaving = waitFor(`volume ${id}, which is ${status}, to leave server ${serverId}`);
   const isOrphan = read.purpose === 'poll' && status !== 'detaching' && !(await nova.server(serverId, read));
-  return { ...seen, next: isOrphan ? unlessLasting(leaving, RELEASE_MS, refuseOrphan(volume, serverId)) : leaving };
+  return { ...seen, next: isOrphan ? waitAtMost(leaving, RELEASE_MS, refuseOrphan(volume, serverId)) : leaving };
 }
 
 export function refuseOrphan({ id, status }: Volume, serverId: string): Refuse {

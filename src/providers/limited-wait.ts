@@ -12,32 +12,32 @@ const RECHECK_MS = SECOND;
 const FORGET_MS = 20 * SECOND;
 
 interface LimitedWait extends Wait {
-  ifLasting: { ms: number; refusal: Refuse };
+  limit: { ms: number; refusal: Refuse };
 }
 
 /** For a state that is normal in passing and a fault if it stays, such as two records that disagree. */
-export function unlessLasting(wait: Wait, ms: number, refusal: Refuse): LimitedWait {
-  return { ...wait, ifLasting: { ms, refusal } };
+export function waitAtMost(wait: Wait, ms: number, refusal: Refuse): LimitedWait {
+  return { ...wait, limit: { ms, refusal } };
 }
 
-/** Times a planner's `unlessLasting` waits by this worker's own clock, since providers' change times do not tell. */
-export function refusingWhatLasts<G extends Goal>(planner: Planner<G>): Planner<G> {
+/** Times a planner's `waitAtMost` waits by this worker's own clock, since providers' change times do not tell. */
+export function withWaitLimits<G extends Goal>(planner: Planner<G>): Planner<G> {
   const seen = new LRUCache<string, { what: string; since: number }>({ max: 20_000, ttl: FORGET_MS });
   return async (goal, read) => {
     const key = JSON.stringify(goal);
     for (;;) {
       const observation = await planner(goal, read);
-      if (!('ifLasting' in observation.next)) {
+      if (!('limit' in observation.next)) {
         seen.delete(key);
         return observation;
       }
-      const { ifLasting, ...wait } = observation.next as LimitedWait;
-      const what = `${observation.stamp} ${ifLasting.refusal.message}`;
+      const { limit, ...wait } = observation.next as LimitedWait;
+      const what = `${observation.stamp} ${limit.refusal.message}`;
       const earlier = seen.get(key);
       const since = earlier?.what === what ? earlier.since : Date.now();
       seen.set(key, { what, since });
-      const leftMs = since + ifLasting.ms - Date.now();
-      if (leftMs <= 0) return { ...observation, next: ifLasting.refusal };
+      const leftMs = since + limit.ms - Date.now();
+      if (leftMs <= 0) return { ...observation, next: limit.refusal };
       if (read.purpose === 'poll' || leftMs > BRIEFLY_MS) return { ...observation, next: wait };
       await sleep(Math.min(leftMs, RECHECK_MS));
     }
