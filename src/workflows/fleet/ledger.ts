@@ -11,8 +11,15 @@ const MAX_NAME_BYTES = 300;
 const MAX_WARNING_BYTES = 300;
 const SKIPS = ['protected', 'no-longer-matches', 'not-running'];
 
-/** A member that is `going` was cancelled once its deletion had been sent. It has failed, but is not to be run again. */
-const letters = { waiting: '.', running: 'r', succeeded: 's', failed: 'f', skipped: 'k', going: 'g' } as const;
+/** A member that was cancelled after its deletion had been sent has failed, but is not run again. */
+const letters = {
+  waiting: '.',
+  running: 'r',
+  succeeded: 's',
+  failed: 'f',
+  skipped: 'k',
+  cancelledAfterDelete: 'g',
+} as const;
 export type Standing = keyof typeof letters;
 const standings = Object.fromEntries(Object.entries(letters).map(([standing, letter]) => [letter, standing]));
 
@@ -35,7 +42,7 @@ export function newLedger(total: number): LedgerState {
 }
 
 export function standingAfter(ending: MemberEnding): Standing {
-  if (hasFailed(ending)) return ending.deletionSent ? 'going' : 'failed';
+  if (hasFailed(ending)) return ending.deletionSent ? 'cancelledAfterDelete' : 'failed';
   return SKIPS.includes(ending.outcome ?? '') ? 'skipped' : 'succeeded';
 }
 
@@ -91,7 +98,7 @@ export class Ledger {
   }
 
   isUnfinished(index: number): boolean {
-    return this.standings[index] !== 'succeeded' && this.standings[index] !== 'going';
+    return this.standings[index] !== 'succeeded' && this.standings[index] !== 'cancelledAfterDelete';
   }
 
   isWaiting(index: number): boolean {
@@ -130,14 +137,14 @@ export class Ledger {
 }
 
 function countsOf(all: Standing[]): Record<Standing, number> {
-  const counts = { waiting: 0, running: 0, succeeded: 0, failed: 0, skipped: 0, going: 0 };
+  const counts = { waiting: 0, running: 0, succeeded: 0, failed: 0, skipped: 0, cancelledAfterDelete: 0 };
   for (const standing of all) counts[standing]++;
   return counts;
 }
 
 function progressOf(
   total: number,
-  { succeeded, failed, going, skipped, running }: Record<Standing, number>,
+  { succeeded, failed, cancelledAfterDelete, skipped, running }: Record<Standing, number>,
 ): FleetProgress {
-  return { total, succeeded, failed: failed + going, skipped, running };
+  return { total, succeeded, failed: failed + cancelledAfterDelete, skipped, running };
 }
