@@ -45,8 +45,8 @@ export async function planServerGone(api: ScalewayApi, goal: ServerGone, read: R
   const found = isWatching ? [] : await Promise.all(toRead.map((volume) => api.volume(volume, read)));
   const doomed = found.filter((volume) => volume !== undefined);
   // Only a block volume itself says whether it is managed, and so kept.
-  const going = doomed.filter(({ identity }) => goal.deleteVolumes !== true || wildcardCovers(goal, identity));
-  const refusal = isChecking ? going.map((volume) => refuseToDelete(volume, server.id)).find(Boolean) : undefined;
+  const toDelete = doomed.filter(({ identity }) => goal.deleteVolumes !== true || wildcardCovers(goal, identity));
+  const refusal = isChecking ? toDelete.map((volume) => refuseToDelete(volume, server.id)).find(Boolean) : undefined;
 
   const seen = observeServer(server, address);
   const volumes = server.volumes.map((slot) =>

@@ -33,8 +33,8 @@ export async function readDoomedVolumes(
   mappings: Mapping[],
   read: Read,
 ): Promise<Map<string, Details>> {
-  const going = mappings.filter((each) => deleteVolumes === true || (each.deleteOnTermination && !keepVolumes));
-  const ids = new Set([...going.map(({ id }) => id), ...(Array.isArray(deleteVolumes) ? deleteVolumes : [])]);
+  const toDelete = mappings.filter((each) => deleteVolumes === true || (each.deleteOnTermination && !keepVolumes));
+  const ids = new Set([...toDelete.map(({ id }) => id), ...(Array.isArray(deleteVolumes) ? deleteVolumes : [])]);
   const entries = [...ids].map(async (id): Promise<[string, Details]> => {
     const volume = await apis.cinder.volume(id, read);
     const isElsewhere = read.sentSteps.length === 0 && !mappings.some((mapping) => mapping.id === id);
