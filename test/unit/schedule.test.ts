@@ -1,13 +1,19 @@
 import fc from 'fast-check';
-import { afterEnding, type Limits, type Member, nextMembers, type Rollout } from '../../src/workflows/fleet/schedule';
+import {
+  afterEnding,
+  type Limits,
+  type Schedulable,
+  nextMembers,
+  type Rollout,
+} from '../../src/workflows/fleet/schedule';
 
-type Numbered = Member & { index: number; holding?: boolean };
+type Numbered = Schedulable & { index: number; holding?: boolean };
 type Event = 'changed' | 'unchanged' | 'skipped' | 'holding' | 'put-back';
 
-const numbered = (members: Member[]): Numbered[] => members.map((member, index) => ({ ...member, index }));
+const numbered = (members: Schedulable[]): Numbered[] => members.map((member, index) => ({ ...member, index }));
 const alone = (...groups: string[]) => groups.map((group, server) => ({ group, resources: [server] }));
-const share = (a: Member, b: Member) => a.resources.some((key) => b.resources.includes(key));
-const groupsOf = (members: Pick<Member, 'group'>[]) => new Set(members.map(({ group }) => group));
+const share = (a: Schedulable, b: Schedulable) => a.resources.some((key) => b.resources.includes(key));
+const groupsOf = (members: Pick<Schedulable, 'group'>[]) => new Set(members.map(({ group }) => group));
 
 /** A fleet that keeps its own account of what has happened, to hold the scheduler's choices against. */
 class Simulation {
@@ -19,7 +25,7 @@ class Simulation {
   now = 0;
 
   constructor(
-    members: Member[],
+    members: Schedulable[],
     readonly limits: Limits,
   ) {
     this.waiting = numbered(members);
@@ -47,7 +53,7 @@ class Simulation {
     return !ahead.some((other) => share(other, member) && !batch.includes(other));
   }
 
-  fits({ group }: Member) {
+  fits({ group }: Schedulable) {
     const { concurrency, concurrencyPerGroup = Infinity, concurrentGroups = Infinity } = this.limits;
     const { counted } = this;
     return (
@@ -58,7 +64,7 @@ class Simulation {
     );
   }
 
-  isInTurn({ group }: Member) {
+  isInTurn({ group }: Schedulable) {
     const { unfinishedGroups } = this;
     return unfinishedGroups.includes(group) || unfinishedGroups.length < (this.limits.concurrentGroups ?? Infinity);
   }
@@ -158,7 +164,7 @@ test('no limit is passed, shared resources keep their order, and nobody waits wh
 });
 
 describe('one group at a time', () => {
-  const order = (members: Member[]) => new Simulation(members, { concurrency: 1, concurrentGroups: 1 }).play();
+  const order = (members: Schedulable[]) => new Simulation(members, { concurrency: 1, concurrentGroups: 1 }).play();
   const on = (group: string, server: string) => ({ group, resources: [server] });
 
   test('finishes a group before the next begins', () => {

@@ -7,7 +7,7 @@ type Key = string | number;
 /** Members without a group share the group `''`. */
 const groupOf = ({ group }: { group?: Key }): Key => group ?? '';
 
-export interface Member {
+export interface Schedulable {
   group?: Key;
   /** Its server or host first. Members that share any of these run in order. */
   resources: readonly Key[];
@@ -34,12 +34,12 @@ export interface Rollout {
   cooling?: { group?: Key; until?: number; canary?: boolean }[];
 }
 
-export interface Situation<M extends Member> {
+export interface Situation<M extends Schedulable> {
   limits: Limits;
   rollout: Rollout;
   /** In the fleet's order, with any that were put back. */
   waiting: readonly M[];
-  running: readonly (Member & { holding?: boolean })[];
+  running: readonly (Schedulable & { holding?: boolean })[];
   now: number;
   /** The most batches that the caller can start at once. */
   maxBatches?: number;
@@ -66,7 +66,7 @@ export function isCanary({ canary = 0 }: Limits, { canaries = 0 }: Rollout): boo
 export function afterEnding(
   limits: Limits,
   rollout: Rollout,
-  { group }: Pick<Member, 'group'>,
+  { group }: Pick<Schedulable, 'group'>,
   ending: 'changed' | 'unchanged' | 'failed' | 'skipped',
   now: number | undefined,
 ): Rollout {
@@ -83,7 +83,7 @@ export function withCooldownsBegun({ cooldown = 0 }: Limits, rollout: Rollout, n
   return { ...rollout, cooling: rollout.cooling?.map((one) => ({ ...one, until: one.until ?? now + cooldown })) };
 }
 
-export function nextMembers<M extends Member>(situation: Situation<M>): Choice<M> {
+export function nextMembers<M extends Schedulable>(situation: Situation<M>): Choice<M> {
   const { limits, rollout, waiting, running, now, maxBatches = Infinity } = situation;
   const { concurrencyPerGroup = Infinity, concurrentGroups = Infinity } = limits;
   const cooling = (rollout.cooling ?? []).filter(({ until = Infinity }) => until > now);
@@ -136,9 +136,9 @@ export function nextMembers<M extends Member>(situation: Situation<M>): Choice<M
 }
 
 /** Those with nobody ahead of them. A volume change brings along those that follow it on other volumes of its server. */
-function readyBatches<M extends Member>(
+function readyBatches<M extends Schedulable>(
   waiting: readonly M[],
-  running: readonly Member[],
+  running: readonly Schedulable[],
   size: number,
 ): [M, ...M[]][] {
   const taken = new Set(running.flatMap(({ resources }) => resources));
@@ -168,7 +168,7 @@ function readyBatches<M extends Member>(
 }
 
 /** The groups in which some member has to follow one of another group. */
-function dependentGroups(waiting: readonly Member[]): Set<Key> {
+function dependentGroups(waiting: readonly Schedulable[]): Set<Key> {
   const lastUser = new Map<Key, Key>();
   const dependent = new Set<Key>();
   for (const member of waiting) {
@@ -182,9 +182,9 @@ function dependentGroups(waiting: readonly Member[]): Set<Key> {
 }
 
 /** The group of the first member that the begun groups wait for, directly or through others. */
-function awaitedGroup(waiting: readonly Member[], begun: Set<Key>): Key | undefined {
+function awaitedGroup(waiting: readonly Schedulable[], begun: Set<Key>): Key | undefined {
   const wanted = new Set<Key>();
-  let first: Member | undefined;
+  let first: Schedulable | undefined;
   for (const member of waiting.toReversed()) {
     if (!begun.has(groupOf(member)) && !member.resources.some((key) => wanted.has(key))) continue;
     for (const key of member.resources) wanted.add(key);
