@@ -4,7 +4,10 @@ import type { Notes } from './heartbeat';
 
 const ages = new WeakMap<Context, Age>();
 
-/** Ends a young activity, so that one with rare heartbeats can take its place. */
+/**
+ * Ends an activity that has run for `youngForMs`, so that the workflow can start it again with a longer heartbeat
+ * timeout.
+ */
 export class Aged extends Error {
   constructor(readonly notes: Notes) {
     super('The activity has waited long');

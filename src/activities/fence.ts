@@ -9,7 +9,7 @@ import { CallFailure } from '../providers/errors';
 import type { Heartbeat } from './heartbeat';
 import { uninterrupted } from './uninterrupted';
 
-/** Temporal's word that this try is still the current one is asked for again once it is this old. */
+/** After this long, Temporal is asked again whether this try is still the current one. */
 const RENEW_AFTER_MS = SECOND;
 /** Below the heartbeat timeout, after which another worker may have been given the write. */
 const VOID_AFTER_MS = 4 * SECOND;
@@ -55,7 +55,7 @@ export class Fence {
     const lastWrite = { attempt: heartbeat.context.info.attempt, mayLandUntil: this.askedAt + ORPHANED_WRITE_LIMIT_MS };
     heartbeat.notes = { ...heartbeat.notes, writeInFlight: true, lastWrite };
     await heartbeat.commit().catch((error: unknown) => {
-      // A step of several requests is seen through once it has begun.
+      // A step of several requests is finished once it has begun.
       if (!(error instanceof ActivityCancelledError && this.requests > 0)) throw error;
     });
     if (Date.now() - this.askedAt <= VOID_AFTER_MS) return;
@@ -64,7 +64,7 @@ export class Fence {
     });
   }
 
-  /** The workflow was terminated under this write, and its lock holds the next writer back until it hears this. */
+  /** The workflow was terminated during this write. Its lock blocks the next writer until it gets this signal. */
   private async reportOrphanedWrite(): Promise<void> {
     const { lockId } = this.request;
     const writeId = writeIdOf(this.runId, this.heartbeat.context.info.activityId);

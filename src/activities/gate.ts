@@ -13,12 +13,12 @@ import type { Clouds } from '../providers/registry';
 
 /**
  * Every observation passes here, and a write can only be taken from an observation. So this is the one place that
- * holds a write against what the caller expected, the lists of protection, and the effects that were approved.
+ * checks a write against what the caller expected, the lists of protection, and the effects that were approved.
  */
 export function gate(clouds: Clouds, request: ObserveRequest, observation: LiveObservation): LiveObservation {
   const { goal, trail: sent, consent = {} } = request;
   const { facts, next } = observation;
-  // What has been sent cannot be refused any more, so it is seen through.
+  // Once a write has been sent, refusing would not undo it, so the work goes on.
   if (!facts.exists || (next.kind !== 'step' && sent.length > 0)) return observation;
 
   const stepDestroys = next.kind === 'step' && next.does.some(destroys);

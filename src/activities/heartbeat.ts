@@ -11,11 +11,11 @@ import { uninterrupted } from './uninterrupted';
 export interface Notes extends WriteNotes {
   /** For the UI's Pending Activities. */
   providerState?: string;
-  /** How long the young activity waited whose place this one took. */
+  /** How long the activity had waited before it was started again with a longer heartbeat timeout. */
   waitedMs?: number;
   /** Calls that have failed in a row, counted until their backoff stops growing. */
   failedCalls?: number;
-  /** Since when they have all failed in a way that only a person can mend. */
+  /** Since when they have all failed in a way that only a person can fix. */
   lastingSince?: number;
   /** The call error that the workflow was last told of, and when. */
   reported?: { error: string; at: number };

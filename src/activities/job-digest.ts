@@ -27,7 +27,7 @@ export function jobDigest(fleet: Parsed<'runFleet'>, ownQueue: string): string {
     ...UNATTRIBUTED,
     ...{ dryRun: undefined, requireApproval: undefined, each: undefined },
     operations: work.map(({ workflow, input, taskQueue = ownQueue }) => [workflow, taskQueue, plain(workflow, input)]),
-    // Each member is held to the filters at its turn, while `max` has done its work once there is a plan.
+    // The filters are checked again when each member runs, while `max` matters only until there is a plan.
     select: select && { ...plainMatch(select), max: undefined },
     canary: fleet.canary ?? 0,
     maintenanceWindow: window && {
@@ -47,7 +47,7 @@ function plain(workflow: OperationName, input: Parsed<OperationName>): object {
   return {
     ...input,
     ...UNATTRIBUTED,
-    // The plan binds the target, and knows a host's name and UUID to be one.
+    // The plan already covers the target, whether a host was given by name or by UUID.
     ...{ serverId: undefined, hostId: undefined },
     volumeId: volumeId && bareId(volumeId),
     toServerId: toServerId && bareId(toServerId),

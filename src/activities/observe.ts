@@ -35,7 +35,7 @@ export async function readFacts(
   return (await observe(clouds, { cloud, goal: observingOf(kind, id), trail: [] }, { purpose: 'act', signal })).facts;
 }
 
-/** The operation was admitted by a worker that has the cloud, so one that lacks it must not end it. */
+/** Another worker knew this cloud when it checked the input, so a worker that does not must not fail the operation. */
 function cloudInUse(clouds: Clouds, name: string): Cloud {
   try {
     return clouds.get(name);

@@ -4,7 +4,7 @@ import type { Reporting } from '../model/stored/reporting';
 import type { Clouds } from '../providers/registry';
 import type { SearchAttributeProbe } from './search-attributes';
 
-/** Adds whom the run can tell to the verdict on its input: to the result, or else to the failure's details. */
+/** Adds the run's reporting settings to the result of its input check, or else to the failure's details. */
 export async function withReporting<T>(
   clouds: Clouds,
   probe: SearchAttributeProbe,

@@ -51,7 +51,7 @@ export function selectionActivities(
     );
   }
 
-  /** A teardown is held to the tenant that was planned, whom not every provider's listing names. */
+  /** A teardown may remove only the tenant in the plan, and not every provider's listing names the tenant. */
   async function withTenancies({ context }: Heartbeat, cloud: string, hosts: Listed[]): Promise<Listed[]> {
     const withTenancy = async (host: Listed): Promise<Listed> => {
       if (host.tenancy || host.stage === 'free') return host;

@@ -3,7 +3,8 @@ import { oneLine } from '../contract/text';
 import { MAX_LISTED, type Observation } from '../model/stored/observation';
 import type { LiveObservation } from '../providers/cloud';
 
-// What is only shown is masked. What is compared, or sent back to a provider, would then name something else.
+// Only fields for display are masked. Masking one that is compared, or sent back to a provider, would change its
+// meaning.
 
 /** These hold no free text. */
 const IDENTIFIERS = new Set([

@@ -71,7 +71,7 @@ export function parseArguments<Name extends WorkflowName>(workflow: Name, args: 
   return parseInput(workflow, args[0]);
 }
 
-/** These checks call nothing that can mend itself, so no error is worth a retry. */
+/** These checks make no call that could succeed later, so no error is worth a retry. */
 export async function refusing<T>(check: () => Promise<T>): Promise<T> {
   try {
     return await check();

@@ -8,7 +8,7 @@ import { toObservation } from './to-observation';
 import { callsRecovered } from './call-reports';
 import type { Heartbeat } from './heartbeat';
 
-/** Quick work often ends within this time, so a passing state is not worth a round trip before it is over. */
+/** Quick work often ends within this time, so until then an intermediate state is not returned to the workflow. */
 const LINGER_MS = 1.5 * SECOND;
 /** In seconds. */
 const GRIDS = [

@@ -3,7 +3,10 @@ import type { Client } from '@temporalio/client';
 import { interruption } from './failed-calls';
 import { Heartbeat } from './heartbeat';
 
-/** Runs a long call to Temporal as an activity that ends when it is cancelled, has aged, or its worker stops. */
+/**
+ * Runs a long call to Temporal as an activity that ends when it is cancelled, `youngForMs` has passed, or its worker
+ * stops.
+ */
 export function watching<T>(watch: (client: Client, signal: AbortSignal) => Promise<T>): Promise<T> {
   return Heartbeat.during(async (heartbeat) => {
     const { context, youthLeftMs } = heartbeat;

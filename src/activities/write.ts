@@ -43,7 +43,7 @@ export async function write(
   const live = recent ?? (await observe(clouds, request, call));
   const before = toObservation(live);
   const step = dueStep(request, live, before);
-  // An earlier try got no answer. Any sign of change since then is taken as its doing, so nothing is sent twice.
+  // An earlier try got no answer. Any change since then counts as its result, so nothing is sent twice.
   if (unanswered && (!step || hasMoved(unanswered, before))) return maybeSent(unanswered, before);
   const isLate = !unanswered && Date.now() >= (request.notAfter ?? Infinity);
   if (!step || isLate) return { kind: 'skipped', reading: before };

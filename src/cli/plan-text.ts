@@ -47,7 +47,7 @@ const actions: Record<OperationName, (input: Request) => string> = {
   deprovisionHost: () => 'deprovision',
 };
 
-/** The fields that a row's name or action tells. */
+/** The fields that a row's name or action already shows. */
 const TOLD = ['volumeId', 'toServerId', 'name', 'power', 'image', 'hold'];
 
 /** One operation's dry run, for a terminal. */

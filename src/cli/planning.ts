@@ -2,7 +2,7 @@ import type { Client, WorkflowHandle } from '@temporalio/client';
 import { type Change, type Ending, followUntil } from './follow';
 import { harmless } from './terminal';
 
-/** Waits for a dry run's end, or for a fleet to have planned, which gives no ending. Only trouble is shown. */
+/** Waits until a dry run ends, or until a fleet has planned, and then returns undefined. Only trouble is shown. */
 export async function awaitPlan(
   client: Client,
   handle: WorkflowHandle,

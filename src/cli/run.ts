@@ -94,7 +94,7 @@ class Runner {
     const handle = await this.start('runFleet', { ...input, dryRun, requireApproval: true }, notes);
     // An approver other than the requester would count as a second person, so then only the comment has the name.
     const by = input.requestedBy === loginName() ? input.requestedBy : undefined;
-    // A fleet that nobody meant to run must not wait for somebody to approve it.
+    // A fleet that was not confirmed must not be left waiting for approval.
     const withdraw = async (conclude: () => number): Promise<number> => {
       const answer = await this.decide(handle, rejectSignal, { by, comment: 'Not confirmed in "rackhand run"' });
       return answer === 'overtaken' ? this.follow(handle) : conclude();

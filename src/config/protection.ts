@@ -26,13 +26,13 @@ export const protectionMatch = z
   .strictObject({ name: filters.name, tags: filters.tags, zone: filters.zone, ids: filters.ids })
   .refine(hasFilter, 'must give at least one of name, tags, zone, ids');
 
-// An entry that can match nothing would protect nothing, without a word.
+// An entry that can match nothing would silently protect nothing.
 const plainEntry = text.refine(
   (entry) => !/[,\n]|\s-\s|^-\s/.test(entry) && keyOf(entry) !== '',
   'must be one ID or host name; give each its own list item',
 );
 
-/** True if it matches, or else the filters that only a withheld value keeps from matching. */
+/** True if it matches, or else the filters that cannot be tested, as the provider withholds their values. */
 type Verdict = boolean | (keyof Match)[];
 
 interface Entry {

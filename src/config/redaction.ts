@@ -41,7 +41,9 @@ export function remember(secret: string): void {
   }
 }
 
-/** Masks a configured secret for as long as its source holds it, however many tokens come and go. */
+/**
+ * Masks a configured secret until its source gives another. Unlike with `remember`, newer secrets never push it out.
+ */
 export function keepMasked(secret: string, source: string = secret): void {
   const previous = secretBySource.get(source);
   if (previous === secret) return;

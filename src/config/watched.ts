@@ -4,7 +4,7 @@ import { codeOf, ConfigError } from './errors';
 
 const ABSENT = 'absent';
 const EMPTY = 'empty';
-/** A search path has dozens of files that do not exist, and every poll would ask after each. */
+/** A search path has dozens of files that do not exist, so those are checked only this often. */
 const SEARCH_GAP_MS = SECOND;
 
 /** The files of the read under way, each with its revision. Reads are synchronous, so there is only one. */
@@ -62,7 +62,7 @@ export class Watched<Value> {
   }
 }
 
-/** Follows links, as Kubernetes changes a mounted file by turning one. */
+/** Follows links, as Kubernetes updates a mounted file by repointing a link. */
 function revisionOf(path: string): string {
   try {
     const stats = statSync(path, { throwIfNoEntry: false });

@@ -29,7 +29,7 @@ export interface Stack {
 
 /** Runs the work on a Temporal dev server, a sandbox and a worker that knows no other cloud, and leaves nothing behind. */
 export async function withStack<T>(options: StackOptions, work: (stack: Stack) => Promise<T>): Promise<T> {
-  // Each does its part before it first waits, so they also serve when the process exits abruptly.
+  // Each does its essential work before its first `await`, so they also work when the process exits abruptly.
   const undo: (() => unknown)[] = [];
   const undoAll = (): unknown[] => undo.splice(0).map((step) => step());
   process.once('exit', undoAll);

@@ -50,7 +50,7 @@ export interface Listed extends Facts {
 /** What every request to a provider carries. */
 export interface Call {
   /**
-   * `poll` may share a listing with other waits, and yields to the rest. `act` is a read that something hangs on.
+   * `poll` may share a listing with other waits, and yields to the rest. `act` is a read that a decision depends on.
    * `write` is a write, or a login that one may need: it is sent within seconds or not at all.
    */
   readonly purpose: 'poll' | 'act' | 'write';

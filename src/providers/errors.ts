@@ -9,7 +9,7 @@ export interface CallFailureOptions {
   harmless?: boolean;
   /** The provider asked for fewer requests. */
   throttled?: boolean;
-  /** Only a person can mend it, and the message says how. It is retried briefly, in case one is just doing so. */
+  /** Only a person can fix it, and the message says how. It is retried briefly, in case someone is fixing it now. */
   lasting?: boolean;
   retryAfterMs?: number;
   requestId?: string;

@@ -5,7 +5,7 @@ import type { Goal } from '../model/stored/goal';
 import type { Refuse, Wait } from '../model/stored/observation';
 import type { Planner } from './cloud';
 
-/** An observation that something hangs on sits out this much itself, so that a dry run is refused too. */
+/** A read that is not a poll waits this long itself, so that a dry run is refused too. */
 export const BRIEFLY_MS = 3 * SECOND;
 const RECHECK_MS = SECOND;
 /** Longer than the gap between two polls. What was not seen for this long may have come and gone. */

@@ -17,7 +17,7 @@ export function stopIfRunning(power: Identity['power']): readonly Action[] {
   return power === 'off' || power === 'standby' ? noEffects : ['stop'];
 }
 
-/** `does` is held against the plan and the lists of protection before `perform` is called. */
+/** `does` is checked against the plan and the lists of protection before `perform` is called. */
 export function step(
   name: string,
   summary: string,

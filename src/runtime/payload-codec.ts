@@ -21,6 +21,6 @@ export function dataConverterFrom(file: string): DataConverter {
   if (!codecModule.safeParse(loaded).success) {
     throw problem('must export payloadCodecs, a list of objects with the methods encode and decode');
   }
-  // Not the parsed copy, which would part the methods from their objects.
+  // Not the parsed copy, whose methods would lose their `this`.
   return { payloadCodecs: (loaded as { payloadCodecs: PayloadCodec[] }).payloadCodecs };
 }

@@ -33,7 +33,7 @@ export async function runWorker(env: Environment, stop: AbortSignal): Promise<nu
     logger.error(messageOf(error), error instanceof ConfigError ? {} : { error });
     return 1;
   };
-  // Node's own report would pass by the scrubbing.
+  // Node's own report would not mask secrets.
   process.on('uncaughtException', (error) => process.exit(report(error)));
   try {
     logger = createLogger(logLevel(env));

@@ -6,7 +6,7 @@ import type { Clouds } from '../providers/registry';
 const CHECK_GAP_MS = 5 * SECOND;
 const CHECKS_PER_REMINDER = 12;
 
-/** An idle worker, too, says that an edit is not in force, and goes on saying so until it is mended. */
+/** An idle worker, too, says that an edit is not in force, and goes on saying so until it is fixed. */
 export function watchSettings(clouds: Clouds, logger: Logger): void {
   const gauge = Runtime.instance().metricMeter.createGauge(
     'rackhand_settings_unapplied',

@@ -35,7 +35,7 @@ export async function* progressOf(handle: WorkflowHandle, signal?: AbortSignal):
   }
 }
 
-/** The status changes only with this, so a workflow that waits need cost its worker no queries. */
+/** The status changes only when this does, so an idle workflow need not be queried. */
 export function positionOf({ runId, historyLength }: WorkflowExecutionDescription): string {
   return `${runId}/${historyLength}`;
 }

@@ -135,7 +135,7 @@ export class Rackhand {
     return this.#run('deprovisionHost', input, options);
   }
 
-  /** Holds a host in a desired state. It ends only when cancelled or released, so most callers want `start`. */
+  /** Keeps a host in a desired state. It ends only when cancelled or released, so most callers want `start`. */
   manageHost(input: Input<'manageHost'>, options?: StartOptions): Promise<Result<'manageHost'>> {
     return this.#run('manageHost', input, options);
   }

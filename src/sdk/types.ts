@@ -10,7 +10,7 @@ export type { Result } from '../contract/results';
 export type { StartOptions } from './controls';
 export type { ErrorType } from './ending';
 
-/** Filters that must all hold, for `select` and `expect`. */
+/** Filters that must all match, for `select` and `expect`. */
 export type Match = NonNullable<Input<'setPower'>['expect']>;
 /** One entry of `hooks`. */
 export type Hook = NonNullable<Input<'setPower'>['hooks']>[number];

@@ -109,7 +109,7 @@ export class MetalApi {
   }
 }
 
-/** Whether the status is the provider's own word, not a proxy's. */
+/** Whether the status comes from the provider, and not from a proxy. */
 function isOwn(reply: Reply, status: 403 | 404): boolean {
   const reason = reply.status === status ? reply.match(schemas.errorMessage) : undefined;
   return reason !== undefined && (status === 403 || /^not found\.?$/i.test(reason));

@@ -52,7 +52,7 @@ export async function hostRemoved(api: MetalApi, goal: HostRemoved, read: Read):
   return observationOf(device, refuse('OperationFailed', message));
 }
 
-/** A device that has not moved since its deletion may be a stale read. One that has, outlived it. */
+/** A device that is unchanged since its deletion may be a stale read. If it has changed, the deletion failed. */
 async function explainSurvival(
   api: MetalApi,
   device: Device,

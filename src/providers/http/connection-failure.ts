@@ -12,7 +12,7 @@ interface Circumstances {
   hostMayReturn?: boolean;
 }
 
-/** The failure of a request that got no whole reply, with its remedy if waiting is none. */
+/** The failure of a request that got no whole reply, with a remedy where waiting will not help. */
 export function connectionFailure(subject: string, error: unknown, circumstances: Circumstances): CallFailure {
   const code = codeOf(error) ?? '';
   const words = messageOf(error) || code;

@@ -10,7 +10,7 @@ const MAX_HELD_PAUSE_MS = 5 * SECOND;
 const ACTS_PER_POLL = 4;
 const MIN_SHARE = 0.1;
 const RECOVERY_MS = 20 * SECOND;
-/** A write must not lag far behind the observation that proposed it, nor behind the lock's leave to send it. */
+/** A write must not lag far behind the observation that proposed it, nor behind the check that it may still be sent. */
 const MAX_WRITE_WAIT_MS = 2 * SECOND;
 /** So that a write gets through even where tokens come less often than that. */
 const WRITES_ON_CREDIT = 5;

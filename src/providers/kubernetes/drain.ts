@@ -17,7 +17,7 @@ import { claimsOf, isCovered, lossesOf, mayComeBack, type SortedPods, sortPods }
 const EVICT = 'evict';
 /** For pods that were on their way in when the Node was cordoned. */
 const SPARE_EVICTIONS = 3;
-/** One step follows a budget while it keeps letting pods go, and then hands back to the gate. */
+/** One step goes on evicting while the budget allows it, and then the Node is observed again. */
 const FOLLOW = { gapMs: 0.7 * SECOND, patienceMs: 5 * SECOND, limitMs: 30 * SECOND };
 
 type Drained = GoalOf<'nodeDrained'>;

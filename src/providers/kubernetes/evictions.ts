@@ -53,7 +53,7 @@ export function nextRound(pods: Pod[], budgets: Budget[], evictions: Evictions, 
   };
 }
 
-/** It grows with the standstill, as asking costs history. kubectl's is always 5 s. */
+/** It grows while nothing moves, as each request adds history. kubectl's is always 5 s. */
 function gapMs({ askedAt, progressAt = askedAt, declined }: Evictions): number {
   const standstillMs = askedAt - progressAt;
   return declined.length > 0 ? Math.max(5 * SECOND, standstillMs / 10) : Math.max(15 * SECOND, standstillMs);
@@ -69,7 +69,7 @@ export async function evictRound(
   const declined = round.declined.map(keyOf);
   const askedAt = overBudget.length + declined.length === 0 ? Date.now() : before.askedAt;
   const after = { ...before, progressAt: before.progressAt ?? askedAt, askedAt, overBudget, declined };
-  // The leave to send is asked for by one request at a time, and once it is lost, none is sent.
+  // One request at a time checks that it may still be sent. Once a check fails, none is sent.
   let leave: Promise<void> = Promise.resolve();
   const call = { ...write, beforeSend: (): Promise<void> => (leave = leave.then(write.beforeSend)) };
 

@@ -66,7 +66,7 @@ function statusIn(output: string): z.output<typeof execCredential>['status'] | u
   }
 }
 
-/** Nothing tells which of a plug-in's arguments and variables are secret, so its words may quote none. */
+/** Nothing tells which of a plug-in's arguments and variables are secret, so all of them are masked in its output. */
 function withoutSettings(words: string, { args, env }: Exec): string {
   const values = [...args.filter((arg) => !FLAG.test(arg)), ...env.map(({ value }) => value)].flatMap((value) => [
     value,

@@ -62,7 +62,7 @@ export function foreseeDrain(
   };
 }
 
-/** What would be lost without the caller's leave. */
+/** What would be lost without the caller's permission. */
 export function lossesOn(node: Node, toEvict: Pod[], { pods, volumes }: Listings, rules: DrainRules): string[] {
   const local = rules.keepLocalData ? localVolumesOf(node, pods, volumes) : [];
   return [...local.map(describeLocalData), ...toEvict.flatMap((pod) => lossesOf(pod, rules))];

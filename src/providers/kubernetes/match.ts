@@ -27,7 +27,7 @@ export function namesMachine(providerId: string, { id, name, tenancy }: Machine)
 
 /**
  * The machine's one Node, by the surest sign that any Node gives. The pods of a wrong Node can be listed, and look
- * like a finished drain, so no doubt is let through.
+ * like a finished drain, so any doubt is a refusal.
  */
 export function matchNode(nodes: Node[], machine: Machine, nodeName?: string): NodeMatch | Refuse {
   const possible = nodes.filter(({ spec }) => namesMachine(spec.providerID, machine) !== false);

@@ -50,7 +50,7 @@ export function mayComeBack(pod: Pod): boolean {
   return tolerates && controllerOf(pod) !== undefined && !hasFinished(pod);
 }
 
-/** What evicting it would lose without the caller's leave. */
+/** What evicting it would lose without the caller's permission. */
 export function lossesOf(pod: Pod, rules: DrainRules): string[] {
   if (hasFinished(pod)) return [];
   const isUnmanaged = !rules.evictUnmanagedPods && !controllerOf(pod);

@@ -79,11 +79,11 @@ async function route(
     case 'Failed deployment':
     case 'Releasing failed':
     case 'Failed disk erasing':
-      // Only a deployment that never ran can be cleared away as no effect.
+      // Clearing a deployment away is an effect, unless it never ran.
       if (read.sentSteps.length === 0 && (await observed.log()).showsDeployment) break;
       return releaseStep(observed, { does: noEffects });
     case 'Broken':
-      // One that was broken before we came is in an operator's quarantine.
+      // If it was broken before this run, an operator has set it aside.
       if (!lastSent(read.sentSteps, 'deploy')) break;
       return releaseStep(observed, { does: noEffects });
     case 'New':

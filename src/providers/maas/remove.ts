@@ -21,7 +21,7 @@ export async function hostRemoved(api: MaasApi, goal: HostRemoved, read: Read): 
   return observed.observation(refusal ?? next, { facts });
 }
 
-/** MAAS deletes a machine in any status, with no release, erase or power-off. All the care is here. */
+/** MAAS deletes a machine in any status, with no release, erase or power-off. So every check is made here. */
 function route(observed: ObservedMachine, goal: HostRemoved, inUse: boolean): LiveObservation['next'] {
   const { machine, label, read } = observed;
   if (machine.locked) return observed.refuseLocked();

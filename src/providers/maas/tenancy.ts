@@ -15,7 +15,7 @@ export async function tenancyOf(observed: ObservedMachine, expected?: string | n
   const { api, machine, read } = observed;
   if (!hasTenant(machine)) return undefined;
   const annotation = annotationOf(machine);
-  // Nothing is decided while MAAS is at work, so those polls are spared the proof.
+  // Nothing is decided while MAAS is at work, so those polls skip the check.
   if (annotation && annotation === expected && read.purpose === 'poll' && isChanging(machine.status)) return expected;
 
   if (expected && isDerived(expected) && expected === (await derivedTenancy(observed))) return expected;

@@ -37,7 +37,9 @@ const ALTERNATIVES = [
   ]),
 ];
 
-/** The fallback, less what the layers already answer in other words: a stray project ID must not beat their name. */
+/**
+ * The fallback, less what the layers set under another key: a stray project ID must not override their project name.
+ */
 export function gapsOf(layers: Layer[], fallback: Layer): Layer {
   const isGiven = (key: string): boolean => layers.some((layer) => layer(key, z.unknown()) !== undefined);
   return (key, schema) =>

@@ -16,7 +16,7 @@ const regionList = z.array(z.union([text, z.object({ name: text }).transform(({ 
 export interface CloudSource {
   settings: Settings;
   region: string | undefined;
-  /** Regions that may be meant instead, since nothing chose among them. */
+  /** The other candidate regions, where no setting chose one. */
   alternatives?: CloudSource[];
 }
 

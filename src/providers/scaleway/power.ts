@@ -50,7 +50,7 @@ export async function planPower(api: ScalewayApi, goal: ServerPower, read: Read)
 function actionFor(server: Server, wanted: PowerRequest, sentSteps: SentSteps): keyof typeof wording | undefined {
   const power = powerOf(server);
   if (wanted === 'off') return power === 'off' ? undefined : 'poweroff';
-  // A server that we found off has been round by the time it runs, whichever attempt started it.
+  // If the server was found off, the reboot is done once it runs, whichever attempt started it.
   const onlyHasToRun = wanted === 'on' || sentSteps.some(({ name }) => name === 'poweron');
   if (onlyHasToRun) return power === 'on' ? undefined : 'poweron';
   if (power === 'off' || power === 'standby') return 'poweron';

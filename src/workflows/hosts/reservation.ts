@@ -5,7 +5,10 @@ import type { Context } from '../engine/context';
 
 type Reservation = NonNullable<Result<'deprovisionHost'>['reservation']>;
 
-/** Waits until the reservation has left its old host behind. It may never be seen free, so that is not waited for. */
+/**
+ * Waits until the reservation no longer belongs to the deleted host. It may never be seen free, so that is not waited
+ * for.
+ */
 export async function watchReservation(context: Context, id: string, oldHostId: string): Promise<Reservation> {
   context.report.subject.reservationId = id;
   context.progress.concerns(id);

@@ -37,7 +37,7 @@ export async function release(
     // A record that is gone says nothing, so the warning comes from the last reading of it.
     return { outcome: wrote ? 'deprovisioned' : outcome, removed: true, warning: actedOn?.facts.warning };
   } catch (error) {
-    // Unlimited attempts end only for the history's sake, which is no leave to abandon.
+    // Unlimited attempts end only for the history's sake, which does not permit abandoning the host.
     if (!(error instanceof AttemptsUsedUp) || !mayAbandon || context.retry.policy.maximumAttempts === 0) throw error;
     return abandon(context, { ...removal, abandon: true }, error);
   }

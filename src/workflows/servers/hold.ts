@@ -71,7 +71,7 @@ export async function hold(
     ? (await reconcile(context, off, { phase: 'powering-off' })).observation
     : found;
   lock.decidePower();
-  // From here on, a server that runs is somebody's wish to keep it.
+  // From here on, if someone restarts the server, do not stop it again.
   gate.consent = { ...gate.consent, effects: consentTo(plan.effects.filter(({ action }) => action !== 'stop')) };
 
   await deadline.excluding(() =>

@@ -25,7 +25,7 @@ export const setPower = operation('setPower', async (context, input, { scope, id
     planned: () => ({ serverId, hostId }),
 
     async apply({ target: from }, { lock }) {
-      // In a power window the server is off for now, but its owner knows it as running.
+      // In a power window the lock has stopped the server for a moment, so it still counts as running.
       const wasRunning = lock?.serverDown;
       const change = await (power === 'reboot'
         ? reboot(context, goal, from)

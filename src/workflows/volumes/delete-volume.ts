@@ -6,7 +6,7 @@ export const deleteVolume = operation('deleteVolume', (context, { volumeId }, { 
   const goal = { kind: 'volumeGone', volumeId } as const;
   const phase = 'deleting-volumes';
   return {
-    // It supersedes nobody: a move that is backing off still has to put the volume somewhere.
+    // It interrupts no other work: a move that is backing off still has to put the volume somewhere.
     lock: { lockId: lockIdFor('lock', scope, id), intent: 'work' },
     phase,
     observe: async () => ({ target: await context.observe(goal) }),

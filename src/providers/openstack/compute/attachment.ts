@@ -28,7 +28,7 @@ export async function planAttachment(apis: Apis, goal: VolumeChange, read: Read)
   const volume = actual && goal.kind === 'volumeAttached' ? afterLeaving(actual, goal) : actual;
   const location = await nova.location(read);
   const seen = { state: actual?.status ?? 'gone', stamp: actual?.revision ?? '' };
-  // Under way, by Cinder's word alone. A reservation may be anybody's, and lasting, so it is looked into at first.
+  // Under way, by Cinder's word alone. A reservation may be another server's, and may stay, so it is checked first.
   const isOurs = volume?.status !== 'reserved' || (!volume.multiattach && read.sentSteps.length > 0);
   if (read.purpose === 'poll' && volume && isInTransition(volume) && isOurs) {
     return { ...seen, facts: { exists: true, id: serverId, location }, next: waitForVolume(volume) };

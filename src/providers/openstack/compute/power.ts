@@ -82,7 +82,7 @@ async function judgeReboot(nova: Nova, server: Server, read: Read, force = false
   const next = stepOf(nova, server, 'reboot', force ? { reboot: { type: 'HARD' } } : undefined);
   if (!sent) return { stamp: reboots ? logRevision(reboots) : server.revision, next };
 
-  // Only the log shows that a reboot failed, so it is asked for until the wait's patience is spent.
+  // Only the log shows that a reboot failed, so it is read until the wait's `patienceMs` has passed.
   if (!reboots && !sent.unconfirmed && !sent.outwaited) return { stamp: sent.stamp, next };
   // The log may come and go, and only revisions of one kind can be compared.
   const byLog = sent.stamp.startsWith(LOG_REVISION);

@@ -43,7 +43,7 @@ export const volumeRow = z
 
 export type Volume = z.output<typeof volumeRow>;
 
-/** The volume stays unusable until somebody mends it or ends its transfer. */
+/** The volume stays unusable until somebody fixes it or ends its transfer. */
 export function isUnusable({ status }: Volume): boolean {
   return status.startsWith('error') || status === 'awaiting-transfer';
 }

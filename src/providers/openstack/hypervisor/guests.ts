@@ -13,7 +13,8 @@ const SCHEDULING_LIMIT_MS = 10 * MINUTE;
 const NAMED_AT_MOST = 5;
 
 /**
- * The reads follow a server's own way, so that one which arrives between two of them is in the later one. The service
+ * The reads are in the order in which a server arrives, so one that arrives between two is in the later one. The
+ * service
  * comes last: it shows whether the cell answered, and a cell that does not has only empty lists.
  */
 export async function planHostSettled(
@@ -31,7 +32,7 @@ export async function planHostSettled(
   const guests = [...listed, ...softDeleted].filter((server) => requireHost(server) === host);
   // Those that are busy would take up a turn with waiting.
   guests.sort((a, b) => Number(isResting(b)) - Number(isResting(a)));
-  // Later, a failed attempt tells, and its backoff gives another host time to come back.
+  // Later this shows as a failed attempt, whose backoff gives another host time to come back.
   const isLastHost = !disabledAt && guests.length > 0 && !(await hasOtherHost(nova, host, call));
   const awaited = [...inTransit, ...unplaced];
   const highest = await nova.highestMicroversion(call);

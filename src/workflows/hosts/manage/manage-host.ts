@@ -16,7 +16,10 @@ import { HostManager } from './manager';
 import { goalsOf, handleSetDesired } from './set-desired';
 import { fromCarried, type Managed, toCarried } from './state';
 
-/** Registers or adopts a host, inspects it, provisions it and holds its power: `needOf` says what each turn does. */
+/**
+ * Registers or adopts a host, inspects it, provisions it and maintains its power state: `needOf` says what each turn
+ * does.
+ */
 export async function manageHost(input: Input<'manageHost'>, carried?: CarriedHost): Promise<Result<'manageHost'>> {
   const context = new Context();
   try {

@@ -76,7 +76,7 @@ function applied(context: Context, state: Managed, { bmc, reimage, ...fields }: 
   const seen = context.progress.lastObservation?.facts;
   // Something that does not run can still be in the way, such as a host in rescue or a teardown that failed.
   const clearsTheWay = reimage && !isOccupied && (seen?.tenancy !== undefined || seen?.stage === 'failed');
-  // A deployment that never came up holds nothing, so it is replaced without asking.
+  // A deployment that never came up has no data, so it is replaced without asking.
   const redeploy = clearsTheWay || (differs && (isOccupied ? reimage : state.tenancy !== undefined));
   return {
     ...state,

@@ -29,7 +29,7 @@ export async function provisioned(host: Host, goal: HostProvisioned, secrets: Se
   const inMaintenance = maintenanceRefusal(node);
   if (inMaintenance) return { next: inMaintenance };
   if (state === 'active' && hasImage(host, goal)) return { next: reached };
-  // Before any obstacle, which would invite a teardown.
+  // Checked before the obstacles, since reporting one of those invites a teardown.
   const retired = retirementRefusal(host);
   if (retired) return { next: retired };
   const tenancy = isUnassociated(host) ? undefined : host.facts.tenancy;
