@@ -10,6 +10,8 @@ metadata:
 spec:
   # Two, so that one goes on while the other's node is drained, also by Rackhand itself.
   replicas: 2
+  # Workers of two releases must not share a task queue.
+  strategy: { type: Recreate }
   selector:
     matchLabels: { app.kubernetes.io/name: rackhand }
   template:

@@ -1,13 +1,14 @@
 import { type Client, isGrpcServiceError, type WorkflowHandle } from '@temporalio/client';
 import { status as grpcStatus } from '@grpc/grpc-js';
-import { type EarlierRuns, legacyActivityNames, type ObserveRequest } from '../model/stored/activities';
+import type { EarlierRuns, ObserveRequest } from '../model/stored/activities';
+import { formerNames } from '../model/stored/former-names';
 import type { Facts, Observation } from '../model/stored/observation';
 import { decodeOf } from './runs';
 
 type Events = NonNullable<Awaited<ReturnType<WorkflowHandle['fetchHistory']>>['events']>;
 
-const READS = ['observe', legacyActivityNames.observe];
-const WRITES = ['gatedWrite', legacyActivityNames.gatedWrite];
+const READS = ['observe', formerNames.observe];
+const WRITES = ['gatedWrite', formerNames.gatedWrite];
 
 /**
  * Reads the histories of a request's earlier runs, from `runId` back to its first attempt. The run before a first

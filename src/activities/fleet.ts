@@ -34,8 +34,6 @@ export function fleetActivities(clouds: Clouds): Omit<FleetActivities, 'selectMe
       ),
     awaitMemberQueued: awaitQueued,
     awaitMemberEnding: ageing(awaitEnding),
-    awaitQueued,
-    awaitEnding,
   };
 }
 

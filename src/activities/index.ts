@@ -6,6 +6,7 @@ import type {
 } from '../model/stored/activities';
 import type { CheckActivities } from '../model/stored/check';
 import type { FleetActivities, FleetChecks } from '../model/stored/fleet';
+import { formerNames, type RenamedActivity } from '../model/stored/former-names';
 import { checkClouds } from '../providers/check';
 import type { Clouds } from '../providers/registry';
 import { validationActivities } from './validate';
@@ -28,7 +29,7 @@ export type Activities = ValidationActivities &
 export function createActivities(clouds: Clouds): Activities {
   const probe = new SearchAttributeProbe();
   const admission = validationActivities(clouds, probe);
-  return {
+  const activities: Activities = {
     ...admission,
     ...providerActivities(clouds),
     ...webhookActivities(clouds),
@@ -38,4 +39,8 @@ export function createActivities(clouds: Clouds): Activities {
     ...selectionActivities(clouds, memberCheck(admission)),
     ...fleetChecks(clouds, memberCheck(admission), probe),
   };
+  const aliases = Object.entries(formerNames).map(
+    ([name, former]) => [former, activities[name as RenamedActivity]] as const,
+  );
+  return { ...Object.fromEntries(aliases), ...activities };
 }

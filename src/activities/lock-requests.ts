@@ -14,6 +14,7 @@ import {
   type LockRequest,
   LOCK_REQUEST_SIGNAL,
   LOCK_MEMO_KEY,
+  LOCK_VERSION,
   LOCK_WORKFLOW,
   type LockMemo,
   type LockState,
@@ -75,9 +76,8 @@ function leftNoHeir(run: WorkflowExecutionDescription | undefined): boolean {
 export async function whenStuck(client: Client, lockId: string, fallback: number): Promise<number | null> {
   const ask = (): Promise<Queue> => client.workflow.getHandle(lockId).query(queueQuery);
   const queue = await client.withDeadline(Date.now() + 5 * SECOND, ask).catch(() => undefined);
-  if (queue?.stuckAt) return Date.parse(queue.stuckAt);
-  // Release 0.1.0 does not say. Without a holder, it is at its restart.
-  return queue?.holder ? null : fallback;
+  if (!queue) return fallback;
+  return queue.stuckAt ? Date.parse(queue.stuckAt) : null;
 }
 
 export async function takeLockIfFree(
@@ -116,7 +116,7 @@ async function startLock(
     const { firstExecutionRunId } = await client.workflow.start(LOCK_WORKFLOW, {
       workflowId: lockId,
       taskQueue,
-      args: [state],
+      args: [{ ...state, version: LOCK_VERSION }],
       memo: { [LOCK_MEMO_KEY]: memo },
       staticSummary: 'Lets one Rackhand workflow at a time change this resource',
     });

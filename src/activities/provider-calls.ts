@@ -1,8 +1,4 @@
-import {
-  legacyActivityNames,
-  type LegacyProviderActivities,
-  type ProviderActivities,
-} from '../model/stored/activities';
+import type { ProviderActivities } from '../model/stored/activities';
 import type { Clouds } from '../providers/registry';
 import { ageing } from './ageing';
 import { observe } from './observe';
@@ -13,11 +9,11 @@ import { RecentObservations } from './recent-observations';
 import { waitForChange } from './wait';
 import { write } from './write';
 
-export function providerActivities(clouds: Clouds): ProviderActivities & LegacyProviderActivities {
+export function providerActivities(clouds: Clouds): ProviderActivities {
   const recentObservations = new RecentObservations();
   const runOf = ({ context }: Heartbeat): string => context.info.workflowExecution?.runId ?? '';
 
-  const activities: ProviderActivities = {
+  return {
     observe: ageing((request) =>
       callingProvider(request.cloud, async (heartbeat) => {
         const signal = heartbeat.context.cancellationSignal;
@@ -37,7 +33,4 @@ export function providerActivities(clouds: Clouds): ProviderActivities & LegacyP
       callingProvider(request.cloud, (heartbeat) => waitForChange(clouds, request, heartbeat)),
     ),
   };
-  const names = Object.keys(legacyActivityNames) as (keyof ProviderActivities)[];
-  const legacy = Object.fromEntries(names.map((name) => [legacyActivityNames[name], activities[name]]));
-  return { ...activities, ...(legacy as LegacyProviderActivities) };
 }

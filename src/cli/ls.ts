@@ -60,7 +60,7 @@ export async function listEntries(client: Client, { attention, resource, since }
 
 function queryFor(attributes: string[], closedAfter: Date): string {
   const ifRegistered = (name: string, clause: string): string => (attributes.includes(name) ? ` AND ${clause}` : '');
-  // A worker of 0.1.0 sets neither attribute. Only these two workflows can complete and still need a person.
+  // A run from before `rackhand setup` has neither attribute. Only these two workflows can complete and still need a person.
   const completed =
     'ExecutionStatus = "Completed" AND WorkflowType IN ("runFleet", "deprovisionHost")' +
     ifRegistered('RackhandAttention', '(RackhandAttention = true OR RackhandAttention IS NULL)');

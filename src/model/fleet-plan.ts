@@ -9,7 +9,7 @@ import type { FleetMember, MemberEnding, Plan, RawInput } from './stored/fleet';
 const MAX_STEPS = 200;
 const MAX_STEP_BYTES = 600;
 const MAX_STEPS_OF_ONE = 20;
-/** Above any gravity that a running plan of release 0.2.0 has stored. */
+/** Above any gravity that a plan without a `job` has stored. */
 const LOSS = 4;
 /** The only refused members that a plan without a `job` keeps from starting. */
 const TEARDOWNS = ['terminateServer', 'deleteVolume', 'deprovisionHost'];
@@ -62,7 +62,7 @@ export function consentOf({ consent, planned }: FleetMember): string[] {
 
 export function finishPlan(plan: Plan, members: FleetMember[], time: number, shared?: Partial<RawInput>): void {
   keepGravest(plan);
-  const bound = plan.job ? [plan.job, members.map(boundOf)] : members.map((member) => releasedBoundOf(member, shared));
+  const bound = plan.job ? [plan.job, members.map(boundOf)] : members.map((member) => boundWithoutJob(member, shared));
   plan.id = bytesToHex(sha256(JSON.stringify(bound))).slice(0, 16);
   if (plan.job) plan.at = new Date(time).toISOString();
 }
@@ -72,8 +72,8 @@ function boundOf({ id, group, planned, heldTo, refusedAs, notRunning }: FleetMem
   return [id, group, planned?.effects.map(keyOf).sort(), heldTo, refusedAs, notRunning];
 }
 
-/** What the `planId` of release 0.2.0 covered. */
-function releasedBoundOf({ workflow, input, id, group, consent }: FleetMember, shared?: Partial<RawInput>): unknown[] {
+/** What the `planId` of a plan without a `job` covers. */
+function boundWithoutJob({ workflow, input, id, group, consent }: FleetMember, shared?: Partial<RawInput>): unknown[] {
   return [workflow, input.power ?? shared?.power, input.cloud.trim(), id, group, consent?.toSorted()];
 }
 

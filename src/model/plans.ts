@@ -26,7 +26,7 @@ export interface Found {
   target: Observation;
   /** What the later goals were measured against, in their order. Each plan says which it takes. */
   later?: Observation[];
-  /** A move that release 0.2.0 began or approved, when its detach was no effect. */
+  /** A move that was begun or approved before its detach was an effect. */
   withoutDetachEffect?: boolean;
 }
 

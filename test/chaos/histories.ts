@@ -59,15 +59,7 @@ export interface Activity {
   to: number;
 }
 
-/** A lock uses the activity names of release 0.1.0. */
-const activityTypes = {
-  observe: 'observe',
-  look: 'observe',
-  gatedWrite: 'write',
-  write: 'write',
-  awaitChange: 'wait',
-  waitForChange: 'wait',
-} as const;
+const activityTypes = { observe: 'observe', gatedWrite: 'write', awaitChange: 'wait' } as const;
 type ActivityType = (typeof activityTypes)[keyof typeof activityTypes];
 
 export type Ending = 'running' | 'completed' | 'failed' | 'cancelled' | 'terminated' | 'continued' | 'timed out';

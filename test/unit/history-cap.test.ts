@@ -14,6 +14,7 @@ jest.mock('@temporalio/workflow', () => ({
   workflowInfo: () => mockRun,
 }));
 jest.mock('../../src/workflows/engine/activities', () => ({
+  isLock: () => false,
   provider: () => ({
     async awaitChange() {
       if ((mockRun.historyLength += 6) > 51_200) throw new Error('Temporal has terminated the workflow');
@@ -26,6 +27,7 @@ test('a resource that keeps changing, with no failed attempt, ends the run befor
   const context = {
     progress: { set: () => undefined, named: (text: string) => text },
     locks: {},
+    has: () => true,
     requestFor: () => ({}),
     saw: (observation: unknown) => observation,
   } as unknown as Context;

@@ -1,7 +1,7 @@
 const DURATIONS = ['hold', 'olderThan', 'cooldown', 'timeout', 'initialInterval', 'maximumInterval'];
 
 /**
- * Input that a running workflow has accepted, in the spelling that is valid today. Releases up to 0.2.0 read every
+ * Input that a running workflow has accepted, in the spelling that is valid today. Earlier releases read every
  * null as absent, every bare number as milliseconds and "M" as minutes, and their fleets' plans say so.
  */
 export function respelled<Input>(input: Input): Input {

@@ -34,13 +34,6 @@ export interface ProviderActivities {
   awaitChange: (request: WaitRequest) => Promise<WaitResult>;
 }
 
-/** The same under the names of release 0.1.0. Its workers serve only these, and so never act for a later run. */
-export const legacyActivityNames = { observe: 'look', gatedWrite: 'write', awaitChange: 'waitForChange' } as const;
-
-export type LegacyProviderActivities = {
-  [Name in keyof ProviderActivities as (typeof legacyActivityNames)[Name]]: ProviderActivities[Name];
-};
-
 export interface HookActivities {
   /** `id` is the `webhook-id` of all repeats. */
   callWebhook(request: { name: string; id: string; body: HookEvent | Notification['body'] }): Promise<void>;
@@ -123,7 +116,7 @@ export interface ValidInput extends Reporting {
   input: unknown;
   /** The run that checked it. Unlike `workflowInfo().runId`, this is the same on replay after a reset. */
   runId?: string;
-  /** In epoch milliseconds. Releases 0.1.0 and 0.2.0 left it out. */
+  /** In epoch milliseconds. Older histories lack it. */
   checkedAt?: number;
 }
 
@@ -183,7 +176,7 @@ export type DeliverLockRequest = (request: {
   owedStart?: OwedStart;
 }) => Promise<Delivery>;
 
-/** With `answer`, no update will follow. `ticket` puts the request's own in history; release 0.1.0 left it out. */
+/** With `answer`, no update will follow. `ticket` puts the request's own in history; older histories lack it. */
 export type Delivery = ({ runId: string } | { answer: Answer }) & { ticket?: string };
 
 /** What the runs before a retry or a reset did about the same request. */

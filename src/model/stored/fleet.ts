@@ -31,16 +31,13 @@ export interface FleetActivities {
   awaitMemberQueued(child: ChildRun): Promise<boolean>;
   /** For a child of an earlier run of the fleet, of which Temporal sends no news, and for one that was cancelled. */
   awaitMemberEnding(child: ChildRun): Promise<MemberEnding>;
-  /** The same two, by the names that workers of 0.1.0 serve too. */
-  awaitQueued(child: ChildRun): Promise<boolean>;
-  awaitEnding(child: ChildRun): Promise<MemberEnding>;
 }
 
 /** Leaves out the operations themselves, which are in history already. */
 export interface ValidFleet extends Reporting {
   settings: FleetSettings;
   select?: Selection;
-  /** From `jobDigest`. Releases up to 0.2.0 made none. */
+  /** From `jobDigest`. Older histories lack it. */
   job?: string;
   /** The clouds that the operations name, for people. */
   clouds: string;
@@ -125,17 +122,12 @@ export interface FleetMember {
   notRunning?: boolean;
   /** It has been started before, and did nothing. */
   putBack?: boolean;
-  /** How many times in a row a worker of 0.1.0 has refused it. */
-  bounces?: number;
 }
 
 export interface Plan {
   /** Set once every member is planned. */
   id?: string;
-  /**
-   * From `jobDigest`. A fleet that a release up to 0.2.0 began has none, and so keeps that release's `id`, its rules of
-   * approval and of canaries, and its members' workflow IDs.
-   */
+  /** From `jobDigest`. An older fleet has none, and keeps its `id`, its rules of approval and canaries, and its members' IDs. */
   job?: string;
   /** When `id` was set, in ISO 8601. */
   at?: string;

@@ -4,9 +4,11 @@ import { isUuid } from '../../contract/ids';
 import type { Goal } from './goal';
 import type { Facts } from './observation';
 
-// Old and new workers meet at a lock, so everything here is a stored format: only add to it.
+// Everything here is in histories or memos: only add to it.
 
 export const LOCK_WORKFLOW = 'serverLock';
+/** Tells replay which commands a run of the lock issues. */
+export const LOCK_VERSION = 1;
 export const LOCK_MEMO_KEY = 'rackhand';
 export const LOCK_REQUEST_SIGNAL = 'lockClaim';
 export const LOCK_UPDATE_SIGNAL = 'lockNotice';
@@ -148,6 +150,8 @@ export interface LockMemo {
 
 /** The lock workflow's argument. */
 export interface LockState extends LockMemo {
+  /** `LOCK_VERSION` when the run was started. Older runs lack it. */
+  version?: number;
   waiting?: LockRequest[];
   /** Former holders that wait for the power window to close. */
   members?: LockRequest[];

@@ -1,14 +1,11 @@
 import type { Match } from '../../contract/match';
 
-/**
- * What a fleet tells one of its operations, as the second argument `{ membership }`. A worker of 0.1.0 refuses a second
- * argument before it does anything, so it can never run a member without its binding.
- */
+/** What a fleet tells one of its operations, as the second argument `{ membership }`. */
 export interface Membership {
   index: number;
   /** From `consentTo`: the effects that the plan showed. */
   effects?: string[];
-  /** The plan showed each move's `detach`, which one of release 0.2.0 did not. */
+  /** The plan showed each move's `detach`. An older fleet's did not. */
   showsDetach?: boolean;
   approvedBy?: string;
   /** The approver is not the one who asked, which `protectedUnlessApproved` requires. */

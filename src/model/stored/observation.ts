@@ -49,7 +49,7 @@ export interface Step {
   name: string;
   /** An imperative for the UI and the audit log, naming the resource: "Delete server 1234". */
   summary: string;
-  /** What it does to the goal's target. Only steps that release 0.1.0 proposed lack it. */
+  /** What it does to the goal's target. Only steps in older histories lack it. */
   does?: readonly Action[];
   /** The step cannot be taken until the server, which runs or is on standby, has been stopped. */
   needsStop?: boolean;
@@ -161,7 +161,7 @@ export interface SentStep {
   name: string;
   /** The revision just before the write. While it has not moved, a read may be stale. */
   stamp: string;
-  /** No earlier than the write, in milliseconds on a worker's clock. Steps of release 0.2.0 lack it. */
+  /** No earlier than the write, in milliseconds on a worker's clock. Older histories lack it. */
   at?: number;
   does?: readonly Action[];
   requestId?: string;

@@ -46,9 +46,9 @@ export interface VersionRange {
 }
 
 /** The minor part of the microversion that a request to Nova or Cinder asks for. */
-export function negotiate(request: Request, { service, major, min, max }: VersionRange, legacy?: string): number {
+export function negotiate(request: Request, { service, major, min, max }: VersionRange, ownHeader?: string): number {
   const asked =
-    new RegExp(`${service} +([^, ]+)`, 'i').exec(header(request, 'openstack-api-version') ?? '')?.[1] ?? legacy;
+    new RegExp(`${service} +([^, ]+)`, 'i').exec(header(request, 'openstack-api-version') ?? '')?.[1] ?? ownHeader;
   if (asked === undefined) return min;
   if (asked === 'latest') return max;
   if (!/^\d+\.\d+$/.test(asked)) {

@@ -4,7 +4,6 @@ import {
   type ActivityOptions,
   CancellationScope,
   condition,
-  patched,
   proxyLocalActivities,
   scheduleActivity,
   workflowInfo,
@@ -15,7 +14,6 @@ import {
   type AgedResult,
   type CoordinationActivities,
   type HookActivities,
-  legacyActivityNames,
   type ProviderActivities,
   type ValidationActivities,
   type WaitRequest,
@@ -23,7 +21,9 @@ import {
   type WriteRequest,
   type WriteResult,
 } from '../../model/stored/activities';
+import { formerNames, type RenamedActivity } from '../../model/stored/former-names';
 import { LOCK_WORKFLOW } from '../../model/stored/lock';
+import { type Change, takesFix } from '../replay/changes';
 import { stopIfCancelled } from './scopes';
 import { summaryOf } from '../../model/ui-text';
 
@@ -36,7 +36,7 @@ const AS_LONG_AS_IT_TAKES = '365 days';
 const YOUNG_FOR_MS = 45 * SECOND;
 const quickRecovery = { heartbeatTimeout: '6s' } as const;
 const rareHeartbeats = { heartbeatTimeout: '90s' } as const;
-const legacyWatch = { ...rareHeartbeats, cancellationType: ActivityCancellationType.TRY_CANCEL } as const;
+const cancelledAtOnce = { ...rareHeartbeats, cancellationType: ActivityCancellationType.TRY_CANCEL } as const;
 
 /** A run's read-only activities. */
 export interface Reads {
@@ -46,7 +46,7 @@ export interface Reads {
 }
 
 interface Run {
-  readonly legacy: boolean;
+  has(change: Change): boolean;
   readonly reads: Reads;
 }
 
@@ -96,55 +96,60 @@ export async function withoutFailedCalls<T>(activity: Promise<T>): Promise<T> {
   } catch (error) {
     await stopIfCancelled();
     const runWillTimeOut = error instanceof ActivityFailure && error.retryState === 'TIMEOUT';
-    if (runWillTimeOut && workflowInfo().runTimeoutMs && patched('await-run-timeout')) await condition(() => false);
+    if (runWillTimeOut && workflowInfo().runTimeoutMs && takesFix('awaitedRunTimeout')) await condition(() => false);
     throw error;
   }
 }
 
-const isLock = (): boolean => workflowInfo().workflowType === LOCK_WORKFLOW;
+export const isLock = (): boolean => workflowInfo().workflowType === LOCK_WORKFLOW;
 
-/** A worker of 0.1.0 may take over a lock. It knows no `Age`, but it too waits again when patience runs out. */
-async function lockWait(summary: string, request: WaitRequest): Promise<WaitResult> {
-  const start = awaited<WaitResult>(legacyActivityNames.awaitChange, summary);
+/** A lock cancels a watch in most turns, and ending each through `endReads` would add to its history. */
+const readsInBackground = (run: Run): boolean => !isLock() && run.has('backgroundReads');
+
+const nameOf = (run: Run, name: RenamedActivity): string => (run.has('renamedActivities') ? name : formerNames[name]);
+
+async function lockWait(run: Run, summary: string, request: WaitRequest): Promise<WaitResult> {
+  const start = awaited<WaitResult>(nameOf(run, 'awaitChange'), summary);
   const result = await start([{ ...request, patienceMs: request.patienceMs ?? YOUNG_FOR_MS }]);
   // A teardown that breaks off a stuck start must not wait for the next rare heartbeat.
-  return result.changed || request.patienceMs !== undefined ? result : start([request], legacyWatch);
+  return result.changed || request.patienceMs !== undefined ? result : start([request], cancelledAtOnce);
 }
 
 export function provider(run: Run, summary: string): Omit<ProviderActivities, 'gatedWrite'> {
   const read = <T>(name: 'observe' | 'awaitChange', request: unknown): Promise<T> =>
-    run.legacy
-      ? awaited<T>(legacyActivityNames[name], summary)([request])
-      : ageing<T>(readOnly(run, name, summary), request);
+    readsInBackground(run)
+      ? ageing<T>(readOnly(run, name, summary), request)
+      : awaited<T>(nameOf(run, name), summary)([request]);
   return {
     observe: (request) => withoutFailedCalls(read('observe', request)),
-    awaitChange: (request) => withoutFailedCalls(isLock() ? lockWait(summary, request) : read('awaitChange', request)),
+    awaitChange: (request) =>
+      withoutFailedCalls(isLock() ? lockWait(run, summary, request) : read('awaitChange', request)),
   };
 }
 
 /** Only for `sendWrite`. */
 export function writing(run: Run, summary: string, request: WriteRequest): Promise<WriteResult> {
-  return awaited<WriteResult>(run.legacy ? legacyActivityNames.gatedWrite : 'gatedWrite', summary)([request]);
+  return awaited<WriteResult>(nameOf(run, 'gatedWrite'), summary)([request]);
 }
 
 export function webhooks(summary: string): HookActivities {
   return { callWebhook: (request) => withoutFailedCalls(ageing<undefined>(awaited('callWebhook', summary), request)) };
 }
 
-/** For a watch that thousands of workflows keep for months. It is never young. */
+/** For a watch that thousands of workflows keep for months. It always has rare heartbeats. */
 export function idleWatch(run: Run, summary: string): Pick<ProviderActivities, 'awaitChange'> {
   const watch = <T>(request: unknown): Promise<T> =>
-    run.legacy
-      ? awaited<T>(legacyActivityNames.awaitChange, summary)([request], legacyWatch)
-      : readOnly<T>(run, 'awaitChange', summary)([request], rareHeartbeats);
+    readsInBackground(run)
+      ? readOnly<T>(run, 'awaitChange', summary)([request], rareHeartbeats)
+      : awaited<T>(nameOf(run, 'awaitChange'), summary)([request], cancelledAtOnce);
   return { awaitChange: watch };
 }
 
 export function workflowWatch(run: Run, summary: string): Pick<CoordinationActivities, 'awaitClose'> {
   const watch = <T>(request: unknown): Promise<T> =>
-    run.legacy
-      ? awaited<T>('awaitClose', summary)([request], legacyWatch)
-      : ageing<T>(readOnly(run, 'awaitClose', summary), request);
+    readsInBackground(run)
+      ? ageing<T>(readOnly(run, 'awaitClose', summary), request)
+      : awaited<T>('awaitClose', summary)([request], cancelledAtOnce);
   return { awaitClose: watch };
 }
 

@@ -8,7 +8,7 @@ export class Clock {
   private recorded?: number;
   private reached = 0;
 
-  /** False in runs of releases 0.1.0 and 0.2.0, whose histories have no `read` and went by the workflow's clock. */
+  /** False in older runs, whose histories have no `read` and went by the workflow's clock. */
   get isRecorded(): boolean {
     return this.recorded !== undefined;
   }

@@ -10,10 +10,10 @@ import type { Caller, LockUpdate } from '../../model/stored/lock';
 import type { Observation, SentSteps } from '../../model/stored/observation';
 import type { Reporting } from '../../model/stored/reporting';
 import { type Change, includes, type Release, releaseOfRun } from '../replay/changes';
+import { withoutOutcomeAttributes } from '../replay/search-attributes';
 import { locally, provider, type Reads } from './activities';
 import { Clock } from './clock';
 import { type FailedAttempt, reportingIn } from './failures';
-import { releasedAttributes } from './legacy';
 import { Notifier } from './notifier';
 import { Progress } from './progress';
 import { Report, type Subject } from './report';
@@ -89,16 +89,9 @@ export class Context {
   /** The run that checked the input. It is not the original one if the workflow was reset to its start. */
   checkedBy?: string;
   private readonly rootScope = CancellationScope.current();
-  private release?: Release;
 
-  constructor({ legacy }: { legacy?: true } = {}) {
-    this.release = legacy && '0.1.0';
+  constructor(private release?: Release) {
     setHandler(retryNowSignal, () => void (this.retry.requested = true), { description: 'End a backoff at once' });
-  }
-
-  /** Whether release 0.1.0 began this run, whose history then has none of the later steps. */
-  get legacy(): boolean {
-    return !this.has('gate');
   }
 
   /** A run keeps the commands of the release that began it, so that its history replays. */
@@ -143,10 +136,10 @@ export class Context {
   }
 
   reportTo({ searchAttributes, notify }: Reporting, { dryRun }: { dryRun?: unknown }): void {
-    const { progress, legacy } = this;
+    const { progress } = this;
     progress.dryRun = dryRun === true;
-    progress.index.registered = legacy ? releasedAttributes(searchAttributes) : searchAttributes;
-    this.notifier.webhooks = legacy ? undefined : notify;
+    progress.index.registered = this.has('reporting') ? searchAttributes : withoutOutcomeAttributes(searchAttributes);
+    this.notifier.webhooks = this.has('reporting') ? notify : undefined;
   }
 
   /** Rethrows, having made the run findable by whatever can be read of its input. */
@@ -154,7 +147,7 @@ export class Context {
     const given = (input ?? {}) as Record<string, unknown>;
     const text = (key: string): string | undefined => (typeof given[key] === 'string' ? given[key].trim() : undefined);
     const reporting = reportingIn(error);
-    if (reporting && !this.legacy) {
+    if (reporting && this.has('reporting')) {
       this.reportTo(reporting, given);
       this.progress.caller = { cloud: text('cloud')?.slice(0, 255) ?? '' };
       this.progress.concerns(...['serverId', 'hostId', 'volumeId'].map(text));
@@ -196,13 +189,13 @@ export class Context {
     progress.saw(observation);
     const { target } = definitionOf(goal);
     if (target.kind === 'other') return observation;
-    if (!this.legacy && facts.exists) progress.met(target.id, facts);
+    if (this.has('reporting') && facts.exists) progress.met(target.id, facts);
     progress.lastObservation = observation;
     report.location = { ...report.location, ...facts.location };
     if (report.target && this.isTarget(goal)) {
       const { id, name } = report.target;
       report.target = { ...report.target, id: (facts.exists && facts.id) || id, name: facts.name || name, facts };
-      if (!this.legacy) progress.knownAs(report.target);
+      if (this.has('reporting')) progress.knownAs(report.target);
     }
     return observation;
   }

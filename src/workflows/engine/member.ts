@@ -24,7 +24,7 @@ class NotRunning extends Refusal {
 /** Only a parent can give a membership. From anybody else, a second argument is invalid input. */
 export function membershipIn(context: Context, given: unknown[]): { args: unknown[]; membership?: Membership } {
   const { membership } = (given[1] ?? {}) as { membership?: Membership };
-  const isMember = !context.legacy && membership && workflowInfo().parent;
+  const isMember = context.has('boundMembers') && membership && workflowInfo().parent;
   return isMember ? { args: given.slice(0, 1), membership } : { args: given };
 }
 

@@ -121,7 +121,7 @@ class Operation<Name extends OperationName> {
     const own: { outcome: string; warning?: string } = await deadline
       .limit(async () => {
         await this.repeat.recall();
-        const marker = context.legacy ? uuid4() : this.repeat.firstRunId;
+        const marker = context.has('earlierRuns') ? this.repeat.firstRunId : uuid4();
         const { id } = definition.target;
         const valid = await context.validate({
           goals: definition.goals(marker),
@@ -175,7 +175,7 @@ class Operation<Name extends OperationName> {
       return result;
     };
     if (!options) return unwinding(context, turn);
-    const supersedes = options.intent === 'teardown' && !context.legacy;
+    const supersedes = options.intent === 'teardown' && context.has('planFirst');
     const beforeQueueing = supersedes ? () => this.checkBeforeQueueing(story) : undefined;
     return withLock(context, { ...options, beforeQueueing }, turn).finally(stopNaming);
   }
@@ -185,7 +185,7 @@ class Operation<Name extends OperationName> {
     const { context, input, definition } = this;
     if (lock) await this.repeat.recall(lock.ticket);
     const found = await story.observe(lock);
-    if (context.legacy && !input.dryRun) return { found, plan: { steps: [], effects: [], writes: true } };
+    if (!context.has('planFirst') && !input.dryRun) return { found, plan: { steps: [], effects: [], writes: true } };
 
     this.member.requireRunning(found.target.facts, lock?.serverDown);
     const plan = definition.plan(found);
@@ -210,10 +210,10 @@ class Operation<Name extends OperationName> {
 
   /** After a power window or an interruption, the last observation is from before the end. */
   async readTargetIfStale(error?: unknown): Promise<void> {
-    const { report, progress, cancelled, legacy } = this.context;
+    const { report, progress, cancelled } = this.context;
     const interrupted = cancelled || (error instanceof Refusal && error.type === 'TimedOut');
     const isStale = report.powerWindow || (interrupted && report.effects.length > 0);
-    if (legacy || progress.status.lastCallError) return;
+    if (!this.context.has('lastRead') || progress.status.lastCallError) return;
     if (isStale && !report.afterRestart) await this.readTarget();
     if (interrupted && this.context.has('lastReadOfRequests')) {
       for (const goal of report.requests.open) {

@@ -10,8 +10,9 @@ const PATIENCE_MS = 2 * SECOND;
 
 /** A run that waits for its turn has read nothing, yet a search by name must find it. Returns the way to stop. */
 export function nameWhileQueued(context: Context, address: string | undefined): () => void {
-  const { progress, report, legacy } = context;
-  const isWanted = !legacy && !progress.status.name && progress.index.registered.includes('RackhandResource');
+  const { progress, report } = context;
+  const isWanted =
+    context.has('reporting') && !progress.status.name && progress.index.registered.includes('RackhandResource');
   if (!isWanted || !report.target || !address) return () => undefined;
   const { kind } = report.target;
   return inBackground(async () => {

@@ -1,4 +1,4 @@
-import { CancellationScope, condition, isCancellation, patched, workflowInfo } from '@temporalio/workflow';
+import { CancellationScope, condition, isCancellation, workflowInfo } from '@temporalio/workflow';
 import { SECOND } from '../../contract/duration';
 import type { Effect } from '../../contract/effects';
 import { Refusal } from '../../contract/failures';
@@ -19,7 +19,7 @@ import {
   withObservation,
   withStep,
 } from '../../model/stored/observation';
-import { provider } from './activities';
+import { isLock, provider } from './activities';
 import { sendWrite } from './lock/send-write';
 import type { FailedAttempt } from './failures';
 import type { Context, HeldLock, ObserveOptions } from './context';
@@ -98,8 +98,9 @@ export class Reconciler {
       if (this.taken.size === 0) this.remember(this.latest);
       failure ??= await this.advance();
     } catch (error) {
-      const isInterruptedWrite = this.mayMissWrite && isCancellation(error);
-      if (isInterruptedWrite && !this.context.legacy && patched('outwait-replica-lag')) await outwaitReplicas();
+      // A lock waits for its own interrupted stop to show.
+      const isInterruptedWrite = this.mayMissWrite && isCancellation(error) && !isLock();
+      if (isInterruptedWrite && this.context.has('replicaLag')) await outwaitReplicas();
       throw error;
     }
     this.taken.clear();
@@ -131,7 +132,7 @@ export class Reconciler {
           failure = await this.take(next);
       }
       if (failure) return failure;
-      if (historyIsFull() && !this.reached && !this.context.legacy) {
+      if (historyIsFull() && !this.reached && !isLock() && this.context.has('historyCap')) {
         throw new Refusal('OperationFailed', `${definitionOf(this.goal).noun} keeps changing and never gets there`);
       }
     }
@@ -214,7 +215,7 @@ export class Reconciler {
     return changed || this.forgetIfUnconfirmed(name) ? undefined : this.undone(summary);
   }
 
-  /** Only steps of release 0.1.0 do not say what they do. */
+  /** Only steps in older histories do not say what they do. */
   private effectsOf(before: Observation | undefined, does: Step['does'] = actionsOf(this.goal)): Effect[] {
     return before && !this.options.exempt ? effectsOf(this.goal, before.facts, does, this.sentSteps) : [];
   }

@@ -33,7 +33,7 @@ export class Repeat {
     const { context, input } = this;
     const { attempt, originalExecutionRunId: runId } = workflowInfo();
     const wasReset = ticket ? !isTicketOf(runId, ticket) : (context.checkedBy ?? runId) !== runId;
-    if (this.earlier || context.legacy || input.dryRun || !(wasReset || attempt > 1)) return;
+    if (this.earlier || !context.has('earlierRuns') || input.dryRun || !(wasReset || attempt > 1)) return;
     const earlier = await locally('Recall what earlier runs did', (activities) =>
       activities.recallEarlierRuns({ runId, wasReset }),
     );

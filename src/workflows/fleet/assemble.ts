@@ -9,10 +9,10 @@ import type { FleetActivities, FleetMember, RawInput, ValidFleet } from '../../m
 import { unpack } from '../../model/stored/packed';
 import type { Context } from '../engine/context';
 import { INTERRUPTED, within } from '../engine/scopes';
+import { asUnboundFleet } from '../replay/fleet';
 import { checking, reading } from './activities';
 import { markFollowers } from './followers';
 import { newLedger } from './ledger';
-import { asReleased } from './legacy';
 import type { FleetState } from './state';
 
 const NAMES_AT_ONCE = 50;
@@ -35,18 +35,18 @@ interface Lookup {
 
 /** Checks the input, and works out the members: which they are, what they share, and their groups. */
 export async function assembleFleet(context: Context, args: unknown[]): Promise<FleetState> {
-  const { legacy } = context;
+  const isBound = context.has('boundMembers');
   const valid = await checking('Check every operation', (checks) => checks.checkFleet({ args })).catch(
     (error: unknown) => context.refuseInput(args[0], error),
   );
   const { settings, select, clouds, searchAttributes, notify } = valid;
-  if (!legacy) {
+  if (context.has('reporting')) {
     context.actFor({ ...settings, cloud: clouds });
     context.reportTo(valid, settings);
   }
   const { operations = [], each } = args[0] as { operations?: Entry[]; each: Entry };
-  if (!legacy) refuseLargeCron(select?.max ?? operations.length);
-  const job = legacy ? undefined : valid.job;
+  if (context.has('cronFleets')) refuseLargeCron(select?.max ?? operations.length);
+  const job = isBound ? valid.job : undefined;
   const found = select
     ? await selected(context, select, each, settings.groupBy, job)
     : { members: await listed(context, operations, valid), plan: newPlan(job) };
@@ -60,7 +60,7 @@ export async function assembleFleet(context: Context, args: unknown[]): Promise<
     rollout: {},
     steering: { paused: false },
   };
-  if (legacy && !select) return asReleased(state);
+  if (!isBound && !select) return asUnboundFleet(state);
   if (!select) markFollowers(state.members);
   return state;
 }
@@ -101,7 +101,7 @@ async function listed(context: Context, operations: Entry[], valid: ValidFleet):
   }));
   await joinNamesToUuids(context, members, new Set(valid.namedHosts));
   await locate(context, members, valid.settings.groupBy);
-  if (!context.legacy) followVolumes(members);
+  if (context.has('followers')) followVolumes(members);
   requireGroups(members, valid.settings.groupBy);
   return members;
 }
@@ -130,7 +130,7 @@ async function joinNamesToUuids(context: Context, members: FleetMember[], namedH
 /** Finds the members' groups, and orders the work on a volume with that on the server that has it. */
 async function locate(context: Context, members: FleetMember[], groupBy: string | undefined): Promise<void> {
   const serverOf = serversById(members.filter(({ input }) => input.serverId));
-  const freesVolumes = !context.legacy && members.some(({ workflow }) => workflow === 'terminateServer');
+  const freesVolumes = context.has('followers') && members.some(({ workflow }) => workflow === 'terminateServer');
   const listings = new Map<string, Lookup[]>();
   const want = (lookup: Lookup): void =>
     addTo(listings, JSON.stringify([lookup.member.input.cloud.trim(), lookup.kind, lookup.member.taskQueue]), lookup);

@@ -1,7 +1,7 @@
-import { patched } from '@temporalio/workflow';
 import type { MaintenanceWindow } from '../../contract/maintenance-window';
 import type { WindowState } from '../../model/maintenance-window';
-import { type Clock, timerMsUntil } from '../engine/clock';
+import { timerMsUntil } from '../engine/clock';
+import type { Context } from '../engine/context';
 import { inBackground, pause } from '../engine/scopes';
 import { checking } from './activities';
 
@@ -15,7 +15,7 @@ export class Calendar {
   private alarm?: { at: number; stop: () => void };
 
   constructor(
-    private readonly clock: Clock,
+    private readonly context: Context,
     private readonly settings: { maintenanceWindow?: MaintenanceWindow; cooldown?: number },
   ) {
     if (!settings.maintenanceWindow) this.now = { open: true };
@@ -33,11 +33,11 @@ export class Calendar {
 
   /** Undefined if only the next `refresh` can tell. */
   get presentTime(): number | undefined {
-    return this.mustReadClock || this.clock.isRecorded ? undefined : this.clock.time;
+    return this.mustReadClock || this.context.clock.isRecorded ? undefined : this.context.clock.time;
   }
 
   private get windowHasChanged(): boolean {
-    return !this.now || this.clock.time >= (this.changesAt ?? Infinity);
+    return !this.now || this.context.clock.time >= (this.changesAt ?? Infinity);
   }
 
   get isOpen(): boolean {
@@ -48,19 +48,19 @@ export class Calendar {
     return this.now?.open === false && this.now.opensAt ? new Date(this.now.opensAt).toISOString() : undefined;
   }
 
-  /** Call it after each wait. The patch is its own, so that fleets which are already running gain it. */
+  /** Call it after each wait. */
   timeHasPassed(): void {
     const { maintenanceWindow, cooldown } = this.settings;
-    if (maintenanceWindow || cooldown) this.mustReadClock = patched('recorded-time');
+    if (maintenanceWindow || cooldown) this.mustReadClock = this.context.has('recordedTime');
   }
 
   async refresh(): Promise<void> {
     const { maintenanceWindow: window } = this.settings;
-    if (this.mustReadClock) await this.clock.read();
+    if (this.mustReadClock) await this.context.clock.read();
     this.mustReadClock = false;
     if (window && this.windowHasChanged)
       this.now = await checking('Work out the maintenance window', (checks) =>
-        checks.checkWindow({ window, now: this.clock.time }),
+        checks.checkWindow({ window, now: this.context.clock.time }),
       );
   }
 
@@ -76,7 +76,7 @@ export class Calendar {
       at !== this.changesAt ? 'a cooldown ends' : `the maintenance window ${this.now?.open ? 'closes' : 'opens'}`;
     const stop = inBackground(async () => {
       await pause(timerMsUntil(at), `Until ${until}`);
-      this.clock.reach(at);
+      this.context.clock.reach(at);
       this.rang = true;
     });
     this.alarm = { at, stop };

@@ -12,16 +12,17 @@ import { needsRunningMachine } from '../../model/fleet-members';
 import { consentOf } from '../../model/fleet-plan';
 import { defineOperation } from '../../model/operations';
 import { respelled } from '../../model/stored/accepted-input';
-import type { ChildRun, FleetActivities, FleetMember, MemberEnding, RawInput } from '../../model/stored/fleet';
+import type { ChildRun, FleetMember, MemberEnding, RawInput } from '../../model/stored/fleet';
+import { formerNames, type RenamedActivity } from '../../model/stored/former-names';
 import { endingOfFailure, endingOfResult } from '../../model/member-ending';
 import type { Membership } from '../../model/stored/membership';
 import { capitalised, staticSummaryOf, withNames } from '../../model/ui-text';
 import { watchToTheEnd } from '../engine/activities';
+import { fleetHas } from '../replay/changes';
 import { reading } from './activities';
 import { areTwoPeople } from './controls';
 import type { Fleet } from './fleet';
 import { dryRunInput } from './followers';
-import { releaseCanRun } from './legacy';
 
 const MAX_YOUNG_WATCHES = 100;
 
@@ -32,7 +33,7 @@ export interface Started {
 
 /** Never rejects: a child that cannot start has failed. */
 export async function start(fleet: Fleet, member: FleetMember): Promise<Started> {
-  const { stage, repeated, legacy } = fleet.state;
+  const { stage, repeated } = fleet.state;
   const planning = stage === 'planning';
   const refused = endingAsPlanned(fleet, member);
   if (refused) return { ending: Promise.resolve(refused) };
@@ -54,7 +55,9 @@ export async function start(fleet: Fleet, member: FleetMember): Promise<Started>
     const runId = child.firstExecutionRunId;
     // A cancellation carries no details, so what it left has to be asked for.
     const explained = (ending: MemberEnding): MemberEnding | Promise<MemberEnding> =>
-      ending.errorType === 'Cancelled' && !legacy && !planning ? awaitEnding(fleet, { workflowId, runId }) : ending;
+      ending.errorType === 'Cancelled' && fleetHas(fleet.state, 'boundMembers') && !planning
+        ? awaitEnding(fleet, { workflowId, runId })
+        : ending;
     return { runId, ending: child.result().then(endingOfResult, endingOfError).then(explained) };
   } catch (error) {
     const isTaken = error instanceof Error && error.name === 'WorkflowExecutionAlreadyStartedError';
@@ -92,7 +95,7 @@ function endingAsPlanned(
 }
 
 function argumentsFor(fleet: Fleet, member: FleetMember): unknown[] {
-  const { stage, settings, legacy } = fleet.state;
+  const { stage, settings } = fleet.state;
   const given = fleet.inputOf(member);
   const input = {
     ...(stage === 'planning' ? dryRunInput(given, member, fleet.state.members) : heldInput(given, member)),
@@ -100,8 +103,7 @@ function argumentsFor(fleet: Fleet, member: FleetMember): unknown[] {
     requestedBy: given.requestedBy ?? settings.requestedBy,
   };
   const membership = stage === 'planning' ? { index: member.index } : membershipOf(fleet, member);
-  const binds = stage === 'planning' || (membership.effects ?? membership.select ?? membership.startBy);
-  return legacy || (member.bounces && !binds && releaseCanRun(input)) ? [respelled(input)] : [input, { membership }];
+  return fleetHas(fleet.state, 'boundMembers') ? [input, { membership }] : [respelled(input)];
 }
 
 /** With the host that the plan found in place of its name, and the only tenancy that may be torn down. */
@@ -129,14 +131,19 @@ function membershipOf({ state, calendar, isHeldToPlan }: Fleet, member: FleetMem
 }
 
 export function awaitEnding({ state, children }: Fleet, child: ChildRun): Promise<MemberEnding> {
-  const name: keyof FleetActivities = state.legacy ? 'awaitEnding' : 'awaitMemberEnding';
+  const name = nameOf(state, 'awaitMemberEnding');
   // Each watch that ages adds history. A thousand would fill it, and the next run would begin them all again.
-  const isYoung = !state.legacy && children.size <= MAX_YOUNG_WATCHES;
+  const isYoung = fleetHas(state, 'backgroundReads') && children.size <= MAX_YOUNG_WATCHES;
   return watchToTheEnd<MemberEnding>(name, `Wait for ${child.workflowId}`, child, isYoung).catch(endingOfError);
 }
 
 export function awaitQueued({ state }: Fleet, child: ChildRun): Promise<boolean> {
-  return reading(`Let ${child.workflowId} queue first`)[state.legacy ? 'awaitQueued' : 'awaitMemberQueued'](child);
+  return reading(`Let ${child.workflowId} queue first`)[nameOf(state, 'awaitMemberQueued')](child);
+}
+
+/** Typed as the name of today, since a worker serves both with one function. */
+function nameOf<Name extends RenamedActivity>(state: Fleet['state'], name: Name): Name {
+  return fleetHas(state, 'renamedActivities') ? name : (formerNames[name] as string as Name);
 }
 
 export function askToCancel({ workflowId, runId }: ChildRun): Promise<void> {

@@ -4,6 +4,7 @@ import { approveSignal, pauseSignal, rejectSignal, resumeSignal } from '../../co
 import { oneLine } from '../../contract/text';
 import { MEMBER_HOLDING_SIGNAL } from '../../model/stored/membership';
 import { roughTime } from '../engine/clock';
+import { fleetHas } from '../replay/changes';
 import type { FleetState, Steering } from './state';
 
 const DECISION_LENGTHS: Record<string, number> = { by: 255, comment: 4096, planId: 255 };
@@ -15,7 +16,7 @@ export class Controls {
 
   /** `state` is absent while the members are being worked out. */
   constructor(
-    private readonly legacyRun: boolean,
+    private readonly readsDecisions: boolean,
     public state?: FleetState,
   ) {
     const steering = (this.steering = state?.steering ?? { paused: false });
@@ -48,7 +49,7 @@ export class Controls {
   private decide(verdict: NonNullable<Steering['decision']>, given: unknown): void {
     const { steering, state } = this;
     if (steering.decision) return;
-    const decision = (state ? state.legacy : this.legacyRun) ? {} : decisionIn(given);
+    const decision = (state ? fleetHas(state, 'boundMembers') : this.readsDecisions) ? decisionIn(given) : {};
     const planId = state?.plan.id;
     if (!decision) {
       steering.ignored = 'a signal whose argument was not {by, comment, planId} did not count';

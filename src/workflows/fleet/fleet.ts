@@ -1,4 +1,4 @@
-import { condition, workflowInfo } from '@temporalio/workflow';
+import { condition, continueAsNew, workflowInfo } from '@temporalio/workflow';
 import { counted, cutTo, jsonBytes } from '../../contract/text';
 import { addTo, kindOf, packPlanned } from '../../model/fleet-members';
 import { addToPlan, finishPlan, noteFound } from '../../model/fleet-plan';
@@ -6,13 +6,14 @@ import type { FleetMember, MemberEnding, RawInput } from '../../model/stored/fle
 import { hasFailed } from '../../model/member-ending';
 import { pack } from '../../model/stored/packed';
 import type { Context } from '../engine/context';
+import { fleetHas } from '../replay/changes';
+import { longPrefixOf, refusedMembership } from '../replay/fleet';
 import { Calendar } from './calendar';
 import { auditDecision, type Controls } from './controls';
 import { handDown, isLasting, mayDisrupt, planFollowers } from './followers';
 import { Ledger, newLedger, standingAfter } from './ledger';
-import { bouncedOffRelease, MAX_BOUNCES, ONLY_RELEASED_WORKERS, releasedPrefix } from './legacy';
 import { afterEnding, isCanary } from './schedule';
-import { carryOn, type FleetState } from './state';
+import type { FleetState } from './state';
 
 /** A child's ID must stay within the 255 bytes that many servers allow. */
 const MAX_PREFIX_BYTES = 220;
@@ -47,7 +48,7 @@ export class Fleet {
     state.steering = controls.steering;
     controls.state = state;
     this.ledger = new Ledger(state.ledger);
-    this.calendar = new Calendar(context.clock, settings);
+    this.calendar = new Calendar(context, settings);
     this.byIndex = new Map(members.map((member) => [member.index, member]));
     for (const { index, runId } of state.children) this.children.set(index, { member: this.member(index), runId });
     for (const { index, group = '' } of members.some((member) => member.group) ? members : []) {
@@ -57,7 +58,8 @@ export class Fleet {
     context.actFor({ ...settings, cloud: clouds });
     context.reportTo(state, settings);
     // `RackhandCloud` holds one value, so this is how a fleet of several clouds is found by each.
-    if (!state.legacy) context.progress.concerns(...new Set(members.map(({ input }) => input.cloud.trim())));
+    if (fleetHas(state, 'reporting'))
+      context.progress.concerns(...new Set(members.map(({ input }) => input.cloud.trim())));
     const { total } = this.ledger.progress;
     context.about(`run a fleet of ${counted(total, 'operation')}`, {});
   }
@@ -82,7 +84,7 @@ export class Fleet {
   get historyIsFull(): boolean {
     const { continueAsNewSuggested, historyLength, cronSchedule } = workflowInfo();
     // Continuing as new would end the cron schedule.
-    if (cronSchedule && !this.state.legacy) return false;
+    if (cronSchedule && fleetHas(this.state, 'cronFleets')) return false;
     return continueAsNewSuggested && historyLength > this.baseline;
   }
 
@@ -101,8 +103,8 @@ export class Fleet {
 
   childId({ index, workflow }: Pick<FleetMember, 'index' | 'workflow'>): string {
     const { workflowId, firstExecutionRunId } = workflowInfo();
-    const { legacy, stage, select } = this.state;
-    const prefix = (legacy ? releasedPrefix : prefixOf)(workflowId, firstExecutionRunId);
+    const { stage, select } = this.state;
+    const prefix = (fleetHas(this.state, 'shortMemberIds') ? prefixOf : longPrefixOf)(workflowId, firstExecutionRunId);
     return `${prefix}-${this.byIndex.get(index)?.key ?? index}-${workflow}${stage === 'running' || select ? '' : '-plan'}`;
   }
 
@@ -121,19 +123,16 @@ export class Fleet {
     this.ledger.mark(index, standing);
   }
 
-  settle(member: FleetMember, given: MemberEnding): void {
-    const bounced = bouncedOffRelease(given);
-    member.bounces = bounced ? (member.bounces ?? 0) + 1 : undefined;
-    if (given.outcome === 'outside-window' || (member.bounces ?? Infinity) < MAX_BOUNCES) {
+  settle(member: FleetMember, ending: MemberEnding): void {
+    if (ending.outcome === 'outside-window' || (!this.context.has('finalRefusals') && refusedMembership(ending))) {
       member.putBack = this.state.stage === 'running';
       return this.withdraw(member, 'waiting');
     }
-    const ending = bounced ? ONLY_RELEASED_WORKERS : given;
     this.children.delete(member.index);
     if (this.state.stage === 'planning') return this.settleDryRun(member, ending);
     this.ledger.record(member, ending);
     if (hasFailed(ending)) this.settleFailure(member, ending);
-    else if (kindOf(member.input) === 'host' && !this.state.legacy && !member.input.dryRun)
+    else if (kindOf(member.input) === 'host' && fleetHas(this.state, 'followers') && !member.input.dryRun)
       handDown(member, ending, this.following(member));
 
     const standing = standingAfter(ending);
@@ -188,11 +187,11 @@ export class Fleet {
 
   /** Once every dry run has ended. A selection has been planned from its listing instead. */
   finishPlanning(): void {
-    const { plan, members, select, legacy } = this.state;
+    const { plan, members, select } = this.state;
     if (!select) {
       planFollowers(this.state);
       finishPlan(plan, members, this.context.clock.estimate);
-      if (legacy) plan.id = undefined;
+      if (!fleetHas(this.state, 'boundMembers')) plan.id = undefined;
       return;
     }
     const refusals = new Map(plan.lines.map(({ index, detail }) => [index, detail?.refusal]));
@@ -231,7 +230,7 @@ export class Fleet {
   }
 
   continueAsNew(): Promise<never> {
-    return carryOn((this.state.stage === 'planning' ? packPlanned : pack)(this.carried));
+    return continueAsNew((this.state.stage === 'planning' ? packPlanned : pack)(this.carried));
   }
 
   private get carried(): FleetState {

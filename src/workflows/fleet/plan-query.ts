@@ -2,6 +2,7 @@ import type { FleetPlan, PlannedMember } from '../../contract/fleet';
 import { fleetLimits } from '../../contract/limits';
 import { jsonBytes } from '../../contract/text';
 import { withoutCredentials } from '../../model/url-credentials';
+import { fleetHas } from '../replay/changes';
 import type { Fleet } from './fleet';
 import { filterOf, hooksOf, rolloutOf } from './plan-words';
 
@@ -19,7 +20,7 @@ export function planPage(fleet: Fleet | undefined, page: unknown): FleetPlan {
   let bytes = 0;
   const details = new Map(plan.lines.map(({ index, detail }) => [index, detail]));
   const members = fleet.state.members
-    // A fleet that release 0.2.0 planned has kept only its gravest members.
+    // A plan without a `job` has kept only its gravest members.
     .filter(({ index, planned }) => index >= first && (planned ?? details.has(index)))
     .slice(0, most)
     .map((member): PlannedMember => {
@@ -52,8 +53,8 @@ function isCount(value: unknown): value is number {
 }
 
 function whyNoPlan(fleet: Fleet | undefined): string {
-  if (fleet?.state.legacy)
-    return "Release 0.1.0 began this fleet, so any plan is only in the workflow's current details.";
+  if (fleet && !fleetHas(fleet.state, 'boundMembers'))
+    return "An earlier release began this fleet, so any plan is only in the workflow's current details.";
   if (fleet?.state.stage === 'running')
     return 'This fleet has no plan, as it has none of select, dryRun and requireApproval.';
   return 'This fleet has no plan yet.';

@@ -1,8 +1,10 @@
-import { ContinueAsNew, setHandler } from '@temporalio/workflow';
+import { ContinueAsNew, setHandler, workflowInfo } from '@temporalio/workflow';
 import { planQuery } from '../../contract/messages';
 import type { Result } from '../../contract/results';
+import { type Packed, unpack } from '../../model/stored/packed';
 import { Context } from '../engine/context';
 import type { Workflow } from '../engine/operation';
+import { fromUnpackedState } from '../replay/fleet';
 import { assembleFleet } from './assemble';
 import { Controls } from './controls';
 import { dispatch } from './dispatcher';
@@ -10,13 +12,13 @@ import { display, showResult } from './display';
 import { Fleet } from './fleet';
 import { planPage } from './plan-query';
 import { resultOf } from './result';
-import { carriedState } from './state';
+import type { FleetState } from './state';
 
 /** A run that has continued as new takes up the story at the stage that it was handed. */
 export const runFleet: Workflow<'runFleet'> = async (...args) => {
   const context = new Context();
   const carried = carriedState(args);
-  const controls = new Controls(context.legacy, carried);
+  const controls = new Controls(context.has('boundMembers'), carried);
   let fleet: Fleet | undefined;
   setHandler(planQuery, (page) => planPage(fleet, page), { description: 'The members and their effects' });
   try {
@@ -29,6 +31,13 @@ export const runFleet: Workflow<'runFleet'> = async (...args) => {
     await context.notifier.ended();
   }
 };
+
+/** What the run before this one handed over. A caller cannot pass this, as a first run continues from none. */
+function carriedState(args: unknown[]): FleetState | undefined {
+  if (!workflowInfo().continuedFromExecutionRunId) return undefined;
+  const last = args.at(-1);
+  return ArrayBuffer.isView(last) ? unpack(last as Packed<FleetState>) : fromUnpackedState(last);
+}
 
 async function planApproveAndRun(fleet: Fleet): Promise<Result<'runFleet'>['outcome']> {
   const { state } = fleet;

@@ -1,11 +1,9 @@
-import { continueAsNew, workflowInfo } from '@temporalio/workflow';
 import type { Approval } from '../../contract/fleet';
 import type { FleetSettings, Selection } from '../../contract/fleet-input';
 import type { FleetMember, Plan, RawInput } from '../../model/stored/fleet';
-import { type Packed, unpack } from '../../model/stored/packed';
 import type { Reporting } from '../../model/stored/reporting';
+import type { FleetOrigin } from '../replay/changes';
 import type { LedgerState } from './ledger';
-import { stateLeftByRelease, UNREADABLE_TO_RELEASE } from './legacy';
 import type { Rollout } from './schedule';
 
 export type Stage = 'planning' | 'awaiting-approval' | 'running';
@@ -22,7 +20,7 @@ export interface Steering {
 }
 
 /** What one run of a fleet hands to the next. A stored format: only add to it. */
-export interface FleetState extends Reporting {
+export interface FleetState extends Reporting, FleetOrigin {
   settings: FleetSettings;
   select?: Selection;
   /** The `each.input` of a selected fleet. */
@@ -40,18 +38,6 @@ export interface FleetState extends Reporting {
   haltedBecause?: string;
   /** Temporal has retried or reset the fleet, so some members may have run without its knowing. */
   repeated?: boolean;
-  /** Its plan shows each move's `detach`, which one of release 0.2.0 does not. */
+  /** Its plan shows each move's `detach`. An older fleet's does not. */
   showsDetach?: boolean;
-  /** Release 0.1.0 began the fleet. */
-  legacy?: boolean;
-}
-
-/** What the run before this one handed over. A caller cannot pass this, as a first run continues from none. */
-export function carriedState([first, packed]: unknown[]): FleetState | undefined {
-  if (!workflowInfo().continuedFromExecutionRunId) return undefined;
-  return ArrayBuffer.isView(packed) ? unpack(packed as Packed<FleetState>) : stateLeftByRelease(first);
-}
-
-export function carryOn(packed: Packed<FleetState>): Promise<never> {
-  return continueAsNew(UNREADABLE_TO_RELEASE, packed);
 }

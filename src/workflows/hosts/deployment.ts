@@ -13,7 +13,7 @@ import { observeDeployment, runsSomethingElse, tearDown } from './tenancy';
 export async function observeProvisioning(context: Context, order: Order, hostId: string): Promise<Found> {
   const { goal, found: target } = await observeDeployment(context, deploymentOf(order.input, hostId, order.tenancy));
   order.deployment = goal;
-  if (!reimages(order, target) || (context.legacy && !order.input.dryRun)) return { target };
+  if (!reimages(order, target) || (!context.has('planFirst') && !order.input.dryRun)) return { target };
   return { target, later: [await context.observe(reimagingOf(order.input, hostId, target.facts, goal.tenancy))] };
 }
 

@@ -1,4 +1,4 @@
-import { CancellationScope, isCancellation, patched } from '@temporalio/workflow';
+import { CancellationScope, isCancellation } from '@temporalio/workflow';
 import { SECOND } from '../../contract/duration';
 import type { Parsed } from '../../contract/inputs';
 import type { Phase } from '../../contract/messages';
@@ -73,7 +73,7 @@ export async function releaseExtrasOnceDeployed(context: Context, order: Order):
   try {
     await releaseExtras(context, order);
   } catch (error) {
-    if (!isCancellation(error) || !context.cancelled || context.legacy || !patched('too-late-to-cancel')) throw error;
+    if (!isCancellation(error) || !context.cancelled || !context.has('lateCancellation')) throw error;
     const what = 'releasing extra hosts';
     await CancellationScope.nonCancellable(() =>
       cleanUp(context, what, () => releaseExtras(context, order, 'cleaning-up')),

@@ -39,7 +39,7 @@ function fromPool(context: Context, order: Order): Story<'provisionHost'> {
   return {
     async observe() {
       held = await context.observe(allocation);
-      if (!held.facts.exists || (context.legacy && !order.input.dryRun)) return { target: held };
+      if (!held.facts.exists || (!context.has('planFirst') && !order.input.dryRun)) return { target: held };
       return observeProvisioning(context, order, hostIdFrom(context, held));
     },
     planned,

@@ -19,7 +19,7 @@ export const registerHost = operation('registerHost', (context, input, { scope, 
 
     async observe() {
       const target = await context.observe(recorded);
-      if (!isReached(target) || (context.legacy && !input.dryRun)) return { target };
+      if (!isReached(target) || (!context.has('planFirst') && !input.dryRun)) return { target };
       const details = await context.observe({ kind: 'hostRegistered', hostId: hostIdFrom(context, target), host });
       return { target, later: [details] };
     },

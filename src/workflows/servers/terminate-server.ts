@@ -76,7 +76,7 @@ export const terminateServer = operation('terminateServer', (context, input, { s
       if (asked[0]) context.report.leftBehind.set('volumes', `these volumes were not deleted: ${asked.join(', ')}`);
       const deletion = await reconcile(context, goal, { phase: 'terminating', from: target, allowDowntime: true });
       // A run that looked in the wrong zone or cloud knows nothing of the server that this lock has stopped.
-      if (existed || context.legacy) turn.lock?.decidePower();
+      if (existed || !context.has('keptStart')) turn.lock?.decidePower();
 
       const { softDeleted = false } = deletion.observation.facts;
       const fates = volumeFates(goal, (deletion.actedOn ?? target).facts);

@@ -199,10 +199,10 @@ export class LockHandle {
   }
 
   private async awaitRestart(summary: string, wanted: Wanted): Promise<void> {
-    const { progress, report, legacy } = this.context;
+    const { progress, report } = this.context;
     progress.set({ phase: 'restarting', activity: 'Waiting for the server to start again' });
     const ask = (): Promise<Answer> => this.ask(summary, wanted);
-    const answer = await (legacy ? ask() : until(() => this.outOfPatience(), ask));
+    const answer = await (this.context.has('carefulInterrupts') ? until(() => this.outOfPatience(), ask) : ask());
     report.restartIsStuck = answer === INTERRUPTED;
     if (answer === INTERRUPTED) {
       report.powerWindow ||= this.serverWasDown;

@@ -1,4 +1,4 @@
-import { condition, metricMeter, patched } from '@temporalio/workflow';
+import { condition, metricMeter } from '@temporalio/workflow';
 import { formatDuration, MINUTE, SECOND } from '../../../contract/duration';
 import { attemptsUsedUp, backoffMs, type RetryPolicy } from '../../../model/backoff';
 import {
@@ -115,7 +115,7 @@ export class PowerWindow {
 
   /** Takes over the start that a deleted or reset run of the lock owed. */
   adopt(owed: OwedStart): void {
-    if (this.isOpen || !patched('0.2.0')) return;
+    if (this.isOpen || !this.context.has('lockRecovery')) return;
     this.server = 'down';
     this.cycle = { stopped: true };
     this.setOwed(owed);
@@ -175,8 +175,7 @@ export class PowerWindow {
     const isPressed = (): boolean => this.isOpen && mayBreakOff() && queue.pressingTeardown !== undefined;
     const result = await until(async () => {
       await condition(isPressed);
-      // Asked this late, so that a lock which never comes here can be run by either release.
-      if (!patched('0.2.0')) await condition(() => false);
+      if (!this.context.has('lockRecovery')) await condition(() => false);
       await pause(timerMsUntil(stuckAt), 'Let the waiting teardown in, if the server is stuck by then');
       await condition(isPressed);
     }, work);

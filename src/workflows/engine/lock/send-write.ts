@@ -8,7 +8,7 @@ import {
 } from '@temporalio/workflow';
 import type { WriteNotes, WriteRequest, WriteResult } from '../../../model/stored/activities';
 import { ORPHANED_WRITE_LIMIT_MS } from '../../../model/stored/lock';
-import { locally, withoutFailedCalls, writing } from '../activities';
+import { isLock, locally, withoutFailedCalls, writing } from '../activities';
 import type { Context } from '../context';
 import { INTERRUPTED, pause, stopIfCancelled, until } from '../scopes';
 
@@ -17,7 +17,9 @@ export function sendWrite(context: Context, summary: string, request: WriteReque
   // Only a lock writes without holding one, and it does so under itself.
   const { lockId = workflowInfo().workflowId, ticket } = context.locks.held ?? {};
   const write = (): Promise<WriteResult> => writing(context, summary, { ...request, lockId, ticket });
-  return withoutFailedCalls(context.legacy ? write() : outlastingOrphans(context, write));
+  return withoutFailedCalls(
+    !isLock() && context.has('carefulInterrupts') ? outlastingOrphans(context, write) : write(),
+  );
 }
 
 /** A cancelled activity whose worker has died ends within seconds, while the provider may still be at its request. */

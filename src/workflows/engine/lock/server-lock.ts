@@ -12,11 +12,13 @@ import {
   type Answer,
   type LockRequest,
   LOCK_MEMO_KEY,
+  LOCK_VERSION,
   type LockMemo,
   type LockState,
   type UnfinishedWork,
   ORPHANED_WRITE_LIMIT_MS,
 } from '../../../model/stored/lock';
+import { releaseOfLock } from '../../replay/changes';
 import { workflowWatch } from '../activities';
 import { Context } from '../context';
 import { inBackground, pause } from '../scopes';
@@ -49,8 +51,7 @@ interface Turn {
 }
 
 class ServerLock {
-  // With the released activity names and no patch marker, a worker of either release can make an owed start.
-  private readonly context = new Context({ legacy: true });
+  private readonly context: Context;
   private readonly queue: LockQueue;
   private readonly updates: LockUpdates;
   private readonly window: PowerWindow;
@@ -60,6 +61,7 @@ class ServerLock {
   private endedWrites: string[];
 
   constructor(private readonly initial: LockState) {
+    this.context = new Context(releaseOfLock(initial));
     this.queue = new LockQueue(initial.holder, initial.waiting, initial.members, initial.dismissed);
     this.updates = new LockUpdates(this.queue, (request) => this.onUnreachable(request));
     this.window = new PowerWindow(this.context, this.queue, initial.owedStart, () => this.save());
@@ -240,6 +242,6 @@ class ServerLock {
     await condition(() => this.updates.allSent);
     const { waiting, members, dismissed } = this.queue;
     const next = makeContinueAsNewFunc<typeof serverLock>({ memo: { [LOCK_MEMO_KEY]: this.memo } });
-    return next({ ...this.memo, waiting, members, dismissed, endedWrites: this.endedWrites });
+    return next({ ...this.memo, version: LOCK_VERSION, waiting, members, dismissed, endedWrites: this.endedWrites });
   }
 }

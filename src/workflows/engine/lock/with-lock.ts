@@ -73,7 +73,7 @@ function receive(context: Context, update: unknown): void {
   // A workflow task that was lost after its request went out can leave the same ticket at another lock.
   if (lock?.lockId === lockId) return lock.receive(update);
   // Or the answer can come before the task is run again. It will then ask again, and must not have let go.
-  if (!holding || !(numberOf(ticket) <= ticketsIssued || context.legacy)) return;
+  if (!holding || (!(numberOf(ticket) <= ticketsIssued) && context.has('earlyGrants'))) return;
   // A request that was delivered twice has won this run a turn that it no longer wants.
   const { workflowId, runId, workflowType: operation } = workflowInfo();
   const sequence = Number.MAX_SAFE_INTEGER;

@@ -1,4 +1,4 @@
-import { patched, uuid4 } from '@temporalio/workflow';
+import { uuid4 } from '@temporalio/workflow';
 import { Refusal } from '../../../contract/failures';
 import { deploymentOf, powerWords, recordOf } from '../../../model/goals-of';
 import { lockIdFor } from '../../../model/stored/lock';
@@ -78,7 +78,7 @@ async function vacate(context: Context, state: Managed, hostId: string): Promise
   const goal = { kind: 'hostReleased', hostId, tenancy: state.tenancy ?? null, redeploying } as const;
   const beforeWrite = (): void => {
     // The provider has checked only the deployment that the goal names.
-    const isOutdated = state.reimage === 'requested' && state.desired !== desired && patched('recheck-reimage');
+    const isOutdated = state.reimage === 'requested' && state.desired !== desired && context.has('recheckedReimage');
     if (state.reimage === 'none' || isOutdated) throw new Refusal('Superseded', 'the new image was withdrawn');
     state.reimage = 'tearing-down';
   };

@@ -1,4 +1,4 @@
-import { condition, defineSignal, patched, setHandler, workflowInfo } from '@temporalio/workflow';
+import { condition, defineSignal, setHandler, workflowInfo } from '@temporalio/workflow';
 import { SECOND } from '../../../contract/duration';
 import type { Refusal } from '../../../contract/failures';
 import type { Phase } from '../../../contract/messages';
@@ -52,7 +52,7 @@ export class HostManager {
     }
     while (this.markedAs !== hostId) {
       if (await markAsManaged(lockIdFor('manager', state.scope, hostId))) this.markedAs = hostId;
-      else if (this.historyIsLong && patched('bounded-marker-wait')) return;
+      else if (this.historyIsLong && context.has('boundedMarkerWait')) return;
     }
 
     try {
@@ -157,7 +157,7 @@ export class HostManager {
       if (delay === undefined) return condition(() => this.woken);
       const wasWoken = await condition(() => this.woken, delay, { summary });
       if (wasWoken) return;
-      if (this.timerEndsBackoff) state.retryAt = undefined;
+      if (this.context.has('timerEndsBackoff')) state.retryAt = undefined;
       else context.clock.reach(retryAt ?? 0);
     };
     if (!seen || hostId === undefined || this.woken) return wake();
@@ -192,11 +192,7 @@ export class HostManager {
 
   private get backingOff(): boolean {
     const { retryAt } = this.state;
-    return retryAt !== undefined && (this.timerEndsBackoff || retryAt > this.context.clock.time);
-  }
-
-  private get timerEndsBackoff(): boolean {
-    return !this.context.legacy && patched('timer-ends-backoff');
+    return retryAt !== undefined && (this.context.has('timerEndsBackoff') || retryAt > this.context.clock.time);
   }
 
   private backOff(seen?: Observation): Promise<void> {
