@@ -6,19 +6,19 @@ const tseslint = require('typescript-eslint');
 
 // Imports point one way: each layer names the layers that it may use.
 const layers = {
-  contract: [],
-  model: ['contract'],
-  workflows: ['contract', 'model'],
+  contract: ['hooks'],
+  model: ['contract', 'hooks'],
+  workflows: ['contract', 'model', 'hooks'],
   config: ['contract', 'model'],
   providers: ['contract', 'model', 'config'],
-  activities: ['contract', 'model', 'config', 'providers'],
+  activities: ['contract', 'model', 'hooks', 'config', 'providers'],
   sandbox: [],
   runtime: ['contract', 'model', 'config', 'providers', 'activities'],
   // Of the runtime it takes only the settings; a test checks that it loads none of the worker.
   sdk: ['contract', 'model', 'runtime'],
   dev: ['contract', 'runtime', 'sandbox'],
 };
-const folders = [...Object.keys(layers), 'cli', 'build'];
+const folders = [...Object.keys(layers), 'hooks', 'cli', 'build'];
 const withoutTemporal = ['config', 'providers', 'sandbox'];
 
 const layerRules = Object.entries(layers).map(([layer, allowed]) => {
@@ -33,6 +33,29 @@ const layerRules = Object.entries(layers).map(([layer, allowed]) => {
     patterns.push({ regex: '^@temporalio/', message: `${layer} knows no Temporal.` });
   return { files: [`src/${layer}/**`], rules: { 'no-restricted-imports': ['error', { patterns }] } };
 });
+
+// Workflows and the SDK load every hook's definition, so it imports zod and the providers only as types.
+// Only a hook's workflow code may use Temporal, and of the engine only what needs no Context.
+const hookImports = [
+  { regex: '^zod$|/providers/', allowTypeImports: true, message: 'A hook is handed zod and the clouds.' },
+  {
+    regex: '^(\\.\\./)+(?!\\.\\./|(contract|model|providers|workflows)/)[^/]+/',
+    message: 'hooks may import only: contract, model.',
+  },
+  { regex: '/workflows/(?!engine/(activities|failures|scopes)$|replay/)', message: 'A hook gets a HookRun.' },
+];
+const workflowCode = { regex: '^@temporalio/|/workflows/|/steps$', message: 'A definition holds no workflow code.' };
+const hookRules = [
+  {
+    files: ['src/hooks/**'],
+    ignores: ['src/hooks/schema.ts'],
+    rules: { 'no-restricted-imports': ['error', { patterns: hookImports }] },
+  },
+  {
+    files: ['src/hooks/**/index.ts'],
+    rules: { 'no-restricted-imports': ['error', { patterns: [...hookImports, workflowCode] }] },
+  },
+];
 
 const noSharedState = [
   "[kind='let']",
@@ -66,8 +89,9 @@ module.exports = defineConfig(
     },
   },
   layerRules,
+  hookRules,
   {
-    files: ['src/{workflows,model,contract}/**'],
+    files: ['src/{workflows,model,contract,hooks}/**'],
     rules: { 'no-restricted-syntax': ['error', ...noSharedState, ...noClock] },
   },
   { files: ['src/workflows/engine/clock.ts'], rules: { 'no-restricted-syntax': ['error', ...noSharedState] } },

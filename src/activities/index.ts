@@ -16,7 +16,7 @@ import { selectionActivities } from './select';
 import { fleetChecks, memberCheck } from './validate-fleet';
 import { providerActivities } from './provider-calls';
 import { SearchAttributeProbe } from './search-attributes';
-import { webhookActivities } from './webhooks';
+import { hookActivities } from './hooks';
 
 export type Activities = ValidationActivities &
   ProviderActivities &
@@ -32,7 +32,7 @@ export function createActivities(clouds: Clouds): Activities {
   const activities: Activities = {
     ...admission,
     ...providerActivities(clouds),
-    ...webhookActivities(clouds),
+    ...hookActivities(clouds),
     ...coordinationActivities,
     checkClouds: (request) => checkClouds(clouds, request.clouds),
     ...fleetActivities(clouds),

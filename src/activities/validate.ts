@@ -5,10 +5,10 @@ import { ConfigError } from '../config/errors';
 import { Refusal } from '../contract/failures';
 import type { Parsed, WorkflowName } from '../contract/inputs';
 import { parseInput } from '../contract/parse';
+import { hookDefinition } from '../hooks';
 import { respelled } from '../model/stored/accepted-input';
 import type { ValidationActivities } from '../model/stored/activities';
 import type { Goal } from '../model/stored/goal';
-import { KUBERNETES_CLOUD_PREFIX } from '../model/stored/kubernetes';
 import type { Clouds } from '../providers/registry';
 import { reportBug } from './bugs';
 import { plannerFor } from './observe';
@@ -50,13 +50,7 @@ export function validationActivities(clouds: Clouds, probe: SearchAttributeProbe
           const guarded = protectedSpelling(clouds, goal);
           if (guarded) throw new Refusal('Protected', `${guarded} is listed as protected in rackhand.yaml.`);
         }
-        for (const hook of hooks) {
-          if (hook.type === 'webhook') clouds.webhook(hook.name);
-          if (hook.type === 'kubernetes') clouds.get(KUBERNETES_CLOUD_PREFIX + hook.context);
-          if (hook.type === 'hypervisor') {
-            plannerFor(clouds.get(hook.cloud), hook.cloud, { kind: 'computeServiceFound', names: [], exact: false });
-          }
-        }
+        for (const hook of hooks) hookDefinition(hook).validate?.(hook, clouds);
         return {
           scope: cloud.scope,
           canonicalId: id && (cloud.canonicalId?.(id) ?? id),

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { machineFieldsIn } from '../hooks/schema';
 import type { ResourceKind } from './effects';
 import { explain } from './explain';
 import { attribution, cloud, durationWithUnit, flag, label } from './fields';
@@ -171,9 +172,7 @@ function* problemsOfEach(
   const particular = [
     ...[`${select.kind}Id`, ...OF_ONE_RESOURCE].filter((key) => key in input).map((key) => at(key)),
     ...(Array.isArray(input.deleteVolumes) ? [at('deleteVolumes')] : []),
-    ...hooks.flatMap((hook, index) =>
-      ['node', 'host'].filter((key) => hook?.[key]).map((key) => at('hooks', index, key)),
-    ),
+    ...hooks.flatMap((hook, index) => machineFieldsIn(hook).map((key) => at('hooks', index, key))),
   ];
   for (const path of particular) yield { path, message: 'would name the same thing for every match; leave it out' };
   if (input.dryRun) yield { path: at('dryRun'), message: 'belongs beside select, not in each' };

@@ -14,7 +14,7 @@ import {
   secretName,
 } from './fields';
 import { fleetInput } from './fleet-input';
-import { hooks, volumeHooks } from './hooks';
+import { hooks, volumeHooks } from '../hooks/schema';
 import { match } from './match';
 import { NO_TENANCY } from './limits';
 

@@ -1,3 +1,5 @@
+import { hookTypes } from '../hooks';
+
 /** Each field within these narrows what is chosen. */
 const FILTERS = ['select', 'expect', 'constraints'];
 
@@ -5,8 +7,9 @@ const FILTERS = ['select', 'expect', 'constraints'];
 const SAFEGUARDS = [
   ...['dryRun', 'requireApproval', 'approvedEffects', 'planId', 'expect', 'expectedTenancy', 'mustExist'],
   ...['hold', 'keepVolumes', 'erase', 'adopt', 'abandonOnFailure', 'idempotencyKey', 'imageChecksum', 'verifyCa'],
-  ...['hooks', 'before', 'after', 'taskQueue', 'maintenanceWindow', 'days', 'canary', 'cooldown'],
+  ...['hooks', 'taskQueue', 'maintenanceWindow', 'days', 'canary', 'cooldown'],
   ...['concurrency', 'concurrencyPerGroup', 'concurrentGroups', 'groupBy', 'group'],
+  ...Object.values(hookTypes).flatMap(({ neverNull = [] }) => neverNull),
 ];
 
 export const NEEDS_A_VALUE = 'has no value; give it one, or remove it';

@@ -132,8 +132,12 @@ export function writing(run: Run, summary: string, request: WriteRequest): Promi
   return awaited<WriteResult>(nameOf(run, 'gatedWrite'), summary)([request]);
 }
 
-export function webhooks(summary: string): HookActivities {
-  return { callWebhook: (request) => withoutFailedCalls(ageing<undefined>(awaited('callWebhook', summary), request)) };
+export function hookActivity<T, Name extends keyof HookActivities = keyof HookActivities>(
+  name: Name,
+  summary: string,
+  request: Parameters<HookActivities[Name]>[0],
+): Promise<T> {
+  return withoutFailedCalls(ageing<T>(awaited(name, summary), request));
 }
 
 /** For a watch that thousands of workflows keep for months. It always has rare heartbeats. */

@@ -17,7 +17,7 @@ import type { Observation } from '../../model/stored/observation';
 import { endReads } from './activities';
 import { Context } from './context';
 import { Deadline } from './deadline';
-import { Hooks } from './hooks/hooks';
+import { Hooks } from './hooks';
 import type { LockHandle, LockOptions } from './lock/handle';
 import { withLock } from './lock/with-lock';
 import { Member, membershipIn } from './member';

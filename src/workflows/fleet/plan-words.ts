@@ -1,5 +1,6 @@
 import { formatDuration } from '../../contract/duration';
 import { firstOf, oneLine } from '../../contract/text';
+import { type HookSpec, hookTitle } from '../../hooks';
 import { fieldWords } from '../../model/input-words';
 import type { Fleet } from './fleet';
 
@@ -21,11 +22,9 @@ export function optionsOf({ state: { members, shared } }: Fleet): string[] {
 export function hooksOf({ state: { members, shared } }: Fleet): string[] {
   const hooks = shared?.hooks ?? members.flatMap(({ input }) => input.hooks ?? []);
   const words = hooks.map((hook) => {
-    const { type, name, context, cloud, before, after } = hook;
-    const title = [type, name, context, cloud, before, after].filter((word) => typeof word === 'string').join(' ');
     // A hook's flags permit losses, such as `deleteEmptyDirData`, so the approver must see them.
     const flags = Object.entries(hook).flatMap(([key, value]) => (value === true ? [`with ${key}`] : []));
-    return [oneLine(title, 200), ...flags].join(', ');
+    return [oneLine(hookTitle(hook as HookSpec), 200), ...flags].join(', ');
   });
   return firstOf([...new Set(words)], MAX_NAMED);
 }

@@ -1,36 +1,36 @@
 import { isCancellation, uuid4, workflowInfo } from '@temporalio/workflow';
-import { Refusal } from '../../../contract/failures';
-import type { HookEvent, HookSpec, HookSpecOf } from '../../../contract/hooks';
-import type { OperationName, Parsed } from '../../../contract/inputs';
-import type { Phase } from '../../../contract/messages';
-import { retryPolicy, serverRetry } from '../../../model/backoff';
-import type { Plan } from '../../../model/plans';
-import { withoutFullStop } from '../../../model/ui-text';
-import type { Context } from '../context';
-import { Deadline } from '../deadline';
-import { refusalFrom, refusalOrRethrow } from '../failures';
-import type { LockHandle } from '../lock/handle';
-import type { Hook, HookPlan, HookType, MachineState } from './hook';
-import { hypervisor } from './hypervisor';
-import { kubernetes } from './kubernetes';
-import { userWorkflow } from './user-workflow';
-import { webhook } from './webhook';
+import { Refusal } from '../../contract/failures';
+import type { HookEvent } from '../../contract/hooks';
+import type { OperationName, Parsed } from '../../contract/inputs';
+import type { Phase } from '../../contract/messages';
+import { hookTitle } from '../../hooks';
+import type { HookCall, HookPlan, HookSteps, Machine, MachineState } from '../../hooks/definition';
+import type { HookRun } from '../../hooks/run';
+import { stepsOf } from '../../hooks/steps';
+import { retryPolicy, serverRetry } from '../../model/backoff';
+import { destroys } from '../../model/goals';
+import type { Plan } from '../../model/plans';
+import type { PowerRequest } from '../../model/stored/goal';
+import { withoutFullStop } from '../../model/ui-text';
+import { locally } from './activities';
+import type { Context } from './context';
+import { Deadline } from './deadline';
+import { refusalFrom, refusalOrRethrow } from './failures';
+import type { LockHandle } from './lock/handle';
+import { reconcile } from './reconcile';
 
-const hookTypes: { [Type in HookSpec['type']]: HookType<HookSpecOf<Type>> } = {
-  webhook,
-  workflow: userWorkflow,
-  kubernetes,
-  hypervisor,
-};
-
-type TimedHook = { hook: Hook; timeout: number };
+interface Hook {
+  title: string;
+  timeout: number;
+  steps: HookSteps;
+}
 
 /** Runs an operation's hooks: the before halves in order, and each after half from the undo stack. */
 export class Hooks {
   /** Set once the operation's own work has succeeded. */
   outcome?: string;
-  private readonly hooks: TimedHook[];
-  private readonly power?: string;
+  private readonly hooks: Hook[];
+  private readonly power?: PowerRequest;
   /** Empty if the hooks have no reason to run. */
   private plans: HookPlan[] = [];
   private planned: Plan['effects'] = [];
@@ -44,7 +44,8 @@ export class Hooks {
   ) {
     this.power = 'power' in input ? input.power : undefined;
     this.hooks = (input.hooks ?? []).map((spec) => ({
-      hook: hookTypes[spec.type](context, spec as never, { id: uuid4(), powersOn: this.power === 'on' }),
+      title: hookTitle(spec),
+      steps: stepsOf(hookRun(context), spec),
       timeout: spec.timeout,
     }));
   }
@@ -66,7 +67,7 @@ export class Hooks {
     this.plans = [];
     if (!writes && this.power !== 'on') return;
     const plans: HookPlan[] = [];
-    for (const { hook } of this.hooks) plans.push(await blaming(hook, async () => hook.plan(this.event('before'))));
+    for (const hook of this.hooks) plans.push(await blaming(hook, async () => hook.steps.plan(this.call('before'))));
     if (writes || plans.some(({ hasLeftovers }) => hasLeftovers)) this.plans = plans;
   }
 
@@ -80,42 +81,44 @@ export class Hooks {
     if (this.plans.length === 0) return false;
     const { context } = this;
     const wasOn = context.report.target?.facts?.power === 'on';
-    let machine: MachineState = 'untouched';
+    let state: MachineState = 'untouched';
     this.begun = true;
-    for (const timed of this.hooks) {
-      context.undo.push((failure) => this.after(timed, failure, machine));
-      await this.half(timed, 'before-hooks', () => timed.hook.before(this.event('before')));
-      const confirm = timed.hook.confirm?.bind(timed.hook);
-      if (confirm) context.gate.lastChecks.push(() => this.half(timed, context.progress.status.phase, confirm));
+    for (const hook of this.hooks) {
+      context.undo.push((failure) => this.after(hook, failure, state));
+      await this.half(hook, 'before-hooks', () => hook.steps.before(this.call('before')));
+      const confirm = async (): Promise<void> => hook.steps.confirm?.(this.call('before'));
+      if (hook.steps.confirm)
+        context.gate.lastChecks.push(() => this.half(hook, context.progress.status.phase, confirm));
     }
     // The newest undo runs first, so the power is back before any after half.
     context.undo.push(async () => {
-      machine = 'off';
+      state = 'off';
       if (lock?.owesStart) await lock.startServer();
       await this.deadline.excluding(this.readTarget);
-      machine = this.machineState(wasOn);
+      state = this.machineState(wasOn);
     });
     return true;
   }
 
-  private async after(timed: TimedHook, failure: { error: unknown } | undefined, machine: MachineState): Promise<void> {
+  private async after(hook: Hook, failure: { error: unknown } | undefined, state: MachineState): Promise<void> {
     const { report, cancelled } = this.context;
     const { outcome } = this;
     const interruption = cancelled ? 'Cancelled' : 'TimedOut';
     const errorType = failure && (isCancellation(failure.error) ? interruption : refusalFrom(failure.error).type);
-    const event = { ...this.event('after'), effects: report.effects, ...(errorType ? { errorType } : { outcome }) };
+    const { machine, event: planned } = this.call('after');
+    const event = { ...planned, effects: report.effects, ...(errorType ? { errorType } : { outcome }) };
     try {
-      await this.half(timed, 'after-hooks', () => timed.hook.after(event, machine));
+      await this.half(hook, 'after-hooks', () => hook.steps.after({ machine, event, state, failed: !!failure }));
     } catch (error) {
       const why = failure ? `: ${withoutFullStop(refusalFrom(error).message)}` : '';
       report.hookNotUndone = true;
-      report.leftBehind.set(`hook ${this.hooks.indexOf(timed)}`, `the hook ${timed.hook.title} was not undone${why}`);
+      report.leftBehind.set(`hook ${this.hooks.indexOf(hook)}`, `the hook ${hook.title} was not undone${why}`);
       throw error;
     }
   }
 
   /** Each half has its own time and its own attempts, and leaves the operation's status as it found it. */
-  private async half({ hook, timeout }: TimedHook, phase: Phase, work: () => Promise<void>): Promise<void> {
+  private async half(hook: Hook, phase: Phase, work: () => Promise<void>): Promise<void> {
     const { progress, retry } = this.context;
     const { errorCount, providerState, providerMessage, phase: outer } = progress.status;
     const { policy } = retry;
@@ -128,7 +131,7 @@ export class Hooks {
       providerMessage: undefined,
     });
     try {
-      await this.deadline.excluding(() => blaming(hook, () => new Deadline(this.context, timeout).limit(work)));
+      await this.deadline.excluding(() => blaming(hook, () => new Deadline(this.context, hook.timeout).limit(work)));
     } finally {
       retry.policy = policy;
       const resumed = phase === outer ? { phase } : {};
@@ -149,21 +152,47 @@ export class Hooks {
     return stop === 'done' || stop === 'sent' || !wasOn ? 'restarted' : 'untouched';
   }
 
-  private event(event: HookEvent['event']): HookEvent {
+  private call(half: HookEvent['event']): HookCall {
     const { workflowId, workflowType: workflow } = workflowInfo();
-    const { cloud, reason, requestedBy } = this.context.caller;
-    const { kind = 'host', id, name } = this.context.report.target ?? {};
+    const { caller, report } = this.context;
+    const { cloud, reason, requestedBy } = caller;
+    const { kind = 'host', id, name, facts } = report.target ?? {};
+    const actions = this.planned.filter((effect) => effect.kind === kind).map(({ action }) => action);
+    const survivedStop = report.stateOf('stop') === 'failed' && !report.stateOf('wipe') && facts?.power === 'on';
+    const machine: Machine = {
+      id,
+      name,
+      aliases: facts?.aliases,
+      tenancy: facts?.tenancy,
+      planned: actions.some(destroys) ? 'destroy' : actions.length > 0 ? 'stop' : 'nothing',
+      powerRequest: this.power,
+      disrupted: report.effects.length > 0 && !survivedStop,
+    };
+    const target = { kind, id, name };
     return {
-      event,
-      workflowId,
-      workflow,
-      cloud,
-      target: { kind, id, name },
-      effects: this.planned,
-      reason,
-      requestedBy,
+      machine,
+      event: { event: half, workflowId, workflow, cloud, target, effects: this.planned, reason, requestedBy },
     };
   }
+}
+
+function hookRun(context: Context): HookRun {
+  const { progress, report } = context;
+  return {
+    id: uuid4(),
+    dryRun: progress.dryRun,
+    isCancelled: () => context.cancelled,
+    has: (change) => context.has(change),
+    observe: (goal, cloud) => context.observe(goal, { cloud }),
+    reach: async (goal, options) =>
+      (await reconcile(context, goal, { phase: progress.status.phase, ...options })).observation,
+    isClosed: (workflowId) =>
+      locally(`Check whether workflow ${workflowId} has closed`, (activities) =>
+        activities.isWorkflowClosed({ workflowId }),
+      ),
+    show: (status) => progress.set(status),
+    leftBehind: report.leftBehind,
+  };
 }
 
 async function blaming<T>(hook: Hook, work: () => Promise<T>): Promise<T> {

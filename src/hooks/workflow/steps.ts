@@ -1,27 +1,29 @@
 import { CancellationScope, ChildWorkflowFailure, condition, executeChild } from '@temporalio/workflow';
-import { Refusal } from '../../../contract/failures';
-import type { HookEvent, HookSpecOf } from '../../../contract/hooks';
-import { messageOf, oneLine } from '../../../contract/text';
-import { staticSummaryOf } from '../../../model/ui-text';
-import { locally } from '../activities';
-import { inBackground, pause, stopIfCancelled } from '../scopes';
-import type { HookPlan, HookType } from './hook';
+import { Refusal } from '../../contract/failures';
+import type { HookEvent } from '../../contract/hooks';
+import { messageOf, oneLine } from '../../contract/text';
+import { staticSummaryOf } from '../../model/ui-text';
+import { locally } from '../../workflows/engine/activities';
+import { inBackground, pause, stopIfCancelled } from '../../workflows/engine/scopes';
+import type { HookSpec } from '..';
+import type { HookPlan, HookSteps } from '../definition';
+import type { HookRun } from '../run';
 
 const GRACE_MS = 10_000;
-/** A workflow that has a worker ends sooner than the first, and needs no question. */
+/** A cancelled workflow that has a worker usually ends before the first check. */
 const ASK_FOR_WORKER_MS = { first: 1000, later: 15_000 };
 
-export const userWorkflow: HookType<HookSpecOf<'workflow'>> = (context, spec, { id }) => {
-  const { progress } = context;
+/** Runs the user's own workflows as children. */
+export function workflowSteps(run: HookRun, spec: HookSpec<'workflow'>): HookSteps {
   const { taskQueue, timeout } = spec;
   const sentence = (type?: string): string[] => (type ? [`Run workflow ${type} on task queue ${taskQueue}.`] : []);
   const noWorker = `no worker polls task queue ${taskQueue}`;
-  /** The latest question about a half, which answers if it has ended that half for lack of a worker. */
+  /** The latest check for a worker. Not null if it ended the half because there was none. */
   let ended: Promise<{ began: boolean } | null> | undefined;
 
   /** Without a worker a half cannot hear of a cancellation, and would hold up the other hooks' after halves. */
   const endIfUnserved = async (workflowId: string): Promise<void> => {
-    await condition(() => context.cancelled);
+    await condition(() => run.isCancelled());
     for (let waitMs = ASK_FOR_WORKER_MS.first; ; waitMs = ASK_FOR_WORKER_MS.later) {
       await pause(waitMs, `Wait for ${workflowId}, unless it has no worker`);
       const ask = locally('End the hook if it has no worker', (activities) =>
@@ -31,13 +33,13 @@ export const userWorkflow: HookType<HookSpecOf<'workflow'>> = (context, spec, { 
     }
   };
 
-  const run = async (event: HookEvent): Promise<void> => {
+  const runHalf = async (event: HookEvent): Promise<void> => {
     const type = spec[event.event];
     if (!type) return;
-    const workflowId = `rackhand-hook:${id}-${event.event}`;
-    progress.set({ activity: `Waiting for workflow ${type} (${workflowId}) on task queue ${taskQueue}` });
+    const workflowId = `rackhand-hook:${run.id}-${event.event}`;
+    run.show({ activity: `Waiting for workflow ${type} (${workflowId}) on task queue ${taskQueue}` });
     ended = undefined;
-    const stopWatching = context.has('unservedHooks')
+    const stopWatching = run.has('unservedHooks')
       ? inBackground(() => endIfUnserved(workflowId), new CancellationScope({ cancellable: false }))
       : undefined;
     try {
@@ -70,12 +72,11 @@ export const userWorkflow: HookType<HookSpecOf<'workflow'>> = (context, spec, { 
   };
 
   return {
-    title: `workflow ${[spec.before, spec.after].filter(Boolean).join('/')}`,
-    plan: () => (progress.dryRun && context.has('unservedHooks') ? planWithWarning() : steps),
-    before: run,
-    async after(event) {
+    plan: () => (run.dryRun && run.has('unservedHooks') ? planWithWarning() : steps),
+    before: ({ event }) => runHalf(event),
+    async after({ event }) {
       // A before half that never ran has left nothing to undo.
-      if (!ended || (await ended)?.began !== false) await run(event);
+      if (!ended || (await ended)?.began !== false) await runHalf(event);
     },
   };
-};
+}

@@ -1,12 +1,11 @@
 import { isCancellation } from '@temporalio/workflow';
-import { Refusal } from '../../../contract/failures';
-import type { Guest } from '../../../model/stored/hypervisor';
-import type { Observation } from '../../../model/stored/observation';
-import { withoutFullStop } from '../../../model/ui-text';
-import type { Context } from '../context';
-import { refusalFrom } from '../failures';
-import { reconcile } from '../reconcile';
-import { stopIfCancelled } from '../scopes';
+import { Refusal } from '../../contract/failures';
+import type { Guest } from '../../model/stored/hypervisor';
+import type { Observation } from '../../model/stored/observation';
+import { withoutFullStop } from '../../model/ui-text';
+import { refusalFrom } from '../../workflows/engine/failures';
+import { stopIfCancelled } from '../../workflows/engine/scopes';
+import type { HookRun } from '../run';
 
 /** Nova runs one live migration per host unless told otherwise, and queues the rest. */
 const AT_ONCE = 3;
@@ -20,11 +19,11 @@ export class Migrations {
   private readonly moving = new Map<string, Observation>();
 
   constructor(
-    private readonly context: Context,
+    private readonly run: HookRun,
     private readonly cloud: string,
   ) {}
 
-  /** Once a server cannot be moved, no other begins, and those under way are seen to their end. */
+  /** Once a server cannot be moved, no other begins, and those under way are waited for. */
   async moveAll(guests: Guest[], from: string): Promise<void> {
     const queue = [...guests];
     const errors: unknown[] = [];
@@ -44,13 +43,13 @@ export class Migrations {
   async confirmAbandoned(from: string): Promise<void> {
     for (const serverId of this.unconfirmed) {
       const goal = { kind: 'migrationConfirmed', serverId, from } as const;
-      await reconcile(this.context, goal, { phase: 'after-hooks', cloud: this.cloud, countsAlone: true });
+      await this.run.reach(goal, { phase: 'after-hooks', cloud: this.cloud, countsAlone: true });
       this.forget(serverId);
     }
   }
 
   private async move(serverId: string, from: string): Promise<void> {
-    const { context, moving } = this;
+    const { run, moving } = this;
     const options = {
       phase: 'before-hooks',
       cloud: this.cloud,
@@ -61,18 +60,16 @@ export class Migrations {
       const isCold = next.kind === 'step' && next.name === 'migrate-cold';
       if (isCold) this.unconfirmed.add(serverId);
       const note = isCold ? 'may need its cold migration confirmed' : 'may still be migrating';
-      context.report.leftBehind.set(`migration ${serverId}`, `server ${serverId} ${note}`);
+      run.leftBehind.set(`migration ${serverId}`, `server ${serverId} ${note}`);
     };
     try {
-      await reconcile(context, { kind: 'serverMoved', serverId, from }, { ...options, beforeWrite }).catch(
-        (error: unknown) => {
-          // Only an interrupted migration may go on.
-          if (!isCancellation(error)) this.forget(serverId);
-          throw error;
-        },
-      );
+      await run.reach({ kind: 'serverMoved', serverId, from }, { ...options, beforeWrite }).catch((error: unknown) => {
+        // Only an interrupted migration may go on.
+        if (!isCancellation(error)) this.forget(serverId);
+        throw error;
+      });
       if (this.unconfirmed.has(serverId)) {
-        await reconcile(context, { kind: 'migrationConfirmed', serverId, from }, options);
+        await run.reach({ kind: 'migrationConfirmed', serverId, from }, options);
       }
       this.forget(serverId);
     } finally {
@@ -83,14 +80,14 @@ export class Migrations {
 
   private forget(serverId: string): void {
     this.unconfirmed.delete(serverId);
-    this.context.report.leftBehind.delete(`migration ${serverId}`);
+    this.run.leftBehind.delete(`migration ${serverId}`);
   }
 
   /** The status has room for one server, and a timeout must name one that holds the drain up. */
   private showOneThatIsLeft(): void {
     for (const { next, state, message } of this.moving.values()) {
       if (next.kind !== 'wait') continue;
-      this.context.progress.set({
+      this.run.show({
         activity: `Waiting for ${next.for}`,
         providerState: state,
         providerMessage: message,

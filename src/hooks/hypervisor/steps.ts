@@ -1,29 +1,24 @@
 import { workflowInfo } from '@temporalio/workflow';
-import { SECOND } from '../../../contract/duration';
-import { Refusal } from '../../../contract/failures';
-import type { HookEvent, HookSpecOf } from '../../../contract/hooks';
-import type { Phase } from '../../../contract/messages';
-import { throwIfRefused } from '../../../model/plans';
-import type { ComputeService, HypervisorGoal } from '../../../model/stored/hypervisor';
-import type { Observation } from '../../../model/stored/observation';
-import type { Context } from '../context';
-import { reconcile } from '../reconcile';
-import { pause } from '../scopes';
-import type { Hook, HookPlan, HookType, MachineState } from './hook';
+import { SECOND } from '../../contract/duration';
+import { Refusal } from '../../contract/failures';
+import type { Phase } from '../../contract/messages';
+import { throwIfRefused } from '../../model/plans';
+import type { ComputeService, HypervisorGoal } from '../../model/stored/hypervisor';
+import type { Observation } from '../../model/stored/observation';
+import { pause } from '../../workflows/engine/scopes';
+import type { HookSpec } from '..';
+import type { AfterCall, HookCall, HookPlan, HookSteps, Machine } from '../definition';
+import type { HookRun } from '../run';
 import { Migrations, namesOf } from './migrations';
-import { isClosed } from './owner';
 
 /** Nova's limit for a service's `disabled_reason`. */
 const MAX_REASON_LENGTH = 255;
-/** For a server that was scheduled just before the disable to show. */
+/** Gives a server that was scheduled just before the service was disabled time to appear. */
 const BETWEEN_LISTS_MS = 2 * SECOND;
 const MAX_ROUNDS = 10;
 
-export const hypervisor: HookType<HookSpecOf<'hypervisor'>> = (context, spec) => new HypervisorHook(context, spec);
-
 /** Empties a Nova compute host before its machine goes down, and puts it back to work afterwards. */
-class HypervisorHook implements Hook {
-  readonly title: string;
+export class HypervisorSteps implements HookSteps {
   private readonly migrations: Migrations;
   /** Set by `plan`, unless the operation leaves the machine as it is. */
   private task?: { kind: 'drain' | 'lift'; host: string };
@@ -32,23 +27,22 @@ class HypervisorHook implements Hook {
   private disabledAt?: string;
 
   constructor(
-    private readonly context: Context,
-    private readonly spec: HookSpecOf<'hypervisor'>,
+    private readonly run: HookRun,
+    private readonly spec: HookSpec<'hypervisor'>,
   ) {
-    this.title = `hypervisor on ${spec.cloud}`;
-    this.migrations = new Migrations(context, spec.cloud);
+    this.migrations = new Migrations(run, spec.cloud);
   }
 
-  async plan({ effects, workflow }: HookEvent): Promise<HookPlan> {
-    const goesDown = effects.some(({ kind }) => kind !== 'volume');
+  async plan({ machine }: HookCall): Promise<HookPlan> {
+    const goesDown = machine.planned !== 'nothing';
     this.task = undefined;
-    // A `setPower` that stops nothing starts the machine, or finds it running.
-    if (!goesDown && workflow !== 'setPower') return { before: [], after: [] };
+    // A power request that stops nothing starts the machine, or finds it running.
+    if (!goesDown && !machine.powerRequest) return { before: [], after: [] };
 
-    const service = await this.findService();
+    const service = await this.findService(machine);
     const { host, disabled, disabledReason = 'no reason given' } = service;
     this.task = { kind: goesDown ? 'drain' : 'lift', host };
-    const hasLeftovers = await isOurs(service);
+    const hasLeftovers = await isOurs(this.run, service);
     const isTheirs = disabled && !hasLeftovers;
     const subject = `compute service ${host} on ${this.spec.cloud}`;
     const leave = isTheirs ? [`Leave ${subject} disabled, as someone else has it (${disabledReason}).`] : [];
@@ -101,28 +95,27 @@ class HypervisorHook implements Hook {
     if (!serviceIn(observation).disabled) throw new Refusal('Conflict', `someone has enabled compute service ${host}`);
   }
 
-  async after({ errorType }: HookEvent, machine: MachineState): Promise<void> {
+  async after({ state, failed }: AfterCall): Promise<void> {
     if (!this.task) return;
     const { kind, host } = this.task;
-    if (machine === 'restarted' || (machine === 'untouched' && kind === 'lift' && !errorType)) {
+    if (state === 'restarted' || (state === 'untouched' && kind === 'lift' && !failed)) {
       const service = await this.awaitReport(host);
-      if (await isOurs(service)) await this.enable(host, service.disabledReason);
-    } else if (machine === 'untouched' && !this.foundDisabled) {
+      if (await isOurs(this.run, service)) await this.enable(host, service.disabledReason);
+    } else if (state === 'untouched' && !this.foundDisabled) {
       await this.enable(host);
     }
     await this.migrations.confirmAbandoned(host);
   }
 
-  private async findService(): Promise<ComputeService> {
+  private async findService({ id, name, aliases = [] }: Machine): Promise<ComputeService> {
     const { host } = this.spec;
-    const { id, name, facts } = this.context.report.target ?? {};
-    const names = host ? [host] : [name ?? id ?? '', ...(facts?.aliases ?? [])];
+    const names = host ? [host] : [name ?? id ?? '', ...aliases];
     return serviceIn(await this.observe({ kind: 'computeServiceFound', names, exact: host !== undefined }));
   }
 
   private async disable(host: string): Promise<void> {
     const found = await this.readService(host);
-    const replacing = (await isOurs(found)) ? found.disabledReason : undefined;
+    const replacing = (await isOurs(this.run, found)) ? found.disabledReason : undefined;
     this.foundDisabled = found.disabled;
     if (!found.disabled || replacing) this.noteDisabled(host);
     const goal = { kind: 'computeServiceDisabled', computeHost: host, reason: ownReason(), replacing } as const;
@@ -132,7 +125,7 @@ class HypervisorHook implements Hook {
   /** The power is back by now, so any report after the present one is newer than the reboot. */
   private async awaitReport(host: string): Promise<ComputeService> {
     let earlier = await this.readService(host);
-    if (await isOurs(earlier)) this.noteDisabled(host);
+    if (await isOurs(this.run, earlier)) this.noteDisabled(host);
     for (;;) {
       const goal = { kind: 'computeServiceReported', computeHost: host, since: earlier.updatedAt } as const;
       const later = serviceIn(await this.reach(goal, 'after-hooks'));
@@ -145,12 +138,12 @@ class HypervisorHook implements Hook {
 
   private async enable(host: string, reason = ownReason()): Promise<void> {
     await this.reach({ kind: 'computeServiceEnabled', computeHost: host, reason }, 'after-hooks');
-    this.context.report.leftBehind.delete(`compute service ${host}`);
+    this.run.leftBehind.delete(`compute service ${host}`);
   }
 
   private noteDisabled(host: string): void {
     const note = `compute service ${host} is left disabled; setPower on with this hook enables it`;
-    this.context.report.leftBehind.set(`compute service ${host}`, note);
+    this.run.leftBehind.set(`compute service ${host}`, note);
   }
 
   private async readService(host: string): Promise<ComputeService> {
@@ -158,13 +151,13 @@ class HypervisorHook implements Hook {
   }
 
   private async observe(goal: HypervisorGoal): Promise<Observation> {
-    const observation = await this.context.observe(goal, { cloud: this.spec.cloud });
+    const observation = await this.run.observe(goal, this.spec.cloud);
     throwIfRefused(observation);
     return observation;
   }
 
-  private async reach(goal: HypervisorGoal, phase: Phase): Promise<Observation> {
-    return (await reconcile(this.context, goal, { phase, cloud: this.spec.cloud })).observation;
+  private reach(goal: HypervisorGoal, phase: Phase): Promise<Observation> {
+    return this.run.reach(goal, { phase, cloud: this.spec.cloud });
   }
 }
 
@@ -183,10 +176,10 @@ function ownReason(): string {
 }
 
 /** Whether this run disabled the service, or an earlier one that has closed. Another namespace's may still be running. */
-async function isOurs({ disabled, disabledReason = '' }: ComputeService): Promise<boolean> {
+async function isOurs(run: HookRun, { disabled, disabledReason = '' }: ComputeService): Promise<boolean> {
   if (!disabled || !disabledReason.startsWith(reasonPrefix())) return false;
   const owner = disabledReason.slice(reasonPrefix().length);
   // Anything else has been edited by hand.
   if (!/^([^\s%]|%[0-9A-F]{2})+$/.test(owner)) return false;
-  return disabledReason === ownReason() || isClosed(decodeURI(owner));
+  return disabledReason === ownReason() || run.isClosed(decodeURI(owner));
 }

@@ -1,0 +1,107 @@
+import type { z } from 'zod';
+import type { HookEvent } from '../contract/hooks';
+import type { PowerRequest } from '../model/stored/goal';
+import type { Clouds } from '../providers/registry';
+import type { Fields } from './schema';
+
+/** The machine that an operation works on. A host that is yet to be allocated or registered has no `id`. */
+export interface Machine {
+  id?: string;
+  name?: string;
+  aliases?: string[];
+  tenancy?: string;
+  /** The worst that the plan does to it. `destroy` is a deletion or a wipe. */
+  planned: 'nothing' | 'stop' | 'destroy';
+  /** The power that the caller asked for, if any. */
+  powerRequest?: PowerRequest;
+  /** A stop, deletion or wipe has been sent, other than a stop that failed and left it running. */
+  disrupted: boolean;
+}
+
+/**
+ * What became of the machine. `restarted` was down or off, and has been started. `off` is down, or may be about to be
+ * deleted. `destroyed` is deleted or wiped.
+ */
+export type MachineState = 'untouched' | 'restarted' | 'off' | 'destroyed';
+
+/** What a hook is told at each step. `event` is for passing on to the user's own systems. */
+export interface HookCall {
+  machine: Machine;
+  event: HookEvent;
+}
+
+export interface AfterCall extends HookCall {
+  state: MachineState;
+  /** The operation, or the after half of a later hook, has failed or been cancelled. */
+  failed: boolean;
+}
+
+export interface HookPlan {
+  /** Sentences for the plan. */
+  before: string[];
+  after: string[];
+  /** What may keep the hook from working, but is no reason to refuse. */
+  warning?: string;
+  /** An earlier run left something of this hook's in place, which `setPower` on removes even if the power is on. */
+  hasLeftovers?: boolean;
+}
+
+/** `Extra` is what the steps are given besides the call. */
+export interface HookSteps<Extra extends unknown[] = []> {
+  /** Changes nothing, and throws any refusal that can be foreseen. It may be asked more than once. */
+  plan(call: HookCall, ...extra: Extra): Promise<HookPlan> | HookPlan;
+  before(call: HookCall, ...extra: Extra): Promise<void>;
+  /** Runs just before each write that has effects, and throws if what `before` achieved no longer holds. */
+  confirm?(call: HookCall, ...extra: Extra): Promise<void>;
+  /** Runs if `before` began, however far that got. */
+  after(call: AfterCall, ...extra: Extra): Promise<void>;
+}
+
+export type HookStep = keyof HookSteps;
+
+/** What a step gets on the worker. */
+export interface Worker<Spec> {
+  spec: Spec;
+  /** The same for all retries of this hook in this operation, and for no other. */
+  id: string;
+  clouds: Clouds;
+  signal: AbortSignal;
+}
+
+/**
+ * One type of hook. Workflows and the SDK load definitions too, so a definition is handed zod and the clouds, and
+ * imports only their types.
+ */
+export interface HookDefinition<Spec> {
+  schema(fields: Fields): z.ZodObject;
+  /** Completes "the hook … failed". */
+  title(spec: Spec): string;
+  /** Throws if this worker's settings cannot serve the hook. Makes no call. */
+  validate?(spec: Spec, clouds: Clouds): unknown;
+  /** Whether an operation on a volume can have it. */
+  suitsVolumes: boolean;
+  /** The fields that name one machine, and so cannot be given for a whole selection. */
+  machineFields?: string[];
+  /** The optional fields for which a null is refused, because leaving them out skips work. */
+  neverNull?: string[];
+  /** Left out by a type that has workflow code of its own. */
+  onWorker?: WorkerSteps<Spec>;
+}
+
+/** Each step is one activity. A `Refusal` ends it; after any other error it is retried until the hook's timeout. */
+export interface WorkerSteps<Spec> extends HookSteps<[Worker<Spec>]> {
+  /** Words for the UI and the status while a half runs. */
+  describe(spec: Spec, half: HookEvent['event']): { summary: string; activity: string };
+}
+
+type Definition<Schema extends z.ZodObject> = Omit<HookDefinition<z.output<Schema>>, 'schema'> & {
+  schema(fields: Fields): Schema;
+};
+type OnWorker<Schema extends z.ZodObject> = Definition<Schema> & { onWorker: WorkerSteps<z.output<Schema>> };
+
+/** Infers the type of `spec` from the schema. */
+export function defineHook<Schema extends z.ZodObject>(definition: OnWorker<Schema>): OnWorker<Schema>;
+export function defineHook<Schema extends z.ZodObject>(definition: Definition<Schema>): Definition<Schema>;
+export function defineHook(definition: unknown): unknown {
+  return definition;
+}

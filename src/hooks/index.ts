@@ -1,0 +1,20 @@
+import type { z } from 'zod';
+import type { HookDefinition } from './definition';
+import { hypervisor } from './hypervisor';
+import { kubernetes } from './kubernetes';
+import { webhook } from './webhook';
+import { workflow } from './workflow';
+
+export const hookTypes = { webhook, workflow, kubernetes, hypervisor };
+
+export type HookType = keyof typeof hookTypes;
+export type HookSchema<Type extends HookType = HookType> = ReturnType<(typeof hookTypes)[Type]['schema']>;
+export type HookSpec<Type extends HookType = HookType> = z.output<HookSchema<Type>>;
+
+export function hookDefinition({ type }: { type: HookType }): HookDefinition<HookSpec> {
+  return hookTypes[type];
+}
+
+export function hookTitle(spec: HookSpec): string {
+  return hookDefinition(spec).title(spec);
+}

@@ -1,0 +1,23 @@
+import { KUBERNETES_CLOUD_PREFIX } from '../../model/stored/kubernetes';
+import { defineHook } from '../definition';
+
+export const kubernetes = defineHook({
+  schema: ({ z, label, flag, timeout }) =>
+    z.strictObject({
+      type: z.literal('kubernetes'),
+      context: label.describe("A context of the worker's kubeconfig, or `in-cluster`"),
+      node: label
+        .regex(/^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$/, "must be a Node's name, in lower case")
+        .optional()
+        .describe("The Node's name. Left out, it is found by `providerID`, `systemUUID` or the machine's name"),
+      evictUnmanagedPods: flag('Evict pods that no controller will replace'),
+      deleteEmptyDirData: flag('Evict pods with an `emptyDir`, whose data is lost'),
+      deleteLocalData: flag('Delete or wipe a machine that holds a claimed local volume, whose data is lost'),
+      leaveTolerantPods: flag('Let pods that tolerate a cordon go down with the machine'),
+      timeout,
+    }),
+  title: ({ context }) => `kubernetes ${context}`,
+  validate: ({ context }, clouds) => clouds.get(KUBERNETES_CLOUD_PREFIX + context),
+  suitsVolumes: false,
+  machineFields: ['node'],
+});

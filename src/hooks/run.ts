@@ -1,0 +1,31 @@
+import type { Phase, Status } from '../contract/messages';
+import type { Goal } from '../model/stored/goal';
+import type { Next, Observation } from '../model/stored/observation';
+import type { Change } from '../workflows/replay/changes';
+
+export interface ReachOptions {
+  cloud: string;
+  /** Left out, the present one. */
+  phase?: Phase;
+  /** For one of many similar goals: only its own failures use up its attempts. */
+  countsAlone?: boolean;
+  judge?: (observation: Observation) => Next | undefined;
+  beforeWrite?: (observation: Observation) => void;
+}
+
+/** All that a hook's workflow code can use of the operation that it runs in. */
+export interface HookRun {
+  /** The same for all replays and retries of this hook in this operation, and for no other. */
+  readonly id: string;
+  readonly dryRun: boolean;
+  isCancelled(): boolean;
+  has(change: Change): boolean;
+  observe(goal: Goal, cloud: string): Promise<Observation>;
+  /** Reconciles the goal, and returns its last observation. */
+  reach(goal: Goal, options: ReachOptions): Promise<Observation>;
+  /** Whether the workflow that a cordon or a disabled service names has ended, so that this run may take it over. */
+  isClosed(workflowId: string): Promise<boolean>;
+  show(status: Pick<Status, 'activity' | 'providerState' | 'providerMessage'>): void;
+  /** What an operator would have to clean up if the run ended now, by topic. */
+  readonly leftBehind: Pick<Map<string, string>, 'set' | 'delete'>;
+}

@@ -1,0 +1,42 @@
+import { hookActivity } from '../workflows/engine/activities';
+import { releasedWebhookSteps } from '../workflows/replay/webhook-hook';
+import { hookDefinition, type HookSpec, hookTitle, type HookType, type hookTypes } from '.';
+import type { HookCall, HookPlan, HookStep, HookSteps, WorkerSteps } from './definition';
+import { HypervisorSteps } from './hypervisor/steps';
+import { KubernetesSteps } from './kubernetes/steps';
+import type { HookRun } from './run';
+import { workflowSteps } from './workflow/steps';
+
+type InWorkflow = {
+  [Type in HookType]: (typeof hookTypes)[Type] extends { onWorker: object } ? never : Type;
+}[HookType];
+
+/** The types that have no `onWorker`. A change to their commands must keep old histories replaying. */
+const inWorkflow: { [Type in InWorkflow]: (run: HookRun, spec: HookSpec<Type>) => HookSteps } = {
+  workflow: workflowSteps,
+  kubernetes: (run, spec) => new KubernetesSteps(run, spec),
+  hypervisor: (run, spec) => new HypervisorSteps(run, spec),
+};
+
+/** A hook's steps as a workflow runs them. They serve one run, so they can remember what they did. */
+export function stepsOf(run: HookRun, spec: HookSpec): HookSteps {
+  const { onWorker } = hookDefinition(spec);
+  if (!onWorker) return inWorkflow[spec.type as InWorkflow](run, spec as never);
+  return releasedWebhookSteps(run, spec) ?? asActivities(run, spec, onWorker);
+}
+
+function asActivities(run: HookRun, spec: HookSpec, steps: WorkerSteps<HookSpec>): HookSteps {
+  const ask = <T>(step: HookStep, call: HookCall, summary: string): Promise<T> =>
+    hookActivity<T>('runHook', summary, { spec, id: run.id, step, call });
+  const half = (call: HookCall): Promise<void> => {
+    const { summary, activity } = steps.describe(spec, call.event.event);
+    run.show({ activity });
+    return ask(call.event.event, call, summary);
+  };
+  return {
+    plan: (call) => ask<HookPlan>('plan', call, `Plan the hook ${hookTitle(spec)}`),
+    before: half,
+    confirm: steps.confirm && ((call) => ask('confirm', call, `Confirm the hook ${hookTitle(spec)}`)),
+    after: half,
+  };
+}

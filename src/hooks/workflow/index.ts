@@ -1,0 +1,17 @@
+import { defineHook } from '../definition';
+
+export const workflow = defineHook({
+  schema: ({ z, label, timeout }) =>
+    z
+      .strictObject({
+        type: z.literal('workflow'),
+        taskQueue: label.describe('Where your own worker listens'),
+        before: label.optional().describe('The workflow type to run before'),
+        after: label.optional().describe('The workflow type to run afterwards'),
+        timeout,
+      })
+      .refine(({ before, after }) => before ?? after, 'give before, after or both'),
+  title: ({ before, after }) => `workflow ${[before, after].filter(Boolean).join('/')}`,
+  suitsVolumes: true,
+  neverNull: ['before', 'after'],
+});
