@@ -73,7 +73,7 @@ async function firstFacts(client: Client, workflowId: string, events: Events): P
       activityId ?? '',
       completed.result?.payloads,
     );
-    // A read that aged, or was no longer needed, ends without an observation.
+    // A read that ran past `youngForMs`, or was no longer needed, ends without an observation.
     if (result?.facts) return result.facts;
   }
   return undefined;

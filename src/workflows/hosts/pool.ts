@@ -13,7 +13,7 @@ import { cleanUp } from '../engine/undo';
 
 const LAST_READ_MS = 15 * SECOND;
 
-/** One `provisionHost` on its way. */
+/** The state of one running `provisionHost`. */
 export interface Order {
   input: Parsed<'provisionHost'>;
   scope: string;

@@ -58,7 +58,7 @@ export class HostManager {
     try {
       await this.respondTo(await context.observe(this.observed(hostId)), hostId);
     } catch (error) {
-      // The host or its secret cannot be read just now. That is no attempt, and may mend at any moment.
+      // The host or its secret cannot be read just now. That does not count as an attempt, and may pass at any moment.
       const refusal = refusalOrRethrow(error);
       if (state.registration === 'new') throw refusal;
       context.progress.set({ lastCallError: refusal.message });
@@ -91,7 +91,7 @@ export class HostManager {
 
   private async act(need: Need, hostId: string): Promise<void> {
     const { context, state } = this;
-    // Others may have had the lock meanwhile: a teardown is not undone, and nothing is written on old news.
+    // Others may have had the lock meanwhile: never undo their teardown, or write from a stale observation.
     if (this.released) return;
     const { facts } = await context.observe(this.observed(hostId));
     if (this.released || needOf(state, facts) !== need) return;
@@ -124,7 +124,7 @@ export class HostManager {
       state.credentialsTried = context.progress.lastObservation?.facts.bmcOutdated;
       if (!this.disturbed)
         state.retryAt = context.clock.estimate + backoffMs(context.retry.policy, count, Math.random());
-      // It never ends for a failure, so it tells of the attempt at which another workflow would have.
+      // A manager never gives up, so it notifies at the attempt where another workflow would have failed.
       if (
         (need === 'deploy' ? state.failedDeploys : count) ===
         (context.retry.policy.maximumAttempts || hostRetry.maximumAttempts)
@@ -134,7 +134,7 @@ export class HostManager {
     }
   }
 
-  /** A teardown, a maintenance or a lost record is news for the next turn, and no failure of ours. */
+  /** A teardown, a maintenance or a lost record is handled in the next turn, and does not count as a failure. */
   private counts({ type }: Refusal): boolean {
     const facts = this.context.progress.lastObservation?.facts;
     if (type === 'Protected' && facts?.maintenance) return false;
