@@ -85,8 +85,10 @@ export function exitCodeOf(ending: Ending): number {
   // A fleet returns its tally even when operations failed.
   const { outcome = '', succeeded, failed = 0, skipped = 0 } = resultSchema.parse(ending.result);
   if (outcome === 'rejected') return exitCodes.stopped;
-  const skippedAll = succeeded === 0 && skipped > 0;
-  return NOT_AS_ASKED.includes(outcome) || failed > 0 || skippedAll ? exitCodes.failed : exitCodes.ok;
+  const members = fleetSchema.safeParse(ending.result).data?.results ?? [];
+  const spared = members.filter((member) => member.outcome === 'spared').length;
+  const didNothing = succeeded === spared && skipped + spared > 0;
+  return NOT_AS_ASKED.includes(outcome) || failed > 0 || didNothing ? exitCodes.failed : exitCodes.ok;
 }
 
 export function closingLines(ending: Ending): string[] {

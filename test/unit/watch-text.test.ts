@@ -27,6 +27,8 @@ test.each([
   [{ outcome: 'completed', succeeded: 0, failed: 0, skipped: 0 }, 0],
   [{ outcome: 'completed', succeeded: 1, failed: 0, skipped: 2 }, 0],
   [{ outcome: 'completed', succeeded: 0, failed: 0, skipped: 2 }, 1],
+  [{ outcome: 'completed', succeeded: 1, failed: 0, skipped: 0, results: [{ workflowId: 'a', outcome: 'spared' }] }, 1],
+  [{ outcome: 'completed', succeeded: 2, failed: 0, skipped: 0, results: [{ workflowId: 'a', outcome: 'spared' }] }, 0],
   [{ outcome: 'halted' }, 1],
   [{ outcome: 'abandoned' }, 1],
   [{ outcome: 'spared' }, 1],
