@@ -292,6 +292,16 @@ describe('refusing before the first write on MAAS', () => {
     expect([maas.machine(adopted)!.status, commissioned.status]).toEqual(['Deployed', 'Ready']);
   });
 
+  it('does not reimage a composed VM, which its release would delete', async () => {
+    const vm = Object.assign(maas.addMachine({ status: 'Deployed' }), {
+      vanishesOnRelease: true,
+      commissioningResult: 'Unknown',
+    });
+    const refusal = { type: 'Conflict', message: expect.stringContaining('would delete it') };
+    expect(await nextOf(release(vm.id, { redeploying: { image: 'jammy' } }))).toMatchObject(refusal);
+    expect(writes()).toEqual([]);
+  });
+
   it('leaves the series to MAAS if the key may not list the images', async () => {
     core.faults.inject({ path: '/boot-resources/', times: -1 }, { kind: 'status', status: 403, body: '' });
     expect((await nextOf(provision(maas.addMachine().id))).kind).toBe('reached');

@@ -38,6 +38,8 @@ export const machineSchema = z
     error_description: detail(z.string()),
     ip_addresses: detail(z.array(z.string())),
     zone: detail(z.object({ name: z.string() })),
+    /** The VM host, if the machine is a VM on one. */
+    pod: detail(z.object({})),
     architecture: detail(z.string()),
     cpu_count: detail(z.number()),
     memory: detail(z.number()),

@@ -42,6 +42,13 @@ export async function unlessRedeployable(
   if (userDataSecret !== undefined) await secrets.userData(userDataSecret);
   const noImage = await unlessImageExists(api, { image, architecture: machine.architecture }, read);
   if (noImage || (machine.commissioning_status_name ?? 'Passed') === 'Passed') return noImage;
+  // MAAS does not commission a VM that it composes for an allocation.
+  if (machine.pod) {
+    return refuse(
+      'Conflict',
+      `Machine ${label} is a VM that was composed for its tenant, so a release would delete it: provision another.`,
+    );
+  }
   return refuse(
     'Conflict',
     `Machine ${label} has not passed commissioning, so a release would leave it New and not deployable: use deprovisionHost, inspectHost and provisionHost in turn.`,

@@ -75,7 +75,7 @@ export function machineView(machine: Machine, settings: Settings): object {
     interface_set: interfaces,
     boot_interface: interfaces[0] ?? null,
     ip_addresses: addresses,
-    pod: null,
+    pod: machine.vanishesOnRelease ? { id: 1, name: 'vm-host', resource_uri: '/MAAS/api/2.0/pods/1/' } : null,
     resource_uri: `${API}/machines/${id}/`,
   };
 }
