@@ -66,6 +66,17 @@ describe('an approval', () => {
     expect(ids.flatMap(writesTo)).toEqual([]);
   });
 
+  test.concurrent('whose planId is null, as from a failed look-up, does not count', async () => {
+    const { fleet } = await planned(rig, { select: serversLike({}).select, each: terminate() });
+    await fleet.signal('approve', { by: 'Grace', planId: null });
+    expect(await statusOf(fleet)).toMatchObject({
+      phase: 'awaiting-approval',
+      notCounted: expect.stringContaining('null'),
+    });
+    await fleet.signal('reject', { planId: null });
+    expect((await fleet.result()).outcome).toBe('rejected');
+  });
+
   test.concurrent('names one listed plan, however its job is spelt', async () => {
     const { uuid, name } = rig.sandbox.openstack.ironic.addNode({ state: 'active' }).record;
     const idOf = async (input: object, more: object = {}) =>
@@ -131,6 +142,16 @@ describe('a selection with no approval', () => {
     expect(servers.map(({ status }) => status)).toEqual(['SHUTOFF', 'ACTIVE', 'SHUTOFF']);
     expect((await fleet.query<FleetPlan>('plan')).members[0]!.warning).toMatch(/not running/);
     await hold.terminate();
+  });
+
+  test.concurrent('starts no server whose stop was under way at its turn', async () => {
+    const server = rig.sandbox.scaleway.addServer({ state: 'stopping' });
+    const select = { cloud: 'scaleway', kind: 'server', ids: [server.id] };
+    const fleet = await rig.start('runFleet', { select, each: reboot });
+    await statusOf(childOf(rig, fleet, 0, 'setPower'), ({ activity }) => activity?.includes('to leave the state'));
+    server.state = 'stopped';
+    expect(endingsOf(await fleet.result())).toEqual(['not-running']);
+    expect(writesTo(server.id)).toEqual([]);
   });
 
   test.concurrent('that is reset twice reboots each server once, though new matches sort first', async () => {

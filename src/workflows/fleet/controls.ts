@@ -57,6 +57,8 @@ export class Controls {
       steering.ignored = 'an approval that came before the plan did not count';
     } else if (verdict === 'approved' && (decision.planId ?? planId) !== planId) {
       steering.ignored = `an approval of plan "${oneLine(decision.planId ?? '', 40)}" did not count, as this is plan ${planId}`;
+    } else if (verdict === 'approved' && state?.plan.job && (given as { planId?: null } | undefined)?.planId === null) {
+      steering.ignored = 'an approval whose planId was null did not count';
     } else if (verdict === 'approved' && state && lacksSecondPerson(state, decision)) {
       steering.ignored = state.settings.requestedBy?.trim()
         ? 'an approval did not count, as protectedUnlessApproved needs it to name someone other than the requester'

@@ -1,7 +1,7 @@
 import { powerOf, powerWords } from '../../model/goals-of';
 import type { HostPower, ServerPower } from '../../model/stored/goal';
 import { lockIdFor } from '../../model/stored/lock';
-import type { Observation } from '../../model/stored/observation';
+import type { Facts, Observation } from '../../model/stored/observation';
 import type { Context } from '../engine/context';
 import { operation } from '../engine/operation';
 import { reconcile } from '../engine/reconcile';
@@ -24,11 +24,11 @@ export const setPower = operation('setPower', async (context, input, { scope, id
     observe: async () => ({ target: await context.observe(goal) }),
     planned: () => ({ serverId, hostId }),
 
-    async apply({ target: from }, { lock }) {
+    async apply({ target: from }, { lock, member }) {
       // In a power window the lock has stopped the server for a moment, so it still counts as running.
       const wasRunning = lock?.serverDown;
       const change = await (power === 'reboot'
-        ? reboot(context, goal, from)
+        ? reboot(context, goal, from, (facts) => member.requireRunning(facts, wasRunning))
         : reconcile(context, goal, { phase, from }));
       lock?.decidePower();
       return { outcome: change.wrote || wasRunning ? 'changed' : 'unchanged', serverId, hostId };
@@ -37,7 +37,12 @@ export const setPower = operation('setPower', async (context, input, { scope, id
 });
 
 /** Some providers reboot in two steps, and a run that is cancelled or late between them must not leave the power off. */
-function reboot(context: Context, goal: Goal, from: Observation): Promise<Reconciler> {
+function reboot(
+  context: Context,
+  goal: Goal,
+  from: Observation,
+  requireRunning: (facts: Facts) => void,
+): Promise<Reconciler> {
   let wasRunning = false;
   context.report.rebooting = true;
   let isShuttingDown = false;
@@ -48,6 +53,8 @@ function reboot(context: Context, goal: Goal, from: Observation): Promise<Reconc
     if (context.progress.lastObservation?.facts.power === 'off') context.report.leftBehind.set('power', 'it is off');
   });
   const beforeWrite = ({ facts, next }: Observation): void => {
+    // If it is off before any stop of ours, somebody else has stopped it since the plan.
+    if (!context.report.stateOf('stop')) requireRunning(facts);
     wasRunning ||= facts.power === 'on';
     isShuttingDown = next.kind === 'step' && next.name === 'shut-down';
   };
