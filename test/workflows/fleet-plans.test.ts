@@ -196,10 +196,11 @@ describe('an approved fleet', () => {
     });
 
     const approval = { by: 'Grace', comment: 'Ticket 12', planId: plan.planId };
-    expect(await approved(fleet, approval)).toMatchObject({
-      succeeded: 1,
-      approval: { ...approval, at: expect.any(String) },
-    });
+    const result = await approved(fleet, approval);
+    expect(result).toMatchObject({ succeeded: 1, approval });
+    const markers = (await fleet.fetchHistory()).events!.map((event) => event.markerRecordedEventAttributes);
+    const recorded = markers.map((marker) => String(marker?.details?.result?.payloads?.[0]?.data));
+    expect(recorded).toContain(String(Date.parse(result.approval.at)));
     expect(await detailsOf(fleet)).toMatch(/Approved by:\*\* `Grace, at .*: Ticket 12`/);
     const audit = (text: string) =>
       rig.workers[0]!.output()

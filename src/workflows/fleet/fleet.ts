@@ -1,10 +1,11 @@
-import { condition, continueAsNew, workflowInfo } from '@temporalio/workflow';
+import { CancellationScope, condition, continueAsNew, workflowInfo } from '@temporalio/workflow';
 import { counted, cutTo, jsonBytes } from '../../contract/text';
 import { addTo, kindOf, packPlanned } from '../../model/fleet-members';
 import { addToPlan, finishPlan, noteFound } from '../../model/fleet-plan';
 import type { FleetMember, MemberEnding, RawInput } from '../../model/stored/fleet';
 import { hasFailed } from '../../model/member-ending';
 import { pack } from '../../model/stored/packed';
+import { locally } from '../engine/activities';
 import type { Context } from '../engine/context';
 import { fleetHas } from '../replay/changes';
 import { longPrefixOf, refusedMembership } from '../replay/fleet';
@@ -218,8 +219,14 @@ export class Fleet {
       await condition(() => state.steering.decision !== undefined || this.historyIsFull || calendar.rang);
       if (!state.steering.decision && this.historyIsFull) await this.continueAsNew();
     } while (!state.steering.decision);
-    auditDecision(state);
     if (!this.rejected) state.stage = 'running';
+    const { approval } = state.steering;
+    if (approval && this.context.has('recordedDecision')) {
+      // The workflow's own clock can be as old as the task before, and a replay may see another time.
+      const read = (): Promise<number> => locally('Read the time', (activities) => activities.readClock());
+      approval.at = new Date(await CancellationScope.nonCancellable(read)).toISOString();
+    }
+    auditDecision(state);
   }
 
   private askForApproval(): Promise<void> {

@@ -49,6 +49,8 @@ const changes = {
   unservedHooks: '0.3.0',
   /** Each step of a `webhook` hook, its plan too, is the activity `runHook`. */
   hookActivity: '0.3.0',
+  /** A fleet reads the time of its decision in an activity. */
+  recordedDecision: '0.3.0',
 } as const satisfies Record<string, Release>;
 
 /** Fixes that reach running workflows too. A run from `since` on takes one by a marker; the newest need none. */
