@@ -1,3 +1,4 @@
+/* eslint-disable jest/no-export -- the sandbox's tests and the lab's both run this suite */
 import { eventually } from './eventually';
 
 export interface Scene {
@@ -8,7 +9,12 @@ export interface Scene {
 }
 
 export interface KubernetesSite {
-  send(method: string, path: string, json?: unknown, headers?: object): Promise<{ status: number; body: any }>;
+  send(
+    method: string,
+    path: string,
+    json?: unknown,
+    headers?: object,
+  ): Promise<{ status: number; body: ReturnType<typeof JSON.parse> }>;
   /** One budget for each `minAvailable`. */
   scene(replicas: number, budgets?: number[]): Promise<Scene>;
 }

@@ -3,7 +3,7 @@ import { readFileSync } from 'node:fs';
 import { createServer } from 'node:https';
 import type { AddressInfo } from 'node:net';
 import { join } from 'node:path';
-import { json } from 'node:stream/consumers';
+import { text } from 'node:stream/consumers';
 import { eventually } from '../../support/eventually';
 import type { Cluster } from './cluster';
 
@@ -18,7 +18,7 @@ export async function addEvictionWebhook(
   const asked: string[] = [];
   const key = readFileSync(join(cluster.folder, 'key.pem'));
   const server = createServer({ cert: cluster.ca, key }, async (incoming, outgoing) => {
-    const { request, apiVersion, kind } = (await json(incoming)) as any;
+    const { request, apiVersion, kind } = JSON.parse(await text(incoming));
     // A webhook is asked even about a pod that is gone, and kubectl waits for the 404 behind it.
     const allowed = asked.includes(request.name) && !(await pool.get('Pod', request.name));
     const response = { uid: request.uid, allowed, status: { code: 429, message: 'the operator will move it' } };
