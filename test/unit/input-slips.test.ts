@@ -33,6 +33,7 @@ const slips: [string, Case][] = [
   ['operations[0].input.hold: needs a unit', listed({ hold: 7 })],
   ['select.name: has no value', fleet({}, { name: null, tags: null })],
   ['select.max: has no value', fleet({}, { max: null })],
+  ['each.taskQueue: has no value', fleet({ each: { workflow: 'terminateServer', taskQueue: null } })],
   ['expect.name: has no value', terminate({ expect: { zone: 'z9', name: null } })],
   ['each.input.hold: has no value', fleet({}, {}, { hold: null })],
   ['operations[0].input.expect: has no value', listed({ expect: null })],
@@ -69,6 +70,19 @@ test('a timeout may be milliseconds, a harmless null is absent, and an age may b
   const input = { ...server, timeout: 5000, force: null, reason: null, expect: { olderThan: '180 days' } };
   const parsed = { timeout: 5000, force: false, expect: { olderThan: 180 * DAY } };
   expect(parseInput('terminateServer', input)).toMatchObject(parsed);
+});
+
+test.each<Case>([
+  terminate({ mustExist: null }),
+  ['provisionHost', { cloud: 'a', hostId: 'b', image: 'c', imageChecksum: null, idempotencyKey: null }],
+  [
+    'registerHost',
+    { cloud: 'a', name: 'b', bmc: { driver: 'ipmi', address: 'c', credentialsSecret: 'd', verifyCa: null } },
+  ],
+  ['runFleet', { operations: [{ workflow: 'terminateServer', input: server, taskQueue: null }], groupBy: null }],
+  fleet({}, { includeManaged: null }),
+])('a null that can lose nothing is absent: %s %j', (workflow, input) => {
+  expect(parseInput(workflow, input)).toEqual(parseInput(workflow, respelled(input)));
 });
 
 test('a null planId does not approve whatever plan there is', () => {
