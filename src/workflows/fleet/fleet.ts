@@ -1,4 +1,4 @@
-import { CancellationScope, condition, continueAsNew, workflowInfo } from '@temporalio/workflow';
+import { condition, continueAsNew, workflowInfo } from '@temporalio/workflow';
 import { counted, cutTo, jsonBytes } from '../../contract/text';
 import { addTo, kindOf, packPlanned } from '../../model/fleet-members';
 import { addToPlan, finishPlan, noteFound } from '../../model/fleet-plan';
@@ -223,8 +223,8 @@ export class Fleet {
     const { approval } = state.steering;
     if (approval && this.context.has('recordedDecision')) {
       // The workflow's own clock can be as old as the task before, and a replay may see another time.
-      const read = (): Promise<number> => locally('Read the time', (activities) => activities.readClock());
-      approval.at = new Date(await CancellationScope.nonCancellable(read)).toISOString();
+      const time = await locally('Read the time', (activities) => activities.readClock());
+      approval.at = new Date(time).toISOString();
     }
     auditDecision(state);
   }
