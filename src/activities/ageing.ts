@@ -1,6 +1,5 @@
 import { Context } from '@temporalio/activity';
 import type { Age, AgedResult } from '../model/stored/activities';
-import type { Notes } from './heartbeat';
 
 const ages = new WeakMap<Context, Age>();
 
@@ -9,7 +8,7 @@ const ages = new WeakMap<Context, Age>();
  * timeout.
  */
 export class Aged extends Error {
-  constructor(readonly notes: Notes) {
+  constructor(readonly notes: Age['notes']) {
     super('The activity has waited long');
   }
 }

@@ -46,7 +46,7 @@ export async function deliverLockRequest(
       sentAt: Date.now(),
     });
   if (lockRunId && (await reaches(lockRunId))) return { runId: lockRunId };
-  const isLost = lockRunId !== undefined && leftNoHeir(await describeRun(client, lockId, lockRunId));
+  const isLost = lockRunId !== undefined && memoIsLost(await describeRun(client, lockId, lockRunId));
   const lostStart = isLost ? owedStart : undefined;
 
   for (;;) {
@@ -56,7 +56,7 @@ export async function deliverLockRequest(
       continue;
     }
 
-    const inherited = await inheritance(client, last);
+    const inherited = await stateLeftBy(client, last);
     if (inherited.recovering || isLost) {
       await startLock(client, taskQueue, lockId, { owedStart: lostStart, recovering: {}, ...inherited });
     } else if (request.wants === 'release') {
@@ -69,7 +69,7 @@ export async function deliverLockRequest(
 }
 
 /** No successor reads the memo of a run that was deleted or reset. */
-function leftNoHeir(run: WorkflowExecutionDescription | undefined): boolean {
+function memoIsLost(run: WorkflowExecutionDescription | undefined): boolean {
   return !run || !!run.raw.workflowExtendedInfo?.resetRunId;
 }
 
@@ -88,7 +88,7 @@ export async function takeLockIfFree(
 ): Promise<Answer | undefined> {
   const last = await describeRun(client, lockId);
   if (last && last.status.name !== 'COMPLETED') return undefined;
-  return startHeld(client, taskQueue, lockId, request, await inheritance(client, last));
+  return startHeld(client, taskQueue, lockId, request, await stateLeftBy(client, last));
 }
 
 /** Whoever starts an idle lock holds it, which keeps the uncontended path to one call. */
@@ -137,7 +137,7 @@ function refusalIfTooLong(error: unknown, lockId: string): Error | undefined {
 }
 
 /** A lock that was cut short leaves its holder and the start that it owed. One that finished leaves only work to settle. */
-async function inheritance(client: Client, last: WorkflowExecutionDescription | undefined): Promise<LockState> {
+async function stateLeftBy(client: Client, last: WorkflowExecutionDescription | undefined): Promise<LockState> {
   if (!last) return {};
   const { awaitedWrite, ...memo } = (last.memo?.[LOCK_MEMO_KEY] ?? {}) as LockMemo;
   if (last.status.name !== 'COMPLETED') {

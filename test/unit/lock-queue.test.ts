@@ -18,8 +18,8 @@ function serve(queue: LockQueue) {
   if (!queue.holder) queue.promote();
 }
 
-function continueAsNew({ holder, waiting, members, dismissed }: LockQueue) {
-  return new LockQueue(holder, waiting, members, dismissed);
+function continueAsNew({ holder, waiting, restartWaiters, dismissed }: LockQueue) {
+  return new LockQueue(holder, waiting, restartWaiters, dismissed);
 }
 
 const user = fc.nat(USERS - 1);
@@ -40,7 +40,7 @@ function play(events: (LockRequest | string)[], check?: (queue: LockQueue, event
   return queue;
 }
 
-const places = ({ holder, waiting, members }: LockQueue) => ({ holder, waiting, members });
+const places = ({ holder, waiting, restartWaiters }: LockQueue) => ({ holder, waiting, restartWaiters });
 const tickets = (requests: (LockRequest | undefined)[]) => requests.flatMap((each) => each?.ticket ?? []);
 
 test('waiters stand in the order in which they began, however their requests arrive', () => {
@@ -57,9 +57,9 @@ test('a ticket has one place at most, and never comes back once it has let go', 
   fc.assert(
     fc.property(traffic, (events) => {
       const released = new Set<string>();
-      play(events, ({ holder, waiting, members }, event) => {
+      play(events, ({ holder, waiting, restartWaiters }, event) => {
         if (typeof event !== 'string' && event.wants === 'release') released.add(event.ticket);
-        const placed = tickets([holder, ...waiting, ...members]);
+        const placed = tickets([holder, ...waiting, ...restartWaiters]);
         expect(placed).toEqual([...new Set(placed)]);
         const wanting = tickets([holder, ...waiting].filter((each) => each?.wants !== 'release'));
         expect(wanting.filter((ticket) => released.has(ticket))).toEqual([]);
@@ -97,13 +97,13 @@ test('delivering every request twice changes nothing', () => {
   );
 });
 
-test('the queue empties once everybody has let go, and remembers who awaits the restart', () => {
+test('the queue empties once everybody has let go, and rerestartWaiters who awaits the restart', () => {
   const releases = Array.from({ length: USERS }, (_, who) => request(who, 'release'));
   fc.assert(
     fc.property(traffic, traffic, (before, late) => {
       const queue = play([...before, ...releases, ...late, 'serve']);
       expect(queue.view()).toEqual({ holder: null, waiting: [] });
-      expect(tickets(queue.takeMembers()).sort()).toEqual(['t0', 't2', 't4']);
+      expect(tickets(queue.takeRestartWaiters()).sort()).toEqual(['t0', 't2', 't4']);
     }),
     seeded,
   );

@@ -108,13 +108,13 @@ export interface Answer {
   failure?: { type: FailureType; message: string; final: boolean };
 }
 
-/** What a power window came to. */
+/** How a power window ended. */
 export interface PowerCycle {
   /** False if the stop never took effect. */
   stopped: boolean;
   /** The server as the lock read it after the restart. Missing if a holder decided the power instead. */
   after?: { state: string; power: Facts['power'] };
-  /** The first few of the other members. */
+  /** The first few of the other operations that shared it. */
   sharedWith?: string[];
 }
 

@@ -9,6 +9,7 @@ import type { TlsOptions } from '../http/dispatcher';
 import type { CloudKit } from '../provider';
 import { runPlugIn } from './exec-plug-in';
 import { type KubeContext, textOf, type User } from './kubeconfig';
+import type { Login } from './login';
 import { oidcLogin } from './oidc';
 
 /** How long what was read from files is used before they are read again, as they may rotate. */
@@ -24,14 +25,6 @@ export interface CredentialSource {
   current(): Promise<Credentials>;
   /** The cluster has refused these, so the next request gets new ones. */
   discard(refused: Credentials): void;
-}
-
-/** What a plug-in or an identity provider hands out. Without `expiresAt`, it serves until it is refused. */
-export interface Login {
-  token?: string;
-  cert?: string;
-  key?: string;
-  expiresAt?: number;
 }
 
 export function credentialsFor(context: KubeContext, kit: CloudKit): CredentialSource {

@@ -4,7 +4,7 @@ import { z } from 'zod';
 import { echoesOf } from '../../config/echoes';
 import { scrub } from '../../config/redaction';
 import { SECOND } from '../../contract/duration';
-import type { Login } from './credentials';
+import type { Login } from './login';
 import type { Cluster, Exec } from './kubeconfig';
 
 const LIMIT_MS = 30 * SECOND;

@@ -3,7 +3,7 @@ import { keepMasked, remember } from '../../config/redaction';
 import { SECOND } from '../../contract/duration';
 import type { HttpRequest } from '../http/client';
 import type { CloudKit } from '../provider';
-import type { Login } from './credentials';
+import type { Login } from './login';
 import { type Oidc, textOf } from './kubeconfig';
 
 const SPARE_MS = 10 * SECOND;

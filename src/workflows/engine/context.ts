@@ -38,7 +38,7 @@ interface Locks {
   /** The innermost lock that the run holds. */
   held?: HeldLock;
   /** Every lock that it holds or waits for, by its ticket's number. */
-  readonly byNumber: Map<number, HeldLock>;
+  readonly byNumber: Map<number, Pick<HeldLock, 'lockId' | 'receive'>>;
   ticketsIssued: number;
 }
 

@@ -1,8 +1,8 @@
 import { formatDuration } from '../../contract/duration';
 import type { Status } from '../../contract/messages';
 import { counted } from '../../contract/text';
+import type { Caller } from '../../model/stored/lock';
 import { capitalised, inert, summaryOf, withoutFullStop } from '../../model/ui-text';
-import type { Progress } from './progress';
 
 /** For the outcomes that do not speak for themselves. */
 const meanings: Record<string, string> = {
@@ -22,8 +22,16 @@ const meanings: Record<string, string> = {
   'outside-window': 'it had no effect, and waits for the next window',
 };
 
+interface Shown {
+  status: Status;
+  title: string;
+  caller?: Caller;
+  outcome?: string;
+  named(text: string): string;
+}
+
 /** The markdown of the UI's current details. */
-export function detailsOf(progress: Progress): string {
+export function detailsOf(progress: Shown): string {
   const { status, caller, outcome = '', title } = progress;
   const { providerMessage = '', errorMessage, nextRetryAt, sharedWith = [], name } = status;
   const isRepeated = errorMessage?.includes(withoutFullStop(providerMessage));

@@ -11,7 +11,7 @@ export class LockQueue {
   constructor(
     public holder: LockRequest | undefined = undefined,
     public waiting: LockRequest[] = [],
-    public members: LockRequest[] = [],
+    public restartWaiters: LockRequest[] = [],
     public dismissed: string[] = [],
   ) {
     // Any other request that an earlier run left unanswered is repeated by its sender.
@@ -29,8 +29,8 @@ export class LockQueue {
       : undefined;
   }
 
-  /** The teardown that a stuck stop or start should let in. It passes no detach, whose volume it might delete. */
-  get pressingTeardown(): LockRequest | undefined {
+  /** The teardown that may interrupt a stuck stop or start. It never overtakes a queued detach, whose volume it might delete. */
+  get nextTeardown(): LockRequest | undefined {
     const first = this.waiting.find(
       ({ intent, looseEnd }) => intent === 'teardown' || looseEnd?.goal.kind === 'volumeDetached',
     );
@@ -67,12 +67,12 @@ export class LockQueue {
     const others = ({ ticket }: LockRequest): boolean => ticket !== request.ticket;
     if (this.holder?.ticket === request.ticket) [this.holder, this.unanswered] = [undefined, false];
     this.waiting = this.waiting.filter(others);
-    if (request.awaitsRestart) this.members = [...this.members.filter(others), request];
+    if (request.awaitsRestart) this.restartWaiters = [...this.restartWaiters.filter(others), request];
     this.dismissed = [...this.dismissed, request.ticket].slice(-REMEMBERED_TICKETS);
   }
 
-  takeMembers(): LockRequest[] {
-    return this.members.splice(0);
+  takeRestartWaiters(): LockRequest[] {
+    return this.restartWaiters.splice(0);
   }
 
   view(): Pick<Queue, 'holder' | 'waiting'> {
@@ -81,7 +81,7 @@ export class LockQueue {
 
   private knows(ticket: string): boolean {
     const matches = (request: LockRequest): boolean => request.ticket === ticket;
-    return this.dismissed.includes(ticket) || this.waiting.some(matches) || this.members.some(matches);
+    return this.dismissed.includes(ticket) || this.waiting.some(matches) || this.restartWaiters.some(matches);
   }
 }
 

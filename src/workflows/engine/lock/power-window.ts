@@ -35,9 +35,9 @@ type Failure = Answer['failure'];
 
 /** The time for which a lock keeps its server stopped. It outlives any one holder. */
 export class PowerWindow {
-  /** Why the last restart was given up. It is kept for members that ask late, until the next holder's turn. */
+  /** Why the last restart was given up. It is kept for former holders that ask late, until the next holder's turn. */
   failure: Failure;
-  /** What the latest window came to. It is kept likewise. */
+  /** How the latest window ended. It is kept likewise. */
   cycle?: PowerCycle;
   /** Set while the lock is at a stop or a start. */
   stuckAt?: number;
@@ -78,7 +78,7 @@ export class PowerWindow {
     this.stuckAt = this.context.clock.estimate + STOP_STUCK_AFTER_MS;
     const cycle = (this.cycle = { stopped: wasOpen && this.cycle?.stopped === true });
     const reconciler = this.reconcilerFor({ serverId, ...caller }, 'off', (power) => {
-      // The debt is stored in the same workflow task as the stop is scheduled. A server on standby was not running.
+      // The owed start is stored in the same workflow task as the stop is scheduled. A server on standby was not running.
       if (power === 'on' && !this.owed) this.setOwed({ ...caller, serverId, since: this.context.clock.time });
     });
     try {
@@ -121,7 +121,7 @@ export class PowerWindow {
     this.setOwed(owed);
   }
 
-  /** How the last window ended is nothing to a new holder. */
+  /** A new holder is not told how the last window ended. */
   beginTurn(): void {
     this.failure = undefined;
     if (!this.isOpen) this.cycle = undefined;
@@ -172,20 +172,20 @@ export class PowerWindow {
   /** Breaks off a stop or start that is stuck, and puts first the teardown that waits. The start stays owed. */
   private async unlessStuck<T>(mayBreakOff: () => boolean, work: () => Promise<T>): Promise<T | typeof INTERRUPTED> {
     const { queue, stuckAt = 0 } = this;
-    const isPressed = (): boolean => this.isOpen && mayBreakOff() && queue.pressingTeardown !== undefined;
+    const teardownWaits = (): boolean => this.isOpen && mayBreakOff() && queue.nextTeardown !== undefined;
     const result = await until(async () => {
-      await condition(isPressed);
+      await condition(teardownWaits);
       if (!this.context.has('lockRecovery')) await condition(() => false);
       await pause(timerMsUntil(stuckAt), 'Let the waiting teardown in, if the server is stuck by then');
-      await condition(isPressed);
+      await condition(teardownWaits);
     }, work);
     if (result !== INTERRUPTED) return result;
     this.server = 'stuck';
-    if (queue.pressingTeardown) queue.moveToFront(queue.pressingTeardown);
+    if (queue.nextTeardown) queue.moveToFront(queue.nextTeardown);
     return INTERRUPTED;
   }
 
-  /** Once the stop is accepted it is seen through, or a restart could find the server still running and do nothing. */
+  /** A stop that was accepted is never abandoned, or a restart could find the server still running and do nothing. */
   private async attemptOnce(reconciler: Reconciler, unwanted: () => boolean): Promise<FailedAttempt | undefined> {
     const result = await until(
       () => condition(() => unwanted() && !reconciler.wrote),

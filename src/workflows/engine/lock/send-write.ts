@@ -18,12 +18,12 @@ export function sendWrite(context: Context, summary: string, request: WriteReque
   const { lockId = workflowInfo().workflowId, ticket } = context.locks.held ?? {};
   const write = (): Promise<WriteResult> => writing(context, summary, { ...request, lockId, ticket });
   return withoutFailedCalls(
-    !isLock() && context.has('carefulInterrupts') ? outlastingOrphans(context, write) : write(),
+    !isLock() && context.has('carefulInterrupts') ? awaitingOrphanedWrite(context, write) : write(),
   );
 }
 
 /** A cancelled activity whose worker has died ends within seconds, while the provider may still be at its request. */
-async function outlastingOrphans(context: Context, write: () => Promise<WriteResult>): Promise<WriteResult> {
+async function awaitingOrphanedWrite(context: Context, write: () => Promise<WriteResult>): Promise<WriteResult> {
   await stopIfCancelled();
   const outer = CancellationScope.current();
   let mayLandUntil: number | null = null;

@@ -42,8 +42,8 @@ export function serverLock(state?: LockState): Promise<void> {
   return CancellationScope.nonCancellable(() => new ServerLock(state ?? {}).serve());
 }
 
-/** What is known of one holder. A watch that ends late must not speak of the next. */
-interface Turn {
+/** What is known of one holder. Each has its own, so that a watch which ends late cannot mark the next as dead. */
+interface HolderHealth {
   /** An update did not reach the holder. */
   unreachable?: boolean;
   /** The holder has ended without releasing. */
@@ -55,9 +55,9 @@ class ServerLock {
   private readonly queue: LockQueue;
   private readonly updates: LockUpdates;
   private readonly window: PowerWindow;
-  private settle?: UnfinishedWork[];
-  private savedSettle?: UnfinishedWork[];
-  private turn?: Turn;
+  private unfinished?: UnfinishedWork[];
+  private savedUnfinished?: UnfinishedWork[];
+  private holderHealth?: HolderHealth;
   private endedWrites: string[];
 
   constructor(private readonly initial: LockState) {
@@ -65,11 +65,11 @@ class ServerLock {
     this.queue = new LockQueue(initial.holder, initial.waiting, initial.members, initial.dismissed);
     this.updates = new LockUpdates(this.queue, (request) => this.onUnreachable(request));
     this.window = new PowerWindow(this.context, this.queue, initial.owedStart, () => this.save());
-    this.settle = this.savedSettle = initial.settle;
+    this.unfinished = this.savedUnfinished = initial.settle;
     this.endedWrites = initial.endedWrites ?? [];
     const { progress } = this.context;
     progress.title = 'let one workflow at a time change this resource';
-    progress.onChange = () => this.passOnTrouble();
+    progress.onChange = () => this.forwardErrors();
     setHandler(queueQuery, () => this.view, { description: 'The holder, and who waits' });
     setHandler(writeEndedSignal, (write) => {
       if (isName(write)) this.endedWrites = [...this.endedWrites, write].slice(-20);
@@ -88,7 +88,7 @@ class ServerLock {
     inBackground(() => updates.keepInformed());
     if (this.initial.recovering) await this.recover(this.initial.recovering.writeInFlight);
     for (;;) {
-      if (!window.isOpen) this.answerMembers();
+      if (!window.isOpen) this.answerRestartWaiters();
       if (this.historyIsLong) await this.continueAsNew();
 
       if (queue.holder) await this.serveHolder(queue.holder);
@@ -100,7 +100,7 @@ class ServerLock {
   }
 
   private async recover(writeInFlight: string | undefined): Promise<void> {
-    await this.letWriteEnd(writeInFlight);
+    await this.awaitOrphanedWrite(writeInFlight);
     await pause(2 * SECOND, 'Give the old queue time to ask again');
   }
 
@@ -114,8 +114,8 @@ class ServerLock {
 
   private async serveHolder(first: LockRequest): Promise<void> {
     const { queue } = this;
-    const turn: Turn = (this.turn = {});
-    const stopWatching = inBackground(() => this.watch(first, turn));
+    const health: HolderHealth = (this.holderHealth = {});
+    const stopWatching = inBackground(() => this.watch(first, health));
     let holder = first;
     this.context.progress.set({
       phase: 'steady',
@@ -123,35 +123,35 @@ class ServerLock {
       lockHolder: first.workflowId,
     });
     for (;;) {
-      await condition(() => queue.unanswered || turn.death !== undefined || this.historyIsLong);
+      await condition(() => queue.unanswered || health.death !== undefined || this.historyIsLong);
       holder = queue.holder ?? holder;
-      if (holder.wants === 'release' || turn.death) break;
-      if (queue.unanswered) await this.answerHolder(holder, turn);
+      if (holder.wants === 'release' || health.death) break;
+      if (queue.unanswered) await this.answerHolder(holder, health);
       else await this.continueAsNew();
     }
     stopWatching();
 
-    if (holder.wants !== 'release') await this.letWriteEnd(turn.death?.writeInFlight);
+    if (holder.wants !== 'release') await this.awaitOrphanedWrite(health.death?.writeInFlight);
     queue.dismiss(holder);
     // A holder that died may never have begun, so its unfinished work joins the earlier and does not replace it.
-    if (holder.finished) this.settle = undefined;
-    else if (holder.looseEnd) this.settle = [...(this.settle ?? []), holder.looseEnd].slice(0, MAX_UNFINISHED);
+    if (holder.finished) this.unfinished = undefined;
+    else if (holder.looseEnd) this.unfinished = [...(this.unfinished ?? []), holder.looseEnd].slice(0, MAX_UNFINISHED);
     if (holder.powerDecided) this.window.close();
     // Otherwise the next holder's memo follows at once, or the lock ends and needs none.
-    if (queue.waiting.length === 0 && (this.settle !== this.savedSettle || this.window.isOpen)) this.save();
+    if (queue.waiting.length === 0 && (this.unfinished !== this.savedUnfinished || this.window.isOpen)) this.save();
   }
 
-  private async answerHolder(holder: LockRequest, turn: Turn): Promise<void> {
+  private async answerHolder(holder: LockRequest, health: HolderHealth): Promise<void> {
     const { queue, window } = this;
-    const movedOn = (): boolean => turn.death !== undefined || queue.holder?.sequence !== holder.sequence;
+    const movedOn = (): boolean => health.death !== undefined || queue.holder?.sequence !== holder.sequence;
     let failure: Answer['failure'];
     let cycle: Answer['cycle'];
-    const settle = holder.wants === 'turn' ? this.settle : undefined;
+    const settle = holder.wants === 'turn' ? this.unfinished : undefined;
     if (holder.wants === 'server-down' && holder.server) failure = await window.stop(holder.server, movedOn);
     if (holder.wants === 'server-up') {
       await window.restart(() => undefined);
       failure = window.isOpen ? SUPERSEDED : window.failure;
-      if (!window.isOpen) cycle = this.answerMembers(holder);
+      if (!window.isOpen) cycle = this.answerRestartWaiters(holder);
     }
     // A repeat that came meanwhile is answered by this answer too.
     if (movedOn()) return;
@@ -169,47 +169,47 @@ class ServerLock {
     await window.restart(() => queue.waiting[0]);
   }
 
-  /** Returns the same account for a holder that had the window closed in its turn. */
-  private answerMembers(holder?: LockRequest): Answer['cycle'] {
+  /** Returns the same power cycle for a holder that had the window closed in its turn. */
+  private answerRestartWaiters(holder?: LockRequest): Answer['cycle'] {
     const { failure, cycle } = this.window;
-    const members = this.queue.takeMembers();
-    const everyone = [...new Set([...members, ...(holder ? [holder] : [])].map(({ workflowId }) => workflowId))];
+    const waiters = this.queue.takeRestartWaiters();
+    const everyone = [...new Set([...waiters, ...(holder ? [holder] : [])].map(({ workflowId }) => workflowId))];
     const cycleFor = ({ workflowId }: LockRequest): Answer['cycle'] =>
       cycle && { ...cycle, sharedWith: everyone.filter((id) => id !== workflowId).slice(0, MAX_SHARED_WITH) };
-    for (const member of members) this.updates.answer(member, { serverDown: false, failure, cycle: cycleFor(member) });
+    for (const waiter of waiters) this.updates.answer(waiter, { serverDown: false, failure, cycle: cycleFor(waiter) });
     return holder && cycleFor(holder);
   }
 
   /** Temporal does not announce a dead holder. Watching costs an activity, so it waits until it could matter. */
-  private async watch(holder: LockRequest, turn: Turn): Promise<void> {
-    const suspect = (): boolean => turn.unreachable === true;
+  private async watch(holder: LockRequest, health: HolderHealth): Promise<void> {
+    const suspect = (): boolean => health.unreachable === true;
     const matters = (): boolean => suspect() || this.queue.waiting.length > 0 || this.window.isOpen;
     if (!matters()) await condition(matters, MINUTE, { summary: summaryOf(`Held by ${holder.workflowId}`) });
     const summary = summaryOf(`Held by ${holder.workflowId}, with work waiting`);
     if (!(await condition(suspect, SECOND, { summary }))) this.updates.remind(holder);
     const { workflowId, runId } = holder;
     const watch = workflowWatch(this.context, `Held by ${workflowId}: watch that it lives`);
-    turn.death = await watch.awaitClose({ workflowId, runId });
+    health.death = await watch.awaitClose({ workflowId, runId });
   }
 
   private onUnreachable(request: LockRequest): void {
     // A holder that has had its turn may have a write in flight, which only the watch can tell.
     if (request.ticket === this.queue.holder?.ticket) {
-      if (this.turn) this.turn.unreachable = true;
+      if (this.holderHealth) this.holderHealth.unreachable = true;
       return;
     }
     this.queue.dismiss({ ...request, awaitsRestart: false });
     this.updates.queueChanged();
   }
 
-  private async letWriteEnd(write: string | undefined): Promise<void> {
+  private async awaitOrphanedWrite(write: string | undefined): Promise<void> {
     if (write === undefined) return;
     this.context.progress.set({ phase: 'settling', activity: "Waiting for a terminated workflow's last write to end" });
     const summary = "Wait for a terminated workflow's last write to end";
     await condition(() => this.endedWrites.includes(write), ORPHANED_WRITE_LIMIT_MS, { summary });
   }
 
-  private passOnTrouble(): void {
+  private forwardErrors(): void {
     const { lastCallError, errorMessage } = this.context.progress.status;
     const trouble = lastCallError ?? errorMessage;
     if (trouble === this.updates.trouble) return;
@@ -224,11 +224,11 @@ class ServerLock {
   }
 
   private get memo(): LockMemo {
-    return { holder: this.queue.holder, owedStart: this.window.owed, settle: this.settle };
+    return { holder: this.queue.holder, owedStart: this.window.owed, settle: this.unfinished };
   }
 
   private save(): void {
-    this.savedSettle = this.settle;
+    this.savedUnfinished = this.unfinished;
     upsertMemo({ [LOCK_MEMO_KEY]: this.memo });
   }
 
@@ -240,7 +240,7 @@ class ServerLock {
   /** An answer that is still due is not lost: users watch this run, and ask the next one again. */
   private async continueAsNew(): Promise<never> {
     await condition(() => this.updates.allSent);
-    const { waiting, members, dismissed } = this.queue;
+    const { waiting, restartWaiters: members, dismissed } = this.queue;
     const next = makeContinueAsNewFunc<typeof serverLock>({ memo: { [LOCK_MEMO_KEY]: this.memo } });
     return next({ ...this.memo, version: LOCK_VERSION, waiting, members, dismissed, endedWrites: this.endedWrites });
   }

@@ -8,13 +8,14 @@ import { definitionOf } from '../../../model/goals';
 import type { Context } from '../context';
 import { stopIfCancelled, within } from '../scopes';
 import { unwinding } from '../undo';
-import { LockHandle, type LockOptions, signalLock, type Work } from './handle';
+import { signalLock } from './client';
+import { LockHandle, type LockOptions, type WorkStage } from './handle';
 import { isLockUpdate, lockUpdateSignal } from './messages';
 
 /** Something that is stuck for good, such as a volume that never detaches, must not block the server for good. */
 const SETTLE_LIMIT_MS = 30 * SECOND;
 
-/** Runs `work` as the only writer, then its undos, and lets go however it ends. */
+/** Runs `work` as the only writer, then its undos, and releases the lock however it ends. */
 export async function withLock<T>(
   context: Context,
   options: LockOptions,
@@ -22,13 +23,15 @@ export async function withLock<T>(
 ): Promise<T> {
   await stopIfCancelled();
   if (context.locks.ticketsIssued === 0) {
-    setHandler(lockUpdateSignal, (update) => receive(context, update), { description: 'Internal: news from a lock' });
+    setHandler(lockUpdateSignal, (update) => receive(context, update), {
+      description: 'Internal: an update from a lock',
+    });
   }
   const lock = new LockHandle(context, options);
   const outer = context.locks.held;
 
   let result: T;
-  let stage: Work = 'not-begun';
+  let stage: WorkStage = 'not-begun';
   let waitedForRestart: boolean;
   try {
     await take(context, lock);
@@ -72,7 +75,7 @@ function receive(context: Context, update: unknown): void {
   const lock = byNumber.get(numberOf(ticket));
   // A workflow task that was lost after its request went out can leave the same ticket at another lock.
   if (lock?.lockId === lockId) return lock.receive(update);
-  // Or the answer can come before the task is run again. It will then ask again, and must not have let go.
+  // Or the answer can come before the task is run again. It will then ask again, and must not have released.
   if (!holding || (!(numberOf(ticket) <= ticketsIssued) && context.has('earlyGrants'))) return;
   // A request that was delivered twice has won this run a turn that it no longer wants.
   const { workflowId, runId, workflowType: operation } = workflowInfo();
@@ -92,11 +95,11 @@ function receive(context: Context, update: unknown): void {
 async function letSettle(context: Context, unfinished: UnfinishedWork[]): Promise<void> {
   await within(SETTLE_LIMIT_MS, "Limit for earlier holders' work to settle", async () => {
     // Those were other runs' goals, and a refusal of one says nothing about ours.
-    for (const work of unfinished) await untilAtRest(context, work).catch(refusalOrRethrow);
+    for (const work of unfinished) await untilSettled(context, work).catch(refusalOrRethrow);
   });
 }
 
-async function untilAtRest(context: Context, { cloud, goal }: UnfinishedWork): Promise<void> {
+async function untilSettled(context: Context, { cloud, goal }: UnfinishedWork): Promise<void> {
   const work = `the last holder's work on ${definitionOf(goal).noun}`;
   context.progress.set({ phase: 'settling', activity: `Waiting for ${work} to settle` });
   const activities = provider(context, `Let ${work} settle`);
