@@ -12,7 +12,8 @@ import { Servers, type NovaOptions } from './nova/servers';
 
 export type { Volume, VolumeOperation, VolumeSpec } from './cinder/volumes';
 export type { Bmc, Machine } from './ironic/hardware';
-export type { Node, NodeOperation, NodeRecord } from './ironic/node';
+export type { Node, NodeRecord } from './ironic/node';
+export type { NodeOperation } from './ironic/states';
 export { SANDBOX_IMAGE, type NodeSpec } from './ironic/nodes';
 export { volumeIdsOf, type Server, type ServerOperation, type ServerSpec } from './nova/server';
 

@@ -1,6 +1,6 @@
 import type { Database } from './database';
-import { inventoryOf, logIn, type Power } from './hardware';
-import { CONDUCTOR, imageOf, timestamp, type Node, type NodeRecord } from './node';
+import { inventoryOf, type Power } from './hardware';
+import { CONDUCTOR, imageOf, logIn, timestamp, type Node, type NodeRecord } from './node';
 import { procedureAt, PROCEDURES, type ProcedureName, type Step, type Verb } from './states';
 import { powerProblem } from './validation';
 

@@ -1,8 +1,9 @@
 import { randomUUID } from 'node:crypto';
 import type { Behaviour, BehaviourSpec, Core } from '../../core';
 import { Table } from '../table';
-import { bmcHost, driverSetting, newMachine, type Bmc, type BmcSpec, type Machine } from './hardware';
-import { timestamp, type Node, type NodeOperation, type NodeRecord, type Port } from './node';
+import { bmcHost, newMachine, type Bmc, type BmcSpec, type Machine } from './hardware';
+import { driverSetting, timestamp, type Node, type NodeRecord, type Port } from './node';
+import type { NodeOperation } from './states';
 
 const JOURNALLED = {
   state: 'provision_state',

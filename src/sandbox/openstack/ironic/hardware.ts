@@ -1,5 +1,5 @@
 import type { BehaviourSpec } from '../../core';
-import type { NodeOperation, NodeRecord } from './node';
+import type { NodeOperation } from './states';
 
 export type Power = 'on' | 'off';
 
@@ -60,26 +60,6 @@ export function bmcHost(address: string): string {
     .toLowerCase()
     .replace(/^\w+:\/\//, '')
     .replace(/[:/].*$/, '');
-}
-
-export function driverSetting(record: NodeRecord, key: string): string | undefined {
-  const value = record.driver_info[`${record.driver}_${key}`];
-  return typeof value === 'string' && value !== '' ? value : undefined;
-}
-
-/** Logs in with the node's credentials. Gives Ironic's words for a failure. */
-export function logIn(bmc: Bmc, record: NodeRecord): string | undefined {
-  if (record.driver === 'fake-hardware') return undefined;
-  const accepted = (['username', 'password'] as const).every(
-    (key) => bmc[key] === undefined || bmc[key] === driverSetting(record, key),
-  );
-  if (bmc.reachable && accepted) return undefined;
-  if (bmc.reachable) bmc.failedLogins++;
-  if (record.driver === 'ipmi') return 'IPMI call failed: power status.';
-  const address = driverSetting(record, 'address');
-  return bmc.reachable
-    ? `Redfish exception occurred. Error: HTTP GET ${address}/redfish/v1/Systems returned code 401. Unauthorized`
-    : `Redfish connection failed for node ${record.uuid}: Unable to connect to ${address}/redfish/v1/. Error: Connection refused`;
 }
 
 export function inventoryOf(machine: Machine): object {

@@ -1,28 +1,6 @@
 import type { Behaviour, Cancel } from '../../core';
 import type { Bmc, Machine } from './hardware';
-
-/**
- * One operation for each transitional state, in order:
- * `verify`; `inspect`, `inspectWait`; `clean`, `cleanWait`; `deploy`, `deployWait`, `deployFinish`; `teardown`; `adopt`;
- * `rescue`, `unrescue`; `service`. The node is locked in all but the waits, and failing any gives its verb's failed state.
- * Failing `power` sets `last_error`. `unlock` is the lock that lingers after the final state, for no time by default.
- */
-export type NodeOperation =
-  | 'verify'
-  | 'inspect'
-  | 'inspectWait'
-  | 'clean'
-  | 'cleanWait'
-  | 'deploy'
-  | 'deployWait'
-  | 'deployFinish'
-  | 'teardown'
-  | 'adopt'
-  | 'rescue'
-  | 'unrescue'
-  | 'service'
-  | 'power'
-  | 'unlock';
+import type { NodeOperation } from './states';
 
 export type Dictionary = Record<string, unknown>;
 
@@ -158,4 +136,24 @@ export function newRecord(uuid: string, driver: string): NodeRecord {
 
 export function imageOf({ instance_info: info }: NodeRecord): string | undefined {
   return typeof info.image_source === 'string' ? info.image_source : undefined;
+}
+
+export function driverSetting(record: NodeRecord, key: string): string | undefined {
+  const value = record.driver_info[`${record.driver}_${key}`];
+  return typeof value === 'string' && value !== '' ? value : undefined;
+}
+
+/** Logs in with the node's credentials. Gives Ironic's words for a failure. */
+export function logIn(bmc: Bmc, record: NodeRecord): string | undefined {
+  if (record.driver === 'fake-hardware') return undefined;
+  const accepted = (['username', 'password'] as const).every(
+    (key) => bmc[key] === undefined || bmc[key] === driverSetting(record, key),
+  );
+  if (bmc.reachable && accepted) return undefined;
+  if (bmc.reachable) bmc.failedLogins++;
+  if (record.driver === 'ipmi') return 'IPMI call failed: power status.';
+  const address = driverSetting(record, 'address');
+  return bmc.reachable
+    ? `Redfish exception occurred. Error: HTTP GET ${address}/redfish/v1/Systems returned code 401. Unauthorized`
+    : `Redfish connection failed for node ${record.uuid}: Unable to connect to ${address}/redfish/v1/. Error: Connection refused`;
 }

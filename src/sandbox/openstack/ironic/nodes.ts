@@ -4,7 +4,8 @@ import { required } from '../conventions';
 import { Conductor, type Site } from './conductor';
 import { Database } from './database';
 import type { Bmc, BmcSpec, Machine, Power } from './hardware';
-import { CONDUCTOR, newRecord, timestamp, type Node, type NodeOperation, type NodeRecord } from './node';
+import { CONDUCTOR, newRecord, timestamp, type Node, type NodeRecord } from './node';
+import type { NodeOperation } from './states';
 import { hasTenantIn, isLockedIn, usualTarget } from './states';
 
 export const SANDBOX_IMAGE = {

@@ -1,4 +1,25 @@
-import type { NodeOperation } from './node';
+/**
+ * One operation for each transitional state, in order:
+ * `verify`; `inspect`, `inspectWait`; `clean`, `cleanWait`; `deploy`, `deployWait`, `deployFinish`; `teardown`; `adopt`;
+ * `rescue`, `unrescue`; `service`. The node is locked in all but the waits, and failing any gives its verb's failed state.
+ * Failing `power` sets `last_error`. `unlock` is the lock that lingers after the final state, for no time by default.
+ */
+export type NodeOperation =
+  | 'verify'
+  | 'inspect'
+  | 'inspectWait'
+  | 'clean'
+  | 'cleanWait'
+  | 'deploy'
+  | 'deployWait'
+  | 'deployFinish'
+  | 'teardown'
+  | 'adopt'
+  | 'rescue'
+  | 'unrescue'
+  | 'service'
+  | 'power'
+  | 'unlock';
 
 interface VerbRule {
   /** The microversion that brought it. */

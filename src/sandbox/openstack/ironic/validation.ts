@@ -1,6 +1,5 @@
 import { isUuid } from '../conventions';
-import { driverSetting } from './hardware';
-import { imageOf, type Node, type NodeRecord } from './node';
+import { driverSetting, imageOf, type Node, type NodeRecord } from './node';
 
 /** What is wrong with `driver_info`, judged without asking the BMC. */
 export function powerProblem(record: NodeRecord): string | undefined {
