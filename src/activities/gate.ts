@@ -1,7 +1,15 @@
 import type { FailureType } from '../contract/failures';
 import type { Match } from '../contract/match';
 import { actionsOf, definitionOf, destroys, listedVolumes } from '../model/goals';
-import { describeResource, doomedVolumes, effectsAhead, planChange, volumeFates } from '../model/effects';
+import {
+  describeResource,
+  doomedVolumes,
+  effectsAhead,
+  erasuresOf,
+  isErasure,
+  planChange,
+  volumeFates,
+} from '../model/effects';
 import { comparing, differencesIn } from '../model/match';
 import type { ObserveRequest } from '../model/stored/activities';
 import type { Goal } from '../model/stored/goal';
@@ -21,11 +29,12 @@ export function gate(clouds: Clouds, request: ObserveRequest, observation: LiveO
   // Once a write has been sent, refusing would not undo it, so the work goes on.
   if (!facts.exists || (next.kind !== 'step' && sent.length > 0)) return observation;
 
-  const stepDestroys = next.kind === 'step' && next.does.some(destroys);
+  const ahead = effectsAhead(goal, observation, sent);
+  const stepDestroys = next.kind === 'step' && (next.does.some(destroys) || ahead.some(isErasure));
   const protection = managedProtection(goal, facts, request.select) ?? protectionOf(clouds, goal, facts, stepDestroys);
   const yields = protection?.list === 'protectedUnlessApproved' && (consent.secondPerson || consent.dryRun);
   const deselection = mismatch(goal, request.select, facts, 'NotFound', 'no longer matches the selection');
-  const change = consent.effects && planChange(effectsAhead(goal, observation, sent), consent.effects);
+  const change = consent.effects && planChange(ahead, consent.effects);
   const refusal =
     deselection ??
     mismatch(goal, request.expect, facts, 'Conflict', 'is not the one that was expected') ??
@@ -39,7 +48,7 @@ type Protection = ReturnType<Clouds['protectionOf']>;
 
 /** Why rackhand.yaml guards what the goal would destroy, if it does. */
 export function protectionOf(clouds: Clouds, goal: Goal, facts: Facts, destructive = false): Protection {
-  if (!destructive && !actionsOf(goal).some(destroys)) return undefined;
+  if (!destructive && !actionsOf(goal).some(destroys) && !erasuresOf(goal, facts)[0]) return undefined;
   const doomed: Identity[] = [facts, ...(goal.kind === 'serverGone' ? doomedVolumes(goal, facts) : [])];
   const found = doomed.map((resource) => clouds.protectionOf(resource));
   return found.find((each) => each?.list === 'protected') ?? found.find(Boolean);

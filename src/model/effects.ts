@@ -23,7 +23,22 @@ export function effectsOf(goal: Goal, facts: Facts, actions: readonly Action[], 
   if (actions.includes('delete') && goal.kind === 'serverGone') {
     effects.push(...(facts.volumes ?? []).filter((volume) => goesWithServer(volume)).flatMap(deletionOf));
   }
-  return [...effects, ...dependentStops(goal, facts)];
+  return [...effects, ...erasuresOf(goal, facts, actions), ...dependentStops(goal, facts)];
+}
+
+/** What a server's stop does to its scratch storage. A termination has the deletion of those volumes instead. */
+export function erasuresOf(
+  goal: Goal,
+  { power, scratchVolumes = [] }: Facts,
+  actions: readonly Action[] = actionsOf(goal),
+): Effect[] {
+  const isReboot = goal.kind === 'serverPower' && goal.power === 'reboot';
+  if (!actions.includes('stop') || power === 'off' || isReboot || goal.kind === 'serverGone') return [];
+  return scratchVolumes.map(({ id }) => ({ action: 'wipe', kind: 'volume', id }));
+}
+
+export function isErasure({ action, kind }: Effect): boolean {
+  return action === 'wipe' && kind === 'volume';
 }
 
 export function dependentStops(goal: Goal, { dependents = [] }: Facts): Effect[] {
@@ -114,7 +129,12 @@ export function consentTo(effects: Effect[]): string[] {
 
 /** Why these effects go beyond the consent, if they do. */
 export function planChange(effects: Effect[], approved: string[] | undefined): string | undefined {
-  const outside = approved ? effects.filter((effect) => !approved.includes(digestOf(effect))) : [];
+  if (!approved) return undefined;
+  const has = (effect: Effect): boolean => approved.includes(digestOf(effect));
+  // Who may delete a volume may also erase it.
+  const outside = effects.filter(
+    (effect) => !has(effect) && !(isErasure(effect) && has({ ...effect, action: 'delete' })),
+  );
   return outside[0] && `It would now ${outside.map(describeEffect).join(' and ')}, which was not approved.`;
 }
 

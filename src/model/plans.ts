@@ -10,6 +10,8 @@ import {
   describeResource,
   distinct,
   effectsAhead,
+  erasuresOf,
+  isErasure,
   mayBeRunning,
   volumeFates,
 } from './effects';
@@ -112,6 +114,9 @@ export function planTermination(input: Parsed<'terminateServer'>, found: Found):
   const hold = deletes && input.hold;
   const plan = planOf(found, [
     !!hold && mayBeRunning(target.facts) && { text: `Stop ${server}`, effects: stop },
+    ...(hold && mayBeRunning(target.facts)
+      ? erasureSteps(erasuresOf({ kind: 'serverPower', serverId: input.serverId, power: 'off' }, target.facts))
+      : []),
     !!hold && { text: `Hold it for ${formatDuration(hold)}; cancelling, or starting it, spares it` },
     !hold && needsStop(target) && { text: `Stop ${server} to keep its volumes`, effects: stop },
     deletes && { text: `Delete ${server}${bootsFromVolume ? '' : ' and its local root disk'}`, effects: own },
@@ -152,6 +157,7 @@ function volumeChangeSteps(
   const stop = effects.filter(({ action }) => action === 'stop');
   return [
     needsStop(seen) && { text: `Stop ${server}`, effects: stop },
+    ...erasureSteps(effects),
     !isReached(seen) && { text, effects: effects.filter(({ action }) => action === 'detach') },
     stop.length > 0 && { text: `Start ${server} again` },
   ];
@@ -187,7 +193,15 @@ export function planPower(input: Parsed<'setPower'>, found: Found): Plan {
   const goal = powerOf(input);
   const effects = effectsAhead(goal, target);
   const text = `${capitalised(powerWords[input.power].verb)} ${machine}${effects.length > 0 ? howPowerGoes(input) : ''}`;
-  return planOf(found, [{ text, effects }, ...dependentSteps(goal, target)]);
+  const own = effects.filter((effect) => !isErasure(effect));
+  return planOf(found, [{ text, effects: own }, ...erasureSteps(effects), ...dependentSteps(goal, target)]);
+}
+
+function erasureSteps(effects: Effect[]): PlannedStep[] {
+  return effects.filter(isErasure).map((erasure) => ({
+    text: `Erase ${describeResource(erasure)}, as scratch storage does not outlast a stop`,
+    effects: [erasure],
+  }));
 }
 
 function howPowerGoes({ force, serverId }: Parsed<'setPower'>): string {

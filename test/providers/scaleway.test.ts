@@ -40,13 +40,6 @@ async function expectRoute(goal: Goal, steps: string[], failures = 0) {
 }
 
 describe('power', () => {
-  it('warns that a stop erases scratch storage, which a reboot does not', async () => {
-    const { id } = sim.addServer();
-    const scratch = sim.addVolume({ type: 'scratch', attachedTo: id });
-    expect((await observe(cloud, power(id, 'off'))).facts.warning).toContain(scratch.id);
-    expect((await observe(cloud, power(id, 'reboot'))).facts.warning).toBeUndefined();
-  });
-
   it.each<[string, PowerRequest, string[], string]>([
     ['running', 'on', [], 'running'],
     ['running', 'off', ['poweroff'], 'stopped'],

@@ -113,6 +113,8 @@ export interface Facts extends Identity, HypervisorFacts {
   softDeleted?: boolean;
   /** For `serverGone`. */
   volumes?: AttachedVolume[];
+  /** The volumes whose data a stop of the server erases. A reboot keeps it. */
+  scratchVolumes?: { id: string }[];
 
   /** The host's occupation: the same from its start to its end, and missing while the host is empty. */
   tenancy?: string;

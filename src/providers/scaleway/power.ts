@@ -29,8 +29,8 @@ export async function planPower(api: ScalewayApi, goal: ServerPower, read: Read)
   if (goal.offSince && goal.offSince !== server.changedAt) seen.facts.sinceOff = 'changed';
   const action = actionFor(server, goal.power, read.sentSteps);
   if (!action) return { ...seen, next: reached };
-  const scratch = action === 'poweroff' && server.volumes.find(({ type }) => type === 'scratch');
-  if (scratch) seen.facts.warning = `Stopping server ${server.id} erases its scratch storage, volume ${scratch.id}.`;
+  // A server on standby runs nothing, but still has its scratch storage to lose.
+  const stops = seen.facts.scratchVolumes ? (['stop'] as const) : stopIfRunning(powerOf(server));
   const { imperative, participle } = wording[action];
   const reboot = action === 'reboot' ? sentStep(read.sentSteps, action) : undefined;
   const next =
@@ -38,11 +38,8 @@ export async function planPower(api: ScalewayApi, goal: ServerPower, read: Read)
     (participle === undefined ? undefined : refuseIfUnstoppable(server, participle)) ??
     waitUntilReady(server, action) ??
     (reboot && refuseUnseenReboot(reboot, `server ${server.id}`)) ??
-    step(
-      action,
-      `${imperative} server ${server.id}`,
-      action === 'poweron' ? noEffects : stopIfRunning(powerOf(server)),
-      (call) => api.act(address, action, call),
+    step(action, `${imperative} server ${server.id}`, action === 'poweron' ? noEffects : stops, (call) =>
+      api.act(address, action, call),
     );
   return { ...seen, failure: failedStart(server, read.sentSteps), next };
 }

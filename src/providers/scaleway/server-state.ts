@@ -19,7 +19,9 @@ export function powerOf(server: Server): Facts['power'] {
 
 export function serverFacts(server: Server, zone: string): Facts & { id: string } {
   const { id, identity, project } = server;
-  return { exists: true, id, ...identity, zone, location: { project, zone }, power: powerOf(server) };
+  const scratch = server.volumes.filter(({ type }) => type === 'scratch').map((volume) => ({ id: volume.id }));
+  const scratchVolumes = scratch.length > 0 ? scratch : undefined;
+  return { exists: true, id, ...identity, zone, location: { project, zone }, power: powerOf(server), scratchVolumes };
 }
 
 export function observeServer(server: Server, { zone }: Address): Omit<LiveObservation, 'next'> {

@@ -239,7 +239,7 @@ export class Reconciler {
 
   private note(effects: Effect[], state: RequestState): void {
     const own = effects.filter(
-      ({ action, kind }) => action === 'detach' || kind === definitionOf(this.goal).target.kind,
+      ({ action, kind }) => action === 'detach' || action === 'wipe' || kind === definitionOf(this.goal).target.kind,
     );
     this.effects = state === 'failed' || state === 'done' ? [] : [...this.effects, ...own];
     this.context.report.note(effects, state);

@@ -3,7 +3,7 @@ import type { Effect, ResourceKind } from '../../contract/effects';
 import type { FailureDetails } from '../../contract/failures';
 import type { Location } from '../../contract/results';
 import { oneLine } from '../../contract/text';
-import { describeResource, keyOf } from '../../model/effects';
+import { describeResource, isErasure, keyOf } from '../../model/effects';
 import type { PowerCycle } from '../../model/stored/lock';
 import type { Facts } from '../../model/stored/observation';
 import { withoutFullStop } from '../../model/ui-text';
@@ -188,6 +188,7 @@ const actionNouns = { stop: 'stop', delete: 'deletion', wipe: 'teardown', detach
 
 function tell(effect: Effect, state: RequestState, rebooting: boolean): string {
   const resource = describeResource(effect);
+  if (isErasure(effect)) return `the erasure of ${resource} ${stateWords[state]}`;
   if (effect.action === 'wipe' && state === 'failed') return `the disks of ${resource} are not wiped`;
   const noun = effect.action === 'stop' && rebooting ? 'reboot' : actionNouns[effect.action];
   return `the ${noun} of ${resource} ${stateWords[state]}`;

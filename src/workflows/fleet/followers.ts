@@ -1,6 +1,6 @@
 import type { Effect } from '../../contract/effects';
 import { NO_TENANCY } from '../../contract/limits';
-import { consentTo, costsOf, describeEffect, detachOf, distinct } from '../../model/effects';
+import { consentTo, costsOf, describeEffect, detachOf, distinct, isErasure } from '../../model/effects';
 import { addTo, plainId } from '../../model/fleet-members';
 import { addToPlan } from '../../model/fleet-plan';
 import type { FleetMember, MemberEnding, RawInput } from '../../model/stored/fleet';
@@ -69,9 +69,10 @@ function asFollower(
   if (!dryRun.outcome && member.heldTo) member.heldTo = leader?.heldTo;
   if (member.repeats)
     return { outcome: 'planned', steps: [`Repeats the reboot of #${member.after}, so it is not run.`], effects: [] };
-  const effects = distinct(possibleEffects(member, dryRun, earlier)).filter(
-    ({ action }) => showsDetach || action !== 'detach',
-  );
+  const effects = distinct([
+    ...possibleEffects(member, dryRun, earlier),
+    ...(dryRun.effects ?? []).filter(isErasure),
+  ]).filter(({ action }) => showsDetach || action !== 'detach');
   const may =
     effects.length > 0 ? `It may ${effects.map(describeEffect).join(', ')}.` : 'It stops and deletes nothing.';
   return {
