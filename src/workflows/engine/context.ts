@@ -4,7 +4,7 @@ import { retryNowSignal } from '../../contract/messages';
 import type { Location } from '../../contract/results';
 import { type RetryPolicy, serverRetry } from '../../model/backoff';
 import { definitionOf } from '../../model/goals';
-import type { Consent, Expectation, ValidateRequest, Validation } from '../../model/stored/activities';
+import type { ValidateRequest, Validation } from '../../model/stored/activities';
 import type { Goal } from '../../model/stored/goal';
 import type { Caller, LockUpdate } from '../../model/stored/lock';
 import type { Observation, SentSteps } from '../../model/stored/observation';
@@ -13,7 +13,9 @@ import { type Change, includes, type Release, releaseOfRun } from '../replay/cha
 import { withoutOutcomeAttributes } from '../replay/search-attributes';
 import { locally, provider, type Reads } from './activities';
 import { Clock } from './clock';
+import { Evidence } from './evidence';
 import { type FailedAttempt, reportingIn } from './failures';
+import type { Gate } from './gate';
 import { Notifier } from './notifier';
 import { Progress } from './progress';
 import { Report, type Subject } from './report';
@@ -49,36 +51,13 @@ interface Retry {
   requested: boolean;
 }
 
-/** Owned by the skeleton. */
-interface Gate {
-  /** Goes with every call, for the worker's gate. */
-  consent: Consent;
-  /** Goes with observations of the target until the operation begins to change it. */
-  expectation?: Expectation;
-  /** The plan that the run is held to is from before a move's detach was an effect. */
-  withoutDetachEffect?: boolean;
-  /** When a first effect comes too late, in epoch milliseconds. */
-  startBy?: number;
-  /** Each may refuse, just before a write that has effects. */
-  readonly lastChecks: (() => Promise<void> | void)[];
-}
-
-export interface ObserveOptions {
-  /** For a goal on another cloud than the run's own, as a hook's is. */
-  cloud?: string;
-  /** For a write that undoes the run's own work, or finishes an effect that has passed the gate. It is no effect. */
-  exempt?: boolean;
-  /** What the target must still be, for a read that comes after the operation has begun to change it. */
-  still?: Expectation;
-}
-
 /** What the steps of one workflow run share. */
 export class Context {
   readonly clock = new Clock();
   readonly progress = new Progress();
-  readonly report = new Report(this.progress);
-  readonly notifier = new Notifier(this.progress, this.report);
-  readonly gate: Gate = { consent: {}, lastChecks: [] };
+  readonly evidence = new Evidence(this.progress);
+  readonly report = new Report(this.progress, this.evidence);
+  readonly notifier = new Notifier(this.progress, this.evidence);
   readonly locks: Locks = { byNumber: new Map(), ticketsIssued: 0 };
   readonly retry: Retry = { policy: serverRetry, requested: false };
   readonly reads: Reads = { begun: 0, pending: new Map() };
@@ -106,7 +85,7 @@ export class Context {
 
   /** The fields that every result carries. */
   get where(): Location & { cloud: string } {
-    return { cloud: this.caller.cloud, ...this.report.location };
+    return { cloud: this.caller.cloud, ...this.evidence.location };
   }
 
   actFor({ cloud, reason, requestedBy, approvedBy }: Caller): void {
@@ -164,43 +143,32 @@ export class Context {
     return validation;
   }
 
-  async observe(goal: Goal, options: ObserveOptions = {}, sent: SentSteps = []): Promise<Observation> {
+  /** `cloud` is for a goal on another cloud than the run's own, as a hook's is. */
+  async observe(goal: Goal, gate: Gate, cloud = this.caller.cloud, trail: SentSteps = []): Promise<Observation> {
     const { noun } = definitionOf(goal);
-    const request = {
-      ...this.requestFor(goal, options, sent),
-      ...(this.isTarget(goal) && this.gate.expectation),
-      ...options.still,
-    };
+    const request = { cloud, goal, trail, consent: gate.consent, ...(this.isTarget(goal) && gate.expectation) };
     this.progress.set({ activity: `Reading ${noun}` });
     return this.saw(await provider(this, this.progress.named(`Read ${noun}`)).observe(request), goal);
   }
 
-  requestFor(
-    goal: Goal,
-    { cloud = this.caller.cloud, exempt }: ObserveOptions,
-    trail: SentSteps,
-  ): { cloud: string; goal: Goal; trail: SentSteps; consent: Consent } {
-    return { cloud, goal, trail, consent: exempt ? { secondPerson: true } : this.gate.consent };
-  }
-
   saw(observation: Observation, goal: Goal): Observation {
-    const { report, progress } = this;
+    const { evidence, progress } = this;
     const { facts } = observation;
     progress.saw(observation);
     const { target } = definitionOf(goal);
     if (target.kind === 'other') return observation;
     if (this.has('reporting') && facts.exists) progress.met(target.id, facts);
     progress.lastObservation = observation;
-    report.location = { ...report.location, ...facts.location };
-    if (report.target && this.isTarget(goal)) {
-      const { id, name } = report.target;
-      report.target = { ...report.target, id: (facts.exists && facts.id) || id, name: facts.name || name, facts };
-      if (this.has('reporting')) progress.knownAs(report.target);
+    evidence.location = { ...evidence.location, ...facts.location };
+    if (evidence.target && this.isTarget(goal)) {
+      const { id, name } = evidence.target;
+      evidence.target = { ...evidence.target, id: (facts.exists && facts.id) || id, name: facts.name || name, facts };
+      if (this.has('reporting')) progress.knownAs(evidence.target);
     }
     return observation;
   }
 
   private isTarget(goal: Goal): boolean {
-    return definitionOf(goal).target.kind === this.report.target?.kind;
+    return definitionOf(goal).target.kind === this.evidence.target?.kind;
   }
 }

@@ -10,12 +10,14 @@ import { stepsOf } from '../../hooks/steps';
 import { retryPolicy, serverRetry } from '../../model/backoff';
 import { destroys } from '../../model/goals';
 import type { Plan } from '../../model/plans';
+import type { Consent } from '../../model/stored/activities';
 import type { PowerRequest } from '../../model/stored/goal';
 import { withoutFullStop } from '../../model/ui-text';
 import { locally } from './activities';
 import type { Context } from './context';
 import { Deadline } from './deadline';
 import { refusalFrom, refusalOrRethrow } from './failures';
+import { PROTECTION_ONLY } from './gate';
 import type { LockHandle } from './lock/handle';
 import { reconcile } from './reconcile';
 
@@ -39,13 +41,14 @@ export class Hooks {
   constructor(
     private readonly context: Context,
     private readonly input: Parsed<OperationName>,
+    consent: Consent,
     private readonly deadline: Deadline,
     private readonly readTarget: () => Promise<void>,
   ) {
     this.power = 'power' in input ? input.power : undefined;
     this.hooks = (input.hooks ?? []).map((spec) => ({
       title: hookTitle(spec),
-      steps: stepsOf(hookRun(context), spec),
+      steps: stepsOf(hookRun(context, consent), spec),
       timeout: spec.timeout,
     }));
   }
@@ -80,15 +83,12 @@ export class Hooks {
   async before(lock: LockHandle | undefined): Promise<boolean> {
     if (this.plans.length === 0) return false;
     const { context } = this;
-    const wasOn = context.report.target?.facts?.power === 'on';
+    const wasOn = context.evidence.target?.facts?.power === 'on';
     let state: MachineState = 'untouched';
     this.begun = true;
     for (const hook of this.hooks) {
       context.undo.push((failure) => this.after(hook, failure, state));
       await this.half(hook, 'before-hooks', () => hook.steps.before(this.call('before')));
-      const confirm = async (): Promise<void> => hook.steps.confirm?.(this.call('before'));
-      if (hook.steps.confirm)
-        context.gate.lastChecks.push(() => this.half(hook, context.progress.status.phase, confirm));
     }
     // The newest undo runs first, so the power is back before any after half.
     context.undo.push(async () => {
@@ -100,18 +100,26 @@ export class Hooks {
     return true;
   }
 
+  /** Throws unless what the before halves achieved still holds. */
+  async confirm(): Promise<void> {
+    for (const hook of this.begun ? this.hooks : []) {
+      const confirm = hook.steps.confirm?.bind(hook.steps);
+      if (confirm) await this.half(hook, this.context.progress.status.phase, () => confirm(this.call('before')));
+    }
+  }
+
   private async after(hook: Hook, failure: { error: unknown } | undefined, state: MachineState): Promise<void> {
-    const { report, cancelled } = this.context;
+    const { evidence, report, cancelled } = this.context;
     const { outcome } = this;
     const interruption = cancelled ? 'Cancelled' : 'TimedOut';
     const errorType = failure && (isCancellation(failure.error) ? interruption : refusalFrom(failure.error).type);
     const { machine, event: planned } = this.call('after');
-    const event = { ...planned, effects: report.effects, ...(errorType ? { errorType } : { outcome }) };
+    const event = { ...planned, effects: evidence.effects, ...(errorType ? { errorType } : { outcome }) };
     try {
       await this.half(hook, 'after-hooks', () => hook.steps.after({ machine, event, state, failed: !!failure }));
     } catch (error) {
       const why = failure ? `: ${withoutFullStop(refusalFrom(error).message)}` : '';
-      report.hookNotUndone = true;
+      evidence.hookNotUndone = true;
       report.leftBehind.set(`hook ${this.hooks.indexOf(hook)}`, `the hook ${hook.title} was not undone${why}`);
       throw error;
     }
@@ -140,11 +148,11 @@ export class Hooks {
   }
 
   private machineState(wasOn: boolean): MachineState {
-    const { report } = this.context;
-    const destruction = report.stateOf('delete', 'wipe');
-    const { exists, power } = report.target?.facts ?? {};
-    const hasLanded = report.stateOf('stop') === 'unanswered' && power === 'changing';
-    const stop = hasLanded ? 'sent' : report.stateOf('stop');
+    const { evidence } = this.context;
+    const destruction = evidence.stateOf('delete', 'wipe');
+    const { exists, power } = evidence.target?.facts ?? {};
+    const hasLanded = evidence.stateOf('stop') === 'unanswered' && power === 'changing';
+    const stop = hasLanded ? 'sent' : evidence.stateOf('stop');
     if (destruction === 'done' || (destruction && exists === false)) return 'destroyed';
     const isGoing =
       (destruction !== undefined && destruction !== 'failed') || (stop === 'sent' && this.power === 'off');
@@ -154,11 +162,11 @@ export class Hooks {
 
   private call(half: HookEvent['event']): HookCall {
     const { workflowId, workflowType: workflow } = workflowInfo();
-    const { caller, report } = this.context;
+    const { caller, evidence } = this.context;
     const { cloud, reason, requestedBy } = caller;
-    const { kind = 'host', id, name, facts } = report.target ?? {};
+    const { kind = 'host', id, name, facts } = evidence.target ?? {};
     const actions = this.planned.filter((effect) => effect.kind === kind).map(({ action }) => action);
-    const survivedStop = report.stateOf('stop') === 'failed' && !report.stateOf('wipe') && facts?.power === 'on';
+    const survivedStop = evidence.stateOf('stop') === 'failed' && !evidence.stateOf('wipe') && facts?.power === 'on';
     const machine: Machine = {
       id,
       name,
@@ -166,7 +174,7 @@ export class Hooks {
       tenancy: facts?.tenancy,
       planned: actions.some(destroys) ? 'destroy' : actions.length > 0 ? 'stop' : 'nothing',
       powerRequest: this.power,
-      disrupted: report.effects.length > 0 && !survivedStop,
+      disrupted: evidence.effects.length > 0 && !survivedStop,
     };
     const target = { kind, id, name };
     return {
@@ -176,16 +184,17 @@ export class Hooks {
   }
 }
 
-function hookRun(context: Context): HookRun {
+function hookRun(context: Context, consent: Consent): HookRun {
   const { progress, report } = context;
+  const gate = { ...PROTECTION_ONLY, consent };
   return {
     id: uuid4(),
     dryRun: progress.dryRun,
     isCancelled: () => context.cancelled,
     has: (change) => context.has(change),
-    observe: (goal, cloud) => context.observe(goal, { cloud }),
+    observe: (goal, cloud) => context.observe(goal, gate, cloud),
     reach: async (goal, options) =>
-      (await reconcile(context, goal, { phase: progress.status.phase, ...options })).observation,
+      (await reconcile(context, goal, { gate, phase: progress.status.phase, ...options })).observation,
     isClosed: (workflowId) =>
       locally(`Check whether workflow ${workflowId} has closed`, (activities) =>
         activities.isWorkflowClosed({ workflowId }),

@@ -2,6 +2,7 @@ import { condition, getExternalWorkflowHandle, isCancellation, workflowInfo } fr
 import { Refusal } from '../../contract/failures';
 import type { Match } from '../../contract/match';
 import { mayBeRunning } from '../../model/effects';
+import type { Consent } from '../../model/stored/activities';
 import { MEMBER_HOLDING_SIGNAL, type Membership, type SkipOutcome } from '../../model/stored/membership';
 import type { Facts } from '../../model/stored/observation';
 import { timerMsUntil } from './clock';
@@ -36,14 +37,23 @@ export class Member {
     private readonly context: Context,
     private readonly membership: Partial<Membership> = {},
   ) {
-    const { effects, approvedBy, secondPerson } = membership;
-    const { consent } = context.gate;
+    context.actFor({ ...context.caller, approvedBy: membership.approvedBy });
+  }
+
+  /** Narrows the operation's own consent to what its fleet's plan allows. */
+  narrow(consent: Consent): Consent {
+    const { effects, secondPerson } = this.membership;
     const allowed = effects?.filter((digest) => consent.effects?.includes(digest) ?? true) ?? consent.effects;
-    context.gate.consent = { ...consent, effects: allowed, secondPerson };
-    context.actFor({ ...context.caller, approvedBy });
-    context.gate.withoutDetachEffect = effects !== undefined && !membership.showsDetach;
-    context.gate.startBy = membership.startBy;
-    context.gate.lastChecks.push(() => this.refuseIfClosed());
+    return { ...consent, effects: allowed, secondPerson };
+  }
+
+  /** The plan that the run is held to is from before a move's detach was an effect. */
+  get withoutDetachEffect(): boolean {
+    return this.membership.effects !== undefined && !this.membership.showsDetach;
+  }
+
+  get startBy(): number | undefined {
+    return this.membership.startBy;
   }
 
   get select(): Match | undefined {
@@ -85,19 +95,19 @@ export class Member {
   }
 
   skipOrRethrow(error: unknown): { outcome: SkipOutcome; warning: string } {
-    const { report } = this.context;
-    if (isCancellation(error) || report.effects.length > 0 || report.hookNotUndone) throw error;
+    const { evidence } = this.context;
+    if (isCancellation(error) || evidence.effects.length > 0 || evidence.hookNotUndone) throw error;
     const { type, message: warning } = refusalFrom(error);
     if (error instanceof WindowClosed) return { outcome: 'outside-window', warning };
     if (error instanceof NotRunning) return { outcome: 'not-running', warning };
     if (this.select && type === 'Protected') return { outcome: 'protected', warning };
-    const isTargetsFault = report.target?.facts?.exists === false || report.target?.facts?.deselected;
+    const isTargetsFault = evidence.target?.facts?.exists === false || evidence.target?.facts?.deselected;
     if (this.select && type === 'NotFound' && isTargetsFault) return { outcome: 'no-longer-matches', warning };
     throw error;
   }
 
-  private refuseIfClosed(): void {
+  refuseIfClosed(): void {
     const { startBy = Infinity } = this.membership;
-    if (this.context.clock.time >= startBy && this.context.report.effects.length === 0) throw new WindowClosed();
+    if (this.context.clock.time >= startBy && this.context.evidence.effects.length === 0) throw new WindowClosed();
   }
 }

@@ -4,8 +4,8 @@ import { messageOf, oneLine } from '../../contract/text';
 import { STARTER_ASKS_MEMO } from '../../model/stored/confirmation';
 import type { Notification, Reporting } from '../../model/stored/reporting';
 import { capitalised, staticSummaryOf, withoutFullStop } from '../../model/ui-text';
+import type { Evidence } from './evidence';
 import type { Progress } from './progress';
-import type { Report } from './report';
 
 const MAX_TEXT_LENGTH = 1800;
 
@@ -17,7 +17,7 @@ export class Notifier {
 
   constructor(
     private readonly progress: Progress,
-    private readonly report: Report,
+    private readonly evidence: Evidence,
   ) {}
 
   /** Does nothing for a run that continues as new. */
@@ -56,13 +56,17 @@ export class Notifier {
   }
 
   private bodyOf(event: NotifyEvent, news: string): Notification['body'] {
-    const { progress, report } = this;
+    const { progress, evidence } = this;
     const { workflowId, workflowType: workflow } = workflowInfo();
     const { cloud, reason, requestedBy } = progress.caller ?? {};
     const { errorType, errorMessage, effects, leftBehind, holdUntil, planId, fleet } = progress.status;
     const subject = `${capitalised(progress.title) || workflow}${cloud ? ` on ${cloud}` : ''}`;
     const said = withoutFullStop(oneLine(progress.named(`${subject}: ${news}`), MAX_TEXT_LENGTH));
-    const target = report.target && { kind: report.target.kind, id: report.target.id, name: report.target.name };
+    const target = evidence.target && {
+      kind: evidence.target.kind,
+      id: evidence.target.id,
+      name: evidence.target.name,
+    };
     return {
       ...{ event, workflowId, workflow, text: forChat(`${said}. Workflow ${workflowId}`) },
       ...{ cloud, target, outcome: progress.outcome, errorType, errorMessage, effects, leftBehind },

@@ -17,6 +17,7 @@ import type { Observation } from '../../model/stored/observation';
 import { endReads } from './activities';
 import { Context } from './context';
 import { Deadline } from './deadline';
+import { EXEMPT, type Gate, type WriteGate } from './gate';
 import { Hooks } from './hooks';
 import type { LockHandle, LockOptions } from './lock/handle';
 import { withLock } from './lock/with-lock';
@@ -44,12 +45,14 @@ export interface Story<Name extends OperationName> {
   observe(lock?: LockHandle): Promise<Found>;
   /** The result's own fields in a dry run. */
   planned(found: Found): Omit<OwnResult<Name>, 'outcome'>;
-  apply(found: Found, turn: Turn): Promise<OwnResult<Name>>;
+  apply(found: Found, execution: Execution): Promise<OwnResult<Name>>;
   /** For what comes before the lock is taken, or after it has been let go. */
   around?(turn: (lock?: LockOptions) => Promise<OwnResult<Name>>): Promise<OwnResult<Name>>;
 }
 
-export interface Turn {
+/** What `apply` works with, once the plan has been checked and the hooks have run. */
+export interface Execution {
+  gate: WriteGate;
   plan: Plan;
   lock?: LockHandle;
   deadline: Deadline;
@@ -60,7 +63,7 @@ export interface Turn {
 type Prepare<Name extends OperationName> = (
   context: Context,
   input: Parsed<Name>,
-  valid: Validation & { id: string; marker: string },
+  valid: Validation & { id: string; marker: string; gate: Gate; member: Member },
 ) => Story<Name> | Promise<Story<Name>>;
 
 /** The one skeleton of all operations. */
@@ -91,6 +94,8 @@ class Operation<Name extends OperationName> {
   private readonly hooks: Hooks;
   private readonly member: Member;
   private readonly repeat: Repeat;
+  /** Its expectation ends when the operation begins to change the target. */
+  private gate: Gate;
   private warning?: string;
 
   constructor(
@@ -103,17 +108,20 @@ class Operation<Name extends OperationName> {
     const { timeout = defaults.timeout, approvedEffects, dryRun } = input;
     const { serverId, toServerId, volumeId, hostId, reservationId } = input as Subject & { toServerId?: string };
     context.about(title, { serverId: serverId ?? toServerId, volumeId, hostId, reservationId });
-    context.report.target = { kind: target.kind };
+    context.evidence.target = { kind: target.kind };
     context.retry.policy = retryPolicy(defaults.retry, input.retry);
-    context.gate.consent = { dryRun, effects: approvedEffects && consentTo(approvedEffects) };
     context.progress.concerns(target.id);
     context.progress.set({ effects: [] });
     // Counted from the start, so that a request which found no worker in time is not carried out late.
     this.deadline = new Deadline(context, timeout, context.since + timeout);
     this.member = new Member(context, membership);
-    context.gate.expectation = { expect: 'expect' in input ? input.expect : undefined, select: this.member.select };
+    const consent = this.member.narrow({ dryRun, effects: approvedEffects && consentTo(approvedEffects) });
+    this.gate = {
+      consent,
+      expectation: { expect: 'expect' in input ? input.expect : undefined, select: this.member.select },
+    };
     this.repeat = new Repeat(context, name, input);
-    this.hooks = new Hooks(context, input, this.deadline, () => this.readTarget());
+    this.hooks = new Hooks(context, input, consent, this.deadline, () => this.readTarget());
   }
 
   async run(prepare: Prepare<Name>): Promise<Result<Name>> {
@@ -130,14 +138,20 @@ class Operation<Name extends OperationName> {
           hooks: input.hooks,
         });
         this.repeat.keyMarker = valid.keyMarker;
-        const story = await prepare(context, input, { ...valid, id: valid.canonicalId ?? id ?? '', marker });
+        const story = await prepare(context, input, {
+          ...valid,
+          id: valid.canonicalId ?? id ?? '',
+          marker,
+          gate: this.gate,
+          member,
+        });
         if (input.dryRun) return this.dryRun(story);
         const turn = (lock = story.lock): Promise<OwnResult<Name>> => this.inTurn(story, lock);
         return member.inWindow(() => story.around?.(turn) ?? turn());
       })
       .catch((error: unknown) => member.skipOrRethrow(error));
     await this.readTargetIfStale();
-    const { effects, target } = context.report;
+    const { effects, target } = context.evidence;
     const warning = [own.warning, target?.facts?.warning, this.warning].filter(Boolean).join(' ') || undefined;
     const { outcome, ...rest } = own;
     return { outcome, ...context.where, name: target?.name, effects, ...rest, warning } as Result<Name>;
@@ -169,8 +183,14 @@ class Operation<Name extends OperationName> {
       // Hooks can take hours, so what was observed before them is observed again.
       if (await hooks.before(lock)) ({ found, plan } = await this.check(story, lock));
       member.begin();
-      context.gate.expectation = undefined;
-      const result = await story.apply(found, { plan, lock, deadline, member });
+      const { consent } = this.gate;
+      this.gate = { consent };
+      const lastCheck = (): Promise<void> => {
+        member.refuseIfClosed();
+        return hooks.confirm();
+      };
+      const gate = { consent, startBy: member.startBy, lastCheck };
+      const result = await story.apply(found, { gate, plan, lock, deadline, member });
       hooks.outcome = result.outcome;
       return result;
     };
@@ -189,7 +209,7 @@ class Operation<Name extends OperationName> {
 
     this.member.requireRunning(found.target.facts, lock?.serverDown);
     const plan = definition.plan(found);
-    const change = planChange(plan.effects, context.gate.consent.effects);
+    const change = planChange(plan.effects, this.gate.consent.effects);
     if (change) throw new Refusal('PlanChanged', change);
     this.repeat.check(found, plan);
     this.warning = plan.warning;
@@ -200,30 +220,30 @@ class Operation<Name extends OperationName> {
   /** A teardown supersedes nobody if it finds nothing, or is bound to be refused for another cause than their work. */
   private async checkBeforeQueueing(story: Story<Name>): Promise<Intent> {
     await this.check(story).catch((error: unknown) => {
-      const facts = this.context.report.target?.facts;
+      const facts = this.context.evidence.target?.facts;
       const isBusy = facts?.stage === 'busy' || facts?.power === 'changing';
-      if (!(error instanceof Refusal && error.type === 'Conflict' && isBusy) || this.context.gate.expectation?.expect)
+      if (!(error instanceof Refusal && error.type === 'Conflict' && isBusy) || this.gate.expectation?.expect)
         throw error;
     });
-    return this.context.report.target?.facts?.exists === false ? 'work' : 'teardown';
+    return this.context.evidence.target?.facts?.exists === false ? 'work' : 'teardown';
   }
 
   /** After a power window or an interruption, the last observation is from before the end. */
   async readTargetIfStale(error?: unknown): Promise<void> {
-    const { report, progress, cancelled } = this.context;
+    const { evidence, progress, cancelled } = this.context;
     const interrupted = cancelled || (error instanceof Refusal && error.type === 'TimedOut');
-    const isStale = report.powerWindow || (interrupted && report.effects.length > 0);
+    const isStale = evidence.powerWindow || (interrupted && evidence.effects.length > 0);
     if (!this.context.has('lastRead') || progress.status.lastCallError) return;
-    if (isStale && !report.afterRestart) await this.readTarget();
+    if (isStale && !evidence.afterRestart) await this.readTarget();
     if (interrupted && this.context.has('lastReadOfRequests')) {
-      for (const goal of report.requests.open) {
-        if ((await this.lastRead(goal))?.next.kind === 'reached') report.requests.settle(goal, 'done');
+      for (const goal of evidence.requests.open) {
+        if ((await this.lastRead(goal))?.next.kind === 'reached') evidence.requests.settle(goal, 'done');
       }
     }
   }
 
   private async lastRead(goal: Goal): Promise<Observation | undefined> {
-    const read = (): Promise<Observation> => this.context.observe(goal, { exempt: true });
+    const read = (): Promise<Observation> => this.context.observe(goal, { ...this.gate, ...EXEMPT });
     const seen = await CancellationScope.nonCancellable(() =>
       within(LAST_READ_MS, 'Limit for the last read', read),
     ).catch(() => undefined);
@@ -232,7 +252,7 @@ class Operation<Name extends OperationName> {
 
   private async readTarget(): Promise<void> {
     const { context, input } = this;
-    const { kind, id, facts } = context.report.target ?? {};
+    const { kind, id, facts } = context.evidence.target ?? {};
     const address = (input as { serverId?: string }).serverId ?? id;
     if (!kind || !address || kind === 'volume' || facts?.exists === false) return;
     await this.lastRead(observingOf(kind, address));

@@ -3,6 +3,7 @@ import { SECOND } from '../../contract/duration';
 import { observingOf } from '../../model/goals-of';
 import { provider } from './activities';
 import type { Context } from './context';
+import { EXEMPT } from './gate';
 import { inBackground, pause } from './scopes';
 
 /** Most waits for a lock are over sooner, and cost no read. */
@@ -10,16 +11,21 @@ const PATIENCE_MS = 2 * SECOND;
 
 /** A run that waits for its turn has read nothing, yet a search by name must find it. Returns the way to stop. */
 export function nameWhileQueued(context: Context, address: string | undefined): () => void {
-  const { progress, report } = context;
+  const { progress, evidence } = context;
   const isWanted =
     context.has('reporting') && !progress.status.name && progress.index.registered.includes('RackhandResource');
-  if (!isWanted || !report.target || !address) return () => undefined;
-  const { kind } = report.target;
+  if (!isWanted || !evidence.target || !address) return () => undefined;
+  const { kind } = evidence.target;
   return inBackground(async () => {
     await condition(() => progress.status.phase === 'queued');
     await pause(PATIENCE_MS, 'Read the name, if the wait goes on');
     if (progress.status.name) return;
-    const request = context.requestFor(observingOf(kind, address), { exempt: true }, []);
+    const request = {
+      cloud: context.caller.cloud,
+      goal: observingOf(kind, address),
+      trail: [],
+      consent: EXEMPT.consent,
+    };
     const { facts } = await provider(context, `Read the name of ${kind} ${address}`).observe(request);
     progress.met(address, facts);
     progress.knownAs(facts);

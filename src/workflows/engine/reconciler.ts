@@ -6,7 +6,7 @@ import type { Phase } from '../../contract/messages';
 import { effectsOf } from '../../model/effects';
 import { actionsOf, definitionOf, patienceMsFor, REPLICA_LAG_MS } from '../../model/goals';
 import { DOWNTIME_NOT_ALLOWED } from '../../model/plans';
-import type { WaitResult } from '../../model/stored/activities';
+import type { ObserveRequest, WaitResult } from '../../model/stored/activities';
 import type { Goal } from '../../model/stored/goal';
 import {
   fingerprint,
@@ -22,7 +22,8 @@ import {
 import { isLock, provider } from './activities';
 import { sendWrite } from './lock/send-write';
 import type { FailedAttempt } from './failures';
-import type { Context, HeldLock, ObserveOptions } from './context';
+import type { Context, HeldLock } from './context';
+import type { WriteGate } from './gate';
 import type { RequestState } from './requests';
 import { INTERRUPTED, pause, until } from './scopes';
 
@@ -32,7 +33,10 @@ const REMEMBERED_FAILURES = 10;
 /** Temporal terminates a workflow at 51,200 events, with no clean-up. Unlimited attempts stop well short of that. */
 const MAX_HISTORY_LENGTH = 20_000;
 
-export interface ReconcileOptions extends ObserveOptions {
+export interface ReconcileOptions {
+  gate: WriteGate;
+  /** Left out, the run's own. */
+  cloud?: string;
   phase: Phase;
   /** An observation of this goal that was made under the lock. */
   from?: Observation;
@@ -87,13 +91,13 @@ export class Reconciler {
 
   /** Returns nothing once the goal is reached. */
   async attempt(): Promise<FailedAttempt | undefined> {
-    const { from, expect, phase } = this.options;
+    const { from, expect, phase, gate, cloud } = this.options;
     const isFirst = this.attempts++ === 0;
     this.context.progress.set({ phase, nextRetryAt: undefined, attemptsLeft: undefined });
     let failure: FailedAttempt | undefined;
     try {
       if (isFirst && expect) failure = await this.write(expect);
-      else this.latest = (isFirst && from) || (await this.context.observe(this.goal, this.options, this.sentSteps));
+      else this.latest = (isFirst && from) || (await this.context.observe(this.goal, gate, cloud, this.sentSteps));
       // A failure that was there before this attempt began is not this attempt's.
       if (this.taken.size === 0) this.remember(this.latest);
       failure ??= await this.advance();
@@ -105,9 +109,14 @@ export class Reconciler {
     }
     this.taken.clear();
     this.note(this.effects, failure ? 'failed' : 'done');
-    this.context.report.requests.settle(this.goal, failure ? 'failed' : 'done');
+    this.context.evidence.requests.settle(this.goal, failure ? 'failed' : 'done');
     if (failure) this.sentSteps = this.sentSteps.map((step) => ({ ...step, failed: true }));
     return failure;
+  }
+
+  private get request(): Required<Pick<ObserveRequest, 'cloud' | 'goal' | 'trail' | 'consent'>> {
+    const { gate, cloud = this.context.caller.cloud } = this.options;
+    return { cloud, goal: this.goal, trail: this.sentSteps, consent: gate.consent };
   }
 
   private async advance(): Promise<FailedAttempt | undefined> {
@@ -163,7 +172,7 @@ export class Reconciler {
     const { serverId } = goal;
     const stop = this.effectsOf(this.latest, ['stop']);
     const failure = await this.sending(stop, undefined, () => held.stopServer(serverId));
-    context.report.note(stop, failure ? 'failed' : 'done');
+    context.evidence.note(stop, failure ? 'failed' : 'done');
     if (failure) return failure;
     context.progress.set({ phase: this.options.phase });
     return this.write(step);
@@ -172,9 +181,9 @@ export class Reconciler {
   private async write({ name, summary, does, repeats }: Step): Promise<FailedAttempt | undefined> {
     const { goal, context, sentSteps, knownFailures } = this;
     if (this.latest) this.options.beforeWrite?.(this.latest);
-    const request = { ...context.caller, ...context.requestFor(goal, this.options, sentSteps), knownFailures };
+    const request = { ...context.caller, ...this.request, knownFailures };
     const intended = this.effectsOf(this.latest, does);
-    const { requests } = context.report;
+    const { requests } = context.evidence;
     const noteRequest = (state: RequestState): void =>
       intended.length > 0 ? requests.forget(goal) : requests.note(goal, summary, state);
     const result = await this.sending(intended, noteRequest, () => {
@@ -183,7 +192,7 @@ export class Reconciler {
       return sendWrite(context, context.progress.named(summary), {
         ...request,
         step: name,
-        notAfter: intended.length > 0 && context.report.effects.length === 0 ? context.gate.startBy : undefined,
+        notAfter: intended.length > 0 && context.evidence.effects.length === 0 ? this.options.gate.startBy : undefined,
         readBack: this.lock?.serverDown,
       });
     });
@@ -217,7 +226,7 @@ export class Reconciler {
 
   /** Only steps in older histories do not say what they do. */
   private effectsOf(before: Observation | undefined, does: Step['does'] = actionsOf(this.goal)): Effect[] {
-    return before && !this.options.exempt ? effectsOf(this.goal, before.facts, does, this.sentSteps) : [];
+    return before && !this.options.gate.exempt ? effectsOf(this.goal, before.facts, does, this.sentSteps) : [];
   }
 
   private async sending<T>(
@@ -225,13 +234,12 @@ export class Reconciler {
     noteRequest: ((state: RequestState) => void) | undefined,
     send: () => Promise<T>,
   ): Promise<T> {
-    const { gate, report } = this.context;
-    if (effects.length > 0) for (const check of gate.lastChecks) await check();
+    if (effects.length > 0) await this.options.gate.lastCheck();
     try {
       return await send();
     } catch (error) {
       if (!isCancellation(error)) throw error;
-      report.note(effects, 'unanswered');
+      this.context.evidence.note(effects, 'unanswered');
       noteRequest?.('unanswered');
       throw error;
     }
@@ -242,7 +250,7 @@ export class Reconciler {
       ({ action, kind }) => action === 'detach' || action === 'wipe' || kind === definitionOf(this.goal).target.kind,
     );
     this.effects = state === 'failed' || state === 'done' ? [] : [...this.effects, ...own];
-    this.context.report.note(effects, state);
+    this.context.evidence.note(effects, state);
   }
 
   private async wait(what: string, options: { abortable?: boolean; patienceMs?: number }): Promise<WaitResult> {
@@ -250,7 +258,7 @@ export class Reconciler {
     const noun = definitionOf(goal).noun;
     const id = noun.slice(noun.lastIndexOf(' ') + 1);
     context.progress.set({ activity: `Waiting for ${what}` });
-    const request = { ...context.requestFor(goal, this.options, sentSteps), since: fingerprint(this.observation) };
+    const request = { ...this.request, since: fingerprint(this.observation) };
     const waiting = (): Promise<WaitResult> =>
       provider(context, context.progress.named(`Wait for ${what}${what.includes(id) ? '' : ` (${noun})`}`)).awaitChange(
         {

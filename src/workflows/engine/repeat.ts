@@ -57,7 +57,7 @@ export class Repeat {
   }
 
   private otherHost({ exists, id, tenancy }: Facts, { firstSeen, firstRunId }: EarlierRuns): string | undefined {
-    if (this.context.report.target?.kind !== 'host' || !exists || !firstSeen) return undefined;
+    if (this.context.evidence.target?.kind !== 'host' || !exists || !firstSeen) return undefined;
     // These find what they made by its marker.
     if (!firstSeen.exists && (this.name === 'registerHost' || this.name === 'provisionHost')) return undefined;
     if (id !== firstSeen.id || !firstSeen.exists) return `did not find host ${id} under that name`;

@@ -35,14 +35,16 @@ export function wasInterrupted(failure: { error: unknown } | undefined): boolean
   return failure !== undefined && isCancellation(failure.error);
 }
 
-/** An undo that writes. It has an hour and attempts of its own; if it fails, the run's report says so. */
-export async function cleanUp(context: Context, what: string, work: () => Promise<unknown>): Promise<void> {
+/** An undo that writes. It has an hour and attempts of its own; if it fails, the report says so. Returns whether it ended well. */
+export async function cleanUp(context: Context, what: string, work: () => Promise<unknown>): Promise<boolean> {
   const { leftBehind } = context.report;
   context.progress.set({ phase: 'cleaning-up', errorCount: 0, nextRetryAt: undefined });
   try {
     const result = await within(CLEAN_UP_LIMIT_MS, `Limit for ${what}`, work);
-    if (result === INTERRUPTED) leftBehind.set(what, `${what} did not end within an hour`);
+    if (result !== INTERRUPTED) return true;
+    leftBehind.set(what, `${what} did not end within an hour`);
   } catch (error) {
     leftBehind.set(what, `${what} failed: ${withoutFullStop(refusalFrom(error).message)}`);
   }
+  return false;
 }

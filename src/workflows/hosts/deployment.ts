@@ -4,22 +4,28 @@ import { deploymentOf, reimagingOf } from '../../model/goals-of';
 import { type Found, isReached } from '../../model/plans';
 import { hasOtherTenant, type Observation } from '../../model/stored/observation';
 import type { Context } from '../engine/context';
+import type { Gate, WriteGate } from '../engine/gate';
 import type { OwnResult } from '../engine/operation';
 import { reconcile } from '../engine/reconcile';
 import { giveBack, giveBackIfUnused } from './give-back';
 import type { Order } from './pool';
 import { observeDeployment, runsSomethingElse, tearDown } from './tenancy';
 
-export async function observeProvisioning(context: Context, order: Order, hostId: string): Promise<Found> {
-  const { goal, found: target } = await observeDeployment(context, deploymentOf(order.input, hostId, order.tenancy));
+export async function observeProvisioning(context: Context, gate: Gate, order: Order, hostId: string): Promise<Found> {
+  const { goal, found: target } = await observeDeployment(
+    context,
+    gate,
+    deploymentOf(order.input, hostId, order.tenancy),
+  );
   order.deployment = goal;
   if (!reimages(order, target) || (!context.has('planFirst') && !order.input.dryRun)) return { target };
-  return { target, later: [await context.observe(reimagingOf(order.input, hostId, target.facts, goal.tenancy))] };
+  return { target, later: [await context.observe(reimagingOf(order.input, hostId, target.facts, goal.tenancy), gate)] };
 }
 
 /** Deploys the order's image, after a teardown if that is needed and allowed. The caller holds the host's lock. */
 export async function deploy(
   context: Context,
+  gate: WriteGate,
   order: Order,
   hostId: string,
   found: Observation,
@@ -29,11 +35,13 @@ export async function deploy(
   const reimaging = reimages(order, found);
   if (reimaging)
     await tearDown(reconcile, context, reimagingOf(input, hostId, found.facts, goal.tenancy), {
+      gate,
       phase: 'deprovisioning',
     });
 
   const wasEmpty = !reimaging && found.facts.tenancy === undefined;
   const { observation } = await reconcile(context, goal, {
+    gate,
     phase: 'provisioning',
     from: reimaging ? undefined : found,
     beforeWrite: ({ facts }) => {

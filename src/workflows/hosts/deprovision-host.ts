@@ -11,21 +11,21 @@ import { endManagement } from './manage/marker';
 import { watchReservation } from './reservation';
 import { release } from './teardown';
 
-export const deprovisionHost = operation('deprovisionHost', async (context, input, { scope, id }) => {
+export const deprovisionHost = operation('deprovisionHost', async (context, input, { scope, id, gate }) => {
   context.progress.set({ phase: input.dryRun ? 'planning' : 'deprovisioning' });
-  const seen = await context.observe({ kind: 'hostObserved', hostId: id });
+  const seen = await context.observe({ kind: 'hostObserved', hostId: id }, gate);
   requireExisting(seen, input.mustExist);
   const { exists, location } = seen.facts;
   const hostId = exists ? hostIdFrom(context, seen) : id;
   // The tenancy is noted before queueing: whoever gets the host meanwhile is not ours to touch.
   input.expectedTenancy ??= seen.facts.tenancy ?? NO_TENANCY;
   const goal = { ...deprovisioningOf(input)[0], hostId, location };
-  const first = exists ? await context.observe(goal) : seen;
+  const first = exists ? await context.observe(goal, gate) : seen;
   const reservationId = reservationOf(input, seen);
   const common = { hostId, tenancy: first.facts.tenancy };
 
   return {
-    observe: async (lock) => ({ target: lock ? await context.observe(goal) : first }),
+    observe: async (lock) => ({ target: lock ? await context.observe(goal, gate) : first }),
     planned: () => common,
 
     async around(turn) {
@@ -40,13 +40,13 @@ export const deprovisionHost = operation('deprovisionHost', async (context, inpu
       return { ...result, reservation: await watchReservation(context, reservationId, hostId) };
     },
 
-    async apply({ target }, { lock }) {
+    async apply({ target }, { gate, lock }) {
       if (hasOtherTenant(target.facts, goal.tenancy)) return { outcome: 'reassigned', ...common };
       if (lock) throwIfRefused(target);
       // Even for a host that is gone: a manager would take the missing record for a lost one, and bring it back.
       await endManagement(lockIdFor('manager', scope, hostId));
       if (!lock) return { outcome: 'already-deprovisioned', ...common };
-      return { ...(await release(context, goal, target, input.abandonOnFailure ?? input.remove)), ...common };
+      return { ...(await release(context, gate, goal, target, input.abandonOnFailure ?? input.remove)), ...common };
     },
   };
 });

@@ -7,6 +7,7 @@ import { reconcile } from '../engine/reconcile';
 import { AttemptsUsedUp, refusalFrom } from '../engine/failures';
 import { hostIdFrom } from './find-host';
 import type { Context } from '../engine/context';
+import { EXEMPT } from '../engine/gate';
 import { tearDown } from './tenancy';
 import { type Order, releaseExtras } from './pool';
 
@@ -33,9 +34,9 @@ function wasRefusedToBegin({ progress: { lastObservation } }: Context, error: un
 export async function giveBack(context: Context, order: Order, hostId: string): Promise<void> {
   order.tookHost = false;
   const goal: HostReleased = { kind: 'hostReleased', hostId, tenancy: order.tenancy };
-  const from = await context.observe(goal, { exempt: true });
+  const from = await context.observe(goal, EXEMPT);
   if (from.facts.tenancy === order.tenancy)
-    await tearDown(reconcile, context, goal, { phase: 'cleaning-up', from, exempt: true });
+    await tearDown(reconcile, context, goal, { gate: EXEMPT, phase: 'cleaning-up', from });
   context.report.leftBehind.delete('host');
 }
 

@@ -8,6 +8,7 @@ import type { Next, Observation } from '../../model/stored/observation';
 import { reconcile } from '../engine/reconcile';
 import { hostIdFrom } from './find-host';
 import type { Context } from '../engine/context';
+import { EXEMPT, type Gate, type WriteGate } from '../engine/gate';
 import { within } from '../engine/scopes';
 import { cleanUp } from '../engine/undo';
 
@@ -27,18 +28,19 @@ export interface Order {
 /** Takes a host from the pool, or finds the one that an earlier run with this tenancy took. */
 export async function allocate(
   context: Context,
+  gate: WriteGate,
   order: Order,
   from: Observation,
 ): Promise<{ hostId: string; isNew: boolean }> {
   const goal = allocationOf(order.input, order.tenancy);
   order.tookHost = !from.facts.exists;
   try {
-    const { observation, wrote } = await reconcile(context, goal, { phase: 'allocating', from });
+    const { observation, wrote } = await reconcile(context, goal, { gate, phase: 'allocating', from });
     return { hostId: noteHeld(context, order, observation), isNew: wrote };
   } catch (error) {
     if (isCancellation(error) && context.progress.status.phase === 'allocating') {
       context.report.leftBehind.set('host', `a host may be allocated under tenancy ${order.tenancy}`);
-      if (!context.cancelled) await CancellationScope.nonCancellable(() => nameLateHost(context, order));
+      if (!context.cancelled) await CancellationScope.nonCancellable(() => nameLateHost(context, gate, order));
     }
     throw error;
   }
@@ -51,8 +53,8 @@ function noteHeld(context: Context, order: Order, held: Observation): string {
 }
 
 /** The deadline passed before the allocation was read back. A host that the failure does not name is forgotten. */
-async function nameLateHost(context: Context, order: Order): Promise<void> {
-  const read = (): Promise<Observation> => context.observe(allocationOf(order.input, order.tenancy));
+async function nameLateHost(context: Context, gate: Gate, order: Order): Promise<void> {
+  const read = (): Promise<Observation> => context.observe(allocationOf(order.input, order.tenancy), gate);
   const held = await within(LAST_READ_MS, 'Limit for naming the allocated host', read).catch(() => undefined);
   if (typeof held === 'object' && held.facts.exists) noteHeld(context, order, held);
 }
@@ -65,7 +67,7 @@ export async function releaseExtras(
 ): Promise<Observation> {
   const judge = ({ facts }: Observation): Next | undefined => (facts.exists ? undefined : { kind: 'reached' });
   const goal = allocationOf(order.input, order.tenancy);
-  return (await reconcile(context, goal, { phase, judge, exempt: true })).observation;
+  return (await reconcile(context, goal, { gate: EXEMPT, phase, judge })).observation;
 }
 
 /** The host is deployed and its lock let go, so a cancellation is too late: the run finishes, and returns the host. */
@@ -74,10 +76,9 @@ export async function releaseExtrasOnceDeployed(context: Context, order: Order):
     await releaseExtras(context, order);
   } catch (error) {
     if (!isCancellation(error) || !context.cancelled || !context.has('lateCancellation')) throw error;
-    const what = 'releasing extra hosts';
-    await CancellationScope.nonCancellable(() =>
-      cleanUp(context, what, () => releaseExtras(context, order, 'cleaning-up')),
+    const released = await CancellationScope.nonCancellable(() =>
+      cleanUp(context, 'releasing extra hosts', () => releaseExtras(context, order, 'cleaning-up')),
     );
-    if (context.report.leftBehind.has(what)) throw error;
+    if (!released) throw error;
   }
 }

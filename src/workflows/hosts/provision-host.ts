@@ -2,6 +2,7 @@ import { allocationOf } from '../../model/goals-of';
 import type { Found } from '../../model/plans';
 import { lockIdFor } from '../../model/stored/lock';
 import type { Context } from '../engine/context';
+import type { Gate } from '../engine/gate';
 import type { LockOptions } from '../engine/lock/handle';
 import { withLock } from '../engine/lock/with-lock';
 import { operation, type OwnResult, type Story } from '../engine/operation';
@@ -12,44 +13,45 @@ import { allocate, type Order, releaseExtrasOnceDeployed } from './pool';
 
 type Provisioned = OwnResult<'provisionHost'>;
 
-export const provisionHost = operation('provisionHost', (context, input, { scope, id, marker, keyMarker }) => {
+export const provisionHost = operation('provisionHost', (context, input, { scope, id, marker, keyMarker, gate }) => {
+  context.evidence.rebuilds = true;
   const order: Order = { input, scope, tenancy: keyMarker ?? marker, tookHost: false };
-  const story = input.hostId ? onNamedHost(context, order, id) : fromPool(context, order);
+  const story = input.hostId ? onNamedHost(context, gate, order, id) : fromPool(context, gate, order);
   const { idempotencyKey } = input;
   if (!idempotencyKey) return story;
   const keyLock = { lockId: lockIdFor('key-lock', scope, idempotencyKey), intent: 'work' } as const;
   return { ...story, around: (turn) => withLock(context, keyLock, () => story.around?.(turn) ?? turn()) };
 });
 
-function onNamedHost(context: Context, order: Order, nameOrId: string): Story<'provisionHost'> {
+function onNamedHost(context: Context, gate: Gate, order: Order, nameOrId: string): Story<'provisionHost'> {
   let hostId: string | undefined;
-  const find = async (): Promise<string> => (hostId ??= await findHost(context, nameOrId));
+  const find = async (): Promise<string> => (hostId ??= await findHost(context, gate, nameOrId));
   return {
     phase: 'provisioning',
     around: async (turn) => turn(lockOf(order, await find())),
-    observe: async () => observeProvisioning(context, order, await find()),
+    observe: async () => observeProvisioning(context, gate, order, await find()),
     planned,
-    apply: async ({ target }) => deploy(context, order, await find(), target),
+    apply: async ({ target }, { gate }) => deploy(context, gate, order, await find(), target),
   };
 }
 
-function fromPool(context: Context, order: Order): Story<'provisionHost'> {
+function fromPool(context: Context, gate: Gate, order: Order): Story<'provisionHost'> {
   const allocation = allocationOf(order.input, order.tenancy);
   let held: Found['target'];
   return {
     async observe() {
-      held = await context.observe(allocation);
+      held = await context.observe(allocation, gate);
       if (!held.facts.exists || (!context.has('planFirst') && !order.input.dryRun)) return { target: held };
-      return observeProvisioning(context, order, hostIdFrom(context, held));
+      return observeProvisioning(context, gate, order, hostIdFrom(context, held));
     },
     planned,
 
-    async apply() {
+    async apply(_found, { gate }) {
       giveBackIfUnused(context, order, () => giveBackAllocation(context, order));
-      const { hostId, isNew } = await allocate(context, order, held);
+      const { hostId, isNew } = await allocate(context, gate, order, held);
       const result = await withLock(context, lockOf(order, hostId), async (): Promise<Provisioned> => {
         context.progress.set({ phase: 'provisioning' });
-        return deploy(context, order, hostId, (await observeProvisioning(context, order, hostId)).target);
+        return deploy(context, gate, order, hostId, (await observeProvisioning(context, gate, order, hostId)).target);
       });
       if (isNew) await releaseExtrasOnceDeployed(context, order);
       return result;

@@ -9,7 +9,7 @@ import { reconcile } from '../engine/reconcile';
 import type { Reconciler } from '../engine/reconciler';
 import { hostIdFrom } from './find-host';
 
-export const registerHost = operation('registerHost', (context, input, { scope, marker }) => {
+export const registerHost = operation('registerHost', (context, input, { scope, marker, gate }) => {
   const recorded = recordOf(input, marker);
   const { host } = recorded;
   return {
@@ -18,20 +18,27 @@ export const registerHost = operation('registerHost', (context, input, { scope, 
     phase: 'registering',
 
     async observe() {
-      const target = await context.observe(recorded);
+      const target = await context.observe(recorded, gate);
       if (!isReached(target) || (!context.has('planFirst') && !input.dryRun)) return { target };
-      const details = await context.observe({ kind: 'hostRegistered', hostId: hostIdFrom(context, target), host });
+      const details = await context.observe(
+        { kind: 'hostRegistered', hostId: hostIdFrom(context, target), host },
+        gate,
+      );
       return { target, later: [details] };
     },
     planned: ({ target }) => ({ hostId: isReached(target) ? target.facts.id : undefined }),
 
-    async apply({ target: from }) {
-      const record = await reconcile(context, recorded, { phase: 'registering', from });
+    async apply({ target: from }, { gate }) {
+      const record = await reconcile(context, recorded, { gate, phase: 'registering', from });
       const hostId = hostIdFrom(context, record.observation);
       if (record.wrote) context.report.leftBehind.set('record', `its record ${hostId} remains`);
 
       return withLock(context, { lockId: lockIdFor('lock', scope, hostId), intent: 'work' }, async () => {
-        const details = await reconcile(context, { kind: 'hostRegistered', hostId, host }, { phase: 'registering' });
+        const details = await reconcile(
+          context,
+          { kind: 'hostRegistered', hostId, host },
+          { gate, phase: 'registering' },
+        );
         return { outcome: outcomeOf(host, record, details), hostId };
       });
     },

@@ -2,6 +2,7 @@ import type { Result } from '../../contract/results';
 import type { Next, Observation } from '../../model/stored/observation';
 import { reconcile } from '../engine/reconcile';
 import type { Context } from '../engine/context';
+import { PROTECTION_ONLY } from '../engine/gate';
 
 type Reservation = NonNullable<Result<'deprovisionHost'>['reservation']>;
 
@@ -21,6 +22,10 @@ export async function watchReservation(context: Context, id: string, oldHostId: 
       ? { kind: 'wait', for: `reservation ${id} to be wiped and free` }
       : undefined;
   const goal = { kind: 'reservationObserved', reservationId: id } as const;
-  const { observation } = await reconcile(context, goal, { phase: 'watching-reservation', judge });
+  const { observation } = await reconcile(context, goal, {
+    gate: PROTECTION_ONLY,
+    phase: 'watching-reservation',
+    judge,
+  });
   return { id, state: stateOf(observation) ?? 'provisionable' };
 }

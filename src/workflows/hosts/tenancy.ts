@@ -3,6 +3,7 @@ import { hasOtherTenant, type Next, type Observation } from '../../model/stored/
 import type { Reconcile } from '../engine/reconcile';
 import type { Reconciler, ReconcileOptions } from '../engine/reconciler';
 import type { Context } from '../engine/context';
+import type { Gate } from '../engine/gate';
 
 /** Reconciles a teardown, and stops the moment that the host is someone else's. */
 export function tearDown(
@@ -27,11 +28,12 @@ export function runsSomethingElse({ next, facts }: Observation): boolean {
  */
 export async function observeDeployment(
   context: Context,
+  gate: Gate,
   wanted: HostProvisioned,
 ): Promise<{ goal: HostProvisioned; found: Observation }> {
-  const found = await context.observe(wanted);
+  const found = await context.observe(wanted, gate);
   const { obstacle, tenancy } = found.facts;
   if (obstacle !== 'unfinished' || tenancy === undefined) return { goal: wanted, found };
   const goal = { ...wanted, tenancy };
-  return { goal, found: await context.observe(goal) };
+  return { goal, found: await context.observe(goal, gate) };
 }

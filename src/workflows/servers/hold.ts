@@ -1,5 +1,6 @@
 import { workflowInfo } from '@temporalio/workflow';
 import { formatDuration } from '../../contract/duration';
+import type { Effect } from '../../contract/effects';
 import { Refusal } from '../../contract/failures';
 import { consentTo, mayBeRunning } from '../../model/effects';
 import type { Expectation } from '../../model/stored/activities';
@@ -7,9 +8,10 @@ import type { ServerPower } from '../../model/stored/goal';
 import type { Observation } from '../../model/stored/observation';
 import { locally } from '../engine/activities';
 import type { Context } from '../engine/context';
+import { EXEMPT, type Gate, type WriteGate } from '../engine/gate';
 import { withoutLock } from '../engine/lock/with-lock';
 import { startMarker } from '../engine/marker';
-import type { Turn } from '../engine/operation';
+import type { Execution } from '../engine/operation';
 import { reconcile } from '../engine/reconcile';
 import { pause } from '../engine/scopes';
 import { cleanUp } from '../engine/undo';
@@ -42,37 +44,41 @@ async function markAsHeld(markerId: string): Promise<void> {
 
 /**
  * Stops a server that is to be deleted, and gives people time to miss it. A cancellation or a failure starts it again.
- * Returns why it is spared, if it is. Otherwise `due` is what `recheck` has found.
+ * Returns why it is spared, if it is. Otherwise `due` is what `recheck` has found, and `gate` is for the deletion.
  */
 export async function hold(
   context: Context,
   { serverId, holdMs, markerId, select }: Hold,
   found: Observation,
-  { plan, lock, deadline, member }: Turn,
-  recheck: () => Promise<Observation>,
-): Promise<{ spared: string } | { due: Observation }> {
-  const { gate, progress, report } = context;
+  { gate: approved, plan, lock, deadline, member }: Execution,
+  recheck: (gate: Gate) => Promise<Observation>,
+): Promise<{ spared: string } | { due: Observation; gate: WriteGate }> {
+  const { evidence, progress, report } = context;
   if (!lock) throw new Error('A hold needs the lock');
   const off: ServerPower = { kind: 'serverPower', serverId, power: 'off' };
   const owedStart = lock.serverDown;
-  const stoppedIt = (): boolean => owedStart || report.stateOf('stop') !== undefined;
+  const stoppedIt = (): boolean => owedStart || evidence.stateOf('stop') !== undefined;
   if (context.has('markedHolds')) await markAsHeld(markerId);
-  gate.consent = { ...gate.consent, effects: consentTo(plan.effects) };
+  const allowing = (effects: Effect[]): WriteGate => ({
+    ...approved,
+    consent: { ...approved.consent, effects: consentTo(effects) },
+  });
+  let gate = allowing(plan.effects);
   report.held = true;
   context.undo.push(async (failure) => {
-    const deletion = report.stateOf('delete');
-    if (!failure || report.target?.facts?.exists === false || (deletion && deletion !== 'failed') || !stoppedIt())
+    const deletion = evidence.stateOf('delete');
+    if (!failure || evidence.target?.facts?.exists === false || (deletion && deletion !== 'failed') || !stoppedIt())
       return;
     await cleanUp(context, 'starting the server again', () =>
-      reconcile(context, { ...off, power: 'on' }, { phase: 'cleaning-up' }),
+      reconcile(context, { ...off, power: 'on' }, { gate, phase: 'cleaning-up' }),
     );
   });
   const stopped = mayBeRunning(found.facts)
-    ? (await reconcile(context, off, { phase: 'powering-off' })).observation
+    ? (await reconcile(context, off, { gate, phase: 'powering-off' })).observation
     : found;
   lock.decidePower();
   // From here on, if someone restarts the server, do not stop it again.
-  gate.consent = { ...gate.consent, effects: consentTo(plan.effects.filter(({ action }) => action !== 'stop')) };
+  gate = allowing(plan.effects.filter(({ action }) => action !== 'stop'));
 
   await deadline.excluding(() =>
     withoutLock(context, lock, async () => {
@@ -91,16 +97,16 @@ export async function hold(
   progress.set({ phase: 'terminating', holdUntil: undefined });
   const { facts, next } = await context.observe(
     { ...off, offSince: stopped.stamp },
-    { exempt: true, still: { select } },
+    { ...EXEMPT, expectation: { select } },
   );
   if (facts.power === 'on' || facts.power === 'changing' || lock.serverDown)
     return { spared: 'It was started during its hold.' };
   if (facts.sinceOff === 'started') return { spared: 'It was started during its hold, and stopped again.' };
   if (facts.deselected && next.kind === 'refuse') {
-    if (stoppedIt()) await reconcile(context, { ...off, power: 'on' }, { phase: 'cleaning-up' });
+    if (stoppedIt()) await reconcile(context, { ...off, power: 'on' }, { gate, phase: 'cleaning-up' });
     return { spared: next.message };
   }
-  const due = await recheck();
-  if (!facts.sinceOff) return { due };
+  const due = await recheck(gate);
+  if (!facts.sinceOff) return { due, gate };
   return { spared: 'It changed during its hold, so it may have been started and stopped again. It is off.' };
 }

@@ -1,6 +1,7 @@
 import type { VolumeFates } from '../../model/effects';
 import type { AttachedVolume } from '../../model/stored/observation';
 import type { Context } from '../engine/context';
+import { EXEMPT, type WriteGate } from '../engine/gate';
 import { AttemptsUsedUp, refusalOrRethrow } from '../engine/failures';
 import { reconcile } from '../engine/reconcile';
 
@@ -11,6 +12,7 @@ export function idsOf(volumes: AttachedVolume[]): string[] {
 /** Deletes a terminated server's volumes, and reads back those that were to go with it. */
 export async function deleteVolumesOf(
   context: Context,
+  gate: WriteGate,
   serverId: string,
   fates: VolumeFates,
   softDeleted: boolean,
@@ -26,7 +28,7 @@ export async function deleteVolumesOf(
       `the server is ${softDeleted ? 'soft-deleted' : 'gone'}, but not these volumes: ${left}`,
     );
     context.progress.concerns(volume.id);
-    const deleted = await deleteVolume(context, serverId, volume, softDeleted, fates.asked.includes(volume));
+    const deleted = await deleteVolume(context, gate, serverId, volume, softDeleted, fates.asked.includes(volume));
     (deleted ? deletedVolumeIds : keptVolumeIds).push(volume.id);
   }
   context.report.leftBehind.delete('volumes');
@@ -38,13 +40,14 @@ export async function deleteVolumesOf(
 
 async function deleteVolume(
   context: Context,
+  gate: WriteGate,
   serverId: string,
   { id: volumeId, rootDisk }: AttachedVolume,
   stillAttached: boolean,
   asked: boolean,
 ): Promise<boolean> {
   // A local root disk is part of the server, whose deletion has passed the gate.
-  const options = { phase: 'deleting-volumes', exempt: rootDisk === 'local' } as const;
+  const options = { gate: rootDisk === 'local' ? EXEMPT : gate, phase: 'deleting-volumes' } as const;
   const mayStay = (error: unknown): false => {
     const refusal = refusalOrRethrow(error);
     if (refusal.type === 'Conflict' && !(refusal instanceof AttemptsUsedUp)) return false;
@@ -52,7 +55,7 @@ async function deleteVolume(
   };
   if (stillAttached) {
     // A root volume cannot leave a soft-deleted server; a volume that is already gone need not.
-    const gone = !(await context.observe({ kind: 'volumeGone', serverId, volumeId })).facts.exists;
+    const gone = !(await context.observe({ kind: 'volumeGone', serverId, volumeId }, gate)).facts.exists;
     if (gone) return true;
     if (!(await reconcile(context, { kind: 'volumeDetached', serverId, volumeId }, options).catch(mayStay)))
       return false;

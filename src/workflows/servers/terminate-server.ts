@@ -3,31 +3,31 @@ import { mayBeRunning, volumeFates } from '../../model/effects';
 import { listedVolumes } from '../../model/goals';
 import { terminationOf } from '../../model/goals-of';
 import { type Found, isReached, requireExisting, throwIfRefused } from '../../model/plans';
-import type { Expectation } from '../../model/stored/activities';
 import { lockIdFor } from '../../model/stored/lock';
+import type { Gate } from '../engine/gate';
 import { operation } from '../engine/operation';
 import { reconcile } from '../engine/reconcile';
 import { hold, refuseSecondHold } from './hold';
 import { deleteVolumesOf, idsOf } from './server-volumes';
 
-export const terminateServer = operation('terminateServer', (context, input, { scope, id }) => {
+export const terminateServer = operation('terminateServer', (context, input, { scope, id, gate }) => {
   const { serverId } = input;
   const goal = terminationOf(input);
   const markerId = lockIdFor('hold', scope, id);
-  const { expect, select } = context.gate.expectation ?? {};
+  const { expect, select } = gate.expectation ?? {};
 
-  async function observe(still?: Expectation): Promise<Found> {
-    const target = await context.observe(goal, { still });
+  async function observe(gate: Gate): Promise<Found> {
+    const target = await context.observe(goal, gate);
     throwIfRefused(target);
     requireExisting(target, input.mustExist);
     const found = { target, later: [] as Found['target'][] };
     for (const volumeId of listedVolumes(goal)) {
-      const volume = await context.observe({ kind: 'volumeGone', serverId, volumeId });
+      const volume = await context.observe({ kind: 'volumeGone', serverId, volumeId }, gate);
       throwIfRefused(volume);
       found.later.push(volume);
     }
     if (input.hold && mayBeRunning(target.facts)) {
-      found.later.push(await context.observe({ kind: 'serverPower', serverId, power: 'off' }));
+      found.later.push(await context.observe({ kind: 'serverPower', serverId, power: 'off' }, gate));
     }
     return found;
   }
@@ -37,7 +37,7 @@ export const terminateServer = operation('terminateServer', (context, input, { s
     phase: 'terminating',
 
     async observe() {
-      const found = await observe();
+      const found = await observe(gate);
       if (input.hold && !isReached(found.target) && context.has('markedHolds')) await refuseSecondHold(markerId);
       return found;
     },
@@ -47,14 +47,15 @@ export const terminateServer = operation('terminateServer', (context, input, { s
       return { serverId, keptVolumeIds: idsOf(kept), deletedVolumeIds: idsOf([...withServer, ...asked]) };
     },
 
-    async apply({ target }, turn) {
+    async apply({ target }, execution) {
+      let { gate } = execution;
       const existed = target.facts.exists;
       if (input.hold && !isReached(target)) {
         // The hold itself changes the power.
         const held = { serverId, holdMs: input.hold, markerId, select: select && { ...select, power: undefined } };
-        const recheck = async (): Promise<Found['target']> =>
-          (await observe({ expect: expect && { ...expect, power: undefined } })).target;
-        const ending = await hold(context, held, target, turn, recheck);
+        const recheck = async ({ consent }: Gate): Promise<Found['target']> =>
+          (await observe({ consent, expectation: { expect: expect && { ...expect, power: undefined } } })).target;
+        const ending = await hold(context, held, target, execution, recheck);
         if ('spared' in ending) {
           return {
             outcome: 'spared',
@@ -65,7 +66,7 @@ export const terminateServer = operation('terminateServer', (context, input, { s
           };
         }
         const planned = idsOf(volumeFates(goal, target.facts).asked);
-        target = ending.due;
+        ({ due: target, gate } = ending);
         if (!target.facts.exists && goal.deleteVolumes === true && planned[0]) {
           context.report.leftBehind.set('volumes', `these volumes were not deleted: ${planned.join(', ')}`);
           throw new Refusal('Conflict', 'someone else deleted it during the hold');
@@ -74,13 +75,18 @@ export const terminateServer = operation('terminateServer', (context, input, { s
       // Once the server has gone, a second run cannot find its volumes. So a run that ends early names them.
       const asked = idsOf(volumeFates(goal, target.facts).asked);
       if (asked[0]) context.report.leftBehind.set('volumes', `these volumes were not deleted: ${asked.join(', ')}`);
-      const deletion = await reconcile(context, goal, { phase: 'terminating', from: target, allowDowntime: true });
+      const deletion = await reconcile(context, goal, {
+        gate,
+        phase: 'terminating',
+        from: target,
+        allowDowntime: true,
+      });
       // A run that looked in the wrong zone or cloud knows nothing of the server that this lock has stopped.
-      if (existed || !context.has('keptStart')) turn.lock?.decidePower();
+      if (existed || !context.has('keptStart')) execution.lock?.decidePower();
 
       const { softDeleted = false } = deletion.observation.facts;
       const fates = volumeFates(goal, (deletion.actedOn ?? target).facts);
-      const volumes = await deleteVolumesOf(context, serverId, fates, softDeleted);
+      const volumes = await deleteVolumesOf(context, gate, serverId, fates, softDeleted);
       return { outcome: softDeleted ? 'soft-deleted' : existed ? 'deleted' : 'already-gone', serverId, ...volumes };
     },
   };

@@ -6,6 +6,7 @@ import { lockIdFor } from '../../model/stored/lock';
 import type { Observation } from '../../model/stored/observation';
 import { capitalised } from '../../model/ui-text';
 import type { Context } from '../engine/context';
+import type { Gate } from '../engine/gate';
 import type { LockOptions } from '../engine/lock/handle';
 import { operation, type Story } from '../engine/operation';
 import { reconcile } from '../engine/reconcile';
@@ -15,12 +16,12 @@ export const changeWords = {
   volumeDetached: { verb: 'detach', phase: 'detaching', done: 'detached' },
 } as const;
 
-export const attachVolume = operation('attachVolume', (context, input, { scope, id }) =>
-  changeVolume<'attachVolume'>(context, 'volumeAttached', input, lockIdFor('lock', scope, id)),
+export const attachVolume = operation('attachVolume', (context, input, { scope, id, gate }) =>
+  changeVolume<'attachVolume'>(context, gate, 'volumeAttached', input, lockIdFor('lock', scope, id)),
 );
 
-export const detachVolume = operation('detachVolume', (context, input, { scope, id }) =>
-  changeVolume<'detachVolume'>(context, 'volumeDetached', input, lockIdFor('lock', scope, id)),
+export const detachVolume = operation('detachVolume', (context, input, { scope, id, gate }) =>
+  changeVolume<'detachVolume'>(context, gate, 'volumeDetached', input, lockIdFor('lock', scope, id)),
 );
 
 /** Volume work may share a power window, unless it has hooks. */
@@ -34,6 +35,7 @@ export function lockFor(context: Context, lockId: string, goal: VolumeChange, ho
 
 function changeVolume<Name extends 'attachVolume' | 'detachVolume'>(
   context: Context,
+  gate: Gate,
   kind: VolumeChange['kind'],
   { serverId, volumeId, allowDowntime, hooks }: Parsed<'attachVolume'>,
   lockId: string,
@@ -48,16 +50,16 @@ function changeVolume<Name extends 'attachVolume' | 'detachVolume'>(
     lock: lockFor(context, lockId, goal, hooks),
     phase,
     async observe(lock) {
-      const { expect, select } = context.gate.expectation ?? {};
-      return { target: lock?.serverDown && !expect && !select ? assumed : await context.observe(goal) };
+      const { expect, select } = gate.expectation ?? {};
+      return { target: lock?.serverDown && !expect && !select ? assumed : await context.observe(goal, gate) };
     },
     planned: () => ({ serverId, volumeId, powerCycled: false }),
 
-    async apply({ target }, { lock }) {
+    async apply({ target }, { gate, lock }) {
       const first = target === assumed ? { expect: step } : { from: target };
       const shares = lock?.serverDown;
-      const { wrote } = await reconcile(context, goal, { phase, allowDowntime, ...first });
-      if (wrote && shares && allowDowntime) noteSharedStop(context, serverId);
+      const { wrote } = await reconcile(context, goal, { gate, phase, allowDowntime, ...first });
+      if (wrote && shares && allowDowntime) noteSharedStop(context, gate, serverId);
       const powerCycled = wrote && !!lock?.serverWasDown;
       return { outcome: wrote ? done : `already-${done}`, serverId, volumeId, powerCycled };
     },
@@ -66,7 +68,7 @@ function changeVolume<Name extends 'attachVolume' | 'detachVolume'>(
 }
 
 /** Another run stopped the server, and this one kept it down. */
-function noteSharedStop({ report, gate }: Context, serverId: string): void {
-  const stop = [{ action: 'stop', kind: 'server', id: bareId(serverId), name: report.target?.name } as const];
-  if (!planChange(stop, gate.consent.effects)) report.note(stop, 'done');
+function noteSharedStop({ evidence }: Context, gate: Gate, serverId: string): void {
+  const stop = [{ action: 'stop', kind: 'server', id: bareId(serverId), name: evidence.target?.name } as const];
+  if (!planChange(stop, gate.consent.effects)) evidence.note(stop, 'done');
 }

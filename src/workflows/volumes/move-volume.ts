@@ -1,32 +1,42 @@
 import { Refusal } from '../../contract/failures';
 import { bareId, isUuid } from '../../contract/ids';
+import type { Phase } from '../../contract/messages';
 import { isReached, throwIfRefused } from '../../model/plans';
 import type { VolumeChange } from '../../model/stored/goal';
 import { lockIdFor } from '../../model/stored/lock';
 import { refusalOrRethrow } from '../engine/failures';
 import { withLock } from '../engine/lock/with-lock';
+import { EXEMPT, type WriteGate } from '../engine/gate';
 import { operation } from '../engine/operation';
 import { reconcile } from '../engine/reconcile';
-import type { ReconcileOptions } from '../engine/reconciler';
 import { cleanUp } from '../engine/undo';
 import { changeWords, lockFor } from './change-volume';
 
 /** It holds the volume's lock throughout, and one server's at a time, so two opposite moves cannot deadlock. */
-export const moveVolume = operation('moveVolume', (context, input, { scope, id }) => {
+export const moveVolume = operation('moveVolume', (context, input, { scope, id, gate, member }) => {
   const { volumeId, toServerId, allowDowntime, hooks } = input;
   let fromServerId: string | undefined;
-  const bindsSource = context.has('detachEffect') && !context.gate.withoutDetachEffect;
+  const bindsSource = context.has('detachEffect') && !member.withoutDetachEffect;
 
-  function change(kind: VolumeChange['kind'], serverId: string, options?: Partial<ReconcileOptions>): Promise<unknown> {
-    const goal = { kind, serverId, volumeId, isEffect: kind === 'volumeDetached' && bindsSource && !options?.exempt };
+  function change(
+    kind: VolumeChange['kind'],
+    serverId: string,
+    options: { gate: WriteGate; phase?: Phase },
+  ): Promise<unknown> {
+    const goal = {
+      kind,
+      serverId,
+      volumeId,
+      isEffect: kind === 'volumeDetached' && bindsSource && !options.gate.exempt,
+    };
     return withLock(context, lockFor(context, lockIdFor('lock', scope, bareId(serverId)), goal, hooks), () =>
       reconcile(context, goal, { phase: changeWords[kind].phase, allowDowntime, ...options }),
     );
   }
 
   async function moveBack(serverId: string, mayHaveArrived: boolean): Promise<void> {
-    if (context.report.restartIsStuck) throw new Refusal('OperationFailed', 'it would wait for the restart');
-    const undoing = { phase: 'cleaning-up', exempt: true } as const;
+    if (context.evidence.restartIsStuck) throw new Refusal('OperationFailed', 'it would wait for the restart');
+    const undoing = { gate: EXEMPT, phase: 'cleaning-up' } as const;
     if (mayHaveArrived) {
       await change('volumeDetached', toServerId, undoing).catch((error: unknown) => {
         // If the destination really has the volume, the attach below says so.
@@ -42,20 +52,24 @@ export const moveVolume = operation('moveVolume', (context, input, { scope, id }
     phase: 'planning',
 
     async observe() {
-      const target = await context.observe({ kind: 'volumeObserved', volumeId, serverId: toServerId });
+      const target = await context.observe({ kind: 'volumeObserved', volumeId, serverId: toServerId }, gate);
       throwIfRefused(target);
       if (!target.facts.exists) return { target };
       fromServerId = sourceAmong(target.facts.holders ?? [], toServerId);
       context.report.subject.fromServerId = fromServerId && bareId(fromServerId);
       const later = [
-        await context.observe({ kind: 'volumeAttached', serverId: toServerId, volumeId, afterLeaving: fromServerId }),
+        await context.observe(
+          { kind: 'volumeAttached', serverId: toServerId, volumeId, afterLeaving: fromServerId },
+          gate,
+        ),
       ];
-      if (fromServerId) later.push(await context.observe({ kind: 'volumeDetached', serverId: fromServerId, volumeId }));
+      if (fromServerId)
+        later.push(await context.observe({ kind: 'volumeDetached', serverId: fromServerId, volumeId }, gate));
       return { target, later, withoutDetachEffect: !bindsSource };
     },
     planned: () => ({ volumeId, toServerId, fromServerId: fromServerId && bareId(fromServerId) }),
 
-    async apply({ later: [attach] = [] }) {
+    async apply({ later: [attach] = [] }, { gate }) {
       const source = fromServerId;
       const wasThere = attach !== undefined && isReached(attach);
       if (source) {
@@ -65,10 +79,10 @@ export const moveVolume = operation('moveVolume', (context, input, { scope, id }
           if (failure)
             await cleanUp(context, `moving the volume back to server ${source}`, () => moveBack(source, attaching));
         });
-        await change('volumeDetached', source);
+        await change('volumeDetached', source, { gate });
         attaching = !wasThere;
       }
-      if (!wasThere) await change('volumeAttached', toServerId);
+      if (!wasThere) await change('volumeAttached', toServerId, { gate });
       const outcome = wasThere && !source ? 'already-attached' : 'moved';
       return { outcome, volumeId, toServerId, fromServerId: source && bareId(source) };
     },

@@ -35,11 +35,11 @@ export class LockHandle extends LockClient {
 
   /** Has the lock stop the server. The lock starts it again, whatever becomes of this run. */
   async stopServer(serverId: string): Promise<FailedAttempt | undefined> {
-    const { progress, caller, report } = this.context;
+    const { progress, caller, evidence } = this.context;
     progress.set({ phase: 'stopping', activity: `Waiting for server ${serverId} to stop` });
     // From here on the server may be down, even if the answer never comes.
     this.serverDown = true;
-    report.afterRestart = undefined;
+    evidence.afterRestart = undefined;
     const server = { ...caller, serverId };
     if (progress.lastObservation?.facts.power === 'on')
       this.owedStart ??= { ...server, since: this.context.clock.estimate };
@@ -96,18 +96,20 @@ export class LockHandle extends LockClient {
   }
 
   private async awaitRestart(summary: string, wanted: Wanted): Promise<void> {
-    const { progress, report } = this.context;
+    const { progress, evidence, report } = this.context;
     progress.set({ phase: 'restarting', activity: 'Waiting for the server to start again' });
     const ask = (): Promise<Answer> => this.ask(summary, wanted);
     const answer = await (this.context.has('carefulInterrupts') ? until(() => this.untilRestartIsStuck(), ask) : ask());
-    report.restartIsStuck = answer === INTERRUPTED;
+    evidence.restartIsStuck = answer === INTERRUPTED;
     if (answer === INTERRUPTED) {
-      report.powerWindow ||= this.serverWasDown;
+      evidence.powerWindow ||= this.serverWasDown;
+      evidence.leftOff = true;
       report.leftBehind.set('power', 'the server is not running, and its lock goes on trying to start it');
       const message = `the restart of the server is stuck${wanted.finished ? ', though the change itself was made' : ''}`;
       throw new Refusal(this.context.cancelled ? 'OperationFailed' : 'TimedOut', message);
     }
-    report.sawWindowClose(answer.cycle ?? { stopped: this.serverWasDown });
+    evidence.sawWindowClose(answer.cycle ?? { stopped: this.serverWasDown });
+    evidence.leftOff = !!answer.failure;
     if (!answer.failure) return void report.leftBehind.delete('power');
     report.leftBehind.set('power', answer.serverDown ? 'the server is not running' : 'the server is off');
     throw new Refusal(answer.failure.type, answer.failure.message);

@@ -11,6 +11,7 @@ import {
 import { timerMsUntil } from '../clock';
 import { countFailure } from '../reconcile';
 import { type FailedAttempt, refusalOrRethrow } from '../failures';
+import { PROTECTION_ONLY } from '../gate';
 import { Reconciler } from '../reconciler';
 import type { Context } from '../context';
 import { INTERRUPTED, pause, until } from '../scopes';
@@ -207,7 +208,11 @@ export class PowerWindow {
     return new Reconciler(
       this.context,
       { kind: 'serverPower', serverId, power },
-      { phase: power === 'on' ? 'restarting' : 'stopping', beforeWrite: ({ facts }) => beforeWrite?.(facts.power) },
+      {
+        gate: PROTECTION_ONLY,
+        phase: power === 'on' ? 'restarting' : 'stopping',
+        beforeWrite: ({ facts }) => beforeWrite?.(facts.power),
+      },
     );
   }
 

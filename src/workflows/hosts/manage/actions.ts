@@ -8,6 +8,7 @@ import { AttemptsUsedUp, refusalOrRethrow } from '../../engine/failures';
 import { hostIdFrom } from '../find-host';
 import { Reconciler } from '../../engine/reconciler';
 import type { Context } from '../../engine/context';
+import { PROTECTION_ONLY as gate } from '../../engine/gate';
 import { observeDeployment, tearDown } from '../tenancy';
 import { type Managed, noteOccupation } from './state';
 
@@ -22,7 +23,7 @@ const once: Reconcile = async (context, goal, options) => {
 /** Finds or creates the record. One that was lost comes back under its old ID. */
 export async function record(context: Context, state: Managed): Promise<string> {
   const goal = recordOf(state.host, state.hostId ?? uuid4());
-  return hostIdFrom(context, (await once(context, goal, { phase: 'registering' })).observation);
+  return hostIdFrom(context, (await once(context, goal, { gate, phase: 'registering' })).observation);
 }
 
 export function recordFirst(context: Context, state: Managed): Promise<string> {
@@ -40,7 +41,7 @@ export async function register(context: Context, state: Managed, hostId: string)
   const { observation } = await once(
     context,
     { kind: 'hostRegistered', hostId, host, restore },
-    { phase: 'registering' },
+    { gate, phase: 'registering' },
   );
   state.registration = 'registered';
   noteOccupation(state, observation.facts);
@@ -51,7 +52,7 @@ export async function deploy(context: Context, state: Managed, hostId: string, i
   if (state.reimage !== 'none') {
     if (!(await vacate(context, state, hostId))) return false;
   } else if (!state.inspected && isIdle) {
-    await once(context, { kind: 'hostInspected', hostId }, { phase: 'inspecting' }).catch((error: unknown) => {
+    await once(context, { kind: 'hostInspected', hostId }, { gate, phase: 'inspecting' }).catch((error: unknown) => {
       const refusal = refusalOrRethrow(error);
       if (refusal.type !== 'Unsupported') throw refusal;
     });
@@ -62,9 +63,9 @@ export async function deploy(context: Context, state: Managed, hostId: string, i
   if (image === undefined) return false;
   context.progress.set({ phase: 'provisioning' });
   const wanted = deploymentOf({ ...state.desired, image }, hostId, state.ownTenancy);
-  const { goal, found } = await observeDeployment(context, wanted);
+  const { goal, found } = await observeDeployment(context, gate, wanted);
   state.ownTenancy = goal.tenancy;
-  const { observation } = await once(context, goal, { phase: 'provisioning', from: found });
+  const { observation } = await once(context, goal, { gate, phase: 'provisioning', from: found });
   noteOccupation(state, observation.facts, goal);
   state.failedDeploys = 0;
   return true;
@@ -82,7 +83,7 @@ async function vacate(context: Context, state: Managed, hostId: string): Promise
     if (state.reimage === 'none' || isOutdated) throw new Refusal('Superseded', 'the new image was withdrawn');
     state.reimage = 'tearing-down';
   };
-  const { observation } = await tearDown(once, context, goal, { phase: 'deprovisioning', beforeWrite });
+  const { observation } = await tearDown(once, context, goal, { gate, phase: 'deprovisioning', beforeWrite });
   state.reimage = observation.facts.tenancy === undefined ? 'none' : 'reassigned';
   if (state.reimage === 'reassigned') return false;
   Object.assign(state, { running: undefined, tenancy: undefined, occupant: undefined, ownTenancy: uuid4() });
@@ -91,5 +92,5 @@ async function vacate(context: Context, state: Managed, hostId: string): Promise
 
 /** Returns whether the power had to be changed. */
 export async function holdPower(context: Context, { desired: { power } }: Managed, hostId: string): Promise<boolean> {
-  return (await once(context, { kind: 'hostPower', hostId, power }, { phase: powerWords[power].phase })).wrote;
+  return (await once(context, { kind: 'hostPower', hostId, power }, { gate, phase: powerWords[power].phase })).wrote;
 }

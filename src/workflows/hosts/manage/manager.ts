@@ -14,6 +14,7 @@ import { backoffLabel } from '../../engine/details';
 import { countFailure } from '../../engine/reconcile';
 import { AttemptsUsedUp, refusalOrRethrow } from '../../engine/failures';
 import type { Context } from '../../engine/context';
+import { PROTECTION_ONLY } from '../../engine/gate';
 import { INTERRUPTED, until } from '../../engine/scopes';
 import { summaryOf } from '../../../model/ui-text';
 import { deploy, holdPower, record, recordFirst, register } from './actions';
@@ -56,7 +57,7 @@ export class HostManager {
     }
 
     try {
-      await this.respondTo(await context.observe(this.observed(hostId)), hostId);
+      await this.respondTo(await context.observe(this.observed(hostId), PROTECTION_ONLY), hostId);
     } catch (error) {
       // The host or its secret cannot be read just now. That does not count as an attempt, and may pass at any moment.
       const refusal = refusalOrRethrow(error);
@@ -93,7 +94,7 @@ export class HostManager {
     const { context, state } = this;
     // Others may have had the lock meanwhile: never undo their teardown, or write from a stale observation.
     if (this.released) return;
-    const { facts } = await context.observe(this.observed(hostId));
+    const { facts } = await context.observe(this.observed(hostId), PROTECTION_ONLY);
     if (this.released || needOf(state, facts) !== need) return;
 
     if (need === 'register') {

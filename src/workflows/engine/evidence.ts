@@ -1,0 +1,74 @@
+import type { Effect, ResourceKind } from '../../contract/effects';
+import type { Location } from '../../contract/results';
+import { keyOf } from '../../model/effects';
+import type { PowerCycle } from '../../model/stored/lock';
+import type { Facts } from '../../model/stored/observation';
+import type { Progress } from './progress';
+import { Requests, type RequestState } from './requests';
+
+/** What a run has sent and seen. Decisions read this, and the `Report` puts it into words. */
+export class Evidence {
+  location: Location = {};
+  /** The operation's target. `facts` are the latest, and the ID and name outlast its deletion. */
+  target?: { kind: ResourceKind; id?: string; name?: string; facts?: Facts };
+  /** The server was down in a power window while this run had its turn. */
+  powerWindow = false;
+  /** The server as its lock read it when the power window closed. */
+  afterRestart?: PowerCycle['after'];
+  /** The run has stopped waiting for a restart that is stuck. */
+  restartIsStuck = false;
+  /** A hook's after half did not pass. */
+  hookNotUndone = false;
+  /** The run owed its target a start, which did not happen. */
+  leftOff = false;
+  /** A wipe is only the first half of the run's work. */
+  rebuilds = false;
+  readonly requests = new Requests();
+  readonly sent = new Map<string, { effect: Effect; state: RequestState }>();
+
+  constructor(private readonly progress: Progress) {}
+
+  get effects(): Effect[] {
+    return [...this.sent.values()].map(({ effect }) => effect);
+  }
+
+  note(effects: Effect[], state: RequestState): void {
+    for (const effect of effects) this.sent.set(keyOf(effect), { effect, state });
+    if (effects.length > 0) this.progress.set({ effects: this.effects });
+  }
+
+  /** Only the lock knows what came of a stop that the run did not wait for, and of the restart. */
+  sawWindowClose({ stopped, after, sharedWith = [] }: PowerCycle): void {
+    const { target, progress } = this;
+    this.powerWindow ||= stopped;
+    this.afterRestart = after;
+    for (const [key, { effect, state }] of this.sent) {
+      if (effect.action !== 'stop' || state !== 'unanswered') continue;
+      if (stopped) this.sent.set(key, { effect, state: 'done' });
+      else if (after) this.sent.delete(key);
+    }
+    if (stopped && sharedWith.length > 0) progress.set({ sharedWith });
+    if (!after) return;
+    if (target?.kind === 'server' && target.facts) target.facts = { ...target.facts, power: after.power };
+    const effects = this.effects;
+    progress.set({ effects, providerState: after.state, providerMessage: undefined, lastCallError: undefined });
+  }
+
+  /** How far an action on the target itself has got. */
+  stateOf(...actions: Effect['action'][]): RequestState | undefined {
+    const isOnTarget = ({ kind, action }: Effect): boolean => kind === this.target?.kind && actions.includes(action);
+    return [...this.sent.values()].find(({ effect }) => isOnTarget(effect))?.state;
+  }
+
+  /** The target runs, and no stop of this run's is on its way. */
+  get isUp(): boolean {
+    return this.target?.facts?.power === 'on' && (this.stateOf('stop') !== 'sent' || this.requests.start === 'done');
+  }
+
+  /** The run took its target down and it is neither running nor gone, or a hook was not undone. */
+  get outOfService(): boolean {
+    const wentDown = this.stateOf('stop') !== undefined && !this.isUp && this.stateOf('delete', 'wipe') !== 'done';
+    const isUnbuilt = this.rebuilds && this.stateOf('wipe') !== undefined;
+    return wentDown || isUnbuilt || this.leftOff || this.hookNotUndone;
+  }
+}
