@@ -4,7 +4,7 @@ import { newMember, packPlanned } from '../../src/model/fleet-members';
 import { addToPlan, finishPlan, newPlan, noteFound, stepsOf } from '../../src/model/fleet-plan';
 import { pack, unpack } from '../../src/model/stored/packed';
 import { areTwoPeople } from '../../src/workflows/fleet/controls';
-import { Ledger, newLedger } from '../../src/workflows/fleet/ledger';
+import { Scoreboard, newScoreboard } from '../../src/workflows/fleet/scoreboard';
 
 const select = { cloud: 'a', kind: 'server', name: 'web-*' };
 const each = (input: object, workflow = 'terminateServer') => ({ select, each: { workflow, input } });
@@ -47,7 +47,7 @@ describe('the largest fleet', () => {
   function planned(volumesEach: number) {
     const given = teardowns(10_000, 'c'.repeat(19));
     const members = given.map(({ workflow, input }, index) => newMember(index, index, workflow, input));
-    const [ledger, plan] = [new Ledger(newLedger(10_000)), newPlan('job')];
+    const [scoreboard, plan] = [new Scoreboard(newScoreboard(10_000)), newPlan('job')];
     for (const member of members) {
       const [name, tenancy] = [`rack-${randomUUID().slice(0, 8)}`, randomUUID()];
       const host = { kind: 'host', id: member.id!, name } as const;
@@ -66,10 +66,10 @@ describe('the largest fleet', () => {
       };
       noteFound(member, member.input, dryRun);
       addToPlan(plan, member, dryRun);
-      ledger.record(member, { errorType: 'OperationFailed', errorMessage: '界'.repeat(1000) });
+      scoreboard.record(member, { errorType: 'OperationFailed', errorMessage: '界'.repeat(1000) });
     }
     finishPlan(plan, members, Date.now());
-    return { members, plan, ledger: ledger.state };
+    return { members, plan, ledger: scoreboard.state };
   }
 
   test('is carried in under 2 MB, each member with its tenancy and effects', () => {
@@ -87,23 +87,24 @@ describe('the largest fleet', () => {
 });
 
 test('results are cut with failures first, and the unfinished are never cut', () => {
-  const ledger = new Ledger(newLedger(3000));
+  const scoreboard = new Scoreboard(newScoreboard(3000));
   for (let index = 0; index < 3000; index++) {
-    ledger.record(
+    scoreboard.record(
       { index, workflow: 'setPower' },
       index >= 2000 && index % 2 ? { errorType: 'Conflict' } : { outcome: 'changed' },
     );
   }
-  const { entries, unfinished } = new Ledger(JSON.parse(JSON.stringify(ledger.state)));
+  const { entries, unfinished } = new Scoreboard(JSON.parse(JSON.stringify(scoreboard.state)));
   expect(entries.map(({ errorType }) => errorType)).toEqual([...Array(500).fill('Conflict'), ...Array(500)]);
   expect(unfinished).toHaveLength(500);
 });
 
 test('a member that found nothing is in the results, however many others succeeded first', () => {
-  const ledger = new Ledger(newLedger(1001));
-  for (let index = 0; index < 1000; index++) ledger.record({ index, workflow: 'deleteVolume' }, { outcome: 'deleted' });
-  ledger.record({ index: 1000, workflow: 'deleteVolume' }, { outcome: 'already-gone', warning: 'There is none.' });
-  expect(ledger.entries.slice(999)).toMatchObject([{ index: 1000, warning: 'There is none.' }]);
+  const scoreboard = new Scoreboard(newScoreboard(1001));
+  for (let index = 0; index < 1000; index++)
+    scoreboard.record({ index, workflow: 'deleteVolume' }, { outcome: 'deleted' });
+  scoreboard.record({ index: 1000, workflow: 'deleteVolume' }, { outcome: 'already-gone', warning: 'There is none.' });
+  expect(scoreboard.entries.slice(999)).toMatchObject([{ index: 1000, warning: 'There is none.' }]);
 });
 
 test.each([

@@ -12,7 +12,7 @@ import { INTERRUPTED, within } from '../engine/scopes';
 import { asUnboundFleet } from '../replay/fleet';
 import { checking, reading } from './activities';
 import { markFollowers } from './followers';
-import { newLedger } from './ledger';
+import { newScoreboard } from './scoreboard';
 import type { FleetState } from './state';
 
 const NAMES_AT_ONCE = 50;
@@ -56,7 +56,7 @@ export async function assembleFleet(context: Context, args: unknown[]): Promise<
     ...found,
     stage: settings.dryRun || settings.requireApproval ? 'planning' : 'running',
     children: [],
-    ledger: newLedger(found.members.length),
+    ledger: newScoreboard(found.members.length),
     rollout: {},
     steering: { paused: false },
   };

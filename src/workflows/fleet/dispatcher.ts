@@ -34,7 +34,7 @@ class Dispatcher {
     const { steering } = fleet.state;
     await this.inherit();
     while (!this.calledOff) {
-      const mayStart = !fleet.haltedBecause && fleet.ledger.waiting > 0;
+      const mayStart = !fleet.haltedBecause && fleet.scoreboard.waiting > 0;
       if (!mayStart && fleet.children.size === 0) return;
       const { historyIsFull } = fleet;
       if (historyIsFull && this.launching === 0) await fleet.continueAsNew();
@@ -72,9 +72,9 @@ class Dispatcher {
 
   /** Returns when a cooldown will let more start. */
   private fill(): number | undefined {
-    const { state, ledger, children, calendar } = this.fleet;
+    const { state, scoreboard, children, calendar } = this.fleet;
     const maxBatches = Math.min(STARTS_PER_TASK - this.launching, MAX_CHILDREN - children.size);
-    const waiting = state.members.filter(({ index }) => ledger.isWaiting(index));
+    const waiting = state.members.filter(({ index }) => scoreboard.isWaiting(index));
     if (state.stage === 'planning') {
       // Dry runs only read, so they need no order, and no limit but `concurrency`.
       const room = Math.max(Math.min(maxBatches, state.settings.concurrency - children.size), 0);
@@ -107,7 +107,7 @@ class Dispatcher {
       const { member } = child;
       if (this.calledOff || fleet.haltedBecause || batch.some((other) => this.failures.has(other))) {
         fleet.withdraw(member, 'skipped');
-      } else if (previous && (fleet.ledger.isWaiting(previous.index) || !fleet.calendar.isOpen)) {
+      } else if (previous && (fleet.scoreboard.isWaiting(previous.index) || !fleet.calendar.isOpen)) {
         fleet.withdraw(member, 'waiting');
       } else {
         const { runId, ending } = await start(fleet, member);
@@ -133,7 +133,7 @@ class Dispatcher {
   private settleWhen({ member }: Child, ending: Promise<MemberEnding>): void {
     void ending.then((ended) => {
       this.fleet.settle(member, ended);
-      if (hasFailed(ended) && !this.fleet.ledger.isWaiting(member.index)) this.failures.add(member);
+      if (hasFailed(ended) && !this.fleet.scoreboard.isWaiting(member.index)) this.failures.add(member);
       this.changed = true;
     });
   }
@@ -150,7 +150,7 @@ class Dispatcher {
       const { size } = fleet.children;
       await condition(() => fleet.children.size < size);
     }
-    fleet.ledger.skipTheRest();
+    fleet.scoreboard.skipTheRest();
     show(fleet);
   }
 

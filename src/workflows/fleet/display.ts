@@ -38,13 +38,13 @@ export function show(fleet: Fleet): void {
 
 export function showResult(fleet: Fleet, result: Result<'runFleet'>): Result<'runFleet'> {
   const { outcome, failed, skipped, haltedBecause } = result;
-  const warned = fleet.ledger.warned.length;
+  const warned = fleet.scoreboard.warned.length;
   const shortfall = [
     failed > 0 && `${failed} ${outcome === 'planned' ? 'refused' : 'failed'}`,
     skipped > 0 && `${skipped} skipped`,
     warned > 0 && `a warning from ${warned}`,
   ];
-  const counts = `${shortfall.filter(Boolean).join(' and ')} of ${fleet.ledger.progress.total}`;
+  const counts = `${shortfall.filter(Boolean).join(' and ')} of ${fleet.scoreboard.progress.total}`;
   const summary = [shortfall.some(Boolean) ? `${outcome}, with ${counts}` : outcome, haltedBecause, result.warning]
     .filter(Boolean)
     .join('. ');
@@ -59,13 +59,13 @@ export function showResult(fleet: Fleet, result: Result<'runFleet'>): Result<'ru
 }
 
 function tally(fleet: Fleet): Partial<Status> {
-  const { ledger, groups, state, calendar } = fleet;
-  const { errorType, errorMessage } = ledger.failures[0] ?? {};
-  const progress = ledger.progress;
+  const { scoreboard, groups, state, calendar } = fleet;
+  const { errorType, errorMessage } = scoreboard.failures[0] ?? {};
+  const progress = scoreboard.progress;
   const { decision, approval, ignored } = state.steering;
   const shownGroups = [...groups]
     .slice(0, MAX_GROUPS)
-    .map(([name, indexes]) => ({ name, ...ledger.progressAmong(indexes) }));
+    .map(([name, indexes]) => ({ name, ...scoreboard.progressAmong(indexes) }));
   return {
     fleet: progress,
     groups: groups.size > 0 ? shownGroups : undefined,
@@ -85,7 +85,7 @@ function doing({
   haltedBecause,
   rejected,
   calendar,
-  ledger,
+  scoreboard,
 }: Fleet): Pick<Status, 'phase' | 'activity'> {
   const { stage, steering, settings } = state;
   if (context.cancelled || rejected)
@@ -98,7 +98,7 @@ function doing({
   }
   if (haltedBecause) return { phase: 'halting', activity: `${haltedBecause}; letting running operations end` };
   if (steering.paused) return { phase: 'paused', activity: 'Starting nothing until the signal resume' };
-  if (stage === 'running' && calendar.nextWindowAt && ledger.waiting > 0) {
+  if (stage === 'running' && calendar.nextWindowAt && scoreboard.waiting > 0) {
     return { phase: 'outside-window', activity: `Starting nothing until the window opens at ${calendar.nextWindowAt}` };
   }
   const what = stage === 'planning' ? 'dry runs' : 'operations';
@@ -118,12 +118,12 @@ function decisionLines({ state: { settings, steering } }: Fleet): string[] {
 }
 
 function progressSection(fleet: Fleet): string[] {
-  const { ledger, state } = fleet;
+  const { scoreboard, state } = fleet;
   const { phase, groups = [] } = fleet.context.progress.status;
   if (state.stage === 'awaiting-approval' || (state.stage === 'planning' && phase === 'done')) return [];
-  const { total, succeeded, failed, skipped, running } = ledger.progress;
-  const unfinished = phase === 'done' || phase === 'cancelled' ? (unfinishedIds(fleet) ?? ledger.unfinished) : [];
-  const failures = ledger.failures.slice(0, MAX_SHOWN);
+  const { total, succeeded, failed, skipped, running } = scoreboard.progress;
+  const unfinished = phase === 'done' || phase === 'cancelled' ? (unfinishedIds(fleet) ?? scoreboard.unfinished) : [];
+  const failures = scoreboard.failures.slice(0, MAX_SHOWN);
   return [
     '',
     `**${succeeded}** of ${total} succeeded, **${failed}** failed, **${skipped}** skipped, **${running}** running.`,
@@ -135,7 +135,7 @@ function progressSection(fleet: Fleet): string[] {
     ),
     ...section(
       'First warnings',
-      ledger.warned.slice(0, MAX_SHOWN).map((entry) => `${linkTo(fleet, entry)} ${inert(entry.warning ?? '')}`),
+      scoreboard.warned.slice(0, MAX_SHOWN).map((entry) => `${linkTo(fleet, entry)} ${inert(entry.warning ?? '')}`),
     ),
     ...section(
       'Running longest',
@@ -153,7 +153,7 @@ function progressSection(fleet: Fleet): string[] {
 
 function planSection(fleet: Fleet): string[] {
   const { plan } = fleet.state;
-  const { total } = fleet.ledger.progress;
+  const { total } = fleet.scoreboard.progress;
   if (plan.lines.length === 0) return [];
   const { downtime, dataLoss, refused } = plan.totals;
   return [

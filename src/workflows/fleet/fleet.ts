@@ -12,7 +12,7 @@ import { longPrefixOf, refusedMembership } from '../replay/fleet';
 import { Calendar } from './calendar';
 import { auditDecision, type Controls } from './controls';
 import { handDown, isLasting, mayDisrupt, planFollowers } from './followers';
-import { Ledger, newLedger, standingAfter } from './ledger';
+import { Scoreboard, newScoreboard, standingAfter } from './scoreboard';
 import { afterEnding, isCanary } from './schedule';
 import type { FleetState } from './state';
 
@@ -33,7 +33,7 @@ export class Fleet {
   readonly calendar: Calendar;
   /** The indexes in each group, in the order of the groups' first members. Empty if there are no groups. */
   readonly groups = new Map<string, number[]>();
-  ledger: Ledger;
+  scoreboard: Scoreboard;
   private readonly byIndex: Map<number, FleetMember>;
   /** The history's length when this run was ready to work. */
   private baseline = 0;
@@ -48,7 +48,7 @@ export class Fleet {
     state.repeated ||= attempt > 1 || runId !== originalExecutionRunId;
     state.steering = controls.steering;
     controls.state = state;
-    this.ledger = new Ledger(state.ledger);
+    this.scoreboard = new Scoreboard(state.ledger);
     this.calendar = new Calendar(context, settings);
     this.byIndex = new Map(members.map((member) => [member.index, member]));
     for (const { index, runId } of state.children) this.children.set(index, { member: this.member(index), runId });
@@ -61,13 +61,13 @@ export class Fleet {
     // `RackhandCloud` holds one value, so this is how a fleet of several clouds is found by each.
     if (fleetHas(state, 'reporting'))
       context.progress.concerns(...new Set(members.map(({ input }) => input.cloud.trim())));
-    const { total } = this.ledger.progress;
+    const { total } = this.scoreboard.progress;
     context.about(`run a fleet of ${counted(total, 'operation')}`, {});
   }
 
   get haltedBecause(): string | undefined {
     const { stage, settings, haltedBecause } = this.state;
-    const tooMany = stage === 'running' && this.ledger.progress.failed > settings.maxFailures;
+    const tooMany = stage === 'running' && this.scoreboard.progress.failed > settings.maxFailures;
     return haltedBecause ?? (tooMany ? `More than ${settings.maxFailures} failed` : undefined);
   }
 
@@ -113,7 +113,7 @@ export class Fleet {
     const child = { member };
     const { steering } = this.state;
     this.children.set(member.index, child);
-    this.ledger.mark(member.index, 'running');
+    this.scoreboard.mark(member.index, 'running');
     steering.holding = steering.holding?.filter((index) => index !== member.index && this.children.has(index));
     return child;
   }
@@ -121,7 +121,7 @@ export class Fleet {
   /** For a member that has done nothing, and is to have another turn or none. */
   withdraw({ index }: FleetMember, standing: 'waiting' | 'skipped'): void {
     this.children.delete(index);
-    this.ledger.mark(index, standing);
+    this.scoreboard.mark(index, standing);
   }
 
   settle(member: FleetMember, ending: MemberEnding): void {
@@ -131,7 +131,7 @@ export class Fleet {
     }
     this.children.delete(member.index);
     if (this.state.stage === 'planning') return this.settleDryRun(member, ending);
-    this.ledger.record(member, ending);
+    this.scoreboard.record(member, ending);
     if (hasFailed(ending)) this.settleFailure(member, ending);
     else if (kindOf(member.input) === 'host' && fleetHas(this.state, 'followers') && !member.input.dryRun)
       handDown(member, ending, this.following(member));
@@ -148,7 +148,7 @@ export class Fleet {
     if (UNCHANGED.test(outcome)) return false;
     if (!plan.job || !isCanary(settings, rollout)) return true;
     if (disrupted) return outcome !== 'spared';
-    return !members.some((member) => this.ledger.isWaiting(member.index) && mayDisrupt(member));
+    return !members.some((member) => this.scoreboard.isWaiting(member.index) && mayDisrupt(member));
   }
 
   private settleDryRun(member: FleetMember, dryRun: MemberEnding): void {
@@ -157,11 +157,11 @@ export class Fleet {
       Object.assign(member, dryRun.hostId ? { id: dryRun.hostId } : { unregistered: true });
     if (isLasting(dryRun)) member.after = undefined;
     if (member.after === undefined) {
-      this.ledger.record(member, dryRun);
+      this.scoreboard.record(member, dryRun);
       return addToPlan(this.state.plan, member, dryRun);
     }
     member.dryRun = { ...dryRun, steps: undefined };
-    this.ledger.record(member, { outcome: 'planned' });
+    this.scoreboard.record(member, { outcome: 'planned' });
   }
 
   private settleFailure(member: FleetMember, { outOfService }: MemberEnding): void {
@@ -173,14 +173,14 @@ export class Fleet {
     if (guarded && outOfService)
       state.haltedBecause ??= `#${member.index} failed, and may have left its machine down or a hook not undone`;
     // The members of a selection do not build on each other.
-    if (!state.select) for (const { index } of this.following(member)) this.ledger.mark(index, 'skipped');
+    if (!state.select) for (const { index } of this.following(member)) this.scoreboard.mark(index, 'skipped');
   }
 
   /** The waiting members that come after this one on a server, host or volume, directly or through others. */
   private following(member: FleetMember): FleetMember[] {
     const shared = new Set(member.resources);
     return this.state.members.filter(({ index, resources }) => {
-      const follows = this.ledger.isWaiting(index) && resources.some((key) => shared.has(key));
+      const follows = this.scoreboard.isWaiting(index) && resources.some((key) => shared.has(key));
       if (follows) for (const key of resources) shared.add(key);
       return follows;
     });
@@ -200,7 +200,7 @@ export class Fleet {
       const { refusedAs: errorType, index, notRunning, planned } = member;
       const outcome = errorType === 'Protected' ? 'protected' : notRunning ? 'not-running' : 'planned';
       const errorMessage = planned?.refusal ?? refusals.get(index);
-      this.ledger.record(member, errorType && outcome === 'planned' ? { errorType, errorMessage } : { outcome });
+      this.scoreboard.record(member, errorType && outcome === 'planned' ? { errorType, errorMessage } : { outcome });
     }
   }
 
@@ -208,7 +208,7 @@ export class Fleet {
     const { state, calendar } = this;
     if (state.stage === 'planning') {
       state.stage = 'awaiting-approval';
-      this.ledger = new Ledger(newLedger(state.members.length));
+      this.scoreboard = new Scoreboard(newScoreboard(state.members.length));
       packPlanned(this.carried);
       if (!state.steering.decision) await this.askForApproval();
     }
@@ -242,7 +242,7 @@ export class Fleet {
 
   private get carried(): FleetState {
     const children = [...this.children].map(([index, { runId }]) => ({ index, runId }));
-    return { ...this.state, children, ledger: this.ledger.state };
+    return { ...this.state, children, ledger: this.scoreboard.state };
   }
 }
 

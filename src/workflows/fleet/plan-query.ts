@@ -37,7 +37,7 @@ export function planPage(fleet: Fleet | undefined, page: unknown): FleetPlan {
     filter: filterOf(fleet),
     warning: plan.warning,
     needsApproval: plan.needsApproval,
-    total: fleet.ledger.progress.total,
+    total: fleet.scoreboard.progress.total,
     totals: plan.totals,
     requestedBy: settings.requestedBy,
     reason: settings.reason,

@@ -4,18 +4,18 @@ import type { Fleet } from './fleet';
 import { filterOf, hooksOf, optionsOf, rolloutOf } from './plan-words';
 
 export function resultOf(fleet: Fleet, outcome: Result<'runFleet'>['outcome']): Result<'runFleet'> {
-  const { ledger, haltedBecause } = fleet;
+  const { scoreboard, haltedBecause } = fleet;
   const { plan, settings, steering } = fleet.state;
-  ledger.skipTheRest();
-  const { total, succeeded, failed, skipped } = ledger.progress;
-  const results = ledger.entries.map(({ index, workflow, ...ending }) => ({
+  scoreboard.skipTheRest();
+  const { total, succeeded, failed, skipped } = scoreboard.progress;
+  const results = scoreboard.entries.map(({ index, workflow, ...ending }) => ({
     index,
     workflowId: fleet.childId({ index, workflow }),
     ...ending,
   }));
   const result = {
     ...{ outcome, succeeded, failed, skipped, results, haltedBecause },
-    unfinished: ledger.unfinished,
+    unfinished: scoreboard.unfinished,
     unfinishedIds: unfinishedIds(fleet),
     planId: plan.id,
     warning: plan.warning,
@@ -37,6 +37,6 @@ export function resultOf(fleet: Fleet, outcome: Result<'runFleet'>['outcome']): 
   };
 }
 
-export function unfinishedIds({ state: { select, members }, ledger }: Fleet): string[] | undefined {
-  return select && members.filter(({ index }) => ledger.isUnfinished(index)).flatMap(({ id }) => id ?? []);
+export function unfinishedIds({ state: { select, members }, scoreboard }: Fleet): string[] | undefined {
+  return select && members.filter(({ index }) => scoreboard.isUnfinished(index)).flatMap(({ id }) => id ?? []);
 }

@@ -3,7 +3,7 @@ import type { FleetSettings, Selection } from '../../contract/fleet-input';
 import type { FleetMember, Plan, RawInput } from '../../model/stored/fleet';
 import type { Reporting } from '../../model/stored/reporting';
 import type { FleetOrigin } from '../replay/changes';
-import type { LedgerState } from './ledger';
+import type { ScoreboardState } from './scoreboard';
 import type { Rollout } from './schedule';
 
 export type Stage = 'planning' | 'awaiting-approval' | 'running';
@@ -30,7 +30,8 @@ export interface FleetState extends Reporting, FleetOrigin {
   members: FleetMember[];
   /** The members that are running. `runId` is absent until one has started. */
   children: { index: number; runId?: string }[];
-  ledger: LedgerState;
+  /** The scoreboard, under the key that released fleets carry to their next run. */
+  ledger: ScoreboardState;
   plan: Plan;
   rollout: Rollout;
   steering: Steering;

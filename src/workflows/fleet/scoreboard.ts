@@ -29,7 +29,7 @@ export interface Entry extends Pick<MemberEnding, 'name' | 'outcome' | 'errorTyp
   id?: string;
 }
 
-export interface LedgerState {
+export interface ScoreboardState {
   /** A letter for each member. */
   standings: string;
   failures: Entry[];
@@ -37,7 +37,7 @@ export interface LedgerState {
   successes: Entry[];
 }
 
-export function newLedger(total: number): LedgerState {
+export function newScoreboard(total: number): ScoreboardState {
   return { standings: letters.waiting.repeat(total), failures: [], successes: [] };
 }
 
@@ -47,20 +47,20 @@ export function standingAfter(ending: MemberEnding): Standing {
 }
 
 /** Where each member stands, and how the first thousand ended. Its size has a bound, however many fail. */
-export class Ledger {
+export class Scoreboard {
   readonly failures: Entry[];
   private readonly successes: Entry[];
   private readonly standings: Standing[];
   private readonly counts: Record<Standing, number>;
 
-  constructor(state: LedgerState) {
+  constructor(state: ScoreboardState) {
     this.standings = [...state.standings].map((letter) => standings[letter] as Standing);
     this.counts = countsOf(this.standings);
     this.failures = state.failures;
     this.successes = state.successes;
   }
 
-  get state(): LedgerState {
+  get state(): ScoreboardState {
     const { failures, successes } = this;
     return { standings: this.standings.map((standing) => letters[standing]).join(''), failures, successes };
   }
