@@ -8,24 +8,25 @@ const tseslint = require('typescript-eslint');
 const layers = {
   contract: ['hooks'],
   model: ['contract', 'hooks'],
-  workflows: ['contract', 'model', 'hooks'],
+  operations: ['contract', 'model', 'hooks'],
+  workflows: ['contract', 'model', 'operations', 'hooks'],
   config: ['contract', 'model'],
   providers: ['contract', 'model', 'config'],
-  activities: ['contract', 'model', 'hooks', 'config', 'providers'],
+  activities: ['contract', 'model', 'operations', 'hooks', 'config', 'providers'],
   sandbox: [],
   runtime: ['contract', 'model', 'config', 'providers', 'activities'],
   // Of the runtime it takes only the settings; a test checks that it loads none of the worker.
-  sdk: ['contract', 'model', 'runtime'],
-  dev: ['contract', 'runtime', 'sandbox'],
+  sdk: ['contract', 'model', 'operations', 'runtime'],
+  dev: ['contract', 'operations', 'runtime', 'sandbox'],
 };
 const folders = [...Object.keys(layers), 'hooks', 'cli', 'build'];
-const withoutTemporal = ['config', 'providers', 'sandbox'];
+const withoutTemporal = ['operations', 'config', 'providers', 'sandbox'];
 
 const layerRules = Object.entries(layers).map(([layer, allowed]) => {
   const barred = folders.filter((folder) => folder !== layer && !allowed.includes(folder));
   const patterns = [
     {
-      regex: `^(\\.\\./)+(${barred.join('|')})/`,
+      regex: `^(\\.\\./)+(${barred.join('|')})(/|$)`,
       message: `${layer} may import only: ${allowed.join(', ') || 'itself'}.`,
     },
   ];
@@ -91,7 +92,7 @@ module.exports = defineConfig(
   layerRules,
   hookRules,
   {
-    files: ['src/{workflows,model,contract,hooks}/**'],
+    files: ['src/{workflows,operations,model,contract,hooks}/**'],
     rules: { 'no-restricted-syntax': ['error', ...noSharedState, ...noClock] },
   },
   { files: ['src/workflows/engine/clock.ts'], rules: { 'no-restricted-syntax': ['error', ...noSharedState] } },

@@ -1,13 +1,12 @@
 import { createHash } from 'node:crypto';
 import { inputFor } from '../contract/fleet-input';
 import { bareId } from '../contract/ids';
-import type { OperationName, Parsed } from '../contract/inputs';
 import { WEEKDAYS } from '../contract/maintenance-window';
 import type { Match } from '../contract/match';
-import { parseInput } from '../contract/parse';
 import { retryPolicy } from '../model/backoff';
 import { keyOf } from '../model/effects';
-import { defineOperation } from '../model/operations';
+import { type CommonInput, type OperationName, operationNamed } from '../operations';
+import { type Parsed, parseInput } from '../operations/schemas';
 
 /** These say who asks and why, and change nothing that a run does. */
 const UNATTRIBUTED = { reason: undefined, requestedBy: undefined };
@@ -39,25 +38,20 @@ export function jobDigest(fleet: Parsed<'runFleet'>, ownQueue: string): string {
   return createHash('sha256').update(JSON.stringify(job, withSortedKeys)).digest('hex');
 }
 
-function plain(workflow: OperationName, input: Parsed<OperationName>): object {
-  const { defaults } = defineOperation(workflow, input);
-  const { expect, deleteVolumes, volumeId, toServerId, abandonOnFailure, remove } = input as Partial<
-    Parsed<'terminateServer'> & Parsed<'moveVolume'> & Parsed<'deprovisionHost'>
-  >;
+function plain(workflow: OperationName, input: CommonInput): object {
+  const definition = operationNamed(workflow);
+  const { defaults } = definition;
   return {
     ...input,
     ...UNATTRIBUTED,
     // The plan already covers the target, whether a host was given by name or by UUID.
     ...{ serverId: undefined, hostId: undefined },
-    volumeId: volumeId && bareId(volumeId),
-    toServerId: toServerId && bareId(toServerId),
     timeout: input.timeout ?? defaults.timeout,
     retry: retryPolicy(defaults.retry, input.retry),
     hooks: input.hooks ?? [],
     approvedEffects: input.approvedEffects && setOf(input.approvedEffects.map(keyOf)),
-    expect: expect && plainMatch(expect),
-    deleteVolumes: deleteVolumes === true || setOf((deleteVolumes || []).map(bareId)),
-    abandonOnFailure: abandonOnFailure ?? remove,
+    expect: input.expect && plainMatch(input.expect),
+    ...definition.canonical?.(input),
   };
 }
 

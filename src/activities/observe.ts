@@ -1,12 +1,11 @@
 import type { ResourceKind } from '../contract/effects';
 import { Refusal } from '../contract/failures';
 import { messageOf } from '../contract/text';
-import { definitionOf } from '../model/goals';
-import { observingOf } from '../model/goals-of';
+import { definitionOf, observingOf } from '../model/goals';
 import type { ObserveRequest } from '../model/stored/activities';
 import type { Goal } from '../model/stored/goal';
 import type { Facts } from '../model/stored/observation';
-import type { LiveObservation, Planner, Call, Cloud } from '../providers/cloud';
+import type { Call, Cloud, LiveObservation, Planner } from '../providers/cloud';
 import { CallFailure } from '../providers/errors';
 import type { Clouds } from '../providers/registry';
 import { gate } from './gate';

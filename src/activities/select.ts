@@ -4,16 +4,17 @@ import type { ResourceKind } from '../contract/effects';
 import { Refusal } from '../contract/failures';
 import { inputFor } from '../contract/fleet-input';
 import { bareId } from '../contract/ids';
-import { parseInput } from '../contract/parse';
 import { firstOf, oneLine } from '../contract/text';
 import { mayBeRunning } from '../model/effects';
-import { needsRunningMachine, newMember, packPlanned, requireGroups } from '../model/fleet-members';
-import { addToPlan, finishPlan, newPlan, noteFound } from '../model/fleet-plan';
 import { comparing, differencesIn } from '../model/match';
 import { respelled } from '../model/stored/accepted-input';
 import type { FleetActivities, FleetMember, RawInput, SelectRequest } from '../model/stored/fleet';
 import type { Facts, Identity } from '../model/stored/observation';
 import { pack } from '../model/stored/packed';
+import { type OperationName, operationNamed } from '../operations';
+import { destinationOf, endsTenancy, newMember, packPlanned, requireGroups } from '../operations/fleet/members';
+import { addToPlan, finishPlan, newPlan, noteFound } from '../operations/fleet/plan';
+import { parseInput } from '../operations/schemas';
 import type { Listed } from '../providers/cloud';
 import type { Clouds } from '../providers/registry';
 import { callingProvider } from './failed-calls';
@@ -68,16 +69,18 @@ export function selectionActivities(
   }
 
   return {
-    selectMembers: ({ select, each: { workflow, input }, groupBy, job, run }) =>
+    selectMembers: ({ select, each, groupBy, job, run }) =>
       callingProvider(select.cloud, async (heartbeat) => {
-        const shared = input ?? undefined;
-        const inherited =
-          select.includeManaged && workflow === 'terminateServer' ? { includeManaged: true } : undefined;
+        const workflow = each.workflow as OperationName;
+        const definition = operationNamed(workflow);
+        const { selection } = definition;
+        if (!selection) throw new Refusal('InvalidInput', `A selection cannot run ${workflow}.`);
+        const shared = each.input ?? {};
+        const inherited = selection.inherits?.(select);
         const members: FleetMember[] = [];
         const plan = newPlan(job);
         let matches = await matchesOf(heartbeat, select);
-        if (workflow === 'deprovisionHost' || shared?.reimage)
-          matches = await withTenancies(heartbeat, select.cloud, matches);
+        if (endsTenancy({ workflow, input: shared })) matches = await withTenancies(heartbeat, select.cloud, matches);
         for (const [index, match] of matches.entries()) {
           if (index % PLANS_BETWEEN_YIELDS === 0) await yieldToOthers();
           const own = inputFor(select, inherited, match.address ?? match.id) as RawInput;
@@ -85,13 +88,13 @@ export function selectionActivities(
           const parsed = parseInput(workflow, respelled(whole));
           if (index === 0) await checkMember(workflow, parsed, 'each');
           // Moves to one server share it, and so run in order.
-          const server = whole.toServerId ? 0 : index;
+          const server = destinationOf({ workflow, input: whole }) ? 0 : index;
           const member = { ...newMember(index, server, workflow, whole), input: own, group: groupOf(match, groupBy) };
           const facts = withSafeNames(match);
-          const isSkipped = job && needsRunningMachine(shared) && !mayBeRunning(facts);
+          const isSkipped = job && selection.needsRunning(shared) && !mayBeRunning(facts);
           const dryRun = isSkipped
             ? { ...NOT_RUNNING, name: facts.name }
-            : planFromListing(clouds, workflow, parsed, facts, select);
+            : planFromListing(clouds, definition, parsed, selection.found(parsed, facts), select);
           noteFound(member, whole, dryRun);
           addToPlan(plan, member, dryRun);
           if (dryRun.errorType === 'Protected') member.refusedAs = dryRun.errorType;

@@ -2,18 +2,19 @@ import { setImmediate as yieldToOthers } from 'node:timers/promises';
 import { ApplicationFailure, Context } from '@temporalio/activity';
 import { Refusal } from '../contract/failures';
 import { isUuid } from '../contract/ids';
-import type { OperationName, Parsed } from '../contract/inputs';
 import { messageOf, oneLine } from '../contract/text';
+import { windowAt } from '../model/maintenance-window';
 import type { ValidationActivities } from '../model/stored/activities';
 import type { FleetChecks } from '../model/stored/fleet';
-import { windowAt } from '../model/maintenance-window';
-import { defineOperation } from '../model/operations';
 import { lockIdFor } from '../model/stored/lock';
+import { type OperationName, operationNamed } from '../operations';
+import { destinationOf } from '../operations/fleet/members';
+import type { Parsed } from '../operations/schemas';
 import type { Clouds } from '../providers/registry';
 import { jobDigest } from './job-digest';
-import { parseArguments, refusing } from './validate';
 import { withReporting } from './reporting';
 import type { SearchAttributeProbe } from './search-attributes';
+import { parseArguments, refusing } from './validate';
 
 type Operation = NonNullable<Parsed<'runFleet'>['operations']>[number];
 
@@ -26,10 +27,15 @@ export type CheckMember = (workflow: OperationName, input: Parsed<OperationName>
 
 export function memberCheck(validation: ValidationActivities): CheckMember {
   return async (workflow, input, where) => {
-    const definition = defineOperation(workflow, input);
+    const definition = operationNamed(workflow);
     try {
       const { cloud, hooks } = input;
-      await validation.checkOperation({ cloud, goals: definition.goals(ANY_UUID), id: definition.target.id, hooks });
+      await validation.checkOperation({
+        cloud,
+        goals: definition.goals(input, ANY_UUID),
+        id: definition.target(input).id,
+        hooks,
+      });
     } catch (error) {
       const type = error instanceof ApplicationFailure ? error.type : undefined;
       // Protection is a fact about one server, so it fails that operation and shows in the plan.
@@ -84,8 +90,8 @@ interface Target {
 function identify(operation: Operation, clouds: Clouds | undefined): Target {
   const cloud = clouds?.get(operation.input.cloud);
   const scope = cloud?.scope ?? `${operation.input.cloud} on ${operation.taskQueue}`;
-  const { kind, id: target } = defineOperation(operation.workflow, operation.input).target;
-  const given = operation.workflow === 'moveVolume' ? operation.input.toServerId : target;
+  const { kind, id: target } = operationNamed(operation.workflow).target(operation.input);
+  const given = destinationOf(operation) ?? target;
   if (given === undefined) return { scope };
   const unzoned = given.split('/').at(-1) ?? given;
   const id = cloud?.canonicalId?.(given) ?? (isUuid(unzoned) ? unzoned : given);

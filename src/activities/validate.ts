@@ -1,19 +1,18 @@
 import { createHash } from 'node:crypto';
 import { Context } from '@temporalio/activity';
-import { SECOND } from '../contract/duration';
 import { ConfigError } from '../config/errors';
+import { SECOND } from '../contract/duration';
 import { Refusal } from '../contract/failures';
-import type { Parsed, WorkflowName } from '../contract/inputs';
-import { parseInput } from '../contract/parse';
 import { hookDefinition } from '../hooks';
 import { respelled } from '../model/stored/accepted-input';
 import type { ValidationActivities } from '../model/stored/activities';
 import type { Goal } from '../model/stored/goal';
+import { type Parsed, parseInput, type WorkflowName } from '../operations/schemas';
 import type { Clouds } from '../providers/registry';
 import { reportBug } from './bugs';
-import { plannerFor } from './observe';
 import { finalFailure } from './failed-calls';
 import { protectedSpelling } from './gate';
+import { plannerFor } from './observe';
 import { withReporting } from './reporting';
 import type { SearchAttributeProbe } from './search-attributes';
 
@@ -29,7 +28,7 @@ export function validationActivities(clouds: Clouds, probe: SearchAttributeProbe
       withReporting(clouds, probe, () =>
         refusing(() =>
           Promise.resolve({
-            input: parseArguments(workflow, accepted ? respelled(args) : args),
+            input: parseArguments(workflow as WorkflowName, accepted ? respelled(args) : args),
             runId: Context.current().info.workflowExecution?.runId,
             checkedAt: Date.now(),
           }),

@@ -1,8 +1,8 @@
 import { z } from 'zod';
 import { jobSchema } from '../cli/job-schema';
 import { rackhandConfigSchema } from '../config/rackhand-config';
-import { inputs, setDesiredInput } from '../contract/inputs';
-import { results } from '../contract/results';
+import { setDesiredInput } from '../contract/inputs';
+import { inputs, results } from '../operations/schemas';
 
 export type JsonSchema = z.core.JSONSchema.JSONSchema;
 

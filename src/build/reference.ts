@@ -1,7 +1,7 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { inputs, operationInputs } from '../contract/inputs';
 import { phases } from '../contract/messages';
+import { inputs, operationInputs } from '../operations/schemas';
 import { type JsonSchema, jsonSchemas } from './json-schemas';
 
 type Rows = Map<string, string>;

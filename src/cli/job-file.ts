@@ -4,7 +4,7 @@ import { ConfigNode } from '../config/file';
 import { readTextFile } from '../config/text-file';
 import { bool } from '../config/values';
 import { listOf, mappingOf, parseTree, type Tree } from '../config/yaml-tree';
-import { NEEDS_A_VALUE, needsValue } from '../contract/nulls';
+import { NEEDS_A_VALUE, needsValue } from '../operations/nulls';
 import { type Job, jobSchema } from './job-schema';
 
 /** The largest fleet fits, even indented. */

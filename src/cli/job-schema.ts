@@ -1,5 +1,6 @@
 import { z } from 'zod';
-import { type Input, inputs, type OperationName, operationInputs } from '../contract/inputs';
+import type { OperationName } from '../operations';
+import { type Input, inputs, operationInputs } from '../operations/schemas';
 
 /** `manageHost` has no plan, so it is no job. */
 export type JobName = OperationName | 'runFleet';

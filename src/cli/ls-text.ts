@@ -22,6 +22,9 @@ export interface Entry {
 
 export type Condition = Pick<Entry, 'phase' | 'attention' | 'cause'> & { name?: string };
 
+/** A workflow that completes with one of these still needs a person. */
+export const OUTCOMES_FOR_A_PERSON = ['halted', 'abandoned'];
+
 // An input may be anything that a caller sent, and a result may come from another version.
 const text = z.string().optional().catch(undefined);
 const ids = { cloud: text, serverId: text, hostId: text, volumeId: text, toServerId: text, name: text };
@@ -84,7 +87,7 @@ export function conditionOnceClosed(ending: Ending): Condition {
   if (ending.event !== 'completed') return { phase: ending.event, attention: true, cause: ending.message };
   const { outcome = 'done', name, warning, haltedBecause, failed = 0 } = resultSchema.parse(ending.result);
   const cause = haltedBecause ?? (failed > 0 ? `${failed} of its operations failed` : warning);
-  return { phase: outcome, name, attention: ['halted', 'abandoned'].includes(outcome) || failed > 0, cause };
+  return { phase: outcome, name, attention: OUTCOMES_FOR_A_PERSON.includes(outcome) || failed > 0, cause };
 }
 
 export function entryLines(entries: Entry[], now: number): string[] {

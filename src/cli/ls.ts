@@ -2,10 +2,11 @@ import type { Client, WorkflowExecutionInfo } from '@temporalio/client';
 import { registeredSearchAttributes } from '../activities/search-attributes';
 import type { Environment } from '../config/environment';
 import { bareId } from '../contract/ids';
-import { inputs } from '../contract/inputs';
+import { inputs, results } from '../operations/schemas';
 import { isUnserved, noWorkerOn } from '../runtime/pollers';
 import { withClient } from '../runtime/temporal-client';
 import { temporalSettings } from '../runtime/temporal-settings';
+import { inputOf } from '../sdk/input-of';
 import { exitCodes } from './exit-codes';
 import { changeOf, endOf } from './follow';
 import {
@@ -15,10 +16,10 @@ import {
   type Entry,
   entryLines,
   isDryRun,
+  OUTCOMES_FOR_A_PERSON,
   subjectOf,
 } from './ls-text';
 import { jsonLine, print } from './terminal';
-import { inputOf } from '../sdk/input-of';
 
 const READERS = 16;
 
@@ -59,10 +60,13 @@ export async function listEntries(client: Client, { attention, resource, since }
 }
 
 function queryFor(attributes: string[], closedAfter: Date): string {
+  const mayNeedPerson = Object.entries(results).flatMap(([name, { shape }]) =>
+    shape.outcome.options.some((outcome) => OUTCOMES_FOR_A_PERSON.includes(outcome)) ? `"${name}"` : [],
+  );
   const ifRegistered = (name: string, clause: string): string => (attributes.includes(name) ? ` AND ${clause}` : '');
-  // A run from before `rackhand setup` has neither attribute. Only these two workflows can complete and still need a person.
+  // A run from before `rackhand setup` has neither attribute.
   const completed =
-    'ExecutionStatus = "Completed" AND WorkflowType IN ("runFleet", "deprovisionHost")' +
+    `ExecutionStatus = "Completed" AND WorkflowType IN (${mayNeedPerson.join(', ')})` +
     ifRegistered('RackhandAttention', '(RackhandAttention = true OR RackhandAttention IS NULL)');
   const closed = `CloseTime > "${closedAfter.toISOString()}" AND (ExecutionStatus IN ("Failed", "TimedOut") OR (${completed}))`;
   const types = Object.keys(inputs).map((name) => `"${name}"`);

@@ -1,28 +1,19 @@
 import { formatDuration, SECOND } from '../contract/duration';
 import type { Effect } from '../contract/effects';
-import { duration } from '../contract/fields';
 import type { FleetPlan, PlannedMember } from '../contract/fleet';
 import { bareId } from '../contract/ids';
-import type { OperationName } from '../contract/inputs';
-import type { Result } from '../contract/results';
 import { counted } from '../contract/text';
 import { costsOf, losesData } from '../model/effects';
 import { fieldWords } from '../model/input-words';
-import { withoutCredentials } from '../model/url-credentials';
+import { type AnyOperation, isOperation, type OperationName, operationNamed } from '../operations';
+import type { Result } from '../operations/schemas';
 import { aligned, harmless, type Style, styled } from './terminal';
 
-/** The fields of an input that a plan puts into words. */
+/** The fields that any input or result may have. */
 interface Request {
-  cloud?: string;
   serverId?: string;
   volumeId?: string;
   hostId?: string;
-  toServerId?: string;
-  name?: string;
-  power?: string;
-  image?: string;
-  hold?: string | number;
-  erase?: boolean;
   hooks?: unknown[];
   reason?: string;
   requestedBy?: string;
@@ -34,27 +25,23 @@ interface Row {
   notes?: string[];
 }
 
-const actions: Record<OperationName, (input: Request) => string> = {
-  terminateServer: ({ hold }) => (hold ? `stop, terminate after ${formatDuration(duration.parse(hold))}` : 'terminate'),
-  attachVolume: ({ volumeId = '' }) => `attach volume ${volumeId}`,
-  detachVolume: ({ volumeId = '' }) => `detach volume ${volumeId}`,
-  moveVolume: ({ toServerId }) => `move to server ${toServerId}`,
-  deleteVolume: () => 'delete volume',
-  setPower: ({ power }) => (power === 'reboot' ? power : `power ${power}`),
-  registerHost: () => 'register',
-  inspectHost: () => 'inspect',
-  provisionHost: ({ image = '' }) => `provision with ${withoutCredentials(image)}`,
-  deprovisionHost: () => 'deprovision',
-};
-
-/** The fields that a row's name or action already shows. */
-const TOLD = ['volumeId', 'toServerId', 'name', 'power', 'image', 'hold'];
+/** A newer worker may plan an operation that this command does not know. */
+function wordsFor(workflow: string): AnyOperation['words'] | undefined {
+  return isOperation(workflow) ? operationNamed(workflow).words : undefined;
+}
 
 /** One operation's dry run, for a terminal. */
 export function operationPlanLines(workflow: OperationName, input: Request, result: Result<OperationName>): string[] {
-  const { cloud, name = input.name, effects = [], steps = [], warning, needsApproval } = result;
-  const { serverId, hostId, volumeId } = result as Request;
-  const id = (workflow === 'moveVolume' ? undefined : serverId) ?? hostId ?? volumeId;
+  const target = operationNamed(workflow).target(input);
+  const {
+    cloud,
+    name = target.isNew ? target.id : undefined,
+    effects = [],
+    steps = [],
+    warning,
+    needsApproval,
+  } = result;
+  const id = (result as Request)[`${target.kind}Id`];
   const member = {
     index: 0,
     workflow,
@@ -111,9 +98,10 @@ function rowsOf(member: PlannedMember, numbered = false): Row[] {
   const { index, workflow, id = '', name, effects, refusal, after, needsApproval, steps = [] } = member;
   const { warning, keptVolumeIds = [] } = member;
   const input: Request | undefined = member.input;
-  const options = fieldWords(input ?? {}, TOLD);
+  const words = wordsFor(workflow);
+  const options = fieldWords(input ?? {}, words?.shows);
   const isOwn = (effect: Effect): boolean => bareId(effect.id) === bareId(id);
-  const action = (input && actions[workflow as OperationName]?.(input)) ?? workflow;
+  const action = (input && words?.action(input)) ?? workflow;
   const label = `${name || id || '(a host yet to be chosen)'}${numbered ? ` #${index}` : ''}`;
   const what = after === undefined ? action : `${action}, after #${after}`;
   const notes = [
@@ -180,16 +168,15 @@ function totalLines(
     const { size } = new Set(effects.filter((effect) => effect.kind === kind && losesData(effect)).map(({ id }) => id));
     return size > 0 ? [counted(size, kind)] : [];
   };
+  const skipsErasing = ({ workflow, input = {} }: PlannedMember): boolean =>
+    !!wordsFor(workflow)?.skipsErasing?.(input);
   const losses = Object.entries({
     deletes: [...lost('server'), ...lost('volume')],
     wipes: lost(
       'host',
-      members.filter(({ input }) => input?.erase !== false),
+      members.filter((member) => !skipsErasing(member)),
     ),
-    'gives up, without erasing the disks,': lost(
-      'host',
-      members.filter(({ input }) => input?.erase === false),
-    ),
+    'gives up, without erasing the disks,': lost('host', members.filter(skipsErasing)),
   })
     .filter(([, what]) => what.length > 0)
     .map(([verb, what]) => `${verb} ${isCut ? 'at least ' : ''}${what.join(' and ')}`);

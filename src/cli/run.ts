@@ -4,10 +4,10 @@ import { type Client, type WorkflowHandle, WorkflowNotFoundError } from '@tempor
 import type { Environment } from '../config/environment';
 import { SECOND } from '../contract/duration';
 import type { Decision } from '../contract/fleet';
-import type { Input, OperationName } from '../contract/inputs';
 import { approveSignal, rejectSignal, statusQuery } from '../contract/messages';
-import type { Result } from '../contract/results';
 import { STARTER_ASKS_MEMO } from '../model/stored/confirmation';
+import type { OperationName } from '../operations';
+import type { Input, Result } from '../operations/schemas';
 import { isUnserved, noWorkerOn } from '../runtime/pollers';
 import { aborted, stopSignal, unlessAborted } from '../runtime/stop-signal';
 import { reasonOf, withClient } from '../runtime/temporal-client';

@@ -2,10 +2,12 @@ import { z } from 'zod';
 import { machineFieldsIn } from '../hooks/schema';
 import type { ResourceKind } from './effects';
 import { explain } from './explain';
+import { Refusal } from './failures';
 import { attribution, cloud, durationWithUnit, flag, label } from './fields';
 import { fleetLimits } from './limits';
 import { maintenanceWindow } from './maintenance-window';
 import { filters, hasFilter, NEEDS_A_FILTER } from './match';
+import { jsonBytes } from './text';
 
 function upTo(most: number): z.ZodInt {
   const range = `must be from 1 to ${most}`;
@@ -28,13 +30,6 @@ const select = z
   .refine(({ kind, power }) => !power || kind !== 'volume', { path: ['power'], message: 'is for servers and hosts' })
   .describe('Which resources, instead of `operations`. All filters must hold');
 
-/** The workflows that `each` can run on each kind of match. */
-const workflowsFor: Record<ResourceKind, readonly string[]> = {
-  server: ['terminateServer', 'setPower', 'attachVolume', 'detachVolume'],
-  volume: ['deleteVolume', 'moveVolume'],
-  host: ['setPower', 'inspectHost', 'provisionHost', 'deprovisionHost'],
-};
-
 const settings = z.strictObject({
   concurrency: upTo(fleetLimits.concurrency).default(10).describe('How many operations run at once'),
   maxFailures: z.int().min(0).default(0).describe('Start nothing more once more than this many have failed'),
@@ -54,6 +49,15 @@ const settings = z.strictObject({
 
 export type FleetSettings = z.output<typeof settings>;
 export type Selection = z.output<typeof select>;
+
+/** What the checks of a fleet's input read of each operation's definition. */
+type Rules = Record<
+  string,
+  {
+    delayedBy: string | false;
+    selection: { kinds: ResourceKind[]; singleTargetFields(input: Record<string, unknown>): string[] } | false;
+  }
+>;
 
 type Schemas = Record<string, z.ZodObject>;
 type Side<Schema, Which extends 'input' | 'output'> = Which extends 'input' ? z.input<Schema> : z.output<Schema>;
@@ -84,6 +88,7 @@ type FleetInput<Operations extends Schemas, Which extends 'input' | 'output'> = 
 /** A fleet's input, given those of the operations that it can hold. */
 export function fleetInput<Operations extends Schemas>(
   operations: Operations,
+  rules: Rules,
 ): z.ZodType<FleetInput<Operations, 'output'>, FleetInput<Operations, 'input'>> {
   const taskQueue = label.optional().describe("Left out, the fleet's own");
   const group = label.optional().describe('Its failure domain, whatever `groupBy` says');
@@ -95,7 +100,7 @@ export function fleetInput<Operations extends Schemas>(
       code === 'invalid_union' ? `must be one of ${Object.keys(operations).join(', ')}` : undefined,
   });
   const each = z.strictObject({
-    workflow: z.enum(Object.keys(operations).filter((name) => Object.values(workflowsFor).flat().includes(name))),
+    workflow: z.enum(Object.keys(operations).filter((name) => rules[name]?.selection)),
     input: z.record(z.string(), z.unknown()).optional().describe("That workflow's input, without `cloud` and the ID"),
     taskQueue,
   });
@@ -110,8 +115,23 @@ export function fleetInput<Operations extends Schemas>(
     ...settings.shape,
   });
   return fleet.superRefine((input, context) => {
-    for (const problem of problemsOf(input, operations)) context.addIssue({ code: 'custom', ...problem });
+    for (const problem of problemsOf(input as Unchecked, operations, rules))
+      context.addIssue({ code: 'custom', ...problem });
   }) as never;
+}
+
+export function checkFleetSize(raw: unknown): void {
+  const refuse = (problem: string): never => {
+    throw new Refusal('InvalidInput', `Invalid runFleet input: ${problem}; split it into several fleets.`);
+  };
+  const { operations } = (raw ?? {}) as { operations?: unknown };
+  if (Array.isArray(operations) && operations.length > fleetLimits.operations) {
+    refuse(`operations: has ${operations.length} entries, and at most ${fleetLimits.operations} are accepted`);
+  }
+  const bytes = jsonBytes(raw);
+  if (bytes > fleetLimits.inputBytes) {
+    refuse(`it has ${bytes} bytes of JSON, and at most ${fleetLimits.inputBytes / 1e6} MB are accepted`);
+  }
 }
 
 /** The input of the member for one match. */
@@ -129,12 +149,12 @@ interface Problem {
 }
 
 interface Unchecked extends FleetSettings {
-  operations?: { input: Record<string, unknown>; group?: string }[];
+  operations?: { workflow: string; input: Record<string, unknown>; group?: string }[];
   select?: Selection;
   each?: { workflow: string; input?: Record<string, unknown> };
 }
 
-function* problemsOf(fleet: Unchecked, schemas: Schemas): Generator<Problem> {
+function* problemsOf(fleet: Unchecked, schemas: Schemas, rules: Rules): Generator<Problem> {
   const { operations, select, each } = fleet;
   if (operations ? (select ?? each) : !select || !each) {
     yield {
@@ -143,35 +163,41 @@ function* problemsOf(fleet: Unchecked, schemas: Schemas): Generator<Problem> {
     };
     return;
   }
-  if (select && each) yield* problemsOfEach(select, each, schemas);
+  if (select && each) yield* problemsOfEach(select, each, schemas, rules);
   const hasGroups = fleet.groupBy ?? operations?.some(({ group }) => group);
   for (const limit of ['concurrencyPerGroup', 'concurrentGroups'] as const) {
     if (fleet[limit] && !hasGroups) yield { path: [limit], message: 'needs groupBy, or a group in operations' };
   }
-  if (fleet.maintenanceWindow && (each?.input?.hold ?? operations?.some(({ input }) => input.hold))) {
-    yield { path: ['maintenanceWindow'], message: 'cannot go with hold, whose deletion could come at any hour' };
+  const [delay] = (each ? [each] : (operations ?? [])).flatMap(({ workflow, input }) => {
+    const field = rules[workflow]?.delayedBy;
+    return field && input?.[field] ? field : [];
+  });
+  if (fleet.maintenanceWindow && delay) {
+    yield { path: ['maintenanceWindow'], message: `cannot go with ${delay}, whose deletion could come at any hour` };
   }
 }
-
-/** These would be right for one match at most. */
-const OF_ONE_RESOURCE = ['cloud', 'constraints', 'expectedTenancy', 'idempotencyKey', 'reservationId'];
 
 function* problemsOfEach(
   select: Selection,
   each: NonNullable<Unchecked['each']>,
   schemas: Schemas,
+  rules: Rules,
 ): Generator<Problem> {
   const { workflow, input = {} } = each;
-  const possible = workflowsFor[select.kind];
-  if (!possible.includes(workflow)) {
+  const possible = Object.entries(rules).flatMap(([name, { selection }]) =>
+    selection && selection.kinds.includes(select.kind) ? name : [],
+  );
+  const selection = rules[workflow]?.selection;
+  if (!selection || !possible.includes(workflow)) {
     yield { path: ['each', 'workflow'], message: `for a ${select.kind}, must be one of ${possible.join(', ')}` };
     return;
   }
   const at = (...path: PropertyKey[]): PropertyKey[] => ['each', 'input', ...path];
   const hooks = (Array.isArray(input.hooks) ? input.hooks : []) as (Record<string, unknown> | null)[];
   const particular = [
-    ...[`${select.kind}Id`, ...OF_ONE_RESOURCE].filter((key) => key in input).map((key) => at(key)),
-    ...(Array.isArray(input.deleteVolumes) ? [at('deleteVolumes')] : []),
+    ...[`${select.kind}Id`, 'cloud', ...selection.singleTargetFields(input)]
+      .filter((key) => key in input)
+      .map((key) => at(key)),
     ...hooks.flatMap((hook, index) => machineFieldsIn(hook).map((key) => at('hooks', index, key))),
   ];
   for (const path of particular) yield { path, message: 'would name the same thing for every match; leave it out' };

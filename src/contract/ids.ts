@@ -17,3 +17,8 @@ export function bareId(text: string): string {
   const last = id.slice(id.lastIndexOf('/') + 1);
   return isUuid(last) ? last : id;
 }
+
+/** The ID as effects give it. A host's name keeps its letter case. */
+export function plainId(given: string): string {
+  return isUuid(bareId(given)) ? bareId(given) : normaliseId(given);
+}

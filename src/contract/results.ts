@@ -1,7 +1,6 @@
 import { z } from 'zod';
-import { fleetResult } from './fleet';
 import { effect } from './effects';
-import type { WorkflowName } from './inputs';
+import { fleetResult } from './fleet';
 
 const location = z.object({
   project: z.string().optional(),
@@ -9,7 +8,7 @@ const location = z.object({
   zone: z.string().optional(),
 });
 
-const common = {
+export const commonResult = {
   cloud: z.string(),
   ...location.shape,
   name: z.string().optional().describe("The target's name at the provider"),
@@ -21,7 +20,7 @@ const common = {
   dataLoss: z.boolean().optional().describe('Dry run: whether data would be destroyed'),
 };
 
-const hardware = z
+export const hardware = z
   .object({
     architecture: z.string(),
     cpuCount: z.number(),
@@ -36,68 +35,17 @@ const hardware = z
   .partial()
   .describe('What the provider found; a fact that it does not report is left out');
 
-const tenancy = z.string().optional().describe('An opaque name for one occupation of the host');
-const volumeChange = {
-  ...common,
-  serverId: z.string(),
-  volumeId: z.string(),
-  powerCycled: z.boolean().describe('Whether the server was stopped and restarted for this volume'),
-};
+export const tenancy = z.string().optional().describe('An opaque name for one occupation of the host');
 
-export const results = {
-  terminateServer: z.object({
-    outcome: z.enum(['deleted', 'already-gone', 'soft-deleted', 'spared', 'planned']),
-    ...common,
-    serverId: z.string(),
-    keptVolumeIds: z.array(z.string()),
-    deletedVolumeIds: z.array(z.string()),
-  }),
-  attachVolume: z.object({ outcome: z.enum(['attached', 'already-attached', 'planned']), ...volumeChange }),
-  detachVolume: z.object({ outcome: z.enum(['detached', 'already-detached', 'planned']), ...volumeChange }),
-  moveVolume: z.object({
-    outcome: z.enum(['moved', 'already-attached', 'planned']),
-    ...common,
-    volumeId: z.string(),
-    toServerId: z.string(),
-    fromServerId: z.string().optional().describe('Missing if no other server had the volume'),
-  }),
-  deleteVolume: z.object({ outcome: z.enum(['deleted', 'already-gone', 'planned']), ...common, volumeId: z.string() }),
-  setPower: z.object({
-    outcome: z.enum(['changed', 'unchanged', 'planned']),
-    ...common,
-    serverId: z.string().optional(),
-    hostId: z.string().optional(),
-  }),
-  registerHost: z.object({
-    outcome: z.enum(['registered', 'adopted', 'updated', 'already-registered', 'planned']),
-    ...common,
-    hostId: z.string().optional().describe('Missing only from the plan for a new host'),
-  }),
-  inspectHost: z.object({
-    outcome: z.enum(['inspected', 'planned']),
-    ...common,
-    hostId: z.string(),
-    hardware: hardware.optional(),
-  }),
-  provisionHost: z.object({
-    outcome: z.enum(['provisioned', 'already-provisioned', 'planned']),
-    ...common,
-    hostId: z.string().optional().describe('Missing only from a plan that would allocate a host'),
-    addresses: z.array(z.string()),
-    tenancy,
-  }),
-  deprovisionHost: z.object({
-    outcome: z.enum(['deprovisioned', 'already-deprovisioned', 'reassigned', 'abandoned', 'planned']),
-    ...common,
-    hostId: z.string(),
-    tenancy,
-    removed: z.boolean().optional().describe("With `remove`: whether this run saw the host's record go"),
-    reservation: z.object({ id: z.string(), state: z.enum(['provisionable', 'reclaimed']) }).optional(),
-  }),
-  manageHost: z.object({ outcome: z.enum(['released']), cloud: z.string(), ...location.shape, hostId: z.string() }),
-  runFleet: z.object({ ...fleetResult, steps: common.steps, downtime: common.downtime, dataLoss: common.dataLoss }),
-} satisfies Record<WorkflowName, z.ZodType>;
+export const manageHostResult = z.object({
+  outcome: z.enum(['released']),
+  cloud: z.string(),
+  ...location.shape,
+  hostId: z.string(),
+});
 
-export type Result<Name extends WorkflowName> = z.output<(typeof results)[Name]>;
+const { steps, downtime, dataLoss } = commonResult;
+export const runFleetResult = z.object({ ...fleetResult, steps, downtime, dataLoss });
+
 export type Hardware = z.output<typeof hardware>;
 export type Location = z.output<typeof location>;

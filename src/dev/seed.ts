@@ -1,7 +1,8 @@
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { DAY } from '../contract/duration';
-import type { Input, OperationName } from '../contract/inputs';
+import type { OperationName } from '../operations';
+import type { Input } from '../operations/schemas';
 import type { Sandbox, SandboxOptions } from '../sandbox';
 
 export type Operation = { [Name in OperationName]: { workflow: Name; input: Input<Name> } }[OperationName];

@@ -1,6 +1,7 @@
 import { sha256 } from '@noble/hashes/sha2';
 import type { Action, Effect } from '../contract/effects';
 import { bareId } from '../contract/ids';
+import { NO_TENANCY } from '../contract/limits';
 import { actionsOf, definitionOf, destroys } from './goals';
 import type { Goal, ServerGone } from './stored/goal';
 import type { AttachedVolume, Facts, Observation, SentSteps } from './stored/observation';
@@ -105,6 +106,14 @@ export function deletionOf({ id, name, rootDisk }: AttachedVolume): Effect[] {
 
 export function detachOf(volumeId: string, serverId: string): Effect {
   return { action: 'detach', kind: 'volume', id: bareId(volumeId), serverId: bareId(serverId) };
+}
+
+/** The effects of ending a host's tenancy. */
+export function wipeOf(host: Pick<Effect, 'kind' | 'id' | 'name'>, tenancy: string | undefined): Effect[] {
+  return [
+    { action: 'stop', ...host },
+    { action: 'wipe', ...host, tenancy: tenancy === NO_TENANCY ? undefined : tenancy },
+  ];
 }
 
 export function distinct(effects: Effect[]): Effect[] {

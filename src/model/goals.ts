@@ -144,6 +144,12 @@ export function actionsOf(goal: Goal, next?: Step): Action[] {
   return typeof does === 'function' ? does(next) : does;
 }
 
+/** Only its facts are wanted. */
+export function observingOf(kind: 'server' | 'host' | 'volume', id: string): Goal {
+  if (kind === 'volume') return { kind: 'volumeObserved', volumeId: id };
+  return kind === 'host' ? { kind: 'hostObserved', hostId: id } : { kind: 'serverPower', serverId: id, power: 'on' };
+}
+
 /** The volumes that a termination names by ID for deletion, as the caller spelt them. */
 export function listedVolumes(goal: Goal): string[] {
   return goal.kind === 'serverGone' && Array.isArray(goal.deleteVolumes) ? goal.deleteVolumes : [];

@@ -9,10 +9,9 @@ import {
 } from '@temporalio/workflow';
 import { WorkflowExecutionAlreadyStartedError } from '@temporalio/common';
 import type { FailureDetails } from '../contract/failures';
-import type { Input, WorkflowName } from '../contract/inputs';
-import type { Result } from '../contract/results';
 import { DEFAULT_TASK_QUEUE } from '../contract/task-queue';
 import { jsonBytes } from '../contract/text';
+import type { Input, Result, WorkflowName } from '../operations/schemas';
 import { type Controls, type FleetControls, signalsOf, type StartOptions } from './controls';
 import { type Ending, endingOf, type ErrorType } from './ending';
 import { summaryFor, workflowIdFor } from './naming';

@@ -1,7 +1,6 @@
 import type { Decision } from '../contract/fleet';
-import type { WorkflowName } from '../contract/inputs';
 import { approveSignal, pauseSignal, rejectSignal, resumeSignal, retryNowSignal } from '../contract/messages';
-import type { Result } from '../contract/results';
+import type { Result, WorkflowName } from '../operations/schemas';
 
 export interface StartOptions {
   /** By default a new, readable ID. */

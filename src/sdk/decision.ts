@@ -1,7 +1,8 @@
 import { z } from 'zod';
 import { label, note } from '../contract/fields';
 import type { Decision } from '../contract/fleet';
-import { parseWith, refuseHarmfulNulls } from '../contract/parse';
+import { parseWith } from '../contract/parse';
+import { refuseHarmfulNulls } from '../operations/nulls';
 import { validated } from './error';
 
 const decision = z.strictObject({ by: label, comment: note, planId: label }).partial();

@@ -1,8 +1,9 @@
 import type { WorkflowHandle } from '@temporalio/client';
 import type { FleetPlan } from '../contract/fleet';
-import { type Desired, type SetDesiredInput, setDesiredInput, type WorkflowName } from '../contract/inputs';
+import { type Desired, type SetDesiredInput, setDesiredInput } from '../contract/inputs';
 import { setDesiredUpdate, type Status, statusQuery } from '../contract/messages';
 import { parseWith } from '../contract/parse';
+import type { WorkflowName } from '../operations/schemas';
 import { type Controls, type FleetControls, signalsOf } from './controls';
 import { validDecision } from './decision';
 import { outcomeOf, validated } from './error';

@@ -1,6 +1,7 @@
-import type { WorkflowName } from '../contract/inputs';
 import { counted } from '../contract/text';
-import { staticSummaryOf } from '../model/ui-text';
+import { capitalised, staticSummaryOf } from '../model/ui-text';
+import { isOperation, operationNamed } from '../operations';
+import type { WorkflowName } from '../operations/schemas';
 
 const MAX_TARGET_LENGTH = 80;
 
@@ -8,12 +9,10 @@ const MAX_TARGET_LENGTH = 80;
 interface Named {
   cloud?: unknown;
   serverId?: unknown;
-  toServerId?: unknown;
   volumeId?: unknown;
   hostId?: unknown;
   name?: unknown;
   host?: { name?: unknown };
-  power?: unknown;
   operations?: unknown;
   select?: { cloud?: unknown; kind?: unknown; name?: unknown; tags?: unknown; zone?: unknown };
   each?: { workflow?: unknown };
@@ -37,45 +36,23 @@ export function summaryFor(workflow: WorkflowName, input: unknown): string {
 }
 
 function titleOf(workflow: WorkflowName, input: Named): string {
-  const target = targetOf(workflow, input);
-  switch (workflow) {
-    case 'terminateServer':
-      return `Terminate server ${target}`;
-    case 'attachVolume':
-      return `Attach volume ${textOf(input.volumeId)} to server ${target}`;
-    case 'detachVolume':
-      return `Detach volume ${textOf(input.volumeId)} from server ${target}`;
-    case 'moveVolume':
-      return `Move volume ${target} to server ${textOf(input.toServerId)}`;
-    case 'deleteVolume':
-      return `Delete volume ${target}`;
-    case 'setPower': {
-      const verb = input.power === 'reboot' ? 'Reboot' : `Power ${textOf(input.power)}`;
-      return `${verb} ${input.serverId ? 'server' : 'host'} ${target}`;
-    }
-    case 'registerHost':
-      return `Register host ${target}`;
-    case 'inspectHost':
-      return `Inspect host ${target}`;
-    case 'provisionHost':
-      return target ? `Provision host ${target}` : 'Provision a matching host';
-    case 'deprovisionHost':
-      return `Deprovision host ${target}`;
-    case 'manageHost':
-      return `Manage host ${target}`;
-    case 'runFleet': {
-      if (input.select) {
-        const filters = filtersOf(input.select).join(', ');
-        return `Run ${textOf(input.each?.workflow)} on each selected ${textOf(input.select.kind)}${filters && ` (${filters})`}`;
-      }
-      const count = Array.isArray(input.operations) ? input.operations.length : 0;
-      return `Run a fleet of ${counted(count, 'operation')}`;
-    }
+  if (isOperation(workflow)) {
+    const { words } = operationNamed(workflow);
+    const texts = Object.fromEntries(Object.entries(input).map(([key, value]) => [key, textOf(value)]));
+    return capitalised(words.summary?.(texts) ?? words.title(texts));
   }
+  if (workflow === 'manageHost') return `Manage host ${targetOf(workflow, input)}`;
+  if (input.select) {
+    const filters = filtersOf(input.select).join(', ');
+    return `Run ${textOf(input.each?.workflow)} on each selected ${textOf(input.select.kind)}${filters && ` (${filters})`}`;
+  }
+  const count = Array.isArray(input.operations) ? input.operations.length : 0;
+  return `Run a fleet of ${counted(count, 'operation')}`;
 }
 
-function targetOf(workflow: WorkflowName, { serverId, hostId, name, host, volumeId, select, each }: Named): string {
-  if (workflow === 'deleteVolume' || workflow === 'moveVolume') return textOf(volumeId);
+function targetOf(workflow: WorkflowName, input: Named): string {
+  const { serverId, hostId, name, host, volumeId, select, each } = input;
+  if (isOperation(workflow) && operationNamed(workflow).target(input).kind === 'volume') return textOf(volumeId);
   if (workflow === 'runFleet' && select) return [textOf(each?.workflow), ...filtersOf(select)].join(' ');
   return textOf(serverId ?? hostId ?? name ?? host?.name);
 }

@@ -1,10 +1,10 @@
 import { Client, Connection } from '@temporalio/client';
 import { z } from 'zod';
 import { label } from '../contract/fields';
-import type { Input, WorkflowName } from '../contract/inputs';
 import { parseWith } from '../contract/parse';
-import type { Result } from '../contract/results';
 import { DEFAULT_TASK_QUEUE } from '../contract/task-queue';
+import { type OperationName, operations } from '../operations';
+import type { Input, Result, WorkflowName } from '../operations/schemas';
 import { temporalSettings } from '../runtime/temporal-settings';
 import type { StartOptions } from './controls';
 import { validated } from './error';
@@ -32,12 +32,28 @@ export interface ConnectOptions {
 /** An empty value must not quietly stand for the default. */
 const connectOptions = z.strictObject({ address: label, namespace: label, profile: label, taskQueue: label }).partial();
 
+type OperationMethods = {
+  [Name in keyof typeof operations]: (input: Input<Name>, options?: StartOptions) => Promise<Result<Name>>;
+};
+
+/* eslint-disable @typescript-eslint/no-empty-object-type, @typescript-eslint/no-unsafe-declaration-merging -- The static block adds these methods. */
+export interface Rackhand extends OperationMethods {}
+
 /** Starts Rackhand's workflows. The methods named after them wait for the result, or throw a `RackhandError`. */
 export class Rackhand {
   readonly #client: Client;
   readonly #taskQueue: string;
   readonly #workers: WorkerCheck;
   #ownConnection?: Connection;
+
+  static {
+    for (const name of Object.keys(operations) as OperationName[]) {
+      const value = function (this: Rackhand, input: Input<OperationName>, options?: StartOptions): Promise<unknown> {
+        return this.#run(name, input, options);
+      };
+      Object.defineProperty(this.prototype, name, { value, writable: true, configurable: true });
+    }
+  }
 
   constructor({ client, taskQueue = DEFAULT_TASK_QUEUE }: RackhandOptions) {
     if (!client?.workflow) throw new TypeError('Pass a Temporal client as { client }, or use Rackhand.connect().');
@@ -83,56 +99,6 @@ export class Rackhand {
   /** A workflow that anybody started. Does not check that it exists. */
   getHandle<Name extends WorkflowName = WorkflowName>(workflowId: string): Handle<Name> {
     return handleOf(this.#client.workflow.getHandle(workflowId));
-  }
-
-  /** Deletes a server, and keeps its volumes unless asked not to. */
-  terminateServer(input: Input<'terminateServer'>, options?: StartOptions): Promise<Result<'terminateServer'>> {
-    return this.#run('terminateServer', input, options);
-  }
-
-  /** Attaches a volume to a server. */
-  attachVolume(input: Input<'attachVolume'>, options?: StartOptions): Promise<Result<'attachVolume'>> {
-    return this.#run('attachVolume', input, options);
-  }
-
-  /** Detaches a volume from a server. */
-  detachVolume(input: Input<'detachVolume'>, options?: StartOptions): Promise<Result<'detachVolume'>> {
-    return this.#run('detachVolume', input, options);
-  }
-
-  /** Moves a volume to another server, and puts it back if the attach fails. */
-  moveVolume(input: Input<'moveVolume'>, options?: StartOptions): Promise<Result<'moveVolume'>> {
-    return this.#run('moveVolume', input, options);
-  }
-
-  /** Deletes a volume that no server has. */
-  deleteVolume(input: Input<'deleteVolume'>, options?: StartOptions): Promise<Result<'deleteVolume'>> {
-    return this.#run('deleteVolume', input, options);
-  }
-
-  /** Powers a server or host on or off, or reboots it. */
-  setPower(input: Input<'setPower'>, options?: StartOptions): Promise<Result<'setPower'>> {
-    return this.#run('setPower', input, options);
-  }
-
-  /** Records a bare-metal host and verifies its BMC. */
-  registerHost(input: Input<'registerHost'>, options?: StartOptions): Promise<Result<'registerHost'>> {
-    return this.#run('registerHost', input, options);
-  }
-
-  /** Discovers a host's hardware. */
-  inspectHost(input: Input<'inspectHost'>, options?: StartOptions): Promise<Result<'inspectHost'>> {
-    return this.#run('inspectHost', input, options);
-  }
-
-  /** Deploys an image on a host. */
-  provisionHost(input: Input<'provisionHost'>, options?: StartOptions): Promise<Result<'provisionHost'>> {
-    return this.#run('provisionHost', input, options);
-  }
-
-  /** Takes a host from its tenant and cleans it. */
-  deprovisionHost(input: Input<'deprovisionHost'>, options?: StartOptions): Promise<Result<'deprovisionHost'>> {
-    return this.#run('deprovisionHost', input, options);
   }
 
   /** Keeps a host in a desired state. It ends only when cancelled or released, so most callers want `start`. */

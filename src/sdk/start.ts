@@ -3,8 +3,8 @@ import { type Client, WorkflowExecutionAlreadyStartedError, type WorkflowHandle 
 import { z } from 'zod';
 import { Refusal } from '../contract/failures';
 import { label } from '../contract/fields';
-import { inputs, type WorkflowName } from '../contract/inputs';
-import { parseInput, parseWith } from '../contract/parse';
+import { parseWith } from '../contract/parse';
+import { inputs, parseInput, type WorkflowName } from '../operations/schemas';
 import type { StartOptions } from './controls';
 import { RackhandError, validated } from './error';
 import { inputOf } from './input-of';

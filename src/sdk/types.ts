@@ -1,16 +1,16 @@
 // The types that both entry points export.
-import type { Input } from '../contract/inputs';
+import type { z } from 'zod';
+import type { onExisting } from '../contract/inputs';
 
 export type { Effect } from '../contract/effects';
 export type { FailureDetails } from '../contract/failures';
 export type { Approval, Decision } from '../contract/fleet';
 export type { HookEvent } from '../contract/hooks';
-export type { Input, WorkflowName } from '../contract/inputs';
-export type { Result } from '../contract/results';
+export type { Input, Result, WorkflowName } from '../operations/schemas';
 export type { StartOptions } from './controls';
 export type { ErrorType } from './ending';
 
 /** Filters that must all match, for `select` and `expect`. */
-export type Match = NonNullable<Input<'setPower'>['expect']>;
+export type Match = NonNullable<z.input<typeof onExisting.expect>>;
 /** One entry of `hooks`. */
-export type Hook = NonNullable<Input<'setPower'>['hooks']>[number];
+export type Hook = NonNullable<z.input<typeof onExisting.hooks>>[number];

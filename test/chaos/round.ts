@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { inputs } from '../../src/contract/inputs';
+import { inputs } from '../../src/operations/schemas';
 import type { Sandbox } from '../../src/sandbox';
 import { check } from './checkers';
 import { Director } from './director';

@@ -3,11 +3,11 @@ import { randomUUID } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { promisify } from 'node:util';
-import { inputs } from '../../src/contract/inputs';
-import * as messages from '../../src/contract/messages';
+import { inputs } from '../../src/operations/schemas';
 import { eventually } from '../support/eventually';
 import { endOf, withRig } from '../support/rig';
 import { createNamespaceWithSearchAttributes } from './support/namespace';
+import * as messages from '../../src/contract/messages';
 
 const page = readFileSync(join(__dirname, '../../docs/temporal-cli.md'), 'utf8');
 const blocks = [...page.matchAll(/^```sh\n([^]*?)^```/gm)].map(([, commands]) => commands);

@@ -3,17 +3,17 @@ import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { tmpdir } from 'node:os';
 import { delimiter, dirname, join } from 'node:path';
-import { parseInput } from '../../src/contract/parse';
+import { parseInput } from '../../src/operations/schemas';
 import { CallFailure } from '../../src/providers/errors';
 import { KubernetesApi } from '../../src/providers/kubernetes/api';
-import { contextNamed } from '../../src/providers/kubernetes/kubeconfig';
-import * as objects from '../../src/providers/kubernetes/objects';
-import { lossesOf, sortPods, underBudgets } from '../../src/providers/kubernetes/pods';
-import { missingResidents, readyResidents } from '../../src/providers/kubernetes/health';
 import { evictionsMemo, nextRound } from '../../src/providers/kubernetes/evictions';
+import { missingResidents, readyResidents } from '../../src/providers/kubernetes/health';
+import { contextNamed } from '../../src/providers/kubernetes/kubeconfig';
 import { localVolumesOf } from '../../src/providers/kubernetes/local-volumes';
 import { matchNode, namesMachine } from '../../src/providers/kubernetes/match';
+import { lossesOf, sortPods, underBudgets } from '../../src/providers/kubernetes/pods';
 import { kitFor } from '../support/provider';
+import * as objects from '../../src/providers/kubernetes/objects';
 
 // What needs a control plane is in test/lab/kubernetes.
 

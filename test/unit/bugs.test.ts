@@ -1,7 +1,7 @@
 import { callingProvider } from '../../src/activities/failed-calls';
 import { refusing } from '../../src/activities/validate';
 import { memberCheck } from '../../src/activities/validate-fleet';
-import { parseInput } from '../../src/contract/parse';
+import { parseInput } from '../../src/operations/schemas';
 
 const mockHeartbeat = {
   notes: {},

@@ -1,10 +1,10 @@
 import { randomUUID } from 'node:crypto';
-import { parseInput } from '../../src/contract/parse';
-import { newMember, packPlanned } from '../../src/model/fleet-members';
-import { addToPlan, finishPlan, newPlan, noteFound, stepsOf } from '../../src/model/fleet-plan';
 import { pack, unpack } from '../../src/model/stored/packed';
+import { newMember, packPlanned } from '../../src/operations/fleet/members';
+import { addToPlan, finishPlan, newPlan, noteFound, stepsOf } from '../../src/operations/fleet/plan';
+import { parseInput } from '../../src/operations/schemas';
 import { areTwoPeople } from '../../src/workflows/fleet/controls';
-import { Scoreboard, newScoreboard } from '../../src/workflows/fleet/scoreboard';
+import { newScoreboard, Scoreboard } from '../../src/workflows/fleet/scoreboard';
 
 const select = { cloud: 'a', kind: 'server', name: 'web-*' };
 const each = (input: object, workflow = 'terminateServer') => ({ select, each: { workflow, input } });

@@ -1,7 +1,6 @@
 import { DAY, MINUTE } from '../../src/contract/duration';
-import type { WorkflowName } from '../../src/contract/inputs';
-import { parseInput } from '../../src/contract/parse';
 import { respelled } from '../../src/model/stored/accepted-input';
+import { parseInput, type WorkflowName } from '../../src/operations/schemas';
 import { validDecision } from '../../src/sdk/decision';
 
 type Case = [WorkflowName, object];

@@ -1,5 +1,5 @@
 import { jobDigest } from '../../src/activities/job-digest';
-import { parseInput } from '../../src/contract/parse';
+import { parseInput } from '../../src/operations/schemas';
 
 const select = { cloud: 'prod', kind: 'server', name: 'web-*', tags: ['a', 'b'] };
 const hook = { type: 'kubernetes', context: 'prod' };

@@ -1,4 +1,4 @@
-import type { Input } from '../../contract/inputs';
+import type { Input } from '../../operations/schemas';
 import type { Sandbox } from '../../sandbox';
 import { BMC_SECRET, type Operation } from '../seed';
 

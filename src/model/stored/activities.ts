@@ -1,6 +1,5 @@
 import type { FailureType } from '../../contract/failures';
 import type { HookEvent } from '../../contract/hooks';
-import type { WorkflowName } from '../../contract/inputs';
 import type { Match } from '../../contract/match';
 import type { HookSpec } from '../../hooks';
 import type { HookCall, HookPlan, HookStep } from '../../hooks/definition';
@@ -110,7 +109,7 @@ export interface WaitResult {
 /** Local activities that check an operation before it begins. They call no provider. */
 export interface ValidationActivities {
   /** `accepted` input has passed an earlier check, perhaps an earlier release's: its fleet's, or its last run's. */
-  checkInput(request: { workflow: WorkflowName; args: unknown[]; accepted?: boolean }): Promise<ValidInput>;
+  checkInput(request: { workflow: string; args: unknown[]; accepted?: boolean }): Promise<ValidInput>;
   checkOperation(request: ValidateRequest): Promise<Validation>;
 }
 

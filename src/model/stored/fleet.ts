@@ -1,7 +1,6 @@
 import type { Effect, ResourceKind } from '../../contract/effects';
 import type { FleetTotals, PlannedMember } from '../../contract/fleet';
 import type { FleetSettings, Selection } from '../../contract/fleet-input';
-import type { OperationName } from '../../contract/inputs';
 import type { MaintenanceWindow } from '../../contract/maintenance-window';
 import type { WindowState } from '../maintenance-window';
 import type { Packed } from './packed';
@@ -49,7 +48,7 @@ export interface ValidFleet extends Reporting {
 
 export interface SelectRequest {
   select: Selection;
-  each: { workflow: OperationName; input?: Partial<RawInput> | null };
+  each: { workflow: string; input?: Partial<RawInput> | null };
   groupBy?: string;
   job?: string;
   /** By which the activity tells that Temporal has reset or retried the fleet. */
@@ -62,23 +61,13 @@ export interface Whereabouts {
   holders?: string[];
 }
 
-/** The fields that a fleet reads of an input. It has been validated, but is as the caller wrote it. */
+/** An input that has been validated, but is as the caller wrote it. Only its operation's definition reads the other fields. */
 export interface RawInput {
   cloud: string;
   serverId?: string | null;
-  toServerId?: string | null;
-  expect?: unknown;
   volumeId?: string | null;
   hostId?: string | null;
-  name?: string | null;
-  power?: string | null;
-  image?: string | null;
-  allowDowntime?: boolean | null;
-  deleteVolumes?: boolean | string[] | null;
-  expectedTenancy?: string | null;
-  reimage?: boolean | null;
-  remove?: boolean | null;
-  abandonOnFailure?: boolean | null;
+  expect?: unknown;
   hooks?: Record<string, unknown>[] | null;
   dryRun?: boolean | null;
   reason?: string | null;
@@ -90,7 +79,7 @@ export interface FleetMember {
   index: number;
   /** Stands for `index` in its workflow ID, once the selection has been listed a second time. */
   key?: number | string;
-  workflow: OperationName;
+  workflow: string;
   /** Without what all members of a selected fleet share. */
   input: RawInput;
   taskQueue?: string;

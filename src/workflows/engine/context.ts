@@ -1,5 +1,4 @@
 import { CancellationScope, setHandler, workflowInfo } from '@temporalio/workflow';
-import type { Parsed, WorkflowName } from '../../contract/inputs';
 import { retryNowSignal } from '../../contract/messages';
 import type { Location } from '../../contract/results';
 import { type RetryPolicy, serverRetry } from '../../model/backoff';
@@ -9,6 +8,7 @@ import type { Goal } from '../../model/stored/goal';
 import type { Caller, LockUpdate } from '../../model/stored/lock';
 import type { Observation, SentSteps } from '../../model/stored/observation';
 import type { Reporting } from '../../model/stored/reporting';
+import type { Parsed, WorkflowName } from '../../operations/schemas';
 import { type Change, includes, type Release, releaseOfRun } from '../replay/changes';
 import { withoutOutcomeAttributes } from '../replay/search-attributes';
 import { locally, provider, type Reads } from './activities';

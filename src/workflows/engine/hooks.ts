@@ -1,7 +1,6 @@
 import { isCancellation, uuid4, workflowInfo } from '@temporalio/workflow';
 import { Refusal } from '../../contract/failures';
 import type { HookEvent } from '../../contract/hooks';
-import type { OperationName, Parsed } from '../../contract/inputs';
 import type { Phase } from '../../contract/messages';
 import { hookTitle } from '../../hooks';
 import type { HookCall, HookPlan, HookSteps, Machine, MachineState } from '../../hooks/definition';
@@ -13,6 +12,7 @@ import type { Plan } from '../../model/plans';
 import type { Consent } from '../../model/stored/activities';
 import type { PowerRequest } from '../../model/stored/goal';
 import { withoutFullStop } from '../../model/ui-text';
+import type { CommonInput } from '../../operations';
 import { locally } from './activities';
 import type { Context } from './context';
 import { Deadline } from './deadline';
@@ -32,7 +32,6 @@ export class Hooks {
   /** Set once the operation's own work has succeeded. */
   outcome?: string;
   private readonly hooks: Hook[];
-  private readonly power?: PowerRequest;
   /** Empty if the hooks have no reason to run. */
   private plans: HookPlan[] = [];
   private planned: Plan['effects'] = [];
@@ -40,12 +39,12 @@ export class Hooks {
 
   constructor(
     private readonly context: Context,
-    private readonly input: Parsed<OperationName>,
+    private readonly input: CommonInput,
+    private readonly power: PowerRequest | undefined,
     consent: Consent,
     private readonly deadline: Deadline,
     private readonly readTarget: () => Promise<void>,
   ) {
-    this.power = 'power' in input ? input.power : undefined;
     this.hooks = (input.hooks ?? []).map((spec) => ({
       title: hookTitle(spec),
       steps: stepsOf(hookRun(context, consent), spec),

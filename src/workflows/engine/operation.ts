@@ -1,19 +1,20 @@
 import { CancellationScope, uuid4 } from '@temporalio/workflow';
 import { SECOND } from '../../contract/duration';
 import { Refusal } from '../../contract/failures';
-import type { Input, OperationName, Parsed, WorkflowName } from '../../contract/inputs';
 import type { Phase } from '../../contract/messages';
-import type { Result } from '../../contract/results';
 import { retryPolicy } from '../../model/backoff';
 import { consentTo, planChange } from '../../model/effects';
-import { observingOf } from '../../model/goals-of';
-import { defineOperation, type OperationDefinition } from '../../model/operations';
+import { observingOf } from '../../model/goals';
 import { dryRunOf, type Found, type Plan } from '../../model/plans';
 import type { Validation } from '../../model/stored/activities';
 import type { Goal } from '../../model/stored/goal';
 import type { Intent } from '../../model/stored/lock';
 import type { Membership } from '../../model/stored/membership';
 import type { Observation } from '../../model/stored/observation';
+import { type AnyOperation, type CommonInput, type OperationName, operationNamed } from '../../operations';
+import type { Target } from '../../operations/definition';
+import { destinationOf } from '../../operations/fleet/members';
+import type { Input, Parsed, Result, WorkflowName } from '../../operations/schemas';
 import { endReads } from './activities';
 import { Context } from './context';
 import { Deadline } from './deadline';
@@ -35,7 +36,7 @@ export type Workflow<Name extends WorkflowName> = (input: Input<Name>) => Promis
 /** The skeleton adds the fields that all results have. */
 export type OwnResult<Name extends OperationName> = Omit<Result<Name>, 'cloud'>;
 
-/** What is particular to one operation, once its input is valid. Its pure plan is in `model/plans.ts`. */
+/** What is particular to one operation, once its input is valid. Its pure half is its definition in `operations/`. */
 export interface Story<Name extends OperationName> {
   /** Missing if there is nothing to guard. */
   lock?: LockOptions;
@@ -89,7 +90,8 @@ export function operation<Name extends OperationName>(name: Name, prepare: Prepa
 }
 
 class Operation<Name extends OperationName> {
-  private readonly definition: OperationDefinition;
+  private readonly definition: AnyOperation;
+  private readonly target: Target;
   private readonly deadline: Deadline;
   private readonly hooks: Hooks;
   private readonly member: Member;
@@ -101,13 +103,15 @@ class Operation<Name extends OperationName> {
   constructor(
     private readonly context: Context,
     name: Name,
-    private readonly input: Parsed<Name>,
+    private readonly input: Parsed<Name> & CommonInput,
     membership: Membership | undefined,
   ) {
-    const { title, target, defaults } = (this.definition = defineOperation(name, input));
+    const definition = (this.definition = operationNamed(name));
+    const target = (this.target = definition.target(input));
+    const { defaults } = definition;
     const { timeout = defaults.timeout, approvedEffects, dryRun } = input;
-    const { serverId, toServerId, volumeId, hostId, reservationId } = input as Subject & { toServerId?: string };
-    context.about(title, { serverId: serverId ?? toServerId, volumeId, hostId, reservationId });
+    const { serverId = destinationOf({ workflow: name, input }), volumeId, hostId, reservationId } = input as Subject;
+    context.about(definition.words.title(input), { serverId, volumeId, hostId, reservationId });
     context.evidence.target = { kind: target.kind };
     context.retry.policy = retryPolicy(defaults.retry, input.retry);
     context.progress.concerns(target.id);
@@ -118,10 +122,10 @@ class Operation<Name extends OperationName> {
     const consent = this.member.narrow({ dryRun, effects: approvedEffects && consentTo(approvedEffects) });
     this.gate = {
       consent,
-      expectation: { expect: 'expect' in input ? input.expect : undefined, select: this.member.select },
+      expectation: { expect: input.expect, select: this.member.select },
     };
-    this.repeat = new Repeat(context, name, input);
-    this.hooks = new Hooks(context, input, consent, this.deadline, () => this.readTarget());
+    this.repeat = new Repeat(context, definition.repeat, input);
+    this.hooks = new Hooks(context, input, definition.power?.(input), consent, this.deadline, () => this.readTarget());
   }
 
   async run(prepare: Prepare<Name>): Promise<Result<Name>> {
@@ -130,11 +134,11 @@ class Operation<Name extends OperationName> {
       .limit(async () => {
         await this.repeat.recall();
         const marker = context.has('earlierRuns') ? this.repeat.firstRunId : uuid4();
-        const { id } = definition.target;
+        const { id, isNew } = this.target;
         const valid = await context.validate({
-          goals: definition.goals(marker),
-          id: 'bmc' in input ? undefined : id,
-          idempotencyKey: 'idempotencyKey' in input ? input.idempotencyKey : undefined,
+          goals: definition.goals(input, marker),
+          id: isNew ? undefined : id,
+          idempotencyKey: definition.repeat.key?.(input),
           hooks: input.hooks,
         });
         this.repeat.keyMarker = valid.keyMarker;
@@ -174,7 +178,7 @@ class Operation<Name extends OperationName> {
 
   private inTurn(story: Story<Name>, options: LockOptions | undefined): Promise<OwnResult<Name>> {
     const { context, hooks, deadline, member } = this;
-    const stopNaming = nameWhileQueued(context, this.definition.target.id);
+    const stopNaming = nameWhileQueued(context, this.target.id);
     const turn = async (lock?: LockHandle): Promise<OwnResult<Name>> => {
       stopNaming();
       if (hooks.any && lock?.serverDown) await lock.startServer();
@@ -208,7 +212,7 @@ class Operation<Name extends OperationName> {
     if (!context.has('planFirst') && !input.dryRun) return { found, plan: { steps: [], effects: [], writes: true } };
 
     this.member.requireRunning(found.target.facts, lock?.serverDown);
-    const plan = definition.plan(found);
+    const plan = definition.plan(input, found);
     const change = planChange(plan.effects, this.gate.consent.effects);
     if (change) throw new Refusal('PlanChanged', change);
     this.repeat.check(found, plan);

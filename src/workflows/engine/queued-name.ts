@@ -1,6 +1,6 @@
 import { condition } from '@temporalio/workflow';
 import { SECOND } from '../../contract/duration';
-import { observingOf } from '../../model/goals-of';
+import { observingOf } from '../../model/goals';
 import { provider } from './activities';
 import type { Context } from './context';
 import { EXEMPT } from './gate';

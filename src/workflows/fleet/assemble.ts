@@ -2,11 +2,12 @@ import { workflowInfo } from '@temporalio/workflow';
 import { formatDuration, MINUTE } from '../../contract/duration';
 import type { ResourceKind } from '../../contract/effects';
 import { Refusal } from '../../contract/failures';
-import type { OperationName } from '../../contract/inputs';
-import { addTo, kindOf, newMember, plainId, requireGroups } from '../../model/fleet-members';
-import { newPlan } from '../../model/fleet-plan';
+import { plainId } from '../../contract/ids';
 import type { FleetActivities, FleetMember, RawInput, ValidFleet } from '../../model/stored/fleet';
 import { unpack } from '../../model/stored/packed';
+import { type OperationName, operationNamed } from '../../operations';
+import { addTo, kindOf, newMember, requireGroups, volumeWorkOf } from '../../operations/fleet/members';
+import { newPlan } from '../../operations/fleet/plan';
 import type { Context } from '../engine/context';
 import { INTERRUPTED, within } from '../engine/scopes';
 import { asUnboundFleet } from '../replay/fleet';
@@ -130,15 +131,18 @@ async function joinNamesToUuids(context: Context, members: FleetMember[], namedH
 /** Finds the members' groups, and orders the work on a volume with that on the server that has it. */
 async function locate(context: Context, members: FleetMember[], groupBy: string | undefined): Promise<void> {
   const serverOf = serversById(members.filter(({ input }) => input.serverId));
-  const freesVolumes = context.has('followers') && members.some(({ workflow }) => workflow === 'terminateServer');
+  const freesVolumes =
+    context.has('followers') &&
+    members.some(({ workflow, input }) => input.serverId && operationNamed(workflow).isTeardown);
   const listings = new Map<string, Lookup[]>();
   const want = (lookup: Lookup): void =>
     addTo(listings, JSON.stringify([lookup.member.input.cloud.trim(), lookup.kind, lookup.member.taskQueue]), lookup);
   for (const member of members) {
-    const { id, input, group, workflow, volume } = member;
+    const { id, input, group, volume } = member;
     const kind = kindOf(input);
     if (id && ((groupBy && !group) || (kind === 'volume' && serverOf.size > 0))) want({ member, kind, id });
-    if (volume && workflow === 'attachVolume' && freesVolumes) want({ member, kind: 'volume', id: volume });
+    if (volume && volumeWorkOf(member)?.becomes === 'attached' && freesVolumes)
+      want({ member, kind: 'volume', id: volume });
   }
   for (const sharing of listings.values()) {
     const [
@@ -161,12 +165,14 @@ async function locate(context: Context, members: FleetMember[], groupBy: string 
 /** The same for the server that an earlier member gives the volume to. */
 function followVolumes(members: FleetMember[]): void {
   const holders = new Map<string, number | string>();
-  for (const { workflow, input, resources } of members) {
-    if (!input.volumeId || workflow === 'detachVolume') continue;
-    const [volume, [server]] = [plainId(input.volumeId), resources];
+  for (const member of members) {
+    const { resources } = member;
+    const work = volumeWorkOf(member);
+    if (!work || work.becomes === 'detached') continue;
+    const [volume, [server]] = [plainId(work.id), resources];
     const holder = holders.get(volume);
     if (holder !== undefined && !resources.includes(holder)) resources.push(holder);
-    if (workflow !== 'deleteVolume' && server !== undefined) holders.set(volume, server);
+    if (work.becomes === 'attached' && server !== undefined) holders.set(volume, server);
   }
 }
 

@@ -5,18 +5,16 @@ import {
   ParentClosePolicy,
   startChild,
 } from '@temporalio/workflow';
-import { NO_TENANCY } from '../../contract/limits';
 import { bareId } from '../../contract/ids';
 import { messageOf } from '../../contract/text';
-import { needsRunningMachine } from '../../model/fleet-members';
-import { consentOf } from '../../model/fleet-plan';
-import { defineOperation } from '../../model/operations';
+import { endingOfFailure, endingOfResult } from '../../model/member-ending';
 import { respelled } from '../../model/stored/accepted-input';
 import type { ChildRun, FleetMember, MemberEnding, RawInput } from '../../model/stored/fleet';
 import { formerNames, type RenamedActivity } from '../../model/stored/former-names';
-import { endingOfFailure, endingOfResult } from '../../model/member-ending';
 import type { Membership } from '../../model/stored/membership';
 import { capitalised, staticSummaryOf, withNames } from '../../model/ui-text';
+import { operationNamed } from '../../operations';
+import { consentOf } from '../../operations/fleet/plan';
 import { watchToTheEnd } from '../engine/activities';
 import { fleetHas } from '../replay/changes';
 import { reading } from './activities';
@@ -71,8 +69,7 @@ export async function start(fleet: Fleet, member: FleetMember): Promise<Started>
 /** Such as "Reboot server web-1 in zone-a". */
 function labelOf(fleet: Fleet, member: FleetMember): string {
   const { workflow, id = '', name, group } = member;
-  // A title quotes only fields that are the same before and after parsing.
-  const { title } = defineOperation(workflow, fleet.inputOf(member) as never);
+  const title = operationNamed(workflow).words.title(fleet.inputOf(member));
   const named = capitalised(withNames(title, new Map(name ? [[bareId(id), name]] : [])));
   return staticSummaryOf(
     `${fleet.state.stage === 'planning' ? 'Dry run: ' : ''}${named}${group ? ` in ${group}` : ''}`,
@@ -107,15 +104,16 @@ function argumentsFor(fleet: Fleet, member: FleetMember): unknown[] {
 }
 
 /** With the host that the plan found in place of its name, and the only tenancy that may be torn down. */
-function heldInput(given: RawInput, { id, heldTo }: FleetMember): RawInput {
+function heldInput(given: RawInput, { workflow, id, heldTo }: FleetMember): RawInput {
   const input = given.hostId ? { ...given, hostId: id } : given;
-  if (heldTo === undefined) return input;
-  return input.reimage && heldTo === NO_TENANCY ? { ...input, reimage: false } : { ...input, expectedTenancy: heldTo };
+  const { tenancy } = operationNamed(workflow);
+  return tenancy && heldTo !== undefined ? { ...input, ...tenancy.limitTo(input, heldTo) } : input;
 }
 
 function membershipOf({ state, calendar, isHeldToPlan }: Fleet, member: FleetMember): Membership {
   const { index, id = '' } = member;
   const { settings, select, steering, plan, shared } = state;
+  const { selection } = operationNamed(member.workflow);
   const approvedBy = settings.requireApproval ? steering.approval?.by : undefined;
   const { name, tags, zone, power, unattached, olderThan, includeManaged } = select ?? {};
   return {
@@ -125,7 +123,7 @@ function membershipOf({ state, calendar, isHeldToPlan }: Fleet, member: FleetMem
     approvedBy,
     secondPerson: areTwoPeople(settings.requestedBy, approvedBy) || undefined,
     select: select && { ids: [id], name, tags, zone, power, unattached, olderThan, includeManaged },
-    onlyIfRunning: (!!plan.job && needsRunningMachine(shared)) || undefined,
+    onlyIfRunning: (!!plan.job && select && selection && selection.needsRunning(shared ?? {})) || undefined,
     startBy: calendar.now?.closesAt,
   };
 }

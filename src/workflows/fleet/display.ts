@@ -1,11 +1,11 @@
 import { getCurrentDetails, setCurrentDetails, workflowInfo } from '@temporalio/workflow';
 import { isFailureType } from '../../contract/failures';
 import type { Status } from '../../contract/messages';
-import type { Result } from '../../contract/results';
-import { titleOf } from '../../model/fleet-members';
-import { stepsOf } from '../../model/fleet-plan';
 import type { FleetMember } from '../../model/stored/fleet';
 import { inert } from '../../model/ui-text';
+import { titleOf } from '../../operations/fleet/members';
+import { stepsOf } from '../../operations/fleet/plan';
+import type { Result } from '../../operations/schemas';
 import type { Fleet } from './fleet';
 import { filterOf, hooksOf, optionsOf, rolloutOf } from './plan-words';
 import { unfinishedIds } from './result';

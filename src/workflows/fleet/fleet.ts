@@ -1,10 +1,11 @@
 import { condition, continueAsNew, workflowInfo } from '@temporalio/workflow';
 import { counted, cutTo, jsonBytes } from '../../contract/text';
-import { addTo, kindOf, packPlanned } from '../../model/fleet-members';
-import { addToPlan, finishPlan, noteFound } from '../../model/fleet-plan';
-import type { FleetMember, MemberEnding, RawInput } from '../../model/stored/fleet';
 import { hasFailed } from '../../model/member-ending';
+import type { FleetMember, MemberEnding, RawInput } from '../../model/stored/fleet';
 import { pack } from '../../model/stored/packed';
+import { operationNamed } from '../../operations';
+import { addTo, kindOf, packPlanned } from '../../operations/fleet/members';
+import { addToPlan, finishPlan, noteFound } from '../../operations/fleet/plan';
 import { locally } from '../engine/activities';
 import type { Context } from '../engine/context';
 import { fleetHas } from '../replay/changes';
@@ -12,8 +13,8 @@ import { longPrefixOf, refusedMembership } from '../replay/fleet';
 import { Calendar } from './calendar';
 import { auditDecision, type Controls } from './controls';
 import { handDown, isLasting, mayDisrupt, planFollowers } from './followers';
-import { Scoreboard, newScoreboard, standingAfter } from './scoreboard';
 import { afterEnding, isCanary } from './schedule';
+import { newScoreboard, Scoreboard, standingAfter } from './scoreboard';
 import type { FleetState } from './state';
 
 /** A child's ID must stay within the 255 bytes that many servers allow. */
@@ -153,7 +154,7 @@ export class Fleet {
 
   private settleDryRun(member: FleetMember, dryRun: MemberEnding): void {
     noteFound(member, member.input, dryRun);
-    if (member.workflow === 'registerHost')
+    if (operationNamed(member.workflow).target(member.input).isNew)
       Object.assign(member, dryRun.hostId ? { id: dryRun.hostId } : { unregistered: true });
     if (isLasting(dryRun)) member.after = undefined;
     if (member.after === undefined) {

@@ -1,9 +1,11 @@
 import type { Effect } from '../../contract/effects';
-import { NO_TENANCY } from '../../contract/limits';
-import { consentTo, costsOf, describeEffect, detachOf, distinct, isErasure } from '../../model/effects';
-import { addTo, plainId } from '../../model/fleet-members';
-import { addToPlan } from '../../model/fleet-plan';
+import { plainId } from '../../contract/ids';
+import { consentTo, costsOf, describeEffect, distinct, isErasure } from '../../model/effects';
 import type { FleetMember, MemberEnding, RawInput } from '../../model/stored/fleet';
+import { operationNamed } from '../../operations';
+import type { Situation } from '../../operations/definition';
+import { addTo, destinationOf, volumeWorkOf } from '../../operations/fleet/members';
+import { addToPlan } from '../../operations/fleet/plan';
 import type { FleetState } from './state';
 
 // A dry run sees things as they are now. A member that follows another on one server, host or volume will find them
@@ -26,19 +28,23 @@ export function markFollowers(members: FleetMember[]): void {
 
 /** Other duplicates find their work done. A machine does not show that it has just been rebooted. */
 function repeatsReboot(member: FleetMember, leader: FleetMember | undefined): boolean {
-  const reboots = ({ input }: FleetMember): boolean => input.power === 'reboot' && !input.dryRun;
+  const reboots = ({ workflow, input }: FleetMember): boolean =>
+    operationNamed(workflow).power?.(input) === 'reboot' && !input.dryRun;
   const hooksOf = ({ input }: FleetMember): string => JSON.stringify(input.hooks ?? []);
   return !!leader && reboots(leader) && reboots(member) && hooksOf(leader) === hooksOf(member);
 }
 
 /** A follower's dry run leaves out what would refuse it only as things are now, and so hide its effects. */
-export function dryRunInput(given: RawInput, { after, index }: FleetMember, members: FleetMember[]): RawInput {
+export function dryRunInput(
+  given: RawInput,
+  { workflow, after, index }: FleetMember,
+  members: FleetMember[],
+): RawInput {
   if (after === undefined) return { ...given, dryRun: true };
   const isMoved = (id: string): boolean =>
     members.some((each) => each.index < index && plainId(each.input.volumeId ?? '') === plainId(id));
-  const listed = given.deleteVolumes;
-  const deleteVolumes = Array.isArray(listed) ? listed.filter((id) => !isMoved(id)) : listed;
-  return { ...given, dryRun: true, expect: undefined, deleteVolumes };
+  const { volumes } = operationNamed(workflow);
+  return { ...given, ...(volumes && volumes.without?.(given, isMoved)), dryRun: true, expect: undefined };
 }
 
 export function planFollowers({ plan, members, showsDetach = false }: FleetState): void {
@@ -47,7 +53,7 @@ export function planFollowers({ plan, members, showsDetach = false }: FleetState
     const { dryRun } = member;
     member.dryRun = undefined;
     if (dryRun) {
-      const key = member.workflow === 'moveVolume' ? member.id : member.resources[0];
+      const key = destinationOf(member) ? member.id : member.resources[0];
       addToPlan(plan, member, asFollower(member, dryRun, users.get(key) ?? [], showsDetach));
     }
     for (const key of member.resources) addTo(users, key, member);
@@ -92,85 +98,35 @@ export function mayDisrupt(member: FleetMember): boolean {
   return (member.planned?.effects ?? possibleEffects(member, {}, [])).length > 0;
 }
 
-function possibleEffects(member: FleetMember, dryRun: MemberEnding, earlier: FleetMember[]): Effect[] {
+function possibleEffects(member: FleetMember, dryRun: Situation['dryRun'], earlier: FleetMember[]): Effect[] {
   const { workflow, input, id = '', name } = member;
-  const stopsOf = (servers: (string | null | undefined)[]): Effect[] =>
-    servers.flatMap((server) => (server ? [{ action: 'stop', kind: 'server', id: plainId(server) } as const] : []));
-  const stop: Effect = { action: 'stop', kind: input.serverId ? 'server' : 'host', id, name };
-  switch (workflow) {
-    case 'terminateServer':
-      return [stop, { ...stop, action: 'delete' }, ...volumeDeletions(member, dryRun, earlier)];
-    case 'attachVolume':
-    case 'detachVolume':
-      return input.allowDowntime ? [stop] : [];
-    case 'moveVolume': {
-      const holder = earlier.at(-1)?.input;
-      const sources = [dryRun.fromServerId, holder?.toServerId ?? holder?.serverId];
-      const detaches = sources.flatMap((source) =>
-        source && plainId(source) !== plainId(input.toServerId ?? '') ? [detachOf(id, source)] : [],
-      );
-      return [...(input.allowDowntime ? stopsOf([input.toServerId, ...sources]) : []), ...detaches];
-    }
-    case 'deleteVolume':
-      return [{ action: 'delete', kind: 'volume', id, name }];
-    case 'setPower':
-    case 'provisionHost':
-    case 'deprovisionHost':
-    case 'registerHost':
-    case 'inspectHost': {
-      const tenantChanges = earlier.some((each) => each.workflow.toLowerCase().endsWith('provisionhost'));
-      return [...machineEffects(member, tenantChanges ? undefined : member.heldTo), ...onOtherHosts(member, dryRun)];
-    }
-  }
-}
-
-function machineEffects({ workflow, input, id = '', name }: FleetMember, heldTo: string | undefined): Effect[] {
-  const machine = { kind: input.serverId ? 'server' : 'host', id, name } as const;
-  const tenancy = input.expectedTenancy?.trim() ?? heldTo;
-  const wipes = workflow === 'deprovisionHost' || input.reimage;
-  const effects: (Effect | false | null | undefined)[] = [
-    (wipes || (workflow === 'setPower' && input.power !== 'on')) && { action: 'stop', ...machine },
-    wipes && { action: 'wipe', ...machine, tenancy: tenancy === NO_TENANCY ? undefined : tenancy },
-    (input.remove || input.abandonOnFailure) && { action: 'delete', ...machine },
-  ];
-  return effects.filter((effect) => !!effect);
-}
-
-/** The stops of the hosts that draw their power from its own. */
-function onOtherHosts(member: FleetMember, { effects = [] }: Pick<MemberEnding, 'effects'> = {}): Effect[] {
-  return effects.filter(({ action, kind, id }) => action === 'stop' && kind === 'host' && id !== member.id);
-}
-
-/** Those that it would delete now, less those that leave the server first, and with those that come. */
-function volumeDeletions(
-  { id, input: { deleteVolumes } }: FleetMember,
-  dryRun: MemberEnding,
-  earlier: FleetMember[],
-): Effect[] {
-  const seen = new Map(dryRun.effects?.filter(({ kind }) => kind === 'volume').map((each) => [each.id, each.name]));
-  const doomed = new Set(seen.keys());
-  for (const { workflow, input } of earlier) {
-    if (!input.volumeId) continue;
-    const comes = workflow !== 'detachVolume' && plainId(input.toServerId ?? input.serverId ?? '') === id;
-    if (!comes) doomed.delete(plainId(input.volumeId));
-    else if (deleteVolumes === true) doomed.add(plainId(input.volumeId));
-  }
-  const ids = [...doomed, ...(Array.isArray(deleteVolumes) ? deleteVolumes.map(plainId) : [])];
-  return ids.map((volumeId) => ({ action: 'delete', kind: 'volume', id: volumeId, name: seen.get(volumeId) }));
+  const operation = operationNamed(workflow);
+  const expected = operation.tenancy ? operation.tenancy.expected(input)?.trim() : undefined;
+  const tenantChanges = earlier.some((each) => operationNamed(each.workflow).tenancy);
+  const own = operation.atMost(input, {
+    target: { kind: operation.target(input).kind, id, name },
+    dryRun,
+    earlier: earlier.map((each) => ({
+      serverId: destinationOf(each) ?? each.input.serverId ?? undefined,
+      volume: volumeWorkOf(each),
+    })),
+    tenancy: expected ?? (tenantChanges ? undefined : member.heldTo),
+  });
+  const stopsDependentHost = (effect: Effect): boolean =>
+    effect.action === 'stop' && effect.kind === 'host' && effect.id !== id;
+  return [...own, ...(dryRun.effects ?? []).filter(stopsDependentHost)];
 }
 
 /** Holds the later members on a host to what this one left there, so that none of them touches a stranger. */
-export function handDown(
-  { workflow }: FleetMember,
-  { outcome, hostId, tenancy }: MemberEnding,
-  later: FleetMember[],
-): void {
-  const left = workflow === 'deprovisionHost' ? NO_TENANCY : outcome === 'provisioned' ? tenancy : undefined;
+export function handDown({ workflow }: FleetMember, ending: MemberEnding, later: FleetMember[]): void {
+  const { hostId } = ending;
+  const rules = operationNamed(workflow).tenancy;
+  const left = rules && rules.after(ending);
   for (const member of later) {
-    if (left && !member.input.expectedTenancy && (member.workflow === 'deprovisionHost' || member.input.reimage))
-      member.heldTo = left;
+    const { tenancy } = operationNamed(member.workflow);
+    if (left && tenancy && tenancy.ends(member.input) && !tenancy.expected(member.input)) member.heldTo = left;
     if (member.unregistered && hostId) Object.assign(member, { id: hostId, unregistered: undefined });
     if ((member.consent ?? member.planned) && member.after !== undefined)
-      member.consent = consentTo([...machineEffects(member, member.heldTo), ...onOtherHosts(member, member.planned)]);
+      member.consent = consentTo(possibleEffects(member, member.planned ?? {}, []));
   }
 }

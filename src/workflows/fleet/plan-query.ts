@@ -25,9 +25,14 @@ export function planPage(fleet: Fleet | undefined, page: unknown): FleetPlan {
     .slice(0, most)
     .map((member): PlannedMember => {
       const { index, workflow, id, name, group, after, planned } = member;
-      const { image, ...given } = fleet.inputOf(member);
-      const input = { ...given, image: image ? withoutCredentials(image) : undefined };
-      const cloud = input.cloud.trim();
+      const given = fleet.inputOf(member);
+      const input = Object.fromEntries(
+        Object.entries(given).map(([key, value]: [string, unknown]) => [
+          key,
+          typeof value === 'string' ? withoutCredentials(value) : value,
+        ]),
+      );
+      const cloud = given.cloud.trim();
       return { index, workflow, cloud, id, name, group, after, input, effects: [], ...details.get(index), ...planned };
     })
     .filter((member) => (bytes += jsonBytes(member)) <= MAX_PAGE_BYTES);

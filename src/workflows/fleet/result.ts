@@ -1,5 +1,5 @@
-import type { Result } from '../../contract/results';
-import { stepsOf } from '../../model/fleet-plan';
+import { stepsOf } from '../../operations/fleet/plan';
+import type { Result } from '../../operations/schemas';
 import type { Fleet } from './fleet';
 import { filterOf, hooksOf, optionsOf, rolloutOf } from './plan-words';
 

@@ -1,7 +1,7 @@
 import { ContinueAsNew, setHandler, workflowInfo } from '@temporalio/workflow';
 import { planQuery } from '../../contract/messages';
-import type { Result } from '../../contract/results';
 import { type Packed, unpack } from '../../model/stored/packed';
+import type { Result } from '../../operations/schemas';
 import { Context } from '../engine/context';
 import type { Workflow } from '../engine/operation';
 import { fromUnpackedState } from '../replay/fleet';

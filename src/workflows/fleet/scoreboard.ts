@@ -1,8 +1,7 @@
 import type { FleetProgress } from '../../contract/fleet';
-import type { OperationName } from '../../contract/inputs';
 import { cutTo } from '../../contract/text';
-import type { FleetMember, MemberEnding } from '../../model/stored/fleet';
 import { hasFailed } from '../../model/member-ending';
+import type { FleetMember, MemberEnding } from '../../model/stored/fleet';
 
 const MAX_ENTRIES = 1000;
 const MAX_MESSAGES = 30;
@@ -25,7 +24,7 @@ const standings = Object.fromEntries(Object.entries(letters).map(([standing, let
 
 export interface Entry extends Pick<MemberEnding, 'name' | 'outcome' | 'errorType' | 'errorMessage' | 'warning'> {
   index: number;
-  workflow: OperationName;
+  workflow: string;
   id?: string;
 }
 

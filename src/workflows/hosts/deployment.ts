@@ -1,8 +1,8 @@
 import { Refusal } from '../../contract/failures';
 import { NO_TENANCY } from '../../contract/limits';
-import { deploymentOf, reimagingOf } from '../../model/goals-of';
 import { type Found, isReached } from '../../model/plans';
 import { hasOtherTenant, type Observation } from '../../model/stored/observation';
+import { deploymentOf, reimagingOf } from '../../operations/provision-host';
 import type { Context } from '../engine/context';
 import type { Gate, WriteGate } from '../engine/gate';
 import type { OwnResult } from '../engine/operation';

@@ -1,10 +1,10 @@
 import { Refusal } from '../../contract/failures';
-import type { Parsed } from '../../contract/inputs';
 import { NO_TENANCY } from '../../contract/limits';
-import { deprovisioningOf } from '../../model/goals-of';
 import { requireExisting, throwIfRefused } from '../../model/plans';
 import { lockIdFor } from '../../model/stored/lock';
 import { hasOtherTenant, type Observation } from '../../model/stored/observation';
+import { deprovisioningOf } from '../../operations/deprovision-host';
+import type { Parsed } from '../../operations/schemas';
 import { operation } from '../engine/operation';
 import { hostIdFrom } from './find-host';
 import { endManagement } from './manage/marker';

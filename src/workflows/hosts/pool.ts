@@ -1,16 +1,16 @@
 import { CancellationScope, isCancellation } from '@temporalio/workflow';
 import { SECOND } from '../../contract/duration';
-import type { Parsed } from '../../contract/inputs';
 import type { Phase } from '../../contract/messages';
-import { allocationOf } from '../../model/goals-of';
 import type { HostProvisioned } from '../../model/stored/goal';
 import type { Next, Observation } from '../../model/stored/observation';
-import { reconcile } from '../engine/reconcile';
-import { hostIdFrom } from './find-host';
+import { allocationOf } from '../../operations/provision-host';
+import type { Parsed } from '../../operations/schemas';
 import type { Context } from '../engine/context';
 import { EXEMPT, type Gate, type WriteGate } from '../engine/gate';
+import { reconcile } from '../engine/reconcile';
 import { within } from '../engine/scopes';
 import { cleanUp } from '../engine/undo';
+import { hostIdFrom } from './find-host';
 
 const LAST_READ_MS = 15 * SECOND;
 

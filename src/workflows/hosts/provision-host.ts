@@ -1,6 +1,6 @@
-import { allocationOf } from '../../model/goals-of';
 import type { Found } from '../../model/plans';
 import { lockIdFor } from '../../model/stored/lock';
+import { allocationOf } from '../../operations/provision-host';
 import type { Context } from '../engine/context';
 import type { Gate } from '../engine/gate';
 import type { LockOptions } from '../engine/lock/handle';

@@ -1,8 +1,8 @@
 import type { HostSpec } from '../../contract/inputs';
-import type { Result } from '../../contract/results';
-import { recordOf } from '../../model/goals-of';
 import { isReached } from '../../model/plans';
 import { lockIdFor } from '../../model/stored/lock';
+import { recordOf } from '../../operations/register-host';
+import type { Result } from '../../operations/schemas';
 import { withLock } from '../engine/lock/with-lock';
 import { operation } from '../engine/operation';
 import { reconcile } from '../engine/reconcile';

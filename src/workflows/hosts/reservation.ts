@@ -1,8 +1,8 @@
-import type { Result } from '../../contract/results';
 import type { Next, Observation } from '../../model/stored/observation';
-import { reconcile } from '../engine/reconcile';
+import type { Result } from '../../operations/schemas';
 import type { Context } from '../engine/context';
 import { PROTECTION_ONLY } from '../engine/gate';
+import { reconcile } from '../engine/reconcile';
 
 type Reservation = NonNullable<Result<'deprovisionHost'>['reservation']>;
 

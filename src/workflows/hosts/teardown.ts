@@ -1,13 +1,13 @@
-import type { Result } from '../../contract/results';
+import { isReached } from '../../model/plans';
 import type { HostReleased, HostRemoved } from '../../model/stored/goal';
 import { hasOtherTenant, type Observation } from '../../model/stored/observation';
-import { reconcile } from '../engine/reconcile';
-import { AttemptsUsedUp, refusalOrRethrow } from '../engine/failures';
-import { isReached } from '../../model/plans';
-import type { Context } from '../engine/context';
-import type { WriteGate } from '../engine/gate';
-import { tearDown } from './tenancy';
 import { withoutFullStop } from '../../model/ui-text';
+import type { Result } from '../../operations/schemas';
+import type { Context } from '../engine/context';
+import { AttemptsUsedUp, refusalOrRethrow } from '../engine/failures';
+import type { WriteGate } from '../engine/gate';
+import { reconcile } from '../engine/reconcile';
+import { tearDown } from './tenancy';
 
 export type TeardownResult = Pick<Result<'deprovisionHost'>, 'outcome' | 'removed' | 'warning'>;
 

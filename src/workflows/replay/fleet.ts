@@ -1,6 +1,6 @@
-import type { OperationName } from '../../contract/inputs';
-import { newMember } from '../../model/fleet-members';
 import type { FleetMember, MemberEnding, RawInput } from '../../model/stored/fleet';
+import type { OperationName } from '../../operations';
+import { newMember } from '../../operations/fleet/members';
 import type { FleetState } from '../fleet/state';
 
 type UnpackedOperation = [number, number, OperationName, RawInput, string, string?, string?];

@@ -1,7 +1,7 @@
-import { powerOf, powerWords } from '../../model/goals-of';
 import type { HostPower, ServerPower } from '../../model/stored/goal';
 import { lockIdFor } from '../../model/stored/lock';
 import type { Facts, Observation } from '../../model/stored/observation';
+import { powerOf, powerPhases } from '../../operations/set-power';
 import type { Context } from '../engine/context';
 import type { WriteGate } from '../engine/gate';
 import { operation } from '../engine/operation';
@@ -14,7 +14,7 @@ type Goal = ServerPower | HostPower;
 
 export const setPower = operation('setPower', async (context, input, { scope, id, gate }) => {
   const { serverId, power } = input;
-  const { phase } = powerWords[power];
+  const phase = powerPhases[power];
   // A host may be given by name, and its lock goes by its ID.
   const hostId = serverId ? undefined : await findHost(context, gate, id);
   const goal = powerOf({ ...input, hostId });

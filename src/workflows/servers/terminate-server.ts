@@ -1,9 +1,9 @@
 import { Refusal } from '../../contract/failures';
 import { mayBeRunning, volumeFates } from '../../model/effects';
 import { listedVolumes } from '../../model/goals';
-import { terminationOf } from '../../model/goals-of';
 import { type Found, isReached, requireExisting, throwIfRefused } from '../../model/plans';
 import { lockIdFor } from '../../model/stored/lock';
+import { terminationOf } from '../../operations/terminate-server';
 import type { Gate } from '../engine/gate';
 import { operation } from '../engine/operation';
 import { reconcile } from '../engine/reconcile';

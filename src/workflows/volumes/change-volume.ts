@@ -1,10 +1,10 @@
 import { bareId } from '../../contract/ids';
-import type { Parsed } from '../../contract/inputs';
 import { planChange } from '../../model/effects';
 import type { VolumeChange } from '../../model/stored/goal';
 import { lockIdFor } from '../../model/stored/lock';
 import type { Observation } from '../../model/stored/observation';
 import { capitalised } from '../../model/ui-text';
+import type { Parsed } from '../../operations/schemas';
 import type { Context } from '../engine/context';
 import type { Gate } from '../engine/gate';
 import type { LockOptions } from '../engine/lock/handle';

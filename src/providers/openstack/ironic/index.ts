@@ -1,7 +1,7 @@
 import type { Secrets } from '../../../config/secrets';
-import { addTo } from '../../../model/fleet-members';
 import { definitionOf } from '../../../model/goals';
 import type { Goal } from '../../../model/stored/goal';
+import { addTo } from '../../../operations/fleet/members';
 import type { Listing, Planner, Planners } from '../../cloud';
 import { reached } from '../../next';
 import type { Service } from '../service';
@@ -17,7 +17,7 @@ import { planRecorded } from './goals/recorded';
 import { registered } from './goals/registered';
 import { released } from './goals/released';
 import { removed } from './goals/removed';
-import { Host, missing, notFound, type LiveNext, type Decision } from './host';
+import { type Decision, Host, type LiveNext, missing, notFound } from './host';
 import type { Node } from './node';
 
 export { validateIronicGoal } from './validate';

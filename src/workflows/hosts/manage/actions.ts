@@ -1,14 +1,16 @@
 import { uuid4 } from '@temporalio/workflow';
 import { Refusal } from '../../../contract/failures';
-import { deploymentOf, powerWords, recordOf } from '../../../model/goals-of';
 import { lockIdFor } from '../../../model/stored/lock';
+import { deploymentOf } from '../../../operations/provision-host';
+import { recordOf } from '../../../operations/register-host';
+import { powerPhases } from '../../../operations/set-power';
+import type { Context } from '../../engine/context';
+import { AttemptsUsedUp, refusalOrRethrow } from '../../engine/failures';
+import { PROTECTION_ONLY as gate } from '../../engine/gate';
 import { withLock } from '../../engine/lock/with-lock';
 import type { Reconcile } from '../../engine/reconcile';
-import { AttemptsUsedUp, refusalOrRethrow } from '../../engine/failures';
-import { hostIdFrom } from '../find-host';
 import { Reconciler } from '../../engine/reconciler';
-import type { Context } from '../../engine/context';
-import { PROTECTION_ONLY as gate } from '../../engine/gate';
+import { hostIdFrom } from '../find-host';
 import { observeDeployment, tearDown } from '../tenancy';
 import { type Managed, noteOccupation } from './state';
 
@@ -92,5 +94,5 @@ async function vacate(context: Context, state: Managed, hostId: string): Promise
 
 /** Returns whether the power had to be changed. */
 export async function holdPower(context: Context, { desired: { power } }: Managed, hostId: string): Promise<boolean> {
-  return (await once(context, { kind: 'hostPower', hostId, power }, { gate, phase: powerWords[power].phase })).wrote;
+  return (await once(context, { kind: 'hostPower', hostId, power }, { gate, phase: powerPhases[power] })).wrote;
 }

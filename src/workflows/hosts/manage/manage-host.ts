@@ -6,10 +6,9 @@ import {
   uuid4,
   workflowInfo,
 } from '@temporalio/workflow';
-import type { Input, Parsed } from '../../../contract/inputs';
-import type { Result } from '../../../contract/results';
 import { hostRetry, retryPolicy } from '../../../model/backoff';
 import type { CarriedHost } from '../../../model/stored/managed-host';
+import type { Input, Parsed, Result } from '../../../operations/schemas';
 import { endReads } from '../../engine/activities';
 import { Context } from '../../engine/context';
 import { HostManager } from './manager';

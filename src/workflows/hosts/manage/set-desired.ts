@@ -1,14 +1,15 @@
 import { ApplicationFailure, condition, setHandler } from '@temporalio/workflow';
 import { Refusal } from '../../../contract/failures';
-import type * as Inputs from '../../../contract/inputs';
 import { setDesiredUpdate } from '../../../contract/messages';
-import type * as Parse from '../../../contract/parse';
 import type { Goal } from '../../../model/stored/goal';
-import { deploymentOf, recordOf } from '../../../model/goals-of';
-import { refusalFrom } from '../../engine/failures';
+import { deploymentOf } from '../../../operations/provision-host';
+import { recordOf } from '../../../operations/register-host';
 import type { Context } from '../../engine/context';
+import { refusalFrom } from '../../engine/failures';
 import type { HostManager } from './manager';
 import { isSameImage, type Managed } from './state';
+import type * as Inputs from '../../../contract/inputs';
+import type * as Parse from '../../../contract/parse';
 
 type Change = ReturnType<typeof Inputs.setDesiredInput.parse>;
 

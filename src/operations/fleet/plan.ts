@@ -1,29 +1,28 @@
 import { sha256 } from '@noble/hashes/sha2';
 import { bytesToHex } from '@noble/hashes/utils';
-import { fleetLimits, NO_TENANCY } from '../contract/limits';
-import { cutTo, firstOf, oneLine } from '../contract/text';
-import { consentTo, keyOf } from './effects';
-import { titleOf } from './fleet-members';
-import type { FleetMember, MemberEnding, Plan, RawInput } from './stored/fleet';
+import { fleetLimits, NO_TENANCY } from '../../contract/limits';
+import { cutTo, firstOf, oneLine } from '../../contract/text';
+import { consentTo, keyOf } from '../../model/effects';
+import type { FleetMember, MemberEnding, Plan, RawInput } from '../../model/stored/fleet';
+import { operationNamed } from '..';
+import { endsTenancy, titleOf } from './members';
 
 const MAX_STEPS = 200;
 const MAX_STEP_BYTES = 600;
 const MAX_STEPS_OF_ONE = 20;
 /** Above any gravity that a plan without a `job` has stored. */
 const LOSS = 4;
-/** The only refused members that a plan without a `job` keeps from starting. */
-const TEARDOWNS = ['terminateServer', 'deleteVolume', 'deprovisionHost'];
 
 export function newPlan(job?: string): Plan {
   return { job, totals: { downtime: 0, dataLoss: 0, refused: 0 }, lines: [] };
 }
 
 /** Notes on a member what its dry run found: its name, its host's ID, and the tenancy that it would tear down. */
-export function noteFound(member: FleetMember, { reimage, hostId }: RawInput, dryRun: MemberEnding): void {
+export function noteFound(member: FleetMember, input: RawInput, dryRun: MemberEnding): void {
   member.name = dryRun.name ? oneLine(dryRun.name, 255) : member.name;
-  if (hostId) member.id = dryRun.hostId ?? member.id;
-  const tearsDown = member.workflow === 'deprovisionHost' || reimage;
-  if (tearsDown) member.heldTo = (dryRun.dataLoss && dryRun.tenancy) || NO_TENANCY;
+  if (input.hostId) member.id = dryRun.hostId ?? member.id;
+  if (endsTenancy({ workflow: member.workflow, input }))
+    member.heldTo = (dryRun.dataLoss && dryRun.tenancy) || NO_TENANCY;
 }
 
 /** Adds what a member would do, and binds it to those effects. */
@@ -34,7 +33,8 @@ export function addToPlan(plan: Plan, member: FleetMember, dryRun: MemberEnding)
   if (downtime) plan.totals.downtime++;
   if (dataLoss) plan.totals.dataLoss++;
   if (needsApproval) plan.needsApproval = true;
-  if (refused && (plan.job || TEARDOWNS.includes(member.workflow))) member.refusedAs = errorType;
+  // A plan without a `job` keeps only refused teardowns from starting.
+  if (refused && (plan.job || operationNamed(member.workflow).isTeardown)) member.refusedAs = errorType;
   if (outcome === 'not-running') member.notRunning = true;
 
   const refusal = refused ? `${errorType}: ${oneLine(errorMessage)}` : undefined;
@@ -74,7 +74,8 @@ function boundOf({ id, group, planned, heldTo, refusedAs, notRunning }: FleetMem
 
 /** What the `planId` of a plan without a `job` covers. */
 function boundWithoutJob({ workflow, input, id, group, consent }: FleetMember, shared?: Partial<RawInput>): unknown[] {
-  return [workflow, input.power ?? shared?.power, input.cloud.trim(), id, group, consent?.toSorted()];
+  const power = operationNamed(workflow).power?.({ ...shared, ...input });
+  return [workflow, power, input.cloud.trim(), id, group, consent?.toSorted()];
 }
 
 function keepGravest({ lines }: Plan): void {
