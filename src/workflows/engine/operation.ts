@@ -22,7 +22,7 @@ import { EXEMPT, type Gate, type WriteGate } from './gate';
 import { Hooks } from './hooks';
 import type { LockHandle, LockOptions } from './lock/handle';
 import { withLock } from './lock/with-lock';
-import { Member, membershipIn } from './member';
+import { FleetDuties, membershipIn } from './fleet-duties';
 import { nameWhileQueued } from './queued-name';
 import { Repeat } from './repeat';
 import type { Subject } from './report';
@@ -57,14 +57,14 @@ export interface Execution {
   plan: Plan;
   lock?: LockHandle;
   deadline: Deadline;
-  member: Member;
+  member: FleetDuties;
 }
 
 /** It may read, to turn a name into an ID or to note a tenancy. It may narrow `input` by what it learns. */
 type Prepare<Name extends OperationName> = (
   context: Context,
   input: Parsed<Name>,
-  valid: Validation & { id: string; marker: string; gate: Gate; member: Member },
+  valid: Validation & { id: string; marker: string; gate: Gate; member: FleetDuties },
 ) => Story<Name> | Promise<Story<Name>>;
 
 /** The one skeleton of all operations. */
@@ -94,7 +94,7 @@ class Operation<Name extends OperationName> {
   private readonly target: Target;
   private readonly deadline: Deadline;
   private readonly hooks: Hooks;
-  private readonly member: Member;
+  private readonly member: FleetDuties;
   private readonly repeat: Repeat;
   /** Its expectation ends when the operation begins to change the target. */
   private gate: Gate;
@@ -118,7 +118,7 @@ class Operation<Name extends OperationName> {
     context.progress.set({ effects: [] });
     // Counted from the start, so that a request which found no worker in time is not carried out late.
     this.deadline = new Deadline(context, timeout, context.since + timeout);
-    this.member = new Member(context, membership);
+    this.member = new FleetDuties(context, membership);
     const consent = this.member.narrow({ dryRun, effects: approvedEffects && consentTo(approvedEffects) });
     this.gate = {
       consent,

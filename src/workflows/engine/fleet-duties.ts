@@ -30,7 +30,7 @@ export function membershipIn(context: Context, given: unknown[]): { args: unknow
 }
 
 /** An operation's duties to its fleet. One that has no fleet has none. */
-export class Member {
+export class FleetDuties {
   private begun = false;
 
   constructor(
