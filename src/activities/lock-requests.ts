@@ -136,7 +136,10 @@ function refusalIfTooLong(error: unknown, lockId: string): Error | undefined {
   return finalFailure(new Refusal('InvalidInput', message));
 }
 
-/** A lock that was cut short leaves its holder and the start that it owed. One that finished leaves only work to settle. */
+/**
+ * A lock that was cut short passes on its holder, and a server to start again. One that finished passes on only work to
+ * wait for.
+ */
 async function stateLeftBy(client: Client, last: WorkflowExecutionDescription | undefined): Promise<LockState> {
   if (!last) return {};
   const { awaitedWrite, ...memo } = (last.memo?.[LOCK_MEMO_KEY] ?? {}) as LockMemo;
