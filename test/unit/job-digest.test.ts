@@ -22,6 +22,7 @@ test('inputs, hooks, filters, pace and window each make another job', () => {
     ...[{ groupBy: 'zone' }, { groupBy: 'zone', concurrentGroups: 1 }, { groupBy: 'zone', concurrencyPerGroup: 1 }],
     ...[{ maintenanceWindow: window }, { maintenanceWindow: { ...window, days: ['tue'] } }],
     { select: { ...select, olderThan: '1d' } },
+    { select: { ...select, includeManaged: true } },
   );
   expect(new Set(jobs.map(digestOf)).size).toBe(jobs.length);
 });
@@ -30,7 +31,7 @@ test.each([
   [{}, { dryRun: true, requireApproval: true, reason: 'Why', requestedBy: 'Ada', input: { reason: 'Because' } }],
   [{}, { concurrency: 10, canary: 0, taskQueue: 'rackhand' }],
   [{}, { input: { force: false, hooks: [], timeout: '30m', retry: { maximumAttempts: 3 } } }],
-  [{}, { select: { ...select, name: 'WEB-*', tags: ['b', 'a'], max: 60 } }],
+  [{}, { select: { ...select, name: 'WEB-*', tags: ['b', 'a'], max: 60, includeManaged: false } }],
   [{ input: { hold: '7d', force: true } }, { input: { force: true, hold: '168 hours' } }],
   [{ input: { hooks: [hook] } }, { input: { hooks: [{ timeout: '1800s', ...hook }] } }],
   [
