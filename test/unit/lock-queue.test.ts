@@ -113,8 +113,8 @@ test('a teardown passes the work that waits for a stuck start, but never a detac
   const teardown: LockRequest = { ...request(5), intent: 'teardown' };
   const behind = (kind: 'volumeAttached' | 'volumeDetached') =>
     play([{ ...request(1), looseEnd: { cloud: 'c', goal: { kind, serverId: 's', volumeId: 'v' } } }, teardown]);
-  expect(behind('volumeDetached').pressingTeardown).toBeUndefined();
+  expect(behind('volumeDetached').nextTeardown).toBeUndefined();
   const queue = behind('volumeAttached');
-  queue.moveToFront(queue.pressingTeardown!);
+  queue.moveToFront(queue.nextTeardown!);
   expect(tickets(queue.waiting)).toEqual(['t5', 't1']);
 });
