@@ -51,7 +51,9 @@ test.concurrent("a hold shows the loss at its stop, and the volume's deletion co
   const approvedEffects = effects.filter(({ action }: typeof wipe) => action !== 'wipe');
   const held = await scene.start('terminateServer', { hold: '1h', approvedEffects });
   expect((await statusOf(held, ({ phase }) => phase === 'holding')).effects).toContainEqual(wipe);
-  await held.terminate();
+  await held.cancel();
+  const { summary } = await statusOf(held, ({ phase }) => phase === 'cancelled');
+  expect(summary).toMatch(`Spared, and running again; the erasure of volume ${wipe.id} is done`);
 });
 
 test.concurrent("a selection's plan counts the loss, and its member is held to that", async () => {

@@ -50,7 +50,9 @@ export class Report {
     const aftermath = [...this.aftermath(cancelled), ...leftBehind];
     const outOfService = this.evidence.outOfService || undefined;
     if (isCancellation(error) && cancelled) {
-      const summary = (this.spared ? [this.spared, ...leftBehind] : ['Cancelled', ...aftermath]).join('; ');
+      const summary = (
+        this.spared ? [this.spared, ...this.erasures(), ...leftBehind] : ['Cancelled', ...aftermath]
+      ).join('; ');
       const deletionSent = ['sent', 'done'].includes(this.evidence.stateOf('delete') ?? '') || undefined;
       progress.end('cancelled', { ...IDLE, phase: 'cancelled', summary, leftBehind, outOfService, deletionSent });
       return error;
@@ -110,6 +112,12 @@ export class Report {
     const isTold =
       this.evidence.powerWindow || this.evidence.leftOff || (this.evidence.stateOf('delete') ?? 'failed') !== 'failed';
     return exists && power && wasChanged && !isTold ? `its power was last read as ${power}` : undefined;
+  }
+
+  /** Sparing a server does not bring these back. */
+  private erasures(): string[] {
+    const erased = [...this.evidence.sent.values()].filter(({ effect }) => isErasure(effect));
+    return erased.map(({ effect, state }) => tell(effect, state, false));
   }
 
   private aftermath(cancelled: boolean): string[] {
