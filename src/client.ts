@@ -1,5 +1,5 @@
 // `rackhand`. Services import this, so it must never load the worker.
-export type { Desired, SetDesiredInput } from './contract/inputs';
+export type { Desired, SetDesiredInput } from './contract/hosts';
 export type { FleetPlan, FleetProgress, PlannedMember } from './contract/fleet';
 export type { Phase, Status } from './contract/messages';
 export { RackhandError } from './sdk/error';

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { jobSchema } from '../cli/job-schema';
 import { rackhandConfigSchema } from '../config/rackhand-config';
-import { setDesiredInput } from '../contract/inputs';
+import { setDesiredInput } from '../contract/hosts';
 import { inputs, results } from '../operations/schemas';
 
 export type JsonSchema = z.core.JSONSchema.JSONSchema;

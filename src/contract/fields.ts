@@ -82,3 +82,5 @@ export const attribution = {
 export function flag(meaning: string, byDefault = false): z.ZodDefault<z.ZodBoolean> {
   return z.boolean().default(byDefault).describe(meaning);
 }
+
+export type RetryInput = z.output<typeof retry>;

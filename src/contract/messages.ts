@@ -2,7 +2,7 @@ import type { QueryDefinition, SignalDefinition, UpdateDefinition } from '@tempo
 import type { Effect } from './effects';
 import type { FailureType } from './failures';
 import type { Decision, FleetPlan, FleetStatus, PlanPage } from './fleet';
-import type { Desired, SetDesiredInput } from './inputs';
+import type { Desired, SetDesiredInput } from './hosts';
 
 export const phases = [
   'starting',

@@ -2,7 +2,7 @@ import type { z } from 'zod';
 import type { HookEvent } from '../contract/hooks';
 import type { PowerRequest } from '../model/stored/goal';
 import type { Clouds } from '../providers/registry';
-import type { Fields } from './schema';
+import type { Fields } from './fields';
 
 /** The machine that an operation works on. A host that is yet to be allocated or registered has no `id`. */
 export interface Machine {

@@ -1,15 +1,8 @@
 import { z } from 'zod';
-import { MINUTE } from '../contract/duration';
-import { cloud, duration, flag, label } from '../contract/fields';
 import { type HookSchema, hookTypes } from '.';
+import { fields } from './fields';
 
 const MAX_HOOKS = 10;
-
-const timeout = duration.prefault(30 * MINUTE).describe("For each half; the operation's own does not count it");
-const fields = { z, cloud, flag, label, timeout };
-
-/** What a hook builds its schema from. */
-export type Fields = typeof fields;
 
 const schemas = Object.values(hookTypes).map((type) => type.schema(fields)) as [HookSchema, ...HookSchema[]];
 

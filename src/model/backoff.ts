@@ -1,5 +1,5 @@
 import { HOUR, MINUTE, SECOND } from '../contract/duration';
-import type { RetryInput } from '../contract/inputs';
+import type { RetryInput } from '../contract/fields';
 
 export type RetryPolicy = { [Key in keyof RetryInput]-?: number };
 

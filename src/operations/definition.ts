@@ -3,6 +3,7 @@ import { HOUR, MINUTE } from '../contract/duration';
 import type { Effect, ResourceKind } from '../contract/effects';
 import type * as fields from '../contract/fields';
 import type { Selection } from '../contract/fleet-input';
+import type * as hosts from '../contract/hosts';
 import type * as inputs from '../contract/inputs';
 import type * as results from '../contract/results';
 import { hostRetry, type RetryPolicy, serverRetry } from '../model/backoff';
@@ -12,7 +13,7 @@ import type { Goal, PowerRequest } from '../model/stored/goal';
 import type { Facts } from '../model/stored/observation';
 
 /** zod, and the fields that operations share. */
-export type Fields = { z: typeof z } & typeof fields & typeof inputs & typeof results;
+export type Fields = { z: typeof z } & typeof fields & typeof hosts & typeof inputs & typeof results;
 type Schemas = (fields: Fields) => { input: z.ZodObject; result: z.ZodObject };
 
 /** Workflows load the definitions and must not load zod. So it is passed in, by the code that needs the schemas. */

@@ -1,4 +1,4 @@
-import type { HostSpec } from '../contract/inputs';
+import type { HostSpec } from '../contract/hosts';
 import { type Found, isReached, type Plan, planOf } from '../model/plans';
 import type { HostRecorded } from '../model/stored/goal';
 import { defineSchemas, hostDefaults, type InputOf, type Operation, safeToRepeat } from './definition';

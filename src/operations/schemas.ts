@@ -2,6 +2,7 @@
 import { z } from 'zod';
 import * as fields from '../contract/fields';
 import { checkFleetSize, fleetInput } from '../contract/fleet-input';
+import * as hostFields from '../contract/hosts';
 import * as inputFields from '../contract/inputs';
 import { parseWith } from '../contract/parse';
 import * as resultFields from '../contract/results';
@@ -12,7 +13,7 @@ type Schemas<Part extends 'input' | 'result'> = {
   [Name in OperationName]: ReturnType<(typeof operations)[Name]['schemas']>[Part];
 };
 
-const shared = { z, ...fields, ...inputFields, ...resultFields };
+const shared = { z, ...fields, ...hostFields, ...inputFields, ...resultFields };
 const built = Object.entries(operations).map(([name, { schemas }]) => ({ name, ...schemas(shared) }));
 
 function schemasOf<Part extends 'input' | 'result'>(part: Part): Schemas<Part> {
@@ -23,7 +24,7 @@ export const operationInputs = schemasOf('input');
 
 export const inputs = {
   ...operationInputs,
-  manageHost: inputFields.manageHostInput,
+  manageHost: hostFields.manageHostInput,
   runFleet: fleetInput(operationInputs, operations),
 };
 

@@ -1,6 +1,6 @@
 import type { WorkflowHandle } from '@temporalio/client';
 import type { FleetPlan } from '../contract/fleet';
-import { type Desired, type SetDesiredInput, setDesiredInput } from '../contract/inputs';
+import { type Desired, type SetDesiredInput, setDesiredInput } from '../contract/hosts';
 import { setDesiredUpdate, type Status, statusQuery } from '../contract/messages';
 import { parseWith } from '../contract/parse';
 import type { WorkflowName } from '../operations/schemas';

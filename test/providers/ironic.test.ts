@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import type { HostSpec } from '../../src/contract/inputs';
+import type { HostSpec } from '../../src/contract/hosts';
 import type { Goal, GoalOf } from '../../src/model/stored/goal';
 import type { Cloud } from '../../src/providers/cloud';
 import { openstack } from '../../src/providers/openstack';

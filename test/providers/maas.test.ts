@@ -1,7 +1,7 @@
 import { existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import type { HostSpec } from '../../src/contract/inputs';
+import type { HostSpec } from '../../src/contract/hosts';
 import type { GoalOf } from '../../src/model/stored/goal';
 import type { Cloud, PerformableStep } from '../../src/providers/cloud';
 import { CallFailure } from '../../src/providers/errors';

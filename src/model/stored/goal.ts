@@ -1,4 +1,4 @@
-import type { Constraints, HostSpec } from '../../contract/inputs';
+import type { Constraints, HostSpec } from '../../contract/hosts';
 import type { Location } from '../../contract/results';
 import type { HypervisorGoal } from './hypervisor';
 import type { NodeGoal } from './kubernetes';

@@ -1,4 +1,4 @@
-import type { Desired, HostSpec } from '../../contract/inputs';
+import type { Desired, HostSpec } from '../../contract/hosts';
 import type { Status } from '../../contract/messages';
 
 /** What `manageHost` hands to its next run. The flags spell the two named states of `Managed`. */

@@ -57,9 +57,3 @@ export function packPlanned<T>(planned: T): Packed<T> {
   if (packed.length <= MAX_PLANNED_BYTES) return packed;
   throw new Refusal('InvalidInput', 'its members and their plan exceed what Temporal can carry; split the fleet');
 }
-
-export function addTo<Key, Item>(lists: Map<Key, Item[]>, key: Key, item: Item): void {
-  const list = lists.get(key);
-  if (list) list.push(item);
-  else lists.set(key, [item]);
-}

@@ -1,5 +1,5 @@
 import type { Secrets } from '../../config/secrets';
-import type { Constraints } from '../../contract/inputs';
+import type { Constraints } from '../../contract/hosts';
 import type { HostAllocated } from '../../model/stored/goal';
 import type { Refuse } from '../../model/stored/observation';
 import type { LiveObservation, Read, PerformableStep } from '../cloud';

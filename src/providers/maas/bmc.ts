@@ -1,6 +1,6 @@
 import { isIP } from 'node:net';
 import type { Secrets } from '../../config/secrets';
-import type { Bmc } from '../../contract/inputs';
+import type { Bmc } from '../../contract/hosts';
 import { Refusal } from '../errors';
 import type { Query } from '../http/url';
 import type { ObservedMachine } from './observed';

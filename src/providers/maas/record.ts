@@ -1,5 +1,5 @@
 import type { Secrets } from '../../config/secrets';
-import type { Bmc } from '../../contract/inputs';
+import type { Bmc } from '../../contract/hosts';
 import type { HostRecorded } from '../../model/stored/goal';
 import type { LiveObservation, Call, Read, Receipt } from '../cloud';
 import type { Reply } from '../http/reply';

@@ -1,5 +1,5 @@
 import type { Secrets } from '../../config/secrets';
-import type { HostSpec } from '../../contract/inputs';
+import type { HostSpec } from '../../contract/hosts';
 import type { HostObserved, HostRegistered } from '../../model/stored/goal';
 import { type Refuse, sentStep } from '../../model/stored/observation';
 import type { LiveObservation, Read, PerformableStep } from '../cloud';

@@ -19,7 +19,6 @@ import type { Gate } from './gate';
 import { Notifier } from './notifier';
 import { Progress } from './progress';
 import { Report, type Subject } from './report';
-import type { Undo } from './undo';
 
 /** What reconciling needs of the lock that it runs under. The lock reconciles too, so only this is shared. */
 export interface HeldLock {
@@ -34,6 +33,9 @@ export interface HeldLock {
   startServer(): Promise<void>;
   receive(update: LockUpdate): void;
 }
+
+/** Pushed before the step that it undoes, since a call that got no answer may have landed. */
+export type Undo = (failure: { error: unknown } | undefined) => Promise<void>;
 
 /** Owned by `withLock`. */
 interface Locks {

@@ -7,9 +7,6 @@ import { INTERRUPTED, within } from './scopes';
 
 const CLEAN_UP_LIMIT_MS = HOUR;
 
-/** Pushed before the step that it undoes, since a call that got no answer may have landed. */
-export type Undo = (failure: { error: unknown } | undefined) => Promise<void>;
-
 /**
  * Runs `work`, and then, however it ends, what it pushed on the undo stack, newest first. An undo that fails does
  * not stop the others, and fails only work that had succeeded.

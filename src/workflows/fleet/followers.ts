@@ -4,7 +4,8 @@ import { consentTo, costsOf, describeEffect, distinct, isErasure } from '../../m
 import type { FleetMember, MemberEnding, RawInput } from '../../model/stored/fleet';
 import { operationNamed } from '../../operations';
 import type { Situation } from '../../operations/definition';
-import { addTo, destinationOf, volumeWorkOf } from '../../operations/fleet/members';
+import { addTo } from '../../model/lists';
+import { destinationOf, volumeWorkOf } from '../../operations/fleet/members';
 import { addToPlan } from '../../operations/fleet/plan';
 import type { FleetState } from './state';
 

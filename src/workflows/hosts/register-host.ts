@@ -1,4 +1,4 @@
-import type { HostSpec } from '../../contract/inputs';
+import type { HostSpec } from '../../contract/hosts';
 import { isReached } from '../../model/plans';
 import { lockIdFor } from '../../model/stored/lock';
 import { recordOf } from '../../operations/register-host';

@@ -1,5 +1,5 @@
 import { isIPv6 } from 'node:net';
-import type { Bmc } from '../../../contract/inputs';
+import type { Bmc } from '../../../contract/hosts';
 import { Refusal } from '../../errors';
 import { textOf, type Node } from './node';
 

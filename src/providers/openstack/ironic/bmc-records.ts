@@ -1,5 +1,5 @@
 import type { Secrets } from '../../../config/secrets';
-import type { Bmc } from '../../../contract/inputs';
+import type { Bmc } from '../../../contract/hosts';
 import { detailsDiffer, detailsOf, isReplaced, verifiesCa } from './bmc-details';
 import type { Node } from './node';
 import { change, without, type Operation } from './patch';

@@ -1,7 +1,7 @@
 import type { Secrets } from '../../../config/secrets';
 import { definitionOf } from '../../../model/goals';
 import type { Goal } from '../../../model/stored/goal';
-import { addTo } from '../../../operations/fleet/members';
+import { addTo } from '../../../model/lists';
 import type { Listing, Planner, Planners } from '../../cloud';
 import { reached } from '../../next';
 import type { Service } from '../service';

@@ -1,5 +1,5 @@
 import { isUuid } from '../../../contract/ids';
-import type { HostSpec } from '../../../contract/inputs';
+import type { HostSpec } from '../../../contract/hosts';
 import type { Goal, HostProvisioned } from '../../../model/stored/goal';
 import { Refusal } from '../../errors';
 import { detailsOf } from './bmc-details';

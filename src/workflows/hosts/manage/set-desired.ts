@@ -8,10 +8,10 @@ import type { Context } from '../../engine/context';
 import { refusalFrom } from '../../engine/failures';
 import type { HostManager } from './manager';
 import { isSameImage, type Managed } from './state';
-import type * as Inputs from '../../../contract/inputs';
+import type * as Hosts from '../../../contract/hosts';
 import type * as Parse from '../../../contract/parse';
 
-type Change = ReturnType<typeof Inputs.setDesiredInput.parse>;
+type Change = ReturnType<typeof Hosts.setDesiredInput.parse>;
 
 /** `current` gives nothing until the workflow's own input has been checked. */
 export function handleSetDesired(context: Context, current: () => HostManager | undefined): void {
@@ -22,7 +22,7 @@ export function handleSetDesired(context: Context, current: () => HostManager | 
       if (state) applied(context, state, change);
     });
 
-  const handler = async (raw: unknown): Promise<Inputs.Desired> => {
+  const handler = async (raw: unknown): Promise<Hosts.Desired> => {
     await condition(() => current() !== undefined);
     const manager = current() as HostManager;
     const { state } = manager;
@@ -93,7 +93,7 @@ function applied(context: Context, state: Managed, { bmc, reimage, ...fields }: 
 /** zod keeps state, so runs cannot share it as they share our modules. Only a run that needs it loads it. */
 function parse(raw: unknown): Change {
   /* eslint-disable @typescript-eslint/no-require-imports */
-  const { setDesiredInput } = require('../../../contract/inputs') as typeof Inputs;
+  const { setDesiredInput } = require('../../../contract/hosts') as typeof Hosts;
   const { parseWith } = require('../../../contract/parse') as typeof Parse;
   /* eslint-enable @typescript-eslint/no-require-imports */
   return parseWith(setDesiredInput, raw, 'setDesired input');

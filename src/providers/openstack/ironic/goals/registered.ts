@@ -1,5 +1,5 @@
 import { isUuid } from '../../../../contract/ids';
-import type { Bmc } from '../../../../contract/inputs';
+import type { Bmc } from '../../../../contract/hosts';
 import { oneLine } from '../../../../contract/text';
 import type { HostRegistered } from '../../../../model/stored/goal';
 import { reached, refuse } from '../../../next';
