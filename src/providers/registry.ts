@@ -71,9 +71,11 @@ export class Clouds {
     );
   }
 
-  /** The webhooks to tell of this event. */
+  /** The webhooks to tell of this event. Whoever asks for failures also hears when a person is needed. */
   notified(event: NotifyEvent): string[] {
-    const rules = this.config.webhooks.notify.filter(({ on }) => on.includes(event));
+    const covers = (asked: NotifyEvent): boolean =>
+      asked === event || (asked === 'failed' && event === 'needs-attention');
+    const rules = this.config.webhooks.notify.filter(({ on }) => on.some(covers));
     return [...new Set(rules.map(({ webhook }) => webhook))];
   }
 

@@ -1,8 +1,19 @@
 import { defineSignal } from '@temporalio/workflow';
 import { isFailureType } from '../../../contract/failures';
-import { isUuid } from '../../../contract/ids';
 import { jsonBytes } from '../../../contract/text';
 import { definitionOf } from '../../../model/goals';
+import {
+  type Check,
+  isFlag,
+  isName,
+  isRunId,
+  isText,
+  isTime,
+  listOf,
+  oneOf,
+  optional,
+  shape,
+} from '../../../model/shapes';
 import type { Goal } from '../../../model/stored/goal';
 import {
   type Answer,
@@ -13,48 +24,12 @@ import {
   WRITE_ENDED_SIGNAL,
 } from '../../../model/stored/lock';
 
-// Anybody can send a signal, and one that throws fails its workflow's task for ever. So each is checked in full.
-// zod is not used here: every run would have to load its own copy.
-
 export const lockRequestSignal = defineSignal<[unknown]>(LOCK_REQUEST_SIGNAL);
 export const lockUpdateSignal = defineSignal<[unknown]>(LOCK_UPDATE_SIGNAL);
 export const writeEndedSignal = defineSignal<[unknown]>(WRITE_ENDED_SIGNAL);
 
-type Check = (value: unknown) => boolean;
-
 /** Requests go into the lock's memo, which Temporal limits. */
 const MAX_BYTES = { request: 200_000, goal: 10_000 };
-const LAST_DATE = 8.64e15;
-
-const isText: Check = (value) => typeof value === 'string';
-const isFlag: Check = (value) => typeof value === 'boolean';
-const isTime: Check = (value) => typeof value === 'number' && Math.abs(value) <= LAST_DATE;
-const isRunId: Check = (value) => typeof value === 'string' && isUuid(value);
-const optional =
-  (check: Check): Check =>
-  (value) =>
-    value === undefined || check(value);
-const oneOf =
-  (...values: unknown[]): Check =>
-  (value) =>
-    values.includes(value);
-const listOf =
-  (check: Check): Check =>
-  (value) =>
-    Array.isArray(value) && value.every(check);
-
-/** Further keys are allowed, since a later release may add some. */
-function shape<T = Record<string, unknown>>(fields: Record<keyof T, Check>): (value: unknown) => value is T {
-  return (value): value is T =>
-    typeof value === 'object' &&
-    value !== null &&
-    Object.entries<Check>(fields).every(([key, check]) => check((value as Record<string, unknown>)[key]));
-}
-
-/** Short enough for Temporal to take it as a workflow ID, which it counts in bytes. */
-export function isName(value: unknown): value is string {
-  return typeof value === 'string' && value !== '' && jsonBytes(value) <= 1000;
-}
 
 function isGoal(value: unknown): boolean {
   try {

@@ -26,7 +26,8 @@ import { summaryOf } from '../../../model/ui-text';
 import { LockQueue } from './lock-queue';
 import { LockUpdates } from './updates';
 import { PowerWindow } from './power-window';
-import { isLockRequest, isName, lockRequestSignal, writeEndedSignal } from './messages';
+import { isName } from '../../../model/shapes';
+import { isLockRequest, lockRequestSignal, writeEndedSignal } from './messages';
 
 const MAX_HISTORY_LENGTH = 2000;
 const MAX_UNFINISHED = 16;

@@ -1,0 +1,109 @@
+import { bareId } from '../contract/ids';
+import { jsonBytes } from '../contract/text';
+import { hookTitle, type HookSpec } from '../hooks';
+import { type Check, isFlag, isName, isRunId, isText, isTime, listOf, oneOf, optional, shape } from './shapes';
+import type { LedgerEntry, LedgerHook, LedgerMessage, LedgerState, LeftOut, Outing } from './stored/ledger';
+
+const MAX_MESSAGE_BYTES = 200_000;
+
+/** Which machines of one endpoint are out. The workflow and those who read its history apply the same messages. */
+export class Ledger {
+  private readonly byId: Map<string, LedgerEntry>;
+
+  constructor({ entries }: LedgerState = { entries: [] }) {
+    this.byId = new Map(entries.map((entry) => [bareId(entry.machine.id), entry]));
+  }
+
+  get entries(): LedgerEntry[] {
+    return [...this.byId.values()];
+  }
+
+  get isEmpty(): boolean {
+    return this.byId.size === 0;
+  }
+
+  find(id: string): LedgerEntry | undefined {
+    return this.byId.get(bareId(id));
+  }
+
+  /** Ignores what is no message. */
+  apply(message: unknown): void {
+    if (!isMessage(message)) return;
+    const { machine } = message;
+    const entry = after(message, { outings: [], ...this.find(machine.id), machine });
+    if (entry.leftOut || entry.outings.length > 0) this.byId.set(bareId(machine.id), entry);
+    else this.byId.delete(bareId(machine.id));
+  }
+}
+
+/** A hook is known by what it talks to, so another timeout or drain rule does not make it another. */
+export function isSameHook(one: HookSpec, other: HookSpec): boolean {
+  return hookTitle(one) === hookTitle(other);
+}
+
+function after(message: LedgerMessage, entry: LedgerEntry): LedgerEntry {
+  const { outings, leftOut } = entry;
+  const without = (runId: string): Outing[] => outings.filter(({ by }) => by.runId !== runId);
+  const unless = (runId?: string): LeftOut | undefined => (leftOut?.by.runId === runId ? undefined : leftOut);
+  switch (message.type) {
+    case 'enter':
+      return { ...entry, outings: [...without(message.outing.by.runId), message.outing] };
+    case 'leave':
+      return { ...entry, outings: without(message.runId), leftOut: unless(message.putsBack) };
+    case 'left-out':
+      return { ...entry, outings: without(message.leftOut.by.runId), leftOut: merged(leftOut, message.leftOut) };
+    case 'cut-short': {
+      const { runId, why, at: since, unmarked } = message;
+      const outing = outings.find(({ by }) => by.runId === runId);
+      if (!outing) return entry;
+      const hooks = outing.hooks.map((hook) => (unmarked ? { ...hook, mark: undefined } : hook));
+      return { ...entry, outings: without(runId), leftOut: merged(leftOut, { by: outing.by, hooks, since, why }) };
+    }
+    case 'mended':
+      return { ...entry, leftOut: unless(message.runId) };
+    case 'announced':
+      return leftOut?.by.runId === message.runId ? { ...entry, leftOut: { ...leftOut, announced: true } } : entry;
+  }
+}
+
+/** The machine still owes the hooks that it was left out under before. A reset or a retry is no news. */
+function merged(earlier: LeftOut | undefined, later: LeftOut): LeftOut {
+  if (!earlier) return later;
+  const isOwed = ({ spec }: LedgerHook): boolean => !later.hooks.some((hook) => isSameHook(hook.spec, spec));
+  const announced = earlier.by.workflowId === later.by.workflowId ? earlier.announced : undefined;
+  return { ...later, hooks: [...earlier.hooks.filter(isOwed), ...later.hooks], since: earlier.since, announced };
+}
+
+function isSpec(value: unknown): boolean {
+  try {
+    return isText(hookTitle(value as HookSpec));
+  } catch {
+    return false;
+  }
+}
+
+const outing = {
+  by: shape({ workflowId: isName, runId: isRunId, workflow: isName, requestedBy: optional(isText) }),
+  hooks: listOf(shape({ spec: isSpec, mark: optional(isName) })),
+  since: isTime,
+};
+
+const bodies: Record<LedgerMessage['type'], Check> = {
+  enter: shape({ outing: shape(outing) }),
+  leave: shape({ runId: isRunId, putsBack: optional(isRunId) }),
+  'left-out': shape({
+    leftOut: shape({ ...outing, why: isText, tenancy: optional(isText), toldAs: optional(isText) }),
+  }),
+  'cut-short': shape({ runId: isRunId, why: isText, at: isTime, unmarked: optional(isFlag) }),
+  mended: shape({ runId: isRunId }),
+  announced: shape({ runId: isRunId }),
+};
+
+const hasHead = shape<Pick<LedgerMessage, 'type' | 'machine'>>({
+  type: oneOf(...Object.keys(bodies)),
+  machine: shape({ cloud: isName, kind: oneOf('server', 'host'), id: isName, name: optional(isText) }),
+});
+
+export function isMessage(value: unknown): value is LedgerMessage {
+  return hasHead(value) && bodies[value.type](value) && jsonBytes(value) <= MAX_MESSAGE_BYTES;
+}

@@ -1,0 +1,103 @@
+import type { QueryDefinition } from '@temporalio/common';
+import type { HookSpec } from '../../hooks';
+import type { NotifyEvent } from '../../contract/notify';
+import type { Packed } from './packed';
+
+// Everything here is in histories: only add to it.
+
+export const LEDGER_WORKFLOW = 'ledger';
+export const LEDGER_KEEPER_WORKFLOW = 'ledgerKeeper';
+export const LEDGER_SIGNAL = 'ledgerMessage';
+
+/** The machines that are out. */
+export const ledgerQuery = { type: 'query', name: 'machines' } as QueryDefinition<LedgerEntry[]>;
+
+/** One for each endpoint. */
+export function ledgerIdFor(scope: string): string {
+  return `rackhand-ledger:${scope.slice(0, 200)}`;
+}
+
+export interface LedgerMachine {
+  /** The name that the last operation used for the endpoint. */
+  cloud: string;
+  kind: 'server' | 'host';
+  /** With its zone, where the provider needs one. */
+  id: string;
+  name?: string;
+}
+
+export interface LedgerRun {
+  workflowId: string;
+  runId: string;
+  workflow: string;
+  requestedBy?: string;
+}
+
+/** What a hook wants a later run to know. */
+export interface HookNote {
+  /** The name of what keeps work off the machine: its cordoned Node, or its disabled compute service. */
+  mark?: string;
+  /** The hook's own. Only the hook reads it. */
+  memory?: unknown;
+}
+
+export interface LedgerHook extends HookNote {
+  spec: HookSpec;
+}
+
+/** An operation that has the machine out, and has not said how it ended. */
+export interface Outing {
+  by: LedgerRun;
+  hooks: LedgerHook[];
+  /** In epoch milliseconds. */
+  since: number;
+}
+
+/** `hooks` are all that the machine must pass to be put back. With none, it only has to run. */
+export interface LeftOut extends Outing {
+  /** One line for people. */
+  why: string;
+  /** The tenant that the host was left with. Once that has gone, the host has been given back. */
+  tenancy?: string;
+  /** The operation tells this event itself, so its webhooks need no `needs-attention`. */
+  toldAs?: NotifyEvent;
+  announced?: boolean;
+}
+
+/** It has an outing, is left out, or both. There are several outings only while one is in a hold. */
+export interface LedgerEntry {
+  machine: LedgerMachine;
+  outings: Outing[];
+  leftOut?: LeftOut;
+}
+
+/** The ledger's argument. */
+export interface LedgerState {
+  entries: LedgerEntry[];
+}
+
+/** Nothing else changes the ledger, so its state can be worked out from its history. Each is harmless to repeat. */
+export type LedgerMessage = { machine: LedgerMachine } & (
+  | { type: 'enter'; outing: Outing }
+  /** `runId` has ended well, or has changed nothing. */
+  | { type: 'leave'; runId: string; putsBack?: string }
+  | { type: 'left-out'; leftOut: LeftOut }
+  /** `runId` has closed without a word. `unmarked` says that none of its marks is in place. */
+  | { type: 'cut-short'; runId: string; why: string; at: number; unmarked?: boolean }
+  /** These two name the run that left it out, as `putsBack` does, so that they cannot touch a later record. */
+  | { type: 'mended'; runId: string }
+  | { type: 'announced'; runId: string }
+);
+
+/** All but `watchLedger` are local. */
+export interface LedgerActivities {
+  findLeftOut(request: { ledgerId: string; id: string }): Promise<LeftOut | null>;
+  /** Starts the ledger if need be. */
+  tellLedger(request: { ledgerId: string; message: LedgerMessage }): Promise<void>;
+  /** Starts a ledger again that was terminated while some machine was out. */
+  reviveLedger(request: { ledgerId: string }): Promise<void>;
+  /** Notices runs that were cut short and machines that were mended, and announces. Ends with the ledger's run `runId`. */
+  watchLedger(request: { runId: string }): Promise<void>;
+}
+
+export type LedgerArgument = Packed<LedgerState>;
