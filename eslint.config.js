@@ -49,7 +49,7 @@ const workflowCode = { regex: '^@temporalio/|/workflows/|/steps$', message: 'A d
 const hookRules = [
   {
     files: ['src/hooks/**'],
-    ignores: ['src/hooks/schema.ts'],
+    ignores: ['src/hooks/{schema,fields}.ts'],
     rules: { 'no-restricted-imports': ['error', { patterns: hookImports }] },
   },
   {

@@ -27,9 +27,9 @@ export interface FleetActivities {
     groupBy?: string;
   }): Promise<Packed<Whereabouts[]>>;
   /** Whether the child has taken its place in its server's queue. It gives up on one that is slow to. */
-  awaitMemberQueued(child: ChildRun): Promise<boolean>;
+  awaitMemberQueued: (child: ChildRun) => Promise<boolean>;
   /** For a child of an earlier run of the fleet, of which Temporal sends no news, and for one that was cancelled. */
-  awaitMemberEnding(child: ChildRun): Promise<MemberEnding>;
+  awaitMemberEnding: (child: ChildRun) => Promise<MemberEnding>;
 }
 
 /** Leaves out the operations themselves, which are in history already. */
