@@ -8,6 +8,10 @@ import type { AnyOperation, CommonInput } from '../operations';
 import type { Clouds } from '../providers/registry';
 import { managedProtection, protectionOf } from './gate';
 
+export interface ListedPlan extends MemberEnding {
+  writes?: boolean;
+}
+
 /** What a dry run would say, as far as a listing reveals it. In doubt, it shows the effect. */
 export function planFromListing(
   clouds: Clouds,
@@ -15,7 +19,7 @@ export function planFromListing(
   input: CommonInput,
   found: Found,
   select: Selected,
-): MemberEnding {
+): ListedPlan {
   const { facts } = found.target;
   const { name, tenancy } = facts;
   try {
@@ -31,6 +35,7 @@ export function planFromListing(
       name,
       tenancy,
       ...dryRunOf(plan),
+      writes: plan.writes,
       warning: plan.warning,
       keptVolumeIds: goal?.kind === 'serverGone' ? volumeFates(goal, facts).kept.map(({ id }) => id) : undefined,
       needsApproval: (protection && plan.effects.some(({ action }) => destroys(action))) || undefined,

@@ -8,7 +8,7 @@ import { firstOf, oneLine } from '../contract/text';
 import { mayBeRunning } from '../model/effects';
 import { comparing, differencesIn } from '../model/match';
 import { respelled } from '../model/stored/accepted-input';
-import type { FleetActivities, FleetMember, RawInput, SelectRequest } from '../model/stored/fleet';
+import type { FleetActivities, RawInput, SelectRequest } from '../model/stored/fleet';
 import type { Facts, Identity } from '../model/stored/observation';
 import { pack } from '../model/stored/packed';
 import { type OperationName, operationNamed } from '../operations';
@@ -22,6 +22,7 @@ import type { Heartbeat } from './heartbeat';
 import { keepMemberKeys } from './member-keys';
 import { readFacts } from './observe';
 import { planFromListing } from './plan-from-listing';
+import { type Draft, planHooks } from './select-hooks';
 import type { CheckMember } from './validate-fleet';
 
 const PLANS_BETWEEN_YIELDS = 200;
@@ -77,7 +78,7 @@ export function selectionActivities(
         if (!selection) throw new Refusal('InvalidInput', `A selection cannot run ${workflow}.`);
         const shared = each.input ?? {};
         const inherited = selection.inherits?.(select);
-        const members: FleetMember[] = [];
+        const drafts: Draft[] = [];
         const plan = newPlan(job);
         let matches = await matchesOf(heartbeat, select);
         if (endsTenancy({ workflow, input: shared })) matches = await withTenancies(heartbeat, select.cloud, matches);
@@ -95,11 +96,15 @@ export function selectionActivities(
           const dryRun = isSkipped
             ? { ...NOT_RUNNING, name: facts.name }
             : planFromListing(clouds, definition, parsed, selection.found(parsed, facts), select);
-          noteFound(member, whole, dryRun);
-          addToPlan(plan, member, dryRun);
-          if (dryRun.errorType === 'Protected') member.refusedAs = dryRun.errorType;
-          members.push(member);
+          drafts.push({ member, input: parsed, listed: match, dryRun });
         }
+        if (job) await planHooks(clouds, heartbeat.context, drafts);
+        for (const { member, dryRun, hooks } of drafts) {
+          noteFound(member, { ...shared, ...member.input }, dryRun);
+          addToPlan(plan, member, dryRun, hooks);
+          if (dryRun.errorType === 'Protected') member.refusedAs = dryRun.errorType;
+        }
+        const members = drafts.map(({ member }) => member);
         requireGroups(members, groupBy);
         if (run) await keepMemberKeys(members, run);
         plan.warning = unmatchedIds(select, matches);

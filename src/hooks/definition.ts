@@ -44,6 +44,8 @@ export interface HookPlan {
   warning?: string;
   /** An earlier run left something of this hook's in place, which `setPower` on removes even if the power is on. */
   hasLeftovers?: boolean;
+  /** What it takes the machine to be, such as "Node web-1". Two machines cannot both be that. */
+  match?: { title: string; isByName: boolean };
 }
 
 /** `Extra` is what the steps are given besides the call. */

@@ -10,6 +10,10 @@ export const hookTypes = { webhook, workflow, kubernetes, hypervisor };
 export type HookType = keyof typeof hookTypes;
 export type HookSchema<Type extends HookType = HookType> = ReturnType<(typeof hookTypes)[Type]['schema']>;
 export type HookSpec<Type extends HookType = HookType> = z.output<HookSchema<Type>>;
+/** The types that have workflow code of their own. */
+export type InWorkflow = {
+  [Type in HookType]: (typeof hookTypes)[Type] extends { onWorker: object } ? never : Type;
+}[HookType];
 
 export function hookDefinition({ type }: { type: HookType }): HookDefinition<HookSpec> {
   return hookTypes[type];

@@ -13,18 +13,29 @@ export interface ReachOptions {
   beforeWrite?: (observation: Observation) => void;
 }
 
+/** All that a hook's plan can use. An operation answers it with activities, and a selection from a few listings. */
+export interface HookReader {
+  readonly workflowId: string;
+  /** Temporal's. */
+  readonly namespace: string;
+  /** How many pods or guests the plan may name. */
+  readonly maxNamed: number;
+  observe(goal: Goal, cloud: string): Promise<Observation>;
+  /** Whether the workflow that a cordon or a disabled service names has ended, so that this run may take it over. */
+  isClosed(workflowId: string): Promise<boolean>;
+  /** Whether no worker polls the task queue. */
+  isUnserved(taskQueue: string): Promise<boolean>;
+}
+
 /** All that a hook's workflow code can use of the operation that it runs in. */
-export interface HookRun {
+export interface HookRun extends HookReader {
   /** The same for all replays and retries of this hook in this operation, and for no other. */
   readonly id: string;
   readonly dryRun: boolean;
   isCancelled(): boolean;
   has(change: Change): boolean;
-  observe(goal: Goal, cloud: string): Promise<Observation>;
   /** Reconciles the goal, and returns its last observation. */
   reach(goal: Goal, options: ReachOptions): Promise<Observation>;
-  /** Whether the workflow that a cordon or a disabled service names has ended, so that this run may take it over. */
-  isClosed(workflowId: string): Promise<boolean>;
   show(status: Pick<Status, 'activity' | 'providerState' | 'providerMessage'>): void;
   /** What an operator would have to clean up if the run ended now, by topic. */
   readonly leftBehind: Pick<Map<string, string>, 'set' | 'delete'>;

@@ -1,15 +1,11 @@
 import { hookActivity } from '../workflows/engine/activities';
 import { releasedWebhookSteps } from '../workflows/replay/webhook-hook';
-import { hookDefinition, type HookSpec, hookTitle, type HookType, type hookTypes } from '.';
+import { hookDefinition, type HookSpec, hookTitle, type InWorkflow } from '.';
 import type { HookCall, HookPlan, HookStep, HookSteps, WorkerSteps } from './definition';
 import { HypervisorSteps } from './hypervisor/steps';
 import { KubernetesSteps } from './kubernetes/steps';
 import type { HookRun } from './run';
 import { workflowSteps } from './workflow/steps';
-
-type InWorkflow = {
-  [Type in HookType]: (typeof hookTypes)[Type] extends { onWorker: object } ? never : Type;
-}[HookType];
 
 /** The types that have no `onWorker`. A change to their commands must keep old histories replaying. */
 const inWorkflow: { [Type in InWorkflow]: (run: HookRun, spec: HookSpec<Type>) => HookSteps } = {

@@ -12,6 +12,11 @@ export interface Cloud {
   readonly partition?: string;
   /** A goal that is missing here is `Unsupported`. */
   readonly goals: Planners;
+  /**
+   * Planners for what hooks ask in their plans, which answer for any number of machines from one listing of each
+   * kind. Their answers grow old, so they serve one plan, and no write.
+   */
+  snapshot?(): Planners;
   /** A kind that is missing here cannot be selected. */
   readonly listings?: Partial<Record<ResourceKind, Listing>>;
   /**

@@ -6,10 +6,10 @@ import { withoutFullStop } from '../../model/ui-text';
 import { refusalFrom } from '../../workflows/engine/failures';
 import { stopIfCancelled } from '../../workflows/engine/scopes';
 import type { HookRun } from '../run';
+import { namesOf } from './plan';
 
 /** Nova runs one live migration per host unless told otherwise, and queues the rest. */
 const AT_ONCE = 3;
-const NAMED_AT_MOST = 5;
 
 /** The migrations that one `hypervisor` hook asks for. */
 export class Migrations {
@@ -94,9 +94,4 @@ export class Migrations {
       });
     }
   }
-}
-
-export function namesOf(guests: Guest[]): string {
-  const named = guests.slice(0, NAMED_AT_MOST).map(({ id, name }) => `server ${id}${name ? ` (${name})` : ''}`);
-  return `${named.join(', ')}${guests.length > named.length ? ' and more' : ''}`;
 }

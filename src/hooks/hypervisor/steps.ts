@@ -1,18 +1,16 @@
-import { workflowInfo } from '@temporalio/workflow';
 import { SECOND } from '../../contract/duration';
 import { Refusal } from '../../contract/failures';
 import type { Phase } from '../../contract/messages';
-import { throwIfRefused } from '../../model/plans';
 import type { ComputeService, HypervisorGoal } from '../../model/stored/hypervisor';
 import type { Observation } from '../../model/stored/observation';
 import { pause } from '../../workflows/engine/scopes';
 import type { HookSpec } from '..';
-import type { AfterCall, HookCall, HookPlan, HookSteps, Machine } from '../definition';
+import type { AfterCall, HookCall, HookPlan, HookSteps } from '../definition';
 import type { HookRun } from '../run';
-import { Migrations, namesOf } from './migrations';
+import { Migrations } from './migrations';
+import { namesOf, planHypervisor, type Task } from './plan';
+import { isOurs, observeOrRefuse, ownReason, serviceIn } from './service';
 
-/** Nova's limit for a service's `disabled_reason`. */
-const MAX_REASON_LENGTH = 255;
 /** Gives a server that was scheduled just before the service was disabled time to appear. */
 const BETWEEN_LISTS_MS = 2 * SECOND;
 const MAX_ROUNDS = 10;
@@ -21,7 +19,7 @@ const MAX_ROUNDS = 10;
 export class HypervisorSteps implements HookSteps {
   private readonly migrations: Migrations;
   /** Set by `plan`, unless the operation leaves the machine as it is. */
-  private task?: { kind: 'drain' | 'lift'; host: string };
+  private task?: Task;
   /** Whether the service was disabled before this run came. */
   private foundDisabled = true;
   private disabledAt?: string;
@@ -34,34 +32,9 @@ export class HypervisorSteps implements HookSteps {
   }
 
   async plan({ machine }: HookCall): Promise<HookPlan> {
-    const goesDown = machine.planned !== 'nothing';
-    this.task = undefined;
-    // A power request that stops nothing starts the machine, or finds it running.
-    if (!goesDown && !machine.powerRequest) return { before: [], after: [] };
-
-    const service = await this.findService(machine);
-    const { host, disabled, disabledReason = 'no reason given' } = service;
-    this.task = { kind: goesDown ? 'drain' : 'lift', host };
-    const hasLeftovers = await isOurs(this.run, service);
-    const isTheirs = disabled && !hasLeftovers;
-    const subject = `compute service ${host} on ${this.spec.cloud}`;
-    const leave = isTheirs ? [`Leave ${subject} disabled, as someone else has it (${disabledReason}).`] : [];
-    const report = `wait for ${subject} to report${isTheirs || (!goesDown && !disabled) ? '' : ', and enable it'}`;
-    if (!goesDown) return { before: leave, after: [`Once the machine runs, ${report}.`], hasLeftovers };
-
-    if (ownReason().length > MAX_REASON_LENGTH) {
-      throw new Refusal('InvalidInput', "the workflow's ID is too long to be noted in the compute service");
-    }
-    const { facts, next } = await this.observe({ kind: 'computeHostSettled', computeHost: host });
-    const { guests = [], guestCount = 0 } = facts;
-    const before = [
-      ...(isTheirs ? leave : [`Disable ${subject}.`]),
-      ...(next.kind === 'wait' ? [`Wait for ${next.for}.`] : []),
-      ...guests.map((guest) => `Migrate ${namesOf([guest])} off ${host} (${guest.stopped ? 'cold' : 'live'}).`),
-      ...(guestCount > guests.length ? [`Migrate ${guestCount - guests.length} more servers off ${host}.`] : []),
-      `Confirm that ${host} is empty.`,
-    ];
-    return { before, after: [`If the machine runs again, ${report}; otherwise leave it disabled.`] };
+    const { task, ...plan } = await planHypervisor(this.run, this.spec, machine);
+    this.task = task;
+    return plan;
   }
 
   async before(): Promise<void> {
@@ -107,18 +80,12 @@ export class HypervisorSteps implements HookSteps {
     await this.migrations.confirmAbandoned(host);
   }
 
-  private async findService({ id, name, aliases = [] }: Machine): Promise<ComputeService> {
-    const { host } = this.spec;
-    const names = host ? [host] : [name ?? id ?? '', ...aliases];
-    return serviceIn(await this.observe({ kind: 'computeServiceFound', names, exact: host !== undefined }));
-  }
-
   private async disable(host: string): Promise<void> {
     const found = await this.readService(host);
     const replacing = (await isOurs(this.run, found)) ? found.disabledReason : undefined;
     this.foundDisabled = found.disabled;
     if (!found.disabled || replacing) this.noteDisabled(host);
-    const goal = { kind: 'computeServiceDisabled', computeHost: host, reason: ownReason(), replacing } as const;
+    const goal = { kind: 'computeServiceDisabled', computeHost: host, reason: ownReason(this.run), replacing } as const;
     this.disabledAt = serviceIn(await this.reach(goal, 'before-hooks')).updatedAt;
   }
 
@@ -136,7 +103,7 @@ export class HypervisorSteps implements HookSteps {
     }
   }
 
-  private async enable(host: string, reason = ownReason()): Promise<void> {
+  private async enable(host: string, reason = ownReason(this.run)): Promise<void> {
     await this.reach({ kind: 'computeServiceEnabled', computeHost: host, reason }, 'after-hooks');
     this.run.leftBehind.delete(`compute service ${host}`);
   }
@@ -150,36 +117,11 @@ export class HypervisorSteps implements HookSteps {
     return serviceIn(await this.observe({ kind: 'computeServiceReported', computeHost: host }));
   }
 
-  private async observe(goal: HypervisorGoal): Promise<Observation> {
-    const observation = await this.run.observe(goal, this.spec.cloud);
-    throwIfRefused(observation);
-    return observation;
+  private observe(goal: HypervisorGoal): Promise<Observation> {
+    return observeOrRefuse(this.run, goal, this.spec.cloud);
   }
 
   private reach(goal: HypervisorGoal, phase: Phase): Promise<Observation> {
     return this.run.reach(goal, { phase, cloud: this.spec.cloud });
   }
-}
-
-function serviceIn({ facts }: Observation): ComputeService {
-  if (!facts.computeService) throw new Error('The observation is not of a compute service');
-  return facts.computeService;
-}
-
-/** Later runs read this back from Nova, so its wording is a stored format. */
-function reasonPrefix(): string {
-  return `Rackhand: namespace ${encodeURI(workflowInfo().namespace)}, workflow `;
-}
-
-function ownReason(): string {
-  return reasonPrefix() + encodeURI(workflowInfo().workflowId);
-}
-
-/** Whether this run disabled the service, or an earlier one that has closed. Another namespace's may still be running. */
-async function isOurs(run: HookRun, { disabled, disabledReason = '' }: ComputeService): Promise<boolean> {
-  if (!disabled || !disabledReason.startsWith(reasonPrefix())) return false;
-  const owner = disabledReason.slice(reasonPrefix().length);
-  // Anything else has been edited by hand.
-  if (!/^([^\s%]|%[0-9A-F]{2})+$/.test(owner)) return false;
-  return disabledReason === ownReason() || run.isClosed(decodeURI(owner));
 }

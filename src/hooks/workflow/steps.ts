@@ -6,8 +6,9 @@ import { staticSummaryOf } from '../../model/ui-text';
 import { locally } from '../../workflows/engine/activities';
 import { inBackground, pause, stopIfCancelled } from '../../workflows/engine/scopes';
 import type { HookSpec } from '..';
-import type { HookPlan, HookSteps } from '../definition';
+import type { HookSteps } from '../definition';
 import type { HookRun } from '../run';
+import { noWorker, planWorkflow, workflowSentences } from './plan';
 
 const GRACE_MS = 10_000;
 /** A cancelled workflow that has a worker usually ends before the first check. */
@@ -16,8 +17,6 @@ const ASK_FOR_WORKER_MS = { first: 1000, later: 15_000 };
 /** Runs the user's own workflows as children. */
 export function workflowSteps(run: HookRun, spec: HookSpec<'workflow'>): HookSteps {
   const { taskQueue, timeout } = spec;
-  const sentence = (type?: string): string[] => (type ? [`Run workflow ${type} on task queue ${taskQueue}.`] : []);
-  const noWorker = `no worker polls task queue ${taskQueue}`;
   /** The latest check for a worker. Not null if it ended the half because there was none. */
   let ended: Promise<{ began: boolean } | null> | undefined;
 
@@ -55,7 +54,8 @@ export function workflowSteps(run: HookRun, spec: HookSpec<'workflow'>): HookSte
       });
     } catch (error) {
       await stopIfCancelled();
-      if (ended && (await ended)) throw new Refusal('HookFailed', `${type} did not run to its end, as ${noWorker}`);
+      if (ended && (await ended))
+        throw new Refusal('HookFailed', `${type} did not run to its end, as ${noWorker(spec)}`);
       const cause = error instanceof ChildWorkflowFailure ? error.cause : error;
       throw new Refusal('HookFailed', `${type} (${workflowId}) ended with: ${oneLine(messageOf(cause))}`);
     } finally {
@@ -63,16 +63,8 @@ export function workflowSteps(run: HookRun, spec: HookSpec<'workflow'>): HookSte
     }
   };
 
-  const steps = { before: sentence(spec.before), after: sentence(spec.after) };
-  const planWithWarning = async (): Promise<HookPlan> => {
-    const isUnserved = await locally('Look for a worker for the hook', (activities) =>
-      activities.isUnserved({ taskQueue }),
-    );
-    return { ...steps, warning: isUnserved ? `A hook would wait: ${noWorker}.` : undefined };
-  };
-
   return {
-    plan: () => (run.dryRun && run.has('unservedHooks') ? planWithWarning() : steps),
+    plan: () => (run.dryRun && run.has('unservedHooks') ? planWorkflow(run, spec) : workflowSentences(spec)),
     before: ({ event }) => runHalf(event),
     async after({ event }) {
       // A before half that never ran has left nothing to undo.

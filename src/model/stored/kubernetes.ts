@@ -35,6 +35,7 @@ interface InNamespace {
 export interface Machine {
   id: string;
   name?: string;
+  aliases?: string[];
   /** Of a host that Nova has deployed, this is the server that the Node knows. */
   tenancy?: string;
 }
@@ -100,6 +101,8 @@ export interface NodeFacts {
   cordonedBy?: string;
   /** For `nodeFound` with `drain`: how many pods would be evicted. */
   pods?: number;
+  /** The first of those. */
+  podNames?: string[];
   /** Likewise: the pods that tolerate a cordon, and those that a budget holds back now, in words. */
   tolerant?: string[];
   blocked?: string[];

@@ -2,6 +2,8 @@ import { sha256 } from '@noble/hashes/sha2';
 import { bytesToHex } from '@noble/hashes/utils';
 import { fleetLimits, NO_TENANCY } from '../../contract/limits';
 import { cutTo, firstOf, oneLine } from '../../contract/text';
+import type { HookPlan } from '../../hooks/definition';
+import { stepsAround, warningOf } from '../../hooks/plans';
 import { consentTo, keyOf } from '../../model/effects';
 import type { FleetMember, MemberEnding, Plan, RawInput } from '../../model/stored/fleet';
 import { operationNamed } from '..';
@@ -9,6 +11,7 @@ import { endsTenancy, titleOf } from './members';
 
 const MAX_STEPS = 200;
 const MAX_STEP_BYTES = 600;
+const MAX_STEP_BYTES_WITH_HOOKS = 1200;
 const MAX_STEPS_OF_ONE = 20;
 /** Above any gravity that a plan without a `job` has stored. */
 const LOSS = 4;
@@ -25,8 +28,8 @@ export function noteFound(member: FleetMember, input: RawInput, dryRun: MemberEn
     member.heldTo = (dryRun.dataLoss && dryRun.tenancy) || NO_TENANCY;
 }
 
-/** Adds what a member would do, and binds it to those effects. */
-export function addToPlan(plan: Plan, member: FleetMember, dryRun: MemberEnding): void {
+/** Adds what a member would do, and binds it to those effects. `hooks` are for a dry run that did not plan its own. */
+export function addToPlan(plan: Plan, member: FleetMember, dryRun: MemberEnding, hooks: HookPlan[] = []): void {
   const { outcome, errorType, errorMessage = '', effects = [], steps = [], downtime, dataLoss, needsApproval } = dryRun;
   const refused = outcome === undefined;
   if (refused) plan.totals.refused++;
@@ -38,19 +41,21 @@ export function addToPlan(plan: Plan, member: FleetMember, dryRun: MemberEnding)
   if (outcome === 'not-running') member.notRunning = true;
 
   const refusal = refused ? `${errorType}: ${oneLine(errorMessage)}` : undefined;
-  const warning = dryRun.warning && oneLine(dryRun.warning);
+  const warning = oneLine([dryRun.warning ?? [], warningOf(hooks) ?? []].flat().join(' ')) || undefined;
   const keptVolumeIds = dryRun.keptVolumeIds?.length ? dryRun.keptVolumeIds : undefined;
   const planned = { effects, refusal, needsApproval, warning, keptVolumeIds };
   if (plan.job) member.planned = planned;
   else member.consent = consentTo(effects);
 
-  const said = refused ? `Refused (${errorType}): ${errorMessage}` : [warning ?? [], steps].flat().join(' ');
+  // The line may be cut, so the member's own steps come first.
+  const ofHooks = hooks.length > 0 ? ['Hooks:', ...stepsAround(hooks, [])] : [];
+  const said = refused ? `Refused (${errorType}): ${errorMessage}` : [warning ?? [], steps, ofHooks].flat().join(' ');
   const held = member.heldTo && !refused && member.after === undefined ? ` (tenancy ${member.heldTo})` : '';
   plan.lines.push({
     index: member.index,
     gravity: dataLoss ? LOSS : refused ? 3 : warning ? 2 : downtime ? 1 : 0,
-    text: cutTo(MAX_STEP_BYTES, `${titleOf(member)}${held}: ${said}`),
-    detail: { ...(!plan.job && planned), steps: firstOf(steps, MAX_STEPS_OF_ONE) },
+    text: cutTo(hooks.length > 0 ? MAX_STEP_BYTES_WITH_HOOKS : MAX_STEP_BYTES, `${titleOf(member)}${held}: ${said}`),
+    detail: { ...(!plan.job && planned), steps: stepsAround(hooks, firstOf(steps, MAX_STEPS_OF_ONE)) },
   });
   if (plan.lines.length >= 2 * fleetLimits.spelledOut) keepGravest(plan);
 }

@@ -18,6 +18,9 @@ const CORE = ['api', 'v1'];
 export type EvictionAnswer =
   { kind: 'accepted'; requestId?: string } | { kind: 'gone' } | { kind: 'not-yet'; byBudget: boolean; why: string };
 
+/** What finding a Node and foreseeing its drain takes. */
+export type ClusterReads = Pick<KubernetesApi, 'nodes' | 'podsOn' | 'budgets' | 'volumes'>;
+
 /** The calls of a drain. deploy/kubernetes/rbac.yaml allows exactly these. */
 export class KubernetesApi {
   /** The cluster has taken these credentials before, so a 401 or 403 is waited through for a while. */
@@ -36,6 +39,10 @@ export class KubernetesApi {
 
   node(name: string, call: Call): Promise<Node | undefined> {
     return this.get([...CORE, 'nodes', name], objects.node, call);
+  }
+
+  pods(call: Call): Promise<Pod[]> {
+    return this.list([...CORE, 'pods'], objects.pod, call);
   }
 
   podsOn(nodeName: string, call: Call): Promise<Pod[]> {

@@ -4,7 +4,7 @@ import { MAX_LISTED, type Refuse } from '../../model/stored/observation';
 import type { Call, LiveObservation } from '../cloud';
 import { Refusal } from '../errors';
 import { reached } from '../next';
-import type { KubernetesApi } from './api';
+import type { ClusterReads } from './api';
 import { readyResidents } from './health';
 import { localVolumesOf } from './local-volumes';
 import { matchNode } from './match';
@@ -13,6 +13,8 @@ import { type Budget, nameOf, type Node, type Pod, type Volume } from './objects
 import { describeBlock, describeLocalData, describeOverlap, refusalOf } from './obstacles';
 import { belongsToNode, lossesOf, mayComeBack, sortPods, underBudgets } from './pods';
 
+const MAX_PODS_NAMED = 20;
+
 /** What a drain goes by. `pods` are the Node's own; `volumes` matter only under the rule `keepLocalData`. */
 export interface Listings {
   pods: Pod[];
@@ -20,7 +22,7 @@ export interface Listings {
   volumes: Volume[];
 }
 
-export async function found(api: KubernetesApi, goal: GoalOf<'nodeFound'>, call: Call): Promise<LiveObservation> {
+export async function found(api: ClusterReads, goal: GoalOf<'nodeFound'>, call: Call): Promise<LiveObservation> {
   const { machine, nodeName, drain, namespace } = goal;
   const match = matchNode(await api.nodes(call), machine, nodeName);
   if (!('node' in match)) throw new Refusal(match.type, match.message);
@@ -30,7 +32,7 @@ export async function found(api: KubernetesApi, goal: GoalOf<'nodeFound'>, call:
   return observed(node, refusal ?? reached, { matchedBy, ...facts }, namespace);
 }
 
-export async function listingsFor(api: KubernetesApi, node: string, rules: DrainRules, call: Call): Promise<Listings> {
+export async function listingsFor(api: ClusterReads, node: string, rules: DrainRules, call: Call): Promise<Listings> {
   const [pods, budgets, volumes] = await Promise.all([
     api.podsOn(node, call),
     api.budgets(call),
@@ -54,6 +56,7 @@ export function foreseeDrain(
     refusal: refusalOf(node.metadata.name, [...lossesOn(node, toEvict, listings, rules), ...overlaps]),
     facts: {
       pods: toEvict.length,
+      podNames: toEvict.slice(0, MAX_PODS_NAMED).map(nameOf),
       tolerant: tolerant.map(nameOf),
       tolerantIds: tolerant.length <= MAX_LISTED ? tolerant.map(({ metadata }) => metadata.uid) : undefined,
       blocked: blocked.map(describeBlock),

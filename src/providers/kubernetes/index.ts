@@ -8,6 +8,7 @@ import { drained } from './drain';
 import { found } from './find';
 import { contextNamed } from './kubeconfig';
 import { cordoned, deleted, ready, uncordoned } from './node';
+import { clusterSnapshot } from './snapshot';
 
 /** Only the hook opens these clouds, so they are neither listed nor declared. */
 export const findCluster: Provider['find'] = (cloudName, env) => {
@@ -37,6 +38,7 @@ export function cluster(api: KubernetesApi, scope: string): Cloud {
       nodeUncordoned: later(uncordoned),
       nodeGone: later(deleted),
     },
+    snapshot: () => clusterSnapshot(api),
     check: async (call) => `${(await api.nodes(call)).length} Nodes at ${scope}`,
   };
 }

@@ -1,5 +1,6 @@
 import type { Machine, MatchedBy } from '../../model/stored/kubernetes';
 import type { Refuse } from '../../model/stored/observation';
+import { isSameMachine } from '../host-names';
 import { refuse } from '../next';
 import type { Node } from './objects';
 import { fewOf } from './obstacles';
@@ -31,11 +32,12 @@ export function namesMachine(providerId: string, { id, name, tenancy }: Machine)
  */
 export function matchNode(nodes: Node[], machine: Machine, nodeName?: string): NodeMatch | Refuse {
   const possible = nodes.filter(({ spec }) => namesMachine(spec.providerID, machine) !== false);
+  const ownNames = [machine.name ?? [], machine.aliases ?? []].flat();
   const signs: [MatchedBy, (node: Node) => boolean | undefined][] = [
     ['providerID', ({ spec }) => namesMachine(spec.providerID, machine)],
     ['systemUUID', ({ status }) => hasUuid(machine, status.nodeInfo.systemUUID)],
     ['name', ({ metadata }) => metadata.name === machine.name?.toLowerCase()],
-    ['name', ({ metadata }) => isShortFor(metadata.name, machine.name) || isShortFor(machine.name, metadata.name)],
+    ['name', ({ metadata }) => isSameMachine(metadata.name, ownNames)],
   ];
   const [by, fits] = signs.find(([, sign]) => possible.some(sign)) ?? [];
   const matches = fits ? possible.filter(fits) : [];
@@ -66,9 +68,4 @@ function hasUuid({ id, tenancy }: Machine, systemUuid: string): boolean {
   const swapped = fields.map((field, index) => (index < 3 ? field.match(/../g)?.reverse().join('') : field));
   const spellings = [fields.join('-'), swapped.join('-')];
   return [id, tenancy].some((each) => each && spellings.includes(each.toLowerCase()));
-}
-
-/** Two full names that differ are two machines. */
-function isShortFor(short = '', full = ''): boolean {
-  return short !== '' && short.toLowerCase() === full.toLowerCase().split('.')[0];
 }

@@ -9,6 +9,7 @@ import { openCompute } from './compute';
 import { validateComputeGoal } from './compute/validate';
 import { errorOf } from './faults';
 import { hypervisorGoals } from './hypervisor';
+import { hypervisorSnapshot } from './hypervisor/snapshot';
 import { directIdentity, Keystone } from './identity';
 import { ironicGoals, ironicListing, validateIronicGoal } from './ironic';
 import type { Service } from './service';
@@ -24,6 +25,7 @@ export function openCloud({ auth, tls, routes, scope, partition }: Access, kit: 
     scope,
     partition,
     goals: { ...compute.goals, ...hypervisorGoals(nova), ...ironicGoals(ironic, kit.secrets) },
+    snapshot: () => hypervisorSnapshot(nova),
     listings: { ...compute.listings, host: ironicListing(ironic) },
     validate: (goal) => {
       validateComputeGoal(goal);

@@ -4,13 +4,14 @@ import type { HookEvent } from '../../contract/hooks';
 import type { Phase } from '../../contract/messages';
 import { hookTitle } from '../../hooks';
 import type { HookCall, HookPlan, HookSteps, Machine, MachineState } from '../../hooks/definition';
+import { hookFailure, plansIfDue, stepsAround, warningOf, worstOf } from '../../hooks/plans';
 import type { HookRun } from '../../hooks/run';
 import { stepsOf } from '../../hooks/steps';
 import { retryPolicy, serverRetry } from '../../model/backoff';
-import { destroys } from '../../model/goals';
 import type { Plan } from '../../model/plans';
 import type { Consent } from '../../model/stored/activities';
 import type { PowerRequest } from '../../model/stored/goal';
+import { MAX_LISTED } from '../../model/stored/observation';
 import { withoutFullStop } from '../../model/ui-text';
 import type { CommonInput } from '../../operations';
 import { locally } from './activities';
@@ -57,7 +58,7 @@ export class Hooks {
   }
 
   get warning(): string | undefined {
-    return [...new Set(this.plans.flatMap(({ warning }) => warning ?? []))].join(' ') || undefined;
+    return warningOf(this.plans);
   }
 
   /** Refuses what any hook can foresee, before the first of them has run. */
@@ -67,15 +68,12 @@ export class Hooks {
     if (this.begun) return;
     this.planned = effects;
     this.plans = [];
-    if (!writes && this.power !== 'on') return;
-    const plans: HookPlan[] = [];
-    for (const hook of this.hooks) plans.push(await blaming(hook, async () => hook.steps.plan(this.call('before'))));
-    if (writes || plans.some(({ hasLeftovers }) => hasLeftovers)) this.plans = plans;
+    const planners = this.hooks.map((hook) => () => blaming(hook, async () => hook.steps.plan(this.call('before'))));
+    this.plans = await plansIfDue(writes, this.power, planners);
   }
 
   around(steps: string[]): string[] {
-    const { plans } = this;
-    return [...plans.flatMap(({ before }) => before), ...steps, ...plans.toReversed().flatMap(({ after }) => after)];
+    return stepsAround(this.plans, steps);
   }
 
   /** Returns whether any hook ran. */
@@ -164,14 +162,13 @@ export class Hooks {
     const { caller, evidence } = this.context;
     const { cloud, reason, requestedBy } = caller;
     const { kind = 'host', id, name, facts } = evidence.target ?? {};
-    const actions = this.planned.filter((effect) => effect.kind === kind).map(({ action }) => action);
     const survivedStop = evidence.stateOf('stop') === 'failed' && !evidence.stateOf('wipe') && facts?.power === 'on';
     const machine: Machine = {
       id,
       name,
       aliases: facts?.aliases,
       tenancy: facts?.tenancy,
-      planned: actions.some(destroys) ? 'destroy' : actions.length > 0 ? 'stop' : 'nothing',
+      planned: worstOf(this.planned, kind),
       powerRequest: this.power,
       disrupted: evidence.effects.length > 0 && !survivedStop,
     };
@@ -185,9 +182,13 @@ export class Hooks {
 
 function hookRun(context: Context, consent: Consent): HookRun {
   const { progress, report } = context;
+  const { workflowId, namespace } = workflowInfo();
   const gate = { ...PROTECTION_ONLY, consent };
   return {
     id: uuid4(),
+    workflowId,
+    namespace,
+    maxNamed: MAX_LISTED,
     dryRun: progress.dryRun,
     isCancelled: () => context.cancelled,
     has: (change) => context.has(change),
@@ -198,6 +199,8 @@ function hookRun(context: Context, consent: Consent): HookRun {
       locally(`Check whether workflow ${workflowId} has closed`, (activities) =>
         activities.isWorkflowClosed({ workflowId }),
       ),
+    isUnserved: (taskQueue) =>
+      locally('Look for a worker for the hook', (activities) => activities.isUnserved({ taskQueue })),
     show: (status) => progress.set(status),
     leftBehind: report.leftBehind,
   };
@@ -208,8 +211,6 @@ async function blaming<T>(hook: Hook, work: () => Promise<T>): Promise<T> {
     return await work();
   } catch (error) {
     const { type, message, requestId } = refusalOrRethrow(error);
-    throw type === 'Superseded'
-      ? error
-      : new Refusal('HookFailed', `the hook ${hook.title} failed: ${message}`, requestId);
+    throw type === 'Superseded' ? error : hookFailure(hook.title, message, requestId);
   }
 }

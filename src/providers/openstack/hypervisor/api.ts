@@ -41,6 +41,12 @@ const migrationList = z.object({ migrations: z.array(migrationRow) });
 export type ServiceRow = z.output<typeof serviceRow>;
 export type Migration = z.output<typeof migrationRow>;
 
+/** What finding a compute service and its guests takes. */
+export type NovaReads = Pick<
+  NovaAdmin,
+  'computeServices' | 'highestMicroversion' | 'server' | 'servers' | 'serversOn' | 'migrations'
+>;
+
 /** The part of Nova that only an administrator may use. */
 export class NovaAdmin {
   private readonly nova: Nova;
@@ -79,8 +85,15 @@ export class NovaAdmin {
     return listAll(this.service, { path: ['servers', 'detail'], query, row: serverRow }, call);
   }
 
+  /** With no host, on any. Those that are soft-deleted are still there. */
+  async serversOn(host: string | undefined, call: Call): Promise<Server[]> {
+    const listed = await this.servers({ host }, call);
+    const deleted = await this.servers({ host, deleted: 'true', status: 'SOFT_DELETED' }, call);
+    return [...listed, ...deleted.filter(({ status }) => status === 'SOFT_DELETED')];
+  }
+
   /** Newest first. Where Nova pages them, the first page has the newest thousand, and older ones are over. */
-  async migrations(filter: { host: string } | { instance_uuid: string }, call: Call): Promise<Migration[]> {
+  async migrations(filter: { host?: string; instance_uuid?: string }, call: Call): Promise<Migration[]> {
     const { migrations } = await this.get('os-migrations', filter, migrationList, call);
     return migrations.toSorted((a, b) => b.created_at.localeCompare(a.created_at) || b.id - a.id);
   }

@@ -3,7 +3,7 @@ import type { ComputeHostSettled } from '../../../model/stored/hypervisor';
 import type { Call, LiveObservation } from '../../cloud';
 import { reached, refuse, waitFor } from '../../next';
 import { isResting, type Server } from '../compute/server';
-import type { NovaAdmin } from './api';
+import type { NovaReads } from './api';
 import { mayNotMigrate } from './devices';
 import { describeServer, isInTransit, obstacleOf, requireHost } from './server';
 import { observeService, readService } from './services';
@@ -18,18 +18,16 @@ const NAMED_AT_MOST = 5;
  * comes last: it shows whether the cell answered, and a cell that does not has only empty lists.
  */
 export async function planHostSettled(
-  nova: NovaAdmin,
+  nova: NovaReads,
   { computeHost: host, disabledAt }: ComputeHostSettled,
   call: Call,
 ): Promise<LiveObservation> {
   const unplaced = disabledAt ? await unplacedServers(nova, Date.parse(disabledAt), call) : [];
   const inTransit = await serversInTransit(nova, host, call);
-  const listed = await nova.servers({ host }, call);
-  const deleted = await nova.servers({ host, deleted: 'true', status: 'SOFT_DELETED' }, call);
+  const listed = await nova.serversOn(host, call);
   const service = await readService(nova, host, call);
 
-  const softDeleted = deleted.filter(({ status }) => status === 'SOFT_DELETED');
-  const guests = [...listed, ...softDeleted].filter((server) => requireHost(server) === host);
+  const guests = listed.filter((server) => requireHost(server) === host);
   // Those that are busy would take up a turn with waiting.
   guests.sort((a, b) => Number(isResting(b)) - Number(isResting(a)));
   // Later this shows as a failed attempt, whose backoff gives another host time to come back.
@@ -68,13 +66,13 @@ export async function planHostSettled(
   };
 }
 
-async function hasOtherHost(nova: NovaAdmin, host: string, call: Call): Promise<boolean> {
+async function hasOtherHost(nova: NovaReads, host: string, call: Call): Promise<boolean> {
   const services = await nova.computeServices(undefined, call);
   return services.some((each) => each.host !== host && each.status === 'enabled' && each.state === 'up');
 }
 
 /** Nova shows a new server's host only once it has arrived, and it arrives despite a disable. */
-async function unplacedServers(nova: NovaAdmin, disabledAt: number, call: Call): Promise<Server[]> {
+async function unplacedServers(nova: NovaReads, disabledAt: number, call: Call): Promise<Server[]> {
   return (await nova.servers({ status: 'BUILD' }, call)).filter(({ host, identity }) => {
     const createdAt = Date.parse(identity.createdAt ?? '');
     return !host && createdAt <= disabledAt && Date.now() - createdAt < SCHEDULING_LIMIT_MS;
@@ -82,7 +80,7 @@ async function unplacedServers(nova: NovaAdmin, disabledAt: number, call: Call):
 }
 
 /** An interrupted migration's record may stay open for ever, so its server has the last word. */
-async function serversInTransit(nova: NovaAdmin, host: string, call: Call): Promise<Server[]> {
+async function serversInTransit(nova: NovaReads, host: string, call: Call): Promise<Server[]> {
   const open = (await nova.migrations({ host }, call)).filter(({ ended }) => !ended);
   const ids = new Set(open.map(({ instance_uuid }) => instance_uuid));
   const servers = await Promise.all([...ids].map((id) => nova.server(id, call)));

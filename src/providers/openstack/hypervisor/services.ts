@@ -6,13 +6,14 @@ import type {
 } from '../../../model/stored/hypervisor';
 import type { Call, LiveObservation } from '../../cloud';
 import { CallFailure, Refusal } from '../../errors';
+import { isSameMachine } from '../../host-names';
 import { gone, noEffects, reached, refuse, step, waitFor } from '../../next';
-import type { NovaAdmin, ServiceRow } from './api';
+import type { NovaAdmin, NovaReads, ServiceRow } from './api';
 
 type KnownService = ServiceRow & { id: string };
 
 export async function planServiceFound(
-  nova: NovaAdmin,
+  nova: NovaReads,
   { names, exact }: ComputeServiceFound,
   call: Call,
 ): Promise<LiveObservation> {
@@ -73,7 +74,7 @@ export async function planServiceEnabled(
 }
 
 /** It throws unless Nova knows the host and its cell answers, since Nova lists nothing on any other host. */
-export async function readService(nova: NovaAdmin, host: string, call: Call): Promise<KnownService> {
+export async function readService(nova: NovaReads, host: string, call: Call): Promise<KnownService> {
   const service = (await nova.computeServices(host, call)).find((each) => each.host === host);
   if (!service) throw new Refusal('NotFound', `Compute service ${host} no longer exists.`);
   if (!service.id) throw new CallFailure(cellIsDown(host));
@@ -96,17 +97,4 @@ export function observeService(service: ServiceRow, next: LiveObservation['next'
 
 function cellIsDown(host: string): string {
   return `The cell of compute service ${host} does not answer`;
-}
-
-/** A short name fits a full one that begins with it. Two full names that differ are two machines. */
-function isSameMachine(host: string, names: string[]): boolean {
-  const service = partsOf(host);
-  const alike = names.map(partsOf).filter(({ label }) => label === service.label);
-  const domains = alike.map(({ domain }) => domain).filter(Boolean);
-  return alike.length > 0 && (!service.domain || domains.length === 0 || domains.includes(service.domain));
-}
-
-function partsOf(name: string): { label: string; domain: string } {
-  const [label = '', ...domain] = name.toLowerCase().replace(/\.$/, '').split('.');
-  return { label, domain: domain.join('.') };
 }

@@ -1,0 +1,123 @@
+import { randomUUID } from 'node:crypto';
+import { setImmediate as yieldToOthers } from 'node:timers/promises';
+import type { Context } from '@temporalio/activity';
+import { scrub } from '../config/redaction';
+import { Refusal } from '../contract/failures';
+import { fleetLimits } from '../contract/limits';
+import { firstOf, oneLine } from '../contract/text';
+import { hookTitle } from '../hooks';
+import type { HookCall, HookPlan } from '../hooks/definition';
+import { hookFailure, planOnWorker, plansIfDue, worstOf } from '../hooks/plans';
+import type { HookReader } from '../hooks/run';
+import { addTo } from '../model/lists';
+import { oncePer } from '../model/once';
+import type { FleetMember } from '../model/stored/fleet';
+import { type CommonInput, operationNamed } from '../operations';
+import type { Listed } from '../providers/cloud';
+import { bounded } from '../providers/errors';
+import type { Clouds } from '../providers/registry';
+import { plannerFor } from './observe';
+import type { ListedPlan } from './plan-from-listing';
+import { describeRun } from './runs';
+import { toObservation } from './to-observation';
+import { isUnserved } from './unserved';
+
+/** The members share these, so that a plan fits in a payload. */
+const MAX_PODS_OR_GUESTS_NAMED = 5000;
+const MAX_SENTENCE_LENGTH = 2000;
+const MAX_RIVALS_NAMED = 3;
+
+/** A member of a selection while it is planned. */
+export interface Draft {
+  member: FleetMember;
+  input: CommonInput;
+  listed: Listed;
+  dryRun: ListedPlan;
+  hooks?: HookPlan[];
+}
+
+/** Gives each draft its hooks' plans, or the refusal that its own dry run would meet. */
+export async function planHooks(clouds: Clouds, context: Context, drafts: Draft[]): Promise<void> {
+  const due = drafts.filter(({ input, dryRun }) => input.hooks?.length && dryRun.outcome === 'planned');
+  const reader = listingReader(clouds, context, due.length);
+  const signal = context.cancellationSignal;
+  for (const draft of due) {
+    await yieldToOthers();
+    const call = callFor(draft, reader.workflowId);
+    const planners = (draft.input.hooks ?? []).map((spec) => async () => {
+      try {
+        return asShown(await planOnWorker(reader, call, { spec, id: randomUUID(), clouds, signal }));
+      } catch (error) {
+        throw error instanceof Refusal ? hookFailure(hookTitle(spec), error.message) : error;
+      }
+    });
+    try {
+      draft.hooks = await plansIfDue(!!draft.dryRun.writes, call.machine.powerRequest, planners);
+    } catch (error) {
+      if (!(error instanceof Refusal)) throw error;
+      refuse(draft, error);
+    }
+  }
+  for (const [draft, refusal] of doubleMatches(due)) refuse(draft, refusal);
+}
+
+function listingReader(clouds: Clouds, { info, client, cancellationSignal }: Context, members: number): HookReader {
+  const snapshotOf = oncePer((name: string) => {
+    const cloud = clouds.get(name);
+    return { ...cloud, goals: { ...cloud.goals, ...cloud.snapshot?.() } };
+  });
+  const read = { purpose: 'act' as const, signal: cancellationSignal, sentSteps: [] };
+  return {
+    workflowId: info.workflowExecution?.workflowId ?? '',
+    namespace: client.options.namespace,
+    maxNamed: Math.floor(MAX_PODS_OR_GUESTS_NAMED / Math.min(members, fleetLimits.spelledOut)),
+    observe: async (goal, cloud) => toObservation(await plannerFor(snapshotOf(cloud), cloud, goal)(goal, read)),
+    isClosed: oncePer(async (id: string) => (await describeRun(client, id))?.status.name !== 'RUNNING'),
+    isUnserved: oncePer((taskQueue: string) => isUnserved(client, taskQueue)),
+  };
+}
+
+function callFor(
+  { member: { workflow }, input, listed, dryRun: { effects = [] } }: Draft,
+  workflowId: string,
+): HookCall {
+  const definition = operationNamed(workflow);
+  const { kind } = definition.target(input);
+  const { id, name, aliases, tenancy } = listed;
+  const { cloud, reason, requestedBy } = input;
+  const powerRequest = definition.power?.(input);
+  return {
+    machine: { id, name, aliases, tenancy, planned: worstOf(effects, kind), powerRequest, disrupted: false },
+    event: { event: 'before', workflowId, workflow, cloud, target: { kind, id, name }, effects, reason, requestedBy },
+  };
+}
+
+/** Of the machines that fit one Node or compute service, all but one would go down undrained. An ID beats a name. */
+function doubleMatches(drafts: Draft[]): [Draft, Refusal][] {
+  const hooks = drafts[0]?.input.hooks ?? [];
+  return hooks.flatMap((spec, place) => {
+    const byTitle = new Map<string, Draft[]>();
+    for (const draft of drafts) {
+      const match = draft.hooks?.[place]?.match;
+      if (match) addTo(byTitle, match.title, draft);
+    }
+    return [...byTitle].flatMap(([title, rivals]) => {
+      if (rivals.length === 1) return [];
+      const byName = rivals.filter((draft) => draft.hooks?.[place]?.match?.isByName);
+      const doubtful = byName.length === rivals.length - 1 ? byName : rivals;
+      const ids = rivals.map(({ listed }) => listed.id);
+      const message = `Several members fit ${title}: ${firstOf(ids, MAX_RIVALS_NAMED).join(', ')}.`;
+      return doubtful.map((draft): [Draft, Refusal] => [draft, hookFailure(hookTitle(spec), message)]);
+    });
+  });
+}
+
+function refuse(draft: Draft, { type, message }: Refusal): void {
+  draft.dryRun = { errorType: type, errorMessage: bounded(message), name: draft.dryRun.name };
+  draft.hooks = undefined;
+}
+
+function asShown(plan: HookPlan): HookPlan {
+  const shown = (sentence: string): string => oneLine(scrub(sentence), MAX_SENTENCE_LENGTH);
+  return { ...plan, before: plan.before.map(shown), after: plan.after.map(shown) };
+}
