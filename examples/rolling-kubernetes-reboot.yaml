@@ -1,5 +1,6 @@
 # yaml-language-server: $schema=../dist/schemas/job.json
 # Drains, reboots and uncordons each Kubernetes worker, zone by zone, and stops if one does not come back.
+# The plan shows each Node with its pods, and refuses one that cannot be drained.
 # `production` is a cloud that Rackhand's worker knows, and a context of its kubeconfig.
 workflow: runFleet
 input:

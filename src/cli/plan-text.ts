@@ -109,7 +109,7 @@ function rowsOf(member: PlannedMember, numbered = false): Row[] {
     ...(needsApproval ? ['Protected unless a second person approves.'] : []),
     ...(warning ? [`Warning: ${warning}`] : []),
     ...(options.length > 0 ? [`With ${options.join(', ')}`] : []),
-    // A listed member's dry run says what its hooks would evict or migrate.
+    // Its steps say what its hooks would evict or migrate.
     ...(input?.hooks?.length && steps.length > 1
       ? steps
       : keptVolumeIds.map((volume) => steps.find((step) => step.includes(volume)) ?? `Keep volume ${volume}.`)),

@@ -140,8 +140,8 @@ function program(finish: (code: number) => void): Command {
 
   command(
     'demo',
-    'play seven faults and a rolling reboot on simulated clouds',
-    'Starts a throw-away Temporal, sandbox and worker, and runs workflows through seven faults and a rolling reboot. ' +
+    'play seven faults and two rolling reboots on simulated clouds',
+    'Starts a throw-away Temporal, sandbox and worker, and runs workflows through seven faults and two rolling reboots. ' +
       'Exits with 1 if an outcome is wrong.',
   ).action(async () => finish(await (await import('./demo.js')).demo()));
 

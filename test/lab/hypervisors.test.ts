@@ -5,6 +5,7 @@ import type { AddressInfo } from 'node:net';
 import { join } from 'node:path';
 import { json } from 'node:stream/consumers';
 import { parse } from 'yaml';
+import type { FleetPlan } from '../../src/contract/fleet';
 import type { HookEvent } from '../../src/contract/hooks';
 import { eventually } from '../support/eventually';
 import { endOf, quickRetry } from '../support/rig';
@@ -208,15 +209,29 @@ describe('the hypervisor hook, on the real Nova and Ironic', () => {
 });
 
 describe('the rolling reboot of examples/', () => {
-  function start() {
+  function start(more = {}) {
     const { workflow, input } = parse(
       readFileSync(join(__dirname, '../../examples/rolling-hypervisor-reboot.yaml'), 'utf8'),
     );
     input.select.cloud = 'lab-demo';
     input.each.input.hooks[0].cloud = hook.cloud;
     input.each.input.hooks.push({ type: 'webhook', name: 'witness' });
-    return rig.start(workflow, input);
+    return rig.start(workflow, { ...input, ...more });
   }
+
+  test('names the guests in its plan, and refuses there the host of a suspended one', async () => {
+    const [running, suspended] = await Promise.all([addGuest('compute-1'), addGuest('compute-3')]);
+    await bring(suspended, 'SUSPENDED', { suspend: null });
+    const fleet = await start({ dryRun: true });
+    expect(await fleet.result()).toMatchObject({ outcome: 'planned', totals: { downtime: 3, refused: 1 } });
+
+    const [first, second, third] = (await fleet.query<FleetPlan>('plan')).members;
+    const moves = (steps: string[] = []) => steps.filter((step) => step.startsWith('Migrate'));
+    expect(moves(first!.steps)).toEqual([expect.stringMatching(`^Migrate server ${running} .* off compute-1 `)]);
+    expect(moves(second!.steps)).toEqual([]);
+    expect(third!.refusal).toMatch(new RegExp(`^HookFailed: .*${suspended} \\([^)]*SUSPENDED`));
+    expect([await disabledHosts(), lab.writes(running), witnessed]).toEqual([[], [], []]);
+  });
 
   test('reboots four hosts, one zone at a time, with no guest on a host that goes down', async () => {
     const guests = await Promise.all(HOSTS.map((host) => addGuest(host)));

@@ -94,6 +94,13 @@ describe('the Node of web-1.south.example', () => {
   ])('is not %s', (_, nodes, nodeName, words) => {
     expect(matchNode(nodes, machine, nodeName)).toMatchObject({ message: expect.stringContaining(words) });
   });
+
+  test('goes by the full name that MAAS gives beside a short one', () => {
+    const host = { id: 'abc123', name: 'web-1', aliases: ['web-1.south.example'] };
+    const [north, south] = [node('web-1.north.example'), node('web-1.south.example')];
+    expect(matchNode([north], host)).toMatchObject({ type: 'NotFound' });
+    expect(matchNode([north, south], host)).toEqual({ by: 'name', node: south });
+  });
 });
 
 const pinned = (key: string, value: string) => ({

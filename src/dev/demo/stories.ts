@@ -181,4 +181,44 @@ export const stories: Story[] = [
       };
     },
   },
+  {
+    title: 'The drained reboot (Kubernetes)',
+    moral: 'Each Node is drained within its budget, rebooted, and uncordoned once it is Ready with a new boot ID.',
+    stage({ openstack: { nova }, kubernetes, journal }) {
+      const machines = ['k8s-1', 'k8s-2'].map((name) => {
+        const server = nova.addServer({ name, tags: ['role=worker'] });
+        const node = kubernetes.addNode({ name, machineId: server.id });
+        return { server, node, bootID: node.bootID };
+      });
+      const shop = kubernetes.addWorkload({ name: 'shop', replicas: 3 });
+      kubernetes.addBudget('shop', shop, 2);
+      let [fewestReady, podsTakenDown] = [kubernetes.healthy(shop), 0];
+      journal.listen(() => {
+        fewestReady = Math.min(fewestReady, kubernetes.healthy(shop));
+        for (const { server, node } of machines)
+          if (server.status !== 'ACTIVE') podsTakenDown += kubernetes.podsOn(node.name).length;
+      });
+      const input: Input<'runFleet'> = {
+        select: { cloud: 'sandbox', kind: 'server', tags: ['role=worker'] },
+        each: { workflow: 'setPower', input: { power: 'reboot', hooks: [{ type: 'kubernetes', context: 'sandbox' }] } },
+        concurrency: 1,
+      };
+      const names = machines.flatMap(({ server, node }, n): [string, string][] => [
+        [server.id, `server ${n + 1}`],
+        [node.name, `Node ${n + 1}`],
+      ]);
+      return {
+        operations: [{ workflow: 'runFleet', input }],
+        cast: () => Object.fromEntries(names),
+        outcome: 'completed',
+        claims: () => ({
+          'no pod went down with its server': podsTakenDown === 0,
+          'two of the three pods were always ready': fewestReady >= 2,
+          'each Node has rebooted, and is uncordoned': machines.every(
+            ({ node, bootID }) => node.bootID !== bootID && !node.cordonedBy,
+          ),
+        }),
+      };
+    },
+  },
 ];

@@ -9,6 +9,7 @@ import { cluster as cloudOf } from '../../../src/providers/kubernetes';
 import { KubernetesApi } from '../../../src/providers/kubernetes/api';
 import type { ServerSpec } from '../../../src/sandbox/openstack';
 import { eventually } from '../../support/eventually';
+import { planned } from '../../support/fleet';
 import { drive, kitFor, observe } from '../../support/provider';
 import { endOf, failureOf, historyText, quickRetry, Rig, statusOf } from '../../support/rig';
 import { Cluster } from './cluster';
@@ -46,9 +47,9 @@ type Pool = Awaited<ReturnType<Cluster['addPool']>>;
 type Machine = Awaited<ReturnType<typeof addMachine>>;
 
 /** A server and its Node. Unless `boots` is unset, the Node reports a boot soon after the server's. */
-async function addMachine(pool: Pool, spec: ServerSpec = {}) {
+async function addMachine(pool: Pool, spec: ServerSpec = {}, providerId?: string) {
   const server = rig.sandbox.openstack.nova.addServer(spec);
-  const node = await pool.addNode(`openstack:///${server.id}`);
+  const node = await pool.addNode(providerId ?? `openstack:///${server.id}`);
   const machine = {
     server,
     node,
@@ -275,8 +276,10 @@ describe('before the cordon', () => {
     const deletion = await rig.run('terminateServer', { ...machine.input(), dryRun: true });
 
     expect(steps).toEqual([
+      `Node ${node} is taken for this machine by its providerID.`,
       `Cordon Node ${node}.`,
       `Evict 1 pod from Node ${node} within the disruption budgets, and wait for volumes to detach.`,
+      `Pods to evict: ${pool.name}/${pool.pods()[0].metadata.name}.`,
       `Disruption budget ${pool.name}/strict (1 healthy, 1 needed) has no room for pod ${pool.name}/${pool.pods()[0].metadata.name} now, so the drain would wait.`,
       expect.stringContaining('Reboot'),
       `Once the machine is on again, wait for Node ${node} to be Ready with a new boot ID, and uncordon it.`,
@@ -325,6 +328,30 @@ describe('beside kubectl', () => {
     expect(evictions(pool)).toEqual(Array(100).fill('create eviction 201'));
     expect((await run.describe()).historyLength).toBeLessThanOrEqual(200);
   });
+});
+
+test.concurrent('a selection of k3s-style Nodes is planned, and drained, with no node given', async () => {
+  const pool = await cluster.addPool();
+  const tags = [`pool=${pool.name}`];
+  const first = await addMachine(pool, { name: `${pool.name}-a`, tags }, 'k3s://a');
+  await pool.report(first.node, 'True', { nodeInfo: { systemUUID: first.server.id } });
+  await pool.addWorkload('web');
+  const second = await addMachine(pool, { tags }, 'k3s://b');
+  Object.assign(second.server, { name: second.node });
+  const each = { workflow: 'setPower', input: { power: 'reboot', hooks: first.input().hooks } };
+
+  const select = { cloud: 'sandbox', kind: 'server', tags };
+  const { fleet, plan } = await planned(rig, { select, each, concurrency: 1 });
+  const stepsOf = ({ server }: Machine) => plan.members.find(({ id }) => id === server.id)?.steps;
+  expect(stepsOf(first)).toContain(`Node ${first.node} is taken for this machine by its systemUUID.`);
+  expect(stepsOf(first)).toContain(`Pods to evict: ${pool.name}/${pool.pods()[0].metadata.name}.`);
+  expect(stepsOf(second)).toContain(`Node ${second.node} is taken for this machine by its name.`);
+  expect(pool.writes()).toEqual([]);
+  await fleet.signal('approve');
+
+  expect(await fleet.result()).toMatchObject({ outcome: 'completed', succeeded: 2 });
+  expect([first.podsAtStop, second.podsAtStop]).toEqual([[[]], [[]]]);
+  expect([await first.isCordoned(), await second.isCordoned()]).toEqual([false, false]);
 });
 
 test.concurrent('a termination is refused while a claim is bound to a local volume on the Node', async () => {
