@@ -26,7 +26,8 @@ const layerRules = Object.entries(layers).map(([layer, allowed]) => {
   const barred = folders.filter((folder) => folder !== layer && !allowed.includes(folder));
   const patterns = [
     {
-      regex: `^(\\.\\./)+(${barred.join('|')})(/|$)`,
+      // Without a slash, `../activities` is the engine's own file.
+      regex: `^(\\.\\./)+(${barred.join('|')})(/|(?<!activities)$)`,
       message: `${layer} may import only: ${allowed.join(', ') || 'itself'}.`,
     },
   ];
