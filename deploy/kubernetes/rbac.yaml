@@ -12,6 +12,8 @@ rules:
   # To wait for the volumes of evicted pods, and not for those of pods that stay.
   - { apiGroups: [storage.k8s.io], resources: [volumeattachments], verbs: [list] }
   - { apiGroups: [''], resources: [persistentvolumeclaims], verbs: [get] }
+  # To wait no longer for the pod of a DaemonSet that has been deleted.
+  - { apiGroups: [apps], resources: [daemonsets], verbs: [get] }
   # To refuse a deletion or a wipe that would lose a local volume.
   - { apiGroups: [''], resources: [persistentvolumes], verbs: [list] }
 ---

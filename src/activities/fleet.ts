@@ -48,8 +48,15 @@ function awaitEnding(child: ChildRun): Promise<MemberEnding> {
     const ending = await untilEnded(client, child, signal);
     const status = ending.errorType === 'Cancelled' && (await statusOnce(() => true, client, child, signal));
     if (!status) return ending;
-    const { name, summary, outOfService, deletionSent } = status;
-    return { ...ending, errorMessage: summary ? `${summary}.` : ending.errorMessage, name, outOfService, deletionSent };
+    const { name, summary, outOfService, unhealthy, deletionSent } = status;
+    return {
+      ...ending,
+      errorMessage: summary ? `${summary}.` : ending.errorMessage,
+      name,
+      outOfService,
+      unhealthy,
+      deletionSent,
+    };
   });
 }
 

@@ -7,6 +7,7 @@ import type {
 import type { CheckActivities } from '../model/stored/check';
 import type { FleetActivities, FleetChecks } from '../model/stored/fleet';
 import { formerNames, type RenamedActivity } from '../model/stored/former-names';
+import type { LedgerActivities } from '../model/stored/ledger';
 import { checkClouds } from '../providers/check';
 import type { Clouds } from '../providers/registry';
 import { validationActivities } from './validate';
@@ -17,11 +18,13 @@ import { fleetChecks, memberCheck } from './validate-fleet';
 import { providerActivities } from './provider-calls';
 import { SearchAttributeProbe } from './search-attributes';
 import { hookActivities } from './hooks';
+import { ledgerActivities } from './ledger';
 
 export type Activities = ValidationActivities &
   ProviderActivities &
   CoordinationActivities &
   HookActivities &
+  LedgerActivities &
   CheckActivities &
   FleetActivities &
   FleetChecks;
@@ -33,6 +36,7 @@ export function createActivities(clouds: Clouds): Activities {
     ...admission,
     ...providerActivities(clouds),
     ...hookActivities(clouds),
+    ...ledgerActivities(clouds),
     ...coordinationActivities,
     checkClouds: (request) => checkClouds(clouds, request.clouds),
     ...fleetActivities(clouds),

@@ -6,12 +6,14 @@ import { Refusal } from '../contract/failures';
 import { fleetLimits } from '../contract/limits';
 import { firstOf, oneLine } from '../contract/text';
 import { hookTitle } from '../hooks';
-import type { HookCall, HookPlan } from '../hooks/definition';
-import { hookFailure, planOnWorker, plansIfDue, worstOf } from '../hooks/plans';
+import type { HookCall, HookPlan, Machine } from '../hooks/definition';
+import { hookFailure, planOnWorker, plansIfDue, powerRequestOf, worstOf } from '../hooks/plans';
 import type { HookReader } from '../hooks/run';
+import { noteOf } from '../model/ledger';
 import { addTo } from '../model/lists';
 import { oncePer } from '../model/once';
 import type { FleetMember } from '../model/stored/fleet';
+import type { LeftOut } from '../model/stored/ledger';
 import { type CommonInput, operationNamed } from '../operations';
 import type { Listed } from '../providers/cloud';
 import { bounded } from '../providers/errors';
@@ -34,6 +36,7 @@ export interface Draft {
   listed: Listed;
   dryRun: ListedPlan;
   hooks?: HookPlan[];
+  leftOut?: LeftOut;
 }
 
 /** Gives each draft its hooks' plans, or the refusal that its own dry run would meet. */
@@ -46,13 +49,14 @@ export async function planHooks(clouds: Clouds, context: Context, drafts: Draft[
     const call = callFor(draft, reader.workflowId);
     const planners = (draft.input.hooks ?? []).map((spec) => async () => {
       try {
-        return asShown(await planOnWorker(reader, call, { spec, id: randomUUID(), clouds, signal }));
+        const machine = { ...call.machine, memory: noteOf(draft.leftOut, spec)?.memory };
+        return asShown(await planOnWorker(reader, { ...call, machine }, { spec, id: randomUUID(), clouds, signal }));
       } catch (error) {
         throw error instanceof Refusal ? hookFailure(hookTitle(spec), error.message) : error;
       }
     });
     try {
-      draft.hooks = await plansIfDue(!!draft.dryRun.writes, call.machine.powerRequest, planners);
+      draft.hooks = await plansIfDue(!!draft.dryRun.writes, call.machine, !!draft.leftOut, planners);
     } catch (error) {
       if (!(error instanceof Refusal)) throw error;
       refuse(draft, error);
@@ -78,16 +82,21 @@ function listingReader(clouds: Clouds, { info, client, cancellationSignal }: Con
 }
 
 function callFor(
-  { member: { workflow }, input, listed, dryRun: { effects = [] } }: Draft,
+  { member: { workflow }, input, listed, leftOut, dryRun: { effects = [] } }: Draft,
   workflowId: string,
 ): HookCall {
   const definition = operationNamed(workflow);
   const { kind } = definition.target(input);
   const { id, name, aliases, tenancy } = listed;
   const { cloud, reason, requestedBy } = input;
-  const powerRequest = definition.power?.(input);
+  const machine: Machine = {
+    ...{ id, name, aliases, tenancy, planned: worstOf(effects, kind), disrupted: false },
+    powerRequest: definition.power?.(input),
+    isRedeployed: !!definition.tenancy && !definition.isTeardown,
+    needsRepair: !!leftOut || listed.power !== 'on',
+  };
   return {
-    machine: { id, name, aliases, tenancy, planned: worstOf(effects, kind), powerRequest, disrupted: false },
+    machine: { ...machine, powerRequest: powerRequestOf(machine, !!leftOut) },
     event: { event: 'before', workflowId, workflow, cloud, target: { kind, id, name }, effects, reason, requestedBy },
   };
 }

@@ -9,6 +9,7 @@ import { mayBeRunning } from '../model/effects';
 import { comparing, differencesIn } from '../model/match';
 import { respelled } from '../model/stored/accepted-input';
 import type { FleetActivities, RawInput, SelectRequest } from '../model/stored/fleet';
+import { ledgerIdFor } from '../model/stored/ledger';
 import type { Facts, Identity } from '../model/stored/observation';
 import { pack } from '../model/stored/packed';
 import { type OperationName, operationNamed } from '../operations';
@@ -23,6 +24,7 @@ import { keepMemberKeys } from './member-keys';
 import { readFacts } from './observe';
 import { planFromListing } from './plan-from-listing';
 import { type Draft, planHooks } from './select-hooks';
+import { readLedger } from './read-ledger';
 import type { CheckMember } from './validate-fleet';
 
 const PLANS_BETWEEN_YIELDS = 200;
@@ -82,6 +84,8 @@ export function selectionActivities(
         const plan = newPlan(job);
         let matches = await matchesOf(heartbeat, select);
         if (endsTenancy({ workflow, input: shared })) matches = await withTenancies(heartbeat, select.cloud, matches);
+        const ledgerId = ledgerIdFor(clouds.get(select.cloud).scope);
+        const ledger = await readLedger(heartbeat.context.client, ledgerId);
         for (const [index, match] of matches.entries()) {
           if (index % PLANS_BETWEEN_YIELDS === 0) await yieldToOthers();
           const own = inputFor(select, inherited, match.address ?? match.id) as RawInput;
@@ -92,11 +96,12 @@ export function selectionActivities(
           const server = destinationOf({ workflow, input: whole }) ? 0 : index;
           const member = { ...newMember(index, server, workflow, whole), input: own, group: groupOf(match, groupBy) };
           const facts = withSafeNames(match);
-          const isSkipped = job && selection.needsRunning(shared) && !mayBeRunning(facts);
+          const leftOut = ledger.find(match.id)?.leftOut;
+          const isSkipped = job && selection.needsRunning(shared) && !mayBeRunning(facts) && !leftOut;
           const dryRun = isSkipped
             ? { ...NOT_RUNNING, name: facts.name }
             : planFromListing(clouds, definition, parsed, selection.found(parsed, facts), select);
-          drafts.push({ member, input: parsed, listed: match, dryRun });
+          drafts.push({ leftOut, member, input: parsed, listed: match, dryRun });
         }
         if (job) await planHooks(clouds, heartbeat.context, drafts);
         for (const { member, dryRun, hooks } of drafts) {

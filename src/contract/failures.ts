@@ -44,6 +44,8 @@ export interface FailureDetails {
   effects?: Effect[];
   /** The run left its machine down, or a hook not undone. */
   outOfService?: boolean;
+  /** Why its machine is unhealthy, if it is. */
+  unhealthy?: string;
 }
 
 /** A final failure that retrying cannot mend. Its message is one sentence for an operator. */

@@ -12,6 +12,8 @@ export interface HookEvent {
   effects: Effect[];
   reason?: string;
   requestedBy?: string;
+  /** Afterwards, for a server or a host: it runs, and every after half so far has passed. If false, give it no work. */
+  healthy?: boolean;
   outcome?: string;
   /** A failure type, or `Cancelled`. */
   errorType?: string;

@@ -80,6 +80,8 @@ export interface Status extends FleetStatus {
   /** After a failure or a cancellation, as in the failure's details. */
   leftBehind?: string[];
   outOfService?: boolean;
+  /** After a cancellation: why its machine is unhealthy, if it is. */
+  unhealthy?: string;
   /** It was cancelled after the provider had accepted the deletion of its target. */
   deletionSent?: boolean;
 }

@@ -14,6 +14,7 @@ export const commonResult = {
   name: z.string().optional().describe("The target's name at the provider"),
   effects: z.array(effect).optional().describe('What was set going; in a dry run, what would be'),
   warning: z.string().optional().describe('What an operator should know, such as that nothing was found'),
+  unhealthy: z.string().optional().describe('Why the machine stays out, although the work is done'),
   needsApproval: z.boolean().optional().describe('Dry run: `protectedUnlessApproved` covers it'),
   steps: z.array(z.string()).optional().describe('Dry run: what would happen, in plain words'),
   downtime: z.boolean().optional().describe('Dry run: whether something that runs would be stopped'),

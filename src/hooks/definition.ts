@@ -1,6 +1,8 @@
 import type { z } from 'zod';
 import type { HookEvent } from '../contract/hooks';
-import type { PowerRequest } from '../model/stored/goal';
+import type { Goal, PowerRequest } from '../model/stored/goal';
+import type { HookNote } from '../model/stored/ledger';
+import type { Observation } from '../model/stored/observation';
 import type { Clouds } from '../providers/registry';
 import type { Fields } from './fields';
 
@@ -12,7 +14,13 @@ export interface Machine {
   tenancy?: string;
   /** The worst that the plan does to it. `destroy` is a deletion or a wipe. */
   planned: 'nothing' | 'stop' | 'destroy';
-  /** The power that the caller asked for, if any. */
+  /** A wipe is followed by a deployment. */
+  isRedeployed?: boolean;
+  /** It is off, or an earlier run left it out. So nothing that needs it to work may hold up the operation. */
+  needsRepair?: boolean;
+  /** What this hook's plan noted in the run that left it out. */
+  memory?: unknown;
+  /** The power that the caller asked for, if any. It is `on` for whatever only starts the machine or puts it back. */
   powerRequest?: PowerRequest;
   /** A stop, deletion or wipe has been sent, other than a stop that failed and left it running. */
   disrupted: boolean;
@@ -20,9 +28,9 @@ export interface Machine {
 
 /**
  * What became of the machine. `restarted` was down or off, and has been started. `off` is down, or may be about to be
- * deleted. `destroyed` is deleted or wiped.
+ * deleted. `destroyed` is deleted or wiped, and `reimaged` has been wiped and deployed again.
  */
-export type MachineState = 'untouched' | 'restarted' | 'off' | 'destroyed';
+export type MachineState = 'untouched' | 'restarted' | 'reimaged' | 'off' | 'destroyed';
 
 /** What a hook is told at each step. `event` is for passing on to the user's own systems. */
 export interface HookCall {
@@ -34,9 +42,17 @@ export interface AfterCall extends HookCall {
   state: MachineState;
   /** The operation, or the after half of a later hook, has failed or been cancelled. */
   failed: boolean;
+  /** The machine may get work again, once this half has found nothing wrong either. */
+  healthy: boolean;
 }
 
-export interface HookPlan {
+export interface AfterResult {
+  /** The half has left something undone because the machine is not healthy, so the machine stays out. */
+  keptOut: boolean;
+}
+
+/** Its note goes into the ledger. */
+export interface HookPlan extends HookNote {
   /** Sentences for the plan. */
   before: string[];
   after: string[];
@@ -56,10 +72,12 @@ export interface HookSteps<Extra extends unknown[] = []> {
   /** Runs just before each write that has effects, and throws if what `before` achieved no longer holds. */
   confirm?(call: HookCall, ...extra: Extra): Promise<void>;
   /** Runs if `before` began, however far that got. */
-  after(call: AfterCall, ...extra: Extra): Promise<void>;
+  after(call: AfterCall, ...extra: Extra): Promise<AfterResult | void>;
 }
 
 export type HookStep = keyof HookSteps;
+
+export type Read = (cloud: string, goal: Goal) => Promise<Observation>;
 
 /** What a step gets on the worker. */
 export interface Worker<Spec> {
@@ -86,6 +104,8 @@ export interface HookDefinition<Spec> {
   machineFields?: string[];
   /** The optional fields for which a null is refused, because leaving them out skips work. */
   neverNull?: string[];
+  /** For a type whose plan has a `mark`: whether the machine takes work again, as after a mend by hand. */
+  isLifted?(spec: Spec, mark: string, read: Read): Promise<boolean>;
   /** Left out by a type that has workflow code of its own. */
   onWorker?: WorkerSteps<Spec>;
 }

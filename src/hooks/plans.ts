@@ -31,13 +31,22 @@ export async function planOnWorker(reader: HookReader, call: HookCall, worker: W
 /** Empty if the hooks have no reason to run. */
 export async function plansIfDue(
   writes: boolean,
-  power: PowerRequest | undefined,
+  { powerRequest }: Machine,
+  wasLeftOut: boolean,
   planners: (() => Promise<HookPlan>)[],
 ): Promise<HookPlan[]> {
-  if (!writes && power !== 'on') return [];
+  if (!writes && powerRequest !== 'on') return [];
   const plans: HookPlan[] = [];
   for (const plan of planners) plans.push(await plan());
-  return writes || plans.some(({ hasLeftovers }) => hasLeftovers) ? plans : [];
+  return writes || wasLeftOut || plans.some(({ hasLeftovers }) => hasLeftovers) ? plans : [];
+}
+
+/** A reboot of a machine that is off is a start, and so is a deployment on one that was left out. */
+export function powerRequestOf(
+  { planned, powerRequest, isRedeployed }: Machine,
+  wasLeftOut: boolean,
+): PowerRequest | undefined {
+  return planned === 'nothing' && (powerRequest === 'reboot' || (isRedeployed && wasLeftOut)) ? 'on' : powerRequest;
 }
 
 export function worstOf(effects: Effect[], kind: ResourceKind): Machine['planned'] {

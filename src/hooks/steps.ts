@@ -1,7 +1,7 @@
 import { hookActivity } from '../workflows/engine/activities';
 import { releasedWebhookSteps } from '../workflows/replay/webhook-hook';
 import { hookDefinition, type HookSpec, hookTitle, type InWorkflow } from '.';
-import type { HookCall, HookPlan, HookStep, HookSteps, WorkerSteps } from './definition';
+import type { AfterResult, HookCall, HookPlan, HookStep, HookSteps, WorkerSteps } from './definition';
 import { HypervisorSteps } from './hypervisor/steps';
 import { KubernetesSteps } from './kubernetes/steps';
 import type { HookRun } from './run';
@@ -24,7 +24,7 @@ export function stepsOf(run: HookRun, spec: HookSpec): HookSteps {
 function asActivities(run: HookRun, spec: HookSpec, steps: WorkerSteps<HookSpec>): HookSteps {
   const ask = <T>(step: HookStep, call: HookCall, summary: string): Promise<T> =>
     hookActivity<T>('runHook', summary, { spec, id: run.id, step, call });
-  const half = (call: HookCall): Promise<void> => {
+  const half = <T>(call: HookCall): Promise<T> => {
     const { summary, activity } = steps.describe(spec, call.event.event);
     run.show({ activity });
     return ask(call.event.event, call, summary);
@@ -33,6 +33,6 @@ function asActivities(run: HookRun, spec: HookSpec, steps: WorkerSteps<HookSpec>
     plan: (call) => ask<HookPlan>('plan', call, `Plan the hook ${hookTitle(spec)}`),
     before: half,
     confirm: steps.confirm && ((call) => ask('confirm', call, `Confirm the hook ${hookTitle(spec)}`)),
-    after: half,
+    after: half<AfterResult | void>,
   };
 }

@@ -41,6 +41,10 @@ export function isSameHook(one: HookSpec, other: HookSpec): boolean {
   return hookTitle(one) === hookTitle(other);
 }
 
+export function noteOf(leftOut: LeftOut | undefined, spec: HookSpec): LedgerHook | undefined {
+  return leftOut?.hooks.find((hook) => isSameHook(hook.spec, spec));
+}
+
 function after(message: LedgerMessage, entry: LedgerEntry): LedgerEntry {
   const { outings, leftOut } = entry;
   const without = (runId: string): Outing[] => outings.filter(({ by }) => by.runId !== runId);

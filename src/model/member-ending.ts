@@ -1,14 +1,14 @@
 import type { MemberEnding } from './stored/fleet';
 
 export function endingOfResult(result: unknown): MemberEnding {
-  const { outcome, warning, name, hostId, fromServerId, tenancy, ...rest } = result as MemberEnding;
+  const { outcome, warning, name, hostId, fromServerId, tenancy, unhealthy, ...rest } = result as MemberEnding;
   const { steps, effects = [], keptVolumeIds, downtime, dataLoss, needsApproval } = rest;
   const work =
     outcome === 'planned'
       ? { steps, effects, keptVolumeIds, downtime, dataLoss, needsApproval }
       : { disrupted: effects.length > 0 };
   const said = outcome === 'abandoned' ? { errorMessage: warning } : { warning };
-  return { outcome, ...said, name, hostId, fromServerId, tenancy, ...work };
+  return { outcome, ...said, name, hostId, fromServerId, tenancy, unhealthy, ...work };
 }
 
 const interruptions: Record<string, MemberEnding> = {
@@ -22,7 +22,7 @@ export function endingOfFailure(cause: unknown): MemberEnding {
   const failure = (cause ?? {}) as { name?: string; type?: string; message?: string; details?: MemberEnding[] };
   const interruption = interruptions[failure.name ?? ''];
   if (interruption) return { ...interruption, outOfService: true };
-  const { name, hostId, fromServerId, outOfService } = failure.details?.[0] ?? {};
+  const { name, hostId, fromServerId, outOfService, unhealthy } = failure.details?.[0] ?? {};
   return {
     errorType: failure.type ?? 'OperationFailed',
     errorMessage: failure.message,
@@ -30,6 +30,7 @@ export function endingOfFailure(cause: unknown): MemberEnding {
     hostId,
     fromServerId,
     outOfService,
+    unhealthy,
   };
 }
 

@@ -46,3 +46,8 @@ export function capitalised(text: string): string {
 export function withoutFullStop(text: string): string {
   return text.replace(/[.\s]+$/, '');
 }
+
+/** Chat rooms read `<!channel>`, `@all` and `[text](url)` as commands, and a server's name may hold any of them. */
+export function forChat(text: string): string {
+  return text.replace(/<(?=[!@#]|\w+:)|(?<!\w)@(?=\w)|\](?=\()/g, '$&\u200b');
+}

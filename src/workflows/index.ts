@@ -12,6 +12,7 @@ export { terminateServer } from './servers/terminate-server';
 
 // Started by the workflows above, never by callers.
 export { serverLock } from './engine/lock/server-lock';
+export { ledger, ledgerKeeper } from './ledger';
 export { sendNotification } from './send-notification';
 export { marker as holdMarker, marker as hostManagerMarker } from './engine/marker';
 

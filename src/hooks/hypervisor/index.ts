@@ -17,4 +17,8 @@ export const hypervisor = defineHook({
   },
   suitsVolumes: false,
   machineFields: ['host'],
+  async isLifted({ cloud }, computeHost, read) {
+    const { next, facts } = await read(cloud, { kind: 'computeServiceReported', computeHost });
+    return next.kind === 'reached' && facts.computeService?.disabled === false;
+  },
 });

@@ -35,7 +35,8 @@ export async function planHypervisor(
   const match = { title: subject, isByName: !exact };
   const leave = isTheirs ? [`Leave ${subject} disabled, as someone else has it (${disabledReason}).`] : [];
   const report = `wait for ${subject} to report${isTheirs || (!goesDown && !disabled) ? '' : ', and enable it'}`;
-  if (!goesDown) return { before: leave, after: [`Once the machine runs, ${report}.`], hasLeftovers, match, task };
+  const found = { hasLeftovers, match, task, mark: goesDown || disabled ? host : undefined };
+  if (!goesDown) return { before: leave, after: [`Once the machine runs, ${report}.`], ...found };
 
   if (ownReason(reader).length > MAX_REASON_LENGTH) {
     throw new Refusal('InvalidInput', "the workflow's ID is too long to be noted in the compute service");
@@ -50,7 +51,7 @@ export async function planHypervisor(
     ...(guestCount > guests.length ? [`Migrate ${guestCount - guests.length} more servers off ${host}.`] : []),
     `Confirm that ${host} is empty.`,
   ];
-  return { before, after: [`If the machine runs again, ${report}; otherwise leave it disabled.`], match, task };
+  return { before, after: [`If the machine runs again, ${report}; otherwise leave it disabled.`], ...found };
 }
 
 export function namesOf(guests: Guest[]): string {

@@ -5,7 +5,7 @@ import type { ComputeService, HypervisorGoal } from '../../model/stored/hypervis
 import type { Observation } from '../../model/stored/observation';
 import { pause } from '../../workflows/engine/scopes';
 import type { HookSpec } from '..';
-import type { AfterCall, HookCall, HookPlan, HookSteps } from '../definition';
+import type { AfterCall, AfterResult, HookCall, HookPlan, HookSteps } from '../definition';
 import type { HookRun } from '../run';
 import { Migrations } from './migrations';
 import { namesOf, planHypervisor, type Task } from './plan';
@@ -22,6 +22,8 @@ export class HypervisorSteps implements HookSteps {
   private task?: Task;
   /** Whether the service was disabled before this run came. */
   private foundDisabled = true;
+  /** The service is disabled, or is to be. */
+  private isMarked = false;
   private disabledAt?: string;
 
   constructor(
@@ -34,6 +36,7 @@ export class HypervisorSteps implements HookSteps {
   async plan({ machine }: HookCall): Promise<HookPlan> {
     const { task, ...plan } = await planHypervisor(this.run, this.spec, machine);
     this.task = task;
+    this.isMarked = plan.mark !== undefined;
     return plan;
   }
 
@@ -68,16 +71,18 @@ export class HypervisorSteps implements HookSteps {
     if (!serviceIn(observation).disabled) throw new Refusal('Conflict', `someone has enabled compute service ${host}`);
   }
 
-  async after({ state, failed }: AfterCall): Promise<void> {
+  async after({ state, failed, healthy }: AfterCall): Promise<AfterResult | void> {
     if (!this.task) return;
     const { kind, host } = this.task;
-    if (state === 'restarted' || (state === 'untouched' && kind === 'lift' && !failed)) {
+    const hasBooted = state === 'restarted' || state === 'reimaged';
+    if (healthy && (hasBooted || (state === 'untouched' && kind === 'lift' && !failed))) {
       const service = await this.awaitReport(host);
       if (await isOurs(this.run, service)) await this.enable(host, service.disabledReason);
-    } else if (state === 'untouched' && !this.foundDisabled) {
+    } else if (healthy && state === 'untouched' && !this.foundDisabled) {
       await this.enable(host);
     }
     await this.migrations.confirmAbandoned(host);
+    return { keptOut: !healthy && this.isMarked };
   }
 
   private async disable(host: string): Promise<void> {

@@ -20,4 +20,11 @@ export const kubernetes = defineHook({
   validate: ({ context }, clouds) => clouds.get(KUBERNETES_CLOUD_PREFIX + context),
   suitsVolumes: false,
   machineFields: ['node'],
+  async isLifted({ context }, name, read) {
+    const { next, facts } = await read(KUBERNETES_CLOUD_PREFIX + context, {
+      kind: 'nodeReady',
+      node: { name, id: '' },
+    });
+    return next.kind === 'reached' && facts.node?.cordoned === false;
+  },
 });

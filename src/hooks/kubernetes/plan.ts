@@ -1,6 +1,12 @@
 import { Refusal } from '../../contract/failures';
 import { counted } from '../../contract/text';
-import { type DrainRules, KUBERNETES_CLOUD_PREFIX, type NodeFacts, type NodeRef } from '../../model/stored/kubernetes';
+import {
+  type DrainRules,
+  KUBERNETES_CLOUD_PREFIX,
+  type NodeFacts,
+  type NodeRef,
+  type Resident,
+} from '../../model/stored/kubernetes';
 import type { Facts } from '../../model/stored/observation';
 import { capitalised } from '../../model/ui-text';
 import type { HookSpec } from '..';
@@ -14,6 +20,15 @@ export interface FoundNode extends NodeFacts {
   rules: DrainRules;
   /** The closed workflow whose cordon is on it. */
   leftBy?: string;
+  /** The machine was left out, and its Node has been deleted. Only its name is known. */
+  isMissing?: boolean;
+}
+
+/** What the ledger keeps of a Node. It is a stored format. */
+interface Memory {
+  node: string;
+  /** The IDs of the residents that were ready before the machine went out. */
+  residents: string[];
 }
 
 export async function planKubernetes(
@@ -25,24 +40,28 @@ export async function planKubernetes(
   if (!node) return { before: [], after: [] };
   const { name } = node.ref;
   const match = { title: `Node ${name}`, isByName: node.matchedBy === 'name' };
+  const memory: Memory = { node: name, residents: (node.residents ?? []).map(({ id }) => id) };
+  if (node.isMissing)
+    return { before: [], after: [`If the machine runs, wait for Node ${name} to join again.`], memory };
+  const mark = takesDown(machine) || node.cordoned ? name : undefined;
+  const found = { match, memory, mark, hasLeftovers: node.leftBy !== undefined };
   const lifts = node.cordoned ? node.leftBy !== undefined : takesDown(machine);
   const uncordon = lifts ? ', and uncordon it' : '';
   if (!takesDown(machine))
     return {
       before: matchSentences(node),
       after: [`Wait for Node ${name} to be Ready${uncordon}.`],
-      hasLeftovers: lifts,
-      match,
+      ...found,
     };
   const after =
     machine.planned === 'destroy'
-      ? `Delete Node ${name}.`
+      ? `Delete Node ${name}${machine.isRedeployed ? ', and wait for the machine to join again as a Ready Node' : ''}.`
       : `Once the machine is on again, wait for Node ${name} to be Ready with a new boot ID${uncordon}.`;
   const losses = spec.deleteLocalData && machine.planned === 'destroy' ? ['Data in local volumes is lost.'] : [];
   return {
     before: [...matchSentences(node), cordonSentence(node), ...drainSentences(node, reader.maxNamed), ...losses],
     after: [after],
-    match,
+    ...found,
   };
 }
 
@@ -59,15 +78,27 @@ export async function findNode(
   const keepLocalData = machine.planned === 'destroy' && !deleteLocalData;
   const rules = { evictUnmanagedPods, deleteEmptyDirData, leaveTolerantPods, keepLocalData };
   const drain = takesDown(machine) ? rules : undefined;
+  const memory = machine.memory as Memory | undefined;
   const { next, facts } = await reader.observe(
-    { kind: 'nodeFound', machine: identity, nodeName: spec.node, drain, namespace },
+    { kind: 'nodeFound', machine: identity, nodeName: spec.node, drain, namespace, mayBeMissing: memory && true },
     KUBERNETES_CLOUD_PREFIX + spec.context,
   );
   if (next.kind === 'refuse') throw new Refusal(next.type, next.message);
+  if (!facts.exists && memory) {
+    const residents = withRemembered([], memory);
+    return { ref: { id: '', name: memory.node }, rules, bootId: '', cordoned: false, residents, isMissing: true };
+  }
   const { id, name, node } = facts as Required<Facts>;
   const { cordonedBy } = node;
   const isLeft = cordonedBy !== undefined && (cordonedBy === workflowId || (await reader.isClosed(cordonedBy)));
-  return { ...node, ref: { id, name }, rules, leftBy: isLeft ? cordonedBy : undefined };
+  const residents = withRemembered(node.residents, memory);
+  return { ...node, ref: { id, name }, rules, residents, leftBy: isLeft ? cordonedBy : undefined };
+}
+
+/** A pod that has not been ready since the machine was left out is still owed. */
+export function withRemembered(ready: Resident[] = [], memory: unknown): Resident[] {
+  const { residents = [] } = (memory ?? {}) as Partial<Memory>;
+  return [...ready, ...residents.filter((id) => !ready.some((each) => each.id === id)).map((id) => ({ id }))];
 }
 
 export function takesDown({ planned }: Machine): boolean {

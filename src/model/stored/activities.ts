@@ -2,7 +2,7 @@ import type { FailureType } from '../../contract/failures';
 import type { HookEvent } from '../../contract/hooks';
 import type { Match } from '../../contract/match';
 import type { HookSpec } from '../../hooks';
-import type { HookCall, HookPlan, HookStep } from '../../hooks/definition';
+import type { AfterResult, HookCall, HookPlan, HookStep } from '../../hooks/definition';
 import type { Goal } from './goal';
 import type { Answer, Caller, LockRequest, OwedStart } from './lock';
 import type { Selected } from './membership';
@@ -36,7 +36,12 @@ export interface ProviderActivities {
 }
 
 export interface HookActivities {
-  runHook(request: { spec: HookSpec; id: string; step: HookStep; call: HookCall }): Promise<HookPlan | void>;
+  runHook(request: {
+    spec: HookSpec;
+    id: string;
+    step: HookStep;
+    call: HookCall;
+  }): Promise<HookPlan | AfterResult | void>;
   /** `id` is the `webhook-id` of all repeats. */
   callWebhook(request: { name: string; id: string; body: HookEvent | Notification['body'] }): Promise<void>;
 }

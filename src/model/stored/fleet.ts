@@ -163,6 +163,8 @@ export interface MemberEnding {
   needsApproval?: boolean;
   /** It left its machine down or a hook not undone, or may have. */
   outOfService?: boolean;
+  /** Why its machine is unhealthy, if it is. */
+  unhealthy?: string;
   /** It was cancelled after the provider had accepted its target's deletion. */
   deletionSent?: boolean;
 }

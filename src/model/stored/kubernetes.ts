@@ -46,6 +46,8 @@ export interface NodeFound extends InNamespace {
   machine: Machine;
   /** The caller's word for which it is. */
   nodeName?: string;
+  /** Having none is no refusal. */
+  mayBeMissing?: boolean;
   /** It is to be drained, so whatever would make that fail refuses this goal. */
   drain?: DrainRules;
 }
@@ -107,7 +109,7 @@ export interface NodeFacts {
   tolerant?: string[];
   blocked?: string[];
   tolerantIds?: string[];
-  /** For `nodeFound` with `drain`, and `nodeDrained`. */
+  /** For `nodeFound` and `nodeDrained`. */
   residents?: Resident[];
   /** For `nodeFound`. */
   matchedBy?: MatchedBy;

@@ -49,6 +49,11 @@ export class KubernetesApi {
     return this.list([...CORE, 'pods'], objects.pod, call, { fieldSelector: `spec.nodeName=${nodeName}` });
   }
 
+  async hasDaemonSet(namespace: string, name: string, call: Call): Promise<boolean> {
+    const path = ['apis', 'apps', 'v1', 'namespaces', namespace, 'daemonsets', name];
+    return (await this.get(path, objects.daemonSet, call)) !== undefined;
+  }
+
   budgets(call: Call): Promise<Budget[]> {
     return this.list(['apis', 'policy', 'v1', 'poddisruptionbudgets'], objects.budget, call);
   }

@@ -3,7 +3,7 @@ import type { DrainRules, NodeFacts } from '../../model/stored/kubernetes';
 import { MAX_LISTED, type Refuse } from '../../model/stored/observation';
 import type { Call, LiveObservation } from '../cloud';
 import { Refusal } from '../errors';
-import { reached } from '../next';
+import { gone, reached } from '../next';
 import type { ClusterReads } from './api';
 import { readyResidents } from './health';
 import { localVolumesOf } from './local-volumes';
@@ -25,9 +25,13 @@ export interface Listings {
 export async function found(api: ClusterReads, goal: GoalOf<'nodeFound'>, call: Call): Promise<LiveObservation> {
   const { machine, nodeName, drain, namespace } = goal;
   const match = matchNode(await api.nodes(call), machine, nodeName);
+  if (goal.mayBeMissing && !('node' in match) && match.type === 'NotFound') return gone(reached);
   if (!('node' in match)) throw new Refusal(match.type, match.message);
   const { node, by: matchedBy } = match;
-  if (!drain) return observed(node, reached, { matchedBy }, namespace);
+  if (!drain) {
+    const residents = readyResidents(await api.podsOn(node.metadata.name, call));
+    return observed(node, reached, { matchedBy, residents }, namespace);
+  }
   const { refusal, facts } = foreseeDrain(node, await listingsFor(api, node.metadata.name, drain, call), drain);
   return observed(node, refusal ?? reached, { matchedBy, ...facts }, namespace);
 }

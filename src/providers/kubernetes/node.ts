@@ -4,7 +4,7 @@ import type { NodeFacts, NodeRef } from '../../model/stored/kubernetes';
 import type { Call, LiveObservation } from '../cloud';
 import { gone, noEffects, reached, refuse, step, waitFor } from '../next';
 import { FIELD_MANAGER, type KubernetesApi } from './api';
-import { missingResidents } from './health';
+import { awaitedResidents } from './health';
 import { type Node, readiness } from './objects';
 import { fewOf } from './obstacles';
 
@@ -97,7 +97,7 @@ export async function ready(api: KubernetesApi, goal: GoalOf<'nodeReady'>, call:
     return { ...observed(node, waitFor(`Node ${name} to report a new boot ID`)), state: 'no new boot ID' };
   }
   if (readiness(node) !== 'True') return observed(node, waitFor(`Node ${name} to be Ready`));
-  const missing = goal.residents?.length ? missingResidents(goal.residents, await api.podsOn(name, call)) : [];
+  const missing = goal.residents?.length ? await awaitedResidents(api, name, goal.residents, call) : [];
   if (missing.length === 0) return observed(node, reached);
   const next = waitFor(`${fewOf(missing.map(({ id }) => id))} to be ready again on Node ${name}`);
   return { ...observed(node, next), state: `${counted(missing.length, 'pod')} not ready` };

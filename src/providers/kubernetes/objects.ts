@@ -105,6 +105,8 @@ export const volume = z.object({
   }),
 });
 
+export const daemonSet = z.object({ metadata: z.object({ name: z.string() }) });
+
 export const claim = z.object({ spec: z.object({ volumeName: z.string().optional() }) });
 
 export const pageOf = <Item extends z.ZodType>(

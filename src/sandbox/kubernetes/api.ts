@@ -36,6 +36,11 @@ export function routes(cluster: Cluster, webhooks: Set<Admission>): Router {
       return page(request, pods.map(podView), node !== undefined);
     })
     .on('POST', '/api/v1/namespaces/:namespace/pods/:id/eviction', (request) => evict(cluster, webhooks, request))
+    .on('GET', '/apis/apps/v1/namespaces/:namespace/daemonsets/:id', (request) => {
+      const { namespace, id: name } = request.params;
+      const exists = [...cluster.daemonSets].some((each) => each.namespace === namespace && each.name === name);
+      return exists ? json(200, { metadata: { namespace, name } }) : notFound('daemonsets', request);
+    })
     .on('GET', '/api/v1/persistentvolumes', (request) => page(request, cluster.localVolumes.map(volumeView)))
     .on('GET', '/apis/policy/v1/poddisruptionbudgets', (request) => page(request, budgets()))
     .on('GET', '/apis/storage.k8s.io/v1/volumeattachments', (request) => page(request, []));

@@ -11,6 +11,7 @@ export type WorkloadSpec = Partial<Workload> & Pick<Workload, 'name'> & { phase?
 export class Cluster {
   readonly nodes = new Map<string, Node>();
   readonly pods = new Set<Pod>();
+  readonly daemonSets = new Set<Workload>();
   readonly budgets = new Set<Budget>();
   readonly localVolumes: LocalVolume[] = [];
 
@@ -36,14 +37,17 @@ export class Cluster {
       revision: 1,
     };
     this.nodes.set(name, node);
+    for (const workload of this.daemonSets)
+      if (workload.namespace === node.pool) this.start(this.addPod(workload, name));
     this.schedule();
     return node;
   }
 
-  /** Its pods are ready at once. A DaemonSet, or a static pod, gets one on each Node that its pool has now. */
+  /** Its pods are ready at once. A DaemonSet gets one on each Node of its pool, and a static pod on each that it has now. */
   addWorkload({ phase, ...spec }: WorkloadSpec): Workload {
     const defaults = { namespace: 'default', replicas: 1, getsReady: true, held: false, toleratesCordon: false };
     const workload: Workload = { kind: 'ReplicaSet', volumes: [], ...defaults, ...spec };
+    if (workload.kind === 'DaemonSet') this.daemonSets.add(workload);
     const pool = [...this.nodes.values()].filter((node) => node.pool === workload.namespace);
     const count = workload.kind === 'DaemonSet' || workload.kind === 'Static' ? pool.length : workload.replicas;
     for (let index = 0; index < count; index++) {
@@ -52,6 +56,11 @@ export class Cluster {
       else if (pod.node) this.start(pod);
     }
     return workload;
+  }
+
+  deleteDaemonSet(workload: Workload): void {
+    this.daemonSets.delete(workload);
+    for (const pod of this.pods) if (pod.workload === workload) this.remove(pod);
   }
 
   addBudget(name: string, workload: Workload, minAvailable: number): Budget {

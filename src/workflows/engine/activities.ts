@@ -22,6 +22,7 @@ import {
   type WriteResult,
 } from '../../model/stored/activities';
 import { formerNames, type RenamedActivity } from '../../model/stored/former-names';
+import type { LedgerActivities } from '../../model/stored/ledger';
 import { LOCK_WORKFLOW } from '../../model/stored/lock';
 import { type Change, takesFix } from '../replay/changes';
 import { stopIfCancelled } from './scopes';
@@ -175,7 +176,9 @@ export async function endReads({ reads }: Run): Promise<void> {
   await CancellationScope.nonCancellable(() => condition(() => activityIds.every((id) => !reads.pending.has(id))));
 }
 
-type LocalActivities = ValidationActivities & Omit<CoordinationActivities, 'awaitClose'>;
+type LocalActivities = ValidationActivities &
+  Omit<LedgerActivities, 'watchLedger'> &
+  Omit<CoordinationActivities, 'awaitClose'>;
 
 /** Local activities always run to their end, so that the workflow knows what they did. So their retries are few. */
 export function locally<T>(summary: string, call: (activities: LocalActivities) => Promise<T>): Promise<T> {

@@ -19,6 +19,8 @@ export class Evidence {
   restartIsStuck = false;
   /** A hook's after half did not pass. */
   hookNotUndone = false;
+  /** Why the machine is unhealthy, if the run has left it so. */
+  unhealthy?: string;
   /** The run owed its target a start, which did not happen. */
   leftOff = false;
   /** A wipe is only the first half of the run's work. */
@@ -69,6 +71,6 @@ export class Evidence {
   get outOfService(): boolean {
     const wentDown = this.stateOf('stop') !== undefined && !this.isUp && this.stateOf('delete', 'wipe') !== 'done';
     const isUnbuilt = this.rebuilds && this.stateOf('wipe') !== undefined;
-    return wentDown || isUnbuilt || this.leftOff || this.hookNotUndone;
+    return wentDown || isUnbuilt || this.leftOff || this.hookNotUndone || this.unhealthy !== undefined;
   }
 }

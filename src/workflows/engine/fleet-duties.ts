@@ -31,6 +31,8 @@ export function membershipIn(context: Context, given: unknown[]): { args: unknow
 
 /** An operation's duties to its fleet. One that has no fleet has none. */
 export class FleetDuties {
+  /** An earlier run left the machine out, so starting it is a repair. */
+  isRepair = false;
   private begun = false;
 
   constructor(
@@ -75,8 +77,12 @@ export class FleetDuties {
   }
 
   /** In a power window the server is off for now, but its owner knows it as running. */
+  skipsAsOff(facts: Facts, inPowerWindow = false): boolean {
+    return !!this.membership.onlyIfRunning && !this.isRepair && facts.exists && !mayBeRunning(facts) && !inPowerWindow;
+  }
+
   requireRunning(facts: Facts, inPowerWindow = false): void {
-    if (this.membership.onlyIfRunning && facts.exists && !mayBeRunning(facts) && !inPowerWindow) throw new NotRunning();
+    if (this.skipsAsOff(facts, inPowerWindow)) throw new NotRunning();
   }
 
   begin(): void {

@@ -2,15 +2,17 @@ import { isCancellation, uuid4, workflowInfo } from '@temporalio/workflow';
 import { Refusal } from '../../contract/failures';
 import type { HookEvent } from '../../contract/hooks';
 import type { Phase } from '../../contract/messages';
-import { hookTitle } from '../../hooks';
+import { type HookSpec, hookTitle } from '../../hooks';
 import type { HookCall, HookPlan, HookSteps, Machine, MachineState } from '../../hooks/definition';
-import { hookFailure, plansIfDue, stepsAround, warningOf, worstOf } from '../../hooks/plans';
+import { hookFailure, plansIfDue, powerRequestOf, stepsAround, warningOf, worstOf } from '../../hooks/plans';
 import type { HookRun } from '../../hooks/run';
 import { stepsOf } from '../../hooks/steps';
 import { retryPolicy, serverRetry } from '../../model/backoff';
+import { noteOf } from '../../model/ledger';
 import type { Plan } from '../../model/plans';
 import type { Consent } from '../../model/stored/activities';
 import type { PowerRequest } from '../../model/stored/goal';
+import type { LedgerHook } from '../../model/stored/ledger';
 import { MAX_LISTED } from '../../model/stored/observation';
 import { withoutFullStop } from '../../model/ui-text';
 import type { CommonInput } from '../../operations';
@@ -19,10 +21,13 @@ import type { Context } from './context';
 import { Deadline } from './deadline';
 import { refusalFrom, refusalOrRethrow } from './failures';
 import { PROTECTION_ONLY } from './gate';
+import { Health } from './health';
 import type { LockHandle } from './lock/handle';
+import type { Failure, Outing } from './outing';
 import { reconcile } from './reconcile';
 
 interface Hook {
+  spec: HookSpec;
   title: string;
   timeout: number;
   steps: HookSteps;
@@ -44,9 +49,11 @@ export class Hooks {
     private readonly power: PowerRequest | undefined,
     consent: Consent,
     private readonly deadline: Deadline,
+    private readonly outing: Outing,
     private readonly readTarget: () => Promise<void>,
   ) {
     this.hooks = (input.hooks ?? []).map((spec) => ({
+      spec,
       title: hookTitle(spec),
       steps: stepsOf(hookRun(context, consent), spec),
       timeout: spec.timeout,
@@ -58,7 +65,10 @@ export class Hooks {
   }
 
   get warning(): string | undefined {
-    return warningOf(this.plans);
+    const { shortfall } = this.outing;
+    return (
+      [warningOf(this.plans), shortfall && `It would stay out: ${shortfall}.`].filter(Boolean).join(' ') || undefined
+    );
   }
 
   /** Refuses what any hook can foresee, before the first of them has run. */
@@ -68,8 +78,12 @@ export class Hooks {
     if (this.begun) return;
     this.planned = effects;
     this.plans = [];
-    const planners = this.hooks.map((hook) => () => blaming(hook, async () => hook.steps.plan(this.call('before'))));
-    this.plans = await plansIfDue(writes, this.power, planners);
+    if (!this.any) return;
+    if (writes || this.power === 'on' || this.context.evidence.rebuilds) await this.outing.read();
+    const planners = this.hooks.map(
+      (hook) => () => blaming(hook, async () => hook.steps.plan(this.call('before', hook))),
+    );
+    this.plans = await plansIfDue(writes, this.machine, !!this.outing.leftOut, planners);
   }
 
   around(steps: string[]): string[] {
@@ -79,20 +93,31 @@ export class Hooks {
   /** Returns whether any hook ran. */
   async before(lock: LockHandle | undefined): Promise<boolean> {
     if (this.plans.length === 0) return false;
-    const { context } = this;
+    const { context, outing } = this;
     const wasOn = context.evidence.target?.facts?.power === 'on';
-    let state: MachineState = 'untouched';
+    const notes = this.hooks.map(({ spec }, index): LedgerHook => {
+      const earlier = noteOf(outing.leftOut, spec);
+      const { mark = earlier?.mark, memory = earlier?.memory } = this.plans[index] ?? {};
+      return { spec, mark, memory };
+    });
+    const health = new Health(context, outing, {
+      hasLeftovers: this.plans.some(({ hasLeftovers }) => hasLeftovers),
+      starts: this.machine.powerRequest === 'on',
+    });
     this.begun = true;
-    for (const hook of this.hooks) {
-      context.undo.push((failure) => this.after(hook, failure, state));
-      await this.half(hook, 'before-hooks', () => hook.steps.before(this.call('before')));
+    // Under the lock, so that the next holder finds the ledger up to date.
+    context.undo.push((failure) => health.record(failure));
+    await outing.enter(notes);
+    for (const [index, hook] of this.hooks.entries()) {
+      context.undo.push((failure) => this.after(hook, notes[index] as LedgerHook, failure, health));
+      await this.half(hook, 'before-hooks', () => hook.steps.before(this.call('before', hook)));
     }
     // The newest undo runs first, so the power is back before any after half.
-    context.undo.push(async () => {
-      state = 'off';
+    context.undo.push(async (failure) => {
+      health.found('off', failure);
       if (lock?.owesStart) await lock.startServer();
       await this.deadline.excluding(this.readTarget);
-      state = this.machineState(wasOn);
+      health.found(this.machineState(wasOn), failure);
     });
     return true;
   }
@@ -101,20 +126,30 @@ export class Hooks {
   async confirm(): Promise<void> {
     for (const hook of this.begun ? this.hooks : []) {
       const confirm = hook.steps.confirm?.bind(hook.steps);
-      if (confirm) await this.half(hook, this.context.progress.status.phase, () => confirm(this.call('before')));
+      if (confirm) await this.half(hook, this.context.progress.status.phase, () => confirm(this.call('before', hook)));
     }
   }
 
-  private async after(hook: Hook, failure: { error: unknown } | undefined, state: MachineState): Promise<void> {
+  private async after(hook: Hook, note: LedgerHook, failure: Failure, health: Health): Promise<void> {
     const { evidence, report, cancelled } = this.context;
     const { outcome } = this;
     const interruption = cancelled ? 'Cancelled' : 'TimedOut';
     const errorType = failure && (isCancellation(failure.error) ? interruption : refusalFrom(failure.error).type);
-    const { machine, event: planned } = this.call('after');
-    const event = { ...planned, effects: evidence.effects, ...(errorType ? { errorType } : { outcome }) };
+    const { machine, event: planned } = this.call('after', hook);
+    const { state, healthy } = health;
+    const { kind, facts } = evidence.target ?? {};
+    const event = {
+      ...planned,
+      effects: evidence.effects,
+      healthy: kind === 'volume' ? undefined : healthy && facts?.power === 'on',
+      ...(errorType ? { errorType } : { outcome }),
+    };
     try {
-      await this.half(hook, 'after-hooks', () => hook.steps.after({ machine, event, state, failed: !!failure }));
+      const call = { machine, event, state, healthy, failed: !!failure };
+      const result = await this.half(hook, 'after-hooks', () => hook.steps.after(call));
+      health.passed(note, !!result && result.keptOut);
     } catch (error) {
+      health.failed(note, error);
       const why = failure ? `: ${withoutFullStop(refusalFrom(error).message)}` : '';
       evidence.hookNotUndone = true;
       report.leftBehind.set(`hook ${this.hooks.indexOf(hook)}`, `the hook ${hook.title} was not undone${why}`);
@@ -123,7 +158,7 @@ export class Hooks {
   }
 
   /** Each half has its own time and its own attempts, and leaves the operation's status as it found it. */
-  private async half(hook: Hook, phase: Phase, work: () => Promise<void>): Promise<void> {
+  private async half<T>(hook: Hook, phase: Phase, work: () => Promise<T>): Promise<T> {
     const { progress, retry } = this.context;
     const { errorCount, providerState, providerMessage, phase: outer } = progress.status;
     const { policy } = retry;
@@ -136,7 +171,9 @@ export class Hooks {
       providerMessage: undefined,
     });
     try {
-      await this.deadline.excluding(() => blaming(hook, () => new Deadline(this.context, hook.timeout).limit(work)));
+      return await this.deadline.excluding(() =>
+        blaming(hook, () => new Deadline(this.context, hook.timeout).limit(work)),
+      );
     } finally {
       retry.policy = policy;
       const resumed = phase === outer ? { phase } : {};
@@ -150,6 +187,7 @@ export class Hooks {
     const { exists, power } = evidence.target?.facts ?? {};
     const hasLanded = evidence.stateOf('stop') === 'unanswered' && power === 'changing';
     const stop = hasLanded ? 'sent' : evidence.stateOf('stop');
+    if (evidence.rebuilds && destruction && this.outcome && this.context.has('ledger')) return 'reimaged';
     if (destruction === 'done' || (destruction && exists === false)) return 'destroyed';
     const isGoing =
       (destruction !== undefined && destruction !== 'failed') || (stop === 'sent' && this.power === 'off');
@@ -157,11 +195,10 @@ export class Hooks {
     return stop === 'done' || stop === 'sent' || !wasOn ? 'restarted' : 'untouched';
   }
 
-  private call(half: HookEvent['event']): HookCall {
-    const { workflowId, workflowType: workflow } = workflowInfo();
-    const { caller, evidence } = this.context;
-    const { cloud, reason, requestedBy } = caller;
+  private get machine(): Machine {
+    const { evidence } = this.context;
     const { kind = 'host', id, name, facts } = evidence.target ?? {};
+    const wasLeftOut = !!this.outing.leftOut;
     const survivedStop = evidence.stateOf('stop') === 'failed' && !evidence.stateOf('wipe') && facts?.power === 'on';
     const machine: Machine = {
       id,
@@ -170,11 +207,21 @@ export class Hooks {
       tenancy: facts?.tenancy,
       planned: worstOf(this.planned, kind),
       powerRequest: this.power,
+      isRedeployed: evidence.rebuilds,
+      needsRepair: wasLeftOut || facts?.power !== 'on',
       disrupted: evidence.effects.length > 0 && !survivedStop,
     };
+    return this.context.has('ledger') ? { ...machine, powerRequest: powerRequestOf(machine, wasLeftOut) } : machine;
+  }
+
+  private call(half: HookEvent['event'], { spec }: Hook): HookCall {
+    const { workflowId, workflowType: workflow } = workflowInfo();
+    const { caller, evidence } = this.context;
+    const { cloud, reason, requestedBy } = caller;
+    const { kind = 'host', id, name } = evidence.target ?? {};
     const target = { kind, id, name };
     return {
-      machine,
+      machine: { ...this.machine, memory: noteOf(this.outing.leftOut, spec)?.memory },
       event: { event: half, workflowId, workflow, cloud, target, effects: this.planned, reason, requestedBy },
     };
   }

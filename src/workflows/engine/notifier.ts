@@ -3,7 +3,7 @@ import type { NotifyEvent } from '../../contract/notify';
 import { messageOf, oneLine } from '../../contract/text';
 import { STARTER_ASKS_MEMO } from '../../model/stored/confirmation';
 import type { Notification, Reporting } from '../../model/stored/reporting';
-import { capitalised, staticSummaryOf, withoutFullStop } from '../../model/ui-text';
+import { capitalised, forChat, staticSummaryOf, withoutFullStop } from '../../model/ui-text';
 import type { Evidence } from './evidence';
 import type { Progress } from './progress';
 
@@ -73,9 +73,4 @@ export class Notifier {
       ...{ holdUntil, planId, fleet, reason, requestedBy },
     };
   }
-}
-
-/** Chat rooms read `<!channel>`, `@all` and `[text](url)` as commands, and a server's name may hold any of them. */
-function forChat(text: string): string {
-  return text.replace(/<(?=[!@#]|\w+:)|(?<!\w)@(?=\w)|\](?=\()/g, '$&\u200b');
 }

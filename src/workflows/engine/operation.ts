@@ -23,6 +23,7 @@ import { Hooks } from './hooks';
 import type { LockHandle, LockOptions } from './lock/handle';
 import { withLock } from './lock/with-lock';
 import { FleetDuties, membershipIn } from './fleet-duties';
+import { Outing } from './outing';
 import { nameWhileQueued } from './queued-name';
 import { Repeat } from './repeat';
 import type { Subject } from './report';
@@ -81,6 +82,7 @@ export function operation<Name extends OperationName>(name: Name, prepare: Prepa
       return result;
     } catch (error) {
       await run?.readTargetIfStale(error);
+      await run?.outing.endWithoutHooks({ error });
       throw context.report.fail(error, context.cancelled);
     } finally {
       await context.notifier.ended();
@@ -90,6 +92,7 @@ export function operation<Name extends OperationName>(name: Name, prepare: Prepa
 }
 
 class Operation<Name extends OperationName> {
+  readonly outing: Outing;
   private readonly definition: AnyOperation;
   private readonly target: Target;
   private readonly deadline: Deadline;
@@ -125,7 +128,9 @@ class Operation<Name extends OperationName> {
       expectation: { expect: input.expect, select: this.member.select },
     };
     this.repeat = new Repeat(context, definition.repeat, input);
-    this.hooks = new Hooks(context, input, definition.power?.(input), consent, this.deadline, () => this.readTarget());
+    const power = definition.power?.(input);
+    this.outing = new Outing(context, input, power === 'off');
+    this.hooks = new Hooks(context, input, power, consent, this.deadline, this.outing, () => this.readTarget());
   }
 
   async run(prepare: Prepare<Name>): Promise<Result<Name>> {
@@ -142,6 +147,7 @@ class Operation<Name extends OperationName> {
           hooks: input.hooks,
         });
         this.repeat.keyMarker = valid.keyMarker;
+        this.outing.scope = valid.scope;
         const story = await prepare(context, input, {
           ...valid,
           id: valid.canonicalId ?? id ?? '',
@@ -155,10 +161,14 @@ class Operation<Name extends OperationName> {
       })
       .catch((error: unknown) => member.skipOrRethrow(error));
     await this.readTargetIfStale();
-    const { effects, target } = context.evidence;
-    const warning = [own.warning, target?.facts?.warning, this.warning].filter(Boolean).join(' ') || undefined;
+    await this.outing.endWithoutHooks(undefined);
+    const { effects, target, unhealthy } = context.evidence;
+    const warning =
+      [unhealthy && `It stays out: ${unhealthy}.`, own.warning, target?.facts?.warning, this.warning]
+        .filter(Boolean)
+        .join(' ') || undefined;
     const { outcome, ...rest } = own;
-    return { outcome, ...context.where, name: target?.name, effects, ...rest, warning } as Result<Name>;
+    return { outcome, ...context.where, name: target?.name, effects, ...rest, warning, unhealthy } as Result<Name>;
   }
 
   private async dryRun(story: Story<Name>): Promise<OwnResult<Name>> {
@@ -211,6 +221,10 @@ class Operation<Name extends OperationName> {
     const found = await story.observe(lock);
     if (!context.has('planFirst') && !input.dryRun) return { found, plan: { steps: [], effects: [], writes: true } };
 
+    if (this.member.skipsAsOff(found.target.facts, lock?.serverDown)) {
+      await this.outing.read();
+      this.member.isRepair = this.outing.leftOut !== undefined;
+    }
     this.member.requireRunning(found.target.facts, lock?.serverDown);
     const plan = definition.plan(input, found);
     const change = planChange(plan.effects, this.gate.consent.effects);

@@ -49,12 +49,21 @@ export class Report {
     const leftBehind = [...this.leftBehind.values()];
     const aftermath = [...this.aftermath(cancelled), ...leftBehind];
     const outOfService = this.evidence.outOfService || undefined;
+    const { unhealthy } = this.evidence;
     if (isCancellation(error) && cancelled) {
       const summary = (
         this.spared ? [this.spared, ...this.erasures(), ...leftBehind] : ['Cancelled', ...aftermath]
       ).join('; ');
       const deletionSent = ['sent', 'done'].includes(this.evidence.stateOf('delete') ?? '') || undefined;
-      progress.end('cancelled', { ...IDLE, phase: 'cancelled', summary, leftBehind, outOfService, deletionSent });
+      progress.end('cancelled', {
+        ...IDLE,
+        phase: 'cancelled',
+        summary,
+        leftBehind,
+        outOfService,
+        unhealthy,
+        deletionSent,
+      });
       return error;
     }
 
@@ -74,6 +83,7 @@ export class Report {
       effects,
       leftBehind,
       outOfService,
+      unhealthy,
     };
     progress.end('failed', {
       ...IDLE,

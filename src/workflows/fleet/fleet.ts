@@ -134,6 +134,7 @@ export class Fleet {
     this.children.delete(member.index);
     if (this.state.stage === 'planning') return this.settleDryRun(member, ending);
     this.scoreboard.record(member, ending);
+    if (ending.unhealthy) this.state.haltedBecause ??= `${nameOf(member, ending)} is unhealthy: ${ending.unhealthy}`;
     if (hasFailed(ending)) this.settleFailure(member, ending);
     else if (kindOf(member.input) === 'host' && fleetHas(this.state, 'followers') && !member.input.dryRun)
       handDown(member, ending, this.following(member));
@@ -166,14 +167,14 @@ export class Fleet {
     this.scoreboard.record(member, { outcome: 'planned' });
   }
 
-  private settleFailure(member: FleetMember, { outOfService }: MemberEnding): void {
+  private settleFailure(member: FleetMember, ending: MemberEnding): void {
     const { state } = this;
     const guarded = this.groups.size > 0 || !!this.inputOf(member).hooks?.length;
     const wasTried = !state.plan.job || !member.refusedAs;
     if (wasTried && isCanary(state.settings, state.rollout))
       state.haltedBecause ??= `The canary #${member.index} failed`;
-    if (guarded && outOfService)
-      state.haltedBecause ??= `#${member.index} failed, and may have left its machine down or a hook not undone`;
+    if (guarded && ending.outOfService)
+      state.haltedBecause ??= `${nameOf(member, ending)} failed, and may have left its machine down or a hook not undone`;
     // The members of a selection do not build on each other.
     if (!state.select) for (const { index } of this.following(member)) this.scoreboard.mark(index, 'skipped');
   }
@@ -252,4 +253,8 @@ function prefixOf(workflowId: string, firstRunId: string): string {
   return jsonBytes(workflowId) <= MAX_PREFIX_BYTES
     ? workflowId
     : `${cutTo(MAX_PREFIX_BYTES - RUN_ID_BYTES, workflowId)}-${firstRunId}`;
+}
+
+function nameOf({ index, id, name }: FleetMember, ending: MemberEnding): string {
+  return ending.name ?? name ?? id ?? `#${index}`;
 }

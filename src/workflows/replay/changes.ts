@@ -51,6 +51,8 @@ const changes = {
   hookActivity: '0.3.0',
   /** A fleet reads the time of its decision in an activity. */
   recordedDecision: '0.3.0',
+  /** Operations tell the ledger of machines that are out, and hooks give no work to one that is unhealthy. */
+  ledger: '0.3.0',
 } as const satisfies Record<string, Release>;
 
 /** Fixes that reach running workflows too. A run from `since` on takes one by a marker; the newest need none. */

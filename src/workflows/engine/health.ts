@@ -1,0 +1,89 @@
+import type { MachineState } from '../../hooks/definition';
+import type { LedgerHook } from '../../model/stored/ledger';
+import type { Context } from './context';
+import type { Failure, Outing } from './outing';
+
+interface Start {
+  /** A hook found a cordon or the like that an earlier run left, perhaps one from before there was a ledger. */
+  hasLeftovers: boolean;
+  /** The operation only starts the machine, or puts it back. */
+  starts: boolean;
+}
+
+/** Decides, as the after halves run, whether the machine may get work again, and what the ledger is told. */
+export class Health {
+  state: MachineState = 'untouched';
+  /** How the operation's own work ended. Missing if that never began. */
+  private work?: { failure: Failure };
+  private failedHalf: Failure;
+  /** The hooks whose after half has run, in the operation's order. */
+  private readonly halves: { note: LedgerHook; isOwed: boolean }[] = [];
+
+  constructor(
+    private readonly context: Context,
+    private readonly outing: Outing,
+    private readonly start: Start,
+  ) {}
+
+  get healthy(): boolean {
+    const { state, outing, work } = this;
+    if (!this.context.has('ledger')) return state !== 'off';
+    if (state === 'off' || state === 'destroyed' || this.isHalfWiped) return false;
+    if (state === 'untouched' && !this.wasOut) return true;
+    const isBack = state === 'untouched' ? this.start.starts && !!work && !work.failure : !this.didNotComeBack;
+    return isBack && !this.failedHalf && !outing.shortfall;
+  }
+
+  found(state: MachineState, failure: Failure): void {
+    this.state = state;
+    this.work = { failure };
+  }
+
+  passed(note: LedgerHook, keptOut: boolean): void {
+    this.halves.unshift({ note: keptOut ? note : { ...note, mark: undefined }, isOwed: keptOut });
+  }
+
+  failed(note: LedgerHook, error: unknown): void {
+    this.failedHalf ??= { error };
+    this.halves.unshift({ note, isOwed: true });
+  }
+
+  async record(failure: Failure): Promise<void> {
+    const { context, outing, state, halves, failedHalf } = this;
+    if (!outing.isOfMachine) return;
+    if (state === 'destroyed' && !context.evidence.rebuilds) return outing.leave(true);
+    const unhealthy = (context.evidence.unhealthy = this.whyUnhealthy(failure));
+    if (!unhealthy && !halves.some(({ isOwed }) => isOwed)) return outing.leave(this.healthy);
+
+    const ending = failure ? outing.causeOf(failure) : state === 'off' ? 'it is off' : 'it has not been put back';
+    const why = unhealthy ?? (failedHalf && outing.causeOf(failedHalf)) ?? outing.leftOut?.why ?? ending;
+    const hooks = halves.map(({ note }) => note);
+    return outing.leaveOut(why, hooks, failure);
+  }
+
+  /** A machine that was never disrupted, or is down as asked, may be left out but is not unhealthy. */
+  private whyUnhealthy(failure: Failure): string | undefined {
+    const { context, outing, state, failedHalf } = this;
+    if (this.healthy || outing.isDownAsAsked) return undefined;
+    const wasDisrupted = context.evidence.stateOf('stop', 'wipe') !== undefined;
+    const wasStarted = state === 'restarted' && (this.start.starts || !!failedHalf);
+    if (!wasDisrupted && !wasStarted && !(this.wasOut && this.start.starts)) return undefined;
+    const cause = failedHalf ?? failure;
+    return cause ? outing.causeOf(cause) : outing.shortfall;
+  }
+
+  private get wasOut(): boolean {
+    return !!this.outing.leftOut || this.start.hasLeftovers;
+  }
+
+  /** After a cancellation it may only be on its way, which the after halves find out. */
+  private get didNotComeBack(): boolean {
+    const { evidence, cancelled } = this.context;
+    return !!this.work?.failure && (evidence.rebuilds || (!cancelled && !evidence.isUp));
+  }
+
+  private get isHalfWiped(): boolean {
+    const { evidence } = this.context;
+    return evidence.stateOf('wipe') === 'failed' && evidence.target?.facts?.stage !== 'provisioned';
+  }
+}

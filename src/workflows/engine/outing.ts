@@ -1,0 +1,131 @@
+import { isCancellation, log, workflowInfo } from '@temporalio/workflow';
+import { cutTo, messageOf } from '../../contract/text';
+import type { LedgerHook, LedgerMachine, LedgerMessage, LeftOut, Outing as Stored } from '../../model/stored/ledger';
+import { ledgerIdFor } from '../../model/stored/ledger';
+import { withoutFullStop } from '../../model/ui-text';
+import { hookTitle, type HookSpec } from '../../hooks';
+import { isSameHook } from '../../model/ledger';
+import { locally } from './activities';
+import type { Context } from './context';
+import { refusalFrom } from './failures';
+
+const MAX_WHY_BYTES = 500;
+
+export type Failure = { error: unknown } | undefined;
+
+/** An operation's dealings with the ledger. It has none if its target is no machine, or an earlier release began it. */
+export class Outing {
+  /** The endpoint, once the input has been checked. */
+  scope?: string;
+  /** What an earlier run left, as of the last `read`. */
+  leftOut?: LeftOut;
+  private hasEntered = false;
+
+  constructor(
+    private readonly context: Context,
+    private readonly input: { serverId?: string; hooks?: HookSpec[] },
+    /** The caller asked for the machine to be off. */
+    private readonly turnsOff: boolean,
+  ) {}
+
+  get isOfMachine(): boolean {
+    return this.place !== undefined;
+  }
+
+  /** Why this operation cannot put the machine back, if it lacks a hook that the machine was left out under. */
+  get shortfall(): string | undefined {
+    const isOwed = ({ spec }: LedgerHook): boolean => !this.input.hooks?.some((own) => isSameHook(own, spec));
+    const owed = this.leftOut?.hooks.filter(isOwed).map(({ spec }) => hookTitle(spec));
+    return (
+      owed?.[0] && `it was left out by workflow ${this.leftOut?.by.workflowId}, and must also pass ${owed.join(', ')}`
+    );
+  }
+
+  /** The caller asked for the machine to be off or gone, so it is not unhealthy for being down. */
+  get isDownAsAsked(): boolean {
+    const { evidence } = this.context;
+    return this.turnsOff || (!evidence.rebuilds && evidence.stateOf('delete', 'wipe') !== undefined);
+  }
+
+  async read(): Promise<void> {
+    const { ledgerId, machine } = this.place ?? {};
+    if (!ledgerId || !machine) return;
+    const request = { ledgerId, id: machine.id };
+    this.leftOut = (await locally('Check whether it was left out', (each) => each.findLeftOut(request))) ?? undefined;
+  }
+
+  /** From here on the machine counts as left out, unless this run says otherwise. */
+  enter(hooks: LedgerHook[]): Promise<void> {
+    this.hasEntered = true;
+    return this.tell('Note that it is out', (machine) => ({ type: 'enter', machine, outing: this.stored(hooks) }));
+  }
+
+  leave(putsBack: boolean): Promise<void> {
+    const runs = { runId: workflowInfo().runId, putsBack: putsBack ? this.leftOut?.by.runId : undefined };
+    return this.tellAtTheEnd('Note that it is no longer out', (machine) => ({ type: 'leave', machine, ...runs }));
+  }
+
+  leaveOut(why: string, hooks: LedgerHook[], failure: Failure): Promise<void> {
+    const { evidence, notifier } = this.context;
+    const leftOut: LeftOut = {
+      ...this.stored(hooks),
+      why,
+      tenancy: evidence.stateOf('wipe') ? undefined : evidence.target?.facts?.tenancy,
+      toldAs: failure && !this.isCancellation(failure) && !notifier.isMember ? 'failed' : undefined,
+    };
+    return this.tellAtTheEnd('Note that it is left out', (machine) => ({ type: 'left-out', machine, leftOut }));
+  }
+
+  /** The end of a run whose hooks did not begin. It costs nothing unless the machine is down unasked, or was left out. */
+  async endWithoutHooks(failure: Failure): Promise<void> {
+    const { evidence, progress } = this.context;
+    if (this.hasEntered || progress.dryRun || !this.isOfMachine) return;
+    const { exists, power } = evidence.target?.facts ?? {};
+    const isUnbuilt = failure && evidence.rebuilds && evidence.stateOf('wipe') !== undefined;
+    const wentDown = evidence.leftOff || (failure && evidence.stateOf('stop') !== undefined);
+    if (exists && (isUnbuilt || (wentDown && power !== 'on' && !this.isDownAsAsked))) {
+      evidence.unhealthy = failure ? this.causeOf(failure) : 'it could not be started again';
+      await this.leaveOut(evidence.unhealthy, [], failure);
+    } else if (this.leftOut && !failure && power === 'on') {
+      evidence.unhealthy = this.shortfall;
+    }
+  }
+
+  causeOf(failure: { error: unknown }): string {
+    const { workflowType } = workflowInfo();
+    if (!isCancellation(failure.error))
+      return withoutFullStop(cutTo(MAX_WHY_BYTES, refusalFrom(failure.error).message));
+    return `its ${workflowType} ${this.isCancellation(failure) ? 'was cancelled' : 'timed out'}`;
+  }
+
+  private isCancellation({ error }: { error: unknown }): boolean {
+    return isCancellation(error) && this.context.cancelled;
+  }
+
+  private get place(): { ledgerId: string; machine: LedgerMachine } | undefined {
+    const { context, scope } = this;
+    const { kind, id, name } = context.evidence.target ?? {};
+    if (!context.has('ledger') || scope === undefined || !id || (kind !== 'server' && kind !== 'host'))
+      return undefined;
+    const machine = { cloud: context.caller.cloud, kind, id: this.input.serverId ?? id, name };
+    return { ledgerId: ledgerIdFor(scope), machine };
+  }
+
+  private stored(hooks: LedgerHook[]): Stored {
+    const { workflowId, runId, workflowType: workflow } = workflowInfo();
+    const { caller, clock } = this.context;
+    return { by: { workflowId, runId, workflow, requestedBy: caller.requestedBy }, hooks, since: clock.estimate };
+  }
+
+  private async tell(summary: string, about: (machine: LedgerMachine) => LedgerMessage): Promise<void> {
+    const { ledgerId, machine } = this.place ?? {};
+    if (ledgerId && machine) await locally(summary, (each) => each.tellLedger({ ledgerId, message: about(machine) }));
+  }
+
+  /** The ledger sees the run close, and takes a machine that it has not heard about as left out. */
+  private tellAtTheEnd(summary: string, about: (machine: LedgerMachine) => LedgerMessage): Promise<void> {
+    return this.tell(summary, about).catch((error: unknown) =>
+      log.error('The ledger was not told how the run ended', { error: messageOf(error) }),
+    );
+  }
+}

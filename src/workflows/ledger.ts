@@ -1,0 +1,76 @@
+import {
+  CancellationScope,
+  condition,
+  continueAsNew,
+  defineSignal,
+  executeChild,
+  ParentClosePolicy,
+  setHandler,
+  uuid4,
+  workflowInfo,
+} from '@temporalio/workflow';
+import { Ledger } from '../model/ledger';
+import {
+  LEDGER_KEEPER_WORKFLOW,
+  LEDGER_SIGNAL,
+  type LedgerArgument,
+  type LedgerEntry,
+  ledgerQuery,
+  type Outing,
+} from '../model/stored/ledger';
+import { pack, unpack } from '../model/stored/packed';
+import { locally, watchToTheEnd } from './engine/activities';
+
+/** Each reader fetches the whole history, so it is kept short. */
+const HISTORY_LIMIT = { events: 1000, bytes: 2 * 2 ** 20 };
+
+/**
+ * Remembers which machines of one endpoint are out, for as long as any is. It only applies messages: whatever takes
+ * time or a clock is the work of `watchLedger`, which sends messages too. A cancellation changes nothing.
+ */
+export function ledger(argument: LedgerArgument): Promise<void> {
+  return CancellationScope.nonCancellable(async () => {
+    const state = new Ledger(unpack(argument));
+    setHandler(defineSignal<[unknown]>(LEDGER_SIGNAL), (message) => state.apply(message), {
+      description: 'Internal: news of a machine',
+    });
+    setHandler(ledgerQuery, () => state.entries.map(withoutMemories), { description: 'The machines that are out' });
+    if (state.isEmpty) return;
+
+    // Either helper ends only if somebody has reset this run or ended the keeper. The next run starts both afresh.
+    let hasLostHelper = false;
+    const lost = (): boolean => (hasLostHelper = true);
+    const { runId } = workflowInfo();
+    watchToTheEnd('watchLedger', 'Watch the machines that are out', { runId }, false).then(lost, lost);
+    executeChild(LEDGER_KEEPER_WORKFLOW, {
+      workflowId: `rackhand-ledger-keeper:${uuid4()}`,
+      staticSummary: 'Starts the ledger again if it is terminated',
+      parentClosePolicy: ParentClosePolicy.REQUEST_CANCEL,
+    }).then(lost, lost);
+
+    await condition(() => state.isEmpty || hasLostHelper || isHistoryFull());
+    if (!state.isEmpty) await continueAsNew(pack({ entries: state.entries }));
+  });
+}
+
+/** Temporal cancels it when its ledger's run closes, in whatever way. */
+export async function ledgerKeeper(): Promise<void> {
+  await condition(() => false).catch(() => undefined);
+  const ledgerId = workflowInfo().parent?.workflowId;
+  if (ledgerId)
+    await locally('Start the ledger again if need be', (activities) => activities.reviveLedger({ ledgerId }));
+}
+
+function isHistoryFull(): boolean {
+  const { historyLength, historySize } = workflowInfo();
+  return historyLength > HISTORY_LIMIT.events || historySize > HISTORY_LIMIT.bytes;
+}
+
+/** They mean nothing to people, and those of a thousand Nodes would not fit in an answer. */
+function withoutMemories({ machine, outings, leftOut }: LedgerEntry): LedgerEntry {
+  const shown = <T extends Outing>(outing: T): T => ({
+    ...outing,
+    hooks: outing.hooks.map(({ spec, mark }) => ({ spec, mark })),
+  });
+  return { machine, outings: outings.map(shown), leftOut: leftOut && shown(leftOut) };
+}
