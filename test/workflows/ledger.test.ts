@@ -87,7 +87,7 @@ test('holds a thousand machines in a short history', async () => {
 });
 
 test('outlives its worker, and ends once nothing is out', async () => {
-  await rig.workers[0]!.kill();
+  await rig.workers[0]!.stop();
   await rig.startWorker();
   await setPower('on');
   expect(await endOf(handle())).toBe('COMPLETED');
