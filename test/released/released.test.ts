@@ -63,6 +63,8 @@ test('every workflow has a stored history in mid-flight, and all but the marker 
     Object.keys(workflows)
       // The same code as hostManagerMarker.
       .filter((name) => name !== 'holdMarker')
+      // No release has stored these yet.
+      .filter((name) => !['ledger', 'ledgerKeeper'].includes(name))
       .filter((name) => !files.some((file) => file.startsWith(`${name}.`) && file.endsWith(ending)))
       .sort();
   expect(lacking('running.json')).toEqual([]);
