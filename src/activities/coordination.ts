@@ -1,20 +1,20 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Context } from '@temporalio/activity';
-import { ActivityNotFoundError, type Client } from '@temporalio/client';
+import type { Client } from '@temporalio/client';
+import { REPLICA_LAG_MS } from '../model/goals';
+import { isUnserved } from '../model/pollers';
 import {
   type CoordinationActivities,
   type DeliverLockRequest,
   HOST_RELEASED_SIGNAL,
   type Manager,
 } from '../model/stored/activities';
-import { REPLICA_LAG_MS } from '../model/goals';
 import { isTicketOf } from '../model/stored/lock';
 import { ageing } from './ageing';
 import { recallEarlierRuns } from './earlier-runs';
 import { deliverLockRequest, takeLockIfFree, whenStuck } from './lock-requests';
-import { describeRun, orphanedWriteUntil, signalIfRunning, untilClosed, writeInFlight } from './runs';
+import { describeRun, orphanedWriteUntil, signalIfRunning, unlessGone, untilClosed, writeInFlight } from './runs';
 import { uninterrupted } from './uninterrupted';
-import { endIfUnserved, isUnserved } from './unserved';
 import { watching } from './watching';
 
 const deliver: DeliverLockRequest = ({ lockId, claim: request, owedStart }) =>
@@ -82,11 +82,18 @@ async function findManager(client: Client, markerId: string): Promise<Manager | 
   return isRunning && owner ? owner : null;
 }
 
+/** A workflow cannot hear of its cancellation without a worker, so only a termination ends it. */
+async function endIfUnserved(client: Client, workflowId: string, queue: string): Promise<{ began: boolean } | null> {
+  if (!(await isUnserved(client, queue))) return null;
+  const handle = client.workflow.getHandle(workflowId);
+  await handle.terminate(`Cancelled, and no worker polls task queue ${queue}`).catch(unlessGone);
+  const { events } = await handle.fetchHistory();
+  return { began: events?.some((event) => event.workflowTaskCompletedEventAttributes) ?? false };
+}
+
 /** Temporal accepts a cancellation only once its request is in history, which may come with this very task. */
 async function endReads(client: Client, activityIds: string[]): Promise<void> {
   const end = (activityId: string): Promise<void> =>
-    client.activity.complete({ ...ownRun(), activityId }, 'No longer needed').catch((error: unknown) => {
-      if (!(error instanceof ActivityNotFoundError)) throw error;
-    });
+    client.activity.complete({ ...ownRun(), activityId }, 'No longer needed').catch(unlessGone);
   await Promise.all(activityIds.map(end));
 }

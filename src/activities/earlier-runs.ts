@@ -1,11 +1,11 @@
-import { type Client, isGrpcServiceError, type WorkflowHandle } from '@temporalio/client';
-import { status as grpcStatus } from '@grpc/grpc-js';
+import type { Client, WorkflowHandle } from '@temporalio/client';
 import type { EarlierRuns, ObserveRequest } from '../model/stored/activities';
 import { formerNames } from '../model/stored/former-names';
 import type { Facts, Observation } from '../model/stored/observation';
-import { decodeOf } from './runs';
+import { decodeOf, unlessGone } from './runs';
 
 type Events = NonNullable<Awaited<ReturnType<WorkflowHandle['fetchHistory']>>['events']>;
+type Payloads = Parameters<typeof decodeOf>[3];
 
 const READS = ['observe', formerNames.observe];
 const WRITES = ['gatedWrite', formerNames.gatedWrite];
@@ -38,45 +38,38 @@ export async function recallEarlierRuns(
 
 /** What each activity of this name returned in one run. */
 export async function resultsIn<T>(client: Client, workflowId: string, runId: string, name: string): Promise<T[]> {
-  const events = (await historyOf(client, workflowId, runId)) ?? [];
   const results: T[] = [];
-  for (const { activityTaskCompletedEventAttributes: completed } of events) {
-    const scheduled = completed && events[Number(completed.scheduledEventId) - 1];
-    if (!scheduled || !schedules(scheduled, [name])) continue;
-    const activityId = scheduled.activityTaskScheduledEventAttributes?.activityId ?? '';
-    const result = await decodeOf<T>(client, workflowId, activityId, completed.result?.payloads);
+  for (const { id, output } of completedIn((await historyOf(client, workflowId, runId)) ?? [], [name])) {
+    const result = await decodeOf<T>(client, workflowId, id, output);
     if (result) results.push(result);
   }
   return results;
 }
 
-async function historyOf(client: Client, workflowId: string, runId: string): Promise<Events | undefined> {
-  try {
-    return (await client.workflow.getHandle(workflowId, runId).fetchHistory()).events ?? [];
-  } catch (error) {
-    if (isGrpcServiceError(error) && Number(error.code) === Number(grpcStatus.NOT_FOUND)) return undefined;
-    throw error;
-  }
+function historyOf(client: Client, workflowId: string, runId: string): Promise<Events | undefined> {
+  const history = client.workflow.getHandle(workflowId, runId).fetchHistory();
+  return history.then(({ events }) => events ?? [], unlessGone);
 }
 
 async function firstFacts(client: Client, workflowId: string, events: Events): Promise<Facts | undefined> {
-  for (const { activityTaskCompletedEventAttributes: completed } of events) {
-    const scheduled = completed && events[Number(completed.scheduledEventId) - 1];
-    if (!scheduled || !schedules(scheduled, READS)) continue;
-    const { activityId, input } = scheduled.activityTaskScheduledEventAttributes ?? {};
-    const request = await decodeOf<ObserveRequest>(client, workflowId, activityId ?? '', input?.payloads);
+  for (const { id, input, output } of completedIn(events, READS)) {
+    const request = await decodeOf<ObserveRequest>(client, workflowId, id, input);
     // A run may begin by letting another's volume change settle.
     if (request?.goal.kind === 'volumeAttached' || request?.goal.kind === 'volumeDetached') continue;
-    const result = await decodeOf<Partial<Observation>>(
-      client,
-      workflowId,
-      activityId ?? '',
-      completed.result?.payloads,
-    );
+    const result = await decodeOf<Partial<Observation>>(client, workflowId, id, output);
     // A read that ran past `youngForMs`, or was no longer needed, ends without an observation.
     if (result?.facts) return result.facts;
   }
   return undefined;
+}
+
+function completedIn(events: Events, names: string[]): { id: string; input: Payloads; output: Payloads }[] {
+  return events.flatMap(({ activityTaskCompletedEventAttributes: completed }) => {
+    const scheduled = completed && events[Number(completed.scheduledEventId) - 1];
+    if (!scheduled || !schedules(scheduled, names)) return [];
+    const { activityId, input } = scheduled.activityTaskScheduledEventAttributes ?? {};
+    return { id: activityId ?? '', input: input?.payloads, output: completed.result?.payloads };
+  });
 }
 
 function schedules(event: Events[number], names: string[]): boolean {

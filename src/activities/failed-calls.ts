@@ -1,15 +1,15 @@
 import { ApplicationFailure, CancelledFailure } from '@temporalio/activity';
 import { ActivityCancelledError } from '@temporalio/client';
+import type { Logger } from '@temporalio/common';
 import { scrub } from '../config/redaction';
 import { isBug } from '../contract/bug';
 import { SECOND } from '../contract/duration';
 import { Refusal } from '../contract/failures';
 import { messageOf, oneLine } from '../contract/text';
-import { LOCK_WORKFLOW } from '../model/stored/lock';
 import { backoffMs } from '../model/backoff';
+import { LOCK_WORKFLOW } from '../model/stored/lock';
 import { bounded, CallFailure } from '../providers/errors';
 import { Aged } from './ageing';
-import { reportBug } from './bugs';
 import { COUNTED_CALLS, reportFailedCall } from './call-reports';
 import { Heartbeat } from './heartbeat';
 
@@ -75,4 +75,11 @@ async function retryableFailure(cloud: string, error: unknown, heartbeat: Heartb
     .add(1, { cloud });
   const nextRetryDelay = Math.ceil(Math.max(retryAfterMs, backoffMs(CALL_RETRY, failedCalls, Math.random())));
   return ApplicationFailure.create({ type: 'CallFailed', message, nextRetryDelay });
+}
+
+/** Logs the stack, and words the error so that nobody looks for its cause in their input or their cloud. */
+export function reportBug(error: unknown, log: Logger): Refusal {
+  log.error('Rackhand met a bug of its own', { error });
+  const cause = oneLine(scrub(messageOf(error)));
+  return new Refusal('OperationFailed', `Rackhand met a bug of its own, whose stack is in the worker's log: ${cause}`);
 }

@@ -10,15 +10,14 @@ import { formerNames, type RenamedActivity } from '../model/stored/former-names'
 import type { LedgerActivities } from '../model/stored/ledger';
 import { checkClouds } from '../providers/check';
 import type { Clouds } from '../providers/registry';
-import { validationActivities } from './validate';
 import { coordinationActivities } from './coordination';
 import { fleetActivities } from './fleet';
-import { selectionActivities } from './select';
-import { fleetChecks, memberCheck } from './validate-fleet';
-import { providerActivities } from './provider-calls';
-import { SearchAttributeProbe } from './search-attributes';
 import { hookActivities } from './hooks';
 import { ledgerActivities } from './ledger';
+import { providerActivities } from './provider-calls';
+import { selectionActivities } from './select';
+import { validationActivities } from './validate';
+import { fleetChecks, memberCheck } from './validate-fleet';
 
 export type Activities = ValidationActivities &
   ProviderActivities &
@@ -30,8 +29,7 @@ export type Activities = ValidationActivities &
   FleetChecks;
 
 export function createActivities(clouds: Clouds): Activities {
-  const probe = new SearchAttributeProbe();
-  const admission = validationActivities(clouds, probe);
+  const admission = validationActivities(clouds);
   const activities: Activities = {
     ...admission,
     ...providerActivities(clouds),
@@ -41,7 +39,7 @@ export function createActivities(clouds: Clouds): Activities {
     checkClouds: (request) => checkClouds(clouds, request.clouds),
     ...fleetActivities(clouds),
     ...selectionActivities(clouds, memberCheck(admission)),
-    ...fleetChecks(clouds, memberCheck(admission), probe),
+    ...fleetChecks(clouds, memberCheck(admission)),
   };
   const aliases = Object.entries(formerNames).map(
     ([name, former]) => [former, activities[name as RenamedActivity]] as const,

@@ -5,18 +5,18 @@ import {
 } from '@temporalio/client';
 import { MINUTE, SECOND } from '../contract/duration';
 import { Refusal } from '../contract/failures';
-import { messageOf } from '../contract/text';
 import { type Queue, queueQuery } from '../contract/messages';
+import { messageOf } from '../contract/text';
 import type { Delivery } from '../model/stored/activities';
 import {
   type Answer,
   isTicketOf,
-  type LockRequest,
-  LOCK_REQUEST_SIGNAL,
   LOCK_MEMO_KEY,
+  LOCK_REQUEST_SIGNAL,
   LOCK_VERSION,
   LOCK_WORKFLOW,
   type LockMemo,
+  type LockRequest,
   type LockState,
   ORPHANED_WRITE_LIMIT_MS,
   type OwedStart,
@@ -39,12 +39,10 @@ export async function deliverLockRequest(
     if (request.wants === 'release' && !request.awaitsRestart) return { answer: { sequence, serverDown: false } };
     throw finalFailure(resetUnderLock());
   }
-  const reaches = (runId: string, lostStart?: OwedStart): Promise<boolean> =>
-    signalIfRunning(client, { workflowId: lockId, runId }, LOCK_REQUEST_SIGNAL, {
-      ...request,
-      lostStart,
-      sentAt: Date.now(),
-    });
+  const reaches = (runId: string, lostStart?: OwedStart): Promise<boolean> => {
+    const stamped = { ...request, lostStart, sentAt: Date.now() };
+    return signalIfRunning(client, { workflowId: lockId, runId }, LOCK_REQUEST_SIGNAL, stamped);
+  };
   if (lockRunId && (await reaches(lockRunId))) return { runId: lockRunId };
   const isLost = lockRunId !== undefined && memoIsLost(await describeRun(client, lockId, lockRunId));
   const lostStart = isLost ? owedStart : undefined;

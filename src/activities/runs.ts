@@ -1,4 +1,6 @@
+import { status as grpcStatus } from '@grpc/grpc-js';
 import {
+  ActivityNotFoundError,
   type Client,
   isGrpcServiceError,
   type WorkflowExecutionDescription,
@@ -6,40 +8,35 @@ import {
 } from '@temporalio/client';
 import type { Payload } from '@temporalio/common';
 import { decodeFromPayloadsAtIndex } from '@temporalio/common/internal/internal-non-workflow';
-import { status as grpcStatus } from '@grpc/grpc-js';
 import { ORPHANED_WRITE_LIMIT_MS } from '../model/stored/lock';
-import { type Notes, notesContext } from './heartbeat';
 import { writeIdOf } from './fence';
+import { type Notes, notesContext } from './heartbeat';
 
 const CLOSE_EVENT_ONLY = 2;
 
-export async function describeRun(
-  client: Client,
-  workflowId: string,
-  runId?: string,
-): Promise<WorkflowExecutionDescription | undefined> {
-  try {
-    return await client.workflow.getHandle(workflowId, runId).describe();
-  } catch (error) {
-    if (error instanceof WorkflowNotFoundError) return undefined;
-    throw error;
-  }
+type Run = WorkflowExecutionDescription;
+type Address = { workflowId: string; runId?: string };
+
+/** For a `catch`: rethrows, unless Temporal has no such workflow or activity, or no longer runs it. */
+export function unlessGone(error: unknown): undefined {
+  if (error instanceof WorkflowNotFoundError || error instanceof ActivityNotFoundError) return undefined;
+  if (isGrpcServiceError(error) && error.code === grpcStatus.NOT_FOUND) return undefined;
+  throw error;
+}
+
+export function describeRun(client: Client, workflowId: string, runId?: string): Promise<Run | undefined> {
+  return client.workflow.getHandle(workflowId, runId).describe().catch(unlessGone);
 }
 
 /** Returns false if there is no such running workflow. */
 export async function signalIfRunning(
   client: Client,
-  { workflowId, runId }: { workflowId: string; runId?: string },
+  to: Address,
   signal: string,
   ...args: unknown[]
 ): Promise<boolean> {
-  try {
-    await client.workflow.getHandle(workflowId, runId).signal(signal, ...args);
-    return true;
-  } catch (error) {
-    if (error instanceof WorkflowNotFoundError) return false;
-    throw error;
-  }
+  const sent = client.workflow.getHandle(to.workflowId, to.runId).signal(signal, ...args);
+  return (await sent.then(() => true, unlessGone)) ?? false;
 }
 
 /** Temporal does not announce a workflow's death, so this long-polls for its close event. */
@@ -69,27 +66,21 @@ export async function untilClosed(
 }
 
 /** The write that a closed run had sent and not yet heard back from, if any. */
-export async function writeInFlight(client: Client, run: WorkflowExecutionDescription): Promise<string | undefined> {
+export async function writeInFlight(client: Client, run: Run): Promise<string | undefined> {
   if (Date.now() - (run.closeTime?.getTime() ?? Infinity) > ORPHANED_WRITE_LIMIT_MS) return undefined;
   const [write] = await writesInFlight(client, run);
   return write && writeIdOf(run.runId, write.activityId);
 }
 
 /** Until when a write may land whose try has died. Temporal keeps that try's notes for the next one. */
-export async function orphanedWriteUntil(
-  client: Client,
-  { workflowId, runId }: { workflowId: string; runId: string },
-): Promise<number | null> {
+export async function orphanedWriteUntil(client: Client, { workflowId, runId }: Address): Promise<number | null> {
   const run = await describeRun(client, workflowId, runId);
   const writes = run ? await writesInFlight(client, run) : [];
   const orphan = writes.find(({ attempt, lastWrite }) => lastWrite && lastWrite.attempt < attempt);
   return orphan?.lastWrite?.mayLandUntil ?? null;
 }
 
-async function writesInFlight(
-  client: Client,
-  run: WorkflowExecutionDescription,
-): Promise<(Notes & { activityId: string; attempt: number })[]> {
+async function writesInFlight(client: Client, run: Run): Promise<(Notes & { activityId: string; attempt: number })[]> {
   const activities = (run.raw.pendingActivities ?? []).map(async ({ activityId, attempt, heartbeatDetails }) => {
     const notes = await decodeOf<Notes>(client, run.workflowId, activityId ?? '', heartbeatDetails?.payloads);
     return { ...notes, activityId: activityId ?? '', attempt: attempt ?? 1 };

@@ -2,20 +2,7 @@ import type { Client } from '@temporalio/client';
 import { SECOND } from '../contract/duration';
 import { searchAttributes, typeNumbers } from '../contract/search-attributes';
 
-const FRESH_FOR_MS = 10 * SECOND;
 const PROBE_TIMEOUT_MS = 3 * SECOND;
-
-/** Setting an unregistered search attribute blocks a workflow for ever, so workflows first learn which exist. */
-export class SearchAttributeProbe {
-  private cached?: { at: number; names: Promise<string[]> };
-
-  registered(client: Client): Promise<string[]> {
-    if (!this.cached || performance.now() - this.cached.at > FRESH_FOR_MS) {
-      this.cached = { at: performance.now(), names: registeredSearchAttributes(client) };
-    }
-    return this.cached.names;
-  }
-}
 
 /** Those of our search attributes that the client's namespace has. Never throws: in doubt, there are none. */
 export function registeredSearchAttributes(client: Client): Promise<string[]> {

@@ -12,6 +12,7 @@ import type { HookReader } from '../hooks/run';
 import { noteOf } from '../model/ledger';
 import { addTo } from '../model/lists';
 import { oncePer } from '../model/once';
+import { isUnserved } from '../model/pollers';
 import type { FleetMember } from '../model/stored/fleet';
 import type { LeftOut } from '../model/stored/ledger';
 import { type CommonInput, operationNamed } from '../operations';
@@ -22,7 +23,6 @@ import { plannerFor } from './observe';
 import type { ListedPlan } from './plan-from-listing';
 import { describeRun } from './runs';
 import { toObservation } from './to-observation';
-import { isUnserved } from './unserved';
 
 /** The members share these, so that a plan fits in a payload. */
 const MAX_PODS_OR_GUESTS_NAMED = 5000;

@@ -1,5 +1,6 @@
 import { Context } from '@temporalio/activity';
 import { type Client, WorkflowExecutionAlreadyStartedError, WorkflowNotFoundError } from '@temporalio/client';
+import { isUnserved } from '../model/pollers';
 import {
   LEDGER_SIGNAL,
   LEDGER_WORKFLOW,
@@ -11,7 +12,6 @@ import {
 import { pack } from '../model/stored/packed';
 import { readLedger } from './read-ledger';
 import { describeRun, signalIfRunning } from './runs';
-import { isUnserved } from './unserved';
 
 const endings: Record<string, string> = { TERMINATED: 'was terminated', TIMED_OUT: "hit Temporal's own timeout" };
 

@@ -12,9 +12,7 @@ import { destinationOf } from '../operations/fleet/members';
 import type { Parsed } from '../operations/schemas';
 import type { Clouds } from '../providers/registry';
 import { jobDigest } from './job-digest';
-import { withReporting } from './reporting';
-import type { SearchAttributeProbe } from './search-attributes';
-import { parseArguments, refusing } from './validate';
+import { checkingInput, parseArguments, refusing } from './validate';
 
 type Operation = NonNullable<Parsed<'runFleet'>['operations']>[number];
 
@@ -30,12 +28,8 @@ export function memberCheck(validation: ValidationActivities): CheckMember {
     const definition = operationNamed(workflow);
     try {
       const { cloud, hooks } = input;
-      await validation.checkOperation({
-        cloud,
-        goals: definition.goals(input, ANY_UUID),
-        id: definition.target(input).id,
-        hooks,
-      });
+      const { id } = definition.target(input);
+      await validation.checkOperation({ cloud, goals: definition.goals(input, ANY_UUID), id, hooks });
     } catch (error) {
       const type = error instanceof ApplicationFailure ? error.type : undefined;
       // Protection is a fact about one server, so it fails that operation and shows in the plan.
@@ -49,33 +43,31 @@ export function memberCheck(validation: ValidationActivities): CheckMember {
   };
 }
 
-export function fleetChecks(clouds: Clouds, checkMember: CheckMember, probe: SearchAttributeProbe): FleetChecks {
+export function fleetChecks(clouds: Clouds, checkMember: CheckMember): FleetChecks {
   return {
     checkFleet: ({ args }) =>
-      withReporting(clouds, probe, () =>
-        refusing(async () => {
-          const fleet = parseArguments('runFleet', args);
-          const { operations = [], select, each, ...settings } = fleet;
-          const { info } = Context.current();
-          const isOurs = ({ taskQueue = info.taskQueue }): boolean => taskQueue === info.taskQueue;
-          if (select && each && isOurs(each)) clouds.get(select.cloud);
-          const targets: Target[] = [];
-          for (const [index, operation] of operations.entries()) {
-            if (index % CHECKS_BETWEEN_YIELDS === 0) await yieldToOthers();
-            if (isOurs(operation)) await checkMember(operation.workflow, operation.input, `operations[${index}]`);
-            targets.push(identify(operation, isOurs(operation) ? clouds : undefined));
-          }
-          return {
-            settings,
-            select,
-            job: jobDigest(fleet, info.taskQueue),
-            clouds: select?.cloud ?? oneLine([...new Set(operations.map(({ input }) => input.cloud))].join(', '), 200),
-            ...groupByServer(targets),
-          };
-        }),
-      ),
+      checkingInput(clouds, async () => {
+        const fleet = parseArguments('runFleet', args);
+        const { operations = [], select, each, ...settings } = fleet;
+        const { info } = Context.current();
+        const isOurs = ({ taskQueue = info.taskQueue }): boolean => taskQueue === info.taskQueue;
+        if (select && each && isOurs(each)) clouds.get(select.cloud);
+        const targets: Target[] = [];
+        for (const [index, operation] of operations.entries()) {
+          if (index % CHECKS_BETWEEN_YIELDS === 0) await yieldToOthers();
+          if (isOurs(operation)) await checkMember(operation.workflow, operation.input, `operations[${index}]`);
+          targets.push(identify(operation, isOurs(operation) ? clouds : undefined));
+        }
+        return {
+          settings,
+          select,
+          job: jobDigest(fleet, info.taskQueue),
+          clouds: select?.cloud ?? oneLine([...new Set(operations.map(({ input }) => input.cloud))].join(', '), 200),
+          ...groupByServer(targets),
+        };
+      }),
 
-    checkWindow: ({ window, now }) => refusing(() => Promise.resolve(windowAt(window, Math.max(now, Date.now())))),
+    checkWindow: ({ window, now }) => refusing(() => windowAt(window, Math.max(now, Date.now()))),
   };
 }
 

@@ -1,20 +1,21 @@
 import { createHash } from 'node:crypto';
-import { Context } from '@temporalio/activity';
+import { type ApplicationFailure, Context } from '@temporalio/activity';
+import { LRUCache } from 'lru-cache';
 import { ConfigError } from '../config/errors';
 import { SECOND } from '../contract/duration';
 import { Refusal } from '../contract/failures';
+import { notifyEvents } from '../contract/notify';
 import { hookDefinition } from '../hooks';
 import { respelled } from '../model/stored/accepted-input';
 import type { ValidationActivities } from '../model/stored/activities';
 import type { Goal } from '../model/stored/goal';
+import type { Reporting } from '../model/stored/reporting';
 import { type Parsed, parseInput, type WorkflowName } from '../operations/schemas';
 import type { Clouds } from '../providers/registry';
-import { reportBug } from './bugs';
-import { finalFailure } from './failed-calls';
+import { finalFailure, reportBug } from './failed-calls';
 import { protectedSpelling } from './gate';
 import { plannerFor } from './observe';
-import { withReporting } from './reporting';
-import type { SearchAttributeProbe } from './search-attributes';
+import { registeredSearchAttributes } from './search-attributes';
 
 const NAME_LOOKUP_MS = 20 * SECOND;
 
@@ -22,18 +23,14 @@ const NAME_LOOKUP_MS = 20 * SECOND;
  * Input is validated here and not in the workflow: the verdict is then in history, so a later release may accept
  * more without breaking replay, and workflows need not load the schemas.
  */
-export function validationActivities(clouds: Clouds, probe: SearchAttributeProbe): ValidationActivities {
+export function validationActivities(clouds: Clouds): ValidationActivities {
   return {
     checkInput: ({ workflow, args, accepted }) =>
-      withReporting(clouds, probe, () =>
-        refusing(() =>
-          Promise.resolve({
-            input: parseArguments(workflow as WorkflowName, accepted ? respelled(args) : args),
-            runId: Context.current().info.workflowExecution?.runId,
-            checkedAt: Date.now(),
-          }),
-        ),
-      ),
+      checkingInput(clouds, () => ({
+        input: parseArguments(workflow as WorkflowName, accepted ? respelled(args) : args),
+        runId: Context.current().info.workflowExecution?.runId,
+        checkedAt: Date.now(),
+      })),
 
     checkOperation: ({ cloud: name, goals, id, idempotencyKey, manages, hooks = [] }) =>
       refusing(async () => {
@@ -65,7 +62,7 @@ export function parseArguments<Name extends WorkflowName>(workflow: Name, args: 
 }
 
 /** These checks make no call that could succeed later, so no error is worth a retry. */
-export async function refusing<T>(check: () => Promise<T>): Promise<T> {
+export async function refusing<T>(check: () => T | Promise<T>): Promise<T> {
   try {
     return await check();
   } catch (error) {
@@ -84,4 +81,28 @@ async function readSecrets({ secrets }: Clouds, goal: Goal): Promise<void> {
 function uuidFrom(key: string): string {
   const hex = createHash('sha256').update(`rackhand idempotency key\n${key}`).digest('hex');
   return `${hex.slice(0, 8)}-${hex.slice(8, 12)}-4${hex.slice(13, 16)}-8${hex.slice(17, 20)}-${hex.slice(20, 32)}`;
+}
+
+/** Setting an unregistered search attribute blocks a workflow for ever, so each worker asks which exist. */
+const registered = new LRUCache<Clouds, Promise<string[]>>({
+  max: 100,
+  ttl: 10 * SECOND,
+  memoMethod: () => registeredSearchAttributes(Context.current().client),
+});
+
+/** Adds the run's reporting settings to the result of its input check, or else to the failure's details. */
+export async function checkingInput<T>(clouds: Clouds, check: () => T | Promise<T>): Promise<T & Reporting> {
+  const rules = notifyEvents
+    .map((event) => [event, clouds.notified(event)] as const)
+    .filter(([, names]) => names.length > 0);
+  const reporting: Reporting = {
+    searchAttributes: await registered.memo(clouds),
+    notify: rules.length > 0 ? Object.fromEntries(rules) : undefined,
+  };
+  try {
+    return { ...(await refusing(check)), ...reporting };
+  } catch (error) {
+    (error as ApplicationFailure).details?.push(reporting);
+    throw error;
+  }
 }

@@ -1,20 +1,24 @@
+import { randomUUID } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
-import type { Client } from '@temporalio/client';
+import { status as grpcStatus } from '@grpc/grpc-js';
+import type { Client, WorkflowHandle } from '@temporalio/client';
 import { registeredSearchAttributes } from '../activities/search-attributes';
 import type { Environment } from '../config/environment';
 import { formatDuration, SECOND } from '../contract/duration';
-import { messageOf } from '../contract/text';
-import type { Finding } from '../model/stored/check';
+import { messageOf, oneLine } from '../contract/text';
+import { pollAges } from '../model/pollers';
+import { CHECK_WORKFLOW, type Finding } from '../model/stored/check';
 import { checkClouds } from '../providers/check';
 import { Clouds } from '../providers/registry';
-import { pollAges } from '../runtime/pollers';
 import { wantedAttributes } from '../runtime/search-attributes';
-import { reasonOf, withClient } from '../runtime/temporal-client';
+import { grpcCodeOf, reasonOf, withClient } from '../runtime/temporal-client';
 import { temporalSettings } from '../runtime/temporal-settings';
-import { askWorker, type WorkerAnswer } from './check-worker';
 import { exitCodes } from './exit-codes';
 import { harmless, print, styled } from './terminal';
 
+const PICK_UP_LIMIT_MS = 20 * SECOND;
+const POLL_MS = 200;
 const TIMEOUT_MS = 20 * SECOND;
 const colours = { ok: 'green', note: 'yellow', FAIL: 'red' } as const;
 
@@ -57,11 +61,8 @@ async function checkTemporal(env: Environment, cloudNames: string[]): Promise<Pa
   const settings = temporalSettings(env);
   const { connection, namespace, taskQueue } = settings;
   return withClient(settings, async (client) => {
-    const workers = await checkWorkers(client, taskQueue).catch((error): Finding => [
-      'FAIL',
-      'Workers',
-      reasonOf(error),
-    ]);
+    const unanswered = (error: unknown): Finding => ['FAIL', 'Workers', reasonOf(error)];
+    const workers = await checkWorkers(client, taskQueue).catch(unanswered);
     const temporal: Finding = ['ok', 'Temporal', `${connection.address}, namespace ${namespace}`];
     const findings = [temporal, await checkAttributes(client), workers];
     if (workers[0] !== 'ok') return { findings };
@@ -82,4 +83,47 @@ async function checkWorkers(client: Client, name: string): Promise<Finding> {
   if (recent.length === 0) return ['FAIL', 'Workers', `none polls task queue "${name}"; start "rackhand worker"`];
   const latest = formatDuration(Math.max(SECOND, Math.min(...recent)));
   return ['ok', 'Workers', `${recent.length} on task queue "${name}", last seen ${latest} ago`];
+}
+
+interface WorkerAnswer {
+  /** Such as "Worker 12@host". */
+  subject: string;
+  findings: Finding[];
+}
+
+/** Has one worker of the queue check its own clouds. Returns a finding if none did. */
+async function askWorker(client: Client, taskQueue: string, clouds: string[]): Promise<WorkerAnswer | Finding> {
+  let handle: WorkflowHandle | undefined;
+  try {
+    handle = await client.workflow.start(CHECK_WORKFLOW, {
+      workflowId: `rackhand-check:${randomUUID()}`,
+      taskQueue,
+      args: [{ clouds }],
+      workflowExecutionTimeout: '4m',
+      staticSummary: 'Has a worker log in to its clouds, for rackhand check',
+    });
+    return await answerOf(handle);
+  } catch (error) {
+    const verdict = grpcCodeOf(error) === grpcStatus.PERMISSION_DENIED ? 'note' : 'FAIL';
+    return [verdict, 'Worker', `could not be asked: ${reasonOf(error)}`];
+  } finally {
+    // Fails if it has ended, as it usually has.
+    await handle?.terminate('rackhand check has ended').catch(() => undefined);
+  }
+}
+
+/** Reads the history, since a worker that cannot run the workflow fails only its task, again and again. */
+async function answerOf(handle: WorkflowHandle): Promise<WorkerAnswer | Finding> {
+  for (const giveUpAt = Date.now() + PICK_UP_LIMIT_MS; ; await sleep(POLL_MS)) {
+    const { status } = await handle.describe();
+    const events = (await handle.fetchHistory()).events ?? [];
+    const identity = events.flatMap((event) => event.workflowTaskStartedEventAttributes?.identity || []).at(-1);
+    const subject = identity ? `Worker ${identity}` : 'Worker';
+    if (status.name !== 'RUNNING') return { subject, findings: (await handle.result()) as Finding[] };
+    const [failure] = events.flatMap((event) => event.workflowTaskFailedEventAttributes?.failure?.message ?? []);
+    if (failure) return ['FAIL', subject, `cannot run workflows; is its payload codec the same? ${oneLine(failure)}`];
+    if (!identity && Date.now() > giveUpAt) {
+      return ['FAIL', subject, `none took a workflow within ${formatDuration(PICK_UP_LIMIT_MS)}`];
+    }
+  }
 }

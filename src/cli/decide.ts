@@ -3,7 +3,7 @@ import type { Client, WorkflowHandle } from '@temporalio/client';
 import type { Environment } from '../config/environment';
 import { SECOND } from '../contract/duration';
 import { approveSignal, rejectSignal, type Status, statusQuery } from '../contract/messages';
-import { isUnserved, noWorkerOn } from '../runtime/pollers';
+import { isUnserved, noWorkerOn } from '../model/pollers';
 import { withClient } from '../runtime/temporal-client';
 import { temporalSettings } from '../runtime/temporal-settings';
 import { validDecision } from '../sdk/decision';
@@ -49,13 +49,8 @@ export async function decide(
     await handle.signal(signal, { by, comment, planId: plan.planId });
     const status = await handle.query(statusQuery);
     if (status.decision !== done.toLowerCase() || status.approval?.by !== by) {
-      print(
-        harmless(
-          status.notCounted
-            ? `The fleet goes on waiting: ${status.notCounted}.`
-            : `Your decision did not count: ${stateOf(status)}.`,
-        ),
-      );
+      const overtaken = `Your decision did not count: ${stateOf(status)}.`;
+      print(harmless(status.notCounted ? `The fleet goes on waiting: ${status.notCounted}.` : overtaken));
       return exitCodes.failed;
     }
     const next = verb === 'approve' ? `To follow it: ${commandLine('watch', workflowId)}` : 'Nothing was changed.';

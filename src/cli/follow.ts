@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { status as grpcStatus } from '@grpc/grpc-js';
 import {
   ApplicationFailure,
   CancelledFailure,
@@ -12,9 +13,7 @@ import {
 } from '@temporalio/client';
 import { z } from 'zod';
 import { SECOND } from '../contract/duration';
-import { status as grpcStatus } from '@grpc/grpc-js';
-import { isUnserved, noWorkerOn } from '../runtime/pollers';
-import { unlessAborted } from '../runtime/stop-signal';
+import { isUnserved, noWorkerOn } from '../model/pollers';
 import { grpcCodeOf, reasonOf } from '../runtime/temporal-client';
 import { positionOf } from '../sdk/progress';
 import { briefly } from './workflow-reads';
@@ -50,13 +49,13 @@ export type Ending =
   | { event: 'failed'; type: string; message: string; details?: unknown }
   | { event: 'cancelled' | 'terminated'; message: string };
 
-/** Reports each change of status that polling sees, and resolves when the workflow ends. Outlasts an outage. */
-export async function follow(
+/** Reports each change of status that polling sees, until the workflow ends or `until` resolves. Outlasts an outage. */
+export async function follow<Stopped = never>(
   client: Client,
   handle: WorkflowHandle,
   onChange: (change: Change) => void,
-  { gapMs = SECOND / 2, signal }: { gapMs?: number; signal?: AbortSignal } = {},
-): Promise<Ending> {
+  { gapMs = SECOND / 2, until }: { gapMs?: number; until?: Promise<Stopped> },
+): Promise<Ending | Stopped> {
   let isOver = false;
   const poll = async (): Promise<void> => {
     let answeredAt: string | undefined;
@@ -73,24 +72,7 @@ export async function follow(
   };
   void poll();
   const ending = endOf(handle, () => isOver);
-  try {
-    return await (signal ? unlessAborted(signal, ending) : ending);
-  } finally {
-    isOver = true;
-  }
-}
-
-/** The same, but with no ending if the signal aborts first. */
-export function followUntil(
-  signal: AbortSignal,
-  client: Client,
-  handle: WorkflowHandle,
-  onChange: (change: Change) => void,
-): Promise<Ending | undefined> {
-  return follow(client, handle, onChange, { signal }).catch((error: unknown) => {
-    if (error !== signal.reason) throw error;
-    return undefined;
-  });
+  return (until ? Promise.race([ending, until]) : ending).finally(() => (isOver = true));
 }
 
 export async function changeOf(client: Client, handle: WorkflowHandle, taskQueue?: string): Promise<Change> {

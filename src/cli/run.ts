@@ -5,10 +5,10 @@ import type { Environment } from '../config/environment';
 import { SECOND } from '../contract/duration';
 import type { Decision } from '../contract/fleet';
 import { approveSignal, rejectSignal, statusQuery } from '../contract/messages';
+import { isUnserved, noWorkerOn } from '../model/pollers';
 import { STARTER_ASKS_MEMO } from '../model/stored/confirmation';
 import type { OperationName } from '../operations';
 import type { Input, Result } from '../operations/schemas';
-import { isUnserved, noWorkerOn } from '../runtime/pollers';
 import { aborted, stopSignal, unlessAborted } from '../runtime/stop-signal';
 import { reasonOf, withClient } from '../runtime/temporal-client';
 import { temporalSettings } from '../runtime/temporal-settings';
@@ -16,12 +16,11 @@ import { workflowIdFor } from '../sdk/naming';
 import { wholePlan } from '../sdk/plan';
 import { startOrJoin } from '../sdk/start';
 import { exitCodes } from './exit-codes';
-import type { Ending } from './follow';
+import { type Change, type Ending, follow } from './follow';
 import { readJob } from './job-file';
 import type { Job, JobName } from './job-schema';
 import { confirm, loginName, requireTerminal } from './person';
 import { fleetPlanLines, operationPlanLines } from './plan-text';
-import { awaitPlan } from './planning';
 import { harmless, print, styled } from './terminal';
 import { show } from './watch';
 import { closingLines, exitCodeOf } from './watch-text';
@@ -143,8 +142,20 @@ class Runner {
     return startOrJoin(this.client, workflow, input, { taskQueue: this.taskQueue, workflowId }, notes);
   }
 
-  private plan(handle: WorkflowHandle): Promise<Ending | undefined> {
-    return awaitPlan(this.client, handle, this.stop);
+  /** Waits until a dry run ends, or until a fleet has planned, and then returns undefined. Only trouble is shown. */
+  private async plan(handle: WorkflowHandle): Promise<Ending | undefined> {
+    const planned = new AbortController();
+    let said: string | undefined;
+    const onChange = (change: Change): void => {
+      const trouble = change.event === 'notice' ? change.message : change.status.lastCallError;
+      if (trouble && trouble !== said) console.error(`Still planning: ${harmless((said = trouble))}`);
+      if (change.event === 'status' && (change.status.phase === 'awaiting-approval' || change.status.approval))
+        planned.abort();
+    };
+    const until = Promise.race([aborted(planned.signal), aborted(this.stop)]);
+    const ending = await follow(this.client, handle, onChange, { until });
+    this.stop.throwIfAborted();
+    return ending;
   }
 
   private async confirmed(): Promise<boolean> {
@@ -180,7 +191,7 @@ class Runner {
   private async follow(handle: WorkflowHandle): Promise<number> {
     const { workflowId } = handle;
     print(styled('bold', harmless(`Running ${workflowId}`)), styled('dim', 'Ctrl-C ends only the watch.'));
-    const ending = await show(this.client, handle, { startTime: new Date(), signal: this.stop });
+    const ending = await show(this.client, handle, { startTime: new Date(), until: aborted(this.stop) });
     if (ending) return exitCodeOf(ending);
     print('', `It goes on. To follow it: ${this.options.commandLine('watch', workflowId)}`);
     return exitCodes.interrupted;

@@ -1,8 +1,9 @@
 import { z } from 'zod';
 import { effect } from '../contract/effects';
+import { fleetResult, resultEntry } from '../contract/fleet';
 import { describeEffect } from '../model/effects';
-import type { Change, Ending, SeenStatus } from './follow';
 import { exitCodes } from './exit-codes';
+import type { Change, Ending, SeenStatus } from './follow';
 import { aligned, harmless, jsonLine, styled } from './terminal';
 
 const BAR_WIDTH = 16;
@@ -10,37 +11,15 @@ const MAX_GROUPS_SHOWN = 8;
 const MAX_MEMBERS_SHOWN = 50;
 /** Outcomes after which a script must not go on as if the work were done. */
 const NOT_AS_ASKED = ['halted', 'abandoned', 'spared'];
-const words = z.string().optional();
 
-const fleetSchema = z.object({
-  succeeded: z.number(),
-  failed: z.number(),
-  skipped: z.number(),
-  haltedBecause: words,
-  warning: words,
-  results: z.array(
-    z.object({
-      workflowId: z.string(),
-      id: words,
-      name: words,
-      outcome: words,
-      errorType: words,
-      errorMessage: words,
-      warning: words,
-    }),
-  ),
-});
+const { succeeded, failed, skipped, haltedBecause, warning } = fleetResult;
+const results = z.array(resultEntry.omit({ index: true }));
+const fleetSchema = z.object({ succeeded, failed, skipped, haltedBecause, warning, results });
 
 const resultSchema = z
-  .looseObject({
-    outcome: z.string().optional(),
-    warning: z.string().optional(),
-    steps: z.array(z.string()).optional(),
-    succeeded: z.number().optional(),
-    failed: z.number().optional(),
-    skipped: z.number().optional(),
-    effects: z.array(effect.loose()).optional().catch(undefined),
-  })
+  .looseObject({ outcome: z.string(), warning, steps: z.array(z.string()), succeeded, failed, skipped })
+  .partial()
+  .extend({ effects: z.array(effect.loose()).optional().catch(undefined) })
   .catch({});
 
 /** What is worth showing, by label. The texts are harmless. */

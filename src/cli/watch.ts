@@ -1,10 +1,10 @@
 import type { Client, WorkflowHandle } from '@temporalio/client';
-import { formatDuration, SECOND } from '../contract/duration';
 import type { Environment } from '../config/environment';
+import { formatDuration, SECOND } from '../contract/duration';
 import { withClient } from '../runtime/temporal-client';
 import { temporalSettings } from '../runtime/temporal-settings';
 import { exitCodes } from './exit-codes';
-import { type Change, type Ending, followUntil } from './follow';
+import { type Change, type Ending, follow } from './follow';
 import { harmless, isTerminal, jsonLine, print, styled } from './terminal';
 import { closingLines, exitCodeOf, lineOf, rowsOf } from './watch-text';
 import { describeExisting } from './workflow-reads';
@@ -23,14 +23,14 @@ export function watch(env: Environment, workflowId: string, json: boolean): Prom
   });
 }
 
-/** Shows a workflow's progress and its ending, unless the signal aborts first. */
+/** Shows a workflow's progress and its ending, unless `until` resolves first. */
 export async function show(
   client: Client,
   handle: WorkflowHandle,
-  { startTime, json, signal = new AbortController().signal }: { startTime: Date; json?: boolean; signal?: AbortSignal },
+  { startTime, json, until }: { startTime: Date; json?: boolean; until?: Promise<undefined> },
 ): Promise<Ending | undefined> {
   const view = json ? jsonView(handle.workflowId) : isTerminal() ? liveView(startTime) : plainView;
-  const ending = await followUntil(signal, client, handle, (change) => view.show(change));
+  const ending = await follow(client, handle, (change) => view.show(change), { until });
   if (ending) view.end(ending);
   return ending;
 }

@@ -1,12 +1,12 @@
 import { z } from 'zod';
 import { machineFieldsIn } from '../hooks/schema';
 import type { ResourceKind } from './effects';
-import { explain } from './explain';
 import { Refusal } from './failures';
 import { attribution, cloud, durationWithUnit, flag, label } from './fields';
 import { fleetLimits } from './limits';
 import { maintenanceWindow } from './maintenance-window';
 import { filters, hasFilter, NEEDS_A_FILTER } from './match';
+import { explain } from './parse';
 import { jsonBytes } from './text';
 
 function upTo(most: number): z.ZodInt {

@@ -26,7 +26,7 @@ const approval = z
   })
   .describe('Who approved or rejected which plan');
 
-const resultEntry = z.object({
+export const resultEntry = z.object({
   index: count.describe('The place in `operations`, or among the matches, from 0'),
   workflowId: z.string(),
   id: z.string().optional().describe('Of its server, host or volume'),

@@ -1,5 +1,4 @@
 import { z } from 'zod';
-import { explain } from './explain';
 import { Refusal } from './failures';
 import { oneLine } from './text';
 
@@ -25,4 +24,17 @@ function withoutNulls(value: unknown, depth: number): unknown {
   if (Array.isArray(value)) return value.map((item) => withoutNulls(item, depth + 1));
   const present = Object.entries(value).filter(([, item]) => item !== null && item !== undefined);
   return Object.fromEntries(present.map(([key, item]) => [key, withoutNulls(item, depth + 1)]));
+}
+
+/** Words for zod's commonest complaints, which say what would be accepted. */
+export function explain(issue: z.core.$ZodRawIssue): string | undefined {
+  if (issue.code === 'unrecognized_keys') {
+    const keys = issue.keys.slice(0, 3).map((key) => `"${oneLine(key, 40)}"`);
+    const accepted =
+      issue.inst instanceof z.ZodObject ? ` (accepted: ${Object.keys(issue.inst.shape).join(', ')})` : '';
+    return `unknown field ${keys.join(', ')}${accepted}`;
+  }
+  if (issue.code !== 'invalid_type') return undefined;
+  if (!issue.path?.length) return 'expected one JSON object';
+  return issue.input === undefined ? `is required (${issue.expected})` : `must be of type ${issue.expected}`;
 }

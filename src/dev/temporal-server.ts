@@ -1,7 +1,7 @@
 import { spawn } from 'node:child_process';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Connection } from '@temporalio/client';
 import { MINUTE } from '../contract/duration';
+import { withClient } from '../runtime/temporal-client';
 import { freePort } from './ports';
 
 const DYNAMIC_CONFIG = [
@@ -61,7 +61,9 @@ export async function startTemporal(options: TemporalOptions): Promise<TemporalS
   const stop = (signal: NodeJS.Signals = 'SIGTERM'): Promise<void> => (child.kill(signal), exited);
 
   const address = `127.0.0.1:${port}`;
-  for (const giveUpAt = Date.now() + MINUTE; !(await answers(address)); await sleep(100)) {
+  const answers = (): Promise<boolean> =>
+    withClient({ connection: { address }, namespace: 'default' }, () => Promise.resolve(true)).catch(() => false);
+  for (const giveUpAt = Date.now() + MINUTE; !(await answers()); await sleep(100)) {
     if (!hasExited && Date.now() < giveUpAt) continue;
     await stop('SIGKILL');
     throw new Error(`Temporal's dev server did not start: ${complaints.trim() || 'no answer within a minute'}`);
@@ -73,18 +75,4 @@ export async function startTemporal(options: TemporalOptions): Promise<TemporalS
     exited,
     stop,
   };
-}
-
-async function answers(address: string): Promise<boolean> {
-  const connection = Connection.lazy({ address, interceptors: [], channelArgs: { 'grpc.enable_http_proxy': 0 } });
-  try {
-    await connection.withDeadline(Date.now() + 2000, () =>
-      connection.workflowService.describeNamespace({ namespace: 'default' }),
-    );
-    return true;
-  } catch {
-    return false;
-  } finally {
-    await connection.close();
-  }
 }

@@ -1,25 +1,21 @@
 import { bareId } from '../contract/ids';
 import { effectsAhead } from '../model/effects';
 import {
-  type Found,
   fromListing,
   isReached,
   named,
-  type Plan,
   planOf,
   requireExisting,
   throwIfRefused,
   warnIfMissing,
   whose,
 } from '../model/plans';
-import { defineSchemas, type InputOf, type Operation, safeToRepeat, serverDefaults } from './definition';
+import { defineSchemas, type Operation, safeToRepeat, serverDefaults } from './definition';
 
 const schemas = defineSchemas(({ z, onVolume, mustExist, commonResult }) => ({
   input: z.strictObject({ ...onVolume, mustExist }),
   result: z.object({ outcome: z.enum(['deleted', 'already-gone', 'planned']), ...commonResult, volumeId: z.string() }),
 }));
-
-type Input = InputOf<typeof schemas>;
 
 export const deleteVolume: Operation<typeof schemas> = {
   schemas,
@@ -27,7 +23,14 @@ export const deleteVolume: Operation<typeof schemas> = {
   words: { title: ({ volumeId }) => `delete volume ${volumeId}`, action: () => 'delete volume', shows: ['volumeId'] },
   target: ({ volumeId }) => ({ kind: 'volume', id: volumeId }),
   goals: ({ volumeId }) => [{ kind: 'volumeGone', volumeId }],
-  plan,
+  plan({ cloud, volumeId, mustExist }, found) {
+    const { target } = found;
+    throwIfRefused(target);
+    requireExisting(target, mustExist);
+    const effects = effectsAhead({ kind: 'volumeGone', volumeId }, target);
+    const text = `Delete ${named('volume', volumeId, target, cloud)}${whose(target.facts.managedBy)}`;
+    return warnIfMissing(planOf(found, [!isReached(target) && { text, effects }]), target, `volume ${volumeId}`, cloud);
+  },
   atMost: (_, { target }) => [{ action: 'delete', ...target }],
   isTeardown: true,
   repeat: safeToRepeat,
@@ -48,12 +51,3 @@ export const deleteVolume: Operation<typeof schemas> = {
   neverNull: [],
   canonical: ({ volumeId }) => ({ volumeId: bareId(volumeId) }),
 };
-
-function plan({ cloud, volumeId, mustExist }: Input, found: Found): Plan {
-  const { target } = found;
-  throwIfRefused(target);
-  requireExisting(target, mustExist);
-  const effects = effectsAhead({ kind: 'volumeGone', volumeId }, target);
-  const text = `Delete ${named('volume', volumeId, target, cloud)}${whose(target.facts.managedBy)}`;
-  return warnIfMissing(planOf(found, [!isReached(target) && { text, effects }]), target, `volume ${volumeId}`, cloud);
-}

@@ -1,16 +1,7 @@
 import type { Effect } from '../contract/effects';
 import { NO_TENANCY } from '../contract/limits';
 import { effectsAhead, wipeOf } from '../model/effects';
-import {
-  dependentSteps,
-  type Found,
-  fromListing,
-  isReached,
-  named,
-  type Plan,
-  planOf,
-  warnIfMissing,
-} from '../model/plans';
+import { dependentSteps, fromListing, isReached, named, planOf, warnIfMissing } from '../model/plans';
 import type { Goal, HostReleased } from '../model/stored/goal';
 import { type Facts, hasOtherTenant } from '../model/stored/observation';
 import { defineSchemas, hostDefaults, type InputOf, type Operation, safeToRepeat } from './definition';
@@ -55,7 +46,38 @@ export const deprovisionHost: Operation<typeof schemas> = {
   },
   target: ({ hostId }) => ({ kind: 'host', id: hostId }),
   goals: (input) => deprovisioningOf(input),
-  plan,
+  /** The input's `expectedTenancy` must be the tenancy that the run has noted, if it has noted one. */
+  plan(input, found) {
+    const { target } = found;
+    const { facts } = target;
+    const [goal] = deprovisioningOf(input, facts);
+    const host = named('host', input.hostId, target, input.cloud);
+    if (hasOtherTenant(facts, goal.tenancy)) {
+      const untouched = { text: `Leave ${host} alone: it has another tenancy by now`, readOnly: true };
+      return planOf({ target: { ...target, next: { kind: 'reached' } } }, [untouched]);
+    }
+    const { erase, remove, abandonOnFailure, waitForReservation, reservationId = facts.reservationId } = input;
+    const erasing = erase === undefined ? "as the site's policy says" : erase ? 'erasing its disks' : 'without erasing';
+    const tearsDown = !isReached(target);
+    const resource = { kind: 'host', id: facts.id ?? input.hostId, name: facts.name || undefined } as const;
+    const removal: Effect[] = [{ action: 'delete', ...resource }];
+    // A host can run something that the provider knows no tenant of.
+    if (remove && facts.power === 'on') removal.unshift({ action: 'stop', ...resource });
+    const planned = planOf(found, [
+      tearsDown && { text: `Tear down ${host} and clean it, ${erasing}`, effects: effectsAhead(goal, target) },
+      remove && facts.exists && { text: `Power off ${host} and delete its record`, effects: removal },
+      ...(tearsDown || remove ? dependentSteps(goal, target) : []),
+      !remove &&
+        abandonOnFailure &&
+        tearsDown && { text: 'Delete its record if the attempts run out', effects: removal },
+      waitForReservation &&
+        reservationId !== undefined && {
+          text: `Wait until reservation ${reservationId} is free or reclaimed`,
+          readOnly: true,
+        },
+    ]);
+    return warnIfMissing(planned, target, `host ${input.hostId}`, input.cloud);
+  },
   atMost: ({ remove, abandonOnFailure }, { target, tenancy }) => [
     ...wipeOf(target, tenancy),
     ...(remove || abandonOnFailure ? [{ action: 'delete', ...target } as const] : []),
@@ -92,35 +114,4 @@ export function deprovisioningOf(input: Input, facts?: Facts): [HostReleased, ..
   const tenancy = expectedTenancy === NO_TENANCY ? null : expectedTenancy;
   const release: HostReleased = { kind: 'hostReleased', hostId, tenancy, erase, removing: remove };
   return reservationId ? [release, { kind: 'reservationObserved', reservationId }] : [release];
-}
-
-/** The input's `expectedTenancy` must be the tenancy that the run has noted, if it has noted one. */
-function plan(input: Input, found: Found): Plan {
-  const { target } = found;
-  const { facts } = target;
-  const [goal] = deprovisioningOf(input, facts);
-  const host = named('host', input.hostId, target, input.cloud);
-  if (hasOtherTenant(facts, goal.tenancy)) {
-    const untouched = { text: `Leave ${host} alone: it has another tenancy by now`, readOnly: true };
-    return planOf({ target: { ...target, next: { kind: 'reached' } } }, [untouched]);
-  }
-  const { erase, remove, abandonOnFailure, waitForReservation, reservationId = facts.reservationId } = input;
-  const erasing = erase === undefined ? "as the site's policy says" : erase ? 'erasing its disks' : 'without erasing';
-  const tearsDown = !isReached(target);
-  const resource = { kind: 'host', id: facts.id ?? input.hostId, name: facts.name || undefined } as const;
-  const removal: Effect[] = [{ action: 'delete', ...resource }];
-  // A host can run something that the provider knows no tenant of.
-  if (remove && facts.power === 'on') removal.unshift({ action: 'stop', ...resource });
-  const planned = planOf(found, [
-    tearsDown && { text: `Tear down ${host} and clean it, ${erasing}`, effects: effectsAhead(goal, target) },
-    remove && facts.exists && { text: `Power off ${host} and delete its record`, effects: removal },
-    ...(tearsDown || remove ? dependentSteps(goal, target) : []),
-    !remove && abandonOnFailure && tearsDown && { text: 'Delete its record if the attempts run out', effects: removal },
-    waitForReservation &&
-      reservationId !== undefined && {
-        text: `Wait until reservation ${reservationId} is free or reclaimed`,
-        readOnly: true,
-      },
-  ]);
-  return warnIfMissing(planned, target, `host ${input.hostId}`, input.cloud);
 }

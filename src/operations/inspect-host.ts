@@ -1,6 +1,6 @@
 import { effectsAhead } from '../model/effects';
-import { dependentSteps, type Found, fromListing, named, type Plan, planOf } from '../model/plans';
-import { defineSchemas, hostDefaults, type InputOf, type Operation, secondStop } from './definition';
+import { dependentSteps, fromListing, named, planOf } from '../model/plans';
+import { defineSchemas, hostDefaults, type Operation, secondStop } from './definition';
 
 const schemas = defineSchemas(({ z, onExisting, hostId, commonResult, hardware }) => ({
   input: z.strictObject({ ...onExisting, hostId }),
@@ -12,15 +12,18 @@ const schemas = defineSchemas(({ z, onExisting, hostId, commonResult, hardware }
   }),
 }));
 
-type Input = InputOf<typeof schemas>;
-
 export const inspectHost: Operation<typeof schemas> = {
   schemas,
   defaults: hostDefaults,
   words: { title: ({ hostId }) => `inspect host ${hostId}`, action: () => 'inspect', shows: [] },
   target: ({ hostId }) => ({ kind: 'host', id: hostId }),
   goals: ({ hostId }) => [{ kind: 'hostInspected', hostId }],
-  plan,
+  plan({ cloud, hostId }, found) {
+    const host = named('host', hostId, found.target, cloud);
+    const goal = { kind: 'hostInspected', hostId } as const;
+    const text = `Boot idle ${host} to read its hardware, leaving its disks untouched`;
+    return planOf(found, [{ text, effects: effectsAhead(goal, found.target) }, ...dependentSteps(goal, found.target)]);
+  },
   atMost: () => [],
   isTeardown: false,
   repeat: { hazard: (_, { plan }) => secondStop(plan) },
@@ -35,10 +38,3 @@ export const inspectHost: Operation<typeof schemas> = {
   delayedBy: false,
   neverNull: [],
 };
-
-function plan({ cloud, hostId }: Input, found: Found): Plan {
-  const host = named('host', hostId, found.target, cloud);
-  const goal = { kind: 'hostInspected', hostId } as const;
-  const text = `Boot idle ${host} to read its hardware, leaving its disks untouched`;
-  return planOf(found, [{ text, effects: effectsAhead(goal, found.target) }, ...dependentSteps(goal, found.target)]);
-}

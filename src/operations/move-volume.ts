@@ -2,11 +2,11 @@ import type { Effect } from '../contract/effects';
 import { Refusal } from '../contract/failures';
 import { bareId, plainId } from '../contract/ids';
 import { detachOf } from '../model/effects';
-import { type Found, fromListing, named, type Plan, type PlannedStep, planOf } from '../model/plans';
+import { fromListing, named, type PlannedStep, planOf } from '../model/plans';
 import type { VolumeChange } from '../model/stored/goal';
 import type { Observation } from '../model/stored/observation';
 import { volumeChangeSteps } from './change-volume';
-import { defineSchemas, type InputOf, type Operation, safeToRepeat, serverDefaults } from './definition';
+import { defineSchemas, type Operation, safeToRepeat, serverDefaults } from './definition';
 
 const schemas = defineSchemas(({ z, onVolume, serverId, allowDowntime, commonResult }) => ({
   input: z.strictObject({ ...onVolume, toServerId: serverId, allowDowntime }),
@@ -19,8 +19,6 @@ const schemas = defineSchemas(({ z, onVolume, serverId, allowDowntime, commonRes
   }),
 }));
 
-type Input = InputOf<typeof schemas>;
-
 export const moveVolume: Operation<typeof schemas> = {
   schemas,
   defaults: serverDefaults,
@@ -31,7 +29,19 @@ export const moveVolume: Operation<typeof schemas> = {
   },
   target: ({ volumeId }) => ({ kind: 'volume', id: volumeId }),
   goals: ({ volumeId, toServerId }) => [{ kind: 'volumeAttached', serverId: toServerId, volumeId }],
-  plan,
+  /** `later` has the attach, and then the detach if another server has the volume. */
+  plan({ cloud, volumeId, toServerId, allowDowntime }, found) {
+    const { target, later: [attach, detach] = [] } = found;
+    if (!target.facts.exists) throw new Refusal('NotFound', 'the volume does not exist, or belongs to another project');
+    const volume = named('volume', volumeId, target);
+    const steps = (goal: VolumeChange, seen?: Observation): (PlannedStep | false)[] =>
+      seen ? volumeChangeSteps(goal, seen, allowDowntime, cloud, volume) : [];
+    const isEffect = !found.withoutDetachEffect;
+    return planOf(found, [
+      ...steps({ kind: 'volumeDetached', serverId: detach?.facts.id ?? '', volumeId, isEffect }, detach),
+      ...steps({ kind: 'volumeAttached', serverId: toServerId, volumeId }, attach),
+    ]);
+  },
   atMost({ toServerId, allowDowntime }, { target, dryRun, earlier }) {
     const sources = [dryRun.fromServerId, earlier.at(-1)?.serverId].flatMap((source) => source || []);
     const stopped = allowDowntime ? [toServerId, ...sources] : [];
@@ -62,17 +72,3 @@ export const moveVolume: Operation<typeof schemas> = {
   neverNull: [],
   canonical: ({ volumeId, toServerId }) => ({ volumeId: bareId(volumeId), toServerId: bareId(toServerId) }),
 };
-
-/** `later` has the attach, and then the detach if another server has the volume. */
-function plan({ cloud, volumeId, toServerId, allowDowntime }: Input, found: Found): Plan {
-  const { target, later: [attach, detach] = [] } = found;
-  if (!target.facts.exists) throw new Refusal('NotFound', 'the volume does not exist, or belongs to another project');
-  const volume = named('volume', volumeId, target);
-  const steps = (goal: VolumeChange, seen?: Observation): (PlannedStep | false)[] =>
-    seen ? volumeChangeSteps(goal, seen, allowDowntime, cloud, volume) : [];
-  const isEffect = !found.withoutDetachEffect;
-  return planOf(found, [
-    ...steps({ kind: 'volumeDetached', serverId: detach?.facts.id ?? '', volumeId, isEffect }, detach),
-    ...steps({ kind: 'volumeAttached', serverId: toServerId, volumeId }, attach),
-  ]);
-}

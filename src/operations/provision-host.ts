@@ -1,6 +1,6 @@
 import { NO_TENANCY } from '../contract/limits';
 import { effectsAhead, wipeOf } from '../model/effects';
-import { dependentSteps, type Found, fromListing, isReached, named, type Plan, planOf } from '../model/plans';
+import { dependentSteps, fromListing, isReached, named, planOf } from '../model/plans';
 import type { HostAllocated, HostProvisioned, HostReleased } from '../model/stored/goal';
 import type { Facts } from '../model/stored/observation';
 import { withoutCredentials } from '../model/url-credentials';
@@ -52,7 +52,22 @@ export const provisionHost: Operation<typeof schemas> = {
     const deployment = deploymentOf(input, input.hostId ?? tenancy, tenancy);
     return input.constraints ? [deployment, allocationOf(input, tenancy)] : [deployment];
   },
-  plan,
+  /** `later` has the teardown, if the host is to be reimaged. A host that is yet to be allocated does not exist. */
+  plan(input, found) {
+    const { target, later: [teardown] = [] } = found;
+    if (!target.facts.exists) {
+      const allocate = { text: `Allocate a free host that meets the constraints (on ${input.cloud})` };
+      return planOf(found, [allocate, { text: `Deploy ${input.image} on it` }]);
+    }
+    const hostId = target.facts.id ?? input.hostId ?? '';
+    const host = named('host', hostId, target, input.cloud);
+    const effects = teardown && effectsAhead(reimagingOf(input, hostId, target.facts), teardown);
+    return planOf({ target: teardown ?? target }, [
+      effects && { text: `Tear down and clean ${host}`, effects },
+      !isReached(target) && { text: `Deploy ${input.image} on ${host}` },
+      ...(isReached(target) ? [] : dependentSteps(deploymentOf(input, hostId, ''), target)),
+    ]);
+  },
   atMost: ({ reimage }, { target, tenancy }) => (reimage ? wipeOf(target, tenancy) : []),
   isTeardown: false,
   repeat: { ...safeToRepeat, findsByMarker: true, key: ({ idempotencyKey }) => idempotencyKey },
@@ -100,21 +115,4 @@ export function reimagingOf(
 ): HostReleased {
   const redeploying = { image, imageChecksum, userDataSecret, tenancy: nextTenancy };
   return { kind: 'hostReleased', hostId, tenancy: facts.tenancy ?? null, redeploying };
-}
-
-/** `later` has the teardown, if the host is to be reimaged. A host that is yet to be allocated does not exist. */
-function plan(input: Input, found: Found): Plan {
-  const { target, later: [teardown] = [] } = found;
-  if (!target.facts.exists) {
-    const allocate = { text: `Allocate a free host that meets the constraints (on ${input.cloud})` };
-    return planOf(found, [allocate, { text: `Deploy ${input.image} on it` }]);
-  }
-  const hostId = target.facts.id ?? input.hostId ?? '';
-  const host = named('host', hostId, target, input.cloud);
-  const effects = teardown && effectsAhead(reimagingOf(input, hostId, target.facts), teardown);
-  return planOf({ target: teardown ?? target }, [
-    effects && { text: `Tear down and clean ${host}`, effects },
-    !isReached(target) && { text: `Deploy ${input.image} on ${host}` },
-    ...(isReached(target) ? [] : dependentSteps(deploymentOf(input, hostId, ''), target)),
-  ]);
 }

@@ -1,7 +1,7 @@
 import type { HostSpec } from '../contract/hosts';
-import { type Found, isReached, type Plan, planOf } from '../model/plans';
+import { isReached, planOf } from '../model/plans';
 import type { HostRecorded } from '../model/stored/goal';
-import { defineSchemas, hostDefaults, type InputOf, type Operation, safeToRepeat } from './definition';
+import { defineSchemas, hostDefaults, type Operation, safeToRepeat } from './definition';
 
 const schemas = defineSchemas(({ z, commonInput, hostSpec, commonResult }) => ({
   input: z.strictObject({ ...commonInput, ...hostSpec.shape }),
@@ -12,15 +12,22 @@ const schemas = defineSchemas(({ z, commonInput, hostSpec, commonResult }) => ({
   }),
 }));
 
-type Input = InputOf<typeof schemas>;
-
 export const registerHost: Operation<typeof schemas> = {
   schemas,
   defaults: hostDefaults,
   words: { title: ({ name }) => `register host ${name}`, action: () => 'register', shows: ['name'] },
   target: ({ name }) => ({ kind: 'host', id: name, isNew: true }),
   goals: (input, marker) => [recordOf(input, marker)],
-  plan,
+  /** `later` has the record's details, if there is a record. */
+  plan({ cloud, name, bmc, adopt }, found) {
+    const seen = found.later?.[0] ?? found.target;
+    if (isReached(seen)) return planOf(found, []);
+    return planOf(found, [
+      seen.next.kind === 'step' && { text: `${seen.next.summary} (on ${cloud})` },
+      { text: `Check that the BMC at ${bmc.address} answers, leaving disks and power untouched` },
+      adopt && seen.facts.stage !== 'provisioned' && { text: `Adopt host ${name} as it runs` },
+    ]);
+  },
   atMost: () => [],
   isTeardown: false,
   repeat: { ...safeToRepeat, findsByMarker: true },
@@ -36,15 +43,4 @@ export function recordOf(
   marker: string,
 ): HostRecorded {
   return { kind: 'hostRecorded', host: { name, bmc, bootMac, architecture, resourceClass, adopt }, marker };
-}
-
-/** `later` has the record's details, if there is a record. */
-function plan({ cloud, name, bmc, adopt }: Input, found: Found): Plan {
-  const seen = found.later?.[0] ?? found.target;
-  if (isReached(seen)) return planOf(found, []);
-  return planOf(found, [
-    seen.next.kind === 'step' && { text: `${seen.next.summary} (on ${cloud})` },
-    { text: `Check that the BMC at ${bmc.address} answers, leaving disks and power untouched` },
-    adopt && seen.facts.stage !== 'provisioned' && { text: `Adopt host ${name} as it runs` },
-  ]);
 }

@@ -1,16 +1,7 @@
 import { MINUTE } from '../contract/duration';
-import { isErasure, effectsAhead } from '../model/effects';
+import { effectsAhead, isErasure } from '../model/effects';
 import { SHUTDOWN_MS } from '../model/goals';
-import {
-  dependentSteps,
-  erasureSteps,
-  type Found,
-  fromListing,
-  isReached,
-  named,
-  type Plan,
-  planOf,
-} from '../model/plans';
+import { dependentSteps, erasureSteps, fromListing, isReached, named, planOf } from '../model/plans';
 import type { HostPower, ServerPower } from '../model/stored/goal';
 import { capitalised } from '../model/ui-text';
 import { defineSchemas, type InputOf, type Operation, serverDefaults } from './definition';
@@ -48,7 +39,21 @@ export const setPower: Operation<typeof schemas> = {
   },
   target: ({ serverId, hostId }) => (serverId ? { kind: 'server', id: serverId } : { kind: 'host', id: hostId }),
   goals: (input) => [powerOf(input)],
-  plan,
+  plan(input, found) {
+    const { target } = found;
+    const machine = named(
+      input.serverId ? 'server' : 'host',
+      input.serverId ?? input.hostId ?? '',
+      target,
+      input.cloud,
+    );
+    if (isReached(target)) return planOf(found, []);
+    const goal = powerOf(input);
+    const effects = effectsAhead(goal, target);
+    const text = `${capitalised(verbFor(input.power))} ${machine}${effects.length > 0 ? howPowerGoes(input) : ''}`;
+    const own = effects.filter((effect) => !isErasure(effect));
+    return planOf(found, [{ text, effects: own }, ...erasureSteps(effects), ...dependentSteps(goal, target)]);
+  },
   atMost: ({ power }, { target }) => (power === 'on' ? [] : [{ action: 'stop', ...target }]),
   isTeardown: false,
   repeat: { hazard: ({ power }) => (power === 'reboot' ? 'may have sent the reboot already' : undefined) },
@@ -73,17 +78,6 @@ export function verbFor(power: Input['power']): string {
 
 export function powerOf({ serverId, hostId = '', power, force }: Input): ServerPower | HostPower {
   return serverId ? { kind: 'serverPower', serverId, power, force } : { kind: 'hostPower', hostId, power, force };
-}
-
-function plan(input: Input, found: Found): Plan {
-  const { target } = found;
-  const machine = named(input.serverId ? 'server' : 'host', input.serverId ?? input.hostId ?? '', target, input.cloud);
-  if (isReached(target)) return planOf(found, []);
-  const goal = powerOf(input);
-  const effects = effectsAhead(goal, target);
-  const text = `${capitalised(verbFor(input.power))} ${machine}${effects.length > 0 ? howPowerGoes(input) : ''}`;
-  const own = effects.filter((effect) => !isErasure(effect));
-  return planOf(found, [{ text, effects: own }, ...erasureSteps(effects), ...dependentSteps(goal, target)]);
 }
 
 function howPowerGoes({ force, serverId }: Input): string {

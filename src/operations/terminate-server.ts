@@ -1,15 +1,13 @@
 import { formatDuration, parseDuration } from '../contract/duration';
 import type { Effect } from '../contract/effects';
 import { bareId, plainId } from '../contract/ids';
-import { deletionOf, erasuresOf, effectsAhead, describeResource, mayBeRunning, volumeFates } from '../model/effects';
+import { deletionOf, describeResource, effectsAhead, erasuresOf, mayBeRunning, volumeFates } from '../model/effects';
 import {
   erasureSteps,
-  type Found,
   fromListing,
   isReached,
   named,
   needsStop,
-  type Plan,
   type PlannedStep,
   planOf,
   requireExisting,
@@ -62,7 +60,43 @@ export const terminateServer: Operation<typeof schemas> = {
   },
   target: ({ serverId }) => ({ kind: 'server', id: serverId }),
   goals: (input) => [terminationOf(input)],
-  plan,
+  /** `later` has each volume that `deleteVolumes` lists, and a hold's stop. */
+  plan(input, found) {
+    const { target, later = [] } = found;
+    throwIfRefused(target);
+    requireExisting(target, input.mustExist);
+    const goal = terminationOf(input);
+    const server = named('server', input.serverId, target, input.cloud);
+    const deletes = !isReached(target);
+    const own = effectsAhead(goal, target).filter(({ kind }) => kind === 'server');
+    const stop = own.filter(({ action }) => action === 'stop');
+    const { kept, withServer, asked } = volumeFates(goal, target.facts);
+    const volumeStep = (attached: AttachedVolume, why = ''): PlannedStep | false => {
+      const seen = later.find(({ facts }) => facts.id === bareId(attached.id))?.facts;
+      const volume = {
+        ...attached,
+        name: attached.name ?? seen?.name,
+        managedBy: attached.managedBy ?? seen?.managedBy,
+      };
+      const effects = deletionOf(volume);
+      return effects.length > 0 && seen?.exists !== false && { text: `Delete ${volumeWords(volume)}${why}`, effects };
+    };
+    const bootsFromVolume = target.facts.volumes?.some(({ rootDisk }) => rootDisk === 'volume');
+    const hold = deletes && input.hold;
+    const planned = planOf(found, [
+      !!hold && mayBeRunning(target.facts) && { text: `Stop ${server}`, effects: stop },
+      ...(hold && mayBeRunning(target.facts)
+        ? erasureSteps(erasuresOf({ kind: 'serverPower', serverId: input.serverId, power: 'off' }, target.facts))
+        : []),
+      !!hold && { text: `Hold it for ${formatDuration(hold)}; cancelling, or starting it, spares it` },
+      !hold && needsStop(target) && { text: `Stop ${server} to keep its volumes`, effects: stop },
+      deletes && { text: `Delete ${server}${bootsFromVolume ? '' : ' and its local root disk'}`, effects: own },
+      ...withServer.map((volume) => deletes && volumeStep(volume, ', which goes with the server')),
+      ...asked.map((volume) => volumeStep(volume)),
+      ...kept.map((volume) => ({ text: `Keep ${volumeWords(volume)}`, readOnly: true })),
+    ]);
+    return warnIfMissing(planned, target, `server ${input.serverId}`, input.cloud);
+  },
   atMost: ({ deleteVolumes }, situation) => [
     { action: 'stop', ...situation.target },
     { action: 'delete', ...situation.target },
@@ -97,40 +131,6 @@ export const terminateServer: Operation<typeof schemas> = {
 export function terminationOf(input: Input): ServerGone {
   const { serverId, force, deleteVolumes, keepVolumes, includeManaged } = input;
   return { kind: 'serverGone', serverId, force, deleteVolumes, keepVolumes, includeManaged };
-}
-
-/** `later` has each volume that `deleteVolumes` lists, and a hold's stop. */
-function plan(input: Input, found: Found): Plan {
-  const { target, later = [] } = found;
-  throwIfRefused(target);
-  requireExisting(target, input.mustExist);
-  const goal = terminationOf(input);
-  const server = named('server', input.serverId, target, input.cloud);
-  const deletes = !isReached(target);
-  const own = effectsAhead(goal, target).filter(({ kind }) => kind === 'server');
-  const stop = own.filter(({ action }) => action === 'stop');
-  const { kept, withServer, asked } = volumeFates(goal, target.facts);
-  const volumeStep = (attached: AttachedVolume, why = ''): PlannedStep | false => {
-    const seen = later.find(({ facts }) => facts.id === bareId(attached.id))?.facts;
-    const volume = { ...attached, name: attached.name ?? seen?.name, managedBy: attached.managedBy ?? seen?.managedBy };
-    const effects = deletionOf(volume);
-    return effects.length > 0 && seen?.exists !== false && { text: `Delete ${volumeWords(volume)}${why}`, effects };
-  };
-  const bootsFromVolume = target.facts.volumes?.some(({ rootDisk }) => rootDisk === 'volume');
-  const hold = deletes && input.hold;
-  const planned = planOf(found, [
-    !!hold && mayBeRunning(target.facts) && { text: `Stop ${server}`, effects: stop },
-    ...(hold && mayBeRunning(target.facts)
-      ? erasureSteps(erasuresOf({ kind: 'serverPower', serverId: input.serverId, power: 'off' }, target.facts))
-      : []),
-    !!hold && { text: `Hold it for ${formatDuration(hold)}; cancelling, or starting it, spares it` },
-    !hold && needsStop(target) && { text: `Stop ${server} to keep its volumes`, effects: stop },
-    deletes && { text: `Delete ${server}${bootsFromVolume ? '' : ' and its local root disk'}`, effects: own },
-    ...withServer.map((volume) => deletes && volumeStep(volume, ', which goes with the server')),
-    ...asked.map((volume) => volumeStep(volume)),
-    ...kept.map((volume) => ({ text: `Keep ${volumeWords(volume)}`, readOnly: true })),
-  ]);
-  return warnIfMissing(planned, target, `server ${input.serverId}`, input.cloud);
 }
 
 function volumeWords({ id, name, rootDisk, managedBy }: AttachedVolume): string {

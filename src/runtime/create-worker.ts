@@ -1,10 +1,14 @@
-import type { DataConverter } from '@temporalio/common';
+import type { DataConverter, Logger } from '@temporalio/common';
 import { type NativeConnection, Runtime, Worker } from '@temporalio/worker';
 import { createActivities } from '../activities';
-import type { CallRecord } from '../providers/http/client';
 import type { Environment } from '../config/environment';
+import { SECOND } from '../contract/duration';
+import type { CallRecord } from '../providers/http/client';
 import { Clouds } from '../providers/registry';
 import { WORKFLOW_BUNDLE } from './paths';
+
+const CHECK_GAP_MS = 5 * SECOND;
+const CHECKS_PER_REMINDER = 12;
 
 export interface WorkerSettings {
   connection: NativeConnection;
@@ -48,4 +52,21 @@ export function cloudsFrom(env: Environment): Clouds {
     onCall,
     onReload: (succeeded, message) => void logger[succeeded ? 'info' : 'error'](message),
   });
+}
+
+/** An idle worker, too, says that an edit is not in force, and goes on saying so until it is fixed. */
+export function watchSettings(clouds: Clouds, logger: Logger): void {
+  const gauge = Runtime.instance().metricMeter.createGauge(
+    'rackhand_settings_unapplied',
+    'int',
+    undefined,
+    'Changes to rackhand.yaml or to credentials that are not in force',
+  );
+  let checksWithProblems = 0;
+  setInterval(() => {
+    const problems = clouds.unappliedChanges();
+    gauge.set(problems.length);
+    checksWithProblems = problems.length > 0 ? checksWithProblems + 1 : 0;
+    if (checksWithProblems % CHECKS_PER_REMINDER === 0) for (const problem of problems) logger.error(problem);
+  }, CHECK_GAP_MS).unref();
 }

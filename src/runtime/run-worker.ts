@@ -3,11 +3,11 @@ import { setFlagsFromString } from 'node:v8';
 import type { Client } from '@temporalio/client';
 import type { Logger } from '@temporalio/common';
 import { GracefulShutdownPeriodExpiredError, NativeConnection, type Worker } from '@temporalio/worker';
+import type { Environment } from '../config/environment';
 import { ConfigError } from '../config/errors';
 import { SECOND } from '../contract/duration';
 import { messageOf } from '../contract/text';
-import type { Environment } from '../config/environment';
-import { cloudsFrom, createWorker } from './create-worker';
+import { cloudsFrom, createWorker, watchSettings } from './create-worker';
 import { type Health, serveHealth } from './health';
 import { listenAddress } from './listen-address';
 import { createLogger, logLevel } from './logger';
@@ -16,7 +16,6 @@ import { aborted } from './stop-signal';
 import { installRuntime } from './telemetry';
 import { clientFor, reach } from './temporal-client';
 import { type TemporalSettings, temporalSettings } from './temporal-settings';
-import { watchSettings } from './watch-settings';
 
 /** Orchestrators commonly kill after 30 s. A drain can hang if Temporal is gone too. */
 const DRAIN_LIMIT_MS = 28 * SECOND;
@@ -55,7 +54,8 @@ async function serve(env: Environment, logger: Logger, stop: AbortSignal): Promi
   const health = async (): Promise<Health> => {
     if (stop.aborted) return 'stopping';
     if (!isPolling) return 'starting';
-    return (await answers(client)) ? 'ok' : 'temporal-unreachable';
+    const answer = client.withDeadline(Date.now() + 3 * SECOND, () => client.workflowService.getSystemInfo({}));
+    return (await answer.catch(() => undefined)) ? 'ok' : 'temporal-unreachable';
   };
   if (healthAddress) await serveHealth(healthAddress, health);
 
@@ -91,15 +91,6 @@ async function waitForTemporal(client: Client, settings: TemporalSettings, logge
       complainedAt = performance.now();
       logger.warn(`${messageOf(error)} Waiting for it.`);
     }
-  }
-}
-
-async function answers(client: Client): Promise<boolean> {
-  try {
-    await client.withDeadline(Date.now() + 3 * SECOND, () => client.workflowService.getSystemInfo({}));
-    return true;
-  } catch {
-    return false;
   }
 }
 

@@ -8,7 +8,7 @@ export function stopSignal(): AbortSignal {
   return controller.signal;
 }
 
-export async function aborted(signal: AbortSignal): Promise<void> {
+export async function aborted(signal: AbortSignal): Promise<undefined> {
   if (!signal.aborted) await once(signal, 'abort');
 }
 

@@ -1,14 +1,16 @@
 import { createPrivateKey, X509Certificate } from 'node:crypto';
+import { createRequire } from 'node:module';
+import { resolve } from 'node:path';
 import type { ConnectionOptions } from '@temporalio/client';
-import type { DataConverter } from '@temporalio/common';
+import type { DataConverter, PayloadCodec } from '@temporalio/common';
 import { type ClientConfigProfile, loadClientConfigProfile, toClientOptions } from '@temporalio/envconfig';
+import { z } from 'zod';
+import type { Environment } from '../config/environment';
 import { ConfigError } from '../config/errors';
 import { keepMasked } from '../config/redaction';
 import { bool, token } from '../config/values';
 import { DEFAULT_TASK_QUEUE } from '../contract/task-queue';
 import { messageOf, oneLine } from '../contract/text';
-import type { Environment } from '../config/environment';
-import { dataConverterFrom } from './payload-codec';
 
 const ADDRESS = /^(?:[\w.-]+|\[[\da-f:.]+\])(?::(\d{1,5}))?$/i;
 
@@ -91,4 +93,24 @@ function addressOf({ address = 'localhost' }: ClientConfigProfile): string {
     throw new ConfigError("Temporal's address (TEMPORAL_ADDRESS) must be HOST:PORT, with no scheme or path.");
   }
   return match[1] === undefined ? `${address}:${port}` : address;
+}
+
+const method = z.custom((value) => typeof value === 'function');
+const codecModule = z.object({ payloadCodecs: z.array(z.object({ encode: method, decode: method })).min(1) });
+
+/** Loads the site's own module. Throws `ConfigError`, since going on without it would store plain text. */
+function dataConverterFrom(file: string): DataConverter {
+  const path = resolve(file);
+  const problem = (cause: string): Error => new ConfigError(`RACKHAND_PAYLOAD_CODEC: ${path} ${cause}.`);
+  let loaded: unknown;
+  try {
+    loaded = createRequire(path)(path);
+  } catch (error) {
+    throw problem(`cannot be loaded: ${oneLine(messageOf(error).split('\n')[0] ?? '')}`);
+  }
+  if (!codecModule.safeParse(loaded).success) {
+    throw problem('must export payloadCodecs, a list of objects with the methods encode and decode');
+  }
+  // Not the parsed copy, whose methods would lose their `this`.
+  return { payloadCodecs: (loaded as { payloadCodecs: PayloadCodec[] }).payloadCodecs };
 }

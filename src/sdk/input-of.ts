@@ -1,5 +1,6 @@
 import { status as grpcStatus } from '@grpc/grpc-js';
 import { type Client, isGrpcServiceError } from '@temporalio/client';
+import { decodeFromPayloadsAtIndex } from '@temporalio/common/internal/internal-non-workflow';
 import { respelled } from '../model/stored/accepted-input';
 
 /** What the caller passed, which only the first of a workflow's runs has. Undefined once retention has removed it. */
@@ -11,8 +12,7 @@ export async function inputOf(client: Client, workflowId: string, runId: string)
   });
   const { input, firstExecutionRunId } = history?.events?.[0]?.workflowExecutionStartedEventAttributes ?? {};
   if (firstExecutionRunId && firstExecutionRunId !== runId) return inputOf(client, workflowId, firstExecutionRunId);
-  const { payloadCodecs, payloadConverter } = client.options.loadedDataConverter;
-  let payloads = input?.payloads ?? [];
-  for (const codec of payloadCodecs.toReversed()) payloads = await codec.decode(payloads);
-  return payloads[0] && respelled(payloadConverter.fromPayload(payloads[0]));
+  const { namespace, loadedDataConverter } = client.options;
+  const context = { type: 'workflow', namespace, workflowId } as const;
+  return respelled(await decodeFromPayloadsAtIndex<unknown>(loadedDataConverter, 0, input?.payloads, context));
 }

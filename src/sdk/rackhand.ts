@@ -1,8 +1,10 @@
 import { Client, Connection } from '@temporalio/client';
 import { z } from 'zod';
+import { MINUTE } from '../contract/duration';
 import { label } from '../contract/fields';
 import { parseWith } from '../contract/parse';
 import { DEFAULT_TASK_QUEUE } from '../contract/task-queue';
+import { isUnserved, noWorkerOn } from '../model/pollers';
 import { type OperationName, operations } from '../operations';
 import type { Input, Result, WorkflowName } from '../operations/schemas';
 import { temporalSettings } from '../runtime/temporal-settings';
@@ -10,7 +12,6 @@ import type { StartOptions } from './controls';
 import { validated } from './error';
 import { type Handle, handleOf } from './handle';
 import { startOrJoin } from './start';
-import { WorkerCheck } from './worker-check';
 
 export interface RackhandOptions {
   /** Stays the caller's to close. */
@@ -43,7 +44,8 @@ export interface Rackhand extends OperationMethods {}
 export class Rackhand {
   readonly #client: Client;
   readonly #taskQueue: string;
-  readonly #workers: WorkerCheck;
+  /** When each task queue was last checked for a worker. */
+  readonly #checkedAt = new Map<string, number>();
   #ownConnection?: Connection;
 
   static {
@@ -59,7 +61,6 @@ export class Rackhand {
     if (!client?.workflow) throw new TypeError('Pass a Temporal client as { client }, or use Rackhand.connect().');
     this.#client = client;
     this.#taskQueue = taskQueue;
-    this.#workers = new WorkerCheck(client);
   }
 
   /** Connects with the settings that the Temporal CLI and the worker read. */
@@ -92,7 +93,7 @@ export class Rackhand {
     { workflowId, taskQueue = this.#taskQueue }: StartOptions = {},
   ): Promise<Handle<Name>> {
     const handle = await startOrJoin(this.#client, workflow, input, { workflowId, taskQueue });
-    await this.#workers.warnIfUnserved(taskQueue.trim());
+    await this.#warnIfUnserved(taskQueue.trim());
     return handleOf(handle);
   }
 
@@ -109,6 +110,15 @@ export class Rackhand {
   /** Runs many operations, a few at a time. */
   runFleet(input: Input<'runFleet'>, options?: StartOptions): Promise<Result<'runFleet'>> {
     return this.#run('runFleet', input, options);
+  }
+
+  /** It is no error, since a workflow may be started before its worker. */
+  async #warnIfUnserved(taskQueue: string): Promise<void> {
+    if (performance.now() - (this.#checkedAt.get(taskQueue) ?? -Infinity) < MINUTE) return;
+    this.#checkedAt.set(taskQueue, performance.now());
+    if (!(await isUnserved(this.#client, taskQueue))) return;
+    const message = `${noWorkerOn(this.#client, taskQueue)}, so workflows wait there until "rackhand worker" runs.`;
+    process.emitWarning(message, { type: 'RackhandWarning', code: 'RACKHAND_NO_WORKER' });
   }
 
   async #run<Name extends WorkflowName>(name: Name, input: Input<Name>, options?: StartOptions): Promise<Result<Name>> {

@@ -11,6 +11,3 @@ export interface CheckRequest {
 export interface CheckActivities {
   checkClouds(request: CheckRequest): Promise<Finding[]>;
 }
-
-/** A live worker polls once a minute at least. Temporal lists a dead one for five. */
-export const POLL_GAP_MS = 75_000;

@@ -3,10 +3,10 @@ import { formatDuration, MINUTE } from '../../contract/duration';
 import type { ResourceKind } from '../../contract/effects';
 import { Refusal } from '../../contract/failures';
 import { plainId } from '../../contract/ids';
+import { addTo } from '../../model/lists';
 import type { FleetActivities, FleetMember, RawInput, ValidFleet } from '../../model/stored/fleet';
 import { unpack } from '../../model/stored/packed';
 import { type OperationName, operationNamed } from '../../operations';
-import { addTo } from '../../model/lists';
 import { kindOf, newMember, requireGroups, volumeWorkOf } from '../../operations/fleet/members';
 import { newPlan } from '../../operations/fleet/plan';
 import type { Context } from '../engine/context';
@@ -146,12 +146,8 @@ async function locate(context: Context, members: FleetMember[], groupBy: string 
       want({ member, kind: 'volume', id: volume });
   }
   for (const sharing of listings.values()) {
-    const [
-      {
-        member: { input, taskQueue },
-        kind,
-      },
-    ] = sharing as [Lookup];
+    const [{ member: first, kind }] = sharing as [Lookup];
+    const { input, taskQueue } = first;
     const request = { cloud: input.cloud.trim(), kind, ids: sharing.map(({ id }) => id), groupBy };
     const what = `the ${request.kind}s of ${request.cloud}`;
     const found = unpack(await lookUp(context, what, taskQueue, (activities) => activities.locateTargets(request)));

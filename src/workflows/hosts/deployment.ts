@@ -1,22 +1,19 @@
 import { Refusal } from '../../contract/failures';
 import { NO_TENANCY } from '../../contract/limits';
 import { type Found, isReached } from '../../model/plans';
+import type { HostProvisioned } from '../../model/stored/goal';
 import { hasOtherTenant, type Observation } from '../../model/stored/observation';
 import { deploymentOf, reimagingOf } from '../../operations/provision-host';
 import type { Context } from '../engine/context';
 import type { Gate, WriteGate } from '../engine/gate';
 import type { OwnResult } from '../engine/operation';
 import { reconcile } from '../engine/reconcile';
-import { giveBack, giveBackIfUnused } from './give-back';
-import type { Order } from './pool';
-import { observeDeployment, runsSomethingElse, tearDown } from './tenancy';
+import { giveBack, giveBackIfUnused, type Order } from './pool';
+import { tearDown } from './teardown';
 
 export async function observeProvisioning(context: Context, gate: Gate, order: Order, hostId: string): Promise<Found> {
-  const { goal, found: target } = await observeDeployment(
-    context,
-    gate,
-    deploymentOf(order.input, hostId, order.tenancy),
-  );
+  const wanted = deploymentOf(order.input, hostId, order.tenancy);
+  const { goal, found: target } = await observeDeployment(context, gate, wanted);
   order.deployment = goal;
   if (!reimages(order, target) || (!context.has('planFirst') && !order.input.dryRun)) return { target };
   return { target, later: [await context.observe(reimagingOf(order.input, hostId, target.facts, goal.tenancy), gate)] };
@@ -61,7 +58,24 @@ export async function deploy(
 }
 
 /** Whether the order replaces what was found. With `expectedTenancy`, it replaces that occupation and no other. */
-function reimages({ input: { reimage, expectedTenancy } }: Order, found: Observation): boolean {
-  const tenancy = found.facts.tenancy ?? NO_TENANCY;
-  return reimage && runsSomethingElse(found) && (expectedTenancy ?? tenancy) === tenancy;
+function reimages({ input: { reimage, expectedTenancy } }: Order, { next, facts }: Observation): boolean {
+  const isOccupied = next.kind === 'refuse' && next.type === 'Conflict' && facts.obstacle !== undefined;
+  const tenancy = facts.tenancy ?? NO_TENANCY;
+  return reimage && isOccupied && (expectedTenancy ?? tenancy) === tenancy;
+}
+
+/**
+ * Observes a deployment. One that an earlier run left unfinished is taken up under that run's tenancy, so that
+ * running the workflow again, perhaps with corrected input, is the way to retry it.
+ */
+export async function observeDeployment(
+  context: Context,
+  gate: Gate,
+  wanted: HostProvisioned,
+): Promise<{ goal: HostProvisioned; found: Observation }> {
+  const found = await context.observe(wanted, gate);
+  const { obstacle, tenancy } = found.facts;
+  if (obstacle !== 'unfinished' || tenancy === undefined) return { goal: wanted, found };
+  const goal = { ...wanted, tenancy };
+  return { goal, found: await context.observe(goal, gate) };
 }

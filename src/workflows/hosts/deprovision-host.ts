@@ -2,13 +2,15 @@ import { Refusal } from '../../contract/failures';
 import { NO_TENANCY } from '../../contract/limits';
 import { requireExisting, throwIfRefused } from '../../model/plans';
 import { lockIdFor } from '../../model/stored/lock';
-import { hasOtherTenant, type Observation } from '../../model/stored/observation';
+import { hasOtherTenant, type Next, type Observation } from '../../model/stored/observation';
 import { deprovisioningOf } from '../../operations/deprovision-host';
-import type { Parsed } from '../../operations/schemas';
+import type { Parsed, Result } from '../../operations/schemas';
+import type { Context } from '../engine/context';
+import { PROTECTION_ONLY } from '../engine/gate';
 import { operation } from '../engine/operation';
+import { reconcile } from '../engine/reconcile';
 import { hostIdFrom } from './find-host';
 import { endManagement } from './manage/marker';
-import { watchReservation } from './reservation';
 import { release } from './teardown';
 
 export const deprovisionHost = operation('deprovisionHost', async (context, input, { scope, id, gate }) => {
@@ -60,4 +62,30 @@ function reservationOf(
     throw new Refusal('Conflict', `it stands on reservation ${facts.reservationId}, not ${reservationId}`);
   }
   return waitForReservation ? (reservationId ?? facts.reservationId) : undefined;
+}
+
+type Reservation = NonNullable<Result<'deprovisionHost'>['reservation']>;
+
+/**
+ * Waits until the reservation no longer belongs to the deleted host. It may never be seen free, so that is not waited
+ * for.
+ */
+async function watchReservation(context: Context, id: string, oldHostId: string): Promise<Reservation> {
+  context.report.subject.reservationId = id;
+  context.progress.concerns(id);
+  const stateOf = ({ facts: { reservation } }: Observation): Reservation['state'] | undefined => {
+    if (reservation?.hostId === undefined) return reservation?.provisionable ? 'provisionable' : undefined;
+    return reservation.hostId.toLowerCase() === oldHostId.toLowerCase() ? undefined : 'reclaimed';
+  };
+  const judge = (observation: Observation): Next | undefined =>
+    observation.next.kind === 'reached' && !stateOf(observation)
+      ? { kind: 'wait', for: `reservation ${id} to be wiped and free` }
+      : undefined;
+  const goal = { kind: 'reservationObserved', reservationId: id } as const;
+  const { observation } = await reconcile(context, goal, {
+    gate: PROTECTION_ONLY,
+    phase: 'watching-reservation',
+    judge,
+  });
+  return { id, state: stateOf(observation) ?? 'provisionable' };
 }

@@ -8,8 +8,7 @@ import { withLock } from '../engine/lock/with-lock';
 import { operation, type OwnResult, type Story } from '../engine/operation';
 import { deploy, observeProvisioning } from './deployment';
 import { findHost, hostIdFrom } from './find-host';
-import { giveBackAllocation, giveBackIfUnused } from './give-back';
-import { allocate, type Order, releaseExtrasOnceDeployed } from './pool';
+import { allocate, giveBackAllocation, giveBackIfUnused, type Order, releaseExtrasOnceDeployed } from './pool';
 
 type Provisioned = OwnResult<'provisionHost'>;
 

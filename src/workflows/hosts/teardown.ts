@@ -1,13 +1,13 @@
 import { isReached } from '../../model/plans';
 import type { HostReleased, HostRemoved } from '../../model/stored/goal';
-import { hasOtherTenant, type Observation } from '../../model/stored/observation';
+import { hasOtherTenant, type Next, type Observation } from '../../model/stored/observation';
 import { withoutFullStop } from '../../model/ui-text';
 import type { Result } from '../../operations/schemas';
 import type { Context } from '../engine/context';
 import { AttemptsUsedUp, refusalOrRethrow } from '../engine/failures';
 import type { WriteGate } from '../engine/gate';
-import { reconcile } from '../engine/reconcile';
-import { tearDown } from './tenancy';
+import { reconcile, type Reconcile } from '../engine/reconcile';
+import type { ReconcileOptions, Reconciler } from '../engine/reconciler';
 
 export type TeardownResult = Pick<Result<'deprovisionHost'>, 'outcome' | 'removed' | 'warning'>;
 
@@ -65,4 +65,16 @@ async function abandon(
   if (observation.facts.exists) return { outcome: 'deprovisioned', ...RECORD_STAYS };
   const warning = `The record was removed although the attempts ran out: the disks may be unwiped and the power on. Cause: ${cause.message}.`;
   return { outcome: 'abandoned', removed: true, warning };
+}
+
+/** Reconciles a teardown, and stops the moment that the host is someone else's. */
+export function tearDown(
+  reconcile: Reconcile,
+  context: Context,
+  goal: HostReleased | HostRemoved,
+  options: ReconcileOptions,
+): Promise<Reconciler> {
+  const judge = ({ facts }: Observation): Next | undefined =>
+    hasOtherTenant(facts, goal.tenancy) ? { kind: 'reached' } : undefined;
+  return reconcile(context, goal, { ...options, judge });
 }

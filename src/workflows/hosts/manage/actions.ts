@@ -10,8 +10,9 @@ import { PROTECTION_ONLY as gate } from '../../engine/gate';
 import { withLock } from '../../engine/lock/with-lock';
 import type { Reconcile } from '../../engine/reconcile';
 import { Reconciler } from '../../engine/reconciler';
+import { observeDeployment } from '../deployment';
 import { hostIdFrom } from '../find-host';
-import { observeDeployment, tearDown } from '../tenancy';
+import { tearDown } from '../teardown';
 import { type Managed, noteOccupation } from './state';
 
 /** One attempt only: the manager counts a failure itself, and backs off without the lock. */

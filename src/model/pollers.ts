@@ -1,7 +1,9 @@
+/* eslint-disable no-restricted-syntax -- Only activities and clients ask. */
 import type { Client } from '@temporalio/client';
 import { SECOND } from '../contract/duration';
-import { POLL_GAP_MS } from '../model/stored/check';
 
+/** A live worker polls once a minute at least. Temporal lists a dead one for five. */
+const POLL_GAP_MS = 75 * SECOND;
 const TIMEOUT_MS = 3 * SECOND;
 const queueTypes = { workflow: 1, activity: 2 } as const;
 
