@@ -1,26 +1,24 @@
-import { type Client, WorkflowNotFoundError } from '@temporalio/client';
+import type { Client } from '@temporalio/client';
 import type { Payload } from '@temporalio/common';
 import { decodeFromPayloadsAtIndex } from '@temporalio/common/internal/internal-non-workflow';
 import { Ledger } from '../model/ledger';
 import { LEDGER_SIGNAL, type LedgerArgument } from '../model/stored/ledger';
 import { unpack } from '../model/stored/packed';
+import { describeRun } from './runs';
 
 /** Works it out from the last run's history. That needs no worker, and misses nothing if the run was terminated. */
 export async function readLedger(client: Client, ledgerId: string): Promise<Ledger> {
-  const history = await client.workflow
-    .getHandle(ledgerId)
-    .fetchHistory()
-    .catch((error: unknown) => {
-      if (!(error instanceof WorkflowNotFoundError)) throw error;
-    });
-  const [first, ...events] = history?.events ?? [];
-  if (!first) return new Ledger();
+  const run = await describeRun(client, ledgerId);
+  // One that has completed was empty.
+  if (!run || run.status.name === 'COMPLETED') return new Ledger();
+  const history = await client.workflow.getHandle(ledgerId, run.runId).fetchHistory();
+  const [first, ...events] = history.events ?? [];
 
   const { loadedDataConverter, namespace } = client.options;
   const context = { type: 'workflow', namespace, workflowId: ledgerId } as const;
   const decode = <T>(payloads?: Payload[] | null): Promise<T> =>
     decodeFromPayloadsAtIndex<T>(loadedDataConverter, 0, payloads, context);
-  const argument = await decode<LedgerArgument>(first.workflowExecutionStartedEventAttributes?.input?.payloads);
+  const argument = await decode<LedgerArgument>(first?.workflowExecutionStartedEventAttributes?.input?.payloads);
   const ledger = new Ledger(unpack(argument));
   for (const { workflowExecutionSignaledEventAttributes: signal } of events) {
     if (signal?.signalName === LEDGER_SIGNAL) ledger.apply(await decode(signal.input?.payloads).catch(() => undefined));
