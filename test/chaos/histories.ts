@@ -6,6 +6,7 @@ import type { Effect } from '../../src/contract/effects';
 import type { FailureDetails } from '../../src/contract/failures';
 import type { Status } from '../../src/contract/messages';
 import type { Goal } from '../../src/model/stored/goal';
+import { LEDGER_KEEPER_WORKFLOW, LEDGER_WORKFLOW } from '../../src/model/stored/ledger';
 import { LOCK_WORKFLOW } from '../../src/model/stored/lock';
 
 /** The fields of any workflow's input or result that the checkers read. */
@@ -95,6 +96,10 @@ export function takesManyTurns({ type }: Run) {
 export function wasCutOff({ ending }: Run) {
   return ending === 'terminated' || ending === 'timed out';
 }
+
+/** A ledger runs for as long as a machine is left out, which may be past the end of a round. */
+export const LEDGER_TYPES = [LEDGER_WORKFLOW, LEDGER_KEEPER_WORKFLOW];
+export const NO_LEDGER = `WorkflowType NOT IN ('${LEDGER_TYPES.join("', '")}')`;
 
 export async function listRuns(client: Client, query?: string) {
   const runs: { workflowId: string; runId: string }[] = [];

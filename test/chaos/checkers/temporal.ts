@@ -1,4 +1,5 @@
 import { targetOf } from '../evidence';
+import { LEDGER_TYPES } from '../histories';
 import type { Checker } from './finding';
 
 // Values of Temporal's WorkflowTaskFailedCause.
@@ -18,8 +19,8 @@ export const noSecrets: Checker = function* ({ runs, workers: { logs, secrets } 
 };
 
 export const everythingEnds: Checker = function* ({ runs }) {
-  for (const { workflowId, input, ending, activities } of runs) {
-    if (ending !== 'running') continue;
+  for (const { workflowId, type, input, ending, activities } of runs) {
+    if (ending !== 'running' || LEDGER_TYPES.includes(type)) continue;
     const last = activities.at(-1);
     const message = `${workflowId} still runs; its last activity: ${last?.type} ${JSON.stringify(last?.goal)}`;
     yield { resource: targetOf(last?.goal ?? input), message };
