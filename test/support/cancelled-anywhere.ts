@@ -25,6 +25,12 @@ interface Scene {
   goal: string;
 }
 
+/** The step at which a run was cancelled, and its resource's state before it began. */
+interface Attempt {
+  step: number;
+  before: string;
+}
+
 export const image = { image: 'http://images.invalid/one.qcow2', imageChecksum: 'ab'.repeat(32) };
 const PENDING = /cannot be recalled|got no answer/;
 
@@ -83,6 +89,22 @@ export function describeCancellations(site: Site) {
     return { ...scene, input: { ...scene.input, toServerId }, goal: `on ${toServerId}` };
   }
 
+  async function checkEnding(handle: WorkflowHandle, scene: Scene, mustSay: RegExp, { step, before }: Attempt) {
+    const ending = await endOf(handle);
+    const { summary = '', errorMessage } = await statusOf(handle);
+    const after = await eventually(scene.state);
+    const seen = { step, ending, summary, errorMessage, before, after };
+    if (ending !== 'CANCELLED') {
+      expect(seen).toMatchObject({ ending: 'COMPLETED', after: scene.goal });
+      return ending;
+    }
+    if (after !== before || site.wasWritten(scene.id))
+      expect(seen).toMatchObject({ summary: expect.stringMatching(mustSay) });
+    for (const claim of claimsIn(summary, before, scene.goal))
+      expect(seen).toMatchObject({ after: expect.stringMatching(claim) });
+    return ending;
+  }
+
   const start = /"(Start|Power on) |has been started/;
   // The last column is what the summary must say if the resource was changed.
   test.concurrent.each<[string, string, () => Promise<Scene>, RegExp]>([
@@ -107,28 +129,20 @@ export function describeCancellations(site: Site) {
   ])(
     '%s that is cancelled at any step says what the provider then shows',
     async (_, workflow, arrange, mustSay) => {
-      const summaries = [];
+      const endings = [];
       for (let step = 1, isLast = false; !isLast; step++) {
-        const { id, input, state, goal } = await arrange();
-        const before = await eventually(state);
-        const handle = await site.rig.start(workflow, { cloud: site.cloud, retry: quickRetry, ...input });
+        const scene = await arrange();
+        const before = await eventually(scene.state);
+        const handle = await site.rig.start(workflow, { cloud: site.cloud, retry: quickRetry, ...scene.input });
         isLast = !(await reaches(handle, step));
         await handle.cancel().catch(() => undefined);
-        const ending = await endOf(handle);
-        const { summary = '', errorMessage } = await statusOf(handle);
-        const after = await eventually(state);
-        const seen = { step, ending, summary, errorMessage, before, after };
-        if (ending !== 'CANCELLED') {
-          expect(seen).toMatchObject({ ending: 'COMPLETED', after: goal });
-          continue;
-        }
-        summaries.push(summary);
-        if (after !== before || site.wasWritten(id))
-          expect(seen).toMatchObject({ summary: expect.stringMatching(mustSay) });
-        for (const claim of claimsIn(summary, before, goal))
-          expect(seen).toMatchObject({ after: expect.stringMatching(claim) });
+        // It winds up while the next step is tried. A failure is thrown below.
+        const ending = checkEnding(handle, scene, mustSay, { step, before });
+        ending.catch(() => undefined);
+        endings.push(ending);
       }
-      expect(summaries).not.toEqual([]);
+      await Promise.allSettled(endings);
+      expect(await Promise.all(endings)).toContain('CANCELLED');
     },
     600_000,
   );

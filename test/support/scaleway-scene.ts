@@ -108,11 +108,6 @@ export async function outcomesOf(handles: WorkflowHandle[]) {
   return (await resultsOf(handles)).map(({ outcome }) => outcome);
 }
 
-/** Temporal suggests continuing as new at 4 MB of history, which is quicker to reach than thousands of events. */
-export async function fillHistory(handle: WorkflowHandle) {
-  for (let sent = 0; sent < 3; sent++) await handle.signal('padding', 'x'.repeat(1_500_000));
-}
-
 export async function stateOf(handle: WorkflowHandle) {
   return (await handle.describe()).status.name;
 }

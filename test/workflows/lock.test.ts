@@ -2,10 +2,11 @@ import { randomUUID } from 'node:crypto';
 import type { WorkflowHandle } from '@temporalio/client';
 import { type LockRequest, LOCK_REQUEST_SIGNAL, LOCK_MEMO_KEY, type LockMemo } from '../../src/model/stored/lock';
 import { eventually } from '../support/eventually';
+import { forceContinueAsNew } from '../support/fleet';
 import { endOf, failureOf, statusOf, useRig } from '../support/rig';
 import { hostSpec, IronicSite, longBackoff, MaasSite, secretFiles, uniqueName } from './hosts/sites';
 import { novaOf, shortTimeout } from '../support/nova-rig';
-import { fillHistory, outcomesOf, Scene, stateOf } from '../support/scaleway-scene';
+import { outcomesOf, Scene, stateOf } from '../support/scaleway-scene';
 
 const rig = useRig({ files: { ...secretFiles, 'rackhand.yaml': 'clouds:\n  paris:\n    provider: scaleway\n' } });
 
@@ -180,7 +181,7 @@ describe('nobody is stranded', () => {
 
   const replacements = {
     'is terminated': (lock: WorkflowHandle) => lock.terminate(),
-    'continues as new': fillHistory,
+    'continues as new': (lock: WorkflowHandle) => forceContinueAsNew(rig, lock),
   };
   test.concurrent.each(Object.entries(replacements))(
     'by a lock that %s: the next run has the same holder and order',

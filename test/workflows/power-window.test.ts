@@ -4,8 +4,9 @@ import { LOCK_WORKFLOW, type LockState, WRITE_ENDED_SIGNAL } from '../../src/mod
 import type { Hold } from '../../src/sandbox';
 import type { ServerSpec } from '../../src/sandbox/scaleway';
 import { eventually } from '../support/eventually';
+import { forceContinueAsNew } from '../support/fleet';
 import { endOf, failureOf, statusOf, useRig, withRig } from '../support/rig';
-import { fillHistory, outcomesOf, resultsOf, Scene, stateOf } from '../support/scaleway-scene';
+import { outcomesOf, resultsOf, Scene, stateOf } from '../support/scaleway-scene';
 
 const rig = useRig({ workers: 2 });
 const ONE_CYCLE = { state: 'running', stops: 1, starts: 1 };
@@ -281,7 +282,7 @@ describe('the server ends running', () => {
 
   test.concurrent.each([
     ['is terminated', (lock: WorkflowHandle) => lock.terminate()],
-    ['continues as new', fillHistory],
+    ['continues as new', (lock: WorkflowHandle) => forceContinueAsNew(rig, lock)],
   ])('if the lock %s with one member done, one at work and one waiting', async (_how, replace) => {
     const { scene, stop, volumes, members } = await stopping(3);
     const attaching = volumes[1]!.behaviour.hold('attach');

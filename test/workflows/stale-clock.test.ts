@@ -10,8 +10,11 @@ const rig = useRig();
 const { addServer } = novaOf(rig);
 
 const historyOf = async (fleet: WorkflowHandle) => (await fleet.fetchHistory()).events ?? [];
-const all = (fleets: WorkflowHandle[], test: (fleet: WorkflowHandle) => Promise<unknown>, what: string) =>
-  eventually(async () => (await Promise.all(fleets.map(test))).every(Boolean), what, 2 * MINUTE);
+
+/** Asks about one fleet at a time, since polling them all would slow the server that they wait for. */
+async function all(fleets: WorkflowHandle[], test: (fleet: WorkflowHandle) => Promise<unknown>, what: string) {
+  for (const fleet of fleets) await eventually(() => test(fleet), `${what}, at ${fleet.workflowId}`, 2 * MINUTE);
+}
 
 // A query that meets a run which is not cached makes the SDK handle the next event with the time of the task before.
 test(
@@ -43,12 +46,7 @@ test(
     await rig.startWorker();
     await Promise.all(queries);
 
-    const stalled = async () => {
-      const runs = await Promise.all(fleets.map((fleet) => fleet.describe()));
-      return runs.filter(({ status }) => status.name !== 'COMPLETED').map(({ workflowId }) => workflowId);
-    };
-    await eventually(async () => (await stalled()).length === 0).catch(() => undefined);
-    expect(await stalled()).toEqual([]);
+    await all(fleets, async (fleet) => (await fleet.describe()).status.name === 'COMPLETED', 'every fleet to complete');
     expect(servers.filter(({ server }) => !server.gone)).toEqual([]);
     const histories = fleets.map(async (fleet) => ({
       workflowId: fleet.workflowId,

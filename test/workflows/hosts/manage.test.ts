@@ -4,7 +4,7 @@ import type { WorkflowHandle } from '@temporalio/client';
 import { eventually } from '../../support/eventually';
 import { forceContinueAsNew } from '../../support/fleet';
 import { replayErrors } from '../../support/replay';
-import { endOf, failureOf, quickRetry, statusOf, useRig } from '../../support/rig';
+import { endOf, failureOf, quickRetry, statusOf, useRig, withRig } from '../../support/rig';
 import { BMC_PASSWORD, hostSpec, IronicSite, longBackoff, secretFiles, sending, uniqueName, USER_DATA } from './sites';
 
 // These tests are whole lifecycles, and run side by side.
@@ -29,19 +29,19 @@ const refusalOf = (handle: WorkflowHandle, change: object) =>
   );
 
 /** Manages a new host, and waits until it needs nothing. With `adopt` it is found running. */
-async function managed({ adopt = true, ...input }: { adopt?: boolean; retry?: object } = {}) {
-  const bmc = site.addBmc(adopt ? 'on' : 'off');
+async function managed({ adopt = true, ...input }: { adopt?: boolean; retry?: object } = {}, on = site) {
+  const bmc = on.addBmc(adopt ? 'on' : 'off');
   const secret = uniqueName();
   const storePassword = (password: string) =>
-    rig.writeFile(`secrets/bmc/${secret}`, JSON.stringify({ username: 'admin', password }));
+    on.rig.writeFile(`secrets/bmc/${secret}`, JSON.stringify({ username: 'admin', password }));
   storePassword(BMC_PASSWORD);
   const host = hostSpec(bmc.address, { adopt });
   host.bmc.credentialsSecret = secret;
-  const desired = { power: 'on', ...(!adopt && { ...site.image, userDataSecret: 'web' }) };
-  const handle = await site.start('manageHost', { host, desired, ...input });
-  await until(() => site.exists(host.name) && site.isRunning(host.name));
+  const desired = { power: 'on', ...(!adopt && { ...on.image, userDataSecret: 'web' }) };
+  const handle = await on.start('manageHost', { host, desired, ...input });
+  await on.rig.sandbox.journal.until(() => on.exists(host.name) && on.isRunning(host.name));
   await inPhase(handle, 'steady');
-  const node = site.ironic.node(host.name);
+  const node = on.ironic.node(host.name);
   return { handle, host, bmc, node, hostId: node.id, storePassword };
 }
 
@@ -62,21 +62,26 @@ describe('manageHost', () => {
     await handle.cancel();
   });
 
-  test.concurrent('adds no history and holds no lock while idle, and leaves the host alone if cancelled', async () => {
-    const { handle, hostId } = await managed();
-    const polls = () => rig.sandbox.journal.requests({ resource: hostId, write: false }).length;
-    const afterPolls = async (count: number) => {
-      const goal = polls() + count;
-      await until(() => polls() >= goal);
-      return (await handle.describe()).historyLength;
-    };
-    await eventually(async () => (await rig.lock(hostId).describe()).status.name === 'COMPLETED');
-    expect(await afterPolls(1)).toBe(await afterPolls(3));
+  // It needs a worker to itself: the watches of several hosts share one listing, which names none of them.
+  test.concurrent('adds no history and holds no lock while idle, and leaves the host alone if cancelled', () =>
+    withRig({ files: secretFiles }, async (own) => {
+      const alone = new IronicSite(own);
+      const { journal } = own.sandbox;
+      const { handle, hostId } = await managed({}, alone);
+      const polls = () => journal.requests({ resource: hostId, write: false }).length;
+      const afterPolls = async (count: number) => {
+        const goal = polls() + count;
+        await journal.until(() => polls() >= goal);
+        return (await handle.describe()).historyLength;
+      };
+      await eventually(async () => (await own.lock(hostId).describe()).status.name === 'COMPLETED');
+      expect(await afterPolls(1)).toBe(await afterPolls(3));
 
-    const before = site.writes(hostId);
-    await handle.cancel();
-    expect([await endOf(handle), site.writes(hostId), site.isRunning(hostId)]).toEqual(['CANCELLED', before, true]);
-  });
+      const before = alone.writes(hostId);
+      await handle.cancel();
+      expect([await endOf(handle), alone.writes(hostId), alone.isRunning(hostId)]).toEqual(['CANCELLED', before, true]);
+    }),
+  );
 
   test.concurrent('refuses a second manager for as long as the first runs', async () => {
     const { handle, host } = await managed();
