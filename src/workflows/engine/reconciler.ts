@@ -14,16 +14,16 @@ import {
   type Next,
   type Observation,
   sentStep,
-  type Step,
   type SentSteps,
+  type Step,
   withObservation,
   withStep,
 } from '../../model/stored/observation';
 import { isLock, provider } from './activities';
-import { sendWrite } from './lock/send-write';
-import type { FailedAttempt } from './failures';
 import type { Context, HeldLock } from './context';
+import type { FailedAttempt } from './failures';
 import type { WriteGate } from './gate';
+import { sendWrite } from './lock/send-write';
 import type { RequestState } from './requests';
 import { INTERRUPTED, pause, until } from './scopes';
 
@@ -84,7 +84,7 @@ export class Reconciler {
     return this.sentSteps.length > 0;
   }
 
-  /** The lock whose teardown this goal gives way to. A hook's goals are seen through. */
+  /** The lock whose teardown this goal gives way to. A hook's goals never give way. */
   get lock(): HeldLock | undefined {
     return definitionOf(this.goal).target.kind === 'other' ? undefined : this.context.locks.held;
   }
@@ -258,15 +258,11 @@ export class Reconciler {
     const noun = definitionOf(goal).noun;
     const id = noun.slice(noun.lastIndexOf(' ') + 1);
     context.progress.set({ activity: `Waiting for ${what}` });
-    const request = { ...this.request, since: fingerprint(this.observation) };
-    const waiting = (): Promise<WaitResult> =>
-      provider(context, context.progress.named(`Wait for ${what}${what.includes(id) ? '' : ` (${noun})`}`)).awaitChange(
-        {
-          ...request,
-          patienceMs: options.patienceMs,
-          urgent: lock?.serverDown === true || this.options.phase === 'stopping' || this.options.phase === 'rebooting',
-        },
-      );
+    const summary = context.progress.named(`Wait for ${what}${what.includes(id) ? '' : ` (${noun})`}`);
+    const { phase } = this.options;
+    const urgent = lock?.serverDown === true || phase === 'stopping' || phase === 'rebooting';
+    const request = { ...this.request, since: fingerprint(this.observation), patienceMs: options.patienceMs, urgent };
+    const waiting = (): Promise<WaitResult> => provider(context, summary).awaitChange(request);
     const result =
       options.abortable && lock ? await until(() => condition(() => lock.superseded), waiting) : await waiting();
     if (result === INTERRUPTED) throw superseded(`waited for ${what}`);

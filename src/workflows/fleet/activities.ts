@@ -1,9 +1,4 @@
-import {
-  ActivityCancellationType,
-  CancellationScope,
-  proxyActivities,
-  proxyLocalActivities,
-} from '@temporalio/workflow';
+import { CancellationScope, proxyActivities, proxyLocalActivities } from '@temporalio/workflow';
 import type { FleetActivities, FleetChecks } from '../../model/stored/fleet';
 import { summaryOf } from '../../model/ui-text';
 
@@ -22,6 +17,6 @@ export function reading(summary: string, taskQueue?: string): FleetActivities {
     startToCloseTimeout: '365 days',
     heartbeatTimeout: '6s',
     retry,
-    cancellationType: ActivityCancellationType.TRY_CANCEL,
+    cancellationType: 'TRY_CANCEL',
   });
 }

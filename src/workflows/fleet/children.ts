@@ -1,10 +1,4 @@
-import {
-  ChildWorkflowCancellationType,
-  ChildWorkflowFailure,
-  getExternalWorkflowHandle,
-  ParentClosePolicy,
-  startChild,
-} from '@temporalio/workflow';
+import { ChildWorkflowFailure, getExternalWorkflowHandle, startChild } from '@temporalio/workflow';
 import { bareId } from '../../contract/ids';
 import { messageOf } from '../../contract/text';
 import { endingOfFailure, endingOfResult } from '../../model/member-ending';
@@ -47,8 +41,8 @@ export async function start(fleet: Fleet, member: FleetMember): Promise<Started>
       // A task that dies with its worker waits this long, and the default of 10 s would be the slowest part of recovery.
       workflowTaskTimeout: '8s',
       // Continuing as new closes this run, and must not touch its children.
-      parentClosePolicy: ParentClosePolicy.ABANDON,
-      cancellationType: ChildWorkflowCancellationType.ABANDON,
+      parentClosePolicy: 'ABANDON',
+      cancellationType: 'ABANDON',
     });
     const runId = child.firstExecutionRunId;
     // A cancellation carries no details, so what it left has to be asked for.

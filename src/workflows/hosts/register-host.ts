@@ -1,5 +1,6 @@
 import type { HostSpec } from '../../contract/hosts';
 import { isReached } from '../../model/plans';
+import type { HostRegistered } from '../../model/stored/goal';
 import { lockIdFor } from '../../model/stored/lock';
 import { recordOf } from '../../operations/register-host';
 import type { Result } from '../../operations/schemas';
@@ -12,6 +13,7 @@ import { hostIdFrom } from './find-host';
 export const registerHost = operation('registerHost', (context, input, { scope, marker, gate }) => {
   const recorded = recordOf(input, marker);
   const { host } = recorded;
+  const registered = (hostId: string): HostRegistered => ({ kind: 'hostRegistered', hostId, host });
   return {
     // A host has no ID to lock until its record exists, so its name is locked first.
     lock: { lockId: lockIdFor('name-lock', scope, host.name), intent: 'work' },
@@ -20,11 +22,7 @@ export const registerHost = operation('registerHost', (context, input, { scope, 
     async observe() {
       const target = await context.observe(recorded, gate);
       if (!isReached(target) || (!context.has('planFirst') && !input.dryRun)) return { target };
-      const details = await context.observe(
-        { kind: 'hostRegistered', hostId: hostIdFrom(context, target), host },
-        gate,
-      );
-      return { target, later: [details] };
+      return { target, later: [await context.observe(registered(hostIdFrom(context, target)), gate)] };
     },
     planned: ({ target }) => ({ hostId: isReached(target) ? target.facts.id : undefined }),
 
@@ -34,11 +32,7 @@ export const registerHost = operation('registerHost', (context, input, { scope, 
       if (record.wrote) context.report.leftBehind.set('record', `its record ${hostId} remains`);
 
       return withLock(context, { lockId: lockIdFor('lock', scope, hostId), intent: 'work' }, async () => {
-        const details = await reconcile(
-          context,
-          { kind: 'hostRegistered', hostId, host },
-          { gate, phase: 'registering' },
-        );
+        const details = await reconcile(context, registered(hostId), { gate, phase: 'registering' });
         return { outcome: outcomeOf(host, record, details), hostId };
       });
     },

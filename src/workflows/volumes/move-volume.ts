@@ -1,12 +1,11 @@
 import { Refusal } from '../../contract/failures';
 import { bareId, isUuid } from '../../contract/ids';
-import type { Phase } from '../../contract/messages';
 import { isReached, throwIfRefused } from '../../model/plans';
 import type { VolumeChange } from '../../model/stored/goal';
 import { lockIdFor } from '../../model/stored/lock';
 import { refusalOrRethrow } from '../engine/failures';
-import { withLock } from '../engine/lock/with-lock';
 import { EXEMPT, type WriteGate } from '../engine/gate';
+import { withLock } from '../engine/lock/with-lock';
 import { operation } from '../engine/operation';
 import { reconcile } from '../engine/reconcile';
 import { cleanUp } from '../engine/undo';
@@ -18,32 +17,19 @@ export const moveVolume = operation('moveVolume', (context, input, { scope, id, 
   let fromServerId: string | undefined;
   const bindsSource = context.has('detachEffect') && !member.withoutDetachEffect;
 
-  function change(
-    kind: VolumeChange['kind'],
-    serverId: string,
-    options: { gate: WriteGate; phase?: Phase },
-  ): Promise<unknown> {
-    const goal = {
-      kind,
-      serverId,
-      volumeId,
-      isEffect: kind === 'volumeDetached' && bindsSource && !options.gate.exempt,
-    };
+  function change(kind: VolumeChange['kind'], serverId: string, gate: WriteGate): Promise<unknown> {
+    const goal = { kind, serverId, volumeId, isEffect: kind === 'volumeDetached' && bindsSource && !gate.exempt };
+    const phase = gate.exempt ? 'cleaning-up' : changeWords[kind].phase;
     return withLock(context, lockFor(context, lockIdFor('lock', scope, bareId(serverId)), goal, hooks), () =>
-      reconcile(context, goal, { phase: changeWords[kind].phase, allowDowntime, ...options }),
+      reconcile(context, goal, { gate, phase, allowDowntime }),
     );
   }
 
   async function moveBack(serverId: string, mayHaveArrived: boolean): Promise<void> {
     if (context.evidence.restartIsStuck) throw new Refusal('OperationFailed', 'it would wait for the restart');
-    const undoing = { gate: EXEMPT, phase: 'cleaning-up' } as const;
-    if (mayHaveArrived) {
-      await change('volumeDetached', toServerId, undoing).catch((error: unknown) => {
-        // If the destination really has the volume, the attach below says so.
-        refusalOrRethrow(error);
-      });
-    }
-    await change('volumeAttached', serverId, undoing);
+    // If the destination really has the volume, the attach below says so.
+    if (mayHaveArrived) await change('volumeDetached', toServerId, EXEMPT).catch(refusalOrRethrow);
+    await change('volumeAttached', serverId, EXEMPT);
     context.report.leftBehind.set('volume', `the volume is on server ${serverId}, where it was`);
   }
 
@@ -57,12 +43,8 @@ export const moveVolume = operation('moveVolume', (context, input, { scope, id, 
       if (!target.facts.exists) return { target };
       fromServerId = sourceAmong(target.facts.holders ?? [], toServerId);
       context.report.subject.fromServerId = fromServerId && bareId(fromServerId);
-      const later = [
-        await context.observe(
-          { kind: 'volumeAttached', serverId: toServerId, volumeId, afterLeaving: fromServerId },
-          gate,
-        ),
-      ];
+      const attach = { kind: 'volumeAttached', serverId: toServerId, volumeId, afterLeaving: fromServerId } as const;
+      const later = [await context.observe(attach, gate)];
       if (fromServerId)
         later.push(await context.observe({ kind: 'volumeDetached', serverId: fromServerId, volumeId }, gate));
       return { target, later, withoutDetachEffect: !bindsSource };
@@ -79,10 +61,10 @@ export const moveVolume = operation('moveVolume', (context, input, { scope, id, 
           if (failure)
             await cleanUp(context, `moving the volume back to server ${source}`, () => moveBack(source, attaching));
         });
-        await change('volumeDetached', source, { gate });
+        await change('volumeDetached', source, gate);
         attaching = !wasThere;
       }
-      if (!wasThere) await change('volumeAttached', toServerId, { gate });
+      if (!wasThere) await change('volumeAttached', toServerId, gate);
       const outcome = wasThere && !source ? 'already-attached' : 'moved';
       return { outcome, volumeId, toServerId, fromServerId: source && bareId(source) };
     },

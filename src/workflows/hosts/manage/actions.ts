@@ -41,11 +41,8 @@ export async function register(context: Context, state: Managed, hostId: string)
   const host = { ...state.host, adopt };
   const restore = running && { tenancy, image: running.image };
   if (registration === 'registered') state.registration = 'verifying';
-  const { observation } = await once(
-    context,
-    { kind: 'hostRegistered', hostId, host, restore },
-    { gate, phase: 'registering' },
-  );
+  const goal = { kind: 'hostRegistered', hostId, host, restore } as const;
+  const { observation } = await once(context, goal, { gate, phase: 'registering' });
   state.registration = 'registered';
   noteOccupation(state, observation.facts);
 }

@@ -2,21 +2,21 @@ import { condition, defineSignal, setHandler, workflowInfo } from '@temporalio/w
 import { SECOND } from '../../../contract/duration';
 import type { Refusal } from '../../../contract/failures';
 import type { Phase } from '../../../contract/messages';
-import { HOST_RELEASED_SIGNAL } from '../../../model/stored/activities';
 import { attemptsLeftAfter, attemptsUsedUp, backoffMs, hostRetry } from '../../../model/backoff';
+import { HOST_RELEASED_SIGNAL } from '../../../model/stored/activities';
 import type { HostObserved } from '../../../model/stored/goal';
 import { lockIdFor } from '../../../model/stored/lock';
 import { fingerprint, type Observation } from '../../../model/stored/observation';
-import { withLock } from '../../engine/lock/with-lock';
+import { summaryOf } from '../../../model/ui-text';
 import { idleWatch } from '../../engine/activities';
 import { timerMsUntil } from '../../engine/clock';
-import { backoffLabel } from '../../engine/details';
-import { countFailure } from '../../engine/reconcile';
-import { AttemptsUsedUp, refusalOrRethrow } from '../../engine/failures';
 import type { Context } from '../../engine/context';
+import { backoffLabel } from '../../engine/details';
+import { AttemptsUsedUp, refusalOrRethrow } from '../../engine/failures';
 import { PROTECTION_ONLY } from '../../engine/gate';
+import { withLock } from '../../engine/lock/with-lock';
+import { countFailure } from '../../engine/reconcile';
 import { INTERRUPTED, until } from '../../engine/scopes';
-import { summaryOf } from '../../../model/ui-text';
 import { deploy, holdPower, record, recordFirst, register } from './actions';
 import { markAsManaged } from './marker';
 import { isSameImage, type Managed, type Need, needOf } from './state';
@@ -126,12 +126,9 @@ export class HostManager {
       if (!this.disturbed)
         state.retryAt = context.clock.estimate + backoffMs(context.retry.policy, count, Math.random());
       // A manager never gives up, so it notifies at the attempt where another workflow would have failed.
-      if (
-        (need === 'deploy' ? state.failedDeploys : count) ===
-        (context.retry.policy.maximumAttempts || hostRetry.maximumAttempts)
-      ) {
-        await context.notifier.notify('failed', `it keeps failing, and needs a person. ${refusal.message}`);
-      }
+      const failures = need === 'deploy' ? state.failedDeploys : count;
+      if (failures !== (context.retry.policy.maximumAttempts || hostRetry.maximumAttempts)) return;
+      await context.notifier.notify('failed', `it keeps failing, and needs a person. ${refusal.message}`);
     }
   }
 
@@ -197,10 +194,7 @@ export class HostManager {
   }
 
   private backOff(seen?: Observation): Promise<void> {
-    return this.idle(
-      'backing-off',
-      `Backing off after failed attempt ${this.context.progress.status.errorCount}`,
-      seen,
-    );
+    const { errorCount } = this.context.progress.status;
+    return this.idle('backing-off', `Backing off after failed attempt ${errorCount}`, seen);
   }
 }
