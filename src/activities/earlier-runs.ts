@@ -4,11 +4,11 @@ import { formerNames } from '../model/stored/former-names';
 import type { Facts, Observation } from '../model/stored/observation';
 import { decodeOf, unlessGone } from './runs';
 
-type Events = NonNullable<Awaited<ReturnType<WorkflowHandle['fetchHistory']>>['events']>;
+export type Events = NonNullable<Awaited<ReturnType<WorkflowHandle['fetchHistory']>>['events']>;
 type Payloads = Parameters<typeof decodeOf>[3];
 
-const READS = ['observe', formerNames.observe];
-const WRITES = ['gatedWrite', formerNames.gatedWrite];
+export const READS = ['observe', formerNames.observe];
+export const WRITES = ['gatedWrite', formerNames.gatedWrite];
 
 /**
  * Reads the histories of a request's earlier runs, from `runId` back to its first attempt. The run before a first
@@ -46,7 +46,7 @@ export async function resultsIn<T>(client: Client, workflowId: string, runId: st
   return results;
 }
 
-function historyOf(client: Client, workflowId: string, runId: string): Promise<Events | undefined> {
+export function historyOf(client: Client, workflowId: string, runId: string): Promise<Events | undefined> {
   const history = client.workflow.getHandle(workflowId, runId).fetchHistory();
   return history.then(({ events }) => events ?? [], unlessGone);
 }
@@ -72,6 +72,6 @@ function completedIn(events: Events, names: string[]): { id: string; input: Payl
   });
 }
 
-function schedules(event: Events[number], names: string[]): boolean {
+export function schedules(event: Events[number], names: string[]): boolean {
   return names.includes(event.activityTaskScheduledEventAttributes?.activityType?.name ?? '');
 }

@@ -8,8 +8,10 @@ import type { CheckActivities } from '../model/stored/check';
 import type { FleetActivities, FleetChecks } from '../model/stored/fleet';
 import { formerNames, type RenamedActivity } from '../model/stored/former-names';
 import type { LedgerActivities } from '../model/stored/ledger';
+import type { LooseEndActivities } from '../model/stored/loose-ends';
 import { checkClouds } from '../providers/check';
 import type { Clouds } from '../providers/registry';
+import { looseEndActivities } from './attention/watch';
 import { coordinationActivities } from './coordination';
 import { fleetActivities } from './fleet';
 import { hookActivities } from './hooks';
@@ -24,6 +26,7 @@ export type Activities = ValidationActivities &
   CoordinationActivities &
   HookActivities &
   LedgerActivities &
+  LooseEndActivities &
   CheckActivities &
   FleetActivities &
   FleetChecks;
@@ -35,6 +38,7 @@ export function createActivities(clouds: Clouds): Activities {
     ...providerActivities(clouds),
     ...hookActivities(clouds),
     ...ledgerActivities(clouds),
+    ...looseEndActivities(clouds),
     ...coordinationActivities,
     checkClouds: (request) => checkClouds(clouds, request.clouds),
     ...fleetActivities(clouds),

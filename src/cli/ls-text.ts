@@ -16,6 +16,10 @@ export interface Entry {
   phase: string;
   attention: boolean;
   cause?: string;
+  /** What to do about something that is left, in words. */
+  mend?: string;
+  /** The job that puts back a machine that is left out. */
+  job?: object;
   startTime: Date;
   closeTime?: Date;
 }
@@ -44,7 +48,14 @@ const inputSchema = z
   })
   .catch({});
 const resultSchema = z
-  .object({ outcome: text, name: text, warning: text, haltedBecause: text, failed: z.number().optional() })
+  .object({
+    outcome: text,
+    name: text,
+    warning: text,
+    unhealthy: text,
+    haltedBecause: text,
+    failed: z.number().optional(),
+  })
   .catch({});
 
 export function isDryRun(input: unknown): boolean {
@@ -81,8 +92,9 @@ export function conditionWhileRunning(change: Change): Condition {
 
 export function conditionOnceClosed(ending: Ending): Condition {
   if (ending.event === 'failed') {
-    const { name } = resultSchema.parse(ending.details);
-    return { phase: 'failed', name, attention: true, cause: `${ending.type}: ${ending.message}` };
+    const { name, unhealthy } = resultSchema.parse(ending.details);
+    // The ledger speaks for a machine that the run left out, until it is put back.
+    return { phase: 'failed', name, attention: unhealthy === undefined, cause: `${ending.type}: ${ending.message}` };
   }
   if (ending.event !== 'completed') return { phase: ending.event, attention: true, cause: ending.message };
   const { outcome = 'done', name, warning, haltedBecause, failed = 0 } = resultSchema.parse(ending.result);
@@ -100,9 +112,9 @@ export function entryLines(entries: Entry[], now: number): string[] {
   const running = entries.filter(({ closeTime }) => !closeTime).length;
   return [
     styled('bold', heading),
-    ...entries.flatMap(({ attention, cause }, index) => [
+    ...entries.flatMap(({ attention, cause, mend }, index) => [
       attention ? styled('yellow', lines[index] ?? '') : (lines[index] ?? ''),
-      ...(cause ? [styled('dim', `     ${harmless(cause)}`)] : []),
+      ...[cause, mend].flatMap((line) => (line ? styled('dim', `     ${harmless(line)}`) : [])),
     ]),
     '',
     `${running} running. ${needy} ${needy === 1 ? 'needs' : 'need'} a person (!).`,

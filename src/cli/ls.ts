@@ -1,14 +1,17 @@
 import type { Client, WorkflowExecutionInfo } from '@temporalio/client';
+import { troubleOf } from '../activities/attention/patrol';
 import { registeredSearchAttributes } from '../activities/search-attributes';
 import type { Environment } from '../config/environment';
 import { bareId } from '../contract/ids';
 import { isUnserved, noWorkerOn } from '../model/pollers';
+import { hasLasted, TROUBLE_PATIENCE_MS } from '../model/trouble';
 import { inputs, results } from '../operations/schemas';
 import { withClient } from '../runtime/temporal-client';
 import { temporalSettings } from '../runtime/temporal-settings';
 import { inputOf } from '../sdk/input-of';
 import { exitCodes } from './exit-codes';
 import { changeOf, endOf } from './follow';
+import { listLeft } from './ls-left';
 import {
   type Condition,
   conditionOnceClosed,
@@ -20,8 +23,7 @@ import {
   subjectOf,
 } from './ls-text';
 import { jsonLine, print } from './terminal';
-
-const READERS = 16;
+import { forEachRun } from './workflow-reads';
 
 export interface ListOptions {
   attention?: boolean;
@@ -32,31 +34,42 @@ export interface ListOptions {
 }
 
 export function ls(env: Environment, options: ListOptions): Promise<number> {
-  return withClient(temporalSettings(env), async (client) => {
+  const settings = temporalSettings(env);
+  return withClient(settings, async (client) => {
     const entries = await listEntries(client, options);
     if (options.json) print(...entries.map(jsonLine));
     else if (entries.length > 0) print(...entryLines(entries, Date.now()));
+    else if (await isUnserved(client, settings.taskQueue))
+      print(`${noWorkerOn(client, settings.taskQueue)}. Nothing else was found.`);
     else print(options.attention ? 'Nothing needs a person.' : 'Nothing is running or needs a person.');
     return exitCodes.ok;
   });
 }
 
 /** Search attributes only narrow the search, so any namespace gives the same answer. Those that need a person come first. */
-export async function listEntries(client: Client, { attention, resource, since }: ListOptions): Promise<Entry[]> {
-  const query = queryFor(await registeredSearchAttributes(client), new Date(Date.now() - since));
-  const reader = new EntryReader(client);
-  const wanted = resource && bareId(resource);
-  const entries: Entry[] = [];
-  const runs = client.workflow.list({ query })[Symbol.asyncIterator]();
-  const read = async (): Promise<void> => {
-    for (let next = await runs.next(); !next.done; next = await runs.next()) {
-      const entry = await reader.read(next.value);
-      if (!entry || (!entry.attention && (attention || entry.closeTime))) continue;
-      if (!wanted || entry.resources.some((id) => bareId(id) === wanted)) entries.push(entry);
-    }
-  };
-  await Promise.all(Array.from({ length: READERS }, read));
-  return entries.sort((a, b) => Number(b.attention) - Number(a.attention) || +b.startTime - +a.startTime);
+export async function listEntries(
+  client: Client,
+  { attention, resource, since }: ListOptions,
+  now = Date.now(),
+): Promise<Entry[]> {
+  const attributes = await registeredSearchAttributes(client);
+  const { entries, runIds } = await listLeft(client, attributes, now);
+  const reader = new EntryReader(client, now);
+  await forEachRun(client, queryFor(attributes, new Date(now - since)), async (run) => {
+    const entry = run.closeTime && runIds.has(run.runId) ? undefined : await reader.read(run);
+    if (entry && (entry.attention || !(attention || entry.closeTime))) entries.push(entry);
+  });
+  const concerns = ({ resources }: Entry, wanted: string): boolean =>
+    resources.some((id) => bareId(id) === bareId(wanted));
+  // An operation that waits for a stuck lock shows the lock's failing calls as its own.
+  const isToldTwice = ({ phase, target = '' }: Entry): boolean =>
+    phase === 'stuck' &&
+    entries.some((other) => other.phase === 'restarting' && other.attention && concerns(other, target));
+  // What cannot be read may be about any resource.
+  const isWanted = (entry: Entry): boolean => !resource || entry.phase === 'unreadable' || concerns(entry, resource);
+  return entries
+    .filter((entry) => isWanted(entry) && !isToldTwice(entry))
+    .sort((a, b) => Number(b.attention) - Number(a.attention) || +b.startTime - +a.startTime);
 }
 
 function queryFor(attributes: string[], closedAfter: Date): string {
@@ -79,7 +92,10 @@ function queryFor(attributes: string[], closedAfter: Date): string {
 class EntryReader {
   private readonly unserved = new Map<string, Promise<boolean>>();
 
-  constructor(private readonly client: Client) {}
+  constructor(
+    private readonly client: Client,
+    private readonly now: number,
+  ) {}
 
   /** Nothing for a dry run. */
   async read(run: WorkflowExecutionInfo): Promise<Entry | undefined> {
@@ -103,7 +119,10 @@ class EntryReader {
     const [[phase], [flagged]] = [attribute(run, 'RackhandPhase'), attribute(run, 'RackhandAttention')];
     // A query would make a worker replay each of perhaps thousands of idle hosts.
     if (phase === 'steady' && flagged === false) return { phase, attention: false };
-    return conditionWhileRunning(await changeOf(client, handle));
+    const condition = conditionWhileRunning(await changeOf(client, handle));
+    if (condition.attention || this.now - run.startTime.getTime() < TROUBLE_PATIENCE_MS) return condition;
+    const trouble = await troubleOf(client, run).catch(() => null);
+    return { ...condition, attention: trouble !== null && hasLasted(trouble, this.now) };
   }
 }
 

@@ -9,6 +9,7 @@ import { SECOND } from '../contract/duration';
 import { messageOf } from '../contract/text';
 import { cloudsFrom, createWorker, watchSettings } from './create-worker';
 import { type Health, serveHealth } from './health';
+import { keepPatrol } from './keep-patrol';
 import { listenAddress } from './listen-address';
 import { createLogger, logLevel } from './logger';
 import { refuseSandboxQueue } from './sandbox-queue';
@@ -76,6 +77,7 @@ async function serve(env: Environment, logger: Logger, stop: AbortSignal): Promi
   if (!worker) return;
   const running = worker.run();
   isPolling = true;
+  keepPatrol(client, clouds, taskQueue, logger, stop);
   process.send?.('polling');
   await Promise.race([running, aborted(stop)]);
   await drain(worker, running, logger);

@@ -16,5 +16,8 @@ export { ledger, ledgerKeeper } from './ledger';
 export { sendNotification } from './send-notification';
 export { marker as holdMarker, marker as hostManagerMarker } from './engine/marker';
 
+// Started by workers.
+export { looseEnds } from './loose-ends';
+
 // Started by `rackhand check`.
 export { checkWorker } from './check-worker';

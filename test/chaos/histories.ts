@@ -7,6 +7,7 @@ import type { FailureDetails } from '../../src/contract/failures';
 import type { Status } from '../../src/contract/messages';
 import type { Goal } from '../../src/model/stored/goal';
 import { LEDGER_KEEPER_WORKFLOW, LEDGER_WORKFLOW } from '../../src/model/stored/ledger';
+import { LOOSE_ENDS_WORKFLOW } from '../../src/model/stored/loose-ends';
 import { LOCK_WORKFLOW } from '../../src/model/stored/lock';
 
 /** The fields of any workflow's input or result that the checkers read. */
@@ -97,8 +98,8 @@ export function wasCutOff({ ending }: Run) {
   return ending === 'terminated' || ending === 'timed out';
 }
 
-/** A ledger runs for as long as a machine is left out, which may be past the end of a round. */
-export const LEDGER_TYPES = [LEDGER_WORKFLOW, LEDGER_KEEPER_WORKFLOW];
+/** A ledger or a watch runs for as long as something is left, which may be past the end of a round. */
+export const LEDGER_TYPES = [LEDGER_WORKFLOW, LEDGER_KEEPER_WORKFLOW, LOOSE_ENDS_WORKFLOW];
 export const NO_LEDGER = `WorkflowType NOT IN ('${LEDGER_TYPES.join("', '")}')`;
 
 export async function listRuns(client: Client, query?: string) {

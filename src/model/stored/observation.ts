@@ -38,6 +38,8 @@ export interface Wait {
   for: string;
   /** A teardown could interrupt what is going on, so it need not queue behind this wait. */
   abortable?: boolean;
+  /** How many things others refuse to let go, such as pods under a budget. While it does not fall, the work is blocked. */
+  blocked?: number;
 }
 
 /**

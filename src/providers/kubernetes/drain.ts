@@ -100,9 +100,14 @@ async function follow(
 
 /** A wait ends when the state changes, so each state names whatever `status` does. */
 function heldBack({ blocked, declined }: Round, { why }: Evictions): Progress | undefined {
+  const heldUp = (what: string): Progress['next'] => ({
+    kind: 'wait',
+    for: what,
+    blocked: blocked.length + declined.length,
+  });
   if (declined[0]) {
     const pod = nameOf(declined[0]);
-    return { state: `${pod} declined`, message: why, next: waitFor(`the cluster to allow the eviction of pod ${pod}`) };
+    return { state: `${pod} declined`, message: why, next: heldUp(`the cluster to allow the eviction of pod ${pod}`) };
   }
   if (!blocked[0]) return undefined;
   const { pod, budgets } = blocked[0];
@@ -110,7 +115,7 @@ function heldBack({ blocked, declined }: Round, { why }: Evictions): Progress | 
   return {
     state: `${nameOf(pod)} blocked by ${names}`,
     message: fewOf(blocked.map(describeBlock), '; '),
-    next: waitFor(`disruption budget ${names} to allow the eviction of pod ${nameOf(pod)}`),
+    next: heldUp(`disruption budget ${names} to allow the eviction of pod ${nameOf(pod)}`),
   };
 }
 

@@ -4,7 +4,10 @@ import { type Phase, type Status, statusQuery } from '../../contract/messages';
 import { CALL_ERROR_SIGNAL } from '../../model/stored/activities';
 import type { Caller } from '../../model/stored/lock';
 import type { Identity, Observation } from '../../model/stored/observation';
+import { troubleQuery, type TroubleReport, TroubleTracker } from '../../model/trouble';
 import { withNames } from '../../model/ui-text';
+import { isLock } from './activities';
+import { roughTime } from './clock';
 import { detailsOf } from './details';
 import { SearchIndex } from './search-index';
 
@@ -23,11 +26,15 @@ export class Progress {
   outcome?: string;
   onChange?: () => void;
   readonly index = new SearchIndex();
+  private readonly trouble = new TroubleTracker(isLock());
   private readonly resources = new Set<string>();
   private readonly names = new Map<string, string>();
 
   constructor() {
     setHandler(statusQuery, () => this.status, { description: 'What the workflow is doing, and why' });
+    setHandler(troubleQuery, () => this.troubleReport, {
+      description: 'Internal: since when it is blocked or failing',
+    });
     const onCallError = (error: unknown): void => {
       if (error === null || typeof error === 'string') this.set({ lastCallError: error?.slice(0, 2000) });
     };
@@ -60,7 +67,8 @@ export class Progress {
     return withNames(text, this.names);
   }
 
-  saw({ state, failure, message }: Observation): void {
+  saw({ state, failure, message, next }: Observation): void {
+    this.trouble.saw(next);
     this.set({ providerState: state, providerMessage: failure?.reason ?? message, lastCallError: undefined });
   }
 
@@ -76,6 +84,7 @@ export class Progress {
   private show(change: Partial<Status>): void {
     const { phase, errorType } = (this.status = { ...this.status, ...change });
     const { index, resources, needsPerson } = this;
+    this.trouble.update(this.status, roughTime());
     setCurrentDetails(detailsOf(this));
     if (change.phase !== undefined || 'errorType' in change || this.attentionHasChanged(change)) {
       index.update({
@@ -88,6 +97,12 @@ export class Progress {
       });
     }
     this.onChange?.();
+  }
+
+  private get troubleReport(): TroubleReport | null {
+    const { current } = this.trouble;
+    if (!current || this.dryRun) return null;
+    return { ...current, why: this.named(current.why), title: this.named(this.title), cloud: this.caller?.cloud };
   }
 
   private attentionHasChanged(change: Partial<Status>): boolean {

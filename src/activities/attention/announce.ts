@@ -1,0 +1,39 @@
+import { type Client, WorkflowExecutionAlreadyStartedError } from '@temporalio/client';
+import { oneLine } from '../../contract/text';
+import type { Notification } from '../../model/stored/reporting';
+import { forChat, withoutFullStop } from '../../model/ui-text';
+import type { Clouds } from '../../providers/registry';
+
+const MAX_TEXT_LENGTH = 1800;
+
+export interface News {
+  /** All news with one key is sent once, however many workers notice it. */
+  key: string;
+  text: string;
+  workflowId: string;
+  workflow: string;
+  [fact: string]: unknown;
+}
+
+/** Sends `needs-attention` for a workflow that cannot send it itself. */
+export async function announce(
+  client: Client,
+  clouds: Clouds,
+  taskQueue: string,
+  { key, ...news }: News,
+): Promise<void> {
+  const event = 'needs-attention';
+  const webhooks = clouds.notified(event);
+  if (webhooks.length === 0) return;
+  const text = forChat(`${withoutFullStop(oneLine(news.text, MAX_TEXT_LENGTH))}. Workflow ${news.workflowId}`);
+  try {
+    await client.workflow.start('sendNotification', {
+      workflowId: `rackhand-notify:${key}`,
+      workflowIdReusePolicy: 'REJECT_DUPLICATE',
+      taskQueue,
+      args: [{ webhooks, body: { event, ...news, text } } satisfies Notification],
+    });
+  } catch (error) {
+    if (!(error instanceof WorkflowExecutionAlreadyStartedError)) throw error;
+  }
+}

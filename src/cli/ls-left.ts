@@ -1,0 +1,134 @@
+// The entries of `ls` that are no workflow at work: what is left out, and what closed runs have left.
+import type { Client, WorkflowExecutionInfo } from '@temporalio/client';
+import { cutShortQuery, looseEndsOf, ofTypes, owedStartOf, watchedBy } from '../activities/attention/cut-short';
+import { troubleOf } from '../activities/attention/patrol';
+import { readLedger } from '../activities/read-ledger';
+import { describeRun } from '../activities/runs';
+import { cutShort } from '../activities/tell-ledger';
+import { bareId } from '../contract/ids';
+import { hookTitle } from '../hooks';
+import { Ledger } from '../model/ledger';
+import { describeLooseEnd } from '../model/loose-ends';
+import { isUnserved } from '../model/pollers';
+import { LEDGER_WORKFLOW, type LedgerEntry } from '../model/stored/ledger';
+import { LOCK_WORKFLOW, START_STUCK_AFTER_MS } from '../model/stored/lock';
+import { LOOSE_ENDS_WORKFLOW, type LooseEnds, looseEndsIdFor } from '../model/stored/loose-ends';
+import { hasLasted } from '../model/trouble';
+import { reasonOf } from '../runtime/temporal-client';
+import type { Entry } from './ls-text';
+import { forEachRun } from './workflow-reads';
+
+export interface Left {
+  entries: Entry[];
+  /** The closed runs that a ledger or a watch speaks for, or has seen mended. */
+  runIds: Set<string>;
+}
+
+/** All of it is read from Temporal alone, so it is there without a worker. */
+export async function listLeft(client: Client, attributes: string[], now: number): Promise<Left> {
+  const left: Left = { entries: [], runIds: new Set() };
+  const seen = new Set<string>();
+  const isNew = (key: string): boolean => !seen.has(key) && !!seen.add(key);
+  const gather = (query: string, read: (run: WorkflowExecutionInfo) => Promise<Entry[]>): Promise<void> =>
+    forEachRun(client, query, async (run) => {
+      left.entries.push(...(await read(run).catch((error: unknown) => [unreadable(run, error)])));
+    });
+  const watched = async (runId: string, unwatched?: WorkflowExecutionInfo): Promise<Entry[]> => {
+    const watch = await describeRun(client, looseEndsIdFor(runId));
+    const found = watch ? watchedBy(watch) : unwatched && (await looseEndsOf(client, unwatched));
+    if (!found || !isNew(runId)) return [];
+    left.runIds.add(runId);
+    if (watch?.status.name === 'COMPLETED') return [];
+    return looseEndEntries(found, !!watch && !watch.closeTime && !(await isUnserved(client, watch.taskQueue)));
+  };
+
+  await gather(`${ofTypes(LEDGER_WORKFLOW)} AND ExecutionStatus IN ("Running", "Terminated")`, async (run) => {
+    if (!isNew(run.workflowId)) return [];
+    const entries = await withRunsCutShort(client, await readLedger(client, run.workflowId));
+    for (const { leftOut } of entries) if (leftOut) left.runIds.add(leftOut.by.runId);
+    return entries.flatMap(leftOutEntry);
+  });
+  await gather(`${ofTypes(LOOSE_ENDS_WORKFLOW, LOCK_WORKFLOW)} AND ExecutionStatus = "Running"`, (run) =>
+    run.type === LOCK_WORKFLOW ? stuckLock(client, run, now) : watched(watchedBy(run)?.by.runId ?? ''),
+  );
+  await gather(cutShortQuery(attributes), (run) => watched(watchedBy(run)?.by.runId ?? run.runId, run));
+  return {
+    ...left,
+    entries: left.entries.filter((entry) => isNew(`${entry.cloud} ${bareId(entry.resources[0] ?? entry.workflowId)}`)),
+  };
+}
+
+/** With no worker, the ledger has not noticed that a run which had a machine out has closed. */
+async function withRunsCutShort(client: Client, { entries }: Ledger): Promise<LedgerEntry[]> {
+  const ledger = new Ledger({ entries });
+  for (const { machine, outings } of entries) {
+    for (const outing of outings) ledger.apply(await cutShort(client, machine, outing));
+  }
+  return ledger.entries;
+}
+
+function leftOutEntry({ machine: { cloud, kind, id, name }, leftOut }: LedgerEntry): Entry[] {
+  if (!leftOut) return [];
+  const { by, why, hooks } = leftOut;
+  const inPlace = hooks.flatMap(({ spec, mark }) => (mark ? `${hookTitle(spec)} keeps work off ${mark}` : []));
+  const specs = hooks.length > 0 ? hooks.map(({ spec }) => spec) : undefined;
+  const job = { workflow: 'setPower', input: { cloud, [`${kind}Id`]: id, power: 'on', hooks: specs } };
+  const since = new Date(leftOut.since);
+  return [
+    {
+      ...{ workflowId: by.workflowId, workflow: by.workflow, cloud, target: name ?? id },
+      ...{ resources: name ? [id, name] : [id], phase: 'left-out', attention: true },
+      cause: [`Left out: ${why}`, ...inPlace].join('; '),
+      mend: `Once it is well, this job puts it back: ${JSON.stringify(job)}`,
+      ...{ job, startTime: since, closeTime: since },
+    },
+  ];
+}
+
+/** What looked well when it was last read counts only while a worker goes on reading it. */
+function looseEndEntries(left: LooseEnds, isWatched: boolean): Entry[] {
+  const { workflowId, workflow, runId } = left.by;
+  const since = new Date(left.closedAt);
+  const shown = left.ends.filter(({ state }) => state !== 'quiet' || !isWatched);
+  return shown.map((end) => {
+    const { id, name } = end.target;
+    return {
+      ...{ workflowId, workflow, cloud: end.read?.cloud, target: name ?? id, resources: name ? [id, name] : [id] },
+      ...{ phase: 'left-behind', attention: true, cause: describeLooseEnd(left, end) },
+      mend: end.state && `To leave it so: temporal workflow cancel --workflow-id ${looseEndsIdFor(runId)}`,
+      ...{ startTime: since, closeTime: since },
+    };
+  });
+}
+
+/** Those who waited for its restart may all have ended. */
+async function stuckLock(client: Client, run: WorkflowExecutionInfo, now: number): Promise<Entry[]> {
+  const owed = owedStartOf(run);
+  if (!owed || now - owed.since < START_STUCK_AFTER_MS) return [];
+  const trouble = await troubleOf(client, run).catch(() => ({ since: 0, why: 'no worker answers for its lock' }));
+  if (!trouble || !hasLasted(trouble, now)) return [];
+  const { workflowId, type: workflow, startTime } = run;
+  const { cloud, serverId } = owed;
+  const cause = `It was to be stopped for volume work, and ${trouble.why}`;
+  return [
+    {
+      workflowId,
+      workflow,
+      cloud,
+      target: serverId,
+      resources: [serverId],
+      phase: 'stuck',
+      attention: true,
+      cause,
+      startTime,
+    },
+  ];
+}
+
+function unreadable(
+  { workflowId, type: workflow, startTime, closeTime }: WorkflowExecutionInfo,
+  error: unknown,
+): Entry {
+  const cause = `It cannot be read, so what it has left is not known: ${reasonOf(error)}`;
+  return { workflowId, workflow, resources: [], phase: 'unreadable', attention: true, cause, startTime, closeTime };
+}

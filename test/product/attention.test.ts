@@ -1,0 +1,276 @@
+import { randomUUID } from 'node:crypto';
+import type { WorkflowHandle } from '@temporalio/client';
+import { Patrol } from '../../src/activities/attention/patrol';
+import { listEntries } from '../../src/cli/ls';
+import { MINUTE } from '../../src/contract/duration';
+import { Clouds } from '../../src/providers/registry';
+import { eventually } from '../support/eventually';
+import { useTickets } from '../support/fleet';
+import { novaFault, novaOf } from '../support/nova-rig';
+import { OpenStackApi } from '../support/openstack-api';
+import { endOf, quickRetry, type Rig, statusOf, useRig, withRig } from '../support/rig';
+import { Scene } from '../support/scaleway-scene';
+import { IronicSite, MaasSite } from '../workflows/hosts/sites';
+import { useCommands } from './support/command';
+import { createNamespaceWithSearchAttributes } from './support/namespace';
+
+jest.setTimeout(180_000);
+
+const namespace = `attention-${randomUUID()}`;
+beforeAll(() => createNamespaceWithSearchAttributes(namespace));
+const tickets = useTickets('notify: [{ webhook: tickets, on: [failed] }]');
+const rig = useRig({ namespace, files: tickets.files });
+const commands = useCommands();
+const { addServer } = novaOf(rig);
+const cloud = 'sandbox';
+
+const needy = (resource: string, now?: number) => listEntries(rig.client, { attention: true, resource, since: 1 }, now);
+const newsOf = ({ workflowId }: { workflowId: string }) =>
+  tickets.deliveries.filter((each) => each.workflowId === workflowId && String(each.event) === 'needs-attention');
+const shown = (resource: string, cause: string) =>
+  eventually(async () => {
+    const entries = await needy(resource);
+    expect(entries).toMatchObject([{ cause: expect.stringContaining(cause) }]);
+    return entries[0]!;
+  });
+const mended = (resource: string) => eventually(async () => (expect(await needy(resource)).toEqual([]), true));
+const watchOf = async (run: WorkflowHandle) =>
+  rig.client.workflow.getHandle(`rackhand-loose-ends:${(await run.describe()).runId}`);
+
+async function terminatedHold() {
+  const held = addServer();
+  const run = await rig.start('terminateServer', { ...held.input, hold: '1h' });
+  await statusOf(run, ({ phase }) => phase === 'holding');
+  await run.terminate();
+  await shown(held.serverId, 'is not running: its terminateServer was terminated');
+  return { ...held, run };
+}
+
+function addNode(on: Rig) {
+  const { server, input } = novaOf(on).addServer();
+  const pool = `pool-${randomUUID().slice(0, 8)}`;
+  const node = on.sandbox.kubernetes.addNode({ machineId: server.id, pool });
+  return { server, node, pool, input: { ...input, hooks: [{ type: 'kubernetes', context: 'sandbox' }] } };
+}
+
+describe('a machine that is left out', () => {
+  test.concurrent('is one entry, whatever --since says, until the job that it shows has run', async () => {
+    const { server, node, input } = addNode(rig);
+    const { workflowId } = await rig.start('setPower', { ...input, power: 'off' });
+    const entry = await shown(server.id, `keeps work off ${node.name}`);
+    expect(entry).toMatchObject({ workflowId, target: server.name, phase: 'left-out' });
+    const { stdout } = await commands.run({ cwd: rig.folder, env: rig.env }, 'ls', '--resource', server.id);
+    expect(stdout).toContain(JSON.stringify(entry.job));
+    const job = entry.job as { workflow: string; input: object };
+    await rig.run(job.workflow, job.input);
+    await mended(server.id);
+  });
+
+  test.concurrent('is listed with no worker and a terminated ledger, and so is a terminated hold', async () => {
+    const namespace = `attention-${randomUUID()}`;
+    await createNamespaceWithSearchAttributes(namespace);
+    await withRig({ namespace }, async (own) => {
+      const [{ server, input }, held] = [addNode(own), novaOf(own).addServer()];
+      const rebooting = server.behaviour.hold('reboot');
+      const reboot = await own.start('setPower', { ...input, power: 'reboot' });
+      const hold = await own.start('terminateServer', { ...held.input, hold: '1h' });
+      await Promise.all([rebooting.arrived, statusOf(hold, ({ phase }) => phase === 'holding')]);
+      const ledger = await eventually(async () => {
+        for await (const run of own.client.workflow.list({ query: 'WorkflowType = "ledger"' })) return run;
+      });
+      await own.workers[0]!.stop();
+      await Promise.all(
+        [reboot, hold, own.client.workflow.getHandle(ledger!.workflowId)].map((run) => run.terminate()),
+      );
+      await eventually(async () => {
+        const entries = await listEntries(own.client, { attention: true, since: 1 });
+        const found = Object.fromEntries(entries.map(({ resources, cause }) => [resources[0], cause]));
+        expect(found).toEqual({
+          [server.id]: expect.stringContaining('Left out: its setPower was terminated'),
+          [held.serverId]: expect.stringContaining('no worker has read whether'),
+        });
+        return true;
+      });
+    });
+  });
+});
+
+describe('what a run leaves when it is cut short', () => {
+  test.concurrent('a held server is listed and announced until it is started', async () => {
+    const { serverId, input, run } = await terminatedHold();
+    await eventually(() => newsOf(run)[0]);
+    await rig.run('setPower', { ...input, power: 'on' });
+    await mended(serverId);
+    expect(await endOf(await watchOf(run))).toBe('COMPLETED');
+    expect(newsOf(run)).toMatchObject([{ cloud, target: { id: serverId } }]);
+  });
+
+  test.concurrent('its watch outlives a termination, and a cancellation dismisses it', async () => {
+    const { serverId, run } = await terminatedHold();
+    const watch = await watchOf(run);
+    await watch.terminate();
+    await eventually(async () => (await watch.describe()).status.name === 'RUNNING');
+    await shown(serverId, 'is not running');
+    await watch.cancel();
+    await mended(serverId);
+  });
+
+  test.concurrent('a server is listed whose lock was terminated with its user', async () => {
+    const scene = new Scene(rig);
+    const volume = scene.local();
+    const attaching = volume.behaviour.hold('attach');
+    const user = await scene.attach(volume);
+    await attaching.arrived;
+    await user.terminate();
+    await scene.lock.terminate();
+    attaching.release();
+    await shown(scene.id, 'is not running: its serverLock was terminated');
+    await scene.run('setPower', { power: 'on' });
+    await mended(scene.id);
+  });
+
+  test.concurrent('a host is listed whose reboot was terminated between its two steps', async () => {
+    const site = new MaasSite(rig);
+    const hostId = site.addRunning();
+    const where = (request: object) => /power_on/.test(JSON.stringify(request));
+    const refusing = rig.sandbox.faults.inject({ path: hostId, where, times: -1 }, { kind: 'status', status: 503 });
+    const run = await site.start('setPower', { hostId, power: 'reboot' });
+    await statusOf(run, ({ lastCallError }) => lastCallError);
+    await run.terminate();
+    await shown(hostId, 'is not running');
+    refusing.remove();
+    await site.run('setPower', { hostId, power: 'on' });
+    await mended(hostId);
+  });
+
+  test.concurrent('a host is listed whose reimage was terminated after the wipe', async () => {
+    const site = new IronicSite(rig);
+    const hostId = site.addRunning();
+    const tearingDown = site.hold(hostId, 'teardown');
+    const run = await site.start('provisionHost', { hostId, ...site.otherImage, reimage: true });
+    await tearingDown.arrived;
+    await run.terminate();
+    tearingDown.release();
+    await shown(hostId, 'is half reimaged');
+    await site.run('provisionHost', { hostId, ...site.otherImage });
+    await mended(hostId);
+  });
+
+  test.concurrent('a cold migration is listed until it is confirmed', async () => {
+    const { nova, hypervisors, ironic } = rig.sandbox.openstack;
+    const host = `compute-${randomUUID().slice(0, 8)}`;
+    for (const name of [host, `spare-${host}`]) hypervisors.addService(name, { zone: host });
+    const hostId = ironic.addNode({ name: `${host}.example.test`, state: 'active' }).record.uuid;
+    const guest = nova.addServer({ host, status: 'SHUTOFF' });
+    const migrating = guest.behaviour.hold('migrate');
+    const hooks = [{ type: 'hypervisor', cloud: 'sandbox-admin' }];
+    const run = await rig.start('setPower', { cloud, hostId, power: 'reboot', hooks });
+    await migrating.arrived;
+    await run.terminate();
+    migrating.release();
+    await shown(guest.id, `Run "openstack server migration confirm ${guest.id}"`);
+    await shown(hostId, 'Left out');
+    const { url: keystoneUrl, users } = rig.sandbox.openstack.keystone;
+    const api = await OpenStackApi.logIn({ keystoneUrl, username: users.demo.name, password: users.demo.password });
+    await api.call('nova', 'POST', `/servers/${guest.id}/action`, { confirmResize: null });
+    await mended(guest.id);
+  });
+
+  test.concurrent('a volume is listed that a cancelled termination did not delete', async () => {
+    const volume = novaOf(rig).addVolume();
+    const { serverId, input } = addServer();
+    await rig.run('attachVolume', { ...input, volumeId: volume.id });
+    const refusing = rig.sandbox.faults.inject(
+      { method: 'DELETE', path: `/volumes/${volume.id}`, times: -1 },
+      { kind: 'status', status: 503 },
+    );
+    const run = await rig.start('terminateServer', { cloud, serverId, deleteVolumes: true });
+    await statusOf(run, ({ lastCallError }) => lastCallError);
+    await run.cancel();
+    await shown(volume.id, 'has outlived its server: its terminateServer was cancelled');
+    await eventually(() => newsOf(run)[0]);
+    refusing.remove();
+    await rig.run('deleteVolume', { cloud, volumeId: volume.id });
+    await mended(volume.id);
+  });
+
+  test.concurrent('a fleet is listed until it is run again', async () => {
+    const servers = [addServer(), addServer()];
+    const operations = servers.map(({ input }) => ({ workflow: 'terminateServer', input }));
+    const deleting = servers[0]!.server.behaviour.hold('destroy');
+    const fleet = await rig.start('runFleet', { operations, concurrency: 1 });
+    const { workflowId } = fleet;
+    await deleting.arrived;
+    await fleet.terminate();
+    deleting.release();
+    await shown(workflowId, 'starts no more members');
+    await rig.client.workflow.start('runFleet', { workflowId, taskQueue: rig.taskQueue, args: [{ operations }] });
+    await mended(workflowId);
+  });
+});
+
+describe('work that is blocked or failing', () => {
+  const later = (minutes: number) => Date.now() + minutes * MINUTE;
+
+  /** Makes a worker's round as if it were later, and says whether it has announced the run. */
+  async function isAnnouncedAfter(minutes: number, run: WorkflowHandle) {
+    const clouds = new Clouds(
+      { ...rig.env, RACKHAND_CONFIG: `${rig.folder}/rackhand.yaml` },
+      { onCall: () => undefined },
+    );
+    await new Patrol(rig.client, clouds, rig.taskQueue, () => undefined).findTrouble(later(minutes));
+    const notification = rig.client.workflow.getHandle(`rackhand-notify:${(await run.describe()).runId}:trouble`);
+    return notification.result().then(
+      () => true,
+      () => false,
+    );
+  }
+
+  async function expectAnnounced(run: WorkflowHandle, why: string) {
+    expect(await isAnnouncedAfter(8, run)).toBe(false);
+    await eventually(() => isAnnouncedAfter(11, run));
+    await isAnnouncedAfter(30, run);
+    expect(newsOf(run)).toMatchObject([{ text: expect.stringContaining(why) }]);
+  }
+
+  test('a drain that a budget holds is announced after 10 minutes, once, and is listed', async () => {
+    const { server, pool, input } = addNode(rig);
+    const { kubernetes } = rig.sandbox;
+    kubernetes.addBudget('web', kubernetes.addWorkload({ namespace: pool, name: 'web', replicas: 2 }), 2);
+    const run = await rig.start('setPower', { ...input, power: 'reboot' });
+    await statusOf(run, ({ activity }) => activity?.includes('disruption budget'));
+    await expectAnnounced(run, 'it waits for disruption budget');
+    expect([await needy(server.id), await needy(server.id, later(11))]).toMatchObject([
+      [],
+      [{ phase: 'before-hooks' }],
+    ]);
+    await run.cancel();
+  });
+
+  test('so are failing calls and a long backoff, but not work that is only slow', async () => {
+    const [unreachable, failing, slow] = [addServer(), addServer({ fail: { destroy: 1 } }), addServer()];
+    rig.sandbox.faults.inject({ path: unreachable.serverId, times: -1 }, novaFault(503, 'Try later'));
+    const deleting = slow.server.behaviour.hold('destroy');
+    const retry = { ...quickRetry, initialInterval: '1h', maximumInterval: '1h' };
+    const start = ({ input }: typeof slow) => rig.start('terminateServer', { ...input, retry });
+    const [calls, fine] = await Promise.all([start(unreachable), start(slow), deleting.arrived]);
+    await statusOf(calls, ({ lastCallError }) => lastCallError);
+    await expectAnnounced(calls, 'its calls are failing');
+    const backoff = await start(failing);
+    await statusOf(backoff, ({ phase }) => phase === 'backing-off');
+    await expectAnnounced(backoff, 'its attempts are failing');
+    expect(newsOf(fine)).toEqual([]);
+    deleting.release();
+    await Promise.all([calls.cancel(), backoff.cancel()]);
+  });
+
+  test('a stuck restart is told by its lock alone', async () => {
+    const scene = new Scene(rig);
+    const starting = scene.server.behaviour.hold('start');
+    const user = await scene.attach(scene.local());
+    await starting.arrived;
+    await expectAnnounced(scene.lock, 'the server does not start again');
+    expect([newsOf(user), await needy(scene.id, later(11))]).toMatchObject([[], [{ phase: 'stuck' }]]);
+    starting.release();
+  });
+});
