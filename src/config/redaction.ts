@@ -1,3 +1,4 @@
+import { LRUCache } from 'lru-cache';
 import { echoesOf } from './echoes';
 
 export const MASK = '[redacted]';
@@ -17,9 +18,11 @@ interface Known {
 }
 
 const known = new Map<string, Known>();
-/** Least recently remembered first. */
-const passing = new Set<string>();
-let passingCharacters = 0;
+const passing = new LRUCache<string, string>({
+  max: MAX_PASSING_SECRETS,
+  maxSize: MAX_PASSING_CHARACTERS,
+  dispose: release,
+});
 const secretBySource = new Map<string, string>();
 /** Each form, with the number of secrets that share it, under its first characters. One pass finds them all. */
 const formsByPrefix = new Map<string, Map<string, number>>();
@@ -27,18 +30,9 @@ const prefixLengths = new Set<number>();
 
 /** Masks a secret from now on. Tokens are renewed without end, so only the latest few thousand are kept. */
 export function remember(secret: string): void {
-  if (!passing.delete(secret)) {
-    retain(secret);
-    passingCharacters += secret.length;
-  }
-  passing.add(secret);
-  for (const oldest of passing) {
-    if (oldest === secret || (passing.size <= MAX_PASSING_SECRETS && passingCharacters <= MAX_PASSING_CHARACTERS))
-      break;
-    passing.delete(oldest);
-    passingCharacters -= oldest.length;
-    release(oldest);
-  }
+  if (secret === '' || passing.get(secret)) return;
+  retain(secret);
+  passing.set(secret, secret, { size: secret.length });
 }
 
 /**

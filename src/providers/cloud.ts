@@ -71,7 +71,8 @@ export interface Read extends Call {
   readonly sentSteps: SentSteps;
 }
 
-export type LiveObservation = Omit<Observation, 'next'> & { next: Exclude<Next, Step> | PerformableStep };
+export type LiveNext = Exclude<Next, Step> | PerformableStep;
+export type LiveObservation = Omit<Observation, 'next'> & { next: LiveNext };
 
 /** The only way to a write is through the observation that proposed it. */
 export interface PerformableStep extends Step {

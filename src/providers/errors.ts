@@ -41,6 +41,23 @@ export async function unlessFailed<Value>(read: Promise<Value>): Promise<Value |
   }
 }
 
+/** Undefined in place of a refusal, or with `type`, of that one alone. */
+export async function unlessRefused<Value>(work: Promise<Value>, type?: Refusal['type']): Promise<Value | undefined> {
+  try {
+    return await work;
+  } catch (error) {
+    if (error instanceof Refusal && (type === undefined || error.type === type)) return undefined;
+    throw error;
+  }
+}
+
+/** For work such as a login or a query, whose failure must not pass for a write that may have landed. */
+export function changingNothing<Value>(work: Promise<Value>): Promise<Value> {
+  return work.catch((error: unknown) => {
+    throw error instanceof CallFailure ? new CallFailure(error.message, { ...error.options, harmless: true }) : error;
+  });
+}
+
 /** The provider tried and failed, in its reply to a write: a BMC's error, or no capacity. It is counted and backs off. */
 export class AttemptFailure extends Error {
   override readonly name = 'AttemptFailure';

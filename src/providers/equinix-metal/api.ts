@@ -1,7 +1,7 @@
 import type { z } from 'zod';
 import { remember } from '../../config/redaction';
 import type { Call, Receipt } from '../cloud';
-import { Refusal, unlessFailed } from '../errors';
+import { unlessFailed, unlessRefused } from '../errors';
 import type { HttpClient } from '../http/client';
 import type { Reply } from '../http/reply';
 import { type Query, urlOf } from '../http/url';
@@ -38,7 +38,8 @@ export class MetalApi {
     if (isOwn(reply, 403)) {
       const project = projectId ?? this.settings.projectId;
       if (!project) throw reply.refusal('Unauthorized', NAME_THE_PROJECT);
-      if (await this.isUnlisted(id, project, call)) return undefined;
+      const listed = await unlessRefused(this.deviceIdsIn(project, call));
+      if (listed && !listed.has(id)) return undefined;
       throw errorOf(reply);
     }
     const password = reply.match(schemas.rootPassword)?.root_password;
@@ -52,10 +53,11 @@ export class MetalApi {
     return isOwn(reply, 404) ? undefined : about(id, reply, schemas.reservation);
   }
 
-  /** Newest first. They only explain a failure, so a read that fails gives none. */
-  async events(id: string, call: Call): Promise<schemas.DeviceEvent[]> {
+  /** It only explains a failure, so a read that fails gives none. */
+  async latestEvent(id: string, call: Call): Promise<string | undefined> {
     const reply = await unlessFailed(this.send('GET', ['devices', id, 'events'], {}, call));
-    return reply?.match(schemas.events)?.events ?? [];
+    const latest = reply?.match(schemas.events)?.events[0];
+    return latest?.interpolated || latest?.body || undefined;
   }
 
   async deleteDevice(id: string, call: Call): Promise<Receipt> {
@@ -70,17 +72,9 @@ export class MetalApi {
   /** Proves the token with one small page or, with no project to list, by being told that a device does not exist. */
   async check(call: Call): Promise<void> {
     const { projectId } = this.settings;
-    if (!projectId) await this.device(NO_SUCH_DEVICE, undefined, call);
-    else bodyOf(await this.send('GET', ['projects', projectId, 'devices'], { per_page: 1 }, call), schemas.devicePage);
-  }
-
-  private async isUnlisted(id: string, projectId: string, call: Call): Promise<boolean> {
-    try {
-      return !(await this.deviceIdsIn(projectId, call)).has(id);
-    } catch (error) {
-      if (error instanceof Refusal) return false;
-      throw error;
-    }
+    if (!projectId) return void (await this.device(NO_SUCH_DEVICE, undefined, call));
+    const reply = await this.send('GET', ['projects', projectId, 'devices'], { per_page: 1 }, call);
+    reply.orThrow(errorOf).parse(schemas.devicePage);
   }
 
   /** All of them, or a failed call. */
@@ -90,7 +84,7 @@ export class MetalApi {
     let expected = 0;
     for (let page = 1; ; page++) {
       const reply = await this.send('GET', path, { page, per_page: PAGE_SIZE }, call, LISTING_MAX_BYTES);
-      const { rows, next, total } = bodyOf(reply, schemas.devicePage);
+      const { rows, next, total } = reply.orThrow(errorOf).parse(schemas.devicePage);
       const before = ids.size;
       for (const row of rows) ids.add(row.id);
       expected = Math.max(expected, total ?? 0);
@@ -120,13 +114,8 @@ function errorOf(reply: Reply): Error {
   return reply.status === 404 && !isOwn(reply, 404) ? reply.busy(reason) : reply.error(reason);
 }
 
-function bodyOf<Schema extends z.ZodType>(reply: Reply, schema: Schema): z.output<Schema> {
-  if (!reply.ok) throw errorOf(reply);
-  return reply.parse(schema);
-}
-
 function about<Row extends { id: string }>(id: string, reply: Reply, schema: z.ZodType<Row>): Row {
-  const row = bodyOf(reply, schema);
+  const row = reply.orThrow(errorOf).parse(schema);
   if (row.id !== id) throw reply.callFailure('the reply is about another ID');
   return row;
 }

@@ -1,6 +1,6 @@
 import type { HostObserved, HostReleased, HostRemoved } from '../../model/stored/goal';
-import { type Facts, type SentStep, sentStep } from '../../model/stored/observation';
-import type { LiveObservation, Read } from '../cloud';
+import { type Facts, sentStep } from '../../model/stored/observation';
+import type { LiveNext, LiveObservation, Read } from '../cloud';
 import { gone, reached, refuse, step, waitFor } from '../next';
 import type { MetalApi } from './api';
 import type { Device } from './schemas';
@@ -39,7 +39,12 @@ export async function hostReleased(api: MetalApi, goal: HostReleased, read: Read
     api.deleteDevice(device.id, call),
   );
   const sent = sentStep(read.sentSteps, 'delete');
-  return { ...observationOf(device, deletion), ...(sent && (await explainSurvival(api, device, sent, read))) };
+  if (!sent) return observationOf(device, deletion);
+  const event = await api.latestEvent(device.id, read);
+  const message = `The device is still "${device.state}" after its deletion was accepted${event ? `; its latest event is: ${event}` : ''}`;
+  // A device that is unchanged since its deletion may be a stale read. If it has changed, the deletion failed.
+  const failure = revisionOf(device) === sent.stamp ? undefined : { id: revisionOf(device), reason: message };
+  return { ...observationOf(device, deletion), message, failure };
 }
 
 export async function hostRemoved(api: MetalApi, goal: HostRemoved, read: Read): Promise<LiveObservation> {
@@ -47,36 +52,16 @@ export async function hostRemoved(api: MetalApi, goal: HostRemoved, read: Read):
   if (!device) return gone(reached, { location: goal.location });
   if (device.id !== goal.tenancy) return observationOf(device, reached);
   if (!goal.abandon) return observationOf(device, waitFor(`device ${device.id} to be gone`));
-  const why = (await latestEventOf(api, device, read)) ?? `it is "${device.state}"`;
+  const why = (await api.latestEvent(device.id, read)) ?? `it is "${device.state}"`;
   const message = `Device ${device.id} is still there (${why}), and Equinix Metal has no way to abandon a device.`;
   return observationOf(device, refuse('OperationFailed', message));
-}
-
-/** A device that is unchanged since its deletion may be a stale read. If it has changed, the deletion failed. */
-async function explainSurvival(
-  api: MetalApi,
-  device: Device,
-  sent: SentStep,
-  read: Read,
-): Promise<Partial<LiveObservation>> {
-  const event = await latestEventOf(api, device, read);
-  const message = `The device is still "${device.state}" after its deletion was accepted${event ? `; its latest event is: ${event}` : ''}`;
-  return {
-    message,
-    failure: revisionOf(device) === sent.stamp ? undefined : { id: revisionOf(device), reason: message },
-  };
-}
-
-async function latestEventOf(api: MetalApi, device: Device, read: Read): Promise<string | undefined> {
-  const [latest] = await api.events(device.id, read);
-  return latest?.interpolated || latest?.body || undefined;
 }
 
 function revisionOf({ state, updated_at: changed }: Device): string {
   return `${state}@${changed ?? ''}`;
 }
 
-function observationOf(device: Device, next: LiveObservation['next']): LiveObservation {
+function observationOf(device: Device, next: LiveNext): LiveObservation {
   const { id, state } = device;
   const facts: Facts = {
     exists: true,

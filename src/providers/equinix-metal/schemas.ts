@@ -3,16 +3,8 @@ import { z } from 'zod';
 /** A related object comes as `{href}` unless it was included, and the href's prefix varies. */
 const reference = z
   .object({ id: z.string().nullish(), href: z.string().nullish() })
-  .transform(({ id, href }) =>
-    (
-      id ||
-      href
-        ?.replace(/[?#].*/, '')
-        .split('/')
-        .findLast(Boolean)
-    )?.toLowerCase(),
-  )
-  .pipe(z.string());
+  .transform(({ id, href }) => id || href?.split(/[?#]/)[0]?.split('/').findLast(Boolean))
+  .pipe(z.string().toLowerCase());
 
 const id = z.string().min(1).toLowerCase();
 const place = z.object({ code: z.string().nullish() }).nullish();
@@ -42,15 +34,9 @@ export const reservation = z.object({
   need_of_service: z.boolean().nullish(),
 });
 
+/** Newest first. */
 export const events = z.object({
-  events: z.array(
-    z.object({
-      type: z.string().nullish(),
-      body: z.string().nullish(),
-      interpolated: z.string().nullish(),
-      created_at: z.string().nullish(),
-    }),
-  ),
+  events: z.array(z.object({ body: z.string().nullish(), interpolated: z.string().nullish() })),
 });
 
 const meta = z.object({ next: z.object({}).nullable(), total: z.number().nullish() });
@@ -67,4 +53,3 @@ export const rootPassword = z.object({ root_password: z.string().min(1) });
 
 export type Device = z.output<typeof device>;
 export type Reservation = z.output<typeof reservation>;
-export type DeviceEvent = z.output<typeof events>['events'][number];

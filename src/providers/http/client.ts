@@ -1,6 +1,5 @@
 import { isIP } from 'node:net';
-import type { Dispatcher } from 'undici';
-import { request } from 'undici';
+import { type Dispatcher, request } from 'undici';
 import { SECOND } from '../../contract/duration';
 import type { Call } from '../cloud';
 import { CallFailure } from '../errors';

@@ -60,17 +60,23 @@ export class Reply {
     return retryAfterMsOf(this.header('retry-after'));
   }
 
+  /** This reply if it is ok. Otherwise throws what the provider's `errorOf` makes of it. */
+  orThrow(errorOf: (reply: Reply) => Error): this {
+    if (!this.ok) throw errorOf(this);
+    return this;
+  }
+
   /** The body if it has this shape, such as the provider's own error format. */
   match<Schema extends z.ZodType>(schema: Schema): z.output<Schema> | undefined {
     const json = this.json();
-    return 'value' in json ? schema.safeParse(json.value).data : undefined;
+    return json === undefined ? undefined : schema.safeParse(json).data;
   }
 
   /** The body, which must have this shape. Anything else is a failed call, never an observation. */
   parse<Schema extends z.ZodType>(schema: Schema): z.output<Schema> {
     const json = this.json();
-    if ('problem' in json) throw this.callFailure(json.problem);
-    const parsed = schema.safeParse(json.value);
+    if (json === undefined) throw this.callFailure(`the reply is ${this.text === '' ? 'empty' : 'not valid JSON'}`);
+    const parsed = schema.safeParse(json);
     if (parsed.success) return parsed.data;
     throw this.callFailure(
       `the reply has an unexpected shape at "${z.core.toDotPath(parsed.error.issues[0]?.path ?? [])}"`,
@@ -114,12 +120,12 @@ export class Reply {
     return { retryAfterMs, requestId, ...((status === 429 || retryAfterMs !== undefined) && { throttled: true }) };
   }
 
-  private json(): { value: unknown } | { problem: string } {
+  private json(): unknown {
     try {
-      return { value: JSON.parse(this.text) as unknown };
+      return JSON.parse(this.text);
     } catch {
       // The parser's own message quotes the body.
-      return { problem: this.text === '' ? 'the reply is empty' : 'the reply is not valid JSON' };
+      return undefined;
     }
   }
 }

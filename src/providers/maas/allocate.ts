@@ -1,12 +1,11 @@
-import type { Secrets } from '../../config/secrets';
 import type { Constraints } from '../../contract/hosts';
 import type { HostAllocated } from '../../model/stored/goal';
 import type { Refuse } from '../../model/stored/observation';
-import type { LiveObservation, Read, PerformableStep } from '../cloud';
+import type { LiveObservation, PerformableStep, Read } from '../cloud';
 import { AttemptFailure } from '../errors';
 import type { Reply } from '../http/reply';
 import type { Query } from '../http/url';
-import { reached, noEffects, refuseKeyInUse, step } from '../next';
+import { noEffects, reached, refuseKeyInUse, step } from '../next';
 import type { MaasApi } from './api';
 import { inputErrorOf, reasonOf } from './errors';
 import { allocationComment } from './event-log';
@@ -26,17 +25,12 @@ const PROGRESS: Partial<Record<Status, number>> = {
 };
 const OTHERWISE_USED = 2;
 
-export async function hostAllocated(
-  api: MaasApi,
-  secrets: Secrets,
-  goal: HostAllocated,
-  read: Read,
-): Promise<LiveObservation> {
+export async function hostAllocated(api: MaasApi, goal: HostAllocated, read: Read): Promise<LiveObservation> {
   const held = (await api.machines({ agent_name: goal.tenancy }, read)).filter(hasTenant);
   const [kept, ...extras] = held.sort((one, other) => rank(other) - rank(one) || one.id.localeCompare(other.id));
   if (!kept) {
     const { image, userDataSecret, constraints } = goal;
-    if (userDataSecret !== undefined) await secrets.userData(userDataSecret);
+    if (userDataSecret !== undefined) await api.secrets.userData(userDataSecret);
     const refusal = image && (await unlessImageExists(api, { image, architecture: constraints.arch }, read));
     return { state: 'unallocated', stamp: '', facts: { exists: false }, next: refusal || allocateStep(api, goal) };
   }

@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { remember } from '../../config/redaction';
+import type { Secrets } from '../../config/secrets';
 import { MINUTE, SECOND } from '../../contract/duration';
 import type { Call, Receipt } from '../cloud';
 import type { HttpClient, HttpRequest } from '../http/client';
@@ -11,8 +12,8 @@ import { type Machine, machineSchema } from './machine';
 import { type ApiKey, authorizationFor } from './oauth';
 
 /** MAAS replies only once the BMC has, and gives a query 60 s. */
-const BLOCKING_TIMEOUT_MS = 75 * SECOND;
-const LISTING_MAX_BYTES = 32 * 2 ** 20;
+const BLOCKING = { timeoutMs: 75 * SECOND };
+const LISTING_LIMITS = { maxBytes: 32 * 2 ** 20 };
 /** A site is listed in one reply, at up to 20 KB a machine. */
 const SITE_LIMITS = { maxBytes: 256 * 2 ** 20, timeoutMs: 5 * MINUTE };
 const IDS_PER_LISTING = 100;
@@ -25,6 +26,7 @@ const event = z.object({
   type: z.string().nullish(),
   description: z.string().nullish(),
 });
+const eventLog = z.object({ events: z.array(event) });
 const parameter = z.union([z.string(), z.number().transform(String)]).nullish();
 const powerParameters = z.object({
   power_address: parameter,
@@ -37,12 +39,9 @@ const powerParameters = z.object({
 const image = z.object({ name: z.string(), architecture: z.string() });
 const user = z.object({ username: z.string(), is_superuser: z.boolean().nullish(), is_local: z.boolean().nullish() });
 
-export type Image = z.output<typeof image>;
-export type User = z.output<typeof user>;
 export type Setting = 'enable_disk_erasing_on_release' | 'disk_erase_with_secure_erase' | 'disk_erase_with_quick_erase';
 export type MachineEvent = z.output<typeof event>;
-export type PowerParameters = z.output<typeof powerParameters>;
-export type ErrorReader = (reply: Reply) => Error;
+type ErrorReader = (reply: Reply) => Error;
 
 /** MAAS would not show the machine: another user may hold it. Holds the error to throw if that proves nothing. */
 export class Hidden {
@@ -65,6 +64,8 @@ export class MaasApi {
     private readonly http: HttpClient,
     private readonly base: URL,
     private readonly key: ApiKey,
+    /** Where BMC credentials and user data come from. */
+    readonly secrets: Secrets,
   ) {}
 
   /** Undefined on MAAS's own not-found. */
@@ -78,22 +79,19 @@ export class MaasApi {
     return found;
   }
 
-  async machines(filter: Query, call: Call): Promise<Machine[]> {
-    const reply = await this.get(['machines'], filter, call, { maxBytes: LISTING_MAX_BYTES });
-    return bodyOf(reply, z.array(machineSchema));
+  async machines(filter: Query, call: Call, limits: Partial<HttpRequest> = LISTING_LIMITS): Promise<Machine[]> {
+    return (await this.get(['machines'], filter, call, limits)).orThrow(errorOf).parse(z.array(machineSchema));
   }
 
   /** Other users' machines are silently left out, unless the key is an administrator's. */
-  async allMachines(call: Call): Promise<Machine[]> {
-    return bodyOf(await this.get(['machines'], {}, call, SITE_LIMITS), z.array(machineSchema));
+  allMachines(call: Call): Promise<Machine[]> {
+    return this.machines({}, call, SITE_LIMITS);
   }
 
   /** Named like `ubuntu/jammy`. Undefined if MAAS will not say. */
-  async images(call: Call): Promise<Image[] | undefined> {
-    const reply = await this.get(['boot-resources'], {}, call);
-    if (reply.notOffered) return undefined;
-    return bodyOf(reply, z.array(image))
-      .filter(({ name }) => !BOOTLOADER.test(name))
+  async images(call: Call): Promise<z.output<typeof image>[] | undefined> {
+    return (await this.ifOffered('boot-resources', {}, z.array(image), call))
+      ?.filter(({ name }) => !BOOTLOADER.test(name))
       .map((each) => (each.name.includes('/') ? each : { ...each, name: `custom/${each.name}` }));
   }
 
@@ -105,57 +103,49 @@ export class MaasApi {
 
   /** Newest first. Empty if MAAS does not show this key the log. */
   async events(id: string, page: { limit: number; before?: number }, call: Call): Promise<MachineEvent[]> {
-    const reply = await this.get(['events'], { op: 'query', id, level: 'DEBUG', ...page }, call);
-    if (reply.notOffered) return [];
-    const { events } = bodyOf(reply, z.object({ events: z.array(event) }));
-    return events.filter(({ node }) => !node || node === id).sort((one, other) => other.id - one.id);
+    const log = await this.ifOffered('events', { op: 'query', id, level: 'DEBUG', ...page }, eventLog, call);
+    return (log?.events ?? []).filter(({ node }) => !node || node === id).sort((one, other) => other.id - one.id);
   }
 
   /** Asks the BMC, where the machine's `power_state` is only what it last said. Throws `AttemptFailure` if it fails. */
   async queryPower(id: string, call: Call): Promise<string> {
-    const reply = await this.get(['machines', id], { op: 'query_power_state' }, call, {
-      timeoutMs: BLOCKING_TIMEOUT_MS,
-    });
-    if (!reply.ok) throw bmcErrorOf(reply);
-    return reply.parse(z.object({ state: z.string() })).state;
+    const reply = await this.get(['machines', id], { op: 'query_power_state' }, call, BLOCKING);
+    return reply.orThrow(bmcErrorOf).parse(z.object({ state: z.string() })).state;
   }
 
   /** Holds the BMC's password in clear: compare it, and never pass it on. */
-  async powerParameters(id: string, call: Call): Promise<PowerParameters> {
-    const parameters = bodyOf(await this.get(['machines', id], { op: 'power_parameters' }, call), powerParameters);
+  async powerParameters(id: string, call: Call): Promise<z.output<typeof powerParameters>> {
+    const reply = await this.get(['machines', id], { op: 'power_parameters' }, call);
+    const parameters = reply.orThrow(errorOf).parse(powerParameters);
     for (const secret of [parameters.power_pass, parameters.k_g]) if (secret) remember(secret);
     return parameters;
   }
 
   /** Undefined if MAAS will not say. */
   async setting(name: Setting, call: Call): Promise<boolean | undefined> {
-    const reply = await this.get(['maas'], { op: 'get_config', name }, call);
-    if (reply.notOffered) return undefined;
-    const value = bodyOf(reply, z.unknown());
+    const value = await this.ifOffered('maas', { op: 'get_config', name }, z.unknown(), call);
     return typeof value === 'boolean' ? value : undefined;
   }
 
   /** The user whose key this is, or undefined if MAAS will not say. */
-  async user(call: Call): Promise<User | undefined> {
-    const reply = await this.get(['users'], { op: 'whoami' }, call);
-    if (reply.notOffered) return undefined;
-    return bodyOf(reply, user);
+  user(call: Call): Promise<z.output<typeof user> | undefined> {
+    return this.ifOffered('users', { op: 'whoami' }, user, call);
   }
 
   create(fields: Query, call: Call, readError: ErrorReader): Promise<Receipt> {
-    return this.write('POST', ['machines'], undefined, fields, call, readError);
+    return this.write('POST', this.url(['machines']), fields, call, readError);
   }
 
   allocate(fields: Query, call: Call, readError: ErrorReader): Promise<Receipt> {
-    return this.write('POST', ['machines'], 'allocate', fields, call, readError);
+    return this.write('POST', this.url(['machines'], { op: 'allocate' }), fields, call, readError);
   }
 
   operate(id: string, op: string, fields: Query, call: Call, readError: ErrorReader = errorOf): Promise<Receipt> {
-    return this.write('POST', ['machines', id], op, fields, call, readError);
+    return this.write('POST', this.url(['machines', id], { op }), fields, call, readError);
   }
 
   update(id: string, fields: Query, call: Call, readError: ErrorReader): Promise<Receipt> {
-    return this.write('PUT', ['machines', id], undefined, fields, call, readError);
+    return this.write('PUT', this.url(['machines', id]), fields, call, readError);
   }
 
   async delete(id: string, call: Call): Promise<Receipt> {
@@ -168,7 +158,7 @@ export class MaasApi {
     const reply = await this.get(['machines', id], {}, call);
     if (isMachineNotFound(reply)) return undefined;
     if (isForbidden(reply)) return new Hidden(errorOf(reply));
-    const machine = bodyOf(reply, machineSchema);
+    const machine = reply.orThrow(errorOf).parse(machineSchema);
     if (machine.id !== id) throw reply.callFailure('the reply is about another machine');
     return machine;
   }
@@ -183,18 +173,14 @@ export class MaasApi {
     return { rows, complete: true };
   }
 
-  private async write(
-    method: 'POST' | 'PUT',
-    path: string[],
-    op: string | undefined,
-    fields: Query,
-    call: Call,
-    readError: ErrorReader,
-  ): Promise<Receipt> {
-    const request = { method, url: this.url(path, { op }), form: parametersOf(fields), timeoutMs: BLOCKING_TIMEOUT_MS };
-    const reply = await this.send(request, call);
-    if (!reply.ok) throw readError(reply);
-    return { requestId: reply.requestId };
+  private async write(method: 'POST' | 'PUT', url: URL, form: Query, call: Call, error: ErrorReader): Promise<Receipt> {
+    const reply = await this.send({ ...BLOCKING, method, url, form: parametersOf(form) }, call);
+    return { requestId: reply.orThrow(error).requestId };
+  }
+
+  private async ifOffered<Row>(path: string, query: Query, row: z.ZodType<Row>, call: Call): Promise<Row | undefined> {
+    const reply = await this.get([path], query, call);
+    return reply.notOffered ? undefined : reply.orThrow(errorOf).parse(row);
   }
 
   private get(path: string[], query: Query, call: Call, limits: Partial<HttpRequest> = {}): Promise<Reply> {
@@ -208,9 +194,4 @@ export class MaasApi {
   private url(path: string[], query?: Query): URL {
     return urlOf(this.base, [...path, ''], query);
   }
-}
-
-function bodyOf<Schema extends z.ZodType>(reply: Reply, schema: Schema): z.output<Schema> {
-  if (!reply.ok) throw errorOf(reply);
-  return reply.parse(schema);
 }

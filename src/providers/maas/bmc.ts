@@ -1,8 +1,8 @@
 import { isIP } from 'node:net';
-import type { Secrets } from '../../config/secrets';
 import type { Bmc } from '../../contract/hosts';
 import { Refusal } from '../errors';
 import type { Query } from '../http/url';
+import type { MaasApi } from './api';
 import type { ObservedMachine } from './observed';
 
 const IPMI_PORT = '623';
@@ -47,8 +47,8 @@ function ipmiHostOf(address: string): string {
 }
 
 /** The fields of a create or an update. They hold the password. */
-export async function powerFieldsOf(bmc: Bmc, secrets: Secrets): Promise<Query> {
-  const { username, password } = await secrets.bmc(bmc.credentialsSecret);
+export async function powerFieldsOf(bmc: Bmc, api: MaasApi): Promise<Query> {
+  const { username, password } = await api.secrets.bmc(bmc.credentialsSecret);
   const parameters = Object.entries({ ...endpointOf(bmc), power_user: username, power_pass: password });
   return {
     power_type: bmc.driver,
@@ -56,12 +56,8 @@ export async function powerFieldsOf(bmc: Bmc, secrets: Secrets): Promise<Query> 
   };
 }
 
-export async function isBmcOutdated(
-  { api, machine, read }: ObservedMachine,
-  bmc: Bmc,
-  secrets: Secrets,
-): Promise<boolean> {
-  const { username, password } = await secrets.bmc(bmc.credentialsSecret);
+export async function isBmcOutdated({ api, machine, read }: ObservedMachine, bmc: Bmc): Promise<boolean> {
+  const { username, password } = await api.secrets.bmc(bmc.credentialsSecret);
   if (machine.power_type !== bmc.driver) return true;
   const wanted = endpointOf(bmc);
   const stored = await api.powerParameters(machine.id, read);

@@ -3,6 +3,7 @@ import { withoutFullStop } from '../../model/ui-text';
 import { AttemptFailure, type CallFailure, type Refusal } from '../errors';
 import type { Reply } from '../http/reply';
 
+export const STILL_HELD = 'the machine is not released: it may still be running, and its disks are not wiped';
 const STOCK_PHRASE =
   /^(\d{3}:? )?(not found|forbidden|bad gateway|service unavailable|gateway time-?out|internal server error)\.?$/i;
 const ABOUT_THE_BMC = /\b(BMC|power|IPMI|Redfish|ExitError|exit status)/i;
@@ -68,11 +69,10 @@ export function lifecycleErrorOf(reply: Reply): Error {
   return ABOUT_THE_BMC.test(reason) ? bmcErrorOf(reply) : errorOf(reply);
 }
 
-/** `left` says what a failed attempt leaves behind. */
-export function releaseErrorOf(reply: Reply, left: string): Error {
+export function releaseErrorOf(reply: Reply): Error {
   const reason = reasonOf(reply) ?? '';
   const failure = (cause: string): Error =>
-    new AttemptFailure('OperationFailed', `${withoutFullStop(cause)}; ${left}`, reply.requestId);
+    new AttemptFailure('OperationFailed', `${withoutFullStop(cause)}; ${STILL_HELD}`, reply.requestId);
   // MAAS could not boot the machine to erase it, and then tripped over its own rollback.
   if (reply.status === 409 && /^Invalid transition: Disk erasing/i.test(reason))
     return failure(reply.describe(`the erasure could not be started, so check the BMC (${withoutFullStop(reason)})`));

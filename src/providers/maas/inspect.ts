@@ -1,11 +1,9 @@
-import type { HostInspected } from '../../model/stored/goal';
 import { type SentStep, sentStep } from '../../model/stored/observation';
-import type { LiveObservation, Read, PerformableStep } from '../cloud';
-import { reached, refuse, noEffects, step, waitFor } from '../next';
-import type { MaasApi } from './api';
+import type { LiveObservation, PerformableStep } from '../cloud';
+import { noEffects, reached, refuse, step, waitFor } from '../next';
 import { bmcErrorOf } from './errors';
 import { hardwareOf, hasTenant, macAddressesOf, type Machine } from './machine';
-import { lastSent, notFound, ObservedMachine } from './observed';
+import { lastSent, ObservedMachine } from './observed';
 import { unlessAdmin } from './preconditions';
 import { parseRevision } from './revision';
 import { isAmong, isChanging } from './status';
@@ -14,11 +12,8 @@ const UNFINISHED_RUN = /^(pending|running|aborted|failed|timed out)/i;
 const NEVER_STARTED = /failed to power on|Aborting COMMISSIONING/i;
 const KEEPABLE = ['disks', 'network interfaces'] as const;
 
-export async function hostInspected(api: MaasApi, goal: HostInspected, read: Read): Promise<LiveObservation> {
-  const machine = await api.machine(goal.hostId, read);
-  if (!machine) return notFound(goal.hostId);
-  const observed = new ObservedMachine(api, machine, read);
-  const { label } = observed;
+export async function hostInspected(observed: ObservedMachine): Promise<LiveObservation> {
+  const { api, machine, read, label } = observed;
   const { status, state } = machine;
   const sent = lastSent(read.sentSteps, 'commission');
   const began = !!sent && (machine.current_commissioning_result_id ?? 0) !== parseRevision(sent.stamp).commissioning;

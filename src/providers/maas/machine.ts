@@ -1,16 +1,13 @@
 import { z } from 'zod';
 import type { Hardware } from '../../contract/results';
 import type { Facts } from '../../model/stored/observation';
+import { lenient } from '../fields';
 import { isAmong, isFailed, statusOf } from './status';
 
 export const TENANCY_ANNOTATION = 'rackhand-tenancy';
 
 const words = z.string().nullish();
-/** For what is only reported: an odd value there must not hide the machine's status. */
-function detail<Schema extends z.ZodType>(schema: Schema): z.ZodCatch<z.ZodOptional<z.ZodNullable<Schema>>> {
-  return schema.nullish().catch(undefined);
-}
-const annotations = detail(z.record(z.string(), words));
+const annotations = lenient(z.record(z.string(), words));
 
 export const machineSchema = z
   .object({
@@ -33,19 +30,19 @@ export const machineSchema = z
     interface_set: z.array(z.object({ mac_address: words })).nullish(),
     workload_annotations: annotations,
     owner_data: annotations,
-    tag_names: detail(z.array(z.string())),
-    status_message: detail(z.string()),
-    error_description: detail(z.string()),
-    ip_addresses: detail(z.array(z.string())),
-    zone: detail(z.object({ name: z.string() })),
+    tag_names: lenient(z.array(z.string())),
+    status_message: lenient(z.string()),
+    error_description: lenient(z.string()),
+    ip_addresses: lenient(z.array(z.string())),
+    zone: lenient(z.object({ name: z.string() })),
     /** The VM host, if the machine is a VM on one. */
-    pod: detail(z.object({})),
-    architecture: detail(z.string()),
-    cpu_count: detail(z.number()),
-    memory: detail(z.number()),
-    storage: detail(z.number()),
-    physicalblockdevice_set: detail(z.array(z.object({ name: words, size: z.number() }))),
-    hardware_info: detail(z.object({ system_vendor: words, system_product: words, system_serial: words })),
+    pod: lenient(z.object({})),
+    architecture: lenient(z.string()),
+    cpu_count: lenient(z.number()),
+    memory: lenient(z.number()),
+    storage: lenient(z.number()),
+    physicalblockdevice_set: lenient(z.array(z.object({ name: words, size: z.number() }))),
+    hardware_info: lenient(z.object({ system_vendor: words, system_product: words, system_serial: words })),
   })
   .refine((raw) => typeof raw.status === 'number' || !!raw.status_name?.trim(), { path: ['status'] })
   .transform(({ system_id: id, status: code, status_name: name, ...rest }) => {

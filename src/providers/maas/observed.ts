@@ -1,20 +1,20 @@
 import type { Facts, ProviderFailure, Refuse, SentStep, SentSteps, Wait } from '../../model/stored/observation';
 import { withoutFullStop } from '../../model/ui-text';
-import type { LiveObservation, Read } from '../cloud';
-import { gone, refuse, waitFor } from '../next';
+import type { LiveNext, LiveObservation, Read } from '../cloud';
+import { refuse, waitFor } from '../next';
 import type { MaasApi } from './api';
+import { STILL_HELD } from './errors';
 import { EventLog } from './event-log';
 import { factsOf, type Machine } from './machine';
 import { formatRevision, parseRevision, type Revision, revisionOf } from './revision';
 import { isFailed, type Status } from './status';
 
-export const STILL_HELD = 'the machine is not released: it may still be running, and its disks are not wiped';
 const LEFT_BY_RELEASE: Partial<Record<Status, string>> = {
   'Failed disk erasing': STILL_HELD,
   'Releasing failed': 'the machine is not released, and may still be running',
 };
 
-export interface Findings {
+interface Findings {
   failure?: ProviderFailure;
   facts?: Partial<Facts>;
 }
@@ -66,14 +66,14 @@ export class ObservedMachine {
   }
 
   /** An observation for a route whose steps are told apart by the event log. It takes no step on a locked machine. */
-  async observationWithLog(next: LiveObservation['next'], findings: Findings = {}): Promise<LiveObservation> {
+  async observationWithLog(next: LiveNext, findings: Findings = {}): Promise<LiveObservation> {
     if (next.kind !== 'step') return this.observation(next, findings);
     if (this.machine.locked) return this.observation(this.refuseLocked(), findings);
     return { ...this.observation(next, findings), stamp: formatRevision(await this.revision()) };
   }
 
   /** An observation from the machine's own fields. */
-  observation(next: LiveObservation['next'], { failure, facts }: Findings = {}): LiveObservation {
+  observation(next: LiveNext, { failure, facts }: Findings = {}): LiveObservation {
     const { machine } = this;
     return {
       state: machine.state,
@@ -84,10 +84,6 @@ export class ObservedMachine {
       next,
     };
   }
-}
-
-export function notFound(hostId: string): LiveObservation {
-  return gone(refuse('NotFound', `MAAS has no machine with the system ID ${hostId}.`));
 }
 
 /** The step's latest use, in this attempt or an earlier one. */

@@ -1,20 +1,17 @@
 import { isShutdownOverdue } from '../../model/goals';
 import type { HostPower } from '../../model/stored/goal';
 import type { Refuse } from '../../model/stored/observation';
-import type { LiveObservation, Call, Read } from '../cloud';
+import type { Call, LiveNext, LiveObservation } from '../cloud';
 import { AttemptFailure } from '../errors';
-import { reached, refuse, noEffects, step, waitFor } from '../next';
-import type { MaasApi } from './api';
+import { noEffects, reached, refuse, step, waitFor } from '../next';
 import { bmcErrorOf } from './errors';
 import { hasPowerControl } from './machine';
-import { lastSent, notFound, ObservedMachine } from './observed';
+import { lastSent, ObservedMachine } from './observed';
 import { isChanging } from './status';
 import { powerOffStep, shutDownStep } from './steps';
 
-export async function hostPower(api: MaasApi, goal: HostPower, read: Read): Promise<LiveObservation> {
-  const machine = await api.machine(goal.hostId, read);
-  if (!machine) return notFound(goal.hostId);
-  const observed = new ObservedMachine(api, machine, read);
+export async function hostPower(observed: ObservedMachine, goal: HostPower): Promise<LiveObservation> {
+  const { machine, read } = observed;
   if (!hasPowerControl(machine)) {
     return observed.observation(
       refuse('Unsupported', `MAAS has no control over the power of machine ${observed.label}.`),
@@ -52,7 +49,7 @@ export async function askBmc({ api, machine, label }: ObservedMachine, call: Cal
 }
 
 /** A reboot is off, then on: MAAS's one-call power cycle leaves no trace, so a lost reply could repeat it. */
-function route(observed: ObservedMachine, goal: HostPower, power: 'on' | 'off'): LiveObservation['next'] {
+function route(observed: ObservedMachine, goal: HostPower, power: 'on' | 'off'): LiveNext {
   const { api, machine, label, read } = observed;
   const rebooted = goal.power === 'reboot' && power === 'on' && lastSent(read.sentSteps, 'power-on');
   if (rebooted) return reached;

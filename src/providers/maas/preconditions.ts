@@ -1,4 +1,3 @@
-import type { Secrets } from '../../config/secrets';
 import type { Redeployment } from '../../model/stored/goal';
 import type { Refuse } from '../../model/stored/observation';
 import type { Call } from '../cloud';
@@ -36,10 +35,9 @@ export async function unlessImageExists(
 /** Whether the machine, once released, can be deployed again. Throws a refusal for user data that cannot be read. */
 export async function unlessRedeployable(
   { api, machine, label, read }: ObservedMachine,
-  secrets: Secrets,
   { image, userDataSecret }: Redeployment,
 ): Promise<Refuse | undefined> {
-  if (userDataSecret !== undefined) await secrets.userData(userDataSecret);
+  if (userDataSecret !== undefined) await api.secrets.userData(userDataSecret);
   const noImage = await unlessImageExists(api, { image, architecture: machine.architecture }, read);
   if (noImage || (machine.commissioning_status_name ?? 'Passed') === 'Passed') return noImage;
   // MAAS does not commission a VM that it composes for an allocation.

@@ -1,36 +1,26 @@
 import { remember } from '../../config/redaction';
-import type { Secrets } from '../../config/secrets';
 import type { HostProvisioned } from '../../model/stored/goal';
 import { type Facts, type ProviderFailure, sentStep, type SentSteps } from '../../model/stored/observation';
-import type { LiveObservation, Read, PerformableStep } from '../cloud';
-import { isUnsupported } from '../errors';
-import { reached, refuse, noEffects, step, waitFor } from '../next';
+import type { LiveNext, LiveObservation, PerformableStep } from '../cloud';
+import { unlessRefused } from '../errors';
+import type { Reply } from '../http/reply';
+import { noEffects, reached, refuse, step, waitFor } from '../next';
 import { markedWith, unlessTenancyIsFree } from './allocate';
 import type { MaasApi } from './api';
 import { errorOf, lifecycleErrorOf } from './errors';
 import { annotationOf, imageOf, runsImage, TENANCY_ANNOTATION } from './machine';
-import { lastSent, notFound, ObservedMachine } from './observed';
+import { lastSent, ObservedMachine } from './observed';
 import { unlessImageExists } from './preconditions';
 import { formatRevision } from './revision';
 import { isAmong, isChanging } from './status';
 import { releaseStep } from './steps';
 import { isDerived, keepsAgentName, tenancyOf } from './tenancy';
 
-type Next = LiveObservation['next'];
-type UserData = () => Promise<string | undefined>;
-
 /** As after an adoption, or a release that was undone. */
 const UNKNOWN_IMAGE = 'an image unknown to MAAS';
 
-export async function hostProvisioned(
-  api: MaasApi,
-  secrets: Secrets,
-  goal: HostProvisioned,
-  read: Read,
-): Promise<LiveObservation> {
-  const machine = await api.machine(goal.hostId, read);
-  if (!machine) return notFound(goal.hostId);
-  const observed = new ObservedMachine(api, machine, read);
+export async function hostProvisioned(observed: ObservedMachine, goal: HostProvisioned): Promise<LiveObservation> {
+  const { api, machine, read } = observed;
   const tenancy = await tenancyDuring(observed, goal);
   if (tenancy !== undefined && tenancy !== goal.tenancy) {
     const next = besideAnotherTenant(observed, goal);
@@ -38,10 +28,9 @@ export async function hostProvisioned(
     return observed.observation(next, { facts: { tenancy, obstacle } });
   }
 
-  const userData: UserData = () => encodedUserData(secrets, goal.userDataSecret);
-  const next = await route(observed, goal, tenancy !== undefined, userData);
+  const next = await route(observed, goal, tenancy !== undefined);
   if (next.kind === 'step' && read.sentSteps.length === 0) {
-    await userData();
+    await encodedUserData(api, goal);
     // A machine fresh from the pool is given back only if its deployment is refused by MAAS itself.
     const architecture = machine.status === 'Allocated' ? undefined : machine.architecture;
     const refusal =
@@ -56,20 +45,14 @@ export async function hostProvisioned(
 }
 
 /** The route of a machine that is empty or ours. A failed deployment goes round it again, on the same machine. */
-async function route(
-  observed: ObservedMachine,
-  goal: HostProvisioned,
-  ours: boolean,
-  userData: UserData,
-): Promise<Next> {
+async function route(observed: ObservedMachine, goal: HostProvisioned, ours: boolean): Promise<LiveNext> {
   const { machine, label, read } = observed;
   switch (machine.status) {
     case 'Ready':
       return allocateStep(observed, goal);
     case 'Allocated':
       if (!ours) break;
-      if (annotationOf(machine) === goal.tenancy || triedToAnnotate(read.sentSteps))
-        return deployStep(observed, goal, userData);
+      if (annotationOf(machine) === goal.tenancy || triedToAnnotate(read.sentSteps)) return deployStep(observed, goal);
       return annotateStep(observed, goal);
     case 'Deploying':
       return waitFor(`machine ${label} to be deployed`, { abortable: true });
@@ -103,7 +86,7 @@ function triedToAnnotate(sentSteps: SentSteps): boolean {
   return sentSteps.findLast(({ name }) => ['allocate', 'annotate', 'release'].includes(name))?.name === 'annotate';
 }
 
-function besideAnotherTenant(observed: ObservedMachine, goal: HostProvisioned): Next {
+function besideAnotherTenant(observed: ObservedMachine, goal: HostProvisioned): LiveNext {
   const { machine, label, read } = observed;
   const holder = `another tenant (MAAS user ${machine.owner})`;
   if (lastSent(read.sentSteps, 'deploy'))
@@ -159,37 +142,26 @@ function allocateStep({ api, machine, label }: ObservedMachine, { tenancy }: Hos
 }
 
 function annotateStep({ api, machine, label }: ObservedMachine, { tenancy }: HostProvisioned): PerformableStep {
+  const readError = (reply: Reply): Error =>
+    reply.notOffered || reply.status === 409 ? reply.refusal('Unsupported', undefined) : errorOf(reply);
   return step('annotate', `Note the tenancy on machine ${label}`, noEffects, async (call) => {
-    try {
-      return await api.operate(
-        machine.id,
-        'set_workload_annotations',
-        { [TENANCY_ANNOTATION]: tenancy },
-        call,
-        (reply) =>
-          reply.notOffered || reply.status === 409 ? reply.refusal('Unsupported', undefined) : errorOf(reply),
-      );
-    } catch (error) {
-      // The annotation is only a readable copy of `agent_name`.
-      if (isUnsupported(error)) return {};
-      throw error;
-    }
+    const fields = { [TENANCY_ANNOTATION]: tenancy };
+    const write = api.operate(machine.id, 'set_workload_annotations', fields, call, readError);
+    // The annotation is only a readable copy of `agent_name`.
+    return (await unlessRefused(write, 'Unsupported')) ?? {};
   });
 }
 
-function deployStep(
-  { api, machine, label }: ObservedMachine,
-  { image }: HostProvisioned,
-  userData: UserData,
-): PerformableStep {
-  return step('deploy', `Deploy ${image} on machine ${label}`, noEffects, async (call) =>
-    api.operate(machine.id, 'deploy', { distro_series: image, user_data: await userData() }, call, lifecycleErrorOf),
-  );
+function deployStep({ api, machine, label }: ObservedMachine, goal: HostProvisioned): PerformableStep {
+  return step('deploy', `Deploy ${goal.image} on machine ${label}`, noEffects, async (call) => {
+    const fields = { distro_series: goal.image, user_data: await encodedUserData(api, goal) };
+    return api.operate(machine.id, 'deploy', fields, call, lifecycleErrorOf);
+  });
 }
 
-async function encodedUserData(secrets: Secrets, name: string | undefined): Promise<string | undefined> {
+async function encodedUserData(api: MaasApi, { userDataSecret: name }: HostProvisioned): Promise<string | undefined> {
   if (name === undefined) return undefined;
-  const encoded = Buffer.from(await secrets.userData(name)).toString('base64');
+  const encoded = Buffer.from(await api.secrets.userData(name)).toString('base64');
   remember(encoded);
   return encoded;
 }

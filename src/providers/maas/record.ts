@@ -1,9 +1,8 @@
-import type { Secrets } from '../../config/secrets';
 import type { Bmc } from '../../contract/hosts';
 import type { HostRecorded } from '../../model/stored/goal';
-import type { LiveObservation, Call, Read, Receipt } from '../cloud';
+import type { LiveNext, LiveObservation, Read } from '../cloud';
 import type { Reply } from '../http/reply';
-import { reached, refuse, noEffects, step } from '../next';
+import { noEffects, reached, refuse, step } from '../next';
 import type { MaasApi } from './api';
 import { powerFieldsOf } from './bmc';
 import { inputErrorOf, reasonOf } from './errors';
@@ -11,12 +10,7 @@ import { macAddressesOf, type Machine } from './machine';
 import { ObservedMachine } from './observed';
 import { unlessAdmin, unlessImageExists } from './preconditions';
 
-export async function hostRecorded(
-  api: MaasApi,
-  secrets: Secrets,
-  goal: HostRecorded,
-  read: Read,
-): Promise<LiveObservation> {
+export async function hostRecorded(api: MaasApi, goal: HostRecorded, read: Read): Promise<LiveObservation> {
   const { name, bootMac } = goal.host;
   // Anyone may create a record, but not adopt one, nor read or change its BMC details.
   const refusal = read.sentSteps.length === 0 && (await unlessAdmin(api, 'register a machine', read));
@@ -27,7 +21,7 @@ export async function hostRecorded(
   const named = (await api.machines({ hostname }, read)).find(isNamed);
   // The search by MAC may be the first to show a record that was made a moment ago.
   const holder = named ?? (bootMac === undefined ? undefined : await holderOf(api, bootMac, read));
-  if (!holder) return absent(await creation(api, secrets, goal, read));
+  if (!holder) return absent(await creation(api, goal, read));
   const observed = new ObservedMachine(api, holder, read);
   if (isNamed(holder)) {
     if (name === hostname || sameName(holder.fqdn, name)) return observed.observation(reached);
@@ -46,12 +40,7 @@ export async function holderOf(api: MaasApi, mac: string, read: Read): Promise<M
   return (await api.machines({ mac_address: mac }, read)).find((machine) => macAddressesOf(machine).includes(mac));
 }
 
-async function creation(
-  api: MaasApi,
-  secrets: Secrets,
-  { host, marker }: HostRecorded,
-  read: Read,
-): Promise<LiveObservation['next']> {
+async function creation(api: MaasApi, { host, marker }: HostRecorded, read: Read): Promise<LiveNext> {
   if (host.bootMac === undefined && host.bmc.driver !== 'ipmi') {
     return refuse('InvalidInput', `MAAS needs a bootMac to register ${host.name} with a ${host.bmc.driver} BMC.`);
   }
@@ -65,16 +54,17 @@ async function creation(
     // Otherwise MAAS boots the machine at once.
     commission: false,
     deployed: host.adopt || undefined,
-    ...(await powerFieldsOf(host.bmc, secrets)),
+    ...(await powerFieldsOf(host.bmc, api)),
   };
-  const create = (call: Call): Promise<Receipt> =>
-    api.create(fields, call, (reply) => bmcRecordErrorOf(reply, host.bmc));
-  if (host.adopt)
-    return step('adopt', `Record machine ${host.name} as deployed, leaving it untouched`, noEffects, create);
-  return step('create', `Create the record of machine ${host.name}`, noEffects, create);
+  const summary = host.adopt
+    ? `Record machine ${host.name} as deployed, leaving it untouched`
+    : `Create the record of machine ${host.name}`;
+  return step(host.adopt ? 'adopt' : 'create', summary, noEffects, (call) =>
+    api.create(fields, call, (reply) => bmcRecordErrorOf(reply, host.bmc)),
+  );
 }
 
-function absent(next: LiveObservation['next']): LiveObservation {
+function absent(next: LiveNext): LiveObservation {
   return { state: 'unregistered', stamp: '', facts: { exists: false }, next };
 }
 

@@ -1,48 +1,31 @@
-import type { Secrets } from '../../config/secrets';
 import type { HostSpec } from '../../contract/hosts';
 import type { HostObserved, HostRegistered } from '../../model/stored/goal';
 import { type Refuse, sentStep } from '../../model/stored/observation';
-import type { LiveObservation, Read, PerformableStep } from '../cloud';
-import { CallFailure } from '../errors';
-import { gone, reached, refuse, noEffects, step } from '../next';
-import type { MaasApi } from './api';
+import type { LiveObservation, PerformableStep } from '../cloud';
+import { changingNothing } from '../errors';
+import { noEffects, reached, refuse, step } from '../next';
 import { isBmcOutdated, powerFieldsOf } from './bmc';
 import { macAddressesOf } from './machine';
+import { lastSent, ObservedMachine } from './observed';
 import { askBmc } from './power';
 import { bmcRecordErrorOf, holderOf } from './record';
-import { lastSent, notFound, ObservedMachine } from './observed';
 import { tenancyOf } from './tenancy';
 
-export async function hostObserved(
-  api: MaasApi,
-  secrets: Secrets,
-  goal: HostObserved,
-  read: Read,
-): Promise<LiveObservation> {
-  const machine = await api.machine(goal.hostId, read);
-  if (!machine) return gone(reached);
-  const observed = new ObservedMachine(api, machine, read);
-  const bmcOutdated = goal.host && (await isBmcOutdated(observed, goal.host.bmc, secrets));
+export async function hostObserved(observed: ObservedMachine, goal: HostObserved): Promise<LiveObservation> {
+  const bmcOutdated = goal.host && (await isBmcOutdated(observed, goal.host.bmc));
   return observed.observation(reached, { facts: { tenancy: await tenancyOf(observed), bmcOutdated } });
 }
 
-export async function hostRegistered(
-  api: MaasApi,
-  secrets: Secrets,
-  goal: HostRegistered,
-  read: Read,
-): Promise<LiveObservation> {
-  const machine = await api.machine(goal.hostId, read);
-  if (!machine) return notFound(goal.hostId);
-  const observed = new ObservedMachine(api, machine, read);
+export async function hostRegistered(observed: ObservedMachine, goal: HostRegistered): Promise<LiveObservation> {
+  const { api, machine } = observed;
   const conflict = await conflictOf(observed, goal.host);
   if (conflict) return observed.observation(conflict);
 
-  const bmcOutdated = await isBmcOutdated(observed, goal.host.bmc, secrets);
+  const bmcOutdated = await isBmcOutdated(observed, goal.host.bmc);
   const facts = { bmcOutdated };
   if (!bmcOutdated) return observed.observation(needsVerifying(observed) ? verifyStep(observed) : reached, { facts });
   const update = step('update-bmc', `Update the BMC details of machine ${observed.label}`, noEffects, async (call) =>
-    api.update(machine.id, await powerFieldsOf(goal.host.bmc, secrets), call, (reply) =>
+    api.update(machine.id, await powerFieldsOf(goal.host.bmc, api), call, (reply) =>
       bmcRecordErrorOf(reply, goal.host.bmc),
     ),
   );
@@ -80,12 +63,8 @@ function needsVerifying({ read: { sentSteps } }: ObservedMachine): boolean {
 
 function verifyStep(observed: ObservedMachine): PerformableStep {
   return step('verify', `Check that MAAS reaches the BMC of machine ${observed.label}`, noEffects, async (call) => {
-    try {
-      await askBmc(observed, call);
-      return {};
-    } catch (error) {
-      // A query changes nothing, and one whose reply was lost must not pass for an answer.
-      throw error instanceof CallFailure ? new CallFailure(error.message, { ...error.options, harmless: true }) : error;
-    }
+    // A query whose reply was lost must not pass for an answer.
+    await changingNothing(askBmc(observed, call));
+    return {};
   });
 }

@@ -1,14 +1,13 @@
-import type { Secrets } from '../../config/secrets';
 import type { HostReleased } from '../../model/stored/goal';
 import type { ProviderFailure, Refuse, SentStep } from '../../model/stored/observation';
 import { withoutFullStop } from '../../model/ui-text';
-import type { LiveObservation, Read } from '../cloud';
-import { gone, reached, refuse, noEffects, step, waitFor } from '../next';
-import { Hidden, type MaasApi } from './api';
-import { lifecycleErrorOf } from './errors';
+import type { LiveNext, LiveObservation, Read } from '../cloud';
+import { gone, noEffects, reached, refuse, step, waitFor } from '../next';
 import { unlessTenancyIsFree } from './allocate';
+import { Hidden, type MaasApi } from './api';
+import { lifecycleErrorOf, STILL_HELD } from './errors';
 import { hasTenant } from './machine';
-import { lastSent, ObservedMachine, STILL_HELD } from './observed';
+import { lastSent, ObservedMachine } from './observed';
 import { unlessAdmin, unlessRedeployable } from './preconditions';
 import { parseRevision } from './revision';
 import { isAmong, isBeingReleased, isChanging, type Status } from './status';
@@ -19,12 +18,7 @@ const OCCUPIED: Status[] = ['Reserved', 'Allocated', 'Deploying', 'Deployed', 'F
 const RELEASE_FAILED: Status[] = ['Releasing failed', 'Failed disk erasing'];
 const RELEASABLE: Status[] = [...OCCUPIED, ...RELEASE_FAILED, 'Broken'];
 
-export async function hostReleased(
-  api: MaasApi,
-  secrets: Secrets,
-  goal: HostReleased,
-  read: Read,
-): Promise<LiveObservation> {
+export async function hostReleased(api: MaasApi, goal: HostReleased, read: Read): Promise<LiveObservation> {
   const release = lastSent(read.sentSteps, 'release');
   const machine = await api.machineIfVisible(goal.hostId, read);
   // A VM that was composed for its tenant is deleted on release.
@@ -36,9 +30,7 @@ export async function hostReleased(
 
   const observed = new ObservedMachine(api, machine, read);
   if (!hasTenant(machine))
-    return observed.observationWithLog(
-      (await refusalOfSequel(observed, secrets, goal)) ?? (await whileEmpty(observed, goal)),
-    );
+    return observed.observationWithLog((await refusalOfSequel(observed, goal)) ?? (await whileEmpty(observed, goal)));
   const tenancy = await tenancyDuring(observed, goal, release);
   const facts = { tenancy };
   if (tenancy !== goal.tenancy) return observed.observation(reached, { facts });
@@ -46,7 +38,7 @@ export async function hostReleased(
     return observed.observation(reached, { facts: { tenancy: undefined } });
 
   if (machine.locked) return observed.observation(observed.refuseLocked(), { facts });
-  const refusal = await refusalOfSequel(observed, secrets, goal);
+  const refusal = await refusalOfSequel(observed, goal);
   if (refusal) return observed.observation(refusal, { facts });
   if (isChanging(machine.status) && machine.status !== 'Deploying')
     return observed.observation(observed.waitToSettle(), { facts });
@@ -56,18 +48,14 @@ export async function hostReleased(
 }
 
 /** What follows the release must not be refused when the tenant is already gone. */
-async function refusalOfSequel(
-  observed: ObservedMachine,
-  secrets: Secrets,
-  goal: HostReleased,
-): Promise<Refuse | undefined> {
+async function refusalOfSequel(observed: ObservedMachine, goal: HostReleased): Promise<Refuse | undefined> {
   const { api, machine, read } = observed;
   if (read.sentSteps.length > 0 || (read.purpose === 'poll' && isChanging(machine.status))) return undefined;
   if (goal.removing) return unlessAdmin(api, 'delete a machine', read);
   if (!goal.redeploying) return undefined;
   const { tenancy } = goal.redeploying;
   const taken = tenancy === undefined ? undefined : await unlessTenancyIsFree(observed, tenancy);
-  return taken ?? unlessRedeployable(observed, secrets, goal.redeploying);
+  return taken ?? unlessRedeployable(observed, goal.redeploying);
 }
 
 async function failureOf(
@@ -81,7 +69,7 @@ async function failureOf(
   return { id, reason: `${withoutFullStop(reason)}; ${STILL_HELD}` };
 }
 
-async function whileEmpty(observed: ObservedMachine, goal: HostReleased): Promise<LiveObservation['next']> {
+async function whileEmpty(observed: ObservedMachine, goal: HostReleased): Promise<LiveNext> {
   const { api, machine, label, read } = observed;
   if (isBeingReleased(machine.status)) return waitFor(`machine ${label} to be released`);
   if (machine.status === 'unknown') return observed.waitToSettle();

@@ -1,8 +1,7 @@
 import type { HostRemoved } from '../../model/stored/goal';
 import { hasOtherTenant, sentStep } from '../../model/stored/observation';
-import type { LiveObservation, Read, PerformableStep } from '../cloud';
-import { gone, reached, refuse, step } from '../next';
-import type { MaasApi } from './api';
+import type { LiveNext, LiveObservation, PerformableStep } from '../cloud';
+import { reached, refuse, step } from '../next';
 import { hasPowerControl } from './machine';
 import { ObservedMachine } from './observed';
 import { unlessAdmin } from './preconditions';
@@ -10,10 +9,8 @@ import { isChanging } from './status';
 import { powerOffStep } from './steps';
 import { isDerived, keepsAgentName, tenancyOf } from './tenancy';
 
-export async function hostRemoved(api: MaasApi, goal: HostRemoved, read: Read): Promise<LiveObservation> {
-  const machine = await api.machine(goal.hostId, read);
-  if (!machine) return gone(reached);
-  const observed = new ObservedMachine(api, machine, read);
+export async function hostRemoved(observed: ObservedMachine, goal: HostRemoved): Promise<LiveObservation> {
+  const { api, read } = observed;
   const facts = { exists: true, tenancy: await tenancyDuring(observed, goal) };
   if (hasOtherTenant(facts, goal.tenancy)) return observed.observation(reached, { facts });
   const next = route(observed, goal, facts.tenancy !== undefined);
@@ -22,7 +19,7 @@ export async function hostRemoved(api: MaasApi, goal: HostRemoved, read: Read): 
 }
 
 /** MAAS deletes a machine in any status, with no release, erase or power-off. So every check is made here. */
-function route(observed: ObservedMachine, goal: HostRemoved, inUse: boolean): LiveObservation['next'] {
+function route(observed: ObservedMachine, goal: HostRemoved, inUse: boolean): LiveNext {
   const { machine, label, read } = observed;
   if (machine.locked) return observed.refuseLocked();
   if (goal.abandon) return deleteStep(observed);

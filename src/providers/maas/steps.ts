@@ -1,10 +1,10 @@
 import type { Action } from '../../contract/effects';
 import type { PerformableStep } from '../cloud';
-import type { Query } from '../http/url';
 import { AttemptFailure } from '../errors';
+import type { Query } from '../http/url';
 import { step } from '../next';
 import { bmcErrorOf, releaseErrorOf } from './errors';
-import { type ObservedMachine, STILL_HELD } from './observed';
+import type { ObservedMachine } from './observed';
 
 export async function releaseStep(
   observed: ObservedMachine,
@@ -15,11 +15,9 @@ export async function releaseStep(
   const erase = options.erase ?? machine.status === 'Failed disk erasing';
   const erases = erase || (await api.setting('enable_disk_erasing_on_release', read));
   const fields = { erase: erase || undefined, ...(erases && (await eraseMethodOf(observed))) };
-  return step(
-    options.name ?? 'release',
-    `Release machine ${label}${erases ? ' and erase its disks' : ''}`,
-    options.does,
-    (call) => api.operate(machine.id, 'release', fields, call, (reply) => releaseErrorOf(reply, STILL_HELD)),
+  const summary = `Release machine ${label}${erases ? ' and erase its disks' : ''}`;
+  return step(options.name ?? 'release', summary, options.does, (call) =>
+    api.operate(machine.id, 'release', fields, call, releaseErrorOf),
   );
 }
 

@@ -7,7 +7,9 @@ export interface Api {
   version: string;
   /** Unversioned endpoints also need the project's ID after that segment. */
   projectInPath?: boolean;
-  /** The minor microversion that we ask for where it is offered. Zero is the base API, with nothing to negotiate. */
+  /** The path of a listing that proves the credentials. */
+  listing: string[];
+  /** The minor microversion that we ask for where it is offered. */
   preferred: number;
   versionHeader(minor: number): Record<string, string>;
 }
@@ -16,6 +18,7 @@ export const novaApi: Api = {
   name: 'Nova',
   types: ['compute'],
   version: 'v2.1',
+  listing: ['servers', 'detail'],
   preferred: 85,
   // Before 2.27 Nova knew only the second header.
   versionHeader: (minor) => ({
@@ -29,6 +32,7 @@ export const cinderApi: Api = {
   types: ['block-storage', 'volumev3', 'volumev2', 'volume', 'block-store'],
   version: 'v3',
   projectInPath: true,
+  listing: ['volumes', 'detail'],
   preferred: 27,
   versionHeader: (minor) => ({ 'openstack-api-version': `volume 3.${minor}` }),
 };
@@ -37,6 +41,7 @@ export const ironicApi: Api = {
   name: 'Ironic',
   types: ['baremetal', 'bare-metal'],
   version: 'v1',
+  listing: ['nodes'],
   preferred: 95,
   versionHeader: (minor) => ({ 'x-openstack-ironic-api-version': `1.${minor}` }),
 };

@@ -2,6 +2,7 @@ import { z } from 'zod';
 import { remember } from '../../config/redaction';
 import { MINUTE, SECOND } from '../../contract/duration';
 import { CallFailure, Refusal } from '../errors';
+import { lenient } from '../fields';
 import type { HttpClient } from '../http/client';
 import type { Reply } from '../http/reply';
 import { urlOf } from '../http/url';
@@ -32,34 +33,23 @@ const tokenReply = z.object({
     issued_at: z.string().nullish(),
     expires_at: z.string().nullish(),
     project: z.object({ id: z.string(), name: z.string().nullish() }).nullish(),
-    roles: z
-      .array(z.object({ name: z.string() }))
-      .nullish()
-      .catch(undefined),
+    roles: lenient(z.array(z.object({ name: z.string() }))),
     catalog: z.array(catalogEntry).nullish(),
   }),
 });
-
-export type Catalog = z.output<typeof catalogEntry>[];
 
 export interface Session {
   headers: Record<string, string>;
   project?: { id: string; name?: string | null };
   roles?: string[];
-  catalog?: Catalog;
-}
-
-/** What a token is good for. Without Keystone, nothing is known. */
-export interface Account {
-  projectId?: string;
-  roles: string[];
+  catalog?: z.output<typeof catalogEntry>[];
 }
 
 /** The credentials that all APIs of one cloud share. */
 export interface Identity {
   session(): Promise<Session>;
   /** Logs in afresh, since a token outlives the credentials that it was issued for. */
-  verify(): Promise<void>;
+  logIn(): Promise<unknown>;
   /** Another session after a service answered 401 to this one, if another could fare better. */
   renew(refused: Session): Promise<Session | undefined>;
 }
@@ -67,7 +57,7 @@ export interface Identity {
 export function directIdentity({ headers }: DirectAuth): Identity {
   return {
     session: () => Promise.resolve({ headers }),
-    verify: () => Promise.resolve(),
+    logIn: () => Promise.resolve(),
     renew: () => Promise.resolve(undefined),
   };
 }
@@ -93,7 +83,7 @@ export class Keystone implements Identity {
     const { held } = this;
     if (held && Date.now() < held.renewAt) return held.session;
     try {
-      return await this.sharedLogin();
+      return await this.logIn();
     } catch (error) {
       // An early renewal that fails need not stop work while the old token lasts.
       if (held && held === this.held && Date.now() < held.expiresAt) return held.session;
@@ -101,18 +91,14 @@ export class Keystone implements Identity {
     }
   }
 
-  async verify(): Promise<void> {
-    await this.sharedLogin();
-  }
-
   renew(refused: Session): Promise<Session | undefined> {
     if (this.held?.session === refused) this.held = undefined;
     return this.session();
   }
 
-  private sharedLogin(): Promise<Session> {
+  logIn(): Promise<Session> {
     if (this.setback && Date.now() < this.setback.until) return Promise.reject(this.setback.error);
-    this.pending ??= this.login()
+    this.pending ??= this.requestToken()
       .catch((error: unknown) => {
         if (error instanceof Refusal) this.setback = { error, until: Date.now() + REFUSAL_PAUSE_MS };
         if (error instanceof CallFailure) {
@@ -124,7 +110,7 @@ export class Keystone implements Identity {
     return this.pending;
   }
 
-  private async login(): Promise<Session> {
+  private async requestToken(): Promise<Session> {
     const url = urlOf(this.auth.url, ['auth', 'tokens']);
     const began = Date.now();
     // It serves every caller, so it carries no one caller's signal.
@@ -132,8 +118,7 @@ export class Keystone implements Identity {
       { method: 'POST', url, json: { auth: this.auth.request } },
       { purpose: 'write' },
     );
-    if (!reply.ok) throw loginError(reply);
-    const id = reply.header('x-subject-token');
+    const id = reply.orThrow(loginError).header('x-subject-token');
     if (!id) throw reply.callFailure('the reply has no token');
     remember(id);
     const { token } = reply.parse(tokenReply);

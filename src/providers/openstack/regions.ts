@@ -1,7 +1,7 @@
 import { oneLine } from '../../contract/text';
 import type { Goal } from '../../model/stored/goal';
 import type { Cloud, Planner } from '../cloud';
-import { isUnsupported, Refusal } from '../errors';
+import { Refusal, unlessRefused } from '../errors';
 
 /**
  * A cloud that works in one of several regions though nobody chose it. What it lacks may be in another, so it
@@ -16,7 +16,8 @@ export function amongRegions(cloud: Cloud, region: string, others: [region: stri
       const { facts, next } = observation;
       if (facts.exists || next.kind !== 'reached' || read.sentSteps.length > 0) return observation;
       for (const [name, { goals }] of others) {
-        const there = await (goals[goal.kind] as Planner<Goal>)(goal, read).catch(unlessUnsupported);
+        // A region without the service has none of its resources.
+        const there = await unlessRefused((goals[goal.kind] as Planner<Goal>)(goal, read), 'Unsupported');
         if (!there?.facts.exists) continue;
         const found = oneLine(there.facts.id ?? 'The resource', 100);
         throw new Refusal('InvalidInput', `${found} is in region ${name}, not in ${region}: ${remedy}.`);
@@ -33,10 +34,4 @@ export function amongRegions(cloud: Cloud, region: string, others: [region: stri
     ),
     listings: Object.fromEntries(Object.keys(cloud.listings ?? {}).map((kind) => [kind, refuseListing])),
   };
-}
-
-/** A region without the service has none of its resources. */
-function unlessUnsupported(error: unknown): undefined {
-  if (isUnsupported(error)) return undefined;
-  throw error;
 }

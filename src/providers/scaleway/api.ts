@@ -1,8 +1,8 @@
+import { LRUCache } from 'lru-cache';
 import { z } from 'zod';
 import { HOUR } from '../../contract/duration';
-import { LRUCache } from 'lru-cache';
 import type { Call, Receipt } from '../cloud';
-import { Refusal, unlessFailed } from '../errors';
+import { Refusal, unlessFailed, unlessRefused } from '../errors';
 import type { HttpClient, HttpRequest } from '../http/client';
 import type { Reply } from '../http/reply';
 import { type Query, urlOf } from '../http/url';
@@ -41,9 +41,7 @@ export type ServerAction = 'poweron' | 'poweroff' | 'reboot' | 'terminate';
 export class ScalewayApi {
   private readonly readsByZone = new LRUCache<string, SharedReads<Server>>({ max: 100 });
   private readonly volumeHomes = new LRUCache<string, VolumeApi>({ max: 20_000 });
-  private readonly limitsByType = new LRUCache<string, { limits: Promise<LocalLimits | undefined>; until: number }>({
-    max: 1000,
-  });
+  private readonly limitsByType = new LRUCache<string, Promise<LocalLimits | undefined>>({ max: 1000, ttl: HOUR });
 
   constructor(
     private readonly http: HttpClient,
@@ -82,12 +80,7 @@ export class ScalewayApi {
 
   allServers(zone: Zone, call: Call, project = this.settings.project): Promise<Server[]> {
     const query = { project, order: 'creation_date_asc', per_page: PAGE_SIZE };
-    return this.list(
-      (page) => this.url('instance', zone.name, ['servers'], { ...query, page }),
-      serverRows,
-      zone,
-      call,
-    );
+    return this.list(this.url('instance', zone.name, ['servers'], query), serverRows, zone, call);
   }
 
   allVolumes(api: VolumeApi, zone: Zone, call: Call): Promise<Volume[]> {
@@ -96,21 +89,16 @@ export class ScalewayApi {
       api === 'block'
         ? { project_id: project, order_by: 'created_at_asc', page_size: PAGE_SIZE }
         : { project, per_page: PAGE_SIZE };
-    return this.list(
-      (page) => this.url(api, zone.name, ['volumes'], { ...query, page }),
-      volumeListSchemas[api],
-      zone,
-      call,
-    );
+    return this.list(this.url(api, zone.name, ['volumes'], query), volumeListSchemas[api], zone, call);
   }
 
   /** Undefined for a type that Scaleway does not list, or will not or cannot show us now. */
   localLimits(zone: string, type: string): Promise<LocalLimits | undefined> {
     const key = `${zone}/${type}`;
     const cached = this.limitsByType.get(key);
-    if (cached && Date.now() < cached.until) return unlessFailed(cached.limits);
-    const limits = this.findLimits(zone, type);
-    this.limitsByType.set(key, { limits, until: Date.now() + HOUR });
+    if (cached) return unlessFailed(cached);
+    const limits = unlessRefused(this.findLimits(zone, type));
+    this.limitsByType.set(key, limits);
     limits.catch(() => this.limitsByType.delete(key));
     return unlessFailed(limits);
   }
@@ -146,10 +134,8 @@ export class ScalewayApi {
 
   // Never PATCH: it replaces the whole volume map, and so undoes anybody else's change.
   private async changeVolumes({ zone, id }: Address, verb: string, json: unknown, call: Call): Promise<Receipt> {
-    const reply = await this.send(
-      { method: 'POST', url: this.url('instance', zone, ['servers', id, verb]), json },
-      call,
-    );
+    const url = this.url('instance', zone, ['servers', id, verb]);
+    const reply = await this.send({ method: 'POST', url, json }, call);
     if (reply.ok) return { requestId: reply.requestId };
     throw writeError(reply, { settles: false });
   }
@@ -187,17 +173,13 @@ export class ScalewayApi {
   }
 
   private async findLimits(zone: string, type: string): Promise<LocalLimits | undefined> {
-    try {
-      for (let page = 1, seen = 0; page <= MAX_TYPE_PAGES; page++) {
-        // Several observations share this read, so none of their signals aborts it.
-        const url = this.url('instance', zone, ['products', 'servers'], { page, per_page: PAGE_SIZE });
-        const reply = await this.get(url, { purpose: 'act' });
-        const types = new Map(Object.entries(reply.parse(serverTypesSchema).servers));
-        seen += types.size;
-        if (types.has(type) || types.size === 0 || seen >= (totalOf(reply) ?? Infinity)) return types.get(type);
-      }
-    } catch (error) {
-      if (!(error instanceof Refusal)) throw error;
+    for (let page = 1, seen = 0; page <= MAX_TYPE_PAGES; page++) {
+      // Several observations share this read, so none of their signals aborts it.
+      const url = this.url('instance', zone, ['products', 'servers'], { page, per_page: PAGE_SIZE });
+      const reply = await this.get(url, { purpose: 'act' });
+      const types = new Map(Object.entries(reply.parse(serverTypesSchema).servers));
+      seen += types.size;
+      if (types.has(type) || types.size === 0 || seen >= (totalOf(reply) ?? Infinity)) return types.get(type);
     }
     return undefined;
   }
@@ -212,27 +194,19 @@ export class ScalewayApi {
     const reply = await this.send({ method: 'GET', url }, call);
     if (isNotFound(reply, kind, id)) return undefined;
     if (reply.status === 404) throw reply.busy(reasonOf(reply) ?? "the reply is not Scaleway's own not-found");
-    if (!reply.ok) throw readError(reply);
-    const row = reply.parse(schema);
+    const row = reply.orThrow(readError).parse(schema);
     if (row.id !== id) throw reply.callFailure('the reply is about another ID');
     return row;
   }
 
   private async get(url: URL, call: Call): Promise<Reply> {
-    const reply = await this.send({ method: 'GET', url, maxBytes: MAX_LISTING_BYTES }, call);
-    if (!reply.ok) throw readError(reply);
-    return reply;
+    return (await this.send({ method: 'GET', url, maxBytes: MAX_LISTING_BYTES }, call)).orThrow(readError);
   }
 
-  private list<Row extends { id: string }>(
-    url: (page: number) => URL,
-    rowsIn: z.ZodType<Row[]>,
-    { mayBeUnserved }: Zone,
-    call: Call,
-  ): Promise<Row[]> {
+  private list<Row extends { id: string }>(url: URL, rowsIn: z.ZodType<Row[]>, zone: Zone, call: Call): Promise<Row[]> {
     const get = (page: number): Promise<Reply> =>
-      this.send({ method: 'GET', url: url(page), maxBytes: MAX_LISTING_BYTES }, call);
-    return everyPage(get, rowsIn, mayBeUnserved);
+      this.send({ method: 'GET', url: new URL(`${url.href}&page=${page}`), maxBytes: MAX_LISTING_BYTES }, call);
+    return everyPage(get, rowsIn, zone.mayBeUnserved);
   }
 
   private send(request: HttpRequest, call: Call): Promise<Reply> {

@@ -3,7 +3,7 @@ import type { Action } from '../../contract/effects';
 import { actionsOf } from '../../model/goals';
 import type { VolumeChange } from '../../model/stored/goal';
 import { type Refuse, sentStep, type Wait } from '../../model/stored/observation';
-import type { LiveObservation, Read, PerformableStep } from '../cloud';
+import type { LiveNext, LiveObservation, PerformableStep, Read } from '../cloud';
 import { waitAtMost } from '../limited-wait';
 import { reached, refuse, step, waitFor } from '../next';
 import type { ScalewayApi } from './api';
@@ -78,7 +78,7 @@ function afterLeaving(volume: Volume, serverId: string): Volume {
   return { ...volume, holders, state: isFreed ? 'available' : volume.state };
 }
 
-async function nextToAttach(api: ScalewayApi, pair: Pair): Promise<LiveObservation['next']> {
+async function nextToAttach(api: ScalewayApi, pair: Pair): Promise<LiveNext> {
   const { address, server, volume, slot, holder } = pair;
   const isUsable =
     USABLE[volume.api].includes(volume.state) && !['attaching', 'hotsyncing'].includes(slot?.state ?? '');
@@ -96,7 +96,7 @@ async function nextToAttach(api: ScalewayApi, pair: Pair): Promise<LiveObservati
   );
 }
 
-function nextToDetach(api: ScalewayApi, pair: Pair): LiveObservation['next'] {
+function nextToDetach(api: ScalewayApi, pair: Pair): LiveNext {
   const { address, server, volume, slot, holder } = pair;
   const leaving = waitForAgreement(pair, `volume ${volume.id} to leave server ${server.id}`);
   if (!slot) {
@@ -133,7 +133,7 @@ function change(
   name: string,
   summary: string,
   perform: PerformableStep['perform'],
-): LiveObservation['next'] {
+): LiveNext {
   return (
     waitUntilReady(server) ??
     step(name, summary, does, perform, { needsStop: isLocal(volume) && server.state !== 'stopped' })

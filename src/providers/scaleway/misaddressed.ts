@@ -1,13 +1,11 @@
 import { isUuid } from '../../contract/ids';
 import type { Refuse } from '../../model/stored/observation';
 import type { Call, Read } from '../cloud';
-import { CallFailure, Refusal } from '../errors';
-import { refuseName } from '../names';
-import { refuse } from '../next';
+import { unlessFailed, unlessRefused } from '../errors';
+import { refuse, refuseName } from '../next';
 import type { ScalewayApi } from './api';
+import type { Kind } from './errors';
 import { ZONES } from './ids';
-
-type Kind = 'server' | 'volume';
 
 /** In the wrong zone everything looks deleted, so an ID that names no zone is looked for in the others too. */
 export async function refuseIfElsewhere(
@@ -38,17 +36,11 @@ export async function refuseIfName(
       ? [api.allServers(zone, call)]
       : [api.allVolumes('instance', zone, call), api.allVolumes('block', zone, call)];
   const all = (await Promise.all(listings.map(ifReadable))).flatMap((listed) => listed ?? []);
-  return refuseName(
-    kind,
-    name,
-    all.filter(({ identity }) => identity.name === name).map(({ id }) => id),
-  );
+  const ids = all.filter(({ identity }) => identity.name === name).map(({ id }) => id);
+  return refuseName(kind, name, ids);
 }
 
 /** A zone may be unserved, or closed to this key. */
 function ifReadable<Value>(read: Promise<Value>): Promise<Value | undefined> {
-  return read.catch((error: unknown) => {
-    if (error instanceof Refusal || error instanceof CallFailure) return undefined;
-    throw error;
-  });
+  return unlessFailed(unlessRefused(read));
 }

@@ -1,15 +1,14 @@
 import type { PowerRequest, ServerPower } from '../../model/stored/goal';
 import { type ProviderFailure, sentStep, type SentSteps } from '../../model/stored/observation';
 import type { LiveObservation, Read } from '../cloud';
-import { reached, noEffects, step, stopIfRunning } from '../next';
-import { refuseUnseenReboot, showsReboot } from '../reboot';
+import { noEffects, reached, refuseUnseenReboot, showsReboot, step, stopIfRunning } from '../next';
 import type { ScalewayApi } from './api';
 import { addressOf } from './ids';
 import type { Server } from './resources';
 import {
   missingServer,
-  powerOf,
   observeServer,
+  powerOf,
   refuseIfLocked,
   refuseIfUnstoppable,
   waitUntilReady,

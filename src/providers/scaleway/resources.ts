@@ -1,27 +1,14 @@
 import { z } from 'zod';
 import type { Identity } from '../../model/stored/observation';
+import { label, lenient, optionalText } from '../fields';
 import { managerOf } from '../managed-volumes';
 
 const id = z.string().toLowerCase();
-const optionalText = z
-  .string()
-  .nullish()
-  .transform((text) => text || undefined);
-
-// An odd value is an unknown one, and does not spoil its row.
-const name = z
-  .string()
-  .nullable()
-  .transform((text) => text ?? '')
-  .optional()
-  .catch(undefined);
-const tags = z.array(z.string()).optional().catch(undefined);
 const time = z.iso.datetime({ offset: true }).optional().catch(undefined);
 
-const slot = z.object({
-  id,
-  name,
-  tags,
+const identified = z.object({ id, name: label, tags: lenient(z.array(z.string())) });
+
+const slot = identified.extend({
   creation_date: time,
   modification_date: time,
   volume_type: z.string(),
@@ -31,11 +18,8 @@ const slot = z.object({
 });
 
 /** `protected` and `volumes` are required: without them nothing says what a deletion would destroy. */
-export const serverSchema = z
-  .object({
-    id,
-    name,
-    tags,
+export const serverSchema = identified
+  .extend({
     creation_date: time,
     project: optionalText,
     commercial_type: optionalText,
@@ -108,11 +92,8 @@ export interface Holder {
   status: string;
 }
 
-const instanceVolume = z
-  .object({
-    id,
-    name,
-    tags,
+const instanceVolume = identified
+  .extend({
     creation_date: time,
     project: optionalText,
     volume_type: z.string(),
@@ -135,11 +116,8 @@ const instanceVolume = z
       : [],
   }));
 
-const blockVolume = z
-  .object({
-    id,
-    name,
-    tags,
+const blockVolume = identified
+  .extend({
     created_at: time,
     project_id: optionalText,
     status: z.string().min(1),
@@ -184,10 +162,7 @@ export const volumeListSchemas: Record<VolumeApi, z.ZodType<Volume[]>> = {
   block: z.object({ volumes: z.array(blockVolume) }).transform(({ volumes }) => volumes),
 };
 
-const sizeRange = z
-  .object({ min_size: z.number().catch(0), max_size: z.number() })
-  .nullish()
-  .catch(undefined);
+const sizeRange = lenient(z.object({ min_size: z.number().catch(0), max_size: z.number() }));
 
 export const serverTypesSchema = z.object({
   servers: z.record(
@@ -195,7 +170,7 @@ export const serverTypesSchema = z.object({
     z
       .object({
         volumes_constraint: sizeRange,
-        per_volume_constraint: z.object({ l_ssd: sizeRange }).nullish().catch(undefined),
+        per_volume_constraint: lenient(z.object({ l_ssd: sizeRange })),
       })
       .catch({})
       .transform((type) => ({ total: type.volumes_constraint, each: type.per_volume_constraint?.l_ssd })),

@@ -1,12 +1,12 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { z } from 'zod';
+import type { Environment } from '../../config/environment';
 import { ConfigError } from '../../config/errors';
 import { readConfigFile } from '../../config/file';
 import type { CloudSettings } from '../../config/rackhand-config';
 import { bool, httpUrl, text, token } from '../../config/values';
 import { oneLine } from '../../contract/text';
-import type { Environment } from '../../config/environment';
 import { isZone } from './ids';
 
 const DEFAULT_API_URL = 'https://api.scaleway.com';
@@ -22,7 +22,8 @@ export interface ScalewaySettings {
   insecure: boolean;
 }
 
-type Layer = Partial<ScalewaySettings>;
+/** One source of settings, under the keys of the scw config file. */
+type Layer = Partial<z.output<typeof profileSchema>>;
 
 const zone = text.toLowerCase().refine(isZone, 'must be a zone such as "fr-par-1"');
 
@@ -54,10 +55,10 @@ export function declaredSettings(settings: CloudSettings, env: Environment): Sca
   const secretKey = token.optional().safeParse(secret);
   if (!secretKey.success) throw settings.problem(`the secret key ${secretKey.error.issues[0]?.message}`);
   const own: Layer = {
-    secretKey: secretKey.data,
-    apiUrl: entry.apiUrl,
-    zone: entry.zone,
-    project: entry.projectId,
+    secret_key: secretKey.data,
+    api_url: entry.apiUrl,
+    default_zone: entry.zone,
+    default_project_id: entry.projectId,
     insecure: entry.insecure,
   };
   if (entry.profile !== undefined) return complete([own, ...fileLayers(env, entry.profile)], env, entry.profile);
@@ -67,7 +68,7 @@ export function declaredSettings(settings: CloudSettings, env: Environment): Sca
 function complete(layers: Layer[], env: Environment, profile?: string): ScalewaySettings {
   const first = <Key extends keyof Layer>(key: Key): Layer[Key] =>
     layers.find((layer) => layer[key] !== undefined)?.[key];
-  const secretKey = first('secretKey');
+  const secretKey = first('secret_key');
   if (secretKey === undefined) {
     const file = configPath(env) ?? 'the scw config file';
     const remedy =
@@ -76,9 +77,9 @@ function complete(layers: Layer[], env: Environment, profile?: string): Scaleway
   }
   return {
     secretKey,
-    apiUrl: first('apiUrl') ?? new URL(DEFAULT_API_URL),
-    zone: first('zone') ?? DEFAULT_ZONE,
-    project: first('project'),
+    apiUrl: first('api_url') ?? new URL(DEFAULT_API_URL),
+    zone: first('default_zone') ?? DEFAULT_ZONE,
+    project: first('default_project_id'),
     insecure: first('insecure') ?? false,
   };
 }
@@ -92,10 +93,10 @@ function ambientLayers(env: Environment): Layer[] {
     return parsed.data;
   }
   const variables: Layer = {
-    secretKey: variable(token, ...SECRET_KEY_VARIABLES),
-    apiUrl: variable(httpUrl, 'SCW_API_URL'),
-    zone: variable(zone, 'SCW_DEFAULT_ZONE'),
-    project: variable(text, 'SCW_DEFAULT_PROJECT_ID'),
+    secret_key: variable(token, ...SECRET_KEY_VARIABLES),
+    api_url: variable(httpUrl, 'SCW_API_URL'),
+    default_zone: variable(zone, 'SCW_DEFAULT_ZONE'),
+    default_project_id: variable(text, 'SCW_DEFAULT_PROJECT_ID'),
     insecure: variable(bool, 'SCW_INSECURE'),
   };
   return [variables, ...fileLayers(env, variable(text, 'SCW_PROFILE'))];
@@ -118,31 +119,19 @@ function fileLayers(env: Environment, chosen: string | undefined): Layer[] {
     throw profiles.problem(`has no profile "${oneLine(profile, 60)}" (known: ${known})`);
   }
   const nodes = profile === 'default' ? [root] : [profiles.at(profile), root];
-  return nodes.map((node) => {
-    const keys = node.parse(profileSchema);
-    return {
-      secretKey: keys?.secret_key,
-      apiUrl: keys?.api_url,
-      zone: keys?.default_zone,
-      project: keys?.default_project_id,
-      insecure: keys?.insecure,
-    };
-  });
+  return nodes.map((node) => node.parse(profileSchema.optional()) ?? {});
 }
 
-const profileSchema = z
-  .object({
-    secret_key: unlessBlank(token),
-    api_url: unlessBlank(httpUrl),
-    default_zone: unlessBlank(zone),
-    default_project_id: unlessBlank(text),
-    insecure: unlessBlank(bool),
-  })
-  .partial()
-  .optional();
+const profileSchema = z.object({
+  secret_key: unlessBlank(token),
+  api_url: unlessBlank(httpUrl),
+  default_zone: unlessBlank(zone),
+  default_project_id: unlessBlank(text),
+  insecure: unlessBlank(bool),
+});
 
 function unlessBlank<Value>(schema: z.ZodType<Value>): z.ZodType<Value | undefined> {
-  return z.preprocess((value) => (value === '' ? undefined : value), schema.optional());
+  return z.preprocess((value) => (value === '' ? undefined : value), schema.optional()).optional();
 }
 
 function configPath(env: Environment): string | undefined {

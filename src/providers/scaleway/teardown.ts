@@ -2,7 +2,7 @@ import { MINUTE } from '../../contract/duration';
 import { wildcardCovers } from '../../model/effects';
 import type { ServerGone, VolumeGone, VolumeObserved } from '../../model/stored/goal';
 import type { Refuse } from '../../model/stored/observation';
-import type { LiveObservation, Read } from '../cloud';
+import type { LiveNext, LiveObservation, Read } from '../cloud';
 import { waitAtMost } from '../limited-wait';
 import { gone, reached, refuse, step, stopIfRunning, waitFor } from '../next';
 import type { ScalewayApi } from './api';
@@ -76,7 +76,7 @@ function isTerminating({ state, detail }: Server): boolean {
   return state === 'stopping' && detail === 'terminating';
 }
 
-function nextForServer(api: ScalewayApi, server: Server, address: Address, asked: Address[]): LiveObservation['next'] {
+function nextForServer(api: ScalewayApi, server: Server, address: Address, asked: Address[]): LiveNext {
   const { id } = server;
   if (isTerminating(server)) return waitFor(`Scaleway to terminate server ${id}`);
   if (server.isProtected) return refuse('Protected', `Server ${id} is protected at Scaleway, so it cannot be deleted.`);
@@ -89,12 +89,8 @@ function nextForServer(api: ScalewayApi, server: Server, address: Address, asked
       asked.some((volume) => volume.id === slot.id && volume.zone === address.zone),
   );
   if (needsStop && losesNothing) {
-    const terminate = step(
-      'terminate',
-      `Terminate server ${id}`,
-      [...stopIfRunning(powerOf(server)), 'delete'],
-      (call) => api.act(address, 'terminate', call),
-    );
+    const does = [...stopIfRunning(powerOf(server)), 'delete'] as const;
+    const terminate = step('terminate', `Terminate server ${id}`, does, (call) => api.act(address, 'terminate', call));
     return refuseIfLocked(server) ?? waitUntilReady(server, 'terminate') ?? terminate;
   }
   const remove = step('delete', `Delete server ${id}`, ['delete'], (call) => api.deleteServer(address, call), {
@@ -138,7 +134,7 @@ function refuseToDelete(volume: Volume, serverId: string | undefined): Refuse | 
   return refuse('Conflict', `Volume ${volume.id} cannot be deleted: it is attached to server ${other.id}.`);
 }
 
-function waitUntilDeletable(volume: Volume): LiveObservation['next'] | undefined {
+function waitUntilDeletable(volume: Volume): LiveNext | undefined {
   const [holder] = volume.holders;
   if (holder) return brokenAttachment(volume, holder) ?? waitFor(`volume ${volume.id} to leave server ${holder.id}`);
   if (volume.state === 'in_use') {

@@ -3,14 +3,15 @@ import { isUuid } from '../../../contract/ids';
 import { actionsOf } from '../../../model/goals';
 import type { VolumeAttached, VolumeChange } from '../../../model/stored/goal';
 import { type Refuse, sentStep, type Wait } from '../../../model/stored/observation';
-import type { LiveObservation, Read } from '../../cloud';
+import type { LiveNext, LiveObservation, Read } from '../../cloud';
 import { BRIEFLY_MS, waitAtMost } from '../../limited-wait';
-import { gone, reached, refuse, noEffects, step, waitFor } from '../../next';
+import { gone, noEffects, reached, refuse, step, waitFor } from '../../next';
+import { refuseIfName } from './collection';
 import { type Apis, holderBesides, holdersOf, inWords, knownHolders } from './holders';
 import { failureOf, type Nova } from './nova';
 import { isResting, refuseInState, refuseLocked, refuseMissing, type Server, serverFacts } from './server';
 import { attachmentTo, isInTransition, isRoot, isUnusable, type Volume, waitForVolume } from './volume';
-import { refuseIfName, refuseOrphan } from './volume-deletion';
+import { refuseOrphan } from './volume-deletion';
 
 /** The resting statuses in which Nova changes no attachment. */
 const NO_CHANGES = ['ERROR', 'SUSPENDED', 'RESCUE'];
@@ -26,7 +27,7 @@ export async function planAttachment(apis: Apis, goal: VolumeChange, read: Read)
   const { serverId, volumeId } = goal;
   const actual = await cinder.volume(volumeId, read);
   const volume = actual && goal.kind === 'volumeAttached' ? afterLeaving(actual, goal) : actual;
-  const location = await nova.location(read);
+  const location = await nova.service.location();
   const seen = { state: actual?.status ?? 'gone', stamp: actual?.revision ?? '' };
   // Under way, by Cinder's word alone. A reservation may be another server's, and may stay, so it is checked first.
   const isOurs = volume?.status !== 'reserved' || (!volume.multiattach && read.sentSteps.length > 0);
@@ -36,8 +37,8 @@ export async function planAttachment(apis: Apis, goal: VolumeChange, read: Read)
 
   const server = await nova.server(serverId, read);
   const misnamed = server
-    ? !actual && (await refuseIfName(cinder, volumeId, read))
-    : await nova.refuseIfName(serverId, read);
+    ? !actual && (await refuseIfName(cinder.service, 'volume', volumeId, read))
+    : await refuseIfName(nova.service, 'server', serverId, read);
   if (misnamed)
     return server ? { ...seen, facts: serverFacts(server, location), next: misnamed } : gone(misnamed, { location });
   if (!server) {
@@ -56,7 +57,7 @@ function afterLeaving(volume: Volume, { serverId, afterLeaving: from }: VolumeAt
 }
 
 /** A deleted server lets go of its volumes. A volume that is elsewhere from the start suggests a mistyped server ID. */
-function withoutServer(serverId: string, volume: Volume | undefined, read: Read): LiveObservation['next'] | undefined {
+function withoutServer(serverId: string, volume: Volume | undefined, read: Read): LiveNext | undefined {
   if (volume && isInTransition(volume)) return waitForVolume(volume);
   if (volume && attachmentTo(volume, serverId)) return refuseOrphan(volume, serverId);
   if (volume && isUnusable(volume)) return undefined;
@@ -145,7 +146,7 @@ async function judgeAttach(nova: Nova, server: Server, volume: Volume, read: Rea
   if (isUnusable(volume)) return { next: refuseUnusable(volume, 'attached', read) };
   const holder = volume.multiattach ? undefined : holderBesides(knownHolders(volume), server.id);
   if (holder) return { next: refuse('Conflict', `Volume ${volume.id} is attached to ${inWords(holder)}.`) };
-  if (volume.multiattach && (await nova.microversion(read)) < MULTIATTACH_FROM) {
+  if (volume.multiattach && (await nova.service.microversion()) < MULTIATTACH_FROM) {
     return { next: refuse('Conflict', `Volume ${volume.id} is multiattach, which this Nova is too old to attach.`) };
   }
 

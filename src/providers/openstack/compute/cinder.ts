@@ -1,10 +1,9 @@
 import { z } from 'zod';
-import type { Location } from '../../../contract/results';
 import type { Call, Receipt } from '../../cloud';
 import type { SharedReads } from '../../shared-reads';
 import { errorOf, faultOf, isNotFound } from '../faults';
 import type { Service } from '../service';
-import { idsOfNamed, listAll, listIfOffered, sharedCollection } from './collection';
+import { listAll, listIfOffered, sharedCollection } from './collection';
 import { type Volume, volumeRow } from './volume';
 
 const attachmentRow = z.object({ volume_id: z.string(), instance: z.string().nullish(), status: z.string().nullish() });
@@ -13,12 +12,8 @@ const snapshotRow = z.object({ id: z.string(), volume_id: z.string(), status: z.
 export class Cinder {
   private readonly volumes: SharedReads<Volume>;
 
-  constructor(private readonly service: Service) {
+  constructor(readonly service: Service) {
     this.volumes = sharedCollection(service, 'volume', volumeRow);
-  }
-
-  location(call: Call): Promise<Location> {
-    return this.service.location(call);
   }
 
   /** Undefined only on Cinder's own not-found. */
@@ -41,10 +36,6 @@ export class Cinder {
   /** Where Cinder does not show them, its own refusal to delete the volume has to do. */
   async snapshotsOf(volumeId: string, call: Call): Promise<z.output<typeof snapshotRow>[]> {
     return (await this.rowsAbout(volumeId, 'snapshots', snapshotRow, call)) ?? [];
-  }
-
-  idsOfVolumesNamed(name: string, call: Call): Promise<string[]> {
-    return idsOfNamed(this.service, 'volumes', name, name, call);
   }
 
   async delete(id: string, call: Call): Promise<Receipt> {

@@ -1,8 +1,11 @@
 import { z } from 'zod';
-import type { Call } from '../../cloud';
+import { isUuid } from '../../../contract/ids';
+import type { Refuse } from '../../../model/stored/observation';
+import type { Call, Read } from '../../cloud';
 import { ReplyTooLarge } from '../../http/client';
 import type { Reply } from '../../http/reply';
 import type { Query } from '../../http/url';
+import { refuseName } from '../../next';
 import { type Listing, SharedReads } from '../../shared-reads';
 import { errorOf, faultOf, isNotFound } from '../faults';
 import type { Service } from '../service';
@@ -13,6 +16,8 @@ export const LISTING_MAX_BYTES = 32 * 2 ** 20;
 /** For each Nova whose own pages have proved too large. It shows an admin up to 64 KiB of user data with each server. */
 const serversPerPage = new WeakMap<Service, number>();
 
+type Noun = 'server' | 'volume';
+
 const body = z.record(z.string(), z.unknown());
 const page = z.array(z.looseObject({ id: z.string() }));
 const names = z.array(z.object({ id: z.string(), name: z.string().nullish() }));
@@ -21,7 +26,7 @@ const links = z.array(z.object({ rel: z.string().nullish() }));
 /** Reads of Nova's servers or Cinder's volumes, which are addressed and paged alike. */
 export function sharedCollection<Row extends { id: string }>(
   service: Service,
-  noun: 'server' | 'volume',
+  noun: Noun,
   row: z.ZodType<Row>,
 ): SharedReads<Row> {
   const plural = `${noun}s`;
@@ -30,8 +35,7 @@ export function sharedCollection<Row extends { id: string }>(
   async function readOne(id: string, call: Call): Promise<Row | undefined> {
     const reply = await service.send({ method: 'GET', path: [plural, id] }, call);
     if (isNotFound(reply, id)) return undefined;
-    if (!reply.ok) throw errorOf(reply);
-    const found = reply.parse(one)[noun];
+    const found = reply.orThrow(errorOf).parse(one)[noun];
     if (found?.id.toLowerCase() !== id.toLowerCase()) throw reply.callFailure(`the reply is about another ${noun}`);
     return found;
   }
@@ -77,18 +81,21 @@ export async function listIfOffered<Row>(
   return first.notOffered ? undefined : readOn(first, service, request, call);
 }
 
-/** None also where the API will not say. `filter` is how it is asked for that name. */
-export async function idsOfNamed(
+/** Nova and Cinder answer not-found for a name too, and what exists must not be reported as gone. */
+export async function refuseIfName(
   service: Service,
-  plural: string,
+  noun: Noun,
   name: string,
-  filter: string,
-  call: Call,
-): Promise<string[]> {
-  const reply = await getPage(service, [plural, 'detail'], { name: filter }, call);
+  read: Read,
+): Promise<Refuse | undefined> {
+  if (isUuid(name) || read.sentSteps.length > 0) return undefined;
+  // Nova's filter is a regular expression in the database's dialect, where only a dot is sure to be understood.
+  const filter = noun === 'server' ? `^${name.replace(/[^\w -]/gu, '.')}$` : name;
+  const reply = await getPage(service, [`${noun}s`, 'detail'], { name: filter }, read);
   if (reply.status >= 500 || reply.status === 429) throw errorOf(reply);
-  const rows = names.safeParse(reply.match(body)?.[plural]).data ?? [];
-  return rows.filter((row) => row.name === name).map(({ id }) => id);
+  const rows = names.safeParse(reply.match(body)?.[`${noun}s`]).data ?? [];
+  const ids = rows.filter((row) => row.name === name).map(({ id }) => id);
+  return refuseName(noun, name, ids);
 }
 
 async function readOn<Row>(
@@ -101,11 +108,8 @@ async function readOn<Row>(
   const rows = new Map<string, Row>();
   const markers = new Set<string>();
   const passed: string[] = [];
-  for (
-    let reply = first, marker: string | undefined;
-    ;
-    reply = await getPage(service, path, { ...query, marker }, call)
-  ) {
+  let marker: string | undefined;
+  for (let reply = first; ; reply = await getPage(service, path, { ...query, marker }, call)) {
     if (marker !== undefined && isMarkerGone(reply, marker)) {
       // The row before it marks the same place.
       rows.delete(marker);
@@ -155,8 +159,7 @@ function isMarkerGone(reply: Reply, marker: string): boolean {
 
 /** The link only says that there is more. Its URL may name another origin, so `next` is a marker. */
 function pageIn(reply: Reply, plural: string): { items: z.output<typeof page>; next?: string } {
-  if (!reply.ok) throw errorOf(reply);
-  const all = reply.parse(body);
+  const all = reply.orThrow(errorOf).parse(body);
   const items = page.safeParse(all[plural]).data;
   if (!items) throw reply.callFailure(`the reply has no list of ${plural}`);
   const more = links.safeParse(all[`${plural}_links`]).data?.some(({ rel }) => rel === 'next');

@@ -13,7 +13,7 @@ export async function listServers({ nova, cinder }: Apis, call: Call): Promise<L
   }
   const holders = byVolume(servers);
   const volumes = new Map((holders.size > 0 ? await cinder.allVolumes(call) : []).map((each) => [each.id, each]));
-  const location = await nova.location(call);
+  const location = await nova.service.location();
   return servers.map((server) => ({
     ...serverFacts(server, location),
     volumes: server.volumes?.map((mapping) => {
@@ -30,6 +30,6 @@ export async function listServers({ nova, cinder }: Apis, call: Call): Promise<L
 
 export async function listVolumes({ nova, cinder }: Apis, call: Call): Promise<Listed[]> {
   const [volumes, holders] = await Promise.all([cinder.allVolumes(call), nova.serversByVolume()]);
-  const location = await cinder.location(call);
+  const location = await cinder.service.location();
   return volumes.map((volume) => volumeFacts(volume, knownHolders(volume, holders.get(volume.id)), location));
 }

@@ -1,15 +1,12 @@
 import { z } from 'zod';
-import { isUuid } from '../../../contract/ids';
-import type { Location } from '../../../contract/results';
-import type { ProviderFailure, Refuse, SentStep } from '../../../model/stored/observation';
-import type { Call, Read, Receipt } from '../../cloud';
-import { AttemptFailure, isUnsupported, unlessFailed } from '../../errors';
+import type { ProviderFailure, SentStep } from '../../../model/stored/observation';
+import type { Call, Receipt } from '../../cloud';
+import { AttemptFailure, unlessFailed, unlessRefused } from '../../errors';
 import type { Reply } from '../../http/reply';
-import { refuseName } from '../../names';
 import type { SharedReads } from '../../shared-reads';
 import { errorOf, faultOf, isNotFound } from '../faults';
 import type { Service } from '../service';
-import { idsOfNamed, listAll, sharedCollection } from './collection';
+import { listAll, sharedCollection } from './collection';
 import { byVolume, type Server, serverRow } from './server';
 
 const action = z.object({
@@ -30,24 +27,16 @@ const PERMANENT = /not support|only supported|availability.zone|root device/i;
 export type InstanceAction = z.output<typeof action>;
 
 export class Nova {
-  private readonly servers: SharedReads<Server>;
+  private readonly reads: SharedReads<Server>;
   private holders?: Promise<Map<string, string[]>>;
 
-  constructor(private readonly service: Service) {
-    this.servers = sharedCollection(service, 'server', serverRow);
-  }
-
-  location(call: Call): Promise<Location> {
-    return this.service.location(call);
+  constructor(readonly service: Service) {
+    this.reads = sharedCollection(service, 'server', serverRow);
   }
 
   /** Undefined only on Nova's own not-found. */
   server(id: string, call: Call): Promise<Server | undefined> {
-    return this.servers.read(id, call);
-  }
-
-  microversion(call: Call): Promise<number> {
-    return this.service.microversion(call);
+    return this.reads.read(id, call);
   }
 
   allServers(call: Call): Promise<Server[]> {
@@ -56,21 +45,9 @@ export class Nova {
 
   /** Nova cannot be asked about one volume, so this lists every server. Callers share the listing, and none aborts it. */
   serversByVolume(): Promise<Map<string, string[]>> {
-    return (this.holders ??= this.allServers({ purpose: 'act' })
-      .catch((error: unknown) => {
-        if (isUnsupported(error)) return [];
-        throw error;
-      })
-      .then(byVolume)
+    return (this.holders ??= unlessRefused(this.allServers({ purpose: 'act' }), 'Unsupported')
+      .then((servers = []) => byVolume(servers))
       .finally(() => (this.holders = undefined)));
-  }
-
-  /** Nova answers not-found for a name too, and a running server must not be reported as gone. */
-  async refuseIfName(name: string, read: Read): Promise<Refuse | undefined> {
-    if (isUuid(name) || read.sentSteps.length > 0) return undefined;
-    // The filter is a regular expression in the database's dialect, where only a dot is sure to be understood.
-    const filter = `^${name.replace(/[^\w -]/gu, '.')}$`;
-    return refuseName('server', name, await idsOfNamed(this.service, 'servers', name, filter, read));
   }
 
   /** Newest first. Undefined where the cloud does not show them, or fails to. */
@@ -98,8 +75,8 @@ export class Nova {
     const reply = await this.service.send({ method: 'GET', path }, call);
     // A server that has just gone is for the next observation to find.
     if (reply.notOffered && !isNotFound(reply, serverId)) return undefined;
-    if (!reply.ok) throw errorOf(reply);
-    return reply.match(attachmentList)?.volumeAttachments.map((entry) => ({
+    const listed = reply.orThrow(errorOf).match(attachmentList);
+    return listed?.volumeAttachments.map((entry) => ({
       id: entry.volumeId,
       deleteOnTermination: entry.delete_on_termination ?? undefined,
     }));

@@ -1,10 +1,10 @@
 import { SECOND } from '../../../contract/duration';
 import type { ServerPower } from '../../../model/stored/goal';
 import { type Facts, sentStep } from '../../../model/stored/observation';
-import type { LiveObservation, Read, PerformableStep } from '../../cloud';
+import type { LiveObservation, PerformableStep, Read } from '../../cloud';
 import { CallFailure } from '../../errors';
-import { gone, reached, noEffects, step, waitFor } from '../../next';
-import { refuseUnseenReboot, showsReboot } from '../../reboot';
+import { gone, noEffects, reached, refuseUnseenReboot, showsReboot, step, waitFor } from '../../next';
+import { refuseIfName } from './collection';
 import { failureOf, type InstanceAction, type Nova } from './nova';
 import { isResting, observeServer, refuseInState, refuseLocked, refuseMissing, type Server } from './server';
 
@@ -24,9 +24,9 @@ type Verdict = Pick<LiveObservation, 'next' | 'failure'> & { stamp?: string };
 
 export async function planServerPower(nova: Nova, goal: ServerPower, read: Read): Promise<LiveObservation> {
   const server = await nova.server(goal.serverId, read);
-  const location = await nova.location(read);
+  const location = await nova.service.location();
   if (!server) {
-    const misnamed = await nova.refuseIfName(goal.serverId, read);
+    const misnamed = await refuseIfName(nova.service, 'server', goal.serverId, read);
     return gone(misnamed ?? refuseMissing('Server', goal.serverId), { id: goal.serverId, location });
   }
   const seen = observeServer(server, location);

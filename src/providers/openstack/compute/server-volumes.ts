@@ -3,10 +3,11 @@ import { listedVolumes } from '../../../model/goals';
 import type { ServerGone } from '../../../model/stored/goal';
 import type { AttachedVolume, Refuse, Wait } from '../../../model/stored/observation';
 import type { Read } from '../../cloud';
+import { refuseIfName } from './collection';
 import { type Apis, confirmedHoldersOf, holderBesides, holdersOf } from './holders';
 import type { Mapping, Server } from './server';
 import { isInTransition, isRoot, type Volume, waitForVolume } from './volume';
-import { refuseIfName, refuseToDelete, snapshotsInTheWay } from './volume-deletion';
+import { refuseToDelete, snapshotsInTheWay } from './volume-deletion';
 
 /** What Cinder says of a volume, which it may have lost. */
 export interface Details {
@@ -59,7 +60,7 @@ export async function obstacleAmong(
   );
   const obstacles = await Promise.all(
     asked.map(async ([id, { volume, holders }]) => {
-      if (!volume) return refuseIfName(cinder, id, read);
+      if (!volume) return refuseIfName(cinder.service, 'volume', id, read);
       // A shelved server's volumes stay reserved until it goes.
       const isBusy = isInTransition(volume) && !['reserved', 'deleting'].includes(volume.status);
       return (

@@ -2,8 +2,8 @@ import { z } from 'zod';
 import type { Location } from '../../../contract/results';
 import type { Facts, Identity, Refuse } from '../../../model/stored/observation';
 import type { LiveObservation } from '../../cloud';
+import { label, lenient, metadataTags, utcTime } from '../../fields';
 import { refuse } from '../../next';
-import { label, metadataTags, utcTime } from './fields';
 
 /** Nova's own record of a volume. Old microversions do not show the mark. */
 export interface Mapping {
@@ -25,10 +25,7 @@ export const serverRow = z
     locked: z.boolean().nullish(),
     locked_reason: z.string().nullish(),
     image: z.unknown().optional(),
-    flavor: z
-      .object({ extra_specs: z.record(z.string(), z.string()) })
-      .optional()
-      .catch(undefined),
+    flavor: lenient(z.object({ extra_specs: z.record(z.string(), z.string()) })),
     fault: z.object({ message: z.string().nullish(), created: z.string().nullish() }).nullish(),
     'OS-EXT-STS:task_state': z.string().nullish(),
     'OS-EXT-SRV-ATTR:host': label,

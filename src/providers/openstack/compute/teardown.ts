@@ -1,9 +1,10 @@
 import { MINUTE } from '../../../contract/duration';
 import type { ServerGone } from '../../../model/stored/goal';
 import { type ProviderFailure, type SentStep, sentStep } from '../../../model/stored/observation';
-import type { LiveObservation, Read } from '../../cloud';
+import type { LiveNext, LiveObservation, Read } from '../../cloud';
 import { unlessFailed } from '../../errors';
 import { gone, noEffects, reached, refuse, step, stopIfRunning, waitFor } from '../../next';
+import { refuseIfName } from './collection';
 import type { Apis } from './holders';
 import { failureOf, type Nova } from './nova';
 import { type Mapping, observeServer, powerOf, refuseLocked, type Server } from './server';
@@ -20,8 +21,8 @@ export async function planServerGone(apis: Apis, goal: ServerGone, read: Read): 
   const { serverId } = goal;
   const untouched = read.sentSteps.length === 0;
   const server = await nova.server(serverId, read);
-  const location = await nova.location(read);
-  const misnamed = !server && (await nova.refuseIfName(serverId, read));
+  const location = await nova.service.location();
+  const misnamed = !server && (await refuseIfName(nova.service, 'server', serverId, read));
   if (misnamed) return gone(misnamed, { location });
 
   const mappings = server && (await mappingsOf(nova, server, goal, read));
@@ -70,7 +71,7 @@ async function judge(
   }
   if (isFarEnough && !marked) return { next: reached };
   if (server.locked) return { next: refuseLocked(server) };
-  if (marked) return { next: await keeping(nova, server.id, marked.id, read) };
+  if (marked) return { next: await keeping(nova, server.id, marked.id) };
 
   const name = force ? 'force-delete' : 'delete';
   const summary = `Delete server ${serverId}${force ? ', skipping soft deletion' : ''}`;
@@ -83,8 +84,8 @@ async function judge(
   };
 }
 
-async function keeping(nova: Nova, serverId: string, volumeId: string, read: Read): Promise<LiveObservation['next']> {
-  const offered = await nova.microversion(read);
+async function keeping(nova: Nova, serverId: string, volumeId: string): Promise<LiveNext> {
+  const offered = await nova.service.microversion();
   if (offered < CLEARS_MARKS_FROM) {
     const why = `that takes Nova's microversion 2.${CLEARS_MARKS_FROM}, and this cloud offers 2.${offered}`;
     return refuse('Unsupported', `Volume ${volumeId} cannot be kept from going with server ${serverId}: ${why}.`);

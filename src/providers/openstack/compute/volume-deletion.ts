@@ -1,12 +1,11 @@
 import { SECOND } from '../../../contract/duration';
-import { isUuid } from '../../../contract/ids';
 import type { VolumeGone, VolumeObserved } from '../../../model/stored/goal';
 import type { Refuse, Wait } from '../../../model/stored/observation';
 import type { Call, LiveObservation, Read } from '../../cloud';
 import { waitAtMost } from '../../limited-wait';
-import { refuseName } from '../../names';
 import { gone, reached, refuse, step, waitFor } from '../../next';
 import type { Cinder } from './cinder';
+import { refuseIfName } from './collection';
 import { type Apis, confirmedHoldersOf, holderBesides, holdersOf, inWords, orUnnamed, volumeFacts } from './holders';
 import { isUnusable, type Volume } from './volume';
 
@@ -17,8 +16,8 @@ const RELEASE_MS = 20 * SECOND;
 export async function planVolumeObserved(apis: Apis, goal: VolumeObserved, read: Read): Promise<LiveObservation> {
   const volume = await apis.cinder.volume(goal.volumeId, read);
   if (!volume) return missing(apis.cinder, goal.volumeId, read);
-  const holders = await confirmedHoldersOf(apis, volume, read);
-  return { ...(await observeVolume(apis.cinder, volume, holders, read)), next: reached };
+  const facts = volumeFacts(volume, await confirmedHoldersOf(apis, volume, read), await apis.cinder.service.location());
+  return { state: volume.status, stamp: volume.revision, facts, next: reached };
 }
 
 export async function planVolumeGone(apis: Apis, goal: VolumeGone, read: Read): Promise<LiveObservation> {
@@ -30,19 +29,16 @@ export async function planVolumeGone(apis: Apis, goal: VolumeGone, read: Read): 
   // With a server, `serverGone` has asked Nova already.
   const asksNova = serverId === undefined && read.purpose !== 'poll' && status !== 'deleting';
   const holders = await (asksNova ? confirmedHoldersOf : holdersOf)(apis, volume, read);
-  const seen = await observeVolume(cinder, volume, holders, read);
+  const facts = volumeFacts(volume, holders, await cinder.service.location());
+  const seen = { state: status, stamp: volume.revision, facts };
 
   const isFree = holders.length === 0 && DELETABLE.includes(status);
   const obstacle =
     refuseToDelete(volume, serverId === undefined ? orUnnamed(volume, holders) : holders, serverId) ??
     (isFree || read.purpose !== 'poll' ? await snapshotsInTheWay(cinder, volume, read) : undefined);
   if (obstacle) return { ...seen, next: obstacle };
-  if (isFree) {
-    return {
-      ...seen,
-      next: step('delete-volume', `Delete volume ${id}`, ['delete'], (call) => cinder.delete(id, call)),
-    };
-  }
+  const deletion = step('delete-volume', `Delete volume ${id}`, ['delete'], (call) => cinder.delete(id, call));
+  if (isFree) return { ...seen, next: deletion };
   if (status === 'deleting') return { ...seen, next: waitFor(`Cinder to delete volume ${id}`) };
   if (serverId === undefined || holders.length === 0) {
     return { ...seen, next: waitFor(`volume ${id} to stop being ${status}`) };
@@ -85,24 +81,8 @@ export async function snapshotsInTheWay(
   return refuse('Conflict', `Volume ${volume.id} cannot be deleted while it has snapshots: ${named}.`);
 }
 
-/** Cinder answers not-found for a name too, and a volume that exists must not be reported as gone. */
-export async function refuseIfName(cinder: Cinder, volumeId: string, read: Read): Promise<Refuse | undefined> {
-  if (isUuid(volumeId) || read.sentSteps.length > 0) return undefined;
-  return refuseName('volume', volumeId, await cinder.idsOfVolumesNamed(volumeId, read));
-}
-
 async function missing(cinder: Cinder, volumeId: string, read: Read): Promise<LiveObservation> {
-  const location = await cinder.location(read);
-  const refusal = await refuseIfName(cinder, volumeId, read);
+  const location = await cinder.service.location();
+  const refusal = await refuseIfName(cinder.service, 'volume', volumeId, read);
   return refusal ? gone(refusal, { location }) : gone(reached, { id: volumeId, location });
-}
-
-async function observeVolume(
-  cinder: Cinder,
-  volume: Volume,
-  holders: string[],
-  call: Call,
-): Promise<Omit<LiveObservation, 'next'>> {
-  const facts = volumeFacts(volume, holders, await cinder.location(call));
-  return { state: volume.status, stamp: volume.revision, facts };
 }

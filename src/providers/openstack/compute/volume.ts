@@ -1,8 +1,8 @@
 import { z } from 'zod';
 import type { Identity, Wait } from '../../../model/stored/observation';
+import { label, metadataTags, utcTime } from '../../fields';
 import { managerOf } from '../../managed-volumes';
 import { waitFor } from '../../next';
-import { label, metadataTags, utcTime } from './fields';
 import type { Server } from './server';
 
 const FIRST_DISK = /^\/dev\/(x?v|s|h)da1?$/;

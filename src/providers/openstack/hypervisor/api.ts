@@ -1,13 +1,12 @@
 import { z } from 'zod';
 import type { Call, Receipt } from '../../cloud';
 import { AttemptFailure, Refusal } from '../../errors';
+import { label, utcTime } from '../../fields';
 import type { Query } from '../../http/url';
 import { listAll, LISTING_MAX_BYTES } from '../compute/collection';
-import { label, utcTime } from '../compute/fields';
 import { Nova, receiptOf } from '../compute/nova';
 import { type Server, serverRow } from '../compute/server';
 import { errorOf, faultOf } from '../faults';
-import type { Service } from '../service';
 
 /** From here on a service has a UUID, and is changed by it. */
 const MIN_MICROVERSION = 53;
@@ -48,15 +47,9 @@ export type NovaReads = Pick<
 >;
 
 /** The part of Nova that only an administrator may use. */
-export class NovaAdmin {
-  private readonly nova: Nova;
-
-  constructor(private readonly service: Service) {
-    this.nova = new Nova(service);
-  }
-
+export class NovaAdmin extends Nova {
   async computeServices(host: string | undefined, call: Call): Promise<ServiceRow[]> {
-    const minor = await this.service.microversion(call);
+    const minor = await this.service.microversion();
     if (minor < MIN_MICROVERSION) {
       throw new Refusal(
         'Unsupported',
@@ -66,17 +59,12 @@ export class NovaAdmin {
     return (await this.get('os-services', { binary: 'nova-compute', host }, serviceList, call)).services;
   }
 
-  highestMicroversion(call: Call): Promise<number | undefined> {
-    return this.service.highestMicroversion(call);
+  highestMicroversion(): Promise<number | undefined> {
+    return this.service.highestMicroversion();
   }
 
   async updateService(id: string, json: object, call: Call): Promise<Receipt> {
     return receiptOf(await this.service.send({ method: 'PUT', path: ['os-services', id], json }, call));
-  }
-
-  /** Undefined only on Nova's own not-found. */
-  server(id: string, call: Call): Promise<Server | undefined> {
-    return this.nova.server(id, call);
   }
 
   /** Of every project. */
@@ -98,7 +86,7 @@ export class NovaAdmin {
     return migrations.toSorted((a, b) => b.created_at.localeCompare(a.created_at) || b.id - a.id);
   }
 
-  async act(serverId: string, json: object, call: Call): Promise<Receipt> {
+  override async act(serverId: string, json: object, call: Call): Promise<Receipt> {
     const reply = await this.service.send({ method: 'POST', path: ['servers', serverId, 'action'], json }, call);
     const reason = faultOf(reply)?.message ?? '';
     // Older releases schedule a cold migration before they answer.
@@ -110,7 +98,6 @@ export class NovaAdmin {
 
   private async get<Body>(path: string, query: Query, body: z.ZodType<Body>, call: Call): Promise<Body> {
     const reply = await this.service.send({ method: 'GET', path: [path], query, maxBytes: LISTING_MAX_BYTES }, call);
-    if (!reply.ok) throw errorOf(reply);
-    return reply.parse(body);
+    return reply.orThrow(errorOf).parse(body);
   }
 }

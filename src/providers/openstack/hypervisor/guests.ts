@@ -33,7 +33,7 @@ export async function planHostSettled(
   // Later this shows as a failed attempt, whose backoff gives another host time to come back.
   const isLastHost = !disabledAt && guests.length > 0 && !(await hasOtherHost(nova, host, call));
   const awaited = [...inTransit, ...unplaced];
-  const highest = await nova.highestMicroversion(call);
+  const highest = await nova.highestMicroversion();
   const doubtful = disabledAt ? guests.filter(mayNotMigrate) : [];
   // They go first and alone, so that a drain which fails for them has moved no other server.
   const due = doubtful.length > 0 ? doubtful : guests;

@@ -26,7 +26,7 @@ export async function planServerMoved(
   // The record comes after the reply, so the latest may be an earlier attempt's.
   const record = sent && sent.stamp !== revisionOf(latest) ? latest : undefined;
   const subject = describeServer(server);
-  const obstacle = obstacleOf(server, await nova.highestMicroversion(read));
+  const obstacle = obstacleOf(server, await nova.highestMicroversion());
 
   function judge(server: Server): Verdict {
     if (!isResting(server)) return { next: waitFor(`${subject} to ${sent ? `leave ${from}` : 'settle'}`) };

@@ -21,7 +21,7 @@ export function hypervisorSnapshot(service: Service): Planners {
     migrations: async ({ host }, call) =>
       (await migrations(call)).filter((each) => each.source_compute === host || each.dest_compute === host),
     servers: (filter, call) => nova.servers(filter, call),
-    highestMicroversion: once((call: Call) => nova.highestMicroversion(call)),
+    highestMicroversion: once(() => nova.highestMicroversion()),
   };
   return {
     computeServiceFound: (goal, read) => planServiceFound(reads, goal, read),

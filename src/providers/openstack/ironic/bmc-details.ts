@@ -1,7 +1,7 @@
 import { isIPv6 } from 'node:net';
 import type { Bmc } from '../../../contract/hosts';
 import { Refusal } from '../../errors';
-import { textOf, type Node } from './node';
+import { type Node, textOf } from './node';
 
 const IPMI_PORT = 623;
 const REDFISH_SCHEME = /^(?:redfish(?:\+(https?))?|(https?)):\/\//i;
@@ -47,7 +47,7 @@ function ipmiDetails({ address }: Bmc): BmcDetails {
   return { ipmi_address: v6 ?? name, ipmi_port: port };
 }
 
-function invalid(message: string): Refusal {
+export function invalid(message: string): Refusal {
   return new Refusal('InvalidInput', `${message}.`);
 }
 

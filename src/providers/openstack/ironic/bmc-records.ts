@@ -2,7 +2,7 @@ import type { Secrets } from '../../../config/secrets';
 import type { Bmc } from '../../../contract/hosts';
 import { detailsDiffer, detailsOf, isReplaced, verifiesCa } from './bmc-details';
 import type { Node } from './node';
-import { change, without, type Operation } from './patch';
+import { change, type Operation, without } from './patch';
 import { SecretDigests } from './secret-digests';
 
 const DIGEST = 'rackhand_bmc_digest';
@@ -29,9 +29,7 @@ export class BmcRecords {
   }
 
   /** The fields of a new node. */
-  async fields(
-    bmc: Bmc,
-  ): Promise<{ driver: string; driver_info: Record<string, unknown>; extra: Record<string, unknown> }> {
+  async fields(bmc: Bmc): Promise<Pick<Node, 'driver' | 'driver_info' | 'extra'>> {
     const { driver, credentialsSecret } = bmc;
     const credentials = await this.secrets.bmc(credentialsSecret);
     const login = { [`${driver}_username`]: credentials.username, [`${driver}_password`]: credentials.password };

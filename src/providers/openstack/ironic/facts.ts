@@ -1,5 +1,6 @@
 import { z } from 'zod';
-import type { Facts, Identity } from '../../../model/stored/observation';
+import { scrub } from '../../../config/redaction';
+import type { Dependent, Facts, Identity } from '../../../model/stored/observation';
 import { hardwareOf } from './hardware';
 import { imageOf } from './image';
 import { maintenanceOf } from './maintenance';
@@ -62,4 +63,20 @@ function stageOf(state: string, tenancy: string | undefined): Facts['stage'] {
 function addressesOf(node: Node): string[] {
   const addresses = networks.parse(node.network_data.networks).flatMap((network) => network.ip_address ?? []);
   return addresses.slice(0, MAX_ADDRESSES);
+}
+
+/** The running nodes that draw their power from this one, directly or through another. */
+export async function poweredBy(parent: Node, childrenOf: (node: Node) => Node[] | Promise<Node[]>): Promise<Node[]> {
+  // A map is iterated as it grows, and holds each node once even if the records form a loop.
+  const family = new Map([[parent.uuid, parent]]);
+  for (const node of family.values()) {
+    for (const child of await childrenOf(node)) {
+      if (!child.driver_info.has_dedicated_power_supply) family.set(child.uuid, child);
+    }
+  }
+  return [...family.values()].slice(1).filter(({ power_state: power }) => power !== 'power off');
+}
+
+export function asDependents(children: Node[]): Dependent[] | undefined {
+  return children.length > 0 ? children.map(({ uuid, name }) => ({ id: uuid, name: name && scrub(name) })) : undefined;
 }

@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import type { Hardware } from '../../../contract/results';
+import { lenient } from '../../fields';
 import type { Node } from './node';
 
 const MAX_LISTED = 64;
@@ -11,24 +12,17 @@ const ironicArchitectures = new Map([
 ]);
 
 // Inspection writes some numbers as text, and a fact that cannot be read is left out.
-const amount = z
-  .union([z.number(), z.string()])
-  .transform(Number)
-  .pipe(z.number().positive())
-  .optional()
-  .catch(undefined);
-const word = z.string().min(1).optional().catch(undefined);
-const part = <Schema extends z.ZodType>(schema: Schema): z.ZodCatch<z.ZodOptional<Schema>> =>
-  schema.optional().catch(undefined);
+const amount = lenient(z.union([z.number(), z.string()]).transform(Number).pipe(z.number().positive()));
+const word = lenient(z.string().min(1));
 
 const properties = z.object({ cpu_arch: word, cpus: amount, memory_mb: amount, local_gb: amount, vendor: word });
 
 export const inventorySchema = z.object({
-  cpu: part(z.object({ count: amount, architecture: word })),
-  memory: part(z.object({ physical_mb: amount })),
-  disks: part(z.array(z.object({ name: word, size: amount }))),
-  interfaces: part(z.array(z.object({ mac_address: word }))),
-  system_vendor: part(z.object({ manufacturer: word, product_name: word, serial_number: word })),
+  cpu: lenient(z.object({ count: amount, architecture: word })),
+  memory: lenient(z.object({ physical_mb: amount })),
+  disks: lenient(z.array(z.object({ name: word, size: amount }))),
+  interfaces: lenient(z.array(z.object({ mac_address: word }))),
+  system_vendor: lenient(z.object({ manufacturer: word, product_name: word, serial_number: word })),
 });
 
 export type Inventory = z.output<typeof inventorySchema>;

@@ -1,17 +1,15 @@
 import { oneLine } from '../../../contract/text';
-import { sentStep, type Facts, type ProviderFailure, type Wait } from '../../../model/stored/observation';
+import { type Facts, type ProviderFailure, sentStep, type Wait } from '../../../model/stored/observation';
 import { withoutCredentials } from '../../../model/url-credentials';
-import type { LiveObservation, Read } from '../../cloud';
+import type { LiveNext, LiveObservation, Read } from '../../cloud';
 import { gone, refuse, waitFor } from '../../next';
 import type { IronicApi } from './api';
-import { poweredBy } from './children';
-import { factsOf } from './facts';
+import { factsOf, poweredBy } from './facts';
 import { maintenanceOf } from './maintenance';
 import { isLeased, nameOf, type Node } from './node';
 import { isInterruptible, isSettled } from './states';
 import { Steps, type Transition } from './steps';
 
-export type LiveNext = LiveObservation['next'];
 /** The step that leads on from each provision state. */
 export type Route = Partial<Record<string, Transition>>;
 
@@ -111,7 +109,7 @@ export class Host {
   }
 
   async observation({ next, failure, revision = this.revision, facts }: Decision): Promise<LiveObservation> {
-    const location = await this.api.location(this.read);
+    const location = await this.api.service.location();
     return {
       state: this.state,
       message: this.message,
@@ -133,14 +131,10 @@ export class Host {
 }
 
 export async function missing(api: IronicApi, read: Read, next: LiveNext): Promise<LiveObservation> {
-  const location = await api.location(read);
-  const mayBeHidden = (await api.account()).projectId !== undefined && !sentStep(read.sentSteps, 'delete');
+  const location = await api.service.location();
+  const mayBeHidden = (await api.service.account()).projectId !== undefined && !sentStep(read.sentSteps, 'delete');
   if (!mayBeHidden) return gone(next, { location });
   const warning = `The token is scoped to project ${location.project}, from which Ironic may hide a node that it neither owns nor leases.`;
   if (next.kind === 'refuse') return gone({ ...next, message: `${next.message} ${warning}` }, { location });
   return gone(next, { location, warning });
-}
-
-export function notFound(hostId: string): LiveNext {
-  return refuse('NotFound', `Ironic has no host ${hostId}.`);
 }

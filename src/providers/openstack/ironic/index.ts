@@ -1,44 +1,38 @@
 import type { Secrets } from '../../../config/secrets';
 import { definitionOf } from '../../../model/goals';
-import type { Goal } from '../../../model/stored/goal';
 import { addTo } from '../../../model/lists';
-import type { Listing, Planner, Planners } from '../../cloud';
-import { reached } from '../../next';
+import type { Goal } from '../../../model/stored/goal';
+import type { Call, Cloud, Listed, LiveNext, Planner, Planners } from '../../cloud';
+import { reached, refuse } from '../../next';
 import type { Service } from '../service';
 import { IronicApi } from './api';
 import { BmcRecords } from './bmc-records';
-import { asDependents, poweredBy } from './children';
-import { factsOf } from './facts';
+import { asDependents, factsOf, poweredBy } from './facts';
 import { inspected } from './goals/inspected';
-import { observed } from './goals/observed';
 import { powered } from './goals/power';
 import { provisioned } from './goals/provisioned';
-import { planRecorded } from './goals/recorded';
-import { registered } from './goals/registered';
+import { observed, planRecorded, registered } from './goals/registered';
 import { released } from './goals/released';
 import { removed } from './goals/removed';
-import { type Decision, Host, type LiveNext, missing, notFound } from './host';
+import { type Decision, Host, missing } from './host';
 import type { Node } from './node';
 
 export { validateIronicGoal } from './validate';
 
-export function ironicListing(service: Service): Listing {
-  const api = new IronicApi(service);
-  return async (call) => {
-    const location = await api.location(call);
-    const nodes = await api.allNodes(call);
-    const byParent = new Map<string | undefined, Node[]>();
-    for (const node of nodes) addTo(byParent, node.parent_node, node);
-    return Promise.all(
-      nodes.map(async (node) => {
-        const dependents = asDependents(await poweredBy(node, ({ uuid }) => byParent.get(uuid) ?? []));
-        return { ...factsOf(node), id: node.uuid, location, dependents };
-      }),
-    );
-  };
+async function listHosts(api: IronicApi, call: Call): Promise<Listed[]> {
+  const location = await api.service.location();
+  const nodes = await api.allNodes(call);
+  const byParent = new Map<string | undefined, Node[]>();
+  for (const node of nodes) addTo(byParent, node.parent_node, node);
+  return Promise.all(
+    nodes.map(async (node) => {
+      const dependents = asDependents(await poweredBy(node, ({ uuid }) => byParent.get(uuid) ?? []));
+      return { ...factsOf(node), id: node.uuid, location, dependents };
+    }),
+  );
 }
 
-export function ironicGoals(service: Service, secrets: Secrets): Planners {
+export function openIronic(service: Service, secrets: Secrets): Required<Pick<Cloud, 'goals' | 'listings'>> {
   const api = new IronicApi(service);
   const bmcs = new BmcRecords(secrets);
 
@@ -49,7 +43,7 @@ export function ironicGoals(service: Service, secrets: Secrets): Planners {
     return async (goal, read) => {
       const changesPower = goal.kind === 'hostPower' || goal.kind === 'hostRemoved';
       const node = await (changesPower ? api.wholeNode(goal.hostId, read) : api.node(goal.hostId, read));
-      if (!node) return missing(api, read, ifMissing ?? notFound(goal.hostId));
+      if (!node) return missing(api, read, ifMissing ?? refuse('NotFound', `Ironic has no host ${goal.hostId}.`));
       const host = new Host(api, node, read);
       const decision = await decide(host, goal);
       const dependents = definitionOf(goal).cutsPower ? asDependents(await host.children()) : undefined;
@@ -57,7 +51,7 @@ export function ironicGoals(service: Service, secrets: Secrets): Planners {
     };
   }
 
-  return {
+  const goals: Planners = {
     hostRecorded: (goal, read) => planRecorded(api, bmcs, goal, read),
     hostRegistered: planner((host, goal) => registered(host, goal, bmcs)),
     hostInspected: planner(inspected),
@@ -67,4 +61,5 @@ export function ironicGoals(service: Service, secrets: Secrets): Planners {
     hostPower: planner(powered),
     hostObserved: planner((host, goal) => observed(host, goal, bmcs), reached),
   };
+  return { goals, listings: { host: (call) => listHosts(api, call) } };
 }

@@ -1,9 +1,6 @@
 import { z } from 'zod';
+import { optionalText } from '../../fields';
 
-const text = z
-  .string()
-  .nullish()
-  .transform((value) => value || undefined);
 /** Null is an answer and absence is not: a decision rests on the field. */
 const statedText = z
   .string()
@@ -14,24 +11,24 @@ const optionalDictionary = dictionary.nullish().transform((value) => value ?? {}
 
 const fields = z.object({
   uuid: z.string(),
-  name: text,
-  created_at: text,
+  name: optionalText,
+  created_at: optionalText,
   conductor_group: z.string().nullish(),
   traits: z.array(z.string()).nullish(),
-  resource_class: text,
-  owner: text,
-  lessee: text,
-  parent_node: text,
+  resource_class: optionalText,
+  owner: optionalText,
+  lessee: optionalText,
+  parent_node: optionalText,
   provision_state: z.string(),
   provision_updated_at: statedText,
-  updated_at: text,
+  updated_at: optionalText,
   power_state: statedText,
-  target_power_state: text,
-  last_error: text,
-  reservation: text,
+  target_power_state: optionalText,
+  last_error: optionalText,
+  reservation: optionalText,
   maintenance: z.boolean(),
-  maintenance_reason: text,
-  fault: text,
+  maintenance_reason: optionalText,
+  fault: optionalText,
   protected: z.boolean().nullish(),
   retired: z.boolean().nullish(),
   disable_power_off: z.boolean().nullish(),
@@ -41,7 +38,7 @@ const fields = z.object({
   driver: z.string(),
   driver_info: optionalDictionary,
   driver_internal_info: optionalDictionary,
-  inspect_interface: text,
+  inspect_interface: optionalText,
   properties: optionalDictionary,
   extra: optionalDictionary,
   network_data: optionalDictionary,

@@ -2,10 +2,10 @@ import { SECOND } from '../../../contract/duration';
 import type { Action } from '../../../contract/effects';
 import { SHUTDOWN_MS } from '../../../model/goals';
 import type { Call, PerformableStep, Receipt } from '../../cloud';
-import { AttemptFailure, isUnsupported } from '../../errors';
+import { AttemptFailure, unlessRefused } from '../../errors';
 import { noEffects, step } from '../../next';
 import type { IronicApi } from './api';
-import { removeCleaningNote, addCleaningNote } from './cleaning-note';
+import { addCleaningNote, removeCleaningNote } from './cleaning-note';
 import { errorOf, isNodeNotFound, reasonOf } from './errors';
 import { REMOVAL_REASON } from './maintenance';
 import { nameOf, type Node } from './node';
@@ -125,11 +125,9 @@ export class Steps {
   }
 
   setMaintenance(): PerformableStep {
-    return step(
-      'set-maintenance',
-      `Put host ${this.host} in maintenance, so that it can be deleted`,
-      noEffects,
-      (call) => this.put(['maintenance'], { reason: REMOVAL_REASON }, call),
+    const summary = `Put host ${this.host} in maintenance, so that it can be deleted`;
+    return step('set-maintenance', summary, noEffects, (call) =>
+      this.put(['maintenance'], { reason: REMOVAL_REASON }, call),
     );
   }
 
@@ -137,7 +135,7 @@ export class Steps {
   probeBmc(onSuccess: Operation[] = []): PerformableStep {
     return step('probe-bmc', `Check that the BMC of host ${this.host} answers`, noEffects, async (call) => {
       const path = this.path('management', 'boot_device');
-      const reply = await this.api.send({ method: 'GET', path, timeoutMs: PROBE_TIMEOUT_MS }, call);
+      const reply = await this.api.service.send({ method: 'GET', path, timeoutMs: PROBE_TIMEOUT_MS }, call);
       const reason = reply.ok ? undefined : reasonOf(reply);
       if (reply.status === 500 && reason)
         throw new AttemptFailure('OperationFailed', reply.describe(reason), reply.requestId);
@@ -149,7 +147,7 @@ export class Steps {
 
   delete(): PerformableStep {
     return step('delete', `Delete the record of host ${this.host}`, ['delete'], async (call) => {
-      const reply = await this.api.send({ method: 'DELETE', path: this.path() }, call);
+      const reply = await this.api.service.send({ method: 'DELETE', path: this.path() }, call);
       if (reply.ok || isNodeNotFound(reply, this.node.uuid)) return { requestId: reply.requestId };
       const reason = reasonOf(reply);
       if (reply.status !== 409 || !reason?.includes('in provision state "available"')) throw errorOf(reply);
@@ -162,13 +160,9 @@ export class Steps {
   private async sendPower(target: string, call: Call): Promise<Receipt> {
     const hard = target.replace('soft ', '');
     if (target === hard) return this.put(['states', 'power'], { target }, call);
-    try {
-      return await this.put(['states', 'power'], { target, timeout: SHUTDOWN_MS / SECOND }, call);
-    } catch (error) {
-      // Only this refusal shows that the node's driver has no way to ask the system.
-      if (!isUnsupported(error)) throw error;
-      return this.sendPower(hard, call);
-    }
+    const asking = this.put(['states', 'power'], { target, timeout: SHUTDOWN_MS / SECOND }, call);
+    // Only this refusal shows that the node's driver has no way to ask the system.
+    return (await unlessRefused(asking, 'Unsupported')) ?? this.sendPower(hard, call);
   }
 
   private sendPatch(json: Operation[], call: Call): Promise<Receipt> {

@@ -1,8 +1,8 @@
-import { isUuid } from '../../../contract/ids';
 import type { HostSpec } from '../../../contract/hosts';
+import { isUuid } from '../../../contract/ids';
 import type { Goal, HostProvisioned } from '../../../model/stored/goal';
 import { Refusal } from '../../errors';
-import { detailsOf } from './bmc-details';
+import { detailsOf, invalid } from './bmc-details';
 import { isHttp } from './image';
 
 const NAME = /^[\w.~-]+$/;
@@ -41,8 +41,4 @@ function validateImage({ image, imageChecksum }: Pick<HostProvisioned, 'image' |
   }
   if (imageChecksum === undefined && isHttp(image))
     throw invalid('imageChecksum is needed for an HTTP image on Ironic');
-}
-
-function invalid(message: string): Refusal {
-  return new Refusal('InvalidInput', `${message}.`);
 }

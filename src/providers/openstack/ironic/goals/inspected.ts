@@ -1,6 +1,7 @@
+import type { LiveNext } from '../../../cloud';
 import { reached, refuse } from '../../../next';
 import { hardwareOf } from '../hardware';
-import type { Host, LiveNext, Route, Decision } from '../host';
+import type { Decision, Host, Route } from '../host';
 import { maintenanceRefusal } from '../maintenance';
 import { isOccupied } from '../states';
 

@@ -1,10 +1,11 @@
 import { isShutdownOverdue } from '../../../../model/goals';
 import type { HostPower } from '../../../../model/stored/goal';
-import { hasLanded, sentStep, type ProviderFailure, type SentStep } from '../../../../model/stored/observation';
+import { hasLanded, type ProviderFailure, sentStep, type SentStep } from '../../../../model/stored/observation';
+import type { LiveNext } from '../../../cloud';
 import { noEffects, reached, refuse, waitFor } from '../../../next';
-import type { Host, LiveNext, Decision } from '../host';
+import type { Decision, Host } from '../host';
 import { maintenanceRefusal } from '../maintenance';
-import { textOf, type Node } from '../node';
+import { type Node, textOf } from '../node';
 import { isFailed, isSettled } from '../states';
 import type { PowerAction } from '../steps';
 

@@ -1,14 +1,15 @@
 import type { Secrets } from '../../../../config/secrets';
 import type { HostProvisioned } from '../../../../model/stored/goal';
 import { type Facts, sentStep } from '../../../../model/stored/observation';
+import type { LiveNext } from '../../../cloud';
 import { reached, refuse } from '../../../next';
 import { removeCleaningNote } from '../cleaning-note';
 import { deployRefusal, retirementRefusal } from '../deployability';
-import type { Host, LiveNext, Route, Decision } from '../host';
+import type { Decision, Host, Route } from '../host';
 import { IMAGE_NOTE, imageFrom, imageOf, isSameImage, plainChecksum } from '../image';
 import { maintenanceRefusal } from '../maintenance';
 import { isLeased } from '../node';
-import { change, without, type Operation } from '../patch';
+import { change, type Operation, without } from '../patch';
 import { isCleaning, isDeploying, isSettled } from '../states';
 import { instanceOf, TENANCY_NOTE } from '../tenancy';
 

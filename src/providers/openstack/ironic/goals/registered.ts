@@ -1,19 +1,60 @@
-import { isUuid } from '../../../../contract/ids';
 import type { Bmc } from '../../../../contract/hosts';
+import { isUuid } from '../../../../contract/ids';
 import { oneLine } from '../../../../contract/text';
-import type { HostRegistered } from '../../../../model/stored/goal';
-import { reached, refuse } from '../../../next';
-import { awaitsVerification, markVerified, type BmcRecords, type BmcStatus } from '../bmc-records';
-import type { Host, LiveNext, Decision } from '../host';
+import type { HostObserved, HostRecorded, HostRegistered } from '../../../../model/stored/goal';
+import type { Refuse } from '../../../../model/stored/observation';
+import type { Call, LiveNext, LiveObservation, Read } from '../../../cloud';
+import { unlessRefused } from '../../../errors';
+import { noEffects, reached, refuse, step } from '../../../next';
+import type { IronicApi } from '../api';
+import { awaitsVerification, type BmcRecords, type BmcStatus, markVerified } from '../bmc-records';
+import { cpuArchOf } from '../hardware';
+import { type Decision, Host, missing } from '../host';
 import { IMAGE_NOTE, imageFrom } from '../image';
 import { maintenanceRefusal } from '../maintenance';
+import { nameOf } from '../node';
 import { change, type Operation } from '../patch';
 import { isOccupied, isSettled } from '../states';
 import { TENANCY_NOTE } from '../tenancy';
-import { macConflict } from './recorded';
 
 const ADOPTABLE = ['manageable', 'adopt failed'];
 const RECONFIGURABLE = ['enroll', 'manageable', 'available'];
+
+export async function observed(host: Host, goal: HostObserved, bmcs: BmcRecords): Promise<Decision> {
+  if (!goal.host || host.node.redacted.includes('driver_info')) return { next: reached };
+  // A secret that is being replaced may be unreadable for a moment, which must not end the watch on its host.
+  const status = await unlessRefused(bmcs.status(host.node, goal.host.bmc));
+  return { next: reached, facts: status && { bmcOutdated: status === 'outdated' } };
+}
+
+export async function planRecorded(
+  api: IronicApi,
+  bmcs: BmcRecords,
+  goal: HostRecorded,
+  read: Read,
+): Promise<LiveObservation> {
+  const { name, bmc, bootMac, architecture, resourceClass } = goal.host;
+  const node = await api.node(name, read);
+  if (node) return new Host(api, node, read).observation({ next: reached });
+
+  const fields = await bmcs.fields(bmc);
+  const properties = { cpu_arch: cpuArchOf(architecture) };
+  const json = { uuid: goal.marker, name, ...fields, properties, resource_class: resourceClass };
+  const create = step('create', `Create a record for host ${name}`, noEffects, (call) =>
+    api.write({ method: 'POST', path: ['nodes'], json }, call),
+  );
+  const conflict = bootMac ? await macConflict(api, bootMac, name, read) : undefined;
+  return missing(api, read, conflict ?? create);
+}
+
+/** The refusal for a boot interface that belongs to a node other than the one called `name`. */
+async function macConflict(api: IronicApi, mac: string, name: string, call: Call): Promise<Refuse | undefined> {
+  const ownerId = await api.ownerOf(mac, call);
+  const owner = ownerId ? await api.node(ownerId, call) : undefined;
+  // A concurrent registration of the same host may have created it since it was read.
+  if (!owner || owner.name === name) return undefined;
+  return refuse('Conflict', `Host ${name} cannot boot from ${mac}, which belongs to host ${nameOf(owner)}.`);
+}
 
 export async function registered(host: Host, goal: HostRegistered, bmcs: BmcRecords): Promise<Decision> {
   const { bmc, adopt, resourceClass } = goal.host;

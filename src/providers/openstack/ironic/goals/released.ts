@@ -1,10 +1,11 @@
 import type { Secrets } from '../../../../config/secrets';
 import type { HostReleased } from '../../../../model/stored/goal';
 import { hasOtherTenant, sentStep } from '../../../../model/stored/observation';
+import type { LiveNext } from '../../../cloud';
 import { noEffects, reached, refuse } from '../../../next';
 import { hasCleaningNote } from '../cleaning-note';
 import { deployRefusal } from '../deployability';
-import type { Host, LiveNext, Route, Decision } from '../host';
+import type { Decision, Host, Route } from '../host';
 import { maintenanceOf, maintenanceRefusal, protectionRefusal } from '../maintenance';
 import { isCleaning, isOccupied } from '../states';
 import { LEAVES_UNCLEANED, type Transition } from '../steps';

@@ -1,7 +1,8 @@
 import type { HostRemoved } from '../../../../model/stored/goal';
 import { hasOtherTenant, type Refuse } from '../../../../model/stored/observation';
+import type { LiveNext } from '../../../cloud';
 import { noEffects, reached, refuse } from '../../../next';
-import type { Host, LiveNext, Decision } from '../host';
+import type { Decision, Host } from '../host';
 import { maintenanceRefusal, protectionRefusal } from '../maintenance';
 import { isLeased } from '../node';
 import { isOccupied, isSettled } from '../states';
@@ -33,7 +34,7 @@ export async function removed(host: Host, goal: HostRemoved): Promise<Decision> 
 export async function removalRefusal({ api, node, name }: Host): Promise<Refuse | undefined> {
   if (isLeased(node))
     return refuse('Unauthorized', `This account only leases host ${name}, so it cannot delete its record.`);
-  const { projectId, roles } = await api.account();
+  const { projectId, roles } = await api.service.account();
   // A project that sees a node which it does not own is under the site's own policy, of which its roles tell nothing.
   if (projectId !== undefined && projectId !== node.owner) return undefined;
   if (roles.length === 0 || !roles.every((role) => LESSER_ROLES.includes(role.toLowerCase()))) return undefined;

@@ -1,6 +1,15 @@
 import { z } from 'zod';
 
-// What Nova and Cinder write alike. An odd value is an unknown one, and does not spoil its row.
+/** For what is only reported: an odd value is an unknown one, and does not spoil its row. */
+export function lenient<Schema extends z.ZodType>(schema: Schema): z.ZodCatch<z.ZodOptional<Schema>> {
+  return schema.optional().catch(undefined);
+}
+
+/** Absent, null and empty all mean none. */
+export const optionalText = z
+  .string()
+  .nullish()
+  .transform((text) => text || undefined);
 
 /** Null is known to be none. */
 export const label = z
