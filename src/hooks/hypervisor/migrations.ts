@@ -6,7 +6,6 @@ import { withoutFullStop } from '../../model/ui-text';
 import { refusalFrom } from '../../workflows/engine/failures';
 import { stopIfCancelled } from '../../workflows/engine/scopes';
 import type { HookRun } from '../run';
-import { namesOf } from './plan';
 
 /** Nova runs one live migration per host unless told otherwise, and queues the rest. */
 const AT_ONCE = 3;
