@@ -2,7 +2,15 @@ import { randomUUID } from 'node:crypto';
 import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
-import { ApplicationFailure, Client, Connection, type WorkflowHandle, WorkflowFailedError } from '@temporalio/client';
+import {
+  ApplicationFailure,
+  Client,
+  Connection,
+  defaultGrpcRetryOptions,
+  makeGrpcRetryInterceptor,
+  type WorkflowHandle,
+  WorkflowFailedError,
+} from '@temporalio/client';
 import type { FailureDetails } from '../../src/contract/failures';
 import type { Queue, Status } from '../../src/contract/messages';
 import { type Sandbox, type SandboxOptions, startSandbox } from '../../src/sandbox';
@@ -30,12 +38,20 @@ export class Rig {
   sandbox!: Sandbox;
   client!: Client;
   env!: Record<string, string>;
+  private isClosed = false;
 
   async open(options: RigOptions = {}) {
     const { RACKHAND_TEST_TEMPORAL: address = '' } = process.env;
     const { namespace = 'default' } = options;
     this.sandbox = await startSandbox(options.sandbox);
-    this.client = new Client({ connection: await Connection.connect({ address }), namespace });
+    // The SDK's retry of a call that outlives its connection throws from a timer, which fails whatever file runs then.
+    const retry = defaultGrpcRetryOptions();
+    const retryWhileOpen = makeGrpcRetryInterceptor({
+      ...retry,
+      retryableDecider: (attempt, status) => !this.isClosed && retry.retryableDecider(attempt, status),
+    });
+    const connection = await Connection.connect({ address, interceptors: [retryWhileOpen] });
+    this.client = new Client({ connection, namespace });
     const files = {
       'clouds.yaml': this.sandbox.openstack.cloudsYaml(),
       '.kube/config': this.sandbox.kubernetes.kubeconfig(),
@@ -58,6 +74,7 @@ export class Rig {
   }
 
   async close() {
+    this.isClosed = true;
     await Promise.all(this.workers.map((worker) => worker.stop()));
     await this.sandbox?.close();
     await this.client?.connection.close();
