@@ -83,6 +83,7 @@ describe('on the real Nova and Ironic', () => {
     await rig.run('setPower', { ...common, hostId, power: 'on', hooks });
     expect([await disabledHosts(), await entryOf(hostId)]).toEqual([[], undefined]);
     expect(listed).toMatch(/compute-1\.health\.test/);
+    expect(listed).toMatch(/Left out: .*No storage/);
   });
 
   test('a rolling reimage waits for each host to rejoin before it takes the next', async () => {

@@ -165,6 +165,17 @@ describe('a machine that was never disrupted', () => {
   });
 });
 
+test.concurrent('a cordon that a release with no ledger left is lifted only once the after halves pass', async () => {
+  const { id, node, setPower } = addWorker();
+  Object.assign(node, { cordonedBy: 'rackhand', annotations: { 'rackhand/cordoned-by': unique('old-reboot') } });
+  const check = withCheck(id);
+  await failureOf(await setPower('on', [drain, webhook('check')]));
+  expect(node.cordonedBy).toBe('rackhand');
+  check.isSick = false;
+  await (await setPower('on', [drain, webhook('check')])).result();
+  expect([node.cordonedBy, await entryOf(id)]).toEqual([undefined, undefined]);
+});
+
 describe('a machine that is off', () => {
   test.concurrent('is not skipped by a selected reboot if it was left out, and must pass its hooks', async () => {
     const pool = unique('pool');
@@ -289,6 +300,39 @@ describe('after any ending', () => {
     await eventually(() => told(id, 'chat')[0]);
     await (await setPower('on', [drain])).result();
     expect([node.cordonedBy, await entryOf(id)]).toEqual([undefined, undefined]);
+  });
+
+  test.concurrent('a drain that is reset is on record', async () => {
+    const { id, node, pool, setPower } = addWorker();
+    const { kubernetes } = rig.sandbox;
+    const budget = kubernetes.addBudget('strict', kubernetes.addWorkload({ name: 'web', namespace: pool }), 1);
+    const reboot = await setPower('reboot', [drain]);
+    await waitingFor(reboot, 'disruption budget');
+    const { events } = await reboot.fetchHistory();
+    await rig.client.workflowService.resetWorkflowExecution({
+      namespace: 'default',
+      workflowExecution: { workflowId: reboot.workflowId },
+      workflowTaskFinishEventId: events!.findLast((event) => event.workflowTaskCompletedEventAttributes)!.eventId,
+      reason: 'test',
+      requestId: randomUUID(),
+    });
+    kubernetes.budgets.delete(budget);
+    expect(await endOf(rig.client.workflow.getHandle(reboot.workflowId))).toBe('FAILED');
+    expect([(await leftOut(id)).by.workflowId, node.cordonedBy]).toEqual([reboot.workflowId, 'rackhand']);
+  });
+
+  test.concurrent('a drain that hits the timeout that Temporal sets is on record', async () => {
+    const { id, pool, input } = addWorker();
+    const { kubernetes } = rig.sandbox;
+    kubernetes.addBudget('strict', kubernetes.addWorkload({ name: 'web', namespace: pool }), 1);
+    await rig.client.workflow.start('setPower', {
+      workflowId: unique('reboot'),
+      taskQueue: rig.taskQueue,
+      args: [{ ...input, power: 'reboot', hooks: [drain] }],
+      workflowRunTimeout: 2 * (await shortTimeout(rig)),
+    });
+    await eventually(() => entryOf(id));
+    expect((await leftOut(id)).why).toContain("Temporal's own timeout");
   });
 
   test.concurrent('a power-off that is cancelled once it was sent is on record', async () => {

@@ -212,6 +212,17 @@ describe('a reboot', () => {
   });
 });
 
+test.concurrent('a missing pod is waited for only while its DaemonSet exists', async () => {
+  const pool = await cluster.addPool();
+  const node = { name: await pool.addNode(), id: '' };
+  await pool.addWorkload('agent', { kind: 'DaemonSet', replicas: 0, spec: { nodeSelector: { nowhere: 'true' } } });
+  const goal = { kind: 'nodeReady' as const, node, residents: [{ id: `the pod of DaemonSet ${pool.name}/agent` }] };
+
+  expect((await observe(cloud(), goal)).next).toMatchObject({ for: expect.stringContaining('/agent to be ready') });
+  await cluster.call('DELETE', pool.pathOf('DaemonSet', 'agent'));
+  expect((await observe(cloud(), goal)).next.kind).toBe('reached');
+});
+
 describe('before the cordon', () => {
   test.concurrent('a pod that would be lost is refused, also in a dry run, unless the input allows it', async () => {
     const { pool, machine } = await scene({ spec: { volumes: [{ name: 'cache', emptyDir: {} }] } });
