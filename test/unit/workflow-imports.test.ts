@@ -7,5 +7,7 @@ jest.mock('../../src/providers/errors', () => {
 });
 
 test('loading the workflows, with every hook, loads neither zod nor a provider', async () => {
-  expect(await import('../../src/workflows')).toHaveProperty('terminateServer');
+  const { findStories } = await import('../../src/build/stories');
+  expect(findStories().map(({ name }) => name)).toContain('terminateServer');
+  expect(await import('../../src/workflows')).toHaveProperty('runFleet');
 });
