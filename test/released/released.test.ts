@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { rootCertificates } from 'node:tls';
 import { DefaultLogger, Runtime } from '@temporalio/worker';
 import { Clouds } from '../../src/providers/registry';
+import { operations } from '../../src/operations';
 import * as workflows from '../../src/workflows';
 import { replayErrors } from '../support/replay';
 
@@ -60,7 +61,7 @@ beforeAll(() => {
 test('every workflow has a stored history in mid-flight, and all but the marker a finished one', () => {
   const files = releases.flatMap(historiesOf).map(({ file }) => file);
   const lacking = (ending: string) =>
-    Object.keys(workflows)
+    Object.keys({ ...workflows, ...operations })
       // The same code as hostManagerMarker.
       .filter((name) => name !== 'holdMarker')
       // No release has stored these yet.
