@@ -1,7 +1,6 @@
 import type { z } from 'zod';
 import type { HookEvent } from '../contract/hooks';
 import type { Goal, PowerRequest } from '../model/stored/goal';
-import type { HookNote } from '../model/stored/ledger';
 import type { Observation } from '../model/stored/observation';
 import type { Clouds } from '../providers/registry';
 import type { Fields } from './fields';
@@ -49,6 +48,14 @@ export interface AfterCall extends HookCall {
 export interface AfterResult {
   /** The half has left something undone because the machine is not healthy, so the machine stays out. */
   keptOut: boolean;
+}
+
+/** What a hook wants a later run to know. */
+export interface HookNote {
+  /** The name of what keeps work off the machine: its cordoned Node, or its disabled compute service. */
+  mark?: string;
+  /** The hook's own. Only the hook reads it. */
+  memory?: unknown;
 }
 
 /** Its note goes into the ledger. */

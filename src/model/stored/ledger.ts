@@ -1,6 +1,7 @@
 import type { QueryDefinition } from '@temporalio/common';
-import type { HookSpec } from '../../hooks';
 import type { NotifyEvent } from '../../contract/notify';
+import type { HookSpec } from '../../hooks';
+import type { HookNote } from '../../hooks/definition';
 import type { Packed } from './packed';
 
 // Everything here is in histories: only add to it.
@@ -31,14 +32,6 @@ export interface LedgerRun {
   runId: string;
   workflow: string;
   requestedBy?: string;
-}
-
-/** What a hook wants a later run to know. */
-export interface HookNote {
-  /** The name of what keeps work off the machine: its cordoned Node, or its disabled compute service. */
-  mark?: string;
-  /** The hook's own. Only the hook reads it. */
-  memory?: unknown;
 }
 
 export interface LedgerHook extends HookNote {
