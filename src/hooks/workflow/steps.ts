@@ -14,11 +14,13 @@ const GRACE_MS = 10_000;
 /** A cancelled workflow that has a worker usually ends before the first check. */
 const ASK_FOR_WORKER_MS = { first: 1000, later: 15_000 };
 
+type WorkerCheck = Promise<{ began: boolean } | null>;
+
 /** Runs the user's own workflows as children. */
 export function workflowSteps(run: HookRun, spec: HookSpec<'workflow'>): HookSteps {
   const { taskQueue, timeout } = spec;
   /** The latest check for a worker. Not null if it ended the half because there was none. */
-  let ended: Promise<{ began: boolean } | null> | undefined;
+  let ended: WorkerCheck | undefined;
 
   /** Without a worker a half cannot hear of a cancellation, and would hold up the other hooks' after halves. */
   const endIfUnserved = async (workflowId: string): Promise<void> => {
@@ -54,7 +56,9 @@ export function workflowSteps(run: HookRun, spec: HookSpec<'workflow'>): HookSte
       });
     } catch (error) {
       await stopIfCancelled();
-      if (ended && (await ended))
+      // The watcher may have set it since, which the compiler does not see.
+      const check = ended as WorkerCheck | undefined;
+      if (check && (await check))
         throw new Refusal('HookFailed', `${type} did not run to its end, as ${noWorker(spec)}`);
       const cause = error instanceof ChildWorkflowFailure ? error.cause : error;
       throw new Refusal('HookFailed', `${type} (${workflowId}) ended with: ${oneLine(messageOf(cause))}`);
