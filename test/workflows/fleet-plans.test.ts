@@ -439,7 +439,7 @@ describe('a rollout', () => {
     const result = await rig.run('runFleet', { select, each, concurrency: 1, maxFailures: 9 });
     expect(result).toMatchObject({
       outcome: 'halted',
-      haltedBecause: expect.stringMatching(/^#1 failed/),
+      haltedBecause: expect.stringMatching(/-1 is unhealthy: the hook webhook tickets failed/),
       failed: 2,
       skipped: 1,
     });
