@@ -28,10 +28,12 @@ const schemasFor = <Done extends 'attached' | 'detached'>(done: Done) =>
     }),
   }));
 
+type Schemas = ReturnType<typeof schemasFor<'attached'>>;
+
 export const attachVolume = { schemas: schemasFor('attached'), ...volumeChange('attached') };
 export const detachVolume = { schemas: schemasFor('detached'), ...volumeChange('detached') };
 
-function volumeChange(becomes: 'attached' | 'detached'): Omit<Operation<ReturnType<typeof schemasFor>>, 'schemas'> {
+function volumeChange(becomes: 'attached' | 'detached'): Omit<Operation<Schemas>, 'schemas'> {
   const attaches = becomes === 'attached';
   const kind = attaches ? 'volumeAttached' : 'volumeDetached';
   const [verb, preposition] = attaches ? ['attach', 'to'] : ['detach', 'from'];
