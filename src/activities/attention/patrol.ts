@@ -28,7 +28,9 @@ export function troubleOf(client: Client, { workflowId, runId }: WorkflowExecuti
 export class Patrol {
   private registered?: { at: number; names: string[] };
   private closedAfter = 0;
-  private examined = new Set<string>();
+  private listed = new Set<string>();
+  /** One that cannot be read stays here, so that the listing need not go back to it. */
+  private readonly unexamined = new Set<WorkflowExecutionInfo>();
   private answers = new Map<string, { historyLength: number; trouble: TroubleReport | null }>();
 
   constructor(
@@ -41,13 +43,14 @@ export class Patrol {
   /** Starts a watch for each run that was cut short with work unfinished, and for each watch that was terminated. */
   async findLooseEnds(now: number): Promise<void> {
     const closed = `CloseTime > "${new Date(this.closedAfter).toISOString()}"`;
-    const examined = new Set<string>();
-    const isComplete = await this.forEach(`${cutShortQuery(await this.attributes())} AND ${closed}`, async (run) => {
-      if (!this.examined.has(run.runId)) await this.watch(run);
-      examined.add(run.runId);
+    const runs = await this.list(`${cutShortQuery(await this.attributes())} AND ${closed}`);
+    for (const run of runs) if (!this.listed.has(run.runId)) this.unexamined.add(run);
+    this.listed = new Set(runs.map(({ runId }) => runId));
+    this.closedAfter = now - VISIBILITY_LAG_MS;
+    await this.forEach(this.unexamined, async (run) => {
+      await this.watch(run);
+      this.unexamined.delete(run);
     });
-    this.examined = examined;
-    if (isComplete) this.closedAfter = now - VISIBILITY_LAG_MS;
   }
 
   /** Announces each run that has been blocked or failing for too long, once. */
@@ -61,7 +64,7 @@ export class Patrol {
     const isOld = `StartTime <= "${new Date(now - TROUBLE_PATIENCE_MS).toISOString()}"`;
     const query = `${ofTypes(...Object.keys(inputs), LOCK_WORKFLOW)} AND ExecutionStatus = "Running" AND ${isOld}${isAwake}`;
     const answers: typeof this.answers = new Map();
-    await this.forEach(query, async (run) => {
+    await this.forEach(await this.list(query), async (run) => {
       const { workflowId, runId, type: workflow } = run;
       const { historyLength = 0, closeTime } = (await describeRun(client, workflowId, runId)) ?? {};
       if (closeTime || historyLength === 0 || (workflow === LOCK_WORKFLOW && !owedStartOf(run))) return;
@@ -102,17 +105,18 @@ export class Patrol {
     return this.registered.names;
   }
 
-  /** One run that cannot be read must not hide the others. Returns whether all could be. */
-  private async forEach(query: string, visit: (run: WorkflowExecutionInfo) => Promise<void>): Promise<boolean> {
-    let isComplete = true;
-    for await (const run of this.client.workflow.list({
-      query: `TaskQueue = ${JSON.stringify(this.taskQueue)} AND ${query}`,
-    })) {
-      await visit(run).catch((error: unknown) => {
-        isComplete = false;
-        this.onError(error);
-      });
-    }
-    return isComplete;
+  private async list(condition: string): Promise<WorkflowExecutionInfo[]> {
+    const query = `TaskQueue = ${JSON.stringify(this.taskQueue)} AND ${condition}`;
+    const runs: WorkflowExecutionInfo[] = [];
+    for await (const run of this.client.workflow.list({ query })) runs.push(run);
+    return runs;
+  }
+
+  /** One run that cannot be read must not hide the others. */
+  private async forEach(
+    runs: Iterable<WorkflowExecutionInfo>,
+    visit: (run: WorkflowExecutionInfo) => Promise<void>,
+  ): Promise<void> {
+    for (const run of runs) await visit(run).catch(this.onError);
   }
 }
