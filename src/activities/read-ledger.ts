@@ -1,4 +1,5 @@
-import type { Client } from '@temporalio/client';
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Client, WorkflowExecutionDescription } from '@temporalio/client';
 import type { Payload } from '@temporalio/common';
 import { decodeFromPayloadsAtIndex } from '@temporalio/common/internal/internal-non-workflow';
 import { Ledger } from '../model/ledger';
@@ -6,9 +7,11 @@ import { LEDGER_SIGNAL, type LedgerArgument } from '../model/stored/ledger';
 import { unpack } from '../model/stored/packed';
 import { describeRun } from './runs';
 
+const TASK_POLL_MS = 50;
+
 /** Works it out from the last run's history. That needs no worker, and misses nothing if the run was terminated. */
 export async function readLedger(client: Client, ledgerId: string): Promise<Ledger> {
-  const run = await describeRun(client, ledgerId);
+  const run = await afterItsTask(client, ledgerId);
   // One that has completed was empty.
   if (!run || run.status.name === 'COMPLETED') return new Ledger();
   const history = await client.workflow.getHandle(ledgerId, run.runId).fetchHistory();
@@ -24,4 +27,20 @@ export async function readLedger(client: Client, ledgerId: string): Promise<Ledg
     if (signal?.signalName === LEDGER_SIGNAL) ledger.apply(await decode(signal.input?.payloads).catch(() => undefined));
   }
   return ledger;
+}
+
+/** A signal that comes during a workflow task is in the history only once that task has ended or timed out. */
+async function afterItsTask(client: Client, ledgerId: string): Promise<WorkflowExecutionDescription | undefined> {
+  let run = await describeRun(client, ledgerId);
+  const task = taskOf(run);
+  while (task && taskOf(run) === task) {
+    await sleep(TASK_POLL_MS);
+    run = await describeRun(client, ledgerId);
+  }
+  return run;
+}
+
+function taskOf(run: WorkflowExecutionDescription | undefined): string | undefined {
+  const began = run?.status.name === 'RUNNING' && run.raw.pendingWorkflowTask?.startedTime;
+  return began ? JSON.stringify(began) : undefined;
 }
