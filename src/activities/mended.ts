@@ -5,9 +5,11 @@ import { messageOf } from '../contract/text';
 import { hookDefinition } from '../hooks';
 import type { Read } from '../hooks/definition';
 import { observingOf } from '../model/goals';
-import type { LedgerHook, LedgerMachine, LeftOut } from '../model/stored/ledger';
+import { type LedgerHook, ledgerIdFor, type LedgerMachine, type LeftOut } from '../model/stored/ledger';
+import { lockIdFor } from '../model/stored/lock';
 import type { Clouds } from '../providers/registry';
 import { observe } from './observe';
+import { describeRun } from './runs';
 
 const READ_LIMIT_MS = 10 * SECOND;
 
@@ -22,8 +24,15 @@ export function isMended(
   signal: AbortSignal,
 ): Promise<boolean> {
   return falseInDoubt(clouds, signal, async (read) => {
+    const { client, info } = Context.current();
+    const { scope } = clouds.get(cloud);
+    // This worker's settings may give the name to another endpoint, where the machine would seem deleted.
+    if (ledgerIdFor(scope) !== info.workflowExecution?.workflowId) return false;
     const { exists, power, stage = 'provisioned' } = (await read(cloud, observingOf(kind, id))).facts;
-    if (!exists || (tenancy && stage === 'free')) return true;
+    if (!exists) return true;
+    // A reimage with no hooks does not enter the ledger, and frees the host for a moment.
+    if (tenancy && stage === 'free')
+      return (await describeRun(client, lockIdFor('lock', scope, id)))?.status.name !== 'RUNNING';
     if (power !== 'on' || stage === 'busy' || stage === 'failed') return false;
     return hooks.length === 0 || (hooks.some(({ mark }) => mark) && areLifted(hooks, read));
   });

@@ -61,7 +61,7 @@ function after(message: LedgerMessage, entry: LedgerEntry): LedgerEntry {
       const outing = outings.find(({ by }) => by.runId === runId);
       if (!outing) return entry;
       const hooks = outing.hooks.map((hook) => (unmarked ? { ...hook, mark: undefined } : hook));
-      return { ...entry, outings: without(runId), leftOut: merged(leftOut, { by: outing.by, hooks, since, why }) };
+      return { ...entry, outings: without(runId), leftOut: merged(leftOut, { ...outing, hooks, since, why }) };
     }
     case 'mended':
       return { ...entry, leftOut: unless(message.runId) };
@@ -90,13 +90,14 @@ const outing = {
   by: shape({ workflowId: isName, runId: isRunId, workflow: isName, requestedBy: optional(isText) }),
   hooks: listOf(shape({ spec: isSpec, mark: optional(isName) })),
   since: isTime,
+  tenancy: optional(isText),
 };
 
 const bodies: Record<LedgerMessage['type'], Check> = {
   enter: shape({ outing: shape(outing) }),
   leave: shape({ runId: isRunId, putsBack: optional(isRunId) }),
   'left-out': shape({
-    leftOut: shape({ ...outing, why: isText, tenancy: optional(isText), toldAs: optional(isText) }),
+    leftOut: shape({ ...outing, why: isText, toldAs: optional(isText) }),
   }),
   'cut-short': shape({ runId: isRunId, why: isText, at: isTime, unmarked: optional(isFlag) }),
   mended: shape({ runId: isRunId }),

@@ -44,14 +44,14 @@ export interface Outing {
   hooks: LedgerHook[];
   /** In epoch milliseconds. */
   since: number;
+  /** The host's tenant, unless the run itself may free the host. Once that has gone, the host has been given back. */
+  tenancy?: string;
 }
 
 /** `hooks` are all that the machine must pass to be put back. With none, it only has to run. */
 export interface LeftOut extends Outing {
   /** One line for people. */
   why: string;
-  /** The tenant that the host was left with. Once that has gone, the host has been given back. */
-  tenancy?: string;
   /** The operation tells this event itself, so its webhooks need no `needs-attention`. */
   toldAs?: NotifyEvent;
   announced?: boolean;

@@ -94,6 +94,7 @@ export class Hooks {
   async before(lock: LockHandle | undefined): Promise<boolean> {
     if (this.plans.length === 0) return false;
     const { context, outing } = this;
+    const ticket = lock?.ticket;
     const wasOn = context.evidence.target?.facts?.power === 'on';
     const notes = this.hooks.map(({ spec }, index): LedgerHook => {
       const earlier = noteOf(outing.leftOut, spec);
@@ -107,7 +108,7 @@ export class Hooks {
     this.begun = true;
     // Under the lock, so that the next holder finds the ledger up to date.
     context.undo.push((failure) => health.record(failure));
-    await outing.enter(notes);
+    await outing.enter(notes, this.machine.planned === 'destroy');
     for (const [index, hook] of this.hooks.entries()) {
       context.undo.push((failure) => this.after(hook, notes[index] as LedgerHook, failure, health));
       await this.half(hook, 'before-hooks', () => hook.steps.before(this.call('before', hook)));
@@ -116,6 +117,8 @@ export class Hooks {
     context.undo.push(async (failure) => {
       health.found('off', failure);
       if (lock?.owesStart) await lock.startServer();
+      // A hold lets go of the lock, so another run may have left the machine out meanwhile.
+      if (lock?.ticket !== ticket) await outing.read();
       await this.deadline.excluding(this.readTarget);
       health.found(this.machineState(wasOn), failure);
     });

@@ -55,9 +55,10 @@ export class Outing {
   }
 
   /** From here on the machine counts as left out, unless this run says otherwise. */
-  enter(hooks: LedgerHook[]): Promise<void> {
+  enter(hooks: LedgerHook[], mayWipe: boolean): Promise<void> {
     this.hasEntered = true;
-    return this.tell('Note that it is out', (machine) => ({ type: 'enter', machine, outing: this.stored(hooks) }));
+    const outing = this.stored(hooks, mayWipe);
+    return this.tell('Note that it is out', (machine) => ({ type: 'enter', machine, outing }));
   }
 
   leave(putsBack: boolean): Promise<void> {
@@ -67,10 +68,10 @@ export class Outing {
 
   leaveOut(why: string, hooks: LedgerHook[], failure: Failure): Promise<void> {
     const { evidence, notifier } = this.context;
+    const wipe = evidence.stateOf('wipe');
     const leftOut: LeftOut = {
-      ...this.stored(hooks),
+      ...this.stored(hooks, wipe === 'unanswered' || wipe === 'sent'),
       why,
-      tenancy: evidence.stateOf('wipe') ? undefined : evidence.target?.facts?.tenancy,
       toldAs: failure && !this.isCancellation(failure) && !notifier.isMember ? 'failed' : undefined,
     };
     return this.tellAtTheEnd('Note that it is left out', (machine) => ({ type: 'left-out', machine, leftOut }));
@@ -111,10 +112,11 @@ export class Outing {
     return { ledgerId: ledgerIdFor(scope), machine };
   }
 
-  private stored(hooks: LedgerHook[]): Stored {
+  private stored(hooks: LedgerHook[], mayWipe: boolean): Stored {
     const { workflowId, runId, workflowType: workflow } = workflowInfo();
-    const { caller, clock } = this.context;
-    return { by: { workflowId, runId, workflow, requestedBy: caller.requestedBy }, hooks, since: clock.estimate };
+    const { caller, clock, evidence } = this.context;
+    const by = { workflowId, runId, workflow, requestedBy: caller.requestedBy };
+    return { by, hooks, since: clock.estimate, tenancy: mayWipe ? undefined : evidence.target?.facts?.tenancy };
   }
 
   private async tell(summary: string, about: (machine: LedgerMachine) => LedgerMessage): Promise<void> {
