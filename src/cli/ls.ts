@@ -54,9 +54,13 @@ export async function listEntries(
 ): Promise<Entry[]> {
   const attributes = await registeredSearchAttributes(client);
   const { entries, runIds } = await listLeft(client, attributes, now);
+  // A reset or a retry is another run of the same workflow.
+  const workflowIds = new Set(entries.map(({ workflowId }) => workflowId));
+  const isSpokenFor = ({ runId, workflowId }: WorkflowExecutionInfo): boolean =>
+    runIds.has(runId) || workflowIds.has(workflowId);
   const reader = new EntryReader(client, now);
   await forEachRun(client, queryFor(attributes, new Date(now - since)), async (run) => {
-    const entry = run.closeTime && runIds.has(run.runId) ? undefined : await reader.read(run);
+    const entry = run.closeTime && isSpokenFor(run) ? undefined : await reader.read(run);
     if (entry && (entry.attention || !(attention || entry.closeTime))) entries.push(entry);
   });
   const concerns = ({ resources }: Entry, wanted: string): boolean =>

@@ -96,6 +96,36 @@ describe('a machine that is left out', () => {
 });
 
 describe('what a run leaves when it is cut short', () => {
+  test.concurrent.each(["hit Temporal's own timeout", 'was reset'])(
+    'a hold that %s is one entry, and none once mended',
+    async (ending) => {
+      const { serverId, input } = addServer();
+      const isReset = ending === 'was reset';
+      const run = await rig.client.workflow.start('terminateServer', {
+        ...{ workflowId: randomUUID(), taskQueue: rig.taskQueue, args: [{ ...input, hold: '1h' }] },
+        workflowRunTimeout: isReset ? undefined : '30s',
+      });
+      await statusOf(run, ({ phase }) => phase === 'holding');
+      if (isReset) {
+        const { events } = await run.fetchHistory();
+        const stop = events!.find(
+          (event) => event.activityTaskScheduledEventAttributes?.activityType?.name === 'gatedWrite',
+        );
+        await rig.client.workflowService.resetWorkflowExecution({
+          ...{ namespace, requestId: randomUUID(), workflowExecution: { workflowId: run.workflowId } },
+          workflowTaskFinishEventId: stop!.activityTaskScheduledEventAttributes!.workflowTaskCompletedEventId,
+        });
+      }
+      const listed = () => listEntries(rig.client, { attention: true, resource: serverId, since: 60 * MINUTE });
+      await shown(serverId, `is not running: its terminateServer ${ending}`);
+      expect(await listed()).toHaveLength(1);
+      await rig.run('setPower', { ...input, power: 'on' });
+      await mended(serverId);
+      // The run that the reset began has failed, as it must not stop the server again.
+      await eventually(async () => (await listed()).every(({ phase }) => isReset && phase === 'failed'));
+    },
+  );
+
   test.concurrent('a held server is listed and announced until it is started', async () => {
     const { serverId, input, run } = await terminatedHold();
     await eventually(() => newsOf(run)[0]);
@@ -273,4 +303,10 @@ describe('work that is blocked or failing', () => {
     expect([newsOf(user), await needy(scene.id, later(11))]).toMatchObject([[], [{ phase: 'stuck' }]]);
     starting.release();
   });
+});
+
+// Last, since every listing shows it from then on.
+test('a ledger that cannot be read needs a person, whatever resource is asked for', async () => {
+  await rig.client.workflow.start('ledger', { workflowId: 'garbled', taskQueue: 'nobody', args: [7] });
+  await shown('any-server', 'It cannot be read');
 });

@@ -19,7 +19,7 @@ import { toObservation } from '../to-observation';
 import { watching } from '../watching';
 import { announce } from './announce';
 
-/** For this long, a request of a run that did not wait for it may still land and take effect. */
+/** For this long, a run's last request may still land and take effect. */
 const EARLY_MS = ORPHANED_WRITE_LIMIT_MS + SHUTDOWN_MS;
 const GAP_MS = { least: 2 * SECOND, most: 30 * SECOND };
 const READ_LIMIT_MS = 30 * SECOND;
@@ -71,7 +71,7 @@ class Watch {
   }
 
   private get isEarly(): boolean {
-    return this.left.ending !== 'was cancelled' && this.ageMs < EARLY_MS;
+    return this.ageMs < EARLY_MS;
   }
 
   private async check(end: LooseEnd, { cloud, goal }: NonNullable<LooseEnd['read']>): Promise<LooseEnd | undefined> {
