@@ -1,17 +1,17 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Context } from '@temporalio/activity';
-import { type Client, WorkflowExecutionAlreadyStartedError } from '@temporalio/client';
+import type { Client } from '@temporalio/client';
 import { SECOND } from '../contract/duration';
 import { hookTitle } from '../hooks';
 import { describeResource } from '../model/effects';
 import type { LedgerActivities, LedgerEntry, LedgerMachine, LedgerMessage, LeftOut } from '../model/stored/ledger';
-import type { Notification } from '../model/stored/reporting';
-import { capitalised, forChat } from '../model/ui-text';
+import { capitalised } from '../model/ui-text';
 import type { Clouds } from '../providers/registry';
+import { announce } from './attention/announce';
 import { hasNoMarkInPlace, isMended } from './mended';
 import { readLedger } from './read-ledger';
 import { describeRun } from './runs';
-import { cutShort, findLeftOut, tellLedger, unless } from './tell-ledger';
+import { cutShort, findLeftOut, tellLedger } from './tell-ledger';
 import { uninterrupted } from './uninterrupted';
 import { watching } from './watching';
 
@@ -51,7 +51,7 @@ async function watch(clouds: Clouds, client: Client, runId: string, signal: Abor
         await tell({ ...message, unmarked: hasOtherHooks && (await hasNoMarkInPlace(clouds, outing.hooks, signal)) });
       }
       if (leftOut && !leftOut.announced) {
-        await announce(clouds, client, machine, leftOut);
+        await announceLeftOut(clouds, client, machine, leftOut);
         await tell({ type: 'announced', machine, runId: leftOut.by.runId });
       }
     }
@@ -70,26 +70,13 @@ async function watch(clouds: Clouds, client: Client, runId: string, signal: Abor
   }
 }
 
-async function announce(clouds: Clouds, client: Client, machine: LedgerMachine, leftOut: LeftOut): Promise<void> {
-  const event = 'needs-attention';
+function announceLeftOut(clouds: Clouds, client: Client, machine: LedgerMachine, leftOut: LeftOut): Promise<void> {
   const { cloud, ...target } = machine;
   const { by, why, toldAs } = leftOut;
-  const told = toldAs ? clouds.notified(toldAs) : [];
-  const webhooks = clouds.notified(event).filter((name) => !told.includes(name));
-  if (webhooks.length === 0) return;
-
-  const { workflowId, workflow, requestedBy } = by;
+  const { workflowId, workflow, requestedBy, runId: key } = by;
   const hooks = leftOut.hooks.map(({ spec }) => hookTitle(spec));
   const mend = `setPower on${hooks[0] ? ` with the hooks ${hooks.join(', ')}` : ''} puts it back`;
-  const text = `${capitalised(describeResource(target))} on ${cloud} is left out: ${why}. Once it is mended, ${mend}. Workflow ${workflowId}`;
-  const body = { event, workflowId, workflow, text: forChat(text), cloud, target, why, hooks, requestedBy } as const;
-  await client.workflow
-    .start('sendNotification', {
-      // The watch may die before the ledger has heard that it was sent.
-      workflowId: `rackhand-notify:${by.runId}`,
-      workflowIdReusePolicy: 'REJECT_DUPLICATE',
-      taskQueue: Context.current().info.taskQueue,
-      args: [{ webhooks, body } satisfies Notification],
-    })
-    .catch(unless(WorkflowExecutionAlreadyStartedError));
+  const text = `${capitalised(describeResource(target))} on ${cloud} is left out: ${why}. Once it is mended, ${mend}`;
+  const news = { key, toldAs, workflowId, workflow, text, cloud, target, why, hooks, requestedBy };
+  return announce(client, clouds, Context.current().info.taskQueue, news);
 }

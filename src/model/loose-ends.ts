@@ -13,7 +13,7 @@ export type Verdict = 'mended' | 'changing' | 'open';
 interface Definition {
   /** Follows the target's name. */
   left: string;
-  mend(id: string): string;
+  mend: (id: string) => string;
   /** Asked only of what still exists. */
   isMended(observation: Observation): boolean;
 }

@@ -27,13 +27,13 @@ const cloud = 'sandbox';
 const needy = (resource: string, now?: number) => listEntries(rig.client, { attention: true, resource, since: 1 }, now);
 const newsOf = ({ workflowId }: { workflowId: string }) =>
   tickets.deliveries.filter((each) => each.workflowId === workflowId && String(each.event) === 'needs-attention');
-const shown = (resource: string, cause: string) =>
+const expectListed = (resource: string, cause: string) =>
   eventually(async () => {
     const entries = await needy(resource);
     expect(entries).toMatchObject([{ cause: expect.stringContaining(cause) }]);
     return entries[0]!;
   });
-const mended = (resource: string) => eventually(async () => (expect(await needy(resource)).toEqual([]), true));
+const expectMended = (resource: string) => eventually(async () => (expect(await needy(resource)).toEqual([]), true));
 const watchOf = async (run: WorkflowHandle) =>
   rig.client.workflow.getHandle(`rackhand-loose-ends:${(await run.describe()).runId}`);
 
@@ -42,7 +42,7 @@ async function terminatedHold() {
   const run = await rig.start('terminateServer', { ...held.input, hold: '1h' });
   await statusOf(run, ({ phase }) => phase === 'holding');
   await run.terminate();
-  await shown(held.serverId, 'is not running: its terminateServer was terminated');
+  await expectListed(held.serverId, 'is not running: its terminateServer was terminated');
   return { ...held, run };
 }
 
@@ -57,13 +57,13 @@ describe('a machine that is left out', () => {
   test.concurrent('is one entry, whatever --since says, until the job that it shows has run', async () => {
     const { server, node, input } = addNode(rig);
     const { workflowId } = await rig.start('setPower', { ...input, power: 'off' });
-    const entry = await shown(server.id, `keeps work off ${node.name}`);
+    const entry = await expectListed(server.id, `keeps work off ${node.name}`);
     expect(entry).toMatchObject({ workflowId, target: server.name, phase: 'left-out' });
     const { stdout } = await commands.run({ cwd: rig.folder, env: rig.env }, 'ls', '--resource', server.id);
     expect(stdout).toContain(JSON.stringify(entry.job));
     const job = entry.job as { workflow: string; input: object };
     await rig.run(job.workflow, job.input);
-    await mended(server.id);
+    await expectMended(server.id);
   });
 
   test.concurrent('is listed with no worker and a terminated ledger, and so is a terminated hold', async () => {
@@ -115,14 +115,17 @@ describe('what a run leaves when it is cut short', () => {
           ...{ namespace, requestId: randomUUID(), workflowExecution: { workflowId: run.workflowId } },
           workflowTaskFinishEventId: stop!.activityTaskScheduledEventAttributes!.workflowTaskCompletedEventId,
         });
+        // The new run takes up the hold, but did not stop the server, and so does not start it.
+        await statusOf(run, ({ phase }) => phase === 'holding');
+        expect(await needy(serverId)).toEqual([]);
+        await run.cancel();
       }
       const listed = () => listEntries(rig.client, { attention: true, resource: serverId, since: 60 * MINUTE });
-      await shown(serverId, `is not running: its terminateServer ${ending}`);
+      await expectListed(serverId, `is not running: its terminateServer ${ending}`);
       expect(await listed()).toHaveLength(1);
       await rig.run('setPower', { ...input, power: 'on' });
-      await mended(serverId);
-      // The run that the reset began has failed, as it must not stop the server again.
-      await eventually(async () => (await listed()).every(({ phase }) => isReset && phase === 'failed'));
+      await expectMended(serverId);
+      await eventually(async () => (await listed()).length === 0);
     },
   );
 
@@ -130,7 +133,7 @@ describe('what a run leaves when it is cut short', () => {
     const { serverId, input, run } = await terminatedHold();
     await eventually(() => newsOf(run)[0]);
     await rig.run('setPower', { ...input, power: 'on' });
-    await mended(serverId);
+    await expectMended(serverId);
     expect(await endOf(await watchOf(run))).toBe('COMPLETED');
     expect(newsOf(run)).toMatchObject([{ cloud, target: { id: serverId } }]);
   });
@@ -140,9 +143,9 @@ describe('what a run leaves when it is cut short', () => {
     const watch = await watchOf(run);
     await watch.terminate();
     await eventually(async () => (await watch.describe()).status.name === 'RUNNING');
-    await shown(serverId, 'is not running');
+    await expectListed(serverId, 'is not running');
     await watch.cancel();
-    await mended(serverId);
+    await expectMended(serverId);
   });
 
   test.concurrent('a server is listed whose lock was terminated with its user', async () => {
@@ -154,9 +157,9 @@ describe('what a run leaves when it is cut short', () => {
     await user.terminate();
     await scene.lock.terminate();
     attaching.release();
-    await shown(scene.id, 'is not running: its serverLock was terminated');
+    await expectListed(scene.id, 'is not running: its serverLock was terminated');
     await scene.run('setPower', { power: 'on' });
-    await mended(scene.id);
+    await expectMended(scene.id);
   });
 
   test.concurrent('a host is listed whose reboot was terminated between its two steps', async () => {
@@ -167,10 +170,10 @@ describe('what a run leaves when it is cut short', () => {
     const run = await site.start('setPower', { hostId, power: 'reboot' });
     await statusOf(run, ({ lastCallError }) => lastCallError);
     await run.terminate();
-    await shown(hostId, 'is not running');
+    await expectListed(hostId, 'is not running');
     refusing.remove();
     await site.run('setPower', { hostId, power: 'on' });
-    await mended(hostId);
+    await expectMended(hostId);
   });
 
   test.concurrent('a host is listed whose reimage was terminated after the wipe', async () => {
@@ -181,9 +184,9 @@ describe('what a run leaves when it is cut short', () => {
     await tearingDown.arrived;
     await run.terminate();
     tearingDown.release();
-    await shown(hostId, 'is half reimaged');
+    await expectListed(hostId, 'is half reimaged');
     await site.run('provisionHost', { hostId, ...site.otherImage });
-    await mended(hostId);
+    await expectMended(hostId);
   });
 
   test.concurrent('a cold migration is listed until it is confirmed', async () => {
@@ -198,12 +201,12 @@ describe('what a run leaves when it is cut short', () => {
     await migrating.arrived;
     await run.terminate();
     migrating.release();
-    await shown(guest.id, `Run "openstack server migration confirm ${guest.id}"`);
-    await shown(hostId, 'Left out');
+    await expectListed(guest.id, `Run "openstack server migration confirm ${guest.id}"`);
+    await expectListed(hostId, 'Left out');
     const { url: keystoneUrl, users } = rig.sandbox.openstack.keystone;
     const api = await OpenStackApi.logIn({ keystoneUrl, username: users.demo.name, password: users.demo.password });
     await api.call('nova', 'POST', `/servers/${guest.id}/action`, { confirmResize: null });
-    await mended(guest.id);
+    await expectMended(guest.id);
   });
 
   test.concurrent('a volume is listed that a cancelled termination did not delete', async () => {
@@ -217,11 +220,11 @@ describe('what a run leaves when it is cut short', () => {
     const run = await rig.start('terminateServer', { cloud, serverId, deleteVolumes: true });
     await statusOf(run, ({ lastCallError }) => lastCallError);
     await run.cancel();
-    await shown(volume.id, 'has outlived its server: its terminateServer was cancelled');
+    await expectListed(volume.id, 'has outlived its server: its terminateServer was cancelled');
     await eventually(() => newsOf(run)[0]);
     refusing.remove();
     await rig.run('deleteVolume', { cloud, volumeId: volume.id });
-    await mended(volume.id);
+    await expectMended(volume.id);
   });
 
   test.concurrent('a fleet is listed until it is run again', async () => {
@@ -233,9 +236,9 @@ describe('what a run leaves when it is cut short', () => {
     await deleting.arrived;
     await fleet.terminate();
     deleting.release();
-    await shown(workflowId, 'starts no more members');
+    await expectListed(workflowId, 'starts no more members');
     await rig.client.workflow.start('runFleet', { workflowId, taskQueue: rig.taskQueue, args: [{ operations }] });
-    await mended(workflowId);
+    await expectMended(workflowId);
   });
 });
 
@@ -308,5 +311,5 @@ describe('work that is blocked or failing', () => {
 // Last, since every listing shows it from then on.
 test('a ledger that cannot be read needs a person, whatever resource is asked for', async () => {
   await rig.client.workflow.start('ledger', { workflowId: 'garbled', taskQueue: 'nobody', args: [7] });
-  await shown('any-server', 'It cannot be read');
+  await expectListed('any-server', 'It cannot be read');
 });
