@@ -117,7 +117,7 @@ describe('what a run leaves when it is cut short', () => {
         });
         // The new run takes up the hold, but did not stop the server, and so does not start it.
         await statusOf(run, ({ phase }) => phase === 'holding');
-        expect(await needy(serverId)).toEqual([]);
+        await expectMended(serverId);
         await run.cancel();
       }
       const listed = () => listEntries(rig.client, { attention: true, resource: serverId, since: 60 * MINUTE });
