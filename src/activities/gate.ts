@@ -1,3 +1,4 @@
+import type { Protection } from '../config/protection';
 import type { FailureType } from '../contract/failures';
 import type { Match } from '../contract/match';
 import { actionsOf, definitionOf, destroys, listedVolumes } from '../model/goals';
@@ -44,18 +45,16 @@ export function gate(clouds: Clouds, request: ObserveRequest, observation: LiveO
   return { ...observation, facts: { ...facts, ...verdicts }, next: refusal ?? next };
 }
 
-type Protection = ReturnType<Clouds['protectionOf']>;
-
 /** Why rackhand.yaml guards what the goal would destroy, if it does. */
-export function protectionOf(clouds: Clouds, goal: Goal, facts: Facts, destructive = false): Protection {
+export function protectionOf(clouds: Clouds, goal: Goal, facts: Facts, destructive = false): Protection | undefined {
   if (!destructive && !actionsOf(goal).some(destroys) && !erasuresOf(goal, facts)[0]) return undefined;
   const doomed: Identity[] = [facts, ...(goal.kind === 'serverGone' ? doomedVolumes(goal, facts) : [])];
-  const found = doomed.map((resource) => clouds.protectionOf(resource));
+  const found = doomed.map((resource) => clouds.protections.of(resource));
   return found.find((each) => each?.list === 'protected') ?? found.find(Boolean);
 }
 
 /** A wildcard deletes no volume that Kubernetes manages, unless it says so. An ID that is given outright is obeyed. */
-export function managedProtection(goal: Goal, facts: Facts, select: Selected | undefined): Protection {
+export function managedProtection(goal: Goal, facts: Facts, select: Selected | undefined): Protection | undefined {
   let doomed: Identity[] = [];
   if (goal.kind === 'volumeGone' && select && !select.includeManaged) doomed = [facts];
   if (goal.kind === 'serverGone' && (select || goal.deleteVolumes === true) && !goal.includeManaged) {
@@ -70,7 +69,7 @@ export function managedProtection(goal: Goal, facts: Facts, select: Selected | u
 /** What rackhand.yaml guards before any call, when there is only the caller's spelling to go by. */
 export function protectedSpelling(clouds: Clouds, goal: Goal): string | undefined {
   if (!actionsOf(goal).some(destroys)) return undefined;
-  return [definitionOf(goal).target.id, ...listedVolumes(goal)].find((id) => clouds.protectsId(id));
+  return [definitionOf(goal).target.id, ...listedVolumes(goal)].find((id) => clouds.protections.hasId(id));
 }
 
 function mismatch(

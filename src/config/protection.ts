@@ -60,6 +60,7 @@ export class Protections {
     return this.entries.filter((entry) => entry.list === list).length;
   }
 
+  /** `protected` wins over `protectedUnlessApproved`. A value that the provider withholds counts as a match. */
   of(resource: Identity): Protection | undefined {
     const judge = judging(resource);
     for (const list of protectionLists) {

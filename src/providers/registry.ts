@@ -1,13 +1,12 @@
 import type { Environment } from '../config/environment';
 import { ConfigError } from '../config/errors';
-import type { Protection, Protections } from '../config/protection';
+import type { Protections } from '../config/protection';
 import { loadRackhandConfig, type RackhandConfig } from '../config/rackhand-config';
 import { scrub } from '../config/redaction';
 import { type Secrets, secretsIn } from '../config/secrets';
 import { Watched } from '../config/watched';
 import type { NotifyEvent } from '../contract/notify';
 import { oneLine } from '../contract/text';
-import type { Identity } from '../model/stored/observation';
 import type { Cloud } from './cloud';
 import { Refusal } from './errors';
 import type { CallRecord } from './http/client';
@@ -77,16 +76,6 @@ export class Clouds {
       asked === event || (asked === 'failed' && event === 'needs-attention');
     const rules = this.config.webhooks.notify.filter(({ on }) => on.some(covers));
     return [...new Set(rules.map(({ webhook }) => webhook))];
-  }
-
-  /** `protected` wins over `protectedUnlessApproved`. A value that the provider withholds counts as a match. */
-  protectionOf(resource: Identity): Protection | undefined {
-    return this.protections.of(resource);
-  }
-
-  /** For the check before any call: whether `protected` certainly covers what a caller spelt this way. */
-  protectsId(idOrName: string): boolean {
-    return this.protections.hasId(idOrName);
   }
 
   get protections(): Protections {

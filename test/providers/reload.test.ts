@@ -28,7 +28,7 @@ describe('a changed rackhand.yaml', () => {
   it('is in force from its next use', () => {
     const { clouds, path } = workerWith({ 'rackhand.yaml': 'protected: [a]' });
     writeFileSync(path('rackhand.yaml'), 'protected: [db-1]');
-    expect([clouds.protectsId('a'), clouds.protectsId('db-1')]).toEqual([false, true]);
+    expect([clouds.protections.hasId('a'), clouds.protections.hasId('db-1')]).toEqual([false, true]);
   });
 
   it('is followed through a link that is turned', () => {
@@ -36,7 +36,7 @@ describe('a changed rackhand.yaml', () => {
     for (const [target, id] of Object.entries({ one: 'a', two: 'b' })) {
       symlinkSync(target, path('link'));
       renameSync(path('link'), path('rackhand.yaml'));
-      expect(clouds.protectsId(id)).toBe(true);
+      expect(clouds.protections.hasId(id)).toBe(true);
     }
   });
 
@@ -49,12 +49,12 @@ describe('a changed rackhand.yaml', () => {
     const { clouds, onReload, path, save } = workerWith({ 'rackhand.yaml': 'protected: [a]' });
     if (content === undefined) rmSync(path('rackhand.yaml'));
     else save('rackhand.yaml', content);
-    expect(clouds.protectsId('a')).toBe(true);
+    expect(clouds.protections.hasId('a')).toBe(true);
     expect(clouds.problems()).toEqual([expect.stringMatching(`rackhand.yaml is not in force.*${cause}`)]);
     expect(onReload.mock.calls).toEqual([[false, clouds.problems()[0]]]);
 
     save('rackhand.yaml', 'version: 1');
-    expect([clouds.protectsId('a'), clouds.problems()]).toEqual([false, []]);
+    expect([clouds.protections.hasId('a'), clouds.problems()]).toEqual([false, []]);
   });
 });
 

@@ -94,7 +94,7 @@ describe.each(releases)('what release %s stored', (release) => {
       sandbox: 'openstack',
     });
     const ids = ['DB-Primary', '6f1c2b1e-8a53-4d0c-9f47-2f6d1f0a7c11', 'db-replica'];
-    expect(ids.map((id) => clouds.protectsId(id))).toEqual([true, true, false]);
+    expect(ids.map((id) => clouds.protections.hasId(id))).toEqual([true, true, false]);
   });
 });
 
@@ -104,7 +104,7 @@ test('the settings that release 0.2.0 added keep their meaning', () => {
   expect(clouds.get('warsaw')).toMatchObject({ scope: 'https://warsaw.invalid', partition: 'pl-waw-1' });
 
   const listOf = (resource: object) =>
-    clouds.protectionOf({ id: 'other', name: 'web-1', zone: 'zone-b', tags: [], ...resource })?.list;
+    clouds.protections.of({ id: 'other', name: 'web-1', zone: 'zone-b', tags: [], ...resource })?.list;
   const guarded = [{ name: 'prod-1' }, { name: 'ledger-1', zone: 'zone-a', tags: ['keep'] }, { id: 'abc123' }];
   expect(guarded.map(listOf)).toEqual(Array(3).fill('protected'));
   expect([{ name: 'staging-db' }, { tags: ['env=prod'] }].map(listOf)).toEqual(

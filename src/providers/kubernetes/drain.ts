@@ -21,6 +21,7 @@ const SPARE_EVICTIONS = 3;
 const FOLLOW = { gapMs: 0.7 * SECOND, patienceMs: 5 * SECOND, limitMs: 30 * SECOND };
 
 type Drained = GoalOf<'nodeDrained'>;
+type DrainPlan = { pods: SortedPods; round: Round; refusal?: ReturnType<typeof refusalOf> };
 type Progress = Pick<LiveObservation, 'next' | 'message'> & { state?: string };
 
 export async function drained(api: KubernetesApi, goal: Drained, read: Read): Promise<LiveObservation> {
@@ -43,12 +44,7 @@ function look(api: KubernetesApi, { node, rules }: Drained, call: Call): Promise
   return Promise.all([sameNode(api, node, call), listingsFor(api, node.name, rules, call)]);
 }
 
-function planDrain(
-  goal: Drained,
-  node: Node,
-  listings: Listings,
-  evictions: Evictions,
-): { pods: SortedPods; round: Round; refusal?: ReturnType<typeof refusalOf> } {
+function planDrain(goal: Drained, node: Node, listings: Listings, evictions: Evictions): DrainPlan {
   const { rules, tolerantIds } = goal;
   const { name } = node.metadata;
   // Evicting it again would only bring the next one.
@@ -61,18 +57,13 @@ function planDrain(
   const { toEvict } = pods;
   const due = toEvict.every(mayComeBack) ? toEvict : toEvict.filter((pod) => !mayComeBack(pod));
   const round = nextRound(due, listings.budgets, evictions, Date.now());
-  if (!node.spec.unschedulable) {
-    return { pods, round, refusal: refuse('Conflict', `Somebody has uncordoned Node ${name} meanwhile.`) };
-  }
+  const conflict = (why: string): DrainPlan => ({ pods, round, refusal: refuse('Conflict', why) });
+  if (!node.spec.unschedulable) return conflict(`Somebody has uncordoned Node ${name} meanwhile.`);
   if (due[0] && evictions.accepted >= goal.pods + SPARE_EVICTIONS) {
     const why = mayComeBack(due[0])
       ? 'tolerates the cordon (leaveTolerantPods leaves it)'
       : 'came in spite of the cordon';
-    return {
-      pods,
-      round,
-      refusal: refuse('Conflict', `Pods keep arriving on Node ${name}: ${nameOf(due[0])} ${why}.`),
-    };
+    return conflict(`Pods keep arriving on Node ${name}: ${nameOf(due[0])} ${why}.`);
   }
   return { pods, round, refusal: refusalOf(name, lossesOn(node, toEvict, listings, rules)) };
 }

@@ -80,17 +80,11 @@ export function contextNamed(name: string, env: Environment): KubeContext {
   if (files.length === 0)
     throw new ConfigError(`The worker has no kubeconfig; set KUBECONFIG, or use "${IN_CLUSTER}".`);
 
-  const entries = (kind: string): ConfigNode[] => files.flatMap((file) => file.at(`${kind}s`).items);
   const entry = (kind: string, wanted: string): ConfigNode => {
-    const found = entries(kind).find((each) => each.at('name').value === wanted);
+    const entries = files.flatMap((file) => file.at(`${kind}s`).items);
+    const found = entries.find((each) => each.at('name').value === wanted);
     if (found) return found.at(kind);
-    const known =
-      oneLine(
-        entries(kind)
-          .map((each) => each.at('name').value)
-          .join(', '),
-        300,
-      ) || 'none';
+    const known = oneLine(entries.map((each) => each.at('name').value).join(', '), 300) || 'none';
     throw new ConfigError(`The worker's kubeconfig has no ${kind} "${oneLine(wanted, 100)}"; it has ${known}.`);
   };
   const { cluster, user } = entry('context', name).parse(

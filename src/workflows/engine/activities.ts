@@ -142,20 +142,19 @@ export function hookActivity<T, Name extends keyof HookActivities = keyof HookAc
 }
 
 /** For a watch that thousands of workflows keep for months. It always has rare heartbeats. */
-export function idleWatch(run: Run, summary: string): Pick<ProviderActivities, 'awaitChange'> {
-  const watch = <T>(request: unknown): Promise<T> =>
-    readsInBackground(run)
-      ? readOnly<T>(run, 'awaitChange', summary)([request], rareHeartbeats)
-      : awaited<T>(nameOf(run, 'awaitChange'), summary)([request], cancelledAtOnce);
-  return { awaitChange: watch };
+export function idleWatch(run: Run, summary: string, request: WaitRequest): Promise<WaitResult> {
+  return readsInBackground(run)
+    ? readOnly<WaitResult>(run, 'awaitChange', summary)([request], rareHeartbeats)
+    : awaited<WaitResult>(nameOf(run, 'awaitChange'), summary)([request], cancelledAtOnce);
 }
 
-export function workflowWatch(run: Run, summary: string): Pick<CoordinationActivities, 'awaitClose'> {
-  const watch = <T>(request: unknown): Promise<T> =>
-    readsInBackground(run)
-      ? ageing<T>(readOnly(run, 'awaitClose', summary), request)
-      : awaited<T>('awaitClose', summary)([request], cancelledAtOnce);
-  return { awaitClose: watch };
+type WatchedRun = Parameters<CoordinationActivities['awaitClose']>[0];
+type Closed = Awaited<ReturnType<CoordinationActivities['awaitClose']>>;
+
+export function awaitClose(run: Run, summary: string, request: WatchedRun): Promise<Closed> {
+  return readsInBackground(run)
+    ? ageing<Closed>(readOnly(run, 'awaitClose', summary), request)
+    : awaited<Closed>('awaitClose', summary)([request], cancelledAtOnce);
 }
 
 /** For a watch that nobody cancels. */

@@ -29,7 +29,6 @@ import { reconcile } from './reconcile';
 interface Hook {
   spec: HookSpec;
   title: string;
-  timeout: number;
   steps: HookSteps;
 }
 
@@ -56,7 +55,6 @@ export class Hooks {
       spec,
       title: hookTitle(spec),
       steps: stepsOf(hookRun(context, consent), spec),
-      timeout: spec.timeout,
     }));
   }
 
@@ -175,7 +173,7 @@ export class Hooks {
     });
     try {
       return await this.deadline.excluding(() =>
-        blaming(hook, () => new Deadline(this.context, hook.timeout).limit(work)),
+        blaming(hook, () => new Deadline(this.context, hook.spec.timeout).limit(work)),
       );
     } finally {
       retry.policy = policy;

@@ -49,21 +49,13 @@ export class Report {
     const leftBehind = [...this.leftBehind.values()];
     const aftermath = [...this.aftermath(cancelled), ...leftBehind];
     const outOfService = this.evidence.outOfService || undefined;
-    const { unhealthy } = this.evidence;
+    const left = { leftBehind, outOfService, unhealthy: this.evidence.unhealthy };
     if (isCancellation(error) && cancelled) {
       const summary = (
         this.spared ? [this.spared, ...this.erasures(), ...leftBehind] : ['Cancelled', ...aftermath]
       ).join('; ');
       const deletionSent = ['sent', 'done'].includes(this.evidence.stateOf('delete') ?? '') || undefined;
-      progress.end('cancelled', {
-        ...IDLE,
-        phase: 'cancelled',
-        summary,
-        leftBehind,
-        outOfService,
-        unhealthy,
-        deletionSent,
-      });
+      progress.end('cancelled', { ...IDLE, phase: 'cancelled', summary, ...left, deletionSent });
       return error;
     }
 
@@ -81,9 +73,7 @@ export class Report {
       errorCount,
       lastCallError,
       effects,
-      leftBehind,
-      outOfService,
-      unhealthy,
+      ...left,
     };
     progress.end('failed', {
       ...IDLE,

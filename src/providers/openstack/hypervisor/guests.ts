@@ -1,5 +1,5 @@
 import { MINUTE } from '../../../contract/duration';
-import type { ComputeHostSettled } from '../../../model/stored/hypervisor';
+import type { GoalOf } from '../../../model/stored/goal';
 import type { Call, LiveObservation } from '../../cloud';
 import { reached, refuse, waitFor } from '../../next';
 import { isResting, type Server } from '../compute/server';
@@ -19,7 +19,7 @@ const NAMED_AT_MOST = 5;
  */
 export async function planHostSettled(
   nova: NovaReads,
-  { computeHost: host, disabledAt }: ComputeHostSettled,
+  { computeHost: host, disabledAt }: GoalOf<'computeHostSettled'>,
   call: Call,
 ): Promise<LiveObservation> {
   const unplaced = disabledAt ? await unplacedServers(nova, Date.parse(disabledAt), call) : [];

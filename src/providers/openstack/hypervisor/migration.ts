@@ -1,4 +1,4 @@
-import type { MigrationConfirmed, ServerMoved } from '../../../model/stored/hypervisor';
+import type { GoalOf } from '../../../model/stored/goal';
 import { sentStep } from '../../../model/stored/observation';
 import type { Call, LiveObservation, Read } from '../../cloud';
 import { gone, noEffects, reached, refuse, step, waitFor } from '../../next';
@@ -17,7 +17,7 @@ type Verdict = Pick<LiveObservation, 'next' | 'failure'>;
 /** A migration that is rolled back leaves a healthy server and no fault, so only a changed host counts. */
 export async function planServerMoved(
   nova: NovaAdmin,
-  { serverId, from }: ServerMoved,
+  { serverId, from }: GoalOf<'serverMoved'>,
   read: Read,
 ): Promise<LiveObservation> {
   const { server, latest } = await readServer(nova, serverId, read);
@@ -55,7 +55,7 @@ export async function planServerMoved(
 /** Until then the source is still needed, though it lists as empty. */
 export async function planMigrationConfirmed(
   nova: NovaAdmin,
-  { serverId, from }: MigrationConfirmed,
+  { serverId, from }: GoalOf<'migrationConfirmed'>,
   call: Call,
 ): Promise<LiveObservation> {
   const { server, latest } = await readServer(nova, serverId, call);

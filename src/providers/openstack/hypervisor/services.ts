@@ -1,9 +1,4 @@
-import type {
-  ComputeServiceDisabled,
-  ComputeServiceEnabled,
-  ComputeServiceFound,
-  ComputeServiceReported,
-} from '../../../model/stored/hypervisor';
+import type { GoalOf } from '../../../model/stored/goal';
 import type { Call, LiveObservation } from '../../cloud';
 import { CallFailure, Refusal } from '../../errors';
 import { isSameMachine } from '../../host-names';
@@ -14,7 +9,7 @@ type KnownService = ServiceRow & { id: string };
 
 export async function planServiceFound(
   nova: NovaReads,
-  { names, exact }: ComputeServiceFound,
+  { names, exact }: GoalOf<'computeServiceFound'>,
   call: Call,
 ): Promise<LiveObservation> {
   const all = await nova.computeServices(undefined, call);
@@ -36,7 +31,7 @@ export async function planServiceFound(
 
 export async function planServiceDisabled(
   nova: NovaAdmin,
-  { computeHost: host, reason, replacing }: ComputeServiceDisabled,
+  { computeHost: host, reason, replacing }: GoalOf<'computeServiceDisabled'>,
   call: Call,
 ): Promise<LiveObservation> {
   const service = await readService(nova, host, call);
@@ -50,7 +45,7 @@ export async function planServiceDisabled(
 /** A quick reboot never shows as `down`, so only a newer report tells that the host is back. */
 export async function planServiceReported(
   nova: NovaAdmin,
-  { computeHost: host, since }: ComputeServiceReported,
+  { computeHost: host, since }: GoalOf<'computeServiceReported'>,
   call: Call,
 ): Promise<LiveObservation> {
   const service = await readService(nova, host, call);
@@ -60,7 +55,7 @@ export async function planServiceReported(
 
 export async function planServiceEnabled(
   nova: NovaAdmin,
-  { computeHost: host, reason }: ComputeServiceEnabled,
+  { computeHost: host, reason }: GoalOf<'computeServiceEnabled'>,
   call: Call,
 ): Promise<LiveObservation> {
   const service = await readService(nova, host, call);

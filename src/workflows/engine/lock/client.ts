@@ -11,7 +11,7 @@ import {
   type UnfinishedWork,
 } from '../../../model/stored/lock';
 import { hasOtherTenant } from '../../../model/stored/observation';
-import { locally, workflowWatch } from '../activities';
+import { awaitClose, locally } from '../activities';
 import type { Context } from '../context';
 import { stopIfCancelled, until } from '../scopes';
 import { lockRequestSignal } from './messages';
@@ -124,12 +124,11 @@ export abstract class LockClient {
   }
 
   private request(wanted: Wanted): LockRequest {
-    const { workflowId, runId, workflowType: operation } = workflowInfo();
     const { intent, tenancy } = this.options;
     const { ticket, context } = this;
     this.answer = undefined;
     const sequence = ++this.sequence;
-    return { ticket, sequence, workflowId, runId, operation, intent, tenancy, since: context.since, ...wanted };
+    return { ticket, sequence, ...sender(), intent, tenancy, since: context.since, ...wanted };
   }
 
   private deliver(summary: string, request: LockRequest): Promise<Delivery> {
@@ -178,10 +177,10 @@ export abstract class LockClient {
       if (await condition(answered, watchAfterMs, { summary: isQueued ? 'Wait for the lock' : summary })) break;
       const { lockHolder } = this.context.progress.status;
       const queued = lockHolder ? `Wait for the lock, held by ${lockHolder}` : `Wait for ${lockId}`;
-      const watch = workflowWatch(this.context, isQueued ? queued : summary);
+      const label = isQueued ? queued : summary;
       await until(
         () => condition(answered),
-        () => watch.awaitClose({ workflowId: lockId, runId: delivery.runId, ticket: this.ticket }),
+        () => awaitClose(this.context, label, { workflowId: lockId, runId: delivery.runId, ticket: this.ticket }),
       );
     }
     const answer = this.answer as Answer;
@@ -189,6 +188,11 @@ export abstract class LockClient {
     this.onAnswer(answer);
     return answer;
   }
+}
+
+export function sender(): Pick<LockRequest, 'workflowId' | 'runId' | 'operation'> {
+  const { workflowId, runId, workflowType: operation } = workflowInfo();
+  return { workflowId, runId, operation };
 }
 
 /** Needs no worker's client, and starts no lock. */

@@ -19,7 +19,7 @@ import {
   ORPHANED_WRITE_LIMIT_MS,
 } from '../../../model/stored/lock';
 import { releaseOfLock } from '../../replay/changes';
-import { workflowWatch } from '../activities';
+import { awaitClose } from '../activities';
 import { Context } from '../context';
 import { inBackground, pause } from '../scopes';
 import { summaryOf } from '../../../model/ui-text';
@@ -189,8 +189,7 @@ class ServerLock {
     const summary = summaryOf(`Held by ${holder.workflowId}, with work waiting`);
     if (!(await condition(suspect, SECOND, { summary }))) this.updates.remind(holder);
     const { workflowId, runId } = holder;
-    const watch = workflowWatch(this.context, `Held by ${workflowId}: watch that it lives`);
-    health.death = await watch.awaitClose({ workflowId, runId });
+    health.death = await awaitClose(this.context, `Held by ${workflowId}: watch that it lives`, { workflowId, runId });
   }
 
   private onUnreachable(request: LockRequest): void {

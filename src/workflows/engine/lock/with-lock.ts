@@ -1,4 +1,4 @@
-import { CancellationScope, metricMeter, setHandler, workflowInfo } from '@temporalio/workflow';
+import { CancellationScope, metricMeter, setHandler } from '@temporalio/workflow';
 import { SECOND } from '../../../contract/duration';
 import { numberOf, type UnfinishedWork } from '../../../model/stored/lock';
 import { fingerprint } from '../../../model/stored/observation';
@@ -8,7 +8,7 @@ import { definitionOf } from '../../../model/goals';
 import type { Context } from '../context';
 import { stopIfCancelled, within } from '../scopes';
 import { unwinding } from '../undo';
-import { signalLock } from './client';
+import { sender, signalLock } from './client';
 import { LockHandle, type LockOptions, type WorkStage } from './handle';
 import { isLockUpdate, lockUpdateSignal } from './messages';
 
@@ -78,18 +78,8 @@ function receive(context: Context, update: unknown): void {
   // Or the answer can come before the task is run again. It will then ask again, and must not have released.
   if (!holding || (!(numberOf(ticket) <= ticketsIssued) && context.has('earlyGrants'))) return;
   // A request that was delivered twice has won this run a turn that it no longer wants.
-  const { workflowId, runId, workflowType: operation } = workflowInfo();
   const sequence = Number.MAX_SAFE_INTEGER;
-  void signalLock(lockId, {
-    ticket,
-    sequence,
-    wants: 'release',
-    workflowId,
-    runId,
-    operation,
-    intent: 'work',
-    since: 0,
-  });
+  void signalLock(lockId, { ticket, sequence, wants: 'release', ...sender(), intent: 'work', since: 0 });
 }
 
 async function letSettle(context: Context, unfinished: UnfinishedWork[]): Promise<void> {

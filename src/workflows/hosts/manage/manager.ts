@@ -161,9 +161,7 @@ export class HostManager {
     if (!seen || hostId === undefined || this.woken) return wake();
 
     const request = { cloud: context.caller.cloud, goal: this.observed(hostId), trail: [], since: fingerprint(seen) };
-    const result = await until(wake, () =>
-      idleWatch(context, `${activity}: watch host ${state.host.name}`).awaitChange(request),
-    );
+    const result = await until(wake, () => idleWatch(context, `${activity}: watch host ${state.host.name}`, request));
     if (result !== INTERRUPTED) context.saw(result.reading, request.goal);
   }
 
