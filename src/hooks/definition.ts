@@ -84,6 +84,12 @@ export interface HookSteps<Extra extends unknown[] = []> {
 
 export type HookStep = keyof HookSteps;
 
+/** One hook's steps in one run. */
+export interface RunningHook extends HookSteps {
+  /** What bore its mark is gone. So if the machine takes work again, that is no person's doing, and no mend. */
+  readonly hasLostMark?: boolean;
+}
+
 export type Read = (cloud: string, goal: Goal) => Promise<Observation>;
 
 /** What a step gets on the worker. */

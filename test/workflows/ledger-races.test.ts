@@ -47,7 +47,9 @@ test.concurrent('a reader sees a message that came while the ledger was in a wor
   const ledger = await startUnserved(LEDGER_WORKFLOW, unique('ledger'), pack({ entries: [] }));
   const { workflowService } = rig.client;
   const { namespace } = rig.client.options;
-  const task = await workflowService.pollWorkflowTaskQueue({ namespace, taskQueue: { name: ledger.workflowId } });
+  const task = await rig.client.withDeadline(Date.now() + 60_000, () =>
+    workflowService.pollWorkflowTaskQueue({ namespace, taskQueue: { name: ledger.workflowId } }),
+  );
   expect(task.taskToken.length).toBeGreaterThan(0);
   const machine = { cloud: 'sandbox', kind: 'server', id: randomUUID() };
   await ledger.signal(LEDGER_SIGNAL, { type: 'left-out', machine, leftOut: record });

@@ -279,6 +279,8 @@ describe('a reimaged host', () => {
       hooks: [{ ...drain, timeout: await shortTimeout(rig) }],
     });
     expect(details.unhealthy).toContain(`Node ${name} to register again`);
+    // A Node that joins late has no cordon, which must not pass for a mend by hand.
+    expect((await leftOut(id)).hooks.map(({ mark }) => mark)).toEqual([undefined]);
 
     const again = await rig.start('provisionHost', { ...reimage, hooks: [drain] });
     await waitingFor(again, 'to register again');

@@ -1,12 +1,13 @@
 import { KUBERNETES_CLOUD_PREFIX, type NodeGoal, type NodeRef } from '../../model/stored/kubernetes';
 import type { Facts } from '../../model/stored/observation';
 import type { HookSpec } from '..';
-import type { AfterCall, AfterResult, HookCall, HookPlan, HookSteps } from '../definition';
+import type { AfterCall, AfterResult, HookCall, HookPlan, RunningHook } from '../definition';
 import type { HookRun } from '../run';
 import { findNode, type FoundNode, planKubernetes, takesDown, withRemembered } from './plan';
 
 /** Drains a machine's Node before it goes down, and uncordons or deletes the Node afterwards. */
-export class KubernetesSteps implements HookSteps {
+export class KubernetesSteps implements RunningHook {
+  hasLostMark = false;
   private readonly cloud: string;
   /** From the before half on. */
   private node?: FoundNode;
@@ -67,12 +68,14 @@ export class KubernetesSteps implements HookSteps {
     if (!(await this.delete(old)) || residents.length === 0) return;
     const { id = '' } = await this.reach({ kind: 'nodeReady', node, oldBootId });
     await this.cordon({ ...node, id });
+    this.hasLostMark = false;
   }
 
   /** False if the machine has already joined again under the old Node, which then stays. */
   private async delete({ ref: node, bootId: oldBootId, isMissing }: FoundNode): Promise<boolean> {
     if (!isMissing && (await this.reach({ kind: 'nodeGone', node, oldBootId })).exists) return false;
     this.run.leftBehind.delete(this.cloud);
+    this.hasLostMark = true;
     return true;
   }
 

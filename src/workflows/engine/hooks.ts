@@ -3,7 +3,7 @@ import { Refusal } from '../../contract/failures';
 import type { HookEvent } from '../../contract/hooks';
 import type { Phase } from '../../contract/messages';
 import { type HookSpec, hookTitle } from '../../hooks';
-import type { HookCall, HookPlan, HookSteps, Machine, MachineState } from '../../hooks/definition';
+import type { HookCall, HookPlan, Machine, MachineState, RunningHook } from '../../hooks/definition';
 import { hookFailure, plansIfDue, powerRequestOf, stepsAround, warningOf, worstOf } from '../../hooks/plans';
 import type { HookRun } from '../../hooks/run';
 import { stepsOf } from '../../hooks/steps';
@@ -29,7 +29,7 @@ import { reconcile } from './reconcile';
 interface Hook {
   spec: HookSpec;
   title: string;
-  steps: HookSteps;
+  steps: RunningHook;
 }
 
 /** Runs an operation's hooks: the before halves in order, and each after half from the undo stack. */
@@ -150,7 +150,7 @@ export class Hooks {
       const result = await this.half(hook, 'after-hooks', () => hook.steps.after(call));
       health.passed(note, !!result && result.keptOut);
     } catch (error) {
-      health.failed(note, error);
+      health.failed(hook.steps.hasLostMark ? { ...note, mark: undefined } : note, error);
       const why = failure ? `: ${withoutFullStop(refusalFrom(error).message)}` : '';
       evidence.hookNotUndone = true;
       report.leftBehind.set(`hook ${this.hooks.indexOf(hook)}`, `the hook ${hook.title} was not undone${why}`);
