@@ -112,7 +112,7 @@ export const breaks = {
   after: {
     caughtBy: 'hooks-are-paired',
     stories: ['hooked'],
-    patches: [{ file: BUNDLE, opening: /async after\(timed, failure, machine\) \{/, code: 'return;' }],
+    patches: [{ file: BUNDLE, opening: /async after\(hook, .*\) \{/, code: 'return;' }],
   },
 } satisfies Record<string, Break>;
 

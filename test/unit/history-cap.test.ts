@@ -1,4 +1,5 @@
 import type { Context } from '../../src/workflows/engine/context';
+import { EXEMPT } from '../../src/workflows/engine/gate';
 import { Reconciler } from '../../src/workflows/engine/reconciler';
 
 const mockRun = { historyLength: 0 };
@@ -28,10 +29,10 @@ test('a resource that keeps changing, with no failed attempt, ends the run befor
     progress: { set: () => undefined, named: (text: string) => text },
     locks: {},
     has: () => true,
-    requestFor: () => ({}),
+    caller: { cloud: 'sandbox' },
     saw: (observation: unknown) => observation,
   } as unknown as Context;
   const goal = { kind: 'serverPower', serverId: 'a', power: 'on' } as const;
-  const reconciler = new Reconciler(context, goal, { phase: 'powering-on', from: mockFlapping() });
+  const reconciler = new Reconciler(context, goal, { phase: 'powering-on', from: mockFlapping(), gate: EXEMPT });
   await expect(reconciler.attempt()).rejects.toThrow('server a keeps changing and never gets there');
 });

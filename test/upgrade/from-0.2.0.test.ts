@@ -120,7 +120,9 @@ async function rebootStalledIn(half: Half, stalled: StalledHook) {
     }
     await stalled.pass('after', run);
     expect(await run.result()).toMatchObject({ outcome: 'changed' });
-    expect(rig.sandbox.journal.acceptedWrites(hostId)).toHaveLength(1);
+    // Whichever release sends the reboot sends it once, in its own way.
+    const targets = half === 'before' ? ['soft power off', 'power on'] : ['rebooting'];
+    expect(rig.sandbox.journal.acceptedWrites(hostId)).toMatchObject(targets.map((target) => ({ body: { target } })));
   };
 }
 

@@ -172,7 +172,10 @@ export const endingsAreTrue: Checker = function* (evidence) {
       yield { resource: writes[0]!.resource, message: `${workflowId} ended ${ending}, silent on where its volume is` };
     for (const entry of result.results ?? []) {
       const outcome = evidence.workflows.get(entry.workflowId)?.at(-1)?.result.outcome;
-      const isRightlyUnstarted = !outcome && (entry.outcome === 'protected' || repeatsReboot(run, entry.index));
+      const wasDown = () =>
+        evidence.during(entry.id!, run.from - MAX_LAG_MS, run.to).some(({ power }) => power !== 'on');
+      const isSkipped = entry.outcome === 'protected' || (entry.outcome === 'not-running' && wasDown());
+      const isRightlyUnstarted = !outcome && (isSkipped || repeatsReboot(run, entry.index));
       if (entry.outcome !== outcome && !isRightlyUnstarted && result.outcome !== 'rejected')
         yield { message: `${workflowId} says that ${entry.workflowId} returned ${entry.outcome}, and not ${outcome}` };
     }
