@@ -1,0 +1,111 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { Playbook, ProgramEntry } from '../../config/commands';
+import { pathOf } from '../../config/secret-reference';
+import { MINUTE } from '../../contract/duration';
+import { firstOf, oneLine } from '../../contract/text';
+import type { Call } from '../cloud';
+import { Refusal } from '../errors';
+import { loginOf, type Machine } from './machine';
+import { lastLines, quoting } from './output';
+import { type Exit, type Program, runProgram } from './program';
+import { quoted, SAFE_OPTIONS, type Ssh } from './ssh';
+import { onWorker, passedValues } from './variables';
+
+export const ANSIBLE_SETTINGS = {
+  // Otherwise a missing inventory is a success.
+  ANSIBLE_INVENTORY_UNPARSED_FAILED: '1',
+  ANSIBLE_HOST_KEY_CHECKING: '1',
+  // The recap is read.
+  ANSIBLE_STDOUT_CALLBACK: 'default',
+  ANSIBLE_NOCOLOR: '1',
+  ANSIBLE_FORCE_COLOR: '0',
+  ANSIBLE_NOCOWS: '1',
+};
+const MAX_LISTING_BYTES = 4 * 2 ** 20;
+
+/** A playbook, limited to one machine. */
+export class Play {
+  readonly program: Program;
+  /** The machine's name in the inventory. */
+  private readonly host: string;
+
+  constructor(
+    private readonly entry: ProgramEntry,
+    { playbook, inventory }: Playbook,
+    private readonly ssh: Ssh,
+    machine: Machine,
+  ) {
+    const login = loginOf(machine);
+    this.host = login.inventory === undefined ? login.host : machine.name;
+    const source = inventory === undefined ? (login.inventory ?? `${this.host},`) : pathOf(entry.node, inventory);
+    const sshArgs = [
+      ...(ssh.config ? ['-F', quoted(ssh.config)] : []),
+      ...SAFE_OPTIONS.map((option) => `-o ${option}`),
+    ];
+    // Ansible evaluates `{{ }}` in any value that is not marked.
+    const variables = (['name', 'id', 'cloud'] as const).map((key) => [
+      `rackhand_${key}`,
+      { __ansible_unsafe: machine[key] },
+    ]);
+    const program = onWorker(entry, ssh.env, machine);
+    this.program = {
+      ...program,
+      env: { LANG: 'C.UTF-8', ...program.env, ...ANSIBLE_SETTINGS },
+      argv: [
+        'ansible-playbook',
+        `--inventory=${source}`,
+        `--limit=${this.host}`,
+        `--ssh-common-args=${sshArgs.join(' ')}`,
+        `--extra-vars=${JSON.stringify(Object.fromEntries(variables))}`,
+        pathOf(entry.node, playbook),
+      ],
+    };
+  }
+
+  /** A group's name widens a limit, and a playbook with no play for the host succeeds. */
+  async refuseOtherHosts(call: Call): Promise<void> {
+    const listing = await this.inspect('--list-hosts', this.program.argv, call);
+    const blocks = [...listing.matchAll(/^ {4}hosts \(\d+\):\n((?: {6}.*\n?)*)/gm)];
+    const hosts = [
+      ...new Set(
+        blocks.flatMap(([, lines = '']) =>
+          lines
+            .split('\n')
+            .map((line) => line.trim())
+            .filter(Boolean),
+        ),
+      ),
+    ];
+    if (isDeepStrictEqual(hosts, [this.host])) return;
+    const why =
+      hosts.length === 0
+        ? `has no play for ${this.host}`
+        : `would run on ${oneLine(firstOf(hosts.sort(), 5).join(', '))}, since ${this.host} is a group in its inventory`;
+    throw new Refusal('InvalidInput', `The playbook of command "${this.entry.name}" ${why}.`);
+  }
+
+  async checkSyntax(call: Call): Promise<void> {
+    const unlimited = this.program.argv.filter((word) => !word.startsWith('--limit='));
+    await this.inspect('--syntax-check', unlimited, call);
+  }
+
+  /** Runs no task. */
+  private async inspect(flag: '--list-hosts' | '--syntax-check', words: string[], { signal }: Call): Promise<string> {
+    const argv = [...words, flag];
+    const exit = await runProgram({ ...this.program, argv, signal, timeoutMs: MINUTE, keptBytes: MAX_LISTING_BYTES });
+    if (exit.status === 0) return exit.stdout.toString();
+    const lines = lastLines(exit.stderr, passedValues(this.entry, this.ssh.env));
+    throw new Refusal(
+      'InvalidInput',
+      quoting(`Command "${this.entry.name}" cannot be used: ansible-playbook ${flag} ${exit.ending}`, lines),
+    );
+  }
+
+  /** Whether the recap shows that the playbook reached the machine. */
+  reachedIn({ stdout }: Exit): boolean {
+    const text = stdout.toString();
+    const recap = text.slice(Math.max(text.lastIndexOf('PLAY RECAP'), 0));
+    const rows = [...recap.matchAll(/^(\S+) +: ok=\d+ +changed=\d+ +unreachable=0 /gm)];
+    return rows.some(([, host]) => host === this.host);
+  }
+}
