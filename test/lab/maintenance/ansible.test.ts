@@ -1,0 +1,113 @@
+import { checkClouds } from '../../../src/providers/check';
+import { machineOf } from '../../../src/providers/commands/machine';
+import { call } from '../../support/commands';
+import { fileOn, labSite, on, setting } from './lab';
+
+const inventory = '[web]\nhost-1\nhost-2\n[db]\nhost-3\n[prod:children]\nweb\n';
+
+function playing(hosts: string, tasks: object[], entry: object = { inventory: 'hosts' }, play = {}) {
+  const site = labSite(
+    { commands: { play: { ansible: 'play.yml', passEnv: ['ANSIBLE_CONFIG'], ...entry } } },
+    { hosts: inventory, 'play.yml': JSON.stringify([{ hosts, gather_facts: false, tasks, ...play }]) },
+    { ANSIBLE_CONFIG: setting('ANSIBLE_CONFIG') },
+  );
+  return { ...site, command: site.clouds.command('play') };
+}
+
+const named = (name: string) => machineOf('prod', { exists: true, id: 'an-id', name }, '{name}');
+
+test('runs a playbook on the one machine, and evaluates none of its values', async () => {
+  const file = fileOn('host-1');
+  const { command, runOn } = playing('all', [
+    { shell: `echo '{{ rackhand_name }} {{ rackhand_cloud }}' >${file.name}` },
+  ]);
+  const run = await runOn('host-1');
+  expect(await command.start({ ...run, machine: { ...run.machine, cloud: '{{ 6 * 7 }}' } }, call)).toMatchObject({
+    state: 'succeeded',
+  });
+  expect(file.read()).toBe('host-1 {{ 6 * 7 }}\n');
+  expect(await on('host-2', `cat ${file.name} || true`)).toBe('');
+});
+
+test('needs no inventory, and quotes a task that fails', async () => {
+  const { command, runOn } = playing('all', [{ fail: { msg: 'the disk is full' } }], {});
+  expect(await command.start(await runOn('host-1'), call)).toMatchObject({
+    state: 'failed',
+    status: 2,
+    message: expect.stringContaining('the disk is full'),
+  });
+});
+
+test('fails for a machine that cannot be reached', async () => {
+  const { command } = playing('all', [{ shell: 'true' }], {});
+  const machine = { cloud: 'lab', id: 'host-9', name: 'host-9', login: { host: 'host-9' } };
+  expect(await command.start({ machine, key: 'k' }, call)).toMatchObject({ state: 'failed', status: 4 });
+});
+
+test('fails where Ansible succeeds with no task run', async () => {
+  const { command, runOn } = playing('all', []);
+  expect(await command.start(await runOn('host-1'), call)).toMatchObject({
+    state: 'failed',
+    message: expect.stringContaining('ran no task'),
+  });
+});
+
+test('runs nothing on the wrong instance', async () => {
+  await on('host-3', 'mkdir -p /run/cloud-init && echo right-id >/run/cloud-init/.instance-id');
+  const file = fileOn('host-3');
+  const { command } = playing('all', [{ shell: `echo ran >${file.name}` }]);
+  await expect(command.start({ machine: named('host-3'), key: 'k' }, call)).rejects.toThrow(
+    'its instance ID is right-id',
+  );
+  expect(file.read()).toBe('');
+});
+
+test.each([
+  ["a group's name", 'all', 'web', 'hosts', 'would run on host-1, host-2'],
+  ['a machine that no play has', 'db', 'host-1', 'hosts', 'has no play for host-1'],
+  ['a machine that the inventory lacks', 'all', 'host-9', 'hosts', 'exit status 1'],
+  ['a missing inventory', 'all', 'host-1', 'nowhere', 'exit status 1'],
+])('refuses %s in the plan', async (_, hosts, name, file, words) => {
+  const { command } = playing(hosts, [{ shell: 'true' }], { inventory: file });
+  await expect(command.validate(named(name), call)).rejects.toMatchObject({
+    type: 'InvalidInput',
+    message: expect.stringContaining(words),
+  });
+});
+
+test('has `rackhand check` parse each playbook', async () => {
+  expect(await checkClouds(playing('all', []).clouds, [])).toContainEqual([
+    'ok',
+    'Command play',
+    'ansible-playbook accepts play.yml',
+  ]);
+  expect(await checkClouds(playing('all', [], {}, { taks: [] }).clouds, [])).toContainEqual([
+    'FAIL',
+    'Command play',
+    expect.stringContaining('--syntax-check'),
+  ]);
+});
+
+test("lists an inventory's hosts with their groups as tags, and reaches each as Ansible would", async () => {
+  const hosts = `${inventory}[other]\nalias ansible_host=host-3\nlocalhost\nodd ansible_host="{{ x }}"\n`;
+  const { clouds, machine } = labSite(
+    {
+      clouds: { lab: { provider: 'ssh', inventory: 'hosts' } },
+      checks: { third: { ssh: '[ $(uname -n) = host-3 ]' } },
+    },
+    { hosts },
+  );
+  const listed = await clouds.get('lab').listings.host(call, {});
+  expect(Object.fromEntries(listed.map(({ id, tags }) => [id, tags.sort()]))).toMatchObject({
+    'host-1': ['prod', 'web'],
+    'host-3': ['db'],
+  });
+  expect(await clouds.check('third').ask(await machine('alias'), call)).toMatchObject({ answer: 'yes' });
+  await expect(machine('localhost')).rejects.toThrow('no plain host name');
+  await expect(machine('odd')).rejects.toThrow('ansible_host');
+});
+
+test('refuses a missing inventory, and does not take it for an empty one', async () => {
+  const { clouds } = labSite({ clouds: { lab: { provider: 'ssh', inventory: 'nowhere' } } });
+  await expect(clouds.get('lab').listings.host(call, {})).rejects.toThrow('cannot be read');
+});
