@@ -1,5 +1,6 @@
 import { resolve } from 'node:path';
 import { z } from 'zod';
+import { commandKeys, type CommandSettings, commandSettingsIn, sshHost } from './commands';
 import type { Environment } from './environment';
 import { ConfigError } from './errors';
 import { type ConfigNode, readConfigFile } from './file';
@@ -26,6 +27,7 @@ export interface CloudEntry {
   /** Without one, the entry only tunes a cloud that exists anyway. */
   provider?: string;
   requestsPerSecond?: number;
+  sshHost?: string;
   settings: CloudSettings;
 }
 
@@ -36,6 +38,7 @@ export interface RackhandConfig {
   cloud(name: string): CloudEntry | undefined;
   protections: Protections;
   webhooks: Webhooks;
+  commandSettings: CommandSettings;
   /** There is no file, or nothing in it. */
   isBlank: boolean;
 }
@@ -54,6 +57,7 @@ export const rackhandConfigSchema = z
         z.looseObject({
           provider: z.string().optional().describe('Declares a new cloud. Leave it out to tune one that exists anyway'),
           requestsPerSecond: editorRate.describe("One worker's request rate to this cloud"),
+          sshHost: sshHost.optional().describe('Where ssh finds a machine, such as {name}.prod.example or {address}'),
         }),
       )
       .nullish()
@@ -62,6 +66,7 @@ export const rackhandConfigSchema = z
     protectedUnlessApproved: editorProtection.describe('The same, except by a fleet that a second person approves'),
     webhooks: z.record(z.string(), webhookSchema).nullish().describe('Receivers that hooks and `notify` may name'),
     notify: z.array(notifySchema).nullish().describe('Which webhooks are told of which events'),
+    ...commandKeys,
   })
   .meta({ title: 'rackhand.yaml' });
 
@@ -76,9 +81,13 @@ const fileSchema = z.strictObject({
   protectedUnlessApproved: z.unknown().optional(),
   webhooks: z.record(z.string(), z.unknown()).optional(),
   notify: z.unknown().optional(),
+  commands: z.record(z.string(), z.unknown()).optional(),
+  checks: z.record(z.string(), z.unknown()).optional(),
+  alertmanagers: z.record(z.string(), z.unknown()).optional(),
+  ssh: z.record(z.string(), z.unknown()).optional(),
 } satisfies Record<keyof typeof rackhandConfigSchema.shape, z.ZodType>);
 
-const entrySchema = z.object({ provider: text.optional(), requestsPerSecond: rate });
+const entrySchema = z.object({ provider: text.optional(), requestsPerSecond: rate, sshHost: sshHost.optional() });
 
 /** Throws `ConfigError` for any fault outside a cloud's entry: a file that is half understood may protect too little. */
 export function loadRackhandConfig(env: Environment, previous?: RackhandConfig): RackhandConfig {
@@ -108,6 +117,7 @@ export function loadRackhandConfig(env: Environment, previous?: RackhandConfig):
     cloud: (name) => (clouds && cloudNames.includes(name) ? entryOf(name, clouds.at(name)) : undefined),
     protections: new Protections(root),
     webhooks: webhooksIn(root),
+    commandSettings: commandSettingsIn(root),
     isBlank,
   };
 }
@@ -117,8 +127,12 @@ function entryOf(name: string, node: ConfigNode): CloudEntry {
   const own = node.without(...Object.keys(entrySchema.shape));
   const [stray] = own.keys;
   if (entry?.provider === undefined && stray !== undefined) {
-    throw own.at(stray).problem('is not a known key; an entry without "provider" takes only requestsPerSecond');
+    throw own
+      .at(stray)
+      .problem('is not a known key; an entry without "provider" takes only requestsPerSecond and sshHost');
   }
+  if (entry?.provider === 'ssh' && entry.sshHost)
+    throw node.at('sshHost').problem("is for other providers; here ssh gets each host's name");
   const settings: CloudSettings = {
     name,
     parse: (schema) => own.parse(schema),

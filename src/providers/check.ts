@@ -4,6 +4,7 @@ import { formatDuration, SECOND } from '../contract/duration';
 import { messageOf } from '../contract/text';
 import type { Finding } from '../model/stored/check';
 import { checkProtection } from './check-protection';
+import { checkCommands } from './commands/findings';
 import type { Clouds } from './registry';
 
 const TIMEOUT_MS = 20 * SECOND;
@@ -18,7 +19,7 @@ export async function checkClouds(clouds: Clouds, wanted: string[]): Promise<Fin
     const unreported = clouds.problems().filter((problem) => !findings.some(([, , text]) => text === problem));
     findings.push(...unreported.map((problem): Finding => ['FAIL', 'Configuration', problem]));
     if (findings.length === 0) return [['FAIL', 'Clouds', NO_CLOUDS]];
-    findings.push(...(await checkProtection(clouds, reached)));
+    findings.push(...(await checkProtection(clouds, reached)), ...(await checkCommands(clouds, reached)));
   }
   return findings.map(([verdict, subject, text]) => [verdict, subject, scrub(text)]);
 }

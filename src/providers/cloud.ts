@@ -1,6 +1,7 @@
 import type { Action, ResourceKind } from '../contract/effects';
 import type { Goal, GoalKind, GoalOf } from '../model/stored/goal';
 import type { Facts, Next, Observation, Step, SentSteps } from '../model/stored/observation';
+import type { Machine } from './commands/machine';
 
 /** One configured cloud. Adding a provider means implementing this. */
 export interface Cloud {
@@ -30,6 +31,8 @@ export interface Cloud {
   refuseNames?(goal: Goal, call: Call): Promise<void>;
   /** Whether `manageHost` works here: a lost record can be re-created under its old ID. */
   readonly managesHosts?: boolean;
+  /** For a cloud whose settings say how ssh reaches each host, and which so needs no `sshHost`. */
+  machine?(id: string): Promise<Machine>;
   /** A cheap read that proves the credentials. Returns a line about what was reached. */
   check(call: Call): Promise<string>;
 }

@@ -7,9 +7,10 @@ import { maas } from './maas';
 import { openstack } from './openstack';
 import type { CloudOpener, Provider } from './provider';
 import { scaleway } from './scaleway';
+import { plainMachines } from './ssh';
 
 /** When two providers know a name, the earlier one has it. */
-const providers: Provider[] = [openstack, scaleway, maas, equinixMetal];
+const providers: Provider[] = [openstack, scaleway, maas, equinixMetal, plainMachines];
 
 /** How to open the cloud of this name, if there is one. Throws `ConfigError`. */
 export function openerOf(name: string, config: RackhandConfig, env: Environment): CloudOpener | undefined {

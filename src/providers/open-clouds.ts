@@ -5,6 +5,7 @@ import type { RackhandConfig } from '../config/rackhand-config';
 import type { Secrets } from '../config/secrets';
 import { Watched } from '../config/watched';
 import type { Cloud } from './cloud';
+import { Ssh } from './commands/ssh';
 import { type CallRecord, HttpClient, type Pacer } from './http/client';
 import { DEFAULT_REQUESTS_PER_SECOND, RateLimiter } from './http/rate-limiter';
 import { openerOf } from './known-clouds';
@@ -72,6 +73,7 @@ export class OpenClouds {
     const cloud: Cloud = opener({
       http: (options) => new HttpClient({ ...options, isReplaced }, pacer, (call) => this.record(name, call)),
       secrets: this.owner.secrets,
+      ssh: new Ssh(this.owner.env, config.commandSettings.sshConfig),
     });
     const hasMoved = previous && (previous.scope !== cloud.scope || previous.partition !== cloud.partition);
     if (hasMoved && this.opened.peek(name)?.hasAnswered) {

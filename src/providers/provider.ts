@@ -2,6 +2,7 @@ import type { Environment } from '../config/environment';
 import type { CloudSettings } from '../config/rackhand-config';
 import type { Secrets } from '../config/secrets';
 import type { Cloud } from './cloud';
+import type { Ssh } from './commands/ssh';
 import type { HttpClient, HttpOptions } from './http/client';
 
 /** What a provider is given to build one cloud. */
@@ -9,6 +10,7 @@ export interface CloudKit {
   /** An HTTP client that draws on this cloud's rate limiter and reports to its metrics. */
   http(options: HttpOptions): HttpClient;
   secrets: Secrets;
+  ssh: Ssh;
 }
 
 /** Builds a cloud without calling it. Throws `ConfigError` if its settings are unusable. */

@@ -1,3 +1,4 @@
+import type { CommandSettings } from '../config/commands';
 import type { Environment } from '../config/environment';
 import { ConfigError } from '../config/errors';
 import type { Protections } from '../config/protection';
@@ -7,7 +8,13 @@ import { type Secrets, secretsIn } from '../config/secrets';
 import { Watched } from '../config/watched';
 import type { NotifyEvent } from '../contract/notify';
 import { oneLine } from '../contract/text';
+import type { Facts } from '../model/stored/observation';
 import type { Cloud } from './cloud';
+import { Alertmanager } from './commands/alertmanager';
+import { Check } from './commands/check';
+import { Command } from './commands/command';
+import { type Machine, machineOf } from './commands/machine';
+import { Ssh } from './commands/ssh';
 import { Refusal } from './errors';
 import type { CallRecord } from './http/client';
 import { dispatchersFor } from './http/dispatcher';
@@ -70,6 +77,42 @@ export class Clouds {
     );
   }
 
+  /** These three throw an `InvalidInput` refusal for an entry that is unknown or broken, and make no call. */
+  command(name: string): Command {
+    return named('Command', name, this.commandSettings.commands, (entry) => new Command(entry, this.ssh));
+  }
+
+  check(name: string): Check {
+    return named('Check', name, this.commandSettings.checks, (entry) => new Check(entry, this.ssh));
+  }
+
+  alertmanager(name: string): Alertmanager {
+    return named(
+      'Alertmanager',
+      name,
+      this.commandSettings.alertmanagers,
+      (entry) => new Alertmanager(entry, this.env),
+    );
+  }
+
+  /** What those three take, for a machine that was observed or listed. Refuses a name that could lead elsewhere. */
+  async machine(cloud: string, facts: Facts): Promise<Machine> {
+    return (await this.get(cloud).machine?.(facts.id ?? '')) ?? machineOf(cloud, facts, this.sshHostOf(cloud));
+  }
+
+  /** `NAME/REGION` does not take that of `NAME`, where the same name is another machine. */
+  sshHostOf(cloud: string): string | undefined {
+    return usable('Cloud', cloud, () => this.config.cloud(cloud)?.sshHost);
+  }
+
+  get ssh(): Ssh {
+    return new Ssh(this.env, this.commandSettings.sshConfig);
+  }
+
+  get commandSettings(): CommandSettings {
+    return this.config.commandSettings;
+  }
+
   /** The webhooks to tell of this event. Whoever asks for failures also hears when a person is needed. */
   notified(event: NotifyEvent): string[] {
     const covers = (asked: NotifyEvent): boolean =>
@@ -125,6 +168,17 @@ function usable<Value>(kind: string, name: string, open: () => Value): Value {
     if (!(error instanceof ConfigError)) throw error;
     throw new Refusal('InvalidInput', scrub(`${kind} "${oneLine(name, 100)}" cannot be used: ${error.message}`));
   }
+}
+
+function named<Entry, Value>(
+  kind: string,
+  name: string,
+  entries: Map<string, Entry>,
+  open: (entry: Entry) => Value,
+): Value {
+  const entry = entries.get(name);
+  if (!entry) throw unknown(kind.toLowerCase(), name, [...entries.keys()]);
+  return usable(kind, name, () => open(entry));
 }
 
 function unknown(kind: string, name: string, names: string[]): Refusal {
