@@ -26,7 +26,13 @@ module.exports = {
       globalSetup: '<rootDir>/test/upgrade/global-setup.js',
       roots: roots('upgrade'),
     },
-    { displayName: 'lab', ...onTemporal, roots: roots('lab'), testPathIgnorePatterns: ['/test/lab/kubernetes/'] },
+    {
+      displayName: 'lab',
+      ...onTemporal,
+      roots: roots('lab'),
+      testPathIgnorePatterns: ['/test/lab/(kubernetes|maintenance)/'],
+    },
     { displayName: 'kubernetes', ...onTemporal, roots: roots('lab/kubernetes') },
+    { displayName: 'maintenance', transform, roots: roots('lab/maintenance') },
   ],
 };
