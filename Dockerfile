@@ -14,7 +14,8 @@ RUN find node_modules/@temporalio/core-bridge/releases -mindepth 1 -maxdepth 1 \
 
 # Not Alpine: the native module needs glibc.
 FROM ${NODE_IMAGE}
-RUN apt-get update && apt-get install -y --no-install-recommends ca-certificates && rm -rf /var/lib/apt/lists/* \
+RUN apt-get update && apt-get install -y --no-install-recommends ca-certificates openssh-client \
+    && rm -rf /var/lib/apt/lists/* \
     && ln -s /opt/rackhand/dist/cli/main.js /usr/local/bin/rackhand \
     && install -d -o node -g node /var/lib/rackhand
 WORKDIR /opt/rackhand

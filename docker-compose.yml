@@ -12,6 +12,7 @@ x-temporal-job: &temporal-job
 x-rackhand: &rackhand
   build: .
   read_only: true
+  tmpfs: [/tmp]
   cap_drop: [ALL]
   security_opt: ['no-new-privileges:true']
 

@@ -71,7 +71,11 @@ spec:
             - { name: settings, mountPath: /etc/rackhand, readOnly: true }
             - { name: bmc, mountPath: /etc/rackhand-secrets/bmc, readOnly: true }
             - { name: user-data, mountPath: /etc/rackhand-secrets/user-data, readOnly: true }
+            - { name: tmp, mountPath: /tmp }
       volumes:
+        # For the sockets of ssh's shared connections.
+        - name: tmp
+          emptyDir: { sizeLimit: 64Mi }
         - name: settings
           projected:
             defaultMode: 288 # 0440
