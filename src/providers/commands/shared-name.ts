@@ -1,7 +1,14 @@
+import { SECOND } from '../../contract/duration';
 import { bareId } from '../../contract/ids';
-import type { Call, Cloud } from '../cloud';
+import { addTo } from '../../model/lists';
+import type { Call, Cloud, Listing } from '../cloud';
 import { Refusal } from '../errors';
 import type { Machine } from './machine';
+
+/** The plans of a fleet's members, and of their hooks, share a listing for this long. */
+const SHARED_FOR_MS = 30 * SECOND;
+
+const recent = new WeakMap<Listing, { at: number; idsByName: Map<string, string[]> }>();
 
 /** For a plan: a name that two machines have may lead to either. */
 export async function refuseSharedName(
@@ -10,13 +17,17 @@ export async function refuseSharedName(
   machine: Machine,
   call: Call,
 ): Promise<void> {
-  const listed = (await cloud.listings?.[kind]?.(call, {})) ?? [];
-  const twin = listed.find(
-    ({ id, name }) => name?.toLowerCase() === machine.name.toLowerCase() && bareId(id) !== bareId(machine.id),
-  );
+  const listing = cloud.listings?.[kind];
+  if (!listing) return;
+  const name = machine.name.toLowerCase();
+  const isOther = (id: string): boolean => bareId(id) !== bareId(machine.id);
+  const known = recent.get(listing);
+  if (known && performance.now() - known.at < SHARED_FOR_MS && known.idsByName.get(name)?.some(isOther) === false) return;
+
+  const idsByName = new Map<string, string[]>();
+  for (const each of await listing(call, {})) addTo(idsByName, (each.name || each.id).toLowerCase(), each.id);
+  recent.set(listing, { at: performance.now(), idsByName });
+  const twin = idsByName.get(name)?.find(isOther);
   if (!twin) return;
-  throw new Refusal(
-    'InvalidInput',
-    `The ${kind}s ${machine.id} and ${twin.id} are both named ${machine.name}; rename one.`,
-  );
+  throw new Refusal('InvalidInput', `The ${kind}s ${machine.id} and ${twin} are both named ${machine.name}; rename one.`);
 }

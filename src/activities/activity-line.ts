@@ -1,0 +1,30 @@
+import { SECOND } from '../contract/duration';
+import { ACTIVITY_SIGNAL } from '../model/stored/commands';
+import type { Heartbeat } from './heartbeat';
+import { signalIfRunning } from './runs';
+
+/** With a command's heartbeats, which are as rare, this costs less than another wait's one heartbeat a minute. */
+const MAX_GAP_MS = 150 * SECOND;
+
+/** Lets `work` set its workflow's `status.activity`. Each line is a signal, so the gap between them doubles. */
+export async function showingActivity<T>(
+  heartbeat: Heartbeat,
+  work: (show: (text: string) => void) => Promise<T>,
+): Promise<T> {
+  const { client, info } = heartbeat.context;
+  let latest: string | undefined;
+  let sending: Promise<unknown> | undefined;
+  const timer = setInterval(() => {
+    const { text, at = 0, gapMs = SECOND / 2 } = heartbeat.notes.shown ?? {};
+    if (latest === undefined || latest === text || Date.now() < at + gapMs || !info.workflowExecution) return;
+    heartbeat.notes.shown = { text: latest, at: Date.now(), gapMs: Math.min(2 * gapMs, MAX_GAP_MS) };
+    // A lost line only leaves the status out of date.
+    sending = signalIfRunning(client, info.workflowExecution, ACTIVITY_SIGNAL, latest).catch(() => undefined);
+  }, SECOND / 2);
+  try {
+    return await work((text) => (latest = text));
+  } finally {
+    clearInterval(timer);
+    await sending;
+  }
+}

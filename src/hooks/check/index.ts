@@ -1,0 +1,84 @@
+/* eslint-disable no-restricted-syntax -- The steps read the clock on the worker. */
+import { formatDuration, SECOND } from '../../contract/duration';
+import { defineHook, type HalfWorker, type HookCall } from '../definition';
+
+const MAX_GAP_MS = 5 * SECOND;
+/** Beyond the gap: after a longer pause, as when a worker has stopped, earlier answers no longer count. */
+const MAX_PAUSE_MS = 15 * SECOND;
+
+interface Spec {
+  name: string;
+  for?: number;
+}
+
+/** While the check has said yes, in epoch milliseconds. */
+interface Streak {
+  from: number;
+  to: number;
+}
+
+async function awaitYes({ machine: { ref, mayBeUnreachable }, event }: HookCall, worker: HalfWorker<Spec>): Promise<void> {
+  const { spec, clouds, signal, notes } = worker;
+  if (!ref) return;
+  const call = { purpose: 'poll', signal } as const;
+  const check = clouds.check(spec.name);
+  const machine = await clouds.machine(ref.cloud, ref);
+  const forMs = spec.for ?? check.defaultForMs;
+  for (let gapMs = SECOND / 2; ; gapMs = Math.min(gapMs * 1.5, MAX_GAP_MS)) {
+    const askedAt = Date.now();
+    const { answer, message } = await check.ask(machine, call);
+    const earlier = notes.streak as Streak | undefined;
+    const from = earlier && askedAt - earlier.to < MAX_GAP_MS + MAX_PAUSE_MS ? earlier.from : askedAt;
+    notes.streak = answer === 'yes' ? { from, to: Date.now() } : undefined;
+    if (answer === 'yes' && askedAt - from >= forMs) return;
+    const mayGoOn = answer !== 'yes' && event.event === 'before' && mayBeUnreachable;
+    if (mayGoOn && (await clouds.isUnreachable(machine, call))) return;
+    await worker.pause(gapMs, `${waitingFor(spec.name, forMs)}${answer === 'yes' ? '' : `. ${message}`}`);
+  }
+}
+
+function sayingYes(name: string, forMs = 0): string {
+  return `check "${name}" to say yes${forMs > 0 ? ` for ${formatDuration(forMs)}` : ''}`;
+}
+
+function waitingFor(name: string, forMs?: number): string {
+  return `Waiting for ${sayingYes(name, forMs)}`;
+}
+
+export const check = defineHook({
+  schema: ({ z, label, durationWithUnit, timeout }) =>
+    z
+      .strictObject({
+        type: z.literal('check'),
+        name: label.describe('A check of rackhand.yaml'),
+        when: z.enum(['before', 'after']).optional().describe('Both by default'),
+        for: durationWithUnit.optional().describe('How long it must say yes; by default 90s for Prometheus'),
+        timeout,
+      })
+      .refine((spec) => (spec.for ?? 0) < spec.timeout, 'for must be shorter than timeout'),
+  title: ({ name, when }) => `check ${name}${when === 'before' ? ' (before)' : ''}`,
+  validate: ({ name }, clouds) => clouds.check(name),
+  suitsVolumes: false,
+  neverNull: ['for'],
+  onWorker: {
+    describe: ({ name }) => ({ summary: `Wait for ${sayingYes(name)}`, activity: waitingFor(name) }),
+
+    async plan({ machine: { ref, needsRepair } }, { spec, clouds, signal }) {
+      const { name, when } = spec;
+      await clouds.planWork({ machine: ref, checks: [name], login: needsRepair ? undefined : 'tried' }, signal);
+      const sentence = `Wait for ${sayingYes(name, spec.for ?? clouds.check(name).defaultForMs)}.`;
+      return { before: when === 'after' || needsRepair ? [] : [sentence], after: when === 'before' ? [] : [sentence] };
+    },
+
+    async before(call, worker) {
+      if (worker.spec.when !== 'after' && !call.machine.needsRepair) await awaitYes(call, worker);
+    },
+
+    async after(call, worker) {
+      if (worker.spec.when === 'before') return;
+      if (!call.healthy) return { keptOut: true };
+      // What was never disrupted is put back at once.
+      if (call.state !== 'untouched' || !call.failed) await awaitYes(call, worker);
+    },
+  },
+});

@@ -1,0 +1,53 @@
+import type { MachineRef, WorkPlan, WorkRequest } from '../../model/stored/commands';
+import type { Call } from '../cloud';
+import { Refusal } from '../errors';
+import type { Clouds } from '../registry';
+import type { Machine } from './machine';
+import { reach, refuseLasting, unlessReached } from './reach';
+import { standingOf } from './records';
+import { refuseSharedName } from './shared-name';
+import { Unreachable } from './ssh';
+
+/** Changes nothing, and throws every refusal that the work can be foreseen to meet. */
+export async function planWork(clouds: Clouds, request: WorkRequest, call: Call): Promise<WorkPlan> {
+  const { machine: ref, onlyIf, login } = request;
+  const commands = (request.commands ?? []).map((name) => ({ name, command: clouds.command(name) }));
+  const checks = [request.checks ?? [], onlyIf ?? []].flat().map((name) => clouds.check(name));
+  const logsIn = commands.some(({ command }) => command.logsIn) || checks.some(({ isOverSsh }) => isOverSsh);
+  const planned = commands.map(({ name, command }) => ({ name, digest: command.digest, isOverSsh: command.isDetached }));
+  if (!ref) return { commands: planned, logsIn };
+
+  const cloud = clouds.get(ref.cloud);
+  const machine = await clouds.machine(ref.cloud, ref);
+  for (const check of checks) check.validate(machine);
+  await refuseSharedName(cloud, ref.kind, machine, call);
+  if (login && (logsIn || (request.reboots && cloud.machine))) {
+    const standing = await reach(clouds.ssh, machine, call);
+    if (standing instanceof Unreachable && login === 'required') throw new Refusal('OperationFailed', standing.message);
+  }
+  if (onlyIf !== undefined) {
+    const { answer, message } = await clouds.check(onlyIf).ask(machine, call).catch(refuseLasting);
+    if (answer === 'error') throw new Refusal('OperationFailed', message);
+    if (answer === 'no') return { commands: [], unneeded: message };
+  }
+  for (const { command } of commands) await command.validate(machine, call);
+  return { commands: planned, logsIn };
+}
+
+export async function isUnreachable(clouds: Clouds, machine: Machine, call: Call): Promise<boolean> {
+  return !!machine.login && (await reach(clouds.ssh, machine, call)) instanceof Unreachable;
+}
+
+/** Words for a command that runs on the machine, as after its timeout or its workflow's termination, if ssh shows one. */
+export async function commandRunningOn(clouds: Clouds, ref: MachineRef, call: Call): Promise<string | undefined> {
+  if (![...clouds.commandSettings.commands.values()].some(({ how }) => how.kind === 'ssh')) return undefined;
+  const machine = await clouds.machine(ref.cloud, ref).catch(unlessReached);
+  if (!machine?.login) return undefined;
+  const standing = await standingOf(clouds.ssh, machine, call).catch(unlessReached);
+  return endOfFirst(standing?.running ?? [], machine);
+}
+
+/** Completes "Waiting for …". */
+export function endOfFirst([command]: string[], { name }: Machine): string | undefined {
+  return command && `command "${command}" to end on ${name}`;
+}
