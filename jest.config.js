@@ -33,6 +33,6 @@ module.exports = {
       testPathIgnorePatterns: ['/test/lab/(kubernetes|maintenance)/'],
     },
     { displayName: 'kubernetes', ...onTemporal, roots: roots('lab/kubernetes') },
-    { displayName: 'maintenance', transform, roots: roots('lab/maintenance') },
+    { displayName: 'maintenance', ...onTemporal, roots: roots('lab/maintenance') },
   ],
 };

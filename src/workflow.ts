@@ -16,6 +16,8 @@ export const moveVolume = childRunner('moveVolume');
 export const deleteVolume = childRunner('deleteVolume');
 /** Powers a server or host on or off, or reboots it. */
 export const setPower = childRunner('setPower');
+/** Runs commands on a server or host, and reboots it if that is asked for or needed. */
+export const maintainMachine = childRunner('maintainMachine');
 /** Records a bare-metal host and verifies its BMC. */
 export const registerHost = childRunner('registerHost');
 /** Discovers a host's hardware. */

@@ -3,6 +3,7 @@ import { scrub } from '../config/redaction';
 import { oneLine } from '../contract/text';
 import type { WriteRequest } from '../model/stored/activities';
 import { definitionOf } from '../model/goals';
+import type { Caller } from '../model/stored/lock';
 import type { Step } from '../model/stored/observation';
 
 /** `unknown` means that no clear answer came, so the write may have landed. */
@@ -10,7 +11,7 @@ export type WriteOutcome = 'accepted' | 'refused' | 'not-accepted' | 'unknown';
 
 /** Logs the one audit line of a provider write. The logger adds the workflow's ID. */
 export function audit(
-  { cloud, goal, requestedBy, approvedBy, reason }: WriteRequest,
+  { cloud, goal, requestedBy, approvedBy, reason }: Caller & Pick<WriteRequest, 'goal'>,
   step: Step,
   result: WriteOutcome,
   requestId?: string,

@@ -8,7 +8,7 @@ export type Events = NonNullable<Awaited<ReturnType<WorkflowHandle['fetchHistory
 type Payloads = Parameters<typeof decodeOf>[3];
 
 export const READS = ['observe', formerNames.observe];
-export const WRITES = ['gatedWrite', formerNames.gatedWrite];
+export const WRITES = ['gatedWrite', formerNames.gatedWrite, 'runCommand'];
 
 /**
  * Reads the histories of a request's earlier runs, from `runId` back to its first attempt. The run before a first

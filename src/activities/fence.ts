@@ -22,7 +22,7 @@ export class Fence {
   private requests = 0;
 
   constructor(
-    private readonly request: WriteRequest,
+    private readonly request: Pick<WriteRequest, 'lockId' | 'ticket'>,
     private readonly heartbeat: Heartbeat,
   ) {}
 

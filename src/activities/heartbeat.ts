@@ -3,7 +3,7 @@ import type { Client } from '@temporalio/client';
 import type { ActivitySerializationContext } from '@temporalio/common';
 import { SECOND } from '../contract/duration';
 import type { WriteNotes } from '../model/stored/activities';
-import type { Observation } from '../model/stored/observation';
+import type { Observation, SentStep } from '../model/stored/observation';
 import { Aged, ageOf } from './ageing';
 import { uninterrupted } from './uninterrupted';
 
@@ -24,6 +24,12 @@ export interface Notes extends WriteNotes {
   failedAt?: number;
   /** The observation before a write that may have landed. */
   sentAfter?: Observation;
+  /** The command may have begun. `memo` is what its start returned. */
+  command?: Pick<SentStep, 'unconfirmed' | 'memo'> & { starts: number };
+  /** The last words for `status.activity`, and how long the next must wait. */
+  shown?: { text: string; at: number; gapMs: number };
+  /** A hook's own. */
+  hook?: Record<string, unknown>;
 }
 
 /** What the SDK tells a payload codec about an activity's notes, since the codec may choose its key by it. */

@@ -5,6 +5,7 @@ import type {
   ValidationActivities,
 } from '../model/stored/activities';
 import type { CheckActivities } from '../model/stored/check';
+import type { CommandActivities } from '../model/stored/commands';
 import type { FleetActivities, FleetChecks } from '../model/stored/fleet';
 import { formerNames, type RenamedActivity } from '../model/stored/former-names';
 import type { LedgerActivities } from '../model/stored/ledger';
@@ -12,6 +13,7 @@ import type { LooseEndActivities } from '../model/stored/loose-ends';
 import { checkClouds } from '../providers/check';
 import type { Clouds } from '../providers/registry';
 import { looseEndActivities } from './attention/watch';
+import { commandActivities } from './commands';
 import { coordinationActivities } from './coordination';
 import { fleetActivities } from './fleet';
 import { hookActivities } from './hooks';
@@ -25,6 +27,7 @@ export type Activities = ValidationActivities &
   ProviderActivities &
   CoordinationActivities &
   HookActivities &
+  CommandActivities &
   LedgerActivities &
   LooseEndActivities &
   CheckActivities &
@@ -37,6 +40,7 @@ export function createActivities(clouds: Clouds): Activities {
     ...admission,
     ...providerActivities(clouds),
     ...hookActivities(clouds),
+    ...commandActivities(clouds),
     ...ledgerActivities(clouds),
     ...looseEndActivities(clouds),
     ...coordinationActivities,

@@ -15,12 +15,12 @@ const READ_LIMIT_MS = 10 * SECOND;
 
 /**
  * Whether a person has removed the machine, or has put it back by hand. If it was left out under hooks of which none
- * has a mark, no read can tell the latter.
+ * has a mark, or by a command, no read can tell the latter.
  */
 export function isMended(
   clouds: Clouds,
   { cloud, kind, id }: LedgerMachine,
-  { hooks, tenancy }: LeftOut,
+  { hooks, tenancy, maintains }: LeftOut,
   signal: AbortSignal,
 ): Promise<boolean> {
   return falseInDoubt(clouds, signal, async (read) => {
@@ -34,7 +34,7 @@ export function isMended(
     if (tenancy && stage === 'free')
       return (await describeRun(client, lockIdFor('lock', scope, id)))?.status.name !== 'RUNNING';
     if (power !== 'on' || stage === 'busy' || stage === 'failed') return false;
-    return hooks.length === 0 || (hooks.some(({ mark }) => mark) && areLifted(hooks, read));
+    return (hooks.length === 0 && !maintains) || (hooks.some(({ mark }) => mark) && areLifted(hooks, read));
   });
 }
 

@@ -1,12 +1,16 @@
 import type { ResourceKind } from '../contract/effects';
 import { Refusal } from '../contract/failures';
 import { messageOf } from '../contract/text';
+import { refOf } from '../model/commands';
+import { mayBeRunning } from '../model/effects';
 import { definitionOf, observingOf } from '../model/goals';
 import type { ObserveRequest } from '../model/stored/activities';
 import type { Goal } from '../model/stored/goal';
 import type { Facts } from '../model/stored/observation';
 import type { Call, Cloud, LiveObservation, Planner } from '../providers/cloud';
+import { commandRunningOn } from '../providers/commands/work';
 import { CallFailure } from '../providers/errors';
+import { waitFor } from '../providers/next';
 import type { Clouds } from '../providers/registry';
 import { gate } from './gate';
 
@@ -20,7 +24,22 @@ export function plannerFor(cloud: Cloud, cloudName: string, goal: Goal): Planner
 export async function observe(clouds: Clouds, request: ObserveRequest, call: Call): Promise<LiveObservation> {
   const { goal, trail } = request;
   const planner = plannerFor(cloudInUse(clouds, request.cloud), request.cloud, goal);
-  return gate(clouds, request, await planner(goal, { ...call, sentSteps: trail }));
+  const observation = gate(clouds, request, await planner(goal, { ...call, sentSteps: trail }));
+  const command = await commandInTheWay(clouds, request, observation, call);
+  return command ? { ...observation, next: waitFor(command) } : observation;
+}
+
+/** A command can outlive its operation, and so its lock. Nothing may take the machine down under it. */
+async function commandInTheWay(
+  clouds: Clouds,
+  { cloud, goal, trail }: ObserveRequest,
+  { next, facts }: LiveObservation,
+  call: Call,
+): Promise<string | undefined> {
+  const { kind } = definitionOf(goal).target;
+  const disrupts = next.kind === 'step' && !next.needsStop && next.does.some((action) => action !== 'detach');
+  if (!disrupts || trail.length > 0 || !mayBeRunning(facts) || (kind !== 'server' && kind !== 'host')) return undefined;
+  return commandRunningOn(clouds, refOf(cloud, kind, facts), call);
 }
 
 /** What one resource is like now, for a reader that has no goal for it. */

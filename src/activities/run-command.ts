@@ -7,7 +7,7 @@ import { withoutFullStop } from '../model/ui-text';
 import type { Call } from '../providers/cloud';
 import type { Command, Run, RunState } from '../providers/commands/command';
 import { refuseLasting } from '../providers/commands/reach';
-import { commandRunningOn, endOfFirst, isUnreachable } from '../providers/commands/work';
+import { commandRunningOn, endOfFirst } from '../providers/commands/work';
 import { CallFailure, Refusal } from '../providers/errors';
 import type { Clouds } from '../providers/registry';
 import { audit, type WriteOutcome } from './audit';
@@ -67,7 +67,7 @@ export class CommandTry {
         failedReads = 0;
       } catch (error) {
         if (!(error instanceof CallFailure) || call.signal?.aborted) throw error;
-        if (!this.sent && (await isUnreachable(this.clouds, machine, call)))
+        if (!this.sent && (await this.clouds.isUnreachable(machine, call)))
           return { state: 'not-begun', why: `ssh to reach ${machine.name}`, unreachable: true };
         if (++failedReads >= MAX_FAILED_READS) {
           if (!this.sent) throw new Refusal('OperationFailed', error.message);

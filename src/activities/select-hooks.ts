@@ -7,8 +7,9 @@ import { fleetLimits } from '../contract/limits';
 import { firstOf, oneLine } from '../contract/text';
 import { hookTitle } from '../hooks';
 import type { HookCall, HookPlan, Machine } from '../hooks/definition';
-import { hookFailure, planOnWorker, plansIfDue, powerRequestOf, worstOf } from '../hooks/plans';
+import { hookFailure, planOnWorker, plansIfDue, powerRequestOf, withEffectsOf, worstOf } from '../hooks/plans';
 import type { HookReader } from '../hooks/run';
+import { refOf } from '../model/commands';
 import { noteOf } from '../model/ledger';
 import { addTo } from '../model/lists';
 import { oncePer } from '../model/once';
@@ -19,6 +20,7 @@ import { type CommonInput, operationNamed } from '../operations';
 import type { Listed } from '../providers/cloud';
 import { bounded } from '../providers/errors';
 import type { Clouds } from '../providers/registry';
+import { inParallel } from './in-parallel';
 import { plannerFor } from './observe';
 import type { ListedPlan } from './plan-from-listing';
 import { describeRun } from './runs';
@@ -44,7 +46,7 @@ export async function planHooks(clouds: Clouds, context: Context, drafts: Draft[
   const due = drafts.filter(({ input, dryRun }) => input.hooks?.length && dryRun.outcome === 'planned');
   const reader = listingReader(clouds, context, due.length);
   const signal = context.cancellationSignal;
-  for (const draft of due) {
+  await inParallel(due, async (draft) => {
     await yieldToOthers();
     const call = callFor(draft, reader.workflowId);
     const planners = (draft.input.hooks ?? []).map((spec) => async () => {
@@ -57,11 +59,12 @@ export async function planHooks(clouds: Clouds, context: Context, drafts: Draft[
     });
     try {
       draft.hooks = await plansIfDue(!!draft.dryRun.writes, call.machine, !!draft.leftOut, planners);
+      draft.dryRun.effects = withEffectsOf(draft.hooks, draft.dryRun.effects ?? []);
     } catch (error) {
       if (!(error instanceof Refusal)) throw error;
       refuse(draft, error);
     }
-  }
+  });
   for (const [draft, refusal] of doubleMatches(due)) refuse(draft, refusal);
 }
 
@@ -76,6 +79,7 @@ function listingReader(clouds: Clouds, { info, client, cancellationSignal }: Con
     namespace: client.options.namespace,
     maxNamed: Math.floor(MAX_PODS_OR_GUESTS_NAMED / Math.min(members, fleetLimits.spelledOut)),
     observe: async (goal, cloud) => toObservation(await plannerFor(snapshotOf(cloud), cloud, goal)(goal, read)),
+    planWork: (request) => clouds.planWork(request, cancellationSignal),
     isClosed: oncePer(async (id: string) => (await describeRun(client, id))?.status.name !== 'RUNNING'),
     isUnserved: oncePer((taskQueue: string) => isUnserved(client, taskQueue)),
   };
@@ -93,7 +97,8 @@ function callFor(
     ...{ id, name, aliases, tenancy, planned: worstOf(effects, kind), disrupted: false },
     powerRequest: definition.power?.(input),
     isRedeployed: !!definition.tenancy && !definition.isTeardown,
-    needsRepair: !!leftOut || listed.power !== 'on',
+    needsRepair: !!leftOut || (listed.power ?? 'on') !== 'on',
+    ref: kind === 'volume' ? undefined : refOf(cloud, kind, listed),
   };
   return {
     machine: { ...machine, powerRequest: powerRequestOf(machine, !!leftOut) },
@@ -121,7 +126,7 @@ function doubleMatches(drafts: Draft[]): [Draft, Refusal][] {
   });
 }
 
-function refuse(draft: Draft, { type, message }: Refusal): void {
+export function refuse(draft: Draft, { type, message }: Refusal): void {
   draft.dryRun = { errorType: type, errorMessage: bounded(message), name: draft.dryRun.name };
   draft.hooks = undefined;
 }

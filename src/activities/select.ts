@@ -5,9 +5,12 @@ import { Refusal } from '../contract/failures';
 import { inputFor } from '../contract/fleet-input';
 import { bareId } from '../contract/ids';
 import { firstOf, oneLine } from '../contract/text';
+import { refOf, workRequestOf } from '../model/commands';
 import { mayBeRunning } from '../model/effects';
 import { comparing, differencesIn } from '../model/match';
+import type { Found } from '../model/plans';
 import { respelled } from '../model/stored/accepted-input';
+import type { MachineRef } from '../model/stored/commands';
 import type { FleetActivities, RawInput, SelectRequest } from '../model/stored/fleet';
 import { ledgerIdFor } from '../model/stored/ledger';
 import type { Facts, Identity } from '../model/stored/observation';
@@ -20,15 +23,15 @@ import type { Listed } from '../providers/cloud';
 import type { Clouds } from '../providers/registry';
 import { callingProvider } from './failed-calls';
 import type { Heartbeat } from './heartbeat';
+import { inParallel } from './in-parallel';
 import { keepMemberKeys } from './member-keys';
 import { readFacts } from './observe';
 import { planFromListing } from './plan-from-listing';
-import { type Draft, planHooks } from './select-hooks';
+import { type Draft, planHooks, refuse } from './select-hooks';
 import { readLedger } from './read-ledger';
 import type { CheckMember } from './validate-fleet';
 
 const PLANS_BETWEEN_YIELDS = 200;
-const READS_AT_ONCE = 10;
 const MAX_UNMATCHED_NAMED = 100;
 const NOT_RUNNING = { outcome: 'not-running', warning: 'It is not running, so it is skipped.' };
 
@@ -57,17 +60,11 @@ export function selectionActivities(
 
   /** A teardown may remove only the tenant in the plan, and not every provider's listing names the tenant. */
   async function withTenancies({ context }: Heartbeat, cloud: string, hosts: Listed[]): Promise<Listed[]> {
-    const withTenancy = async (host: Listed): Promise<Listed> => {
-      if (host.tenancy || host.stage === 'free') return host;
-      const { tenancy } = await readFacts(clouds, cloud, 'host', host.id, context.cancellationSignal);
-      return { ...host, tenancy };
-    };
-    const complete: Listed[] = [];
-    while (complete.length < hosts.length) {
-      complete.push(
-        ...(await Promise.all(hosts.slice(complete.length, complete.length + READS_AT_ONCE).map(withTenancy))),
-      );
-    }
+    const complete = hosts.map((host) => ({ ...host }));
+    await inParallel(complete, async (host) => {
+      if (host.tenancy || host.stage === 'free') return;
+      host.tenancy = (await readFacts(clouds, cloud, 'host', host.id, context.cancellationSignal)).tenancy;
+    });
     return complete;
   }
 
@@ -81,6 +78,7 @@ export function selectionActivities(
         const shared = each.input ?? {};
         const inherited = selection.inherits?.(select);
         const drafts: Draft[] = [];
+        const due: [Draft, Found][] = [];
         const plan = newPlan(job);
         let matches = await matchesOf(heartbeat, select);
         if (endsTenancy({ workflow, input: shared })) matches = await withTenancies(heartbeat, select.cloud, matches);
@@ -98,11 +96,37 @@ export function selectionActivities(
           const facts = withSafeNames(match);
           const leftOut = ledger.find(match.id)?.leftOut;
           const isSkipped = job && selection.needsRunning(shared) && !mayBeRunning(facts) && !leftOut;
-          const dryRun = isSkipped
-            ? { ...NOT_RUNNING, name: facts.name }
-            : planFromListing(clouds, definition, parsed, selection.found(parsed, facts), select);
-          drafts.push({ leftOut, member, input: parsed, listed: match, dryRun });
+          const draft: Draft = {
+            leftOut,
+            member,
+            input: parsed,
+            listed: match,
+            dryRun: { ...NOT_RUNNING, name: facts.name },
+          };
+          drafts.push(draft);
+          if (!isSkipped) due.push([draft, selection.found(parsed, facts)]);
         }
+        await inParallel(due, async ([draft, found]) => {
+          await yieldToOthers();
+          const { member, input, listed, leftOut } = draft;
+          try {
+            const names = definition.work?.(input);
+            const machine = names && refOf(select.cloud, select.kind as MachineRef['kind'], listed);
+            const request = names && workRequestOf(names, machine, mayBeRunning(listed), !!leftOut);
+            const work = request && (await clouds.planWork(request, heartbeat.context.cancellationSignal));
+            if (work?.unneeded) member.unneeded = true;
+            draft.dryRun = planFromListing(
+              clouds,
+              definition,
+              input,
+              { ...found, work, wasLeftOut: !!leftOut },
+              select,
+            );
+          } catch (error) {
+            if (!(error instanceof Refusal)) throw error;
+            refuse(draft, error);
+          }
+        });
         if (job) await planHooks(clouds, heartbeat.context, drafts);
         for (const { member, dryRun, hooks } of drafts) {
           noteFound(member, { ...shared, ...member.input }, dryRun);

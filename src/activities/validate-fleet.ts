@@ -29,7 +29,8 @@ export function memberCheck(validation: ValidationActivities): CheckMember {
     try {
       const { cloud, hooks } = input;
       const { id } = definition.target(input);
-      await validation.checkOperation({ cloud, goals: definition.goals(input, ANY_UUID), id, hooks });
+      const work = definition.work?.(input);
+      await validation.checkOperation({ cloud, goals: definition.goals(input, ANY_UUID), id, hooks, work });
     } catch (error) {
       const type = error instanceof ApplicationFailure ? error.type : undefined;
       // Protection is a fact about one server, so it fails that operation and shows in the plan.

@@ -9,12 +9,14 @@ import { hookDefinition } from '../hooks';
 import { respelled } from '../model/stored/accepted-input';
 import type { ValidationActivities } from '../model/stored/activities';
 import type { Goal } from '../model/stored/goal';
+import { ledgerIdFor } from '../model/stored/ledger';
 import type { Reporting } from '../model/stored/reporting';
 import { type Parsed, parseInput, type WorkflowName } from '../operations/schemas';
 import type { Clouds } from '../providers/registry';
 import { finalFailure, reportBug } from './failed-calls';
 import { protectedSpelling } from './gate';
 import { plannerFor } from './observe';
+import { readLedger } from './read-ledger';
 import { registeredSearchAttributes } from './search-attributes';
 
 const NAME_LOOKUP_MS = 20 * SECOND;
@@ -32,7 +34,7 @@ export function validationActivities(clouds: Clouds): ValidationActivities {
         checkedAt: Date.now(),
       })),
 
-    checkOperation: ({ cloud: name, goals, id, idempotencyKey, manages, hooks = [] }) =>
+    checkOperation: ({ cloud: name, goals, id, idempotencyKey, manages, hooks = [], work = {}, onlyStarts }) =>
       refusing(async () => {
         const cloud = clouds.get(name);
         if (manages && !cloud.managesHosts) {
@@ -47,9 +49,12 @@ export function validationActivities(clouds: Clouds): ValidationActivities {
           if (guarded) throw new Refusal('Protected', `${guarded} is listed as protected in rackhand.yaml.`);
         }
         for (const hook of hooks) hookDefinition(hook).validate?.(hook, clouds);
+        for (const command of work.commands ?? []) clouds.command(command);
+        for (const check of [work.checks ?? [], work.onlyIf ?? []].flat()) clouds.check(check);
         return {
           scope: cloud.scope,
           canonicalId: id && (cloud.canonicalId?.(id) ?? id),
+          putsBack: onlyStarts && id ? await isOutForMaintenance(cloud.scope, id) : undefined,
           keyMarker: idempotencyKey && uuidFrom(idempotencyKey),
         };
       }),
@@ -69,6 +74,13 @@ export async function refusing<T>(check: () => T | Promise<T>): Promise<T> {
     if (error instanceof ConfigError) throw finalFailure(new Refusal('InvalidInput', error.message));
     throw finalFailure(error instanceof Refusal ? error : reportBug(error, Context.current().log));
   }
+}
+
+/** Asked here, so that a plain start gains no history event. Starting must not depend on the answer. */
+async function isOutForMaintenance(scope: string, id: string): Promise<boolean> {
+  const ledger = await readLedger(Context.current().client, ledgerIdFor(scope)).catch(() => undefined);
+  const entry = ledger?.find(id) ?? ledger?.entries.find(({ machine }) => machine.name === id);
+  return entry?.leftOut?.maintains === true;
 }
 
 async function readSecrets({ secrets }: Clouds, goal: Goal): Promise<void> {

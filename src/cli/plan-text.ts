@@ -137,7 +137,8 @@ interface Cost {
 }
 
 function costOf(effects: Effect[]): Cost {
-  const costs = effects.map(({ action, kind, tenancy, serverId }) => {
+  const costs = effects.map(({ action, kind, tenancy, serverId, command }) => {
+    if (action === 'run') return `runs ${command}`;
     if (action === 'detach') return `taken from server ${serverId}`;
     if (action === 'stop') return 'downtime';
     if (action === 'wipe') return tenancy ? `DATA LOSS (tenancy ${tenancy})` : 'DATA LOSS';

@@ -21,6 +21,7 @@ export const phases = [
   'powering-on',
   'powering-off',
   'rebooting',
+  'maintaining',
   'registering',
   'inspecting',
   'allocating',

@@ -1,5 +1,7 @@
 import type { z } from 'zod';
+import type { Effect } from '../contract/effects';
 import type { HookEvent } from '../contract/hooks';
+import type { MachineRef } from '../model/stored/commands';
 import type { Goal, PowerRequest } from '../model/stored/goal';
 import type { Observation } from '../model/stored/observation';
 import type { Clouds } from '../providers/registry';
@@ -11,25 +13,30 @@ export interface Machine {
   name?: string;
   aliases?: string[];
   tenancy?: string;
-  /** The worst that the plan does to it. `destroy` is a deletion or a wipe. */
+  /** For commands, checks and silences. Missing where `id` is. */
+  ref?: MachineRef;
+  /** The worst that the plan does to it. A command counts as `stop`, and `destroy` is a deletion or a wipe. */
   planned: 'nothing' | 'stop' | 'destroy';
   /** A wipe is followed by a deployment. */
   isRedeployed?: boolean;
   /** It is off, or an earlier run left it out. So nothing that needs it to work may hold up the operation. */
   needsRepair?: boolean;
+  /** The operation runs no command on it, and so can mend it even if ssh does not reach it. */
+  mayBeUnreachable?: boolean;
   /** What this hook's plan noted in the run that left it out. */
   memory?: unknown;
   /** The power that the caller asked for, if any. It is `on` for whatever only starts the machine or puts it back. */
   powerRequest?: PowerRequest;
-  /** A stop, deletion or wipe has been sent, other than a stop that failed and left it running. */
+  /** A command, stop, deletion or wipe has been sent, other than a stop that failed and left it running. */
   disrupted: boolean;
 }
 
 /**
  * What became of the machine. `restarted` was down or off, and has been started. `off` is down, or may be about to be
- * deleted. `destroyed` is deleted or wiped, and `reimaged` has been wiped and deployed again.
+ * deleted. `destroyed` is deleted or wiped, and `reimaged` has been wiped and deployed again. `maintained` has had
+ * commands, and no reboot.
  */
-export type MachineState = 'untouched' | 'restarted' | 'reimaged' | 'off' | 'destroyed';
+export type MachineState = 'untouched' | 'maintained' | 'restarted' | 'reimaged' | 'off' | 'destroyed';
 
 /** What a hook is told at each step. `event` is for passing on to the user's own systems. */
 export interface HookCall {
@@ -43,6 +50,11 @@ export interface AfterCall extends HookCall {
   failed: boolean;
   /** The machine may get work again, once this half has found nothing wrong either. */
   healthy: boolean;
+}
+
+export interface BeforeResult {
+  /** What the half did lapses, so it runs again this often until the after half begins. Only for `onWorker`. */
+  repeatAfterMs: number;
 }
 
 export interface AfterResult {
@@ -63,6 +75,8 @@ export interface HookPlan extends HookNote {
   /** Sentences for the plan. */
   before: string[];
   after: string[];
+  /** Its commands. An approval covers them, but they do not disrupt the machine. */
+  effects?: Effect[];
   /** What may keep the hook from working, but is no reason to refuse. */
   warning?: string;
   /** An earlier run left something of this hook's in place, which `setPower` on removes even if the power is on. */
@@ -75,7 +89,7 @@ export interface HookPlan extends HookNote {
 export interface HookSteps<Extra extends unknown[] = []> {
   /** Changes nothing, and throws any refusal that can be foreseen. It may be asked more than once. */
   plan(call: HookCall, ...extra: Extra): Promise<HookPlan> | HookPlan;
-  before(call: HookCall, ...extra: Extra): Promise<void>;
+  before(call: HookCall, ...extra: Extra): Promise<BeforeResult | void>;
   /** Runs just before each write that has effects, and throws if what `before` achieved no longer holds. */
   confirm?(call: HookCall, ...extra: Extra): Promise<void>;
   /** Runs if `before` began, however far that got. */
@@ -101,6 +115,13 @@ export interface Worker<Spec> {
   signal: AbortSignal;
 }
 
+export interface HalfWorker<Spec> extends Worker<Spec> {
+  /** Kept when a long step is handed on to another activity, which begins it again. */
+  notes: Record<string, unknown>;
+  /** Waits between two polls, and shows why. */
+  pause(ms: number, activity: string): Promise<void>;
+}
+
 /**
  * One type of hook. Workflows and the SDK load definitions too, so a definition is handed zod and the clouds, and
  * imports only their types.
@@ -124,7 +145,8 @@ export interface HookDefinition<Spec> {
 }
 
 /** Each step is one activity. A `Refusal` ends it; after any other error it is retried until the hook's timeout. */
-export interface WorkerSteps<Spec> extends HookSteps<[Worker<Spec>]> {
+export interface WorkerSteps<Spec> extends HookSteps<[HalfWorker<Spec>]> {
+  plan(call: HookCall, worker: Worker<Spec>): Promise<HookPlan> | HookPlan;
   /** Words for the UI and the status while a half runs. */
   describe(spec: Spec, half: HookEvent['event']): { summary: string; activity: string };
 }

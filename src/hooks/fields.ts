@@ -5,6 +5,6 @@ import { cloud, duration, flag, label } from '../contract/fields';
 const timeout = duration.prefault(30 * MINUTE).describe("For each half; the operation's own does not count it");
 
 /** What a hook builds its schema from. */
-export const fields = { z, cloud, flag, label, timeout };
+export const fields = { z, cloud, duration, flag, label, timeout };
 
 export type Fields = typeof fields;

@@ -1,11 +1,14 @@
 import type { z } from 'zod';
+import { alertmanager } from './alertmanager';
+import { check } from './check';
+import { command } from './command';
 import type { HookDefinition } from './definition';
 import { hypervisor } from './hypervisor';
 import { kubernetes } from './kubernetes';
 import { webhook } from './webhook';
 import { workflow } from './workflow';
 
-export const hookTypes = { webhook, workflow, kubernetes, hypervisor };
+export const hookTypes = { webhook, workflow, kubernetes, hypervisor, command, check, alertmanager };
 
 export type HookType = keyof typeof hookTypes;
 export type HookSchema<Type extends HookType = HookType> = ReturnType<(typeof hookTypes)[Type]['schema']>;

@@ -1,8 +1,10 @@
 import type { Effect, ResourceKind } from '../contract/effects';
 import { Refusal } from '../contract/failures';
+import { distinct } from '../model/effects';
 import { destroys } from '../model/goals';
 import type { PowerRequest } from '../model/stored/goal';
 import { hookDefinition, type HookSpec, type InWorkflow } from '.';
+import { planCommand } from './command/plan';
 import type { HookCall, HookPlan, Machine, Worker } from './definition';
 import { planHypervisor } from './hypervisor/plan';
 import { planKubernetes } from './kubernetes/plan';
@@ -17,6 +19,7 @@ const planners: { [Type in InWorkflow]: Planner<HookSpec<Type>> } = {
   workflow: planWorkflow,
   kubernetes: planKubernetes,
   hypervisor: planHypervisor,
+  command: planCommand,
 };
 
 /** The plan of any type of hook, with no workflow. */
@@ -56,6 +59,10 @@ export function worstOf(effects: Effect[], kind: ResourceKind): Machine['planned
 
 export function stepsAround(plans: HookPlan[], steps: string[]): string[] {
   return [...plans.flatMap(({ before }) => before), ...steps, ...plans.toReversed().flatMap(({ after }) => after)];
+}
+
+export function withEffectsOf(plans: HookPlan[], effects: Effect[]): Effect[] {
+  return distinct([...effects, ...plans.flatMap((plan) => plan.effects ?? [])]);
 }
 
 export function warningOf(plans: HookPlan[]): string | undefined {

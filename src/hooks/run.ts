@@ -1,4 +1,5 @@
 import type { Phase, Status } from '../contract/messages';
+import type { CommandCall, WorkPlan, WorkRequest } from '../model/stored/commands';
 import type { Goal } from '../model/stored/goal';
 import type { Next, Observation } from '../model/stored/observation';
 import type { Change } from '../workflows/replay/changes';
@@ -25,6 +26,7 @@ export interface HookReader {
   isClosed(workflowId: string): Promise<boolean>;
   /** Whether no worker polls the task queue. */
   isUnserved(taskQueue: string): Promise<boolean>;
+  planWork(request: WorkRequest): Promise<WorkPlan>;
 }
 
 /** All that a hook's workflow code can use of the operation that it runs in. */
@@ -36,6 +38,8 @@ export interface HookRun extends HookReader {
   has(change: Change): boolean;
   /** Reconciles the goal, and returns its last observation. */
   reach(goal: Goal, options: ReachOptions): Promise<Observation>;
+  /** Returns false if it was skipped. A cancellation waits for one that has begun. */
+  runCommand(call: CommandCall): Promise<boolean>;
   show(status: Pick<Status, 'activity' | 'providerState' | 'providerMessage'>): void;
   /** What an operator would have to clean up if the run ended now, by topic. */
   readonly leftBehind: Pick<Map<string, string>, 'set' | 'delete'>;

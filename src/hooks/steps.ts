@@ -1,7 +1,9 @@
 import { hookActivity } from '../workflows/engine/activities';
+import { repeating } from '../workflows/engine/scopes';
 import { releasedWebhookSteps } from '../workflows/replay/webhook-hook';
 import { hookDefinition, type HookSpec, hookTitle, type InWorkflow } from '.';
-import type { AfterResult, HookCall, HookPlan, HookStep, HookSteps, WorkerSteps } from './definition';
+import { commandSteps } from './command/steps';
+import type { AfterResult, BeforeResult, HookCall, HookPlan, HookStep, HookSteps, WorkerSteps } from './definition';
 import { HypervisorSteps } from './hypervisor/steps';
 import { KubernetesSteps } from './kubernetes/steps';
 import type { HookRun } from './run';
@@ -12,6 +14,7 @@ const inWorkflow: { [Type in InWorkflow]: (run: HookRun, spec: HookSpec<Type>) =
   workflow: workflowSteps,
   kubernetes: (run, spec) => new KubernetesSteps(run, spec),
   hypervisor: (run, spec) => new HypervisorSteps(run, spec),
+  command: commandSteps,
 };
 
 /** A hook's steps as a workflow runs them. They serve one run, so they can remember what they did. */
@@ -29,10 +32,18 @@ function asActivities(run: HookRun, spec: HookSpec, steps: WorkerSteps<HookSpec>
     run.show({ activity });
     return ask(call.event.event, call, summary);
   };
+  let stopRepeating: (() => Promise<void>) | undefined;
   return {
     plan: (call) => ask<HookPlan>('plan', call, `Plan the hook ${hookTitle(spec)}`),
-    before: half,
+    async before(call) {
+      const result = await half<BeforeResult | undefined>(call);
+      const summary = `Renew the hook ${hookTitle(spec)}`;
+      if (result) stopRepeating = repeating(result.repeatAfterMs, summary, () => ask('before', call, summary));
+    },
     confirm: steps.confirm && ((call) => ask('confirm', call, `Confirm the hook ${hookTitle(spec)}`)),
-    after: half<AfterResult | void>,
+    async after(call) {
+      if (stopRepeating) await stopRepeating();
+      return half<AfterResult | void>(call);
+    },
   };
 }

@@ -1,10 +1,25 @@
 import type { Effect } from '../contract/effects';
-import type { MachineRef, PlannedCommand } from './stored/commands';
+import type { MachineRef, PlannedCommand, WorkNames, WorkRequest } from './stored/commands';
 import type { Facts } from './stored/observation';
 
 export function refOf(cloud: string, kind: MachineRef['kind'], facts: Omit<Facts, 'exists'>): MachineRef {
   const { id = '', name, tenancy, addresses } = facts;
   return { cloud, kind, id, name, tenancy, addresses };
+}
+
+/** For an operation's own work. `onlyIf` never skips a machine that was left out. */
+export function workRequestOf(
+  names: WorkNames,
+  machine: MachineRef | undefined,
+  runs: boolean,
+  wasLeftOut: boolean,
+): WorkRequest {
+  return {
+    ...names,
+    machine,
+    onlyIf: runs && !wasLeftOut ? names.onlyIf : undefined,
+    login: runs ? 'required' : undefined,
+  };
 }
 
 export function runOf(

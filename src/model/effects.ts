@@ -121,7 +121,8 @@ export function distinct(effects: Effect[]): Effect[] {
 }
 
 /** Equal for two effects that differ at most in their names. */
-export function keyOf({ action, kind, id, tenancy, serverId }: Effect): string {
+export function keyOf({ action, kind, id, tenancy, serverId, command, digest }: Effect): string {
+  if (action === 'run') return JSON.stringify([action, kind, bareId(id), command, digest]);
   return JSON.stringify([action, kind, bareId(id), serverId ? bareId(serverId) : tenancy?.toLowerCase()]);
 }
 
@@ -149,7 +150,9 @@ export function planChange(effects: Effect[], approved: string[] | undefined): s
 
 /** Such as `delete volume 1234 ("db-data")`. */
 export function describeEffect(effect: Effect): string {
-  const { action, tenancy, serverId } = effect;
+  const { action, tenancy, serverId, command, digest } = effect;
+  if (action === 'run')
+    return `run command "${command}"${digest ? ` (digest ${digest})` : ''} on ${describeResource(effect)}`;
   const whose = serverId ? ` from server ${serverId}` : tenancy ? ` of tenancy ${tenancy}` : '';
   return `${action} ${describeResource(effect)}${whose}`;
 }

@@ -75,7 +75,8 @@ function merged(earlier: LeftOut | undefined, later: LeftOut): LeftOut {
   if (!earlier) return later;
   const isOwed = ({ spec }: LedgerHook): boolean => !later.hooks.some((hook) => isSameHook(hook.spec, spec));
   const announced = earlier.by.workflowId === later.by.workflowId ? earlier.announced : undefined;
-  return { ...later, hooks: [...earlier.hooks.filter(isOwed), ...later.hooks], since: earlier.since, announced };
+  const hooks = [...earlier.hooks.filter(isOwed), ...later.hooks];
+  return { ...later, hooks, since: earlier.since, announced, maintains: earlier.maintains ?? later.maintains };
 }
 
 function isSpec(value: unknown): boolean {

@@ -1,6 +1,7 @@
 import type { Effect, ResourceKind } from '../contract/effects';
 import { Refusal } from '../contract/failures';
 import { costsOf, dependentStops, describeResource, distinct, isErasure } from './effects';
+import type { WorkPlan } from './stored/commands';
 import type { Goal } from './stored/goal';
 import type { Facts, Next, Observation } from './stored/observation';
 
@@ -13,6 +14,10 @@ export interface Found {
   later?: Observation[];
   /** A move that was begun or approved before its detach was an effect. */
   withoutDetachEffect?: boolean;
+  /** For an operation that has `work`: what the worker made of it. */
+  work?: WorkPlan;
+  /** Likewise: an earlier run left the machine out. */
+  wasLeftOut?: boolean;
 }
 
 export interface Plan {

@@ -8,6 +8,7 @@ import type * as inputs from '../contract/inputs';
 import type * as results from '../contract/results';
 import { hostRetry, type RetryPolicy, serverRetry } from '../model/backoff';
 import type { Found, Plan } from '../model/plans';
+import type { WorkNames } from '../model/stored/commands';
 import type { MemberEnding } from '../model/stored/fleet';
 import type { Goal, PowerRequest } from '../model/stored/goal';
 import type { Facts } from '../model/stored/observation';
@@ -36,6 +37,8 @@ export interface Definition<Input, Given> {
   target(given: Given): Target;
   /** The goals that must be possible. `marker` is a UUID for what the run would create. */
   goals(input: Input, marker: string): Goal[];
+  /** Set if it uses commands or checks. Its plan is then given `work`. */
+  work?(input: Input): WorkNames;
   /** What it will do, for a dry run, a real run and a selection alike. Throws the refusal that the run would meet. */
   plan(input: Input, found: Found): Plan;
   /** Every effect that it could have once the earlier members of its fleet have changed its target. */

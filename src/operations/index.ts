@@ -5,6 +5,7 @@ import type { Definition } from './definition';
 import { deleteVolume } from './delete-volume';
 import { deprovisionHost } from './deprovision-host';
 import { inspectHost } from './inspect-host';
+import { maintainMachine } from './maintain-machine';
 import { moveVolume } from './move-volume';
 import { provisionHost } from './provision-host';
 import { registerHost } from './register-host';
@@ -25,6 +26,8 @@ export const operations = {
   deleteVolume,
   /** Powers a server or host on or off, or reboots it. */
   setPower,
+  /** Runs commands on a server or host, and reboots it if that is asked for or needed. */
+  maintainMachine,
   /** Records a bare-metal host and verifies its BMC. */
   registerHost,
   /** Discovers a host's hardware. */

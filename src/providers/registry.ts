@@ -8,13 +8,16 @@ import { type Secrets, secretsIn } from '../config/secrets';
 import { Watched } from '../config/watched';
 import type { NotifyEvent } from '../contract/notify';
 import { oneLine } from '../contract/text';
+import type { WorkPlan, WorkRequest } from '../model/stored/commands';
 import type { Facts } from '../model/stored/observation';
-import type { Cloud } from './cloud';
+import type { Call, Cloud } from './cloud';
 import { Alertmanager } from './commands/alertmanager';
 import { Check } from './commands/check';
 import { Command } from './commands/command';
 import { type Machine, machineOf } from './commands/machine';
-import { Ssh } from './commands/ssh';
+import { reach } from './commands/reach';
+import { Ssh, Unreachable } from './commands/ssh';
+import { planWork } from './commands/work';
 import { Refusal } from './errors';
 import type { CallRecord } from './http/client';
 import { dispatchersFor } from './http/dispatcher';
@@ -96,8 +99,17 @@ export class Clouds {
   }
 
   /** What those three take, for a machine that was observed or listed. Refuses a name that could lead elsewhere. */
-  async machine(cloud: string, facts: Facts): Promise<Machine> {
+  async machine(cloud: string, facts: Omit<Facts, 'exists'>): Promise<Machine> {
     return (await this.get(cloud).machine?.(facts.id ?? '')) ?? machineOf(cloud, facts, this.sshHostOf(cloud));
+  }
+
+  planWork(request: WorkRequest, signal: AbortSignal): Promise<WorkPlan> {
+    return planWork(this, request, { purpose: 'act', signal });
+  }
+
+  /** False for a machine that has no login. */
+  async isUnreachable(machine: Machine, call: Call): Promise<boolean> {
+    return !!machine.login && (await reach(this.ssh, machine, call)) instanceof Unreachable;
   }
 
   /** `NAME/REGION` does not take that of `NAME`, where the same name is another machine. */

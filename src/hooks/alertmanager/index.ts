@@ -12,7 +12,8 @@ export const alertmanager = defineHook({
   suitsVolumes: false,
   onWorker: {
     describe({ name }, half) {
-      const [summary, activity] = half === 'before' ? ['Silence', 'Silencing'] : ['End the silence of', 'Ending the silence of'];
+      const [summary, activity] =
+        half === 'before' ? ['Silence', 'Silencing'] : ['End the silence of', 'Ending the silence of'];
       return { summary: `${summary} its alerts in ${name}`, activity: `${activity} its alerts in ${name}` };
     },
 

@@ -17,7 +17,10 @@ interface Streak {
   to: number;
 }
 
-async function awaitYes({ machine: { ref, mayBeUnreachable }, event }: HookCall, worker: HalfWorker<Spec>): Promise<void> {
+async function awaitYes(
+  { machine: { ref, mayBeUnreachable }, event }: HookCall,
+  worker: HalfWorker<Spec>,
+): Promise<void> {
   const { spec, clouds, signal, notes } = worker;
   if (!ref) return;
   const call = { purpose: 'poll', signal } as const;
@@ -46,13 +49,16 @@ function waitingFor(name: string, forMs?: number): string {
 }
 
 export const check = defineHook({
-  schema: ({ z, label, durationWithUnit, timeout }) =>
+  schema: ({ z, label, duration, timeout }) =>
     z
       .strictObject({
         type: z.literal('check'),
         name: label.describe('A check of rackhand.yaml'),
         when: z.enum(['before', 'after']).optional().describe('Both by default'),
-        for: durationWithUnit.optional().describe('How long it must say yes; by default 90s for Prometheus'),
+        for: duration
+          .refine((ms) => ms >= SECOND, 'must be at least a second, with its unit, as in "90s"')
+          .optional()
+          .describe('How long it must say yes; by default 90s for Prometheus'),
         timeout,
       })
       .refine((spec) => (spec.for ?? 0) < spec.timeout, 'for must be shorter than timeout'),
@@ -75,10 +81,10 @@ export const check = defineHook({
     },
 
     async after(call, worker) {
-      if (worker.spec.when === 'before') return;
-      if (!call.healthy) return { keptOut: true };
+      const isDue = worker.spec.when !== 'before';
       // What was never disrupted is put back at once.
-      if (call.state !== 'untouched' || !call.failed) await awaitYes(call, worker);
+      if (isDue && call.healthy && (call.state !== 'untouched' || !call.failed)) await awaitYes(call, worker);
+      return { keptOut: isDue && !call.healthy };
     },
   },
 });

@@ -14,7 +14,11 @@ export async function planCommand(
   { ref, needsRepair }: Machine,
 ): Promise<CommandPlan> {
   const names = [spec.before ?? [], spec.after ?? []].flat();
-  const { commands } = await reader.planWork({ machine: ref, commands: names, login: needsRepair ? undefined : 'tried' });
+  const { commands } = await reader.planWork({
+    machine: ref,
+    commands: names,
+    login: needsRepair ? undefined : 'tried',
+  });
   const [before, after] = [spec.before, spec.after].map((name) => commands.find((each) => each.name === name));
   const isSkipped = !ref || (needsRepair && before?.isOverSsh);
   return {

@@ -74,8 +74,7 @@ export class HypervisorSteps implements HookSteps {
   async after({ state, failed, healthy }: AfterCall): Promise<AfterResult | void> {
     if (!this.task) return;
     const { kind, host } = this.task;
-    const hasBooted = state === 'restarted' || state === 'reimaged';
-    if (healthy && (hasBooted || (state === 'untouched' && kind === 'lift' && !failed))) {
+    if (healthy && (state !== 'untouched' || (kind === 'lift' && !failed))) {
       const service = await this.awaitReport(host);
       if (await isOurs(this.run, service)) await this.enable(host, service.disabledReason);
     } else if (healthy && state === 'untouched' && !this.foundDisabled) {

@@ -53,7 +53,9 @@ export class KubernetesSteps implements RunningHook {
     if (!healthy) return { keptOut: this.drains || cordoned };
 
     if (state === 'reimaged') await this.awaitRejoin(this.node);
-    if (state !== 'untouched') await this.reach({ kind: 'nodeReady', node, oldBootId, residents });
+    if (state === 'maintained') {
+      await this.reach({ kind: 'nodeReady', node, residents: residents?.map(({ id }) => ({ id })) });
+    } else if (state !== 'untouched') await this.reach({ kind: 'nodeReady', node, oldBootId, residents });
     else if (machine.powerRequest === 'on' && !failed) {
       // With no boot, the containers may be the same ones.
       await this.reach({ kind: 'nodeReady', node, residents: withRemembered([], machine.memory) });

@@ -2,7 +2,8 @@ import type { FailureType } from '../../contract/failures';
 import type { HookEvent } from '../../contract/hooks';
 import type { Match } from '../../contract/match';
 import type { HookSpec } from '../../hooks';
-import type { AfterResult, HookCall, HookPlan, HookStep } from '../../hooks/definition';
+import type { AfterResult, BeforeResult, HookCall, HookPlan, HookStep } from '../../hooks/definition';
+import type { WorkNames } from './commands';
 import type { Goal } from './goal';
 import type { Answer, Caller, LockRequest, OwedStart } from './lock';
 import type { Selected } from './membership';
@@ -41,7 +42,7 @@ export interface HookActivities {
     id: string;
     step: HookStep;
     call: HookCall;
-  }): Promise<HookPlan | AfterResult | void>;
+  }): Promise<HookPlan | BeforeResult | AfterResult | void>;
   /** `id` is the `webhook-id` of all repeats. */
   callWebhook(request: { name: string; id: string; body: HookEvent | Notification['body'] }): Promise<void>;
 }
@@ -135,6 +136,9 @@ export interface ValidateRequest {
   idempotencyKey?: string;
   manages?: boolean;
   hooks?: HookSpec[];
+  work?: WorkNames;
+  /** The operation starts its machine, and has no hooks. */
+  onlyStarts?: boolean;
 }
 
 export interface Validation {
@@ -142,6 +146,8 @@ export interface Validation {
   canonicalId?: string;
   /** The UUID that all runs with this idempotency key share. */
   keyMarker?: string;
+  /** For `onlyStarts`: a failed maintenance left the machine out, which no read can mend. */
+  putsBack?: boolean;
 }
 
 /** The activities that talk to other workflows. All but `awaitClose` are local. */

@@ -56,6 +56,11 @@ export interface CommandRequest extends Caller {
   ticket?: string;
 }
 
+/** What a story or a hook says of it. */
+export type CommandCall = Pick<CommandRequest, 'machine' | 'command' | 'key' | 'isUndo' | 'notAfter'> & {
+  skipsUnreachable?: boolean;
+};
+
 export type CommandResult =
   | { state: 'succeeded' }
   /** It failed, passed its timeout, or has an unknown outcome. */

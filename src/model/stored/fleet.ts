@@ -109,6 +109,8 @@ export interface FleetMember {
   refusedAs?: string;
   /** The plan showed this reboot as skipped. */
   notRunning?: boolean;
+  /** Its `onlyIf` said no in the plan. */
+  unneeded?: boolean;
   /** It has been started before, and did nothing. */
   putBack?: boolean;
 }

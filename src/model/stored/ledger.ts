@@ -46,6 +46,8 @@ export interface Outing {
   since: number;
   /** The host's tenant, unless the run itself may free the host. Once that has gone, the host has been given back. */
   tenancy?: string;
+  /** It runs commands, so that a machine which merely runs is not yet healthy. */
+  maintains?: boolean;
 }
 
 /** `hooks` are all that the machine must pass to be put back. With none, it only has to run. */

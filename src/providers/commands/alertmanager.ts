@@ -26,11 +26,13 @@ const silence = z.object({
   matchers: z.array(z.looseObject({})),
   status: z.object({ state: z.string() }),
 });
+type Subject = Pick<Machine, 'cloud' | 'id'>;
 type Silence = z.output<typeof silence>;
 const failure = z.union([z.string(), z.object({ message: z.string() }).transform(({ message }) => message)]);
 
 /** An entry of `alertmanagers`. Making one throws `ConfigError` if its token is unusable. */
 export class Alertmanager {
+  readonly renewAfterMs = RENEW_SILENCE_MS;
   private readonly headers: HttpHeaders;
 
   constructor(
@@ -71,7 +73,7 @@ export class Alertmanager {
   }
 
   /** Ends that silence, if there is one. */
-  async end(machine: Machine, owner: string, call: Call): Promise<void> {
+  async end(machine: Subject, owner: string, call: Call): Promise<void> {
     await this.expire((await this.find(machine, owner, call)).own, call);
   }
 
@@ -83,7 +85,7 @@ export class Alertmanager {
   }
 
   /** `now` is on the server's clock. */
-  private async find(machine: Machine, owner: string, call: Call): Promise<{ own: Silence[]; now: number }> {
+  private async find(machine: Subject, owner: string, call: Call): Promise<{ own: Silence[]; now: number }> {
     const reply = await this.send('GET', ['silences'], call);
     const mark = markOf(machine, owner);
     const own = reply
@@ -114,7 +116,7 @@ export class Alertmanager {
   }
 }
 
-function markOf({ cloud, id }: Machine, owner: string): string {
+function markOf({ cloud, id }: Subject, owner: string): string {
   return `[${createHash('sha256')
     .update(JSON.stringify([cloud, id, owner]))
     .digest('hex')

@@ -40,8 +40,13 @@ export class Play {
     const source = inventory === undefined ? (login.inventory ?? `${this.host},`) : pathOf(entry.node, inventory);
     const sshArgs = [
       ...(ssh.config ? ['-F', quoted(ssh.config)] : []),
-      ...SAFE_OPTIONS.map((option) => `-o ${option}`),
+      ...[...SAFE_OPTIONS, 'ControlMaster=auto', 'ControlPersist=60s'].map((option) => `-o ${option}`),
     ];
+    // Extra variables beat every other setting, and ssh obeys the first value of an option, which is that of `ssh_args`.
+    const connection = {
+      ansible_ssh_args: { __ansible_unsafe: sshArgs.join(' ') },
+      ...Object.fromEntries(['', 'ssh_', 'paramiko_'].map((plugin) => [`ansible_${plugin}host_key_checking`, true])),
+    };
     // Ansible evaluates `{{ }}` in any value that is not marked.
     const variables = (['name', 'id', 'cloud'] as const).map((key) => [
       `rackhand_${key}`,
@@ -55,8 +60,7 @@ export class Play {
         'ansible-playbook',
         `--inventory=${source}`,
         `--limit=${this.host}`,
-        `--ssh-common-args=${sshArgs.join(' ')}`,
-        `--extra-vars=${JSON.stringify(Object.fromEntries(variables))}`,
+        `--extra-vars=${JSON.stringify({ ...Object.fromEntries(variables), ...connection })}`,
         pathOf(entry.node, playbook),
       ],
     };

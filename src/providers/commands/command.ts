@@ -47,6 +47,7 @@ export class Command {
   readonly digest: string;
   /** It runs detached on the machine. Any other runs within `start`. */
   readonly isDetached: boolean;
+  readonly logsIn: boolean;
   readonly timeoutMs: number;
   private readonly passed: string[];
 
@@ -56,6 +57,7 @@ export class Command {
   ) {
     this.digest = digestOf(entry);
     this.isDetached = entry.how.kind === 'ssh';
+    this.logsIn = entry.how.kind !== 'exec';
     this.timeoutMs = entry.timeoutMs;
     this.passed = passedValues(entry, ssh.env);
   }

@@ -38,7 +38,7 @@ export function isHostName(name: string): boolean {
 }
 
 /** A provider's machine. Throws an `InvalidInput` refusal for a name that could lead elsewhere. */
-export function machineOf(cloud: string, facts: Facts, sshHost: string | undefined): Machine {
+export function machineOf(cloud: string, facts: Omit<Facts, 'exists'>, sshHost: string | undefined): Machine {
   const { id = '', tenancy } = facts;
   const name = facts.name || id;
   if (!PLAIN_ID.test(id))

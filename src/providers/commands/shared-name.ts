@@ -22,12 +22,16 @@ export async function refuseSharedName(
   const name = machine.name.toLowerCase();
   const isOther = (id: string): boolean => bareId(id) !== bareId(machine.id);
   const known = recent.get(listing);
-  if (known && performance.now() - known.at < SHARED_FOR_MS && known.idsByName.get(name)?.some(isOther) === false) return;
+  if (known && performance.now() - known.at < SHARED_FOR_MS && known.idsByName.get(name)?.some(isOther) === false)
+    return;
 
   const idsByName = new Map<string, string[]>();
   for (const each of await listing(call, {})) addTo(idsByName, (each.name || each.id).toLowerCase(), each.id);
   recent.set(listing, { at: performance.now(), idsByName });
   const twin = idsByName.get(name)?.find(isOther);
   if (!twin) return;
-  throw new Refusal('InvalidInput', `The ${kind}s ${machine.id} and ${twin} are both named ${machine.name}; rename one.`);
+  throw new Refusal(
+    'InvalidInput',
+    `The ${kind}s ${machine.id} and ${twin} are both named ${machine.name}; rename one.`,
+  );
 }

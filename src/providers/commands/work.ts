@@ -14,7 +14,11 @@ export async function planWork(clouds: Clouds, request: WorkRequest, call: Call)
   const commands = (request.commands ?? []).map((name) => ({ name, command: clouds.command(name) }));
   const checks = [request.checks ?? [], onlyIf ?? []].flat().map((name) => clouds.check(name));
   const logsIn = commands.some(({ command }) => command.logsIn) || checks.some(({ isOverSsh }) => isOverSsh);
-  const planned = commands.map(({ name, command }) => ({ name, digest: command.digest, isOverSsh: command.isDetached }));
+  const planned = commands.map(({ name, command }) => ({
+    name,
+    digest: command.digest,
+    isOverSsh: command.isDetached,
+  }));
   if (!ref) return { commands: planned, logsIn };
 
   const cloud = clouds.get(ref.cloud);
@@ -32,10 +36,6 @@ export async function planWork(clouds: Clouds, request: WorkRequest, call: Call)
   }
   for (const { command } of commands) await command.validate(machine, call);
   return { commands: planned, logsIn };
-}
-
-export async function isUnreachable(clouds: Clouds, machine: Machine, call: Call): Promise<boolean> {
-  return !!machine.login && (await reach(clouds.ssh, machine, call)) instanceof Unreachable;
 }
 
 /** Words for a command that runs on the machine, as after its timeout or its workflow's termination, if ssh shows one. */

@@ -8,6 +8,8 @@ const time = z.iso.datetime({ offset: true }).optional().catch(undefined);
 
 const identified = z.object({ id, name: label, tags: lenient(z.array(z.string())) });
 
+const ip = z.object({ address: z.string() }).transform(({ address }) => address);
+
 const slot = identified.extend({
   creation_date: time,
   modification_date: time,
@@ -23,6 +25,9 @@ export const serverSchema = identified
     creation_date: time,
     project: optionalText,
     commercial_type: optionalText,
+    public_ip: lenient(ip),
+    public_ips: lenient(z.array(ip)),
+    private_ip: lenient(z.string()),
     state: z.string().min(1),
     state_detail: optionalText,
     protected: z.boolean(),
@@ -32,9 +37,11 @@ export const serverSchema = identified
   })
   .transform((server) => {
     const root = Object.values(server.volumes).find(({ boot }) => boot) ?? server.volumes['0'];
+    const addresses = new Set([server.public_ip ?? [], server.public_ips ?? [], server.private_ip ?? []].flat());
     return {
       id: server.id,
       identity: identityOf(server),
+      addresses: addresses.size > 0 ? [...addresses] : undefined,
       project: server.project,
       type: server.commercial_type,
       state: server.state,

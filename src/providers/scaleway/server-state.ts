@@ -18,10 +18,19 @@ export function powerOf(server: Server): Facts['power'] {
 }
 
 export function serverFacts(server: Server, zone: string): Facts & { id: string } {
-  const { id, identity, project } = server;
+  const { id, identity, project, addresses } = server;
   const scratch = server.volumes.filter(({ type }) => type === 'scratch').map((volume) => ({ id: volume.id }));
   const scratchVolumes = scratch.length > 0 ? scratch : undefined;
-  return { exists: true, id, ...identity, zone, location: { project, zone }, power: powerOf(server), scratchVolumes };
+  return {
+    exists: true,
+    id,
+    ...identity,
+    addresses,
+    zone,
+    location: { project, zone },
+    power: powerOf(server),
+    scratchVolumes,
+  };
 }
 
 export function observeServer(server: Server, { zone }: Address): Omit<LiveObservation, 'next'> {

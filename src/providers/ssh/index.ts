@@ -7,8 +7,9 @@ import { SECOND } from '../../contract/duration';
 import { counted, firstOf, messageOf, oneLine } from '../../contract/text';
 import type { Call, Cloud, Listed } from '../cloud';
 import { isHostName, type Machine } from '../commands/machine';
+import { reach } from '../commands/reach';
 import { standingOf } from '../commands/records';
-import type { Ssh } from '../commands/ssh';
+import { type Ssh, Unreachable } from '../commands/ssh';
 import { Refusal } from '../errors';
 import { gone, reached, refuse } from '../next';
 import type { Provider } from '../provider';
@@ -88,9 +89,20 @@ function open(settings: CloudSettings, ssh: Ssh): Cloud {
     scope: NAME,
     listings: { host: async () => (await all()).map(factsOf) },
     goals: {
-      async hostObserved({ hostId }) {
+      async hostObserved({ hostId }, read) {
         const host = await find(hostId);
-        return host ? { state: 'listed', stamp: '', facts: factsOf(host), next: reached } : gone(reached);
+        if (!host) return gone(reached);
+        const standing = await reach(ssh, machineOf(host), read);
+        const facts = factsOf(host);
+        return standing instanceof Unreachable
+          ? {
+              state: 'unreachable',
+              message: standing.message,
+              stamp: '',
+              facts: { ...facts, power: 'unknown' },
+              next: reached,
+            }
+          : { state: 'up', stamp: standing.bootId, facts: { ...facts, power: 'on' }, next: reached };
       },
       async hostPower(goal, read) {
         const host = await find(goal.hostId);

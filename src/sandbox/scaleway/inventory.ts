@@ -7,7 +7,7 @@ type Settable = 'id' | 'name' | 'zone' | 'project' | 'tags' | 'state' | 'created
 
 export interface ServerSpec
   extends
-    Partial<Pick<Server, Settable | 'commercialType' | 'protected' | 'stateDetail'>>,
+    Partial<Pick<Server, Settable | 'commercialType' | 'publicIp' | 'protected' | 'stateDetail'>>,
     Partial<Pick<Server, 'outOfStock' | 'busyWhileStopped' | 'tasksStayPending'>>,
     BehaviourSpec<ServerOperation> {
   /** The type of the 10 GB root volume: `sbs_volume` by default, null for none. */
@@ -45,6 +45,7 @@ export class Inventory {
     const server: Server = {
       ...this.common(id, spec),
       commercialType: spec.commercialType ?? 'GP1-XS',
+      publicIp: spec.publicIp,
       state,
       stateDetail: spec.stateDetail ?? settledDetail(state),
       protected: spec.protected ?? false,

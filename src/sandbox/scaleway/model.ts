@@ -30,6 +30,7 @@ export interface Server {
   zone: string;
   project: string;
   commercialType: string;
+  publicIp?: string;
   tags: string[];
   state: ServerState;
   stateDetail: string;

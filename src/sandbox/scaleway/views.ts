@@ -16,6 +16,7 @@ export function serverView(inventory: Inventory, server: Server): object {
     return volume ? [[slot, mapEntry(inventory, volume)]] : [];
   });
   const location = { zone_id: server.zone, platform_id: '1', cluster_id: '1', hypervisor_id: '101', node_id: '1' };
+  const ips = server.publicIp ? [{ id: server.id, address: server.publicIp, family: 'inet', dynamic: false }] : [];
   return {
     ...owned(server),
     arch: 'x86_64',
@@ -27,8 +28,8 @@ export function serverView(inventory: Inventory, server: Server): object {
     state: server.state,
     protected: server.protected,
     state_detail: server.stateDetail,
-    public_ip: null,
-    public_ips: [],
+    public_ip: ips[0] ?? null,
+    public_ips: ips,
     mac_address: `de:00:00:${server.id.slice(0, 6).replace(/(..)(?=.)/g, '$1:')}`,
     routed_ip_enabled: true,
     ipv6: null,

@@ -21,6 +21,7 @@ import {
   type WriteRequest,
   type WriteResult,
 } from '../../model/stored/activities';
+import type { CommandActivities, CommandRequest, CommandResult } from '../../model/stored/commands';
 import { formerNames, type RenamedActivity } from '../../model/stored/former-names';
 import type { LedgerActivities } from '../../model/stored/ledger';
 import { LOCK_WORKFLOW } from '../../model/stored/lock';
@@ -81,10 +82,14 @@ function readOnly<T>({ reads }: Run, name: string, summary: string): Start<T> {
 }
 
 /** A heartbeat timeout cannot be changed, so an activity that has waited long hands over to a second one. */
-async function ageing<T>(start: Start<T | AgedResult>, request: unknown): Promise<T> {
+async function ageing<T>(
+  start: Start<T | AgedResult>,
+  request: unknown,
+  onceAged: ActivityOptions = rareHeartbeats,
+): Promise<T> {
   const result = await start([request, { youngForMs: YOUNG_FOR_MS } satisfies Age]);
   const hasAged = typeof result === 'object' && result !== null && 'aged' in result;
-  return (hasAged ? await start([request, result.aged], rareHeartbeats) : result) as T;
+  return (hasAged ? await start([request, result.aged], onceAged) : result) as T;
 }
 
 /**
@@ -139,6 +144,24 @@ export function hookActivity<T, Name extends keyof HookActivities = keyof HookAc
   request: Parameters<HookActivities[Name]>[0],
 ): Promise<T> {
   return withoutFailedCalls(ageing<T>(awaited(name, summary), request));
+}
+
+type MachineReads = Omit<CommandActivities, 'runCommand'>;
+
+export function machineRead<Name extends keyof MachineReads>(
+  run: Run,
+  name: Name,
+  summary: string,
+  request: Parameters<MachineReads[Name]>[0],
+): Promise<Awaited<ReturnType<MachineReads[Name]>>> {
+  return withoutFailedCalls(ageing(readOnly(run, name, summary), request));
+}
+
+/** A command also signals its last line, so its heartbeats are rarer still. */
+export function commandActivity(summary: string, request: CommandRequest): Promise<CommandResult> {
+  return withoutFailedCalls(
+    ageing<CommandResult>(awaited('runCommand', summary), request, { heartbeatTimeout: '180s' }),
+  );
 }
 
 /** For a watch that thousands of workflows keep for months. It always has rare heartbeats. */

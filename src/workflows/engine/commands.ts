@@ -1,13 +1,9 @@
 import { CancellationScope } from '@temporalio/workflow';
 import { Refusal } from '../../contract/failures';
-import type { CommandRequest, CommandResult, WorkPlan, WorkRequest } from '../../model/stored/commands';
+import type { CommandCall, CommandResult, MachineRef, WorkPlan, WorkRequest } from '../../model/stored/commands';
 import { commandActivity, machineRead } from './activities';
 import type { Context } from './context';
 import { stopIfCancelled } from './scopes';
-
-export type CommandCall = Pick<CommandRequest, 'machine' | 'command' | 'key' | 'isUndo' | 'notAfter'> & {
-  skipsUnreachable?: boolean;
-};
 
 export function planWork(context: Context, request: WorkRequest): Promise<WorkPlan> {
   const activity = request.onlyIf ? `Asking check "${request.onlyIf}"` : 'Checking the commands';
@@ -44,7 +40,7 @@ export async function runCommand(
 export function awaitLogin(
   context: Context,
   what: string,
-  request: { machine: CommandRequest['machine']; oldBootId?: string },
+  request: { machine: MachineRef; oldBootId?: string },
 ): Promise<void> {
   context.progress.set({ activity: `Waiting for ${what}` });
   return machineRead(context, 'awaitLogin', `Wait for ${what}`, request);

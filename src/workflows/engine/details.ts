@@ -11,7 +11,7 @@ const meanings: Record<string, string> = {
   'soft-deleted': 'it can be restored until the cloud purges it',
   spared: 'somebody started it during the hold, so it was not deleted',
   changed: 'the power is now as asked',
-  unchanged: 'the power was already as asked',
+  unchanged: 'there was nothing to do',
   adopted: 'a record of the host existed, and is now used',
   reassigned: 'another tenant has the host now, and was left alone',
   abandoned: 'given up, and a person must see to the host',

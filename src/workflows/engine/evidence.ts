@@ -25,6 +25,10 @@ export class Evidence {
   leftOff = false;
   /** A wipe is only the first half of the run's work. */
   rebuilds = false;
+  /** The run's work is commands, and perhaps a reboot. */
+  maintains = false;
+  /** How far that has got. It is `in-doubt` unless each command has succeeded, and until a reboot is proved. */
+  maintenance?: 'under-way' | 'in-doubt' | 'done';
   readonly requests = new Requests();
   readonly sent = new Map<string, { effect: Effect; state: RequestState }>();
 
@@ -37,6 +41,17 @@ export class Evidence {
   note(effects: Effect[], state: RequestState): void {
     for (const effect of effects) this.sent.set(keyOf(effect), { effect, state });
     if (effects.length > 0) this.progress.set({ effects: this.effects });
+  }
+
+  /** Notes an effect as sent, and returns the function that takes this back. */
+  expect(effect: Effect): () => void {
+    const isNew = !this.sent.has(keyOf(effect));
+    this.note([effect], 'sent');
+    return () => {
+      if (!isNew) return this.note([effect], 'done');
+      this.sent.delete(keyOf(effect));
+      this.progress.set({ effects: this.effects });
+    };
   }
 
   /** Only the lock knows what came of a stop that the run did not wait for, and of the restart. */

@@ -28,7 +28,7 @@ export class Health {
   get healthy(): boolean {
     const { state, outing, work } = this;
     if (!this.context.has('ledger')) return state !== 'off';
-    if (state === 'off' || state === 'destroyed' || this.isHalfWiped) return false;
+    if (state === 'off' || state === 'destroyed' || this.isHalfWiped || this.isHalfMaintained) return false;
     if (state === 'untouched' && !this.wasOut) return true;
     const isBack = state === 'untouched' ? this.start.starts && !!work && !work.failure : !this.didNotComeBack;
     return isBack && !this.failedHalf && !outing.shortfall;
@@ -65,7 +65,7 @@ export class Health {
   private whyUnhealthy(failure: Failure): string | undefined {
     const { context, outing, state, failedHalf } = this;
     if (this.healthy || outing.isDownAsAsked) return undefined;
-    const wasDisrupted = context.evidence.stateOf('stop', 'wipe') !== undefined;
+    const wasDisrupted = context.evidence.stateOf('stop', 'wipe', 'run') !== undefined;
     const wasStarted = state === 'restarted' && (this.start.starts || !!failedHalf);
     if (!wasDisrupted && !wasStarted && !(this.wasOut && this.start.starts)) return undefined;
     const cause = failedHalf ?? failure;
@@ -80,6 +80,14 @@ export class Health {
   private get didNotComeBack(): boolean {
     const { evidence, cancelled } = this.context;
     return !!this.work?.failure && (evidence.rebuilds || (!cancelled && !evidence.isUp));
+  }
+
+  /** A cancellation between two steps leaves no harm, but mends nothing either. */
+  private get isHalfMaintained(): boolean {
+    const { evidence, cancelled } = this.context;
+    const { maintains, maintenance } = evidence;
+    if (!maintains || maintenance === 'done') return false;
+    return this.wasOut || maintenance === 'in-doubt' || (maintenance === 'under-way' && !cancelled);
   }
 
   private get isHalfWiped(): boolean {

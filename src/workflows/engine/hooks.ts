@@ -4,19 +4,31 @@ import type { HookEvent } from '../../contract/hooks';
 import type { Phase } from '../../contract/messages';
 import { type HookSpec, hookTitle } from '../../hooks';
 import type { HookCall, HookPlan, Machine, MachineState, RunningHook } from '../../hooks/definition';
-import { hookFailure, plansIfDue, powerRequestOf, stepsAround, warningOf, worstOf } from '../../hooks/plans';
+import {
+  hookFailure,
+  plansIfDue,
+  powerRequestOf,
+  stepsAround,
+  warningOf,
+  withEffectsOf,
+  worstOf,
+} from '../../hooks/plans';
 import type { HookRun } from '../../hooks/run';
 import { stepsOf } from '../../hooks/steps';
 import { retryPolicy, serverRetry } from '../../model/backoff';
+import { refOf } from '../../model/commands';
+import { planChange } from '../../model/effects';
 import { noteOf } from '../../model/ledger';
 import type { Plan } from '../../model/plans';
 import type { Consent } from '../../model/stored/activities';
+import type { MachineRef } from '../../model/stored/commands';
 import type { PowerRequest } from '../../model/stored/goal';
 import type { LedgerHook } from '../../model/stored/ledger';
 import { MAX_LISTED } from '../../model/stored/observation';
 import { withoutFullStop } from '../../model/ui-text';
 import type { CommonInput } from '../../operations';
 import { locally } from './activities';
+import { planWork, runCommand } from './commands';
 import type { Context } from './context';
 import { Deadline } from './deadline';
 import { refusalFrom, refusalOrRethrow } from './failures';
@@ -40,13 +52,17 @@ export class Hooks {
   /** Empty if the hooks have no reason to run. */
   private plans: HookPlan[] = [];
   private planned: Plan['effects'] = [];
+  /** It deals with the ledger even if it has no hooks. */
+  private isOuting = false;
+  /** It outlasts the machine's deletion. */
+  private ref?: MachineRef;
   private begun = false;
 
   constructor(
     private readonly context: Context,
     private readonly input: CommonInput,
     private readonly power: PowerRequest | undefined,
-    consent: Consent,
+    private readonly consent: Consent,
     private readonly deadline: Deadline,
     private readonly outing: Outing,
     private readonly readTarget: () => Promise<void>,
@@ -75,13 +91,20 @@ export class Hooks {
     if (unplanned) throw new Refusal('PlanChanged', 'it had no effects when its hooks ran, and has some now');
     if (this.begun) return;
     this.planned = effects;
+    this.isOuting = (writes && this.context.evidence.maintains) || this.outing.putsBack;
     this.plans = [];
-    if (!this.any) return;
+    if (!this.any && !this.isOuting) return;
     if (writes || this.power === 'on' || this.context.evidence.rebuilds) await this.outing.read();
     const planners = this.hooks.map(
       (hook) => () => blaming(hook, async () => hook.steps.plan(this.call('before', hook))),
     );
     this.plans = await plansIfDue(writes, this.machine, !!this.outing.leftOut, planners);
+    const change = planChange(this.withEffects([]), this.consent.effects);
+    if (change) throw new Refusal('PlanChanged', change);
+  }
+
+  withEffects(effects: Plan['effects']): Plan['effects'] {
+    return withEffectsOf(this.plans, effects);
   }
 
   around(steps: string[]): string[] {
@@ -90,8 +113,8 @@ export class Hooks {
 
   /** Returns whether any hook ran. */
   async before(lock: LockHandle | undefined): Promise<boolean> {
-    if (this.plans.length === 0) return false;
     const { context, outing } = this;
+    if (this.plans.length === 0 && !this.isOuting) return false;
     const ticket = lock?.ticket;
     const wasOn = context.evidence.target?.facts?.power === 'on';
     const notes = this.hooks.map(({ spec }, index): LedgerHook => {
@@ -120,7 +143,7 @@ export class Hooks {
       await this.deadline.excluding(this.readTarget);
       health.found(this.machineState(wasOn), failure);
     });
-    return true;
+    return this.any;
   }
 
   /** Throws unless what the before halves achieved still holds. */
@@ -193,7 +216,8 @@ export class Hooks {
     const isGoing =
       (destruction !== undefined && destruction !== 'failed') || (stop === 'sent' && this.power === 'off');
     if (isGoing || (power !== 'on' && power !== 'changing')) return 'off';
-    return stop === 'done' || stop === 'sent' || !wasOn ? 'restarted' : 'untouched';
+    if (stop === 'done' || stop === 'sent' || !wasOn) return 'restarted';
+    return evidence.maintenance ? 'maintained' : 'untouched';
   }
 
   private get machine(): Machine {
@@ -201,11 +225,14 @@ export class Hooks {
     const { kind = 'host', id, name, facts } = evidence.target ?? {};
     const wasLeftOut = !!this.outing.leftOut;
     const survivedStop = evidence.stateOf('stop') === 'failed' && !evidence.stateOf('wipe') && facts?.power === 'on';
+    if (id && facts?.exists && kind !== 'volume') this.ref = refOf(this.context.caller.cloud, kind, { ...facts, id });
     const machine: Machine = {
       id,
       name,
       aliases: facts?.aliases,
       tenancy: facts?.tenancy,
+      ref: this.ref,
+      mayBeUnreachable: !this.planned.some(({ action }) => action === 'run'),
       planned: worstOf(this.planned, kind),
       powerRequest: this.power,
       isRedeployed: evidence.rebuilds,
@@ -249,6 +276,8 @@ function hookRun(context: Context, consent: Consent): HookRun {
       ),
     isUnserved: (taskQueue) =>
       locally('Look for a worker for the hook', (activities) => activities.isUnserved({ taskQueue })),
+    planWork: (request) => planWork(context, request),
+    runCommand: (call) => runCommand(context, call),
     show: (status) => progress.set(status),
     leftBehind: report.leftBehind,
   };

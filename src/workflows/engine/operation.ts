@@ -65,7 +65,13 @@ export interface Execution {
 type Prepare<Name extends OperationName> = (
   context: Context,
   input: Parsed<Name>,
-  valid: Validation & { id: string; marker: string; gate: Gate; member: FleetDuties },
+  valid: Validation & {
+    id: string;
+    marker: string;
+    gate: Gate;
+    member: FleetDuties;
+    isLeftOut: () => Promise<boolean>;
+  },
 ) => Story<Name> | Promise<Story<Name>>;
 
 /** The one skeleton of all operations. */
@@ -145,15 +151,19 @@ class Operation<Name extends OperationName> {
           id: isNew ? undefined : id,
           idempotencyKey: definition.repeat.key?.(input),
           hooks: input.hooks,
+          onlyStarts: (definition.power?.(input) === 'on' && !this.hooks.any && context.has('ledger')) || undefined,
+          work: definition.work?.(input),
         });
         this.repeat.keyMarker = valid.keyMarker;
         this.outing.scope = valid.scope;
+        this.outing.putsBack = valid.putsBack === true;
         const story = await prepare(context, input, {
           ...valid,
           id: valid.canonicalId ?? id ?? '',
           marker,
           gate: this.gate,
           member,
+          isLeftOut: () => this.outing.read().then(() => this.outing.leftOut !== undefined),
         });
         if (input.dryRun) return this.dryRun(story);
         const turn = (lock = story.lock): Promise<OwnResult<Name>> => this.inTurn(story, lock);
@@ -180,6 +190,7 @@ class Operation<Name extends OperationName> {
       outcome: 'planned',
       ...story.planned(found),
       ...told,
+      effects: this.hooks.withEffects(told.effects),
       warning: this.hooks.warning,
       steps: this.hooks.around(told.steps),
       needsApproval: [found.target, ...(found.later ?? [])].some(({ facts }) => facts.needsApproval) || undefined,

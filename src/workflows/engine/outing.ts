@@ -19,6 +19,8 @@ export class Outing {
   scope?: string;
   /** What an earlier run left, as of the last `read`. */
   leftOut?: LeftOut;
+  /** It has no hooks, and yet must tell the ledger that the machine is back. */
+  putsBack = false;
   private hasEntered = false;
 
   constructor(
@@ -116,7 +118,8 @@ export class Outing {
     const { workflowId, runId, workflowType: workflow } = workflowInfo();
     const { caller, clock, evidence } = this.context;
     const by = { workflowId, runId, workflow, requestedBy: caller.requestedBy };
-    return { by, hooks, since: clock.estimate, tenancy: mayWipe ? undefined : evidence.target?.facts?.tenancy };
+    const tenancy = mayWipe ? undefined : evidence.target?.facts?.tenancy;
+    return { by, hooks, since: clock.estimate, tenancy, maintains: evidence.maintains || undefined };
   }
 
   private async tell(summary: string, about: (machine: LedgerMachine) => LedgerMessage): Promise<void> {

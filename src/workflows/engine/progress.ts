@@ -1,7 +1,9 @@
 import { defineSignal, setCurrentDetails, setHandler } from '@temporalio/workflow';
 import { bareId } from '../../contract/ids';
 import { type Phase, type Status, statusQuery } from '../../contract/messages';
+import { oneLine } from '../../contract/text';
 import { CALL_ERROR_SIGNAL } from '../../model/stored/activities';
+import { ACTIVITY_SIGNAL } from '../../model/stored/commands';
 import type { Caller } from '../../model/stored/lock';
 import type { Identity, Observation } from '../../model/stored/observation';
 import { troubleQuery, type TroubleReport, TroubleTracker } from '../../model/trouble';
@@ -12,6 +14,7 @@ import { detailsOf } from './details';
 import { SearchIndex } from './search-index';
 
 const callErrorSignal = defineSignal<[unknown]>(CALL_ERROR_SIGNAL);
+const activitySignal = defineSignal<[unknown]>(ACTIVITY_SIGNAL);
 const NEEDY_PHASES: Phase[] = ['failed', 'awaiting-approval', 'backing-off', 'resting', 'halting'];
 
 /** Everything that a workflow shows of itself: the `status` query, the UI's current details, search attributes. */
@@ -39,6 +42,10 @@ export class Progress {
       if (error === null || typeof error === 'string') this.set({ lastCallError: error?.slice(0, 2000) });
     };
     setHandler(callErrorSignal, onCallError, { description: 'Internal: calls to the provider are failing' });
+    const onActivity = (line: unknown): void => {
+      if (typeof line === 'string') this.set({ activity: oneLine(line, 2000) });
+    };
+    setHandler(activitySignal, onActivity, { description: 'Internal: the last line of a command or a check' });
   }
 
   /** A refused dry run has failed at nothing. */

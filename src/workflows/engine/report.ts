@@ -125,7 +125,8 @@ export class Report {
     // Whatever else happens to a machine says more than its stop.
     const isImplied = ({ action, id }: Effect): boolean =>
       action === 'stop' &&
-      (this.evidence.powerWindow || all.some(({ effect }) => effect.id === id && effect.action !== 'stop'));
+      (this.evidence.powerWindow ||
+        all.some(({ effect }) => effect.id === id && !['stop', 'run'].includes(effect.action)));
     const lines = all
       .filter(({ effect }) => !isImplied(effect))
       .map(({ effect, state }) => tell(effect, state, this.rebooting));
@@ -140,9 +141,11 @@ export class Report {
 }
 
 const actionNouns = { stop: 'stop', delete: 'deletion', wipe: 'teardown', detach: 'detach' };
+const runWords = { sent: 'is still running', unanswered: 'may have run', failed: 'has failed', done: 'has succeeded' };
 
 function tell(effect: Effect, state: RequestState, rebooting: boolean): string {
   const resource = describeResource(effect);
+  if (effect.action === 'run') return `command "${effect.command}" ${runWords[state]}`;
   if (isErasure(effect)) return `the erasure of ${resource} ${stateWords[state]}`;
   if (effect.action === 'wipe' && state === 'failed') return `the disks of ${resource} are not wiped`;
   const noun = effect.action === 'stop' && rebooting ? 'reboot' : actionNouns[effect.action];

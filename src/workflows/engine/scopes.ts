@@ -36,6 +36,18 @@ export function inBackground(watch: () => Promise<void>, parent = CancellationSc
   return () => scope.cancel();
 }
 
+/** Repeats `work`, whether it fails or the run is cancelled. The function that ends this waits for work under way. */
+export function repeating(gapMs: number, summary: string, work: () => Promise<unknown>): () => Promise<void> {
+  const scope = new CancellationScope({ cancellable: true, parent: new CancellationScope({ cancellable: false }) });
+  const loop = scope.run(async () => {
+    while (!scope.consideredCancelled)
+      await pause(gapMs, summary)
+        .then(work)
+        .catch(() => undefined);
+  });
+  return () => (scope.cancel(), loop);
+}
+
 export function pause(ms: number, summary: string): Promise<void> {
   return sleep(ms, { summary: summaryOf(summary) });
 }

@@ -73,9 +73,9 @@ function labelOf(fleet: Fleet, member: FleetMember): string {
 /** For a member that is not to be started, because of what its plan showed. */
 function endingAsPlanned(
   { state: { select, stage }, isHeldToPlan }: Fleet,
-  { refusedAs, repeats, notRunning, planned }: FleetMember,
+  { refusedAs, repeats, notRunning, unneeded, planned }: FleetMember,
 ): MemberEnding | undefined {
-  if (repeats && stage === 'running') return { outcome: 'unchanged' };
+  if ((repeats && stage === 'running') || unneeded) return { outcome: 'unchanged' };
   if (notRunning) return { outcome: 'not-running' };
   if (select && refusedAs === 'Protected') return { outcome: 'protected', warning: planned?.refusal };
   if (!refusedAs || !isHeldToPlan) return undefined;

@@ -115,7 +115,8 @@ function possibleEffects(member: FleetMember, dryRun: Situation['dryRun'], earli
   });
   const stopsDependentHost = (effect: Effect): boolean =>
     effect.action === 'stop' && effect.kind === 'host' && effect.id !== id;
-  return [...own, ...(dryRun.effects ?? []).filter(stopsDependentHost)];
+  // Only the dry run knows the commands of its hooks.
+  return [...own, ...(dryRun.effects ?? []).filter((effect) => stopsDependentHost(effect) || effect.action === 'run')];
 }
 
 /** Holds the later members on a host to what this one left there, so that none of them touches a stranger. */

@@ -1,4 +1,4 @@
-import { refOf, runOf } from '../../model/commands';
+import { refOf, runOf, workRequestOf } from '../../model/commands';
 import { mayBeRunning } from '../../model/effects';
 import { observingOf } from '../../model/goals';
 import type { Found } from '../../model/plans';
@@ -31,11 +31,10 @@ export const maintainMachine = operation('maintainMachine', async (context, inpu
   async function planFor(facts: Facts): Promise<typeof planned> {
     const runs = mayBeRunning(facts);
     const wasLeftOut = (!runs || !!onlyIf) && (await isLeftOut());
-    const asked = wasLeftOut || !runs ? undefined : onlyIf;
-    if (asked && gate.consent.effects?.length === 0)
+    const request = workRequestOf(definition.work?.(input) ?? {}, refOf(cloud, kind, facts), runs, wasLeftOut);
+    if (request.onlyIf && gate.consent.effects?.length === 0)
       return { work: { commands: [], unneeded: 'Its plan showed no work.' } };
-    const request = { ...definition.work?.(input), machine: refOf(cloud, kind, facts), onlyIf: asked };
-    return { wasLeftOut, work: await planWork(context, { ...request, login: runs ? 'required' : undefined }) };
+    return { wasLeftOut, work: await planWork(context, request) };
   }
 
   return {
@@ -66,7 +65,8 @@ export const maintainMachine = operation('maintainMachine', async (context, inpu
       }
 
       progress.set({ phase: 'maintaining' });
-      for (const [place, command] of commands.entries()) await run(context, gate, machine, command, `${marker}/${place}`);
+      for (const [place, command] of commands.entries())
+        await run(context, gate, machine, command, `${marker}/${place}`);
       await stopIfCancelled();
 
       let rebooted = false;

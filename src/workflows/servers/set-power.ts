@@ -38,12 +38,12 @@ export const setPower = operation('setPower', async (context, input, { scope, id
 });
 
 /** Some providers reboot in two steps, and a run that is cancelled or late between them must not leave the power off. */
-function reboot(
+export function reboot(
   context: Context,
   gate: WriteGate,
   goal: Goal,
-  from: Observation,
-  requireRunning: (facts: Facts) => void,
+  from?: Observation,
+  requireRunning?: (facts: Facts) => void,
 ): Promise<Reconciler> {
   let wasRunning = false;
   context.report.rebooting = true;
@@ -58,7 +58,7 @@ function reboot(
   });
   const beforeWrite = ({ facts, next }: Observation): void => {
     // If it is off before any stop of ours, somebody else has stopped it since the plan.
-    if (!context.evidence.stateOf('stop')) requireRunning(facts);
+    if (!context.evidence.stateOf('stop')) requireRunning?.(facts);
     wasRunning ||= facts.power === 'on';
     isShuttingDown = next.kind === 'step' && next.name === 'shut-down';
   };

@@ -38,6 +38,26 @@ test('needs no inventory, and quotes a task that fails', async () => {
   });
 });
 
+test('checks host keys, whatever the inventory says', async () => {
+  const lax = '-o StrictHostKeyChecking=no -o UserKnownHostsFile=/dev/null';
+  const vars = { ansible_host_key_checking: false, ansible_ssh_args: lax, ansible_ssh_common_args: lax };
+  const file = fileOn('host-1');
+  const { clouds, runOn } = labSite(
+    { commands: { play: { ansible: 'play.yml', inventory: 'hosts.json', passEnv: ['ANSIBLE_CONFIG'] } } },
+    {
+      // A user of its own, so that no login of another test is shared.
+      'hosts.json': JSON.stringify({ all: { hosts: { 'host-1': { ...vars, ansible_user: 'nobody' } } } }),
+      'play.yml': JSON.stringify([{ hosts: 'all', gather_facts: false, tasks: [{ shell: `echo ran >${file.name}` }] }]),
+    },
+    { ANSIBLE_CONFIG: setting('ANSIBLE_CONFIG') },
+  );
+  expect(await clouds.command('play').start(await runOn('host-1'), call)).toMatchObject({
+    state: 'failed',
+    message: expect.stringContaining('Host key verification failed'),
+  });
+  expect(file.read()).toBe('');
+});
+
 test('fails for a machine that cannot be reached', async () => {
   const { command } = playing('all', [{ shell: 'true' }], {});
   const machine = { cloud: 'lab', id: 'host-9', name: 'host-9', login: { host: 'host-9' } };

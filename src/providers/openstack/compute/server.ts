@@ -11,6 +11,19 @@ export interface Mapping {
   deleteOnTermination?: boolean;
 }
 
+const address = z.object({
+  addr: z.string(),
+  version: z.number().optional(),
+  'OS-EXT-IPS:type': z.string().optional(),
+});
+
+/** Floating ones first, since two tenant networks may hold the same fixed address. Then IPv4. */
+function addressesOf(all: z.output<typeof address>[]): string[] | undefined {
+  const rank = (each: (typeof all)[number]): number =>
+    each['OS-EXT-IPS:type'] === 'floating' ? 0 : (each.version ?? 4);
+  return all.length > 0 ? all.toSorted((a, b) => rank(a) - rank(b)).map(({ addr }) => addr) : undefined;
+}
+
 /** Only `id` and `status` are sure: the stub for a server in an unreachable cell has little else. */
 export const serverRow = z
   .object({
@@ -20,6 +33,7 @@ export const serverRow = z
     tags: z.array(z.string()).optional().catch(undefined),
     metadata: metadataTags,
     created: utcTime,
+    addresses: lenient(z.record(z.string(), z.array(address))),
     'OS-EXT-AZ:availability_zone': label,
     updated: z.string().nullish(),
     locked: z.boolean().nullish(),
@@ -46,6 +60,7 @@ export const serverRow = z
         zone: row['OS-EXT-AZ:availability_zone'],
         createdAt: row.created,
       } satisfies Identity,
+      addresses: addressesOf(Object.values(row.addresses ?? {}).flat()),
       host: row['OS-EXT-SRV-ATTR:host'],
       status: row.status,
       task,
@@ -106,7 +121,8 @@ export function powerOf(server: Server): Facts['power'] {
 
 export function serverFacts(server: Server, location: Location): Facts & { id: string } {
   const warning = server.status === 'SOFT_DELETED' ? softDeletionWarning(server) : undefined;
-  return { exists: true, id: server.id, ...server.identity, location, power: powerOf(server), warning };
+  const { id, identity, addresses } = server;
+  return { exists: true, id, ...identity, addresses, location, power: powerOf(server), warning };
 }
 
 function softDeletionWarning({ id, volumes = [] }: Server): string {

@@ -42,6 +42,8 @@ export interface ServerState {
   locked: boolean;
   name: string;
   tags: string[];
+  /** On its one network. */
+  addresses: { addr: string; type: 'fixed' | 'floating' }[];
   metadata: Record<string, string>;
   /** Those of its flavor. */
   extraSpecs: Record<string, string>;

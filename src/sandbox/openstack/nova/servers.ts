@@ -53,6 +53,7 @@ export class Servers {
       id,
       name: spec.name ?? `server-${id.slice(0, 8)}`,
       tags: spec.tags ?? [],
+      addresses: spec.addresses ?? [],
       metadata: spec.metadata ?? {},
       extraSpecs: spec.extraSpecs ?? {},
       userData: spec.userData ?? null,

@@ -41,7 +41,15 @@ export function serverView(server: Server, version: number, admin: boolean): obj
     tenant_id: server.projectId,
     metadata: server.metadata,
     tags: version >= 26 ? server.tags : undefined,
-    addresses: {},
+    addresses: server.addresses[0]
+      ? {
+          private: server.addresses.map(({ addr, type }) => ({
+            addr,
+            version: addr.includes(':') ? 6 : 4,
+            'OS-EXT-IPS:type': type,
+          })),
+        }
+      : {},
     image: mappings.some(({ root }) => root) ? '' : { id: '11111111-1111-4111-8111-111111111111' },
     flavor:
       version >= 47

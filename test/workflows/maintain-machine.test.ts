@@ -1,0 +1,302 @@
+import { randomUUID } from 'node:crypto';
+import { existsSync, readFileSync, rmSync } from 'node:fs';
+import { join } from 'node:path';
+import { startAlertmanager } from '../support/alertmanager';
+import { eventually } from '../support/eventually';
+import { endingsOf, planned } from '../support/fleet';
+import { ledgerOf } from '../support/ledger';
+import { endOf, failureOf, Rig, statusOf, withRig } from '../support/rig';
+
+// A machine's state is files in the worker's folder: NAME.log lists what ran, and NAME.FLAG sets a flag.
+const sh = (script: string, more = {}) => ({ exec: ['sh', '-c', `m=$RACKHAND_NAME; ${script}`], ...more });
+const logging = (word: string, then = '', more = {}) => sh(`echo ${word} >>$m.log; ${then}`, more);
+const untilGo =
+  'echo Unpacking libc6; until [ -e $m.go -o ! -e $PWD/rackhand.yaml ]; do sleep 0.1; done; echo ended >>$m.log';
+const settings = {
+  requestsPerSecond: 1000,
+  commands: {
+    upgrade: logging('upgrade', 'if [ -e $m.broken ]; then echo "dpkg: disk full"; exit 100; fi; touch $m.patched'),
+    tidy: logging('tidy'),
+    noout: logging('noout'),
+    unset: logging('unset'),
+    slow: logging('slow', untilGo),
+    brief: logging('brief', untilGo, { timeout: '40s' }),
+    again: logging('again', untilGo, { timeout: '40s', repeatable: true }),
+    missing: { exec: ['no-such-program'] },
+    remote: { ssh: 'true' },
+    address: { exec: ['sh', '-c', 'echo "$0" >>$RACKHAND_NAME.log', '{address}'] },
+  },
+  checks: {
+    outdated: sh('test ! -e $m.patched'),
+    'needs-reboot': sh('test -e $m.kernel'),
+    serving: sh('echo asked >>$m.asked; test ! -e $m.sick || { echo 0 of 3 ready; exit 1; }'),
+    refused: sh('echo "sudo: a password is required" >&2; exit 1'),
+  },
+};
+
+const rig = new Rig();
+const { leftOut, isIn } = ledgerOf(rig);
+let alertmanager: Awaited<ReturnType<typeof startAlertmanager>>;
+
+beforeAll(async () => {
+  alertmanager = await startAlertmanager();
+  const module = join(process.env.RACKHAND_TEST_DIST!, 'providers/commands/alertmanager.js');
+  const files = {
+    'rackhand.yaml': JSON.stringify({ ...settings, alertmanagers: { main: { url: alertmanager.url } } }),
+    'renew-soon.js': `require(${JSON.stringify(module)}).RENEW_SILENCE_MS = 1500;`,
+  };
+  await rig.open({ files, env: { NODE_OPTIONS: '--require ./renew-soon.js' } });
+});
+afterAll(async () => {
+  await rig.close();
+  alertmanager.close();
+});
+
+const silence = { type: 'alertmanager', name: 'main' };
+const noout = { type: 'command', before: 'noout', after: 'unset' };
+const serving = { type: 'check', name: 'serving' };
+const drain = { type: 'kubernetes', context: 'sandbox' };
+const unique = () => `m${randomUUID().slice(0, 8)}`;
+
+function addMachine({ flags = [] as string[], name = unique(), on = rig, ...spec } = {}) {
+  const server = on.sandbox.openstack.nova.addServer({ name, ...spec });
+  const path = (suffix: string) => join(on.folder, `${name}.${suffix}`);
+  const lines = (suffix: string) =>
+    existsSync(path(suffix)) ? readFileSync(path(suffix), 'utf8').trim().split('\n') : [];
+  const set = (flag: string) => on.writeFile(`${name}.${flag}`, '');
+  flags.forEach(set);
+  const target = { cloud: 'sandbox', serverId: server.id };
+  return {
+    ...{ id: server.id, name, server, target, set, lines },
+    unset: (flag: string) => rmSync(path(flag)),
+    log: () => lines('log'),
+    maintain: (input: object) => on.start('maintainMachine', { ...target, ...input }),
+    run: (input: object) => on.run('maintainMachine', { ...target, ...input }),
+    fail: (input: object) => on.fail('maintainMachine', { ...target, ...input }),
+  };
+}
+
+const round = (pool: string, input: object) => ({
+  select: { cloud: 'sandbox', kind: 'server', tags: [pool], max: 9 },
+  each: { workflow: 'maintainMachine', input },
+  concurrency: 1,
+  maxFailures: 9,
+});
+
+describe('maintainMachine', () => {
+  test.concurrent('runs its commands in order between the hooks, each with an audit line', async () => {
+    const { id, name, run, log } = addMachine();
+    const node = rig.sandbox.kubernetes.addNode({ machineId: id, pool: name });
+    const input = { run: ['upgrade', 'tidy'], rebootIf: 'needs-reboot', hooks: [silence, noout, drain, serving] };
+    const plan = await run({ ...input, dryRun: true });
+    expect(plan.effects).toMatchObject([
+      { action: 'run', kind: 'server', id, command: 'upgrade', digest: expect.any(String) },
+      ...[{ command: 'tidy' }, { action: 'stop' }, { command: 'noout' }, { command: 'unset' }],
+    ]);
+    expect([log(), alertmanager.of(name)]).toEqual([[], []]);
+
+    const result = await run({ ...input, approvedEffects: plan.effects });
+    expect(result).toMatchObject({ outcome: 'maintained', rebooted: false, effects: plan.effects.slice(0, 2) });
+    expect(log()).toEqual(['noout', 'upgrade', 'tidy', 'unset']);
+    expect([node.cordonedBy, alertmanager.of(name).map(({ status }) => status.state)]).toEqual([
+      undefined,
+      ['expired'],
+    ]);
+    const audited = rig.workers[0]!.output()
+      .split('\n')
+      .filter((line) => line.includes('Run command') && line.includes(name));
+    expect(audited).toHaveLength(4);
+  });
+
+  test.concurrent('reboots if the check says so after the commands', async () => {
+    const result = await addMachine({ flags: ['kernel'] }).run({ run: ['upgrade'], rebootIf: 'needs-reboot' });
+    expect(result).toMatchObject({ rebooted: true, effects: [{ action: 'run' }, { action: 'stop' }] });
+  });
+
+  test.concurrent('runs no hook if onlyIf says no', async () => {
+    const { run, log } = addMachine({ flags: ['patched'] });
+    expect(await run({ onlyIf: 'outdated', run: ['upgrade'], hooks: [noout] })).toMatchObject({ outcome: 'unchanged' });
+    expect(log()).toEqual([]);
+  });
+
+  test.concurrent.each([
+    [{ run: ['upgrad'] }, {}, 'InvalidInput', 'Unknown command "upgrad"'],
+    [{ rebootIf: 'nope' }, {}, 'InvalidInput', 'Unknown check "nope"'],
+    [{ run: ['missing'] }, {}, 'InvalidInput', '"no-such-program" is not installed'],
+    [{ run: ['remote'] }, {}, 'InvalidInput', 'needs an sshHost'],
+    [{ run: ['tidy'] }, { name: '-oProxyCommand' }, 'InvalidInput', 'no plain host name'],
+    [{ run: ['tidy'] }, { status: 'SHUTOFF' }, 'Conflict', 'not running'],
+    [{ run: ['tidy'], onlyIf: 'refused' }, {}, 'OperationFailed', 'a password is required'],
+    [{ run: ['tidy'], onlyIf: null }, {}, 'InvalidInput', 'onlyIf: has no value'],
+    [{ run: [] }, {}, 'InvalidInput', 'give a command'],
+    [{ run: ['tidy'], approvedEffects: [] }, {}, 'PlanChanged', 'run command "tidy"'],
+    [{ reboot: true, hooks: [noout, { type: 'command', after: 'missing' }] }, {}, 'HookFailed', 'is not installed'],
+    [{ reboot: true, hooks: [{ ...serving, for: 90 }] }, {}, 'InvalidInput', 'with its unit'],
+  ])('refuses %j on %j before any hook', async (input, spec, type, words) => {
+    const { fail, log } = addMachine(spec);
+    expect(await fail({ hooks: [noout], ...input })).toMatchObject({ type, message: expect.stringContaining(words) });
+    expect(log()).toEqual([]);
+  });
+
+  test.concurrent('refuses a name that the cloud has twice', async () => {
+    const { name } = addMachine();
+    expect((await addMachine({ name }).fail({ run: ['tidy'] })).message).toContain(`both named ${name}`);
+  });
+
+  test.concurrent("is held to the digests of its own commands, and of its hooks'", async () => {
+    const { run, fail, log } = addMachine();
+    const input = { run: ['upgrade'], hooks: [noout] };
+    const { effects } = await run({ ...input, dryRun: true });
+    for (const command of ['upgrade', 'unset']) {
+      const approvedEffects = effects.map((each) => (each.command === command ? { ...each, digest: 'older' } : each));
+      expect((await fail({ ...input, approvedEffects })).message).toMatch(`run command "${command}"`);
+    }
+    expect(log()).toEqual([]);
+  });
+
+  test.concurrent('fills in the address of a Nova or a Scaleway server', async () => {
+    const addresses = [
+      { addr: '10.0.0.4', type: 'fixed' },
+      { addr: '192.0.2.4', type: 'floating' },
+    ];
+    const { name, run, log } = addMachine({ addresses });
+    await run({ run: ['address'] });
+    const { id, zone } = rig.sandbox.scaleway.addServer({ name, publicIp: '192.0.2.5' });
+    await run({ cloud: 'scaleway', serverId: `${zone}/${id}`, run: ['address'] });
+    expect(log()).toEqual(['192.0.2.4', '192.0.2.5']);
+  });
+
+  test.concurrent('shows the last line, and when cancelled waits for the command and keeps its silence', async () => {
+    const { name, maintain, set, log } = addMachine();
+    const run = await maintain({ run: ['slow', 'tidy'], reboot: true, hooks: [silence, noout] });
+    await statusOf(run, ({ activity }) => activity?.endsWith('Unpacking libc6'));
+    const { pendingActivities } = (await run.describe()).raw;
+    expect(pendingActivities!.map(({ activityType }) => activityType!.name)).toContain('runCommand');
+    await run.cancel();
+    const { posts, endsAt } = alertmanager.of(name)[0]!;
+    await eventually(() => alertmanager.of(name)[0]!.posts > posts + 1);
+    expect(Date.parse(endsAt) - Date.now()).toBeLessThanOrEqual(15 * 60_000);
+    set('go');
+    expect(await endOf(run)).toBe('CANCELLED');
+    expect(log()).toEqual(['noout', 'slow', 'ended', 'unset']);
+    expect(alertmanager.of(name)).toMatchObject([{ status: { state: 'expired' } }]);
+  });
+
+  test.concurrent('runs a program again after its worker died only if it is repeatable', () =>
+    withRig({ files: { 'rackhand.yaml': JSON.stringify(settings) } }, async (on) => {
+      const [once, twice] = [addMachine({ on }), addMachine({ on })];
+      const runs = [await once.maintain({ run: ['brief'] }), await twice.maintain({ run: ['again'] })];
+      await eventually(() => once.log()[0] && twice.log()[0]);
+      const stopped = on.workers[0]!.stop();
+      for (const { set } of [once, twice]) set('go');
+      await Promise.all([stopped, on.startWorker()]);
+      expect(await failureOf(runs[0]!)).toMatchObject({
+        type: 'OperationFailed',
+        details: { unhealthy: expect.stringContaining('unknown outcome') },
+      });
+      expect((await runs[1]!.result()).outcome).toBe('maintained');
+      expect([once.log(), twice.log()]).toEqual([
+        ['brief', 'ended'],
+        ['again', 'ended', 'again', 'ended'],
+      ]);
+    }),
+  );
+});
+
+describe('a failed command', () => {
+  test.concurrent('leaves its machine out, unsilenced, until work that onlyIf cannot skip has passed', async () => {
+    const { id, name, server, run, fail, set, unset, log, lines } = addMachine({ flags: ['broken'] });
+    const node = rig.sandbox.kubernetes.addNode({ machineId: id, pool: name });
+    const hooks = [silence, { type: 'command', after: 'tidy', always: true }, noout, drain, serving];
+    const input = { onlyIf: 'outdated', run: ['upgrade', 'slow'], hooks };
+    expect(await fail({ ...input, reboot: true })).toMatchObject({
+      type: 'OperationFailed',
+      message: expect.stringMatching(/exit status 100: dpkg: disk full.*"unset" has not run/),
+      details: { effects: [{ command: 'upgrade' }] },
+    });
+    expect([log(), lines('asked'), node.cordonedBy]).toEqual([['noout', 'upgrade', 'tidy'], ['asked'], 'rackhand']);
+    expect(alertmanager.of(name)).toMatchObject([{ status: { state: 'expired' } }]);
+    expect((await leftOut(id)).why).toContain('disk full');
+
+    unset('broken');
+    set('patched');
+    Object.assign(server, { status: 'SHUTOFF', power: 'off' });
+    expect(await run({ ...input, run: ['upgrade'] })).toMatchObject({ outcome: 'maintained', rebooted: false });
+    expect(log().slice(3)).toEqual(['noout', 'upgrade', 'unset', 'tidy']);
+    expect([lines('asked').length, node.cordonedBy, server.status]).toEqual([2, undefined, 'ACTIVE']);
+    await isIn(id);
+  });
+
+  test.concurrent('halts a fleet that has no hooks, and its machine stays out until it is put back', async () => {
+    const pool = unique();
+    const [first, second] = ['a', 'b'].map((end) => addMachine({ name: pool + end, tags: [pool], flags: ['broken'] }));
+    const fleet = await rig.run('runFleet', round(pool, { run: ['upgrade'] }));
+    expect([fleet.outcome, second!.log()]).toEqual(['halted', []]);
+    await eventually(async () => (await leftOut(first!.id)).announced);
+
+    first!.set('patched');
+    const { effects } = await first!.run({ onlyIf: 'outdated', run: ['upgrade'], dryRun: true });
+    expect(effects).toHaveLength(1);
+    await rig.run('setPower', { ...first!.target, power: 'on' });
+    await isIn(first!.id);
+  });
+});
+
+describe('a fleet', () => {
+  test.concurrent('plans who needs the work, takes a no as final, and skips what is off', async () => {
+    const pool = unique();
+    const specs = [{}, { flags: ['patched'] }, { status: 'SHUTOFF' }];
+    const machines = specs.map((spec, index) => addMachine({ name: pool + index, tags: [pool], ...spec }));
+    const input = { onlyIf: 'outdated', run: ['upgrade'], hooks: [noout] };
+    const listed = await planned(rig, {
+      operations: [{ workflow: 'maintainMachine', input: { ...machines[1]!.target, ...input } }],
+    });
+    const { fleet, plan } = await planned(rig, round(pool, input));
+    const members = plan.members.toSorted((a, b) => a.index - b.index);
+    expect(members.map(({ effects }) => effects.length)).toEqual([3, 0, 0]);
+
+    machines[1]!.unset('patched');
+    await fleet.signal('approve', { planId: plan.planId, by: 'ops' });
+    await listed.fleet.signal('approve', { planId: listed.plan.planId, by: 'ops' });
+    expect(endingsOf(await fleet.result())).toEqual(['maintained', 'unchanged', 'not-running']);
+    expect(endingsOf(await listed.fleet.result())).toEqual(['unchanged']);
+    expect(machines.map(({ log }) => log())).toEqual([['noout', 'upgrade', 'unset'], [], []]);
+  });
+
+  test.concurrent('that names an unknown command is refused as a whole', async () => {
+    const pool = unique();
+    addMachine({ tags: [pool] });
+    expect((await rig.fail('runFleet', round(pool, { run: ['upgrad'] }))).message).toContain('Unknown command');
+  });
+});
+
+describe('the hook check', () => {
+  test.concurrent('waits, says why, and goes on once the answer has been yes for long enough', async () => {
+    const { maintain, unset, log, lines } = addMachine({ flags: ['sick'] });
+    const run = await maintain({ run: ['tidy'], hooks: [{ ...serving, when: 'before', for: '1s' }] });
+    await statusOf(run, ({ activity }) => activity?.includes('says no: 0 of 3 ready'));
+    expect(log()).toEqual([]);
+    const asked = lines('asked').length;
+    unset('sick');
+    await run.result();
+    expect(lines('asked').length).toBeGreaterThan(asked + 1);
+  });
+
+  test.concurrent('waits through errors until its timeout, and then the machine is put back', async () => {
+    const { fail, log } = addMachine();
+    const failure = await fail({ run: ['tidy'], hooks: [noout, { type: 'check', name: 'refused', timeout: '5s' }] });
+    expect(failure).toMatchObject({ type: 'HookFailed', message: expect.stringContaining('timed out') });
+    expect([log(), failure.details.unhealthy]).toEqual([['noout', 'unset'], undefined]);
+  });
+
+  test.concurrent('is left out for a machine that is off or deleted, and made once it has started', async () => {
+    const { target, log, lines } = addMachine();
+    const input = { ...target, hooks: [noout, serving] };
+    await rig.run('setPower', { ...input, power: 'off' });
+    expect([log(), lines('asked').length]).toEqual([['noout'], 1]);
+    await rig.run('setPower', { ...input, power: 'on' });
+    expect([log().at(-1), lines('asked').length]).toEqual(['unset', 2]);
+    await rig.run('terminateServer', input);
+    expect([log().slice(3), lines('asked').length]).toEqual([['noout', 'unset'], 3]);
+  });
+});
