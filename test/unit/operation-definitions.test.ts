@@ -100,6 +100,7 @@ test.each(
     ['deleteVolume', { volumeId: 'a' }],
     ['setPower', { serverId: 'a', power: 'reboot' }],
     ['setPower', { hostId: 'a', power: 'off' }],
+    ['maintainMachine', { hostId: 'a', rebootIf: 'needed' }],
     ['provisionHost', { hostId: 'a', image: 'new', reimage: true }],
     ['deprovisionHost', { hostId: 'a', remove: true }],
   ].map(([name, given, facts = {}]) => [name, given, facts]),

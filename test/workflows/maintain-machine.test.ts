@@ -205,7 +205,7 @@ describe('maintainMachine', () => {
 
 describe('a failed command', () => {
   test.concurrent('leaves its machine out, unsilenced, until work that onlyIf cannot skip has passed', async () => {
-    const { id, name, server, run, fail, set, unset, log, lines } = addMachine({ flags: ['broken'] });
+    const { id, name, server, target, maintain, fail, set, unset, log, lines } = addMachine({ flags: ['broken'] });
     const node = rig.sandbox.kubernetes.addNode({ machineId: id, pool: name });
     const hooks = [silence, { type: 'command', after: 'tidy', always: true }, noout, drain, serving];
     const input = { onlyIf: 'outdated', run: ['upgrade', 'slow'], hooks };
@@ -220,8 +220,10 @@ describe('a failed command', () => {
 
     unset('broken');
     set('patched');
-    Object.assign(server, { status: 'SHUTOFF', power: 'off' });
-    expect(await run({ ...input, run: ['upgrade'] })).toMatchObject({ outcome: 'maintained', rebooted: false });
+    await rig.run('setPower', { ...target, power: 'off' });
+    const repair = await maintain({ ...input, run: ['upgrade'] });
+    await statusOf(repair, ({ phase }) => phase === 'done');
+    expect(await repair.result()).toMatchObject({ outcome: 'maintained', rebooted: false });
     expect(log().slice(3)).toEqual(['noout', 'upgrade', 'unset', 'tidy']);
     expect([lines('asked').length, node.cordonedBy, server.status]).toEqual([2, undefined, 'ACTIVE']);
     await isIn(id);
