@@ -2,6 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { formatDuration, MINUTE, SECOND } from '../contract/duration';
 import type { CommandActivities, MachineRef } from '../model/stored/commands';
 import type { Call } from '../providers/cloud';
+import { runningHere } from '../providers/commands/command';
 import type { Machine } from '../providers/commands/machine';
 import { unlessReached } from '../providers/commands/reach';
 import { standingOf } from '../providers/commands/records';
@@ -52,11 +53,11 @@ export function commandActivities(clouds: Clouds): CommandActivities {
     awaitLogin: ageing(({ machine: ref, oldBootId }) =>
       on(ref, async (machine, heartbeat) => {
         const call = callOf(heartbeat);
-        while (machine.login) {
-          const standing = await standingOf(clouds.ssh, machine, call).catch((error: unknown) => {
-            if (!(error instanceof Unreachable) || error.options.lasting) throw error;
-          });
-          if (standing && standing.bootId !== oldBootId && standing.running.length === 0) return;
+        for (;;) {
+          const standing = machine.login && (await standingOf(clouds.ssh, machine, call).catch(unlessPassing));
+          const isReady =
+            !machine.login || (standing && standing.bootId !== oldBootId && standing.running.length === 0);
+          if (isReady && runningHere(machine).length === 0) return;
           if (standing && standing.bootId === oldBootId && heartbeat.elapsedMs > OLD_BOOT_LIMIT_MS) {
             const since = formatDuration(OLD_BOOT_LIMIT_MS);
             throw new Refusal('OperationFailed', `${machine.name} has the same boot ID ${since} after its reboot.`);
@@ -67,4 +68,9 @@ export function commandActivities(clouds: Clouds): CommandActivities {
       }),
     ),
   };
+}
+
+function unlessPassing(error: unknown): undefined {
+  if (error instanceof Unreachable && !error.options.lasting) return undefined;
+  throw error;
 }

@@ -5,7 +5,7 @@ import { observingOf } from '../model/goals';
 import type { CommandRequest, CommandResult } from '../model/stored/commands';
 import { withoutFullStop } from '../model/ui-text';
 import type { Call } from '../providers/cloud';
-import type { Command, Run, RunState } from '../providers/commands/command';
+import { type Command, type Run, runningHere, type RunState } from '../providers/commands/command';
 import { refuseLasting } from '../providers/commands/reach';
 import { commandRunningOn, endOfFirst } from '../providers/commands/work';
 import { CallFailure, Refusal } from '../providers/errors';
@@ -98,7 +98,7 @@ export class CommandTry {
     if (Date.now() >= notAfter) return 'the maintenance window';
     if (isUndo) return undefined;
     return command.isDetached
-      ? endOfFirst(running, machine)
+      ? endOfFirst([...running, ...runningHere(machine)], machine)
       : commandRunningOn(this.clouds, this.request.machine, this.call);
   }
 

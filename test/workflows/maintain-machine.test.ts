@@ -182,6 +182,16 @@ describe('maintainMachine', () => {
     expect(alertmanager.of(name)).toMatchObject([{ status: { state: 'expired' } }]);
   });
 
+  test.concurrent('keeps a reboot waiting while its program runs, after it was terminated', async () => {
+    const { name, target, maintain, set, log } = addMachine();
+    const run = await maintain({ run: ['slow'] });
+    await eventually(() => log()[0]);
+    await run.terminate();
+    const { steps } = await rig.run('setPower', { ...target, power: 'reboot', dryRun: true });
+    set('go');
+    expect(steps[0]).toBe(`Wait for command "slow" to end on ${name}.`);
+  });
+
   test.concurrent('runs a program again after its worker died only if it is repeatable', () =>
     withRig({ files: { 'rackhand.yaml': JSON.stringify(settings) } }, async (on) => {
       const [once, twice] = [addMachine({ on }), addMachine({ on })];

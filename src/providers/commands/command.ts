@@ -18,6 +18,14 @@ import { execOf, passedValues, variablesFor } from './variables';
 const START_WAIT_MS = 2 * SECOND;
 const LINE_GAP_MS = SECOND;
 
+/** What this worker is running itself. It goes on if its workflow is terminated. */
+const programs = new Set<{ name: string; machine: Machine }>();
+
+/** The names of this worker's `exec` and `ansible` commands that are at work on the machine. */
+export function runningHere({ id }: Pick<Machine, 'id'>): string[] {
+  return [...programs].filter(({ machine }) => machine.id === id).map(({ name }) => name);
+}
+
 /** One run of a command on a machine. */
 export interface Run {
   machine: Machine;
@@ -111,9 +119,12 @@ export class Command {
       unseen = undefined;
       if (line) onLine?.(line);
     }, LINE_GAP_MS);
-    const exit = await runProgram({ ...program, onOutput: (output) => (unseen = output) }).finally(() =>
-      clearInterval(ticker),
-    );
+    const running = { name: this.entry.name, machine: run.machine };
+    programs.add(running);
+    const exit = await runProgram({ ...program, onOutput: (output) => (unseen = output) }).finally(() => {
+      clearInterval(ticker);
+      programs.delete(running);
+    });
     if (exit.status !== 0 || !play || play.reachedIn(exit)) return this.ended(run, exit);
     return this.ended(run, { output: exit.output, ending: 'ran no task there' });
   }

@@ -2,7 +2,7 @@ import type { MachineRef, WorkPlan, WorkRequest } from '../../model/stored/comma
 import type { Call } from '../cloud';
 import { Refusal } from '../errors';
 import type { Clouds } from '../registry';
-import type { Machine } from './machine';
+import { runningHere } from './command';
 import { reach, refuseLasting, unlessReached } from './reach';
 import { standingOf } from './records';
 import { refuseSharedName } from './shared-name';
@@ -38,8 +38,9 @@ export async function planWork(clouds: Clouds, request: WorkRequest, call: Call)
   return { commands: planned, logsIn };
 }
 
-/** Words for a command that runs on the machine, as after its timeout or its workflow's termination, if ssh shows one. */
+/** Words for a command that runs on the machine, as after its timeout or its workflow's termination. */
 export async function commandRunningOn(clouds: Clouds, ref: MachineRef, call: Call): Promise<string | undefined> {
+  if (runningHere(ref)[0]) return endOfFirst(runningHere(ref), ref);
   if (![...clouds.commandSettings.commands.values()].some(({ how }) => how.kind === 'ssh')) return undefined;
   const machine = await clouds.machine(ref.cloud, ref).catch(unlessReached);
   if (!machine?.login) return undefined;
@@ -48,6 +49,9 @@ export async function commandRunningOn(clouds: Clouds, ref: MachineRef, call: Ca
 }
 
 /** Completes "Waiting for …". */
-export function endOfFirst([command]: string[], { name }: Machine): string | undefined {
+export function endOfFirst(
+  [command]: string[],
+  { id, name = id }: Pick<MachineRef, 'id' | 'name'>,
+): string | undefined {
   return command && `command "${command}" to end on ${name}`;
 }
