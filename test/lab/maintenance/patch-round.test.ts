@@ -61,7 +61,7 @@ afterAll(() => rig.close());
 
 const startRound = () =>
   rig.start('runFleet', {
-    select: { cloud: 'lab', kind: 'host', max: 3 },
+    select: { cloud: 'lab', kind: 'host', name: 'host-*', max: 3 },
     each: {
       workflow: 'maintainMachine',
       input: { onlyIf: 'outdated', run: ['upgrade'], rebootIf: 'needs-reboot', hooks },
