@@ -34,7 +34,7 @@ export interface Machine {
 /**
  * What became of the machine. `restarted` was down or off, and has been started. `off` is down, or may be about to be
  * deleted. `destroyed` is deleted or wiped, and `reimaged` has been wiped and deployed again. `maintained` has had
- * commands, and no reboot.
+ * commands, and no reboot since.
  */
 export type MachineState = 'untouched' | 'maintained' | 'restarted' | 'reimaged' | 'off' | 'destroyed';
 

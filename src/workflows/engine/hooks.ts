@@ -216,7 +216,7 @@ export class Hooks {
     const isGoing =
       (destruction !== undefined && destruction !== 'failed') || (stop === 'sent' && this.power === 'off');
     if (isGoing || (power !== 'on' && power !== 'changing')) return 'off';
-    if (stop === 'done' || stop === 'sent' || !wasOn) return 'restarted';
+    if (stop === 'done' || stop === 'sent' || (!wasOn && !evidence.stateOf('run'))) return 'restarted';
     return evidence.maintenance ? 'maintained' : 'untouched';
   }
 
