@@ -35,7 +35,8 @@ async function awaitYes(
     notes.streak = answer === 'yes' ? { from, to: Date.now() } : undefined;
     if (answer === 'yes' && askedAt - from >= forMs) return;
     const mayGoOn = answer !== 'yes' && event.event === 'before' && mayBeUnreachable;
-    if (mayGoOn && (await clouds.isUnreachable(machine, call))) return;
+    // A login that is refused shows a machine that is up.
+    if (mayGoOn && (await clouds.isUnreachable(machine, call).catch(() => false))) return;
     await worker.pause(gapMs, `${waitingFor(spec.name, forMs)}${answer === 'yes' ? '' : `. ${message}`}`);
   }
 }
