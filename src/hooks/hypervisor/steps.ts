@@ -74,7 +74,8 @@ export class HypervisorSteps implements HookSteps {
   async after({ state, failed, healthy }: AfterCall): Promise<AfterResult | void> {
     if (!this.task) return;
     const { kind, host } = this.task;
-    if (healthy && (state !== 'untouched' || (kind === 'lift' && !failed))) {
+    const mustReport = state === 'restarted' || state === 'reimaged' || state === 'maintained';
+    if (healthy && (mustReport || (state === 'untouched' && kind === 'lift' && !failed))) {
       const service = await this.awaitReport(host);
       if (await isOurs(this.run, service)) await this.enable(host, service.disabledReason);
     } else if (healthy && state === 'untouched' && !this.foundDisabled) {
