@@ -65,7 +65,7 @@ test('every workflow has a stored history in mid-flight, and all but the marker 
       // The same code as hostManagerMarker.
       .filter((name) => name !== 'holdMarker')
       // No release has stored these yet.
-      .filter((name) => !['ledger', 'ledgerKeeper', 'looseEnds'].includes(name))
+      .filter((name) => !['ledger', 'ledgerKeeper', 'looseEnds', 'maintainMachine'].includes(name))
       .filter((name) => !files.some((file) => file.startsWith(`${name}.`) && file.endsWith(ending)))
       .sort();
   expect(lacking('running.json')).toEqual([]);
