@@ -1,12 +1,11 @@
-import type { Client } from '@temporalio/client';
 import { formatDuration, SECOND } from '../contract/duration';
 import { DEFAULT_TASK_QUEUE } from '../contract/task-queue';
+import { PATCH_SETTINGS, patchRound } from '../dev/demo/patch-round';
 import { stories, type Story } from '../dev/demo/stories';
 import { type Moment, providerTimeline } from '../dev/demo/timeline';
 import { findTemporal } from '../dev/find-temporal';
 import { type Stack, withStack } from '../dev/stack';
 import { aborted, stopSignal } from '../runtime/stop-signal';
-import type { Sandbox } from '../sandbox';
 import { exitCodes } from './exit-codes';
 import { type Change, type Ending, follow } from './follow';
 import { harmless, print, styled } from './terminal';
@@ -14,16 +13,19 @@ import { harmless, print, styled } from './terminal';
 /** A story that hangs ends as a wrong outcome. */
 const LIMITS = { timeout: '2 minutes', workflowExecutionTimeout: '3 minutes' } as const;
 
-export async function demo(playbill: Story[] = stories): Promise<number> {
+export async function demo(playbill: Story[] = [...stories, patchRound]): Promise<number> {
   const cli = await findTemporal({ say: print });
   const stop = stopSignal();
   print("Starting Temporal's dev server, simulated clouds and a worker.", '');
   try {
-    return await withStack({ temporal: { cli }, sandbox: { delayMs: 400 } }, async (stack) => {
-      const end = await Promise.race([playAll(playbill, stack, stop), stack.broken, aborted(stop)]);
-      if (typeof end === 'string') throw new Error(end);
-      return end ?? exitCodes.interrupted;
-    });
+    return await withStack(
+      { temporal: { cli }, sandbox: { delayMs: 400 }, settings: PATCH_SETTINGS },
+      async (stack) => {
+        const end = await Promise.race([playAll(playbill, stack, stop), stack.broken, aborted(stop)]);
+        if (typeof end === 'string') throw new Error(end);
+        return end ?? exitCodes.interrupted;
+      },
+    );
   } catch (error) {
     if (stop.aborted) return exitCodes.interrupted;
     throw error;
@@ -31,8 +33,8 @@ export async function demo(playbill: Story[] = stories): Promise<number> {
 }
 
 /** The stories run at once, and are told in order. */
-async function playAll(playbill: Story[], { client, sandbox }: Stack, stop: AbortSignal): Promise<number> {
-  const plays = playbill.map((story, index) => play(story, index + 1, client, sandbox));
+async function playAll(playbill: Story[], stack: Stack, stop: AbortSignal): Promise<number> {
+  const plays = playbill.map((story, index) => play(story, index + 1, stack));
   void Promise.allSettled(plays);
   let right = 0;
   for (const played of plays) {
@@ -48,10 +50,9 @@ async function playAll(playbill: Story[], { client, sandbox }: Stack, stop: Abor
 async function play(
   story: Story,
   number: number,
-  client: Client,
-  sandbox: Sandbox,
+  { client, sandbox, folder }: Stack,
 ): Promise<{ lines: string[]; ok: boolean }> {
-  const scene = story.stage(sandbox);
+  const scene = story.stage(sandbox, folder);
   const startedAt = Date.now() + 1;
   const ours: Moment[] = [];
   const queued = new Set<number>();
@@ -89,7 +90,11 @@ async function play(
     [`the outcome is ${scene.outcome}`]: endings.every((ending) => outcomeOf(ending) === scene.outcome),
     ...scene.claims(JSON.stringify(endings)),
   });
-  const moments = [...providerTimeline(sandbox.journal, scene.cast(), startedAt), ...ours].sort((a, b) => a.at - b.at);
+  const moments = [
+    ...providerTimeline(sandbox.journal, scene.cast(), startedAt),
+    ...(scene.moments?.() ?? []),
+    ...ours,
+  ].sort((a, b) => a.at - b.at);
   const lines = [
     styled('bold', `${number}. ${story.title}`),
     `   ${story.moral}`,

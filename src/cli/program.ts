@@ -120,10 +120,19 @@ function program(finish: (code: number) => void): Command {
     'Runs workflows against the clouds that this machine has credentials for, until SIGTERM or Ctrl-C. ' +
       'Logs are lines of JSON. A bare port listens on loopback only.',
     ...(Object.keys(settings) as Setting[]),
-  ).action(async (flags: Flags) => {
-    const stop = stopSignal();
-    finish(await (await import('../runtime/run-worker.js')).runWorker(environment(flags), stop));
-  });
+  )
+    .addOption(new Option('--embedded', 'also run a Temporal of its own, and its UI, on loopback').conflicts(temporal))
+    .option('--port <port>', "with --embedded: Temporal's port", port, 7233)
+    .option('--ui-port <port>', "with --embedded: the web UI's port", port, 8233)
+    .option('--dir <folder>', "with --embedded: where Temporal's database is kept", nonEmpty, '.rackhand')
+    .action(async (flags: Flags & { embedded?: true; port: number; uiPort: number; dir: string }, self: Command) => {
+      const [env, stop] = [environment(flags), stopSignal()];
+      if (flags.embedded) return finish(await (await import('./embedded.js')).embeddedWorker(env, flags, stop));
+      if (['port', 'uiPort', 'dir'].some((name) => self.getOptionValueSource(name) === 'cli')) {
+        self.error('error: --port, --ui-port and --dir need --embedded');
+      }
+      finish(await (await import('../runtime/run-worker.js')).runWorker(env, stop));
+    });
 
   command(
     'dev',
@@ -140,9 +149,9 @@ function program(finish: (code: number) => void): Command {
 
   command(
     'demo',
-    'play seven faults and two rolling reboots on simulated clouds',
-    'Starts a throw-away Temporal, sandbox and worker, and runs workflows through seven faults and two rolling reboots. ' +
-      'Exits with 1 if an outcome is wrong.',
+    'play seven faults, two rolling reboots and a patch round on simulated clouds',
+    'Starts a throw-away Temporal, sandbox and worker, and runs workflows through seven faults, two rolling ' +
+      'reboots and a patch round. Exits with 1 if an outcome is wrong.',
   ).action(async () => finish(await (await import('./demo.js')).demo()));
 
   command(

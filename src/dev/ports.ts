@@ -18,7 +18,7 @@ export async function freePort(preferred = 0): Promise<number> {
   throw new Error(`No port on 127.0.0.1 between ${SPARE_PORTS.join(' and ')} is free.`);
 }
 
-function isFree(port: number): Promise<boolean> {
+export function isFree(port: number): Promise<boolean> {
   return new Promise((resolve) => {
     const server = createServer((socket) => socket.destroy());
     server.once('error', () => resolve(false));

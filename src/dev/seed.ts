@@ -1,5 +1,6 @@
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
+import { stringify } from 'yaml';
 import { DAY } from '../contract/duration';
 import type { OperationName } from '../operations';
 import type { Input } from '../operations/schemas';
@@ -103,13 +104,13 @@ function seedCluster({ nova }: Sandbox['openstack'], kubernetes: Sandbox['kubern
 }
 
 /** Writes the files that a worker needs, and returns its variables. They keep it from the machine's own files. */
-export function writeWorkerSettings(sandbox: Sandbox, folder: string): Record<string, string> {
+export function writeWorkerSettings(sandbox: Sandbox, folder: string, settings: object = {}): Record<string, string> {
   const { name, ...credentials } = BMC_SECRET;
   const files = {
     'clouds.yaml': sandbox.openstack.cloudsYaml(),
     kubeconfig: sandbox.kubernetes.kubeconfig(),
     'secure.yaml': 'clouds: {}\n',
-    'rackhand.yaml': 'version: 1\n',
+    'rackhand.yaml': stringify({ version: 1, ...settings }),
     [`secrets/bmc/${name}`]: JSON.stringify(credentials),
     [`secrets/user-data/${name}`]: '#cloud-config\npackage_update: true\n',
   };

@@ -16,6 +16,8 @@ export interface StackOptions {
   sandbox: SandboxOptions;
   /** Called before the worker starts, since a kept database may hold running workflows. */
   prepare?: (sandbox: Sandbox) => void;
+  /** For the worker's rackhand.yaml. */
+  settings?: object;
   logFile?: string;
 }
 
@@ -23,6 +25,8 @@ export interface Stack {
   temporal: TemporalServer;
   sandbox: Sandbox;
   client: Client;
+  /** Holds rackhand.yaml, so its programs run there. */
+  folder: string;
   /** Resolves to what happened, if Temporal or the worker ends by itself. */
   broken: Promise<string>;
 }
@@ -48,7 +52,7 @@ export async function withStack<T>(options: StackOptions, work: (stack: Stack) =
 
     const reserved = await reserveForSandbox(client, DEFAULT_TASK_QUEUE);
     const env = {
-      ...writeWorkerSettings(sandbox, folder),
+      ...writeWorkerSettings(sandbox, folder, options.settings),
       ...reserved,
       HOME: folder,
       TEMPORAL_ADDRESS: temporal.address,
@@ -58,7 +62,7 @@ export async function withStack<T>(options: StackOptions, work: (stack: Stack) =
     const broken = Promise.race([worker.ended, temporal.exited.then(() => "Temporal's dev server stopped.")]);
     const problem = await Promise.race([worker.polling, broken]);
     if (problem) throw new Error(problem);
-    return await work({ temporal, sandbox, client, broken });
+    return await work({ temporal, sandbox, client, folder, broken });
   } finally {
     await Promise.all(undoAll());
     process.off('exit', undoAll);

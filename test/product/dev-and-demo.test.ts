@@ -39,11 +39,12 @@ async function userWithCredentials() {
   };
 }
 
-test.concurrent('the demo plays nine stories on the sandbox alone, and leaves nothing behind', async () => {
+test.concurrent('the demo plays ten stories on the sandbox alone, and leaves nothing behind', async () => {
   const user = await userWithCredentials();
   const demo = commands.start(user.place, 'demo');
   const { code, stdout, stderr } = await demo.ended;
-  expect(stdout).toContain('9 of 9 stories ended as they should.');
+  expect(stdout).toContain('10 of 10 stories ended as they should.');
+  expect(stdout).toMatch(/The patch round.*app-3: upgraded linux-image.*app-3: REBOOT/s);
   expect(stdout).toMatch(/DELETE \/servers\/\{server\} -> 500.*-> 404.*terminateServer: deleted/s);
   expect({ code, stderr, visits: user.visits() }).toEqual({ code: 0, stderr: '', visits: 0 });
   expect(user.litter()).toEqual([]);

@@ -1,11 +1,13 @@
 import type { Input } from '../../operations/schemas';
 import type { Sandbox } from '../../sandbox';
 import { BMC_SECRET, type Operation } from '../seed';
+import type { Moment } from './timeline';
 
 export interface Story {
   title: string;
   moral: string;
-  stage(sandbox: Sandbox): Scene;
+  /** The worker's programs run in `folder`. */
+  stage(sandbox: Sandbox, folder: string): Scene;
 }
 
 export interface Scene {
@@ -14,6 +16,8 @@ export interface Scene {
   onQueued?: () => void;
   /** Names for the resources whose timeline is shown, by ID. Asked for at the end. */
   cast(): Record<string, string>;
+  /** What happened where no provider saw it. Asked for at the end. */
+  moments?(): Moment[];
   /** The outcome or failure type of every operation. */
   outcome: string;
   /** What else must be so, judged from the provider's own records and from our answers as JSON. */
