@@ -13,7 +13,10 @@ const TERMINATE = ['workflow: terminateServer', 'input:', '  cloud: prod'];
 const FLEET = ['workflow: runFleet', 'input:', '  select:', '    cloud: prod', '    kind: server', '    name: web-*'];
 const EACH = '  each: { workflow: terminateServer }';
 
-test.each(readdirSync(examples))(
+// A folder holds a job and the settings that it needs.
+const jobs = readdirSync(examples).map((name) => (name.endsWith('.yaml') ? name : `${name}/patch.yaml`));
+
+test.each(jobs)(
   'examples/%s is read as written, also as JSON, and fits the published schema',
   (file) => {
     const written = parse(readFileSync(join(examples, file), 'utf8'));
