@@ -10,6 +10,7 @@ module.exports = [
   require('./lab-plan'),
   require('./lab-attach'),
   require('./lab-drain'),
+  require('./lab-patch'),
   require('./power-window'),
   require('./power-window').onServerDefaults,
   require('./cost'),
