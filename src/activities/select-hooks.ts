@@ -13,6 +13,7 @@ import { refOf } from '../model/commands';
 import { noteOf } from '../model/ledger';
 import { addTo } from '../model/lists';
 import { oncePer } from '../model/once';
+import { shortfallOf } from '../model/owed-hooks';
 import { isUnserved } from '../model/pollers';
 import type { FleetMember } from '../model/stored/fleet';
 import type { LeftOut } from '../model/stored/ledger';
@@ -99,6 +100,7 @@ function callFor(
     isRedeployed: !!definition.tenancy && !definition.isTeardown,
     needsRepair: !!leftOut || (listed.power ?? 'on') !== 'on',
     ref: kind === 'volume' ? undefined : refOf(cloud, kind, listed),
+    staysOut: !!shortfallOf(leftOut, input.hooks),
   };
   return {
     machine: { ...machine, powerRequest: powerRequestOf(machine, !!leftOut) },

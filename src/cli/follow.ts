@@ -27,6 +27,7 @@ const statusSchema = z.looseObject({
   phase: z.string(),
   name: words,
   activity: words,
+  summary: words,
   providerState: words,
   providerMessage: words,
   errorCount: count.default(0),
@@ -47,7 +48,7 @@ export type Change = { event: 'status'; status: SeenStatus } | { event: 'notice'
 export type Ending =
   | { event: 'completed'; result: unknown }
   | { event: 'failed'; type: string; message: string; details?: unknown }
-  | { event: 'cancelled' | 'terminated'; message: string };
+  | { event: 'cancelled' | 'terminated'; message: string; summary?: string };
 
 /** Reports each change of status that polling sees, until the workflow ends or `until` resolves. Outlasts an outage. */
 export async function follow<Stopped = never>(
@@ -71,7 +72,12 @@ export async function follow<Stopped = never>(
     }
   };
   void poll();
-  const ending = endOf(handle, () => isOver);
+  const ending = endOf(handle, () => isOver).then(async (ended): Promise<Ending> => {
+    if (ended.event !== 'cancelled') return ended;
+    // A cancellation carries no result, so only the status says how far the work got.
+    const last = await changeOf(client, handle);
+    return { ...ended, summary: last.event === 'status' ? last.status.summary : undefined };
+  });
   return (until ? Promise.race([ending, until]) : ending).finally(() => (isOver = true));
 }
 

@@ -16,6 +16,7 @@ import { LOOSE_ENDS_WORKFLOW, type LooseEnds, looseEndsIdFor } from '../model/st
 import { hasLasted } from '../model/trouble';
 import { reasonOf } from '../runtime/temporal-client';
 import type { Entry } from './ls-text';
+import { mendOf, type Shell } from './mend';
 import { forEachRun } from './workflow-reads';
 
 export interface Left {
@@ -25,7 +26,7 @@ export interface Left {
 }
 
 /** All of it is read from Temporal alone, so it is there without a worker. */
-export async function listLeft(client: Client, attributes: string[], now: number): Promise<Left> {
+export async function listLeft(client: Client, attributes: string[], now: number, shell: Shell): Promise<Left> {
   const left: Left = { entries: [], runIds: new Set() };
   const seen = new Set<string>();
   const isNew = (key: string): boolean => !seen.has(key) && !!seen.add(key);
@@ -46,7 +47,7 @@ export async function listLeft(client: Client, attributes: string[], now: number
     if (!isNew(run.workflowId)) return [];
     const entries = await withRunsCutShort(client, await readLedger(client, run.workflowId));
     for (const { leftOut } of entries) if (leftOut) left.runIds.add(leftOut.by.runId);
-    return entries.flatMap(leftOutEntry);
+    return entries.flatMap((entry) => leftOutEntry(entry, shell));
   });
   await gather(`${ofTypes(LOOSE_ENDS_WORKFLOW, LOCK_WORKFLOW)} AND ExecutionStatus = "Running"`, (run) =>
     run.type === LOCK_WORKFLOW ? stuckLock(client, run, now) : watched(watchedBy(run)?.by.runId ?? ''),
@@ -67,20 +68,19 @@ async function withRunsCutShort(client: Client, { entries }: Ledger): Promise<Le
   return ledger.entries;
 }
 
-function leftOutEntry({ machine: { cloud, kind, id, name }, leftOut }: LedgerEntry): Entry[] {
+function leftOutEntry({ machine, leftOut }: LedgerEntry, shell: Shell): Entry[] {
   if (!leftOut) return [];
+  const { cloud, id, name } = machine;
   const { by, why, hooks } = leftOut;
   const inPlace = hooks.flatMap(({ spec, mark }) => (mark ? `${hookTitle(spec)} keeps work off ${mark}` : []));
-  const specs = hooks.length > 0 ? hooks.map(({ spec }) => spec) : undefined;
-  const job = { workflow: 'setPower', input: { cloud, [`${kind}Id`]: id, power: 'on', hooks: specs } };
   const since = new Date(leftOut.since);
   return [
     {
       ...{ workflowId: by.workflowId, workflow: by.workflow, cloud, target: name ?? id },
       ...{ resources: name ? [id, name] : [id], phase: 'left-out', attention: true },
       cause: [`Left out: ${why}`, ...inPlace].join('; '),
-      mend: `Once it is well, this job puts it back: ${JSON.stringify(job)}`,
-      ...{ job, startTime: since, closeTime: since },
+      ...mendOf(machine, leftOut, shell),
+      ...{ startTime: since, closeTime: since },
     },
   ];
 }

@@ -22,10 +22,11 @@ import {
   OUTCOMES_FOR_A_PERSON,
   subjectOf,
 } from './ls-text';
+import type { Shell } from './mend';
 import { jsonLine, print } from './terminal';
 import { forEachRun } from './workflow-reads';
 
-export interface ListOptions {
+export interface ListOptions extends Shell {
   attention?: boolean;
   resource?: string;
   json?: boolean;
@@ -36,7 +37,7 @@ export interface ListOptions {
 export function ls(env: Environment, options: ListOptions): Promise<number> {
   const settings = temporalSettings(env);
   return withClient(settings, async (client) => {
-    const entries = await listEntries(client, options);
+    const entries = await listEntries(client, { ...options, taskQueue: settings.taskQueue });
     if (options.json) print(...entries.map(jsonLine));
     else if (entries.length > 0) print(...entryLines(entries, Date.now()));
     else if (await isUnserved(client, settings.taskQueue))
@@ -49,11 +50,11 @@ export function ls(env: Environment, options: ListOptions): Promise<number> {
 /** Search attributes only narrow the search, so any namespace gives the same answer. Those that need a person come first. */
 export async function listEntries(
   client: Client,
-  { attention, resource, since }: ListOptions,
+  { attention, resource, since, commandLine, taskQueue }: ListOptions,
   now = Date.now(),
 ): Promise<Entry[]> {
   const attributes = await registeredSearchAttributes(client);
-  const { entries, runIds } = await listLeft(client, attributes, now);
+  const { entries, runIds } = await listLeft(client, attributes, now, { commandLine, taskQueue });
   // A reset or a retry is another run of the same workflow.
   const workflowIds = new Set(entries.map(({ workflowId }) => workflowId));
   const isSpokenFor = ({ runId, workflowId }: WorkflowExecutionInfo): boolean =>

@@ -111,7 +111,8 @@ function program(finish: (code: number) => void): Command {
     .addOption(new Option('--since <duration>', 'how far back ended ones are shown').argParser(age).default(DAY, '24h'))
     .option('--json', 'print one JSON object for each')
     .action(async (flags: Flags & { attention?: true; resource?: string; since: number; json?: true }) => {
-      finish(await (await import('./ls.js')).ls(environment(flags), flags));
+      const options = { ...flags, commandLine: commandLineWith(flags) };
+      finish(await (await import('./ls.js')).ls(environment(flags), options));
     });
 
   command(

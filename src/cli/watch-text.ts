@@ -62,7 +62,8 @@ export function exitCodeOf(ending: Ending): number {
   if (ending.event === 'failed') return exitCodes.failed;
   if (ending.event !== 'completed') return exitCodes.stopped;
   // A fleet returns its tally even when operations failed.
-  const { outcome = '', succeeded, failed = 0, skipped = 0 } = resultSchema.parse(ending.result);
+  const { outcome = '', succeeded, failed = 0, skipped = 0, unhealthy } = resultSchema.parse(ending.result);
+  if (unhealthy) return exitCodes.failed;
   if (outcome === 'rejected') return exitCodes.stopped;
   const members = fleetSchema.safeParse(ending.result).data?.results ?? [];
   const spared = members.filter((member) => member.outcome === 'spared').length;
@@ -72,7 +73,10 @@ export function exitCodeOf(ending: Ending): number {
 
 export function closingLines(ending: Ending): string[] {
   if (ending.event === 'failed') return [styled('red', harmless(`failed: ${ending.type}: ${ending.message}`))];
-  if (ending.event !== 'completed') return [styled('yellow', harmless(`${ending.event}: ${ending.message}`))];
+  if (ending.event !== 'completed') {
+    const { event, message, summary } = ending;
+    return [styled('yellow', harmless(`${event}: ${message}`)), ...(summary ? [`  ${harmless(summary)}`] : [])];
+  }
   const fleet = fleetSchema.safeParse(ending.result).data;
   const { outcome, warning, steps = [], effects = [], ...rest } = resultSchema.parse(ending.result);
   const headline = harmless(

@@ -25,6 +25,8 @@ export interface Machine {
   mayBeUnreachable?: boolean;
   /** What this hook's plan noted in the run that left it out. */
   memory?: unknown;
+  /** It was left out, and this run's hooks cannot put it back. */
+  staysOut?: boolean;
   /** The power that the caller asked for, if any. It is `on` for whatever only starts the machine or puts it back. */
   powerRequest?: PowerRequest;
   /** A command, stop, deletion or wipe has been sent, other than a stop that failed and left it running. */

@@ -34,13 +34,15 @@ export async function planOnWorker(reader: HookReader, call: HookCall, worker: W
 /** Empty if the hooks have no reason to run. */
 export async function plansIfDue(
   writes: boolean,
-  { powerRequest }: Machine,
+  { powerRequest, staysOut, planned, isRedeployed }: Machine,
   wasLeftOut: boolean,
   planners: (() => Promise<HookPlan>)[],
 ): Promise<HookPlan[]> {
   if (!writes && powerRequest !== 'on') return [];
   const plans: HookPlan[] = [];
   for (const plan of planners) plans.push(await plan());
+  if (staysOut && (planned !== 'destroy' || isRedeployed))
+    return plans.map((plan) => (plan.mark ? { ...plan, after: [`Go on keeping work off ${plan.mark}.`] } : plan));
   return writes || wasLeftOut || plans.some(({ hasLeftovers }) => hasLeftovers) ? plans : [];
 }
 

@@ -1,6 +1,7 @@
 import { bareId } from '../contract/ids';
 import { jsonBytes } from '../contract/text';
 import { hookTitle, type HookSpec } from '../hooks';
+import { joinedHooks } from './owed-hooks';
 import { type Check, isFlag, isName, isRunId, isText, isTime, listOf, oneOf, optional, shape } from './shapes';
 import type { LedgerEntry, LedgerHook, LedgerMessage, LedgerState, LeftOut, Outing } from './stored/ledger';
 
@@ -37,7 +38,7 @@ export class Ledger {
 }
 
 /** A hook is known by what it talks to, so another timeout or drain rule does not make it another. */
-export function isSameHook(one: HookSpec, other: HookSpec): boolean {
+function isSameHook(one: HookSpec, other: HookSpec): boolean {
   return hookTitle(one) === hookTitle(other);
 }
 
@@ -70,12 +71,12 @@ function after(message: LedgerMessage, entry: LedgerEntry): LedgerEntry {
   }
 }
 
-/** The machine still owes the hooks that it was left out under before. A reset or a retry is no news. */
+/** The machine still owes the hooks that it was left out under before. A reset, a retry or the same cause is no news. */
 function merged(earlier: LeftOut | undefined, later: LeftOut): LeftOut {
   if (!earlier) return later;
-  const isOwed = ({ spec }: LedgerHook): boolean => !later.hooks.some((hook) => isSameHook(hook.spec, spec));
-  const announced = earlier.by.workflowId === later.by.workflowId ? earlier.announced : undefined;
-  const hooks = [...earlier.hooks.filter(isOwed), ...later.hooks];
+  const isNews = earlier.by.workflowId !== later.by.workflowId && earlier.why !== later.why;
+  const announced = isNews ? undefined : earlier.announced;
+  const hooks = joinedHooks(earlier.hooks, later.hooks);
   return { ...later, hooks, since: earlier.since, announced, maintains: earlier.maintains ?? later.maintains };
 }
 

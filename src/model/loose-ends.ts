@@ -74,12 +74,18 @@ export function leftOff(cloud: string, kind: 'server' | 'host', id: string): Loo
   return { kind: 'off', target: { kind, id }, read: { cloud, goal: observingOf(kind, id) } };
 }
 
+/** What an operation is for decides whether a stop or a detach is its end, or only a step. */
+export interface Purpose {
+  setsPower: boolean;
+  movesVolume: boolean;
+}
+
 /** Follows one run's reads and writes in their order, and keeps what it has begun and not seen finished. */
 export class Unfinished {
   private readonly byTarget = new Map<string, LooseEnd>();
   private readonly seen = new Map<string, Facts>();
 
-  constructor(private readonly workflow: string) {}
+  constructor(private readonly purpose: Purpose) {}
 
   get ends(): LooseEnd[] {
     return [...this.byTarget].map(([id, end]) => ({
@@ -102,9 +108,12 @@ export class Unfinished {
   saw(goal: Goal, { facts, next }: Observation): void {
     const id = bareId(definitionOf(goal).target.id);
     if (facts.exists) this.seen.set(id, { ...this.seen.get(id), ...facts });
-    if (next.kind !== 'reached') return;
     const finish = (targetId: string, ...kinds: LooseEnd['kind'][]): void =>
       this.drop(({ kind, target }) => kinds.includes(kind) && bareId(target.id) === bareId(targetId));
+    // Whoever starts a held server has taken charge of its power.
+    if (goal.kind === 'serverPower' && goal.offSince && (facts.power === 'on' || facts.sinceOff === 'started'))
+      finish(id, 'off');
+    if (next.kind !== 'reached') return;
     if ((goal.kind === 'serverPower' || goal.kind === 'hostPower') && goal.power !== 'off') finish(id, 'off');
     if (goal.kind === 'serverGone') finish(id, 'off');
     if (goal.kind === 'hostRegistered') finish(goal.host.name, 'registering');
@@ -132,8 +141,7 @@ export class Unfinished {
     switch (goal.kind) {
       case 'serverPower':
       case 'hostPower':
-        // Only `setPower` is asked for a stop that is to last.
-        if (goal.power === 'on' || (goal.power === 'off' && this.workflow === 'setPower')) return [];
+        if (goal.power === 'on' || (goal.power === 'off' && this.purpose.setsPower)) return [];
         return [leftOff(cloud, goal.kind === 'hostPower' ? 'host' : 'server', id)];
       case 'serverGone': {
         const facts = this.seen.get(bareId(id)) ?? { exists: true };
@@ -141,7 +149,7 @@ export class Unfinished {
         return facts.power === 'off' ? volumes : [leftOff(cloud, 'server', id), ...volumes];
       }
       case 'volumeDetached':
-        return this.workflow === 'moveVolume' ? [volume('detached', goal.volumeId)] : [];
+        return this.purpose.movesVolume ? [volume('detached', goal.volumeId)] : [];
       case 'hostRecorded':
         return host('registering');
       case 'hostAllocated':

@@ -137,6 +137,8 @@ export interface VolumeWork {
 
 export interface VolumeRules<Given> {
   work?(given: Given): VolumeWork;
+  /** Its detach is followed by an attach. */
+  moves?: boolean;
   /** Those that it deletes along with its target. */
   listed?(given: Given): string[];
   /** The fields that take these volumes off that list. */

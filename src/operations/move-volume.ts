@@ -67,7 +67,10 @@ export const moveVolume: Operation<typeof schemas> = {
     singleTargetFields: () => [],
   },
   tenancy: false,
-  volumes: { work: ({ volumeId, toServerId }) => ({ id: volumeId, becomes: 'attached', serverId: toServerId }) },
+  volumes: {
+    moves: true,
+    work: ({ volumeId, toServerId }) => ({ id: volumeId, becomes: 'attached', serverId: toServerId }),
+  },
   delayedBy: false,
   neverNull: [],
   canonical: ({ volumeId, toServerId }) => ({ volumeId: bareId(volumeId), toServerId: bareId(toServerId) }),

@@ -3,6 +3,7 @@ import { effectsAhead, isErasure } from '../model/effects';
 import { SHUTDOWN_MS } from '../model/goals';
 import { dependentSteps, erasureSteps, fromListing, isReached, named, planOf } from '../model/plans';
 import type { HostPower, ServerPower } from '../model/stored/goal';
+import type { LedgerMachine } from '../model/stored/ledger';
 import { capitalised } from '../model/ui-text';
 import { defineSchemas, type InputOf, type Operation, serverDefaults } from './definition';
 
@@ -71,6 +72,11 @@ export const setPower: Operation<typeof schemas> = {
 };
 
 export const powerPhases = { on: 'powering-on', off: 'powering-off', reboot: 'rebooting' } as const;
+
+/** The job that puts back a machine that is left out under these hooks. */
+export function jobToPutBack({ cloud, kind, id }: LedgerMachine, hooks?: object[]): object {
+  return { workflow: 'setPower', input: { cloud, [`${kind}Id`]: id, power: 'on', hooks } };
+}
 
 export function verbFor(power: Input['power']): string {
   return power === 'reboot' ? power : `power ${power}`;

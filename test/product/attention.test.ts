@@ -11,7 +11,7 @@ import { OpenStackApi } from '../support/openstack-api';
 import { endOf, quickRetry, type Rig, statusOf, useRig, withRig } from '../support/rig';
 import { Scene } from '../support/scaleway-scene';
 import { IronicSite, MaasSite } from '../workflows/hosts/sites';
-import { useCommands } from './support/command';
+import { mainScript, useCommands } from './support/command';
 import { createNamespaceWithSearchAttributes } from './support/namespace';
 
 jest.setTimeout(180_000);
@@ -56,14 +56,31 @@ function addNode(on: Rig) {
 describe('a machine that is left out', () => {
   test.concurrent('is one entry, whatever --since says, until the job that it shows has run', async () => {
     const { server, node, input } = addNode(rig);
-    const { workflowId } = await rig.start('setPower', { ...input, power: 'off' });
+    const hooks = [
+      { ...input.hooks[0], deleteEmptyDirData: true },
+      { type: 'webhook', name: 'tickets', timeout: 3_661_001 },
+    ];
+    const { workflowId } = await rig.start('setPower', { ...input, hooks, power: 'off' });
     const entry = await expectListed(server.id, `keeps work off ${node.name}`);
     expect(entry).toMatchObject({ workflowId, target: server.name, phase: 'left-out' });
     const { stdout } = await commands.run({ cwd: rig.folder, env: rig.env }, 'ls', '--resource', server.id);
-    expect(stdout).toContain(JSON.stringify(entry.job));
-    const job = entry.job as { workflow: string; input: object };
-    await rig.run(job.workflow, job.input);
+    expect(entry.job).toMatchObject({ input: { hooks: [hooks[0], { timeout: '3661001ms' }] } });
+    expect(JSON.stringify(entry.job)).not.toMatch(/false|1800000|30m/);
+    const [, printed] = /puts it back: (.*)/.exec(stdout)!;
+    const script = `rackhand() { "${process.execPath}" "${mainScript()}" "$@" --yes; }; ${printed}`;
+    const place = { cwd: commands.folder(), env: { ...rig.env, TEMPORAL_TASK_QUEUE: '' } };
+    expect(await commands.launch('/bin/sh', ['-c', script], place).ended).toMatchObject({ code: 0, stderr: '' });
+    expect(node.cordonedBy).toBeUndefined();
     await expectMended(server.id);
+  });
+
+  test.concurrent('makes a run that does not put it back exit with 1', async () => {
+    const { input } = addNode(rig);
+    await rig.run('setPower', { ...input, power: 'off' });
+    const hooks = [{ type: 'webhook', name: 'tickets' }];
+    const { workflowId } = await rig.start('setPower', { ...input, hooks, power: 'on' });
+    const ended = await commands.run({ cwd: rig.folder, env: rig.env }, 'watch', workflowId);
+    expect(ended).toMatchObject({ code: 1, stdout: expect.stringContaining('It stays out') });
   });
 
   test.concurrent('is listed with no worker and a terminated ledger, and so is a terminated hold', async () => {
@@ -128,6 +145,14 @@ describe('what a run leaves when it is cut short', () => {
       await eventually(async () => (await listed()).length === 0);
     },
   );
+
+  test.concurrent('the command says how far a cancelled run got', async () => {
+    const run = await rig.start('terminateServer', { ...addServer().input, hold: '1h' });
+    await statusOf(run, ({ phase }) => phase === 'holding');
+    await run.cancel();
+    const ended = await commands.run({ cwd: rig.folder, env: rig.env }, 'watch', run.workflowId);
+    expect(ended).toMatchObject({ code: 3, stdout: expect.stringContaining('Spared, and running again') });
+  });
 
   test.concurrent('a held server is listed and announced until it is started', async () => {
     const { serverId, input, run } = await terminatedHold();

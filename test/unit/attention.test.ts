@@ -1,3 +1,4 @@
+import { purposeOf } from '../../src/activities/attention/cut-short';
 import { MINUTE } from '../../src/contract/duration';
 import type { Status } from '../../src/contract/messages';
 import { leftOff, stateAfter, Unfinished } from '../../src/model/loose-ends';
@@ -68,7 +69,7 @@ describe('a loose end', () => {
     ['provisionHost', [allocate, deploy], [], ['deploying']],
     ['provisionHost', [allocate, deploy], [deploy], []],
   ])('of a %s that wrote for %j and reached %j: %j', (workflow, writes, goals, kinds) => {
-    const work = new Unfinished(workflow);
+    const work = new Unfinished(purposeOf(workflow));
     for (const goal of writes) work.wrote({ cloud: 'prod', goal, step: 'step' });
     for (const goal of goals) work.saw(goal, reached);
     expect(work.ends.map(({ kind }) => kind)).toEqual(kinds);

@@ -107,6 +107,42 @@ describe('a machine whose after half fails', () => {
     expect(told(id, 'first').at(-1)).toMatchObject({ healthy: true, outcome: 'unchanged' });
   });
 
+  test.concurrent.each([
+    ['too few hooks', [drain], 'must also pass webhook check', []],
+    ['its hooks reversed', [webhook('check'), drain], 'in the order kubernetes sandbox, webhook check', []],
+    [
+      'a hook that would run ahead of its check',
+      [drain, webhook('check'), webhook('first')],
+      'in the order',
+      [webhook('first')],
+    ],
+  ])('gets no work from a run with %s, and its record keeps its order and its cause', async (_, hooks, why, added) => {
+    const { id, node, input, setPower } = addWorker();
+    const check = withCheck(id);
+    await failureOf(await setPower('reboot', [drain, webhook('check')]));
+    await eventually(async () => (await leftOut(id)).announced);
+    check.isSick = false;
+
+    const plan = await rig.run('setPower', { ...input, power: 'on', hooks, dryRun: true });
+    expect(plan.steps).toContain(`Go on keeping work off ${node.name}.`);
+    expect(plan.steps.join()).not.toContain('uncordon');
+    const run = await setPower('on', hooks);
+    expect((await run.result()).unhealthy).toContain(why);
+    expect([node.cordonedBy, told(id, 'first').filter(({ healthy }) => healthy)]).toEqual(['rackhand', []]);
+    const due = [drain, ...added, webhook('check')];
+    expect(await leftOut(id)).toMatchObject({
+      by: { workflowId: run.workflowId },
+      why: expect.stringContaining('No storage'),
+      hooks: due.map((spec) => ({ spec })),
+      announced: true,
+    });
+
+    await (await setPower('on', due)).result();
+    expect([node.cordonedBy, await entryOf(id)]).toEqual([undefined, undefined]);
+    await eventually(() => told(id, 'pager')[0]);
+    expect(told(id, 'pager')).toHaveLength(1);
+  });
+
   test.concurrent('halts its fleet whatever maxFailures says, and the halt names it and the cause', async () => {
     const pool = unique('pool');
     const [sick, next] = [addWorker(pool, `${pool}-1`), addWorker(pool, `${pool}-2`)];

@@ -1,11 +1,12 @@
 import type { Client, WorkflowExecutionInfo } from '@temporalio/client';
 import { decodeFromPayloadsAtIndex } from '@temporalio/common/internal/internal-non-workflow';
-import { leftOff, Unfinished } from '../../model/loose-ends';
+import { leftOff, type Purpose, Unfinished } from '../../model/loose-ends';
 import type { ObserveRequest, WriteRequest } from '../../model/stored/activities';
 import { formerNames } from '../../model/stored/former-names';
 import { LOCK_MEMO_KEY, LOCK_WORKFLOW, type LockMemo, type OwedStart } from '../../model/stored/lock';
 import { LOOSE_ENDS_MEMO_KEY, LOOSE_ENDS_WORKFLOW, type LooseEnd, type LooseEnds } from '../../model/stored/loose-ends';
 import type { Observation } from '../../model/stored/observation';
+import { isOperation, operationNamed } from '../../operations';
 import { inputs } from '../../operations/schemas';
 import { type Events, historyOf, READS, schedules, WRITES } from '../earlier-runs';
 import { decodeOf, describeRun } from '../runs';
@@ -66,9 +67,14 @@ async function endsOf(client: Client, run: Run): Promise<LooseEnd[]> {
   // A cancelled fleet has waited for its members, and each of them has a history of its own.
   if (type === 'runFleet' && status.name === 'CANCELLED') return [];
   const events = (await historyOf(client, workflowId, runId)) ?? [];
-  if (type !== 'runFleet') return unfinishedIn(client, workflowId, new Unfinished(type), events);
+  if (type !== 'runFleet') return unfinishedIn(client, workflowId, new Unfinished(purposeOf(type)), events);
   const hasBegun = await startsMember(client, events);
   return hasBegun ? [{ kind: 'fleet', target: { kind: 'fleet', id: workflowId } }] : [];
+}
+
+export function purposeOf(workflow: string): Purpose {
+  const { power, volumes } = isOperation(workflow) ? operationNamed(workflow) : {};
+  return { setsPower: power !== undefined, movesVolume: !!volumes && !!volumes.moves };
 }
 
 async function unfinishedIn(client: Client, workflowId: string, work: Unfinished, events: Events): Promise<LooseEnd[]> {

@@ -114,7 +114,7 @@ export class HypervisorSteps implements HookSteps {
   }
 
   private noteDisabled(host: string): void {
-    const note = `compute service ${host} is left disabled; setPower on with this hook enables it`;
+    const note = `compute service ${host} is left disabled; setPower on with the same hooks enables it`;
     this.run.leftBehind.set(`compute service ${host}`, note);
   }
 

@@ -83,7 +83,7 @@ export class KubernetesSteps implements RunningHook {
 
   private cordon(node: NodeRef, takeOverFrom?: string): Promise<Facts> {
     const { workflowId: owner, namespace, leftBehind } = this.run;
-    leftBehind.set(this.cloud, `Node ${node.name} is cordoned, until setPower on runs with this hook`);
+    leftBehind.set(this.cloud, `Node ${node.name} is cordoned, until setPower on runs with the same hooks`);
     return this.reach({ kind: 'nodeCordoned', node, owner, namespace, takeOverFrom });
   }
 

@@ -32,6 +32,7 @@ export interface LedgerRun {
   runId: string;
   workflow: string;
   requestedBy?: string;
+  taskQueue?: string;
 }
 
 export interface LedgerHook extends HookNote {

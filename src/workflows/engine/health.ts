@@ -3,6 +3,8 @@ import type { LedgerHook } from '../../model/stored/ledger';
 import type { Context } from './context';
 import type { Failure, Outing } from './outing';
 
+const IS_OFF = 'it is off';
+
 interface Start {
   /** A hook found a cordon or the like that an earlier run left, perhaps one from before there was a ledger. */
   hasLeftovers: boolean;
@@ -55,8 +57,11 @@ export class Health {
     const unhealthy = (context.evidence.unhealthy = this.whyUnhealthy(failure));
     if (!unhealthy && !halves.some(({ isOwed }) => isOwed)) return outing.leave(this.healthy);
 
-    const ending = failure ? outing.causeOf(failure) : state === 'off' ? 'it is off' : 'it has not been put back';
-    const why = unhealthy ?? (failedHalf && outing.causeOf(failedHalf)) ?? outing.leftOut?.why ?? ending;
+    const ending = failure ? outing.causeOf(failure) : state === 'off' ? IS_OFF : 'it has not been put back';
+    // A run whose only fault is its list of hooks has found nothing new about the machine.
+    const earlier = outing.leftOut?.why;
+    const isNews = unhealthy !== outing.shortfall || earlier === IS_OFF;
+    const why = (isNews ? unhealthy : undefined) ?? (failedHalf && outing.causeOf(failedHalf)) ?? earlier ?? ending;
     const hooks = halves.map(({ note }) => note);
     return outing.leaveOut(why, hooks, failure);
   }

@@ -237,6 +237,7 @@ export class Hooks {
       powerRequest: this.power,
       isRedeployed: evidence.rebuilds,
       needsRepair: wasLeftOut || facts?.power !== 'on',
+      staysOut: this.outing.shortfall ? true : undefined,
       disrupted: evidence.effects.length > 0 && !survivedStop,
     };
     return this.context.has('ledger') ? { ...machine, powerRequest: powerRequestOf(machine, wasLeftOut) } : machine;

@@ -3,8 +3,8 @@ import { cutTo, messageOf } from '../../contract/text';
 import type { LedgerHook, LedgerMachine, LedgerMessage, LeftOut, Outing as Stored } from '../../model/stored/ledger';
 import { ledgerIdFor } from '../../model/stored/ledger';
 import { withoutFullStop } from '../../model/ui-text';
-import { hookTitle, type HookSpec } from '../../hooks';
-import { isSameHook } from '../../model/ledger';
+import type { HookSpec } from '../../hooks';
+import { shortfallOf } from '../../model/owed-hooks';
 import { locally } from './activities';
 import type { Context } from './context';
 import { refusalFrom } from './failures';
@@ -34,13 +34,9 @@ export class Outing {
     return this.place !== undefined;
   }
 
-  /** Why this operation cannot put the machine back, if it lacks a hook that the machine was left out under. */
+  /** Why this operation cannot put the machine back, if its hooks are not those that the machine was left out under. */
   get shortfall(): string | undefined {
-    const isOwed = ({ spec }: LedgerHook): boolean => !this.input.hooks?.some((own) => isSameHook(own, spec));
-    const owed = this.leftOut?.hooks.filter(isOwed).map(({ spec }) => hookTitle(spec));
-    return (
-      owed?.[0] && `it was left out by workflow ${this.leftOut?.by.workflowId}, and must also pass ${owed.join(', ')}`
-    );
+    return shortfallOf(this.leftOut, this.input.hooks);
   }
 
   /** The caller asked for the machine to be off or gone, so it is not unhealthy for being down. */
@@ -115,9 +111,9 @@ export class Outing {
   }
 
   private stored(hooks: LedgerHook[], mayWipe: boolean): Stored {
-    const { workflowId, runId, workflowType: workflow } = workflowInfo();
+    const { workflowId, runId, workflowType: workflow, taskQueue } = workflowInfo();
     const { caller, clock, evidence } = this.context;
-    const by = { workflowId, runId, workflow, requestedBy: caller.requestedBy };
+    const by = { workflowId, runId, workflow, requestedBy: caller.requestedBy, taskQueue };
     const tenancy = mayWipe ? undefined : evidence.target?.facts?.tenancy;
     return { by, hooks, since: clock.estimate, tenancy, maintains: evidence.maintains || undefined };
   }
