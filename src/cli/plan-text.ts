@@ -101,7 +101,7 @@ function rowsOf(member: PlannedMember, numbered = false): Row[] {
   const words = wordsFor(workflow);
   const options = fieldWords(input ?? {}, words?.shows);
   const isOwn = (effect: Effect): boolean => bareId(effect.id) === bareId(id);
-  const action = (input && words?.action(input)) ?? workflow;
+  const action = member.skipped ? 'skipped' : ((input && words?.action(input)) ?? workflow);
   const label = `${name || id || '(a host yet to be chosen)'}${numbered ? ` #${index}` : ''}`;
   const what = after === undefined ? action : `${action}, after #${after}`;
   const notes = [
@@ -146,7 +146,8 @@ function costOf(effects: Effect[]): Cost {
   });
   const cost = [...new Set(costs)].join(', ');
   if (effects.some(({ action }) => action === 'delete' || action === 'wipe')) return { mark: '-', cost, style: 'red' };
-  return cost ? { mark: '~', cost, style: 'yellow' } : { mark: '*', cost };
+  const mark = effects.every(({ action }) => action === 'detach') ? '>' : '~';
+  return cost ? { mark, cost, style: 'yellow' } : { mark: '*', cost };
 }
 
 /** The lines of each row. */

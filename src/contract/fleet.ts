@@ -114,6 +114,8 @@ export interface PlannedMember {
   warning?: string;
   /** Why it would not run as things stand, such as `Protected: …`. */
   refusal?: string;
+  /** It is not running, so the fleet skips it. */
+  skipped?: boolean;
   /** The earlier member that it follows. Its effects are then all that its input could have. */
   after?: number;
   /** It is under `protectedUnlessApproved`. */

@@ -172,3 +172,15 @@ describe('ls', () => {
     expect(subjectOf(input, [])).toEqual({ resources: [] });
   });
 });
+
+test('a row says that its member is skipped, and marks a detach as no stop', () => {
+  const detach = { ...effect('detach', 'volume', 'v'), serverId: 'a' };
+  const lines = fleetPlanLines(
+    plan([
+      member(0, { workflow: 'setPower', input: { power: 'reboot' }, skipped: true }),
+      member(1, { workflow: 'moveVolume', id: 'v', input: { toServerId: 'b' }, effects: [detach] }),
+    ]),
+  ).join('\n');
+  expect(lines).toMatch(/\* s0 +skipped\n/);
+  expect(lines).toMatch(/> v +move to server b +taken from server a/);
+});

@@ -57,6 +57,35 @@ describe('a held server', () => {
     ]);
   });
 
+  test.concurrent('is spared as soon as somebody starts it, and can then be held again', async () => {
+    const { server, serverId, input } = addServer();
+    const week = { ...input, hold: '7d' };
+    const first = await rig.start('terminateServer', week);
+    await holding(first);
+    const reads = () => rig.sandbox.journal.requests({ method: 'GET', path: serverId }).length;
+    const afterPolls = async () => {
+      const before = reads();
+      await eventually(() => reads() > before + 5);
+      return (await first.describe()).historyLength;
+    };
+    expect(await afterPolls()).toBe(await afterPolls());
+    expect((await statusOf(first)).activity).toContain('Holding the stopped server');
+
+    nova().update(serverId, { status: 'ACTIVE', power: 'on' });
+    expect([(await first.result()).outcome, server.status]).toEqual(['spared', 'ACTIVE']);
+    expect(await rig.run('terminateServer', { ...week, dryRun: true })).toMatchObject({ outcome: 'planned' });
+  });
+
+  test.concurrent('stays off after a cancellation, if somebody had started it and stopped it again', async () => {
+    const { server, serverId, input } = addServer();
+    const handle = await rig.start('terminateServer', { ...input, hold: '7d' });
+    await holding(handle);
+    await startAndStop(serverId);
+    await handle.cancel();
+    await endOf(handle);
+    expect(server.status).toBe('SHUTOFF');
+  });
+
   test.concurrent('is spared on Scaleway too', async () => {
     const scene = new Scene(rig);
     const { result } = await during(

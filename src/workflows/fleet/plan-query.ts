@@ -24,7 +24,7 @@ export function planPage(fleet: Fleet | undefined, page: unknown): FleetPlan {
     .filter(({ index, planned }) => index >= first && (planned ?? details.has(index)))
     .slice(0, most)
     .map((member): PlannedMember => {
-      const { index, workflow, id, name, group, after, planned } = member;
+      const { index, workflow, id, name, group, after, planned, notRunning: skipped } = member;
       const given = fleet.inputOf(member);
       const input = Object.fromEntries(
         Object.entries(given).map(([key, value]: [string, unknown]) => [
@@ -33,7 +33,8 @@ export function planPage(fleet: Fleet | undefined, page: unknown): FleetPlan {
         ]),
       );
       const cloud = given.cloud.trim();
-      return { index, workflow, cloud, id, name, group, after, input, effects: [], ...details.get(index), ...planned };
+      const known = { index, workflow, cloud, id, name, group, after, input, skipped };
+      return { ...known, effects: [], ...details.get(index), ...planned };
     })
     .filter((member) => (bytes += jsonBytes(member)) <= MAX_PAGE_BYTES);
   return {

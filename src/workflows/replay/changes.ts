@@ -39,6 +39,8 @@ const changes = {
   finalRefusals: '0.3.0',
   /** A hold marks its server against a second one, and is announced also in a fleet. */
   markedHolds: '0.3.0',
+  /** A hold watches its server, and leaves the power to whoever starts it. */
+  watchedHolds: '0.3.0',
   /** A move's detach is an effect. */
   detachEffect: '0.3.0',
   /** An interrupted reboot waits for a host's power to settle, and then restores it. */

@@ -13,8 +13,9 @@ import { withoutLock } from '../engine/lock/with-lock';
 import { startMarker } from '../engine/marker';
 import type { Execution } from '../engine/operation';
 import { reconcile } from '../engine/reconcile';
-import { pause } from '../engine/scopes';
+import { INTERRUPTED, pause, until } from '../engine/scopes';
 import { cleanUp } from '../engine/undo';
+import { awaitStart, showsStart } from './watch-held';
 
 export interface Hold {
   serverId: string;
@@ -65,18 +66,24 @@ export async function hold(
   });
   let gate = allowing(plan.effects);
   report.held = true;
+  const isWatched = context.has('watchedHolds');
+  let wasStarted = false;
+  /** Set for as long as a start would be somebody else's, and no read has judged the hold. */
+  let held: ServerPower | undefined;
   context.undo.push(async (failure) => {
     const deletion = evidence.stateOf('delete');
     if (!failure || evidence.target?.facts?.exists === false || (deletion && deletion !== 'failed') || !stoppedIt())
       return;
-    await cleanUp(context, 'starting the server again', () =>
-      reconcile(context, { ...off, power: 'on' }, { gate, phase: 'cleaning-up' }),
-    );
+    await cleanUp(context, 'starting the server again', async () => {
+      if (held && isWatched) wasStarted ||= showsStart((await context.observe(held, EXEMPT)).facts);
+      if (!wasStarted) await reconcile(context, { ...off, power: 'on' }, { gate, phase: 'cleaning-up' });
+    });
   });
   const stopped = mayBeRunning(found.facts)
     ? (await reconcile(context, off, { gate, phase: 'powering-off' })).observation
     : found;
   lock.decidePower();
+  const stillOff = (held = { ...off, offSince: stopped.stamp });
   // From here on, if someone restarts the server, do not stop it again.
   gate = allowing(plan.effects.filter(({ action }) => action !== 'stop'));
 
@@ -91,17 +98,19 @@ export async function hold(
       await member.tellHolding();
       const news = `it is stopped, and will be deleted at ${holdUntil} unless it is started or the workflow is cancelled`;
       if (!context.notifier.isMember || context.has('markedHolds')) await context.notifier.notify('holding', news);
-      await pause(holdMs, progress.named(`Hold server ${serverId} for ${formatDuration(holdMs)}`));
+      const wait = (): Promise<void> =>
+        pause(holdMs, progress.named(`Hold server ${serverId} for ${formatDuration(holdMs)}`));
+      if (!isWatched) return wait();
+      wasStarted = (await until(wait, () => awaitStart(context, stillOff))) !== INTERRUPTED;
     }),
   );
   progress.set({ phase: 'terminating', holdUntil: undefined });
-  const { facts, next } = await context.observe(
-    { ...off, offSince: stopped.stamp },
-    { ...EXEMPT, expectation: { select } },
-  );
+  const { facts, next } = await context.observe(stillOff, { ...EXEMPT, expectation: { select } });
+  held = undefined;
   if (facts.power === 'on' || facts.power === 'changing' || lock.serverDown)
     return { spared: 'It was started during its hold.' };
-  if (facts.sinceOff === 'started') return { spared: 'It was started during its hold, and stopped again.' };
+  if (wasStarted || facts.sinceOff === 'started')
+    return { spared: 'It was started during its hold, and stopped again.' };
   if (facts.deselected && next.kind === 'refuse') {
     if (stoppedIt()) await reconcile(context, { ...off, power: 'on' }, { gate, phase: 'cleaning-up' });
     return { spared: next.message };
