@@ -419,8 +419,8 @@ describe('the cordon', () => {
     const onceClosed = await (await machine.reboot({}, { dryRun: true })).result();
     await rig.run('setPower', { ...machine.input(), power: 'on' });
 
-    expect(whileOpen.steps[0]).toBe(`Leave the cordon of Node ${machine.node} to workflow ${first.workflowId}.`);
-    expect(onceClosed.steps[0]).toContain(`Take over the cordon that workflow ${first.workflowId} left`);
+    expect(whileOpen.steps[1]).toBe(`Leave the cordon of Node ${machine.node} to workflow ${first.workflowId}.`);
+    expect(onceClosed.steps[1]).toContain(`Take over the cordon that workflow ${first.workflowId} left`);
     await expectUntouched(pool, machine);
   });
 
