@@ -24,7 +24,8 @@ test('the kustomization gives two pods that the restricted policy admits, under 
   await eventually(() => expected() === '2', 'the budget to cover two pods');
   const { items } = JSON.parse(kubectl('get', 'pod', '-o', 'json'));
   const { containers, volumes } = items[0].spec;
-  const configMaps = [containers[0].envFrom[0].configMapRef.name, volumes[0].projected.sources[0].configMap.name];
+  const settings = volumes.find(({ name }: { name: string }) => name === 'settings');
+  const configMaps = [containers[0].envFrom[0].configMapRef.name, settings.projected.sources[0].configMap.name];
   expect(kubectl('get', 'configmap', ...configMaps, '-o', 'yaml')).toMatch(/TEMPORAL_ADDRESS.*rackhand\.yaml/s);
 });
 

@@ -23,7 +23,7 @@ async function bothRead(cluster: object, user: object) {
 }
 
 const byName = { server: `https://localhost:${port}` };
-test.concurrent.each([
+test.each([
   ['fails', 'an address that the certificate lacks', byName, { token }],
   ['works', 'the same and tls-server-name', { ...byName, 'tls-server-name': '127.0.0.1' }, { token }],
   ['fails', 'a tls-server-name that the certificate lacks', { 'tls-server-name': 'other.test' }, { token }],
@@ -34,13 +34,13 @@ test.concurrent.each([
   expect((await bothRead(cluster, user)).verdicts).toEqual([verdict, verdict]);
 });
 
-test.concurrent('both go through proxy-url', async () => {
+test('both go through proxy-url', async () => {
   const proxy = await proxyTo(port);
   expect((await bothRead({ 'proxy-url': proxy.url }, { token })).verdicts).toEqual(['works', 'works']);
   expect(proxy.asked).toEqual([`127.0.0.1:${port}`, `127.0.0.1:${port}`]);
 });
 
-test.concurrent('a plug-in beside the kubeconfig is told what kubectl tells it', async () => {
+test('a plug-in beside the kubeconfig is told what kubectl tells it', async () => {
   const extensions = [{ name: 'client.authentication.k8s.io/exec', extension: { audience: 'lab', retries: 2 } }];
   const { verdicts, runs } = await bothRead({ extensions }, plugIn({ provideClusterInfo: true }));
   expect(verdicts).toEqual(['works', 'works']);
