@@ -1,4 +1,4 @@
-import type { ResourceKind } from '../contract/effects';
+import type { Action, ResourceKind } from '../contract/effects';
 import { Refusal } from '../contract/failures';
 import { messageOf } from '../contract/text';
 import { refOf } from '../model/commands';
@@ -37,8 +37,9 @@ async function commandInTheWay(
   call: Call,
 ): Promise<string | undefined> {
   const { kind } = definitionOf(goal).target;
-  const disrupts = next.kind === 'step' && !next.needsStop && next.does.some((action) => action !== 'detach');
-  if (!disrupts || trail.length > 0 || !mayBeRunning(facts) || (kind !== 'server' && kind !== 'host')) return undefined;
+  const disrupts = ({ does = [] }: { does?: readonly Action[] }): boolean => does.some((action) => action !== 'detach');
+  const isFirstDisruption = next.kind === 'step' && !next.needsStop && disrupts(next) && !trail.some(disrupts);
+  if (!isFirstDisruption || !mayBeRunning(facts) || (kind !== 'server' && kind !== 'host')) return undefined;
   return commandRunningOn(clouds, refOf(cloud, kind, facts), call);
 }
 

@@ -1,7 +1,8 @@
 import { once } from 'node:events';
-import { existsSync, readFileSync, writeFileSync } from 'node:fs';
+import { chmodSync, existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
+import { observe } from '../../src/activities/observe';
 import { remember } from '../../src/config/redaction';
 import { checkClouds } from '../../src/providers/check';
 import { machineOf } from '../../src/providers/commands/machine';
@@ -181,6 +182,31 @@ test('plain machines are listed with their tags and zones, and their power canno
   ]);
   expect(() => cloud.validate({ kind: 'hostPower', hostId: 'web-1', power: 'off' })).toThrow('cannot be cut');
   await expect(cloud.machine('web-2')).rejects.toMatchObject({ type: 'NotFound' });
+});
+
+test('a command holds up a disruption that follows a harmless step, also if one login fails', async () => {
+  const { clouds, folder } = siteWith(
+    {
+      clouds: { a: { provider: 'ssh', hosts: ['web-1'] } },
+      commands: { job: { ssh: 'until [ -e go -o ! -e rackhand.yaml ]; do sleep 0.1; done' } },
+    },
+    { ssh: '#!/bin/sh\nrm "$HOME/restarting" 2>/dev/null && exit 255\nexec sh\n' },
+    (folder) => ({ PATH: `${folder}:/usr/bin:/bin` }),
+  );
+  chmodSync(join(folder, 'ssh'), 0o755);
+  const facts = { exists: true, id: 'web-1', name: 'web-1', power: 'on' };
+  const next = { kind: 'step', name: 'reboot', summary: 'Reboot', does: ['stop'] };
+  const cloud = clouds.get('a');
+  jest.spyOn(clouds, 'get').mockReturnValue({ ...cloud, goals: { hostPower: async () => ({ facts, next }) } });
+  const goal = { kind: 'hostPower', hostId: 'web-1', power: 'reboot' };
+  const nextAfter = async (does: string[]) =>
+    (await observe(clouds, { cloud: 'a', goal, trail: [{ name: 'earlier', stamp: '', does }] }, call)).next;
+
+  await clouds.command('job').start({ machine: await clouds.machine('a', facts), key: 'k' }, call);
+  writeFileSync(join(folder, 'restarting'), '');
+  const seen = [await nextAfter([]), await nextAfter(['stop'])];
+  writeFileSync(join(folder, 'go'), '');
+  expect(seen).toMatchObject([{ kind: 'wait', for: 'command "job" to end on web-1' }, { kind: 'step' }]);
 });
 
 test('sends Prometheus and Alertmanager their tokens, and quotes neither', async () => {

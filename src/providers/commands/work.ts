@@ -4,7 +4,6 @@ import { Refusal } from '../errors';
 import type { Clouds } from '../registry';
 import { runningHere } from './command';
 import { reach, refuseLasting, unlessReached } from './reach';
-import { standingOf } from './records';
 import { refuseSharedName } from './shared-name';
 import { Unreachable } from './ssh';
 
@@ -44,8 +43,9 @@ export async function commandRunningOn(clouds: Clouds, ref: MachineRef, call: Ca
   if (![...clouds.commandSettings.commands.values()].some(({ how }) => how.kind === 'ssh')) return undefined;
   const machine = await clouds.machine(ref.cloud, ref).catch(unlessReached);
   if (!machine?.login) return undefined;
-  const standing = await standingOf(clouds.ssh, machine, call).catch(unlessReached);
-  return endOfFirst(standing?.running ?? [], machine);
+  // The command itself may be restarting sshd.
+  const standing = await reach(clouds.ssh, machine, call).catch(unlessReached);
+  return standing instanceof Unreachable ? undefined : endOfFirst(standing?.running ?? [], machine);
 }
 
 /** Completes "Waiting for …". */
