@@ -13,7 +13,7 @@ import { isTicketOf } from '../model/stored/lock';
 import { ageing } from './ageing';
 import { recallEarlierRuns } from './earlier-runs';
 import { deliverLockRequest, takeLockIfFree, whenStuck } from './lock-requests';
-import { describeRun, orphanedWriteUntil, signalIfRunning, unlessGone, untilClosed, writeInFlight } from './runs';
+import { describeRun, lastWriteOf, orphanedWriteUntil, signalIfRunning, unlessGone, untilClosed } from './runs';
 import { uninterrupted } from './uninterrupted';
 import { watching } from './watching';
 
@@ -52,7 +52,7 @@ export const coordinationActivities: CoordinationActivities = {
       const run = await describeRun(client, workflowId, runId);
       // A run that was cut short could not wait for reads to show its last write, as one that ends by itself does.
       if (run?.status.name === 'TERMINATED' || run?.status.name === 'TIMED_OUT') await sleep(REPLICA_LAG_MS);
-      return { writeInFlight: run && (await writeInFlight(client, run)) };
+      return run ? lastWriteOf(client, run) : {};
     }),
   ),
 

@@ -24,8 +24,8 @@ export interface Notes extends WriteNotes {
   failedAt?: number;
   /** The observation before a write that may have landed. */
   sentAfter?: Observation;
-  /** The command may have begun. `memo` is what its start returned. */
-  command?: Pick<SentStep, 'unconfirmed' | 'memo'> & { starts: number };
+  /** The command may have begun. `memo` is what its start returned. One on the worker is stopped at `endsBy`. */
+  command?: Pick<SentStep, 'unconfirmed' | 'memo'> & { starts: number; endsBy?: number };
   /** The last words for `status.activity`, and how long the next must wait. */
   shown?: { text: string; at: number; gapMs: number };
   /** A hook's own. */

@@ -115,7 +115,8 @@ export class CommandTry {
     let hasLeft = false;
     const beforeSend = async (): Promise<void> => {
       call.signal?.throwIfAborted();
-      heartbeat.notes.command = { unconfirmed: true, starts };
+      const endsBy = command.isDetached ? undefined : Date.now() + command.timeoutMs;
+      heartbeat.notes.command = { unconfirmed: true, starts, endsBy };
       await fence.open();
       hasLeft = true;
     };

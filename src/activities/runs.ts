@@ -8,6 +8,7 @@ import {
 } from '@temporalio/client';
 import type { Payload } from '@temporalio/common';
 import { decodeFromPayloadsAtIndex } from '@temporalio/common/internal/internal-non-workflow';
+import type { LastWrite } from '../model/stored/activities';
 import { ORPHANED_WRITE_LIMIT_MS } from '../model/stored/lock';
 import { writeIdOf } from './fence';
 import { type Notes, notesContext } from './heartbeat';
@@ -70,6 +71,15 @@ export async function writeInFlight(client: Client, run: Run): Promise<string | 
   if (Date.now() - (run.closeTime?.getTime() ?? Infinity) > ORPHANED_WRITE_LIMIT_MS) return undefined;
   const [write] = await writesInFlight(client, run);
   return write && writeIdOf(run.runId, write.activityId);
+}
+
+/** The same, or a command that a worker still runs for it, which no other worker can see. */
+export async function lastWriteOf(client: Client, run: Run): Promise<LastWrite> {
+  for (const { activityId, command } of await writesInFlight(client, run)) {
+    const limitMs = (command?.endsBy ?? 0) + ORPHANED_WRITE_LIMIT_MS - Date.now();
+    if (limitMs > 0) return { writeInFlight: writeIdOf(run.runId, activityId), limitMs };
+  }
+  return { writeInFlight: await writeInFlight(client, run) };
 }
 
 /** Until when a write may land whose try has died. Temporal keeps that try's notes for the next one. */

@@ -91,6 +91,13 @@ export interface WriteNotes {
   lastWrite?: { attempt: number; mayLandUntil: number };
 }
 
+/** What a closed run had sent and not yet heard back from. */
+export interface LastWrite {
+  writeInFlight?: string;
+  /** How much longer it may take, if it is a command that runs on a worker. */
+  limitMs?: number;
+}
+
 export type WriteResult =
   | { kind: 'sent'; step: SentStep; before: Observation; after?: Observation }
   | { kind: 'skipped'; reading: Observation }
@@ -167,7 +174,7 @@ export interface CoordinationActivities {
   /** Returns null if Temporal no longer has one of them. */
   recallEarlierRuns(request: { runId: string; wasReset: boolean }): Promise<EarlierRuns | null>;
   /** Returns once the run has ended, however it ends, and at once if the `ticket` is from before a reset. */
-  awaitClose(request: { workflowId: string; runId: string; ticket?: string }): Promise<{ writeInFlight?: string }>;
+  awaitClose(request: { workflowId: string; runId: string; ticket?: string }): Promise<LastWrite>;
   /** Ends activities of the calling run at once, wherever they run. */
   endReads(request: { activityIds: string[] }): Promise<void>;
   /** True also for one that Temporal no longer remembers. */

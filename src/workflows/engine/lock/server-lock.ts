@@ -8,6 +8,7 @@ import {
 } from '@temporalio/workflow';
 import { MINUTE, SECOND } from '../../../contract/duration';
 import { type Queue, queueQuery } from '../../../contract/messages';
+import type { LastWrite } from '../../../model/stored/activities';
 import {
   type Answer,
   type LockRequest,
@@ -48,7 +49,7 @@ interface HolderHealth {
   /** An update did not reach the holder. */
   unreachable?: boolean;
   /** The holder has ended without releasing. */
-  death?: { writeInFlight?: string };
+  death?: LastWrite;
 }
 
 class ServerLock {
@@ -101,7 +102,7 @@ class ServerLock {
   }
 
   private async recover(writeInFlight: string | undefined): Promise<void> {
-    await this.awaitOrphanedWrite(writeInFlight);
+    await this.awaitOrphanedWrite({ writeInFlight });
     await pause(2 * SECOND, 'Give the old queue time to ask again');
   }
 
@@ -132,7 +133,7 @@ class ServerLock {
     }
     stopWatching();
 
-    if (holder.wants !== 'release') await this.awaitOrphanedWrite(health.death?.writeInFlight);
+    if (holder.wants !== 'release') await this.awaitOrphanedWrite(health.death);
     queue.dismiss(holder);
     // A holder that died may never have begun, so its unfinished work joins the earlier and does not replace it.
     if (holder.finished) this.unfinished = undefined;
@@ -202,11 +203,11 @@ class ServerLock {
     this.updates.queueChanged();
   }
 
-  private async awaitOrphanedWrite(write: string | undefined): Promise<void> {
+  private async awaitOrphanedWrite({ writeInFlight: write, limitMs }: LastWrite = {}): Promise<void> {
     if (write === undefined) return;
     this.context.progress.set({ phase: 'settling', activity: "Waiting for a terminated workflow's last write to end" });
     const summary = "Wait for a terminated workflow's last write to end";
-    await condition(() => this.endedWrites.includes(write), ORPHANED_WRITE_LIMIT_MS, { summary });
+    await condition(() => this.endedWrites.includes(write), limitMs ?? ORPHANED_WRITE_LIMIT_MS, { summary });
   }
 
   private forwardErrors(): void {
