@@ -13,8 +13,8 @@ export function hookActivities(clouds: Clouds): HookActivities {
       callingProvider(hookTitle(spec), (heartbeat) =>
         showingActivity(heartbeat, async (show) => {
           const signal = heartbeat.context.cancellationSignal;
-          const pause = async (ms: number, activity: string): Promise<void> => {
-            show(activity);
+          const pause = async (ms: number, activity: string, isBlocked = false): Promise<void> => {
+            show(activity, isBlocked);
             await sleep(ms, undefined, { signal });
             heartbeat.endIfAged();
           };

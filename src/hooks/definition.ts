@@ -120,8 +120,8 @@ export interface Worker<Spec> {
 export interface HalfWorker<Spec> extends Worker<Spec> {
   /** Kept when a long step is handed on to another activity, which begins it again. */
   notes: Record<string, unknown>;
-  /** Waits between two polls, and shows why. */
-  pause(ms: number, activity: string): Promise<void>;
+  /** Waits between two polls, and shows why. A hook that stays blocked needs a person. */
+  pause(ms: number, activity: string, isBlocked?: boolean): Promise<void>;
 }
 
 /**

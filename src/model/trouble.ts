@@ -27,6 +27,8 @@ export function hasLasted({ since }: Trouble, now: number): boolean {
 /** Remembers since when a run has been blocked or failing. It is only asked from outside, so it decides nothing in the run. */
 export class TroubleTracker {
   current?: Trouble;
+  /** The run is blocked while its status shows this. */
+  blockedActivity?: string;
   private readonly since = new Map<string, number>();
   private blocked?: { count: number; by: string };
 
@@ -41,12 +43,14 @@ export class TroubleTracker {
     this.blocked = blocked;
   }
 
-  update({ phase, lastCallError, errorCount, errorMessage }: Status, now: number): void {
+  update({ phase, activity, providerState, lastCallError, errorCount, errorMessage }: Status, now: number): void {
     const isAtPower = phase === 'stopping' || phase === 'restarting';
     const whys = {
       calls: lastCallError && `its calls are failing: ${lastCallError}`,
       attempts: phase === 'backing-off' && `its attempts are failing: ${errorMessage}`,
       blocked: phase === 'before-hooks' && this.blocked && `it waits for ${this.blocked.by}`,
+      activity: activity === this.blockedActivity && activity?.replace(/^Waiting/, 'it waits'),
+      reboot: phase === 'rebooting' && providerState === 'unreachable' && 'the host does not come back',
       power: isAtPower && `the server does not ${phase === 'stopping' ? 'stop' : 'start again'}`,
     };
     const waitsForLock = !this.isLock && (isAtPower || phase === 'queued');

@@ -26,6 +26,11 @@ describe('trouble', () => {
     expect(sinceAfter({ next: held(1) }, { next: { kind: 'wait', for: 'a pod to leave' } })).toBeUndefined();
   });
 
+  test('counts while a host that was rebooted cannot be reached', () => {
+    const down = { phase: 'rebooting', providerState: 'unreachable' } as const;
+    expect([sinceAfter({}, down, down), sinceAfter(down, { ...down, providerState: 'up' })]).toEqual([1, undefined]);
+  });
+
   test('counts from the first failed attempt, but not while one is under way', () => {
     const [backoff, attempt] = [{ phase: 'backing-off', errorCount: 1 } as const, { errorCount: 1 }];
     expect([sinceAfter({}, backoff, attempt, backoff), sinceAfter(backoff, attempt)]).toEqual([1, undefined]);

@@ -30,6 +30,7 @@ const settings = {
     outdated: sh('test ! -e $m.patched'),
     'needs-reboot': sh('test -e $m.kernel'),
     serving: sh('echo asked >>$m.asked; test ! -e $m.sick || { echo 0 of 3 ready; exit 1; }'),
+    scraped: { prometheus: 'http://127.0.0.1:1', query: 'up' },
     refused: sh('echo "sudo: a password is required" >&2; exit 1'),
   },
 };
@@ -131,6 +132,7 @@ describe('maintainMachine', () => {
     [{ run: [] }, {}, 'InvalidInput', 'give a command'],
     [{ run: ['tidy'], approvedEffects: [] }, {}, 'PlanChanged', 'run command "tidy"'],
     [{ reboot: true, hooks: [noout, { type: 'command', after: 'missing' }] }, {}, 'HookFailed', 'is not installed'],
+    [{ reboot: true, hooks: [{ type: 'check', name: 'scraped', timeout: '1m' }] }, {}, 'InvalidInput', 'too short'],
     [{ reboot: true, hooks: [{ ...serving, for: 90 }] }, {}, 'InvalidInput', 'with its unit'],
   ])('refuses %j on %j before any hook', async (input, spec, type, words) => {
     const { fail, log } = addMachine(spec);
@@ -190,6 +192,25 @@ describe('maintainMachine', () => {
     const { steps } = await rig.run('setPower', { ...target, power: 'reboot', dryRun: true });
     set('go');
     expect(steps[0]).toBe(`Wait for command "slow" to end on ${name}.`);
+  });
+
+  test.concurrent('keeps the lock after a termination until its program has ended, for all workers', async () => {
+    const { id, target, maintain, set, log } = addMachine();
+    const run = await maintain({ run: ['slow'] });
+    await eventually(() => log()[0]);
+    await run.terminate();
+    const reboot = await rig.start('setPower', { ...target, power: 'reboot' });
+    const timer = await eventually(async () => {
+      for await (const { workflowId } of rig.client.workflow.list({ query: 'ExecutionStatus = "Running"' })) {
+        if (!workflowId.includes('lock') || !workflowId.includes(id)) continue;
+        const lock = rig.client.workflow.getHandle(workflowId);
+        if ((await lock.query<{ phase: string }>('status')).phase !== 'settling') continue;
+        return (await lock.fetchHistory()).events!.findLast((event) => event.timerStartedEventAttributes);
+      }
+    });
+    expect(Number(timer!.timerStartedEventAttributes!.startToFireTimeout!.seconds)).toBeGreaterThan(25 * 60);
+    set('go');
+    expect((await reboot.result()).outcome).toBe('changed');
   });
 
   test.concurrent('runs a program again after its worker died only if it is repeatable', () =>
@@ -288,9 +309,11 @@ describe('the hook check', () => {
     const run = await maintain({ run: ['tidy'], hooks: [{ ...serving, when: 'before', for: '1s' }] });
     await statusOf(run, ({ activity }) => activity?.includes('says no: 0 of 3 ready'));
     expect(log()).toEqual([]);
+    expect(await run.query('trouble')).toMatchObject({ why: expect.stringMatching(/^it waits for check.*0 of 3/) });
     const asked = lines('asked').length;
     unset('sick');
     await run.result();
+    expect(await run.query('trouble')).toBeNull();
     expect(lines('asked').length).toBeGreaterThan(asked + 1);
   });
 

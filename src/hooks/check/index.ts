@@ -1,5 +1,6 @@
 /* eslint-disable no-restricted-syntax -- The steps read the clock on the worker. */
 import { formatDuration, SECOND } from '../../contract/duration';
+import { Refusal } from '../../contract/failures';
 import { defineHook, type HalfWorker, type HookCall } from '../definition';
 
 const MAX_GAP_MS = 5 * SECOND;
@@ -37,7 +38,8 @@ async function awaitYes(
     const mayGoOn = answer !== 'yes' && event.event === 'before' && mayBeUnreachable;
     // A login that is refused shows a machine that is up.
     if (mayGoOn && (await clouds.isUnreachable(machine, call).catch(() => false))) return;
-    await worker.pause(gapMs, `${waitingFor(spec.name, forMs)}${answer === 'yes' ? '' : `. ${message}`}`);
+    const isBlocked = answer !== 'yes';
+    await worker.pause(gapMs, `${waitingFor(spec.name, forMs)}${isBlocked ? `. ${message}` : ''}`, isBlocked);
   }
 }
 
@@ -64,7 +66,12 @@ export const check = defineHook({
       })
       .refine((spec) => (spec.for ?? 0) < spec.timeout, 'for must be shorter than timeout'),
   title: ({ name, when }) => `check ${name}${when === 'before' ? ' (before)' : ''}`,
-  validate: ({ name }, clouds) => clouds.check(name),
+  validate({ name, timeout, for: forMs }, clouds) {
+    const { defaultForMs } = clouds.check(name);
+    if ((forMs ?? defaultForMs) < timeout) return;
+    const wait = sayingYes(name, defaultForMs);
+    throw new Refusal('InvalidInput', `A timeout of ${formatDuration(timeout)} is too short for ${wait}.`);
+  },
   suitsVolumes: false,
   neverNull: ['for'],
   onWorker: {

@@ -42,6 +42,6 @@ export function awaitLogin(
   what: string,
   request: { machine: MachineRef; oldBootId?: string },
 ): Promise<void> {
-  context.progress.set({ activity: `Waiting for ${what}` });
+  context.progress.blocked(`Waiting for ${what}`);
   return machineRead(context, 'awaitLogin', `Wait for ${what}`, request);
 }

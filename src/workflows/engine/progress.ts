@@ -14,7 +14,7 @@ import { detailsOf } from './details';
 import { SearchIndex } from './search-index';
 
 const callErrorSignal = defineSignal<[unknown]>(CALL_ERROR_SIGNAL);
-const activitySignal = defineSignal<[unknown]>(ACTIVITY_SIGNAL);
+const activitySignal = defineSignal<[unknown, unknown?]>(ACTIVITY_SIGNAL);
 const NEEDY_PHASES: Phase[] = ['failed', 'awaiting-approval', 'backing-off', 'resting', 'halting'];
 
 /** Everything that a workflow shows of itself: the `status` query, the UI's current details, search attributes. */
@@ -42,8 +42,11 @@ export class Progress {
       if (error === null || typeof error === 'string') this.set({ lastCallError: error?.slice(0, 2000) });
     };
     setHandler(callErrorSignal, onCallError, { description: 'Internal: calls to the provider are failing' });
-    const onActivity = (line: unknown): void => {
-      if (typeof line === 'string') this.set({ activity: oneLine(line, 2000) });
+    const onActivity = (line: unknown, isBlocked?: unknown): void => {
+      if (typeof line !== 'string') return;
+      const activity = oneLine(line, 2000);
+      if (isBlocked === true) this.blocked(activity);
+      else this.set({ activity });
     };
     setHandler(activitySignal, onActivity, { description: 'Internal: the last line of a command or a check' });
   }
@@ -77,6 +80,12 @@ export class Progress {
   saw({ state, failure, message, next }: Observation): void {
     this.trouble.saw(next);
     this.set({ providerState: state, providerMessage: failure?.reason ?? message, lastCallError: undefined });
+  }
+
+  /** Shows an activity that needs a person if it lasts. */
+  blocked(activity: string): void {
+    this.trouble.blockedActivity = activity;
+    this.set({ activity });
   }
 
   set(change: Partial<Status>): void {
