@@ -16,15 +16,12 @@ const EACH = '  each: { workflow: terminateServer }';
 // A folder holds a job and the settings that it needs.
 const jobs = readdirSync(examples).map((name) => (name.endsWith('.yaml') ? name : `${name}/patch.yaml`));
 
-test.each(jobs)(
-  'examples/%s is read as written, also as JSON, and fits the published schema',
-  (file) => {
-    const written = parse(readFileSync(join(examples, file), 'utf8'));
-    expect(readJob(join(examples, file))).toEqual(written);
-    expect(parseJob('job.json', JSON.stringify({ $schema: 'job.json', ...written }, null, '\t'))).toEqual(written);
-    expect(published.safeParse(written).error).toBeUndefined();
-  },
-);
+test.each(jobs)('examples/%s is read as written, also as JSON, and fits the published schema', (file) => {
+  const written = parse(readFileSync(join(examples, file), 'utf8'));
+  expect(readJob(join(examples, file))).toEqual(written);
+  expect(parseJob('job.json', JSON.stringify({ $schema: 'job.json', ...written }, null, '\t'))).toEqual(written);
+  expect(published.safeParse(written).error).toBeUndefined();
+});
 
 test('the published schema asks for a unit too', () => {
   const job = (timeout: unknown) => ({ workflow: 'terminateServer', input: { cloud: 'a', serverId: 'b', timeout } });
