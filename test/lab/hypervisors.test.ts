@@ -235,15 +235,16 @@ describe('the rolling reboot of examples/', () => {
 
   test('reboots four hosts, one zone at a time, with no guest on a host that goes down', async () => {
     const guests = await Promise.all(HOSTS.map((host) => addGuest(host)));
-    const reboots = () => HOSTS.map((host) => lab.writes(nodes.get(host)!).length);
-    const before = reboots();
+    const writes = () => HOSTS.map((host) => lab.writes(nodes.get(host)!).length);
+    const before = writes();
     expect(await (await start()).result()).toMatchObject({ outcome: 'completed', succeeded: 4 });
     expect(witnessed).toEqual(
       ['compute-1', 'compute-3', 'compute-2', 'compute-4'].flatMap((host) =>
         ['before', 'after'].map((event) => ({ event, host, guests: [], disabled: [host] })),
       ),
     );
-    expect([reboots(), await disabledHosts()]).toEqual([before.map((count) => count + 1), []]);
+    // One reboot is a shutdown and a start.
+    expect([writes(), await disabledHosts()]).toEqual([before.map((count) => count + 2), []]);
     expect(await Promise.all(guests.map(placeOf))).toMatchObject(guests.map(() => ({ status: 'ACTIVE' })));
   });
 
