@@ -115,8 +115,7 @@ export function fleetInput<Operations extends Schemas>(
     ...settings.shape,
   });
   return fleet.superRefine((input, context) => {
-    for (const problem of problemsOf(input as Unchecked, operations, rules))
-      context.addIssue({ code: 'custom', ...problem });
+    for (const problem of problemsOf(input, operations, rules)) context.addIssue({ code: 'custom', ...problem });
   }) as never;
 }
 

@@ -57,7 +57,7 @@ export interface Definition<Input, Given> {
   /** Its own fields whose absence can lose data or take more down. A null there is refused. */
   neverNull: (keyof Given & string)[];
   /** Set if changing the power is all that it does. */
-  power?(given: Given): PowerRequest;
+  power?: (given: Given) => PowerRequest;
   /** One spelling for each field that has several, so that equal jobs get equal digests. */
   canonical?(input: Input): object;
 }

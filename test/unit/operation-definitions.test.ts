@@ -26,7 +26,7 @@ describe('a definition', () => {
     const declarations = file.statements
       .filter(ts.isVariableStatement)
       .map((each) => each.declarationList.declarations[0]);
-    let node: any = declarations.find(({ name }) => name.getText(file) === 'deprovisionHost');
+    let node = declarations.find(({ name }) => name.getText(file) === 'deprovisionHost');
     // This one comes from a spread.
     if (path === 'repeat.hazard') return original.replace('...safeToRepeat,', '');
     for (const key of path.split('.')) node = node.initializer.properties.find((each) => each.name?.text === key);

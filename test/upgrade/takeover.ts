@@ -1,3 +1,4 @@
+/* eslint-disable jest/no-export -- two test files run this suite */
 import type { WorkflowHandle } from '@temporalio/client';
 import { type Rig, statusOf } from '../support/rig';
 import { startWorkerProcess } from '../support/worker-process';

@@ -94,7 +94,7 @@ describe('one stop and one start', () => {
   });
 
   test.concurrent('are told by each member, with whom it shared them and no further read', async () => {
-    const { scene, stop, members, first } = await stopping(2);
+    const { stop, members, first } = await stopping(2);
     stop.release();
     await resultsOf(members);
     const other = members[1]!.workflowId;

@@ -1,3 +1,4 @@
+/* eslint-disable jest/no-export -- two test files run this suite */
 import { failureOf, type Rig } from '../../support/rig';
 import type { StalledHook } from '../../support/stalled-hooks';
 import { expectEnd, openstack, otherImage, save } from './recorder';

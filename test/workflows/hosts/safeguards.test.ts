@@ -64,7 +64,7 @@ describe.each(sites)('on %s', (_name, site) => {
 });
 
 describe('a reboot that is cancelled while the system shuts down leaves it running', () => {
-  async function cancelDuringShutdown(site: HostSite, hostId: string, finishShutdown: () => void) {
+  async function expectStartedAfterCancel(site: HostSite, hostId: string, finishShutdown: () => void) {
     const reboot = await site.start('setPower', { hostId, power: 'reboot' });
     await eventually(() => asked(hostId) === 1);
     await reboot.cancel();
@@ -80,12 +80,12 @@ describe('a reboot that is cancelled while the system shuts down leaves it runni
   test.concurrent('on Ironic', async () => {
     const { id, behaviour } = addNode();
     const shutdown = behaviour.hold('power');
-    await cancelDuringShutdown(ironic, id, () => shutdown.release());
+    await expectStartedAfterCancel(ironic, id, () => shutdown.release());
   });
 
   test.concurrent('on MAAS', async () => {
     const machine = maas.maas.addMachine({ status: 'Deployed', bmc: { ignoresShutdown: true } });
-    await cancelDuringShutdown(maas, machine.id, () => void (maas.maas.bmc(machine.id).power = 'off'));
+    await expectStartedAfterCancel(maas, machine.id, () => void (maas.maas.bmc(machine.id).power = 'off'));
   });
 });
 
