@@ -7,10 +7,10 @@ const { repeat, sideBySide, sleep, timed, until } = require('../measure');
 const { terminations } = require('../stage');
 
 const MINUTE_MS = 60_000;
-/** By then a wait has slowed its heartbeats. */
-const AGED_MS = 72_000;
-/** A long command heartbeats, and sends its last line, once in this time. */
-const COUNTED_MS = 150_000;
+/** By then a wait has slowed its heartbeats, and a command its lines. */
+const AGED_MS = 160_000;
+/** A whole number of each period: a wait's heartbeat, a command's heartbeat and line, and the ledger's heartbeat. */
+const COUNTED_MS = 300_000;
 const NOBODY = 65_534;
 const HOSTS = 12;
 const HOSTS_IN_TURN = 6;

@@ -3,8 +3,8 @@ import { ACTIVITY_SIGNAL } from '../model/stored/commands';
 import type { Heartbeat } from './heartbeat';
 import { signalIfRunning } from './runs';
 
-/** With a command's heartbeats, which are as rare, this costs less than another wait's one heartbeat a minute. */
-const MAX_GAP_MS = 150 * SECOND;
+/** With the heartbeats of a command and of its ledger, this costs less than another wait's one heartbeat a minute. */
+const MAX_GAP_MS = 300 * SECOND;
 
 /** Lets `work` set its workflow's `status.activity`. Each line is a signal, so the gap between them doubles. */
 export async function showingActivity<T>(

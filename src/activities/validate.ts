@@ -55,6 +55,7 @@ export function validationActivities(clouds: Clouds): ValidationActivities {
           scope: cloud.scope,
           canonicalId: id && (cloud.canonicalId?.(id) ?? id),
           putsBack: onlyStarts && id ? await isOutForMaintenance(cloud.scope, id) : undefined,
+          hasPlainHosts: cloud.machine && true,
           keyMarker: idempotencyKey && uuidFrom(idempotencyKey),
         };
       }),

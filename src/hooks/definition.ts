@@ -104,6 +104,8 @@ export type HookStep = keyof HookSteps;
 export interface RunningHook extends HookSteps {
   /** What bore its mark is gone. So if the machine takes work again, that is no person's doing, and no mend. */
   readonly hasLostMark?: boolean;
+  /** Its before half has nothing to do, and is not run. */
+  readonly isOnlyAfter?: boolean;
 }
 
 export type Read = (cloud: string, goal: Goal) => Promise<Observation>;
@@ -149,6 +151,7 @@ export interface HookDefinition<Spec> {
 /** Each step is one activity. A `Refusal` ends it; after any other error it is retried until the hook's timeout. */
 export interface WorkerSteps<Spec> extends HookSteps<[HalfWorker<Spec>]> {
   plan(call: HookCall, worker: Worker<Spec>): Promise<HookPlan> | HookPlan;
+  isOnlyAfter?(spec: Spec): boolean;
   /** Words for the UI and the status while a half runs. */
   describe(spec: Spec, half: HookEvent['event']): { summary: string; activity: string };
 }

@@ -3,7 +3,16 @@ import { repeating } from '../workflows/engine/scopes';
 import { releasedWebhookSteps } from '../workflows/replay/webhook-hook';
 import { hookDefinition, type HookSpec, hookTitle, type InWorkflow } from '.';
 import { commandSteps } from './command/steps';
-import type { AfterResult, BeforeResult, HookCall, HookPlan, HookStep, HookSteps, WorkerSteps } from './definition';
+import type {
+  AfterResult,
+  BeforeResult,
+  HookCall,
+  HookPlan,
+  HookStep,
+  HookSteps,
+  RunningHook,
+  WorkerSteps,
+} from './definition';
 import { HypervisorSteps } from './hypervisor/steps';
 import { KubernetesSteps } from './kubernetes/steps';
 import type { HookRun } from './run';
@@ -18,13 +27,13 @@ const inWorkflow: { [Type in InWorkflow]: (run: HookRun, spec: HookSpec<Type>) =
 };
 
 /** A hook's steps as a workflow runs them. They serve one run, so they can remember what they did. */
-export function stepsOf(run: HookRun, spec: HookSpec): HookSteps {
+export function stepsOf(run: HookRun, spec: HookSpec): RunningHook {
   const { onWorker } = hookDefinition(spec);
   if (!onWorker) return inWorkflow[spec.type as InWorkflow](run, spec as never);
   return releasedWebhookSteps(run, spec) ?? asActivities(run, spec, onWorker);
 }
 
-function asActivities(run: HookRun, spec: HookSpec, steps: WorkerSteps<HookSpec>): HookSteps {
+function asActivities(run: HookRun, spec: HookSpec, steps: WorkerSteps<HookSpec>): RunningHook {
   const ask = <T>(step: HookStep, call: HookCall, summary: string): Promise<T> =>
     hookActivity<T>('runHook', summary, { spec, id: run.id, step, call });
   const half = <T>(call: HookCall): Promise<T> => {
@@ -34,6 +43,7 @@ function asActivities(run: HookRun, spec: HookSpec, steps: WorkerSteps<HookSpec>
   };
   let stopRepeating: (() => Promise<void>) | undefined;
   return {
+    isOnlyAfter: steps.isOnlyAfter?.(spec),
     plan: (call) => ask<HookPlan>('plan', call, `Plan the hook ${hookTitle(spec)}`),
     async before(call) {
       const result = await half<BeforeResult | undefined>(call);

@@ -19,10 +19,11 @@ import {
   type Outing,
 } from '../model/stored/ledger';
 import { pack, unpack } from '../model/stored/packed';
-import { locally, watchToTheEnd } from './engine/activities';
+import { locally, watchLedger } from './engine/activities';
 
 /** Each reader fetches the whole history, so it is kept short. */
 const HISTORY_LIMIT = { events: 1000, bytes: 2 * 2 ** 20 };
+const ANNOUNCE_WITHIN = '90s';
 
 /**
  * Remembers which machines of one endpoint are out, for as long as any is. It only applies messages: whatever takes
@@ -40,15 +41,20 @@ export function ledger(argument: LedgerArgument): Promise<void> {
     // Either helper ends only if somebody has reset this run or ended the keeper. The next run starts both afresh.
     let hasLostHelper = false;
     const lost = (): boolean => (hasLostHelper = true);
-    const { runId } = workflowInfo();
-    watchToTheEnd('watchLedger', 'Watch the machines that are out', { runId }, false).then(lost, lost);
+    watchLedger(workflowInfo().runId).then(lost, lost);
     executeChild(LEDGER_KEEPER_WORKFLOW, {
       workflowId: `rackhand-ledger-keeper:${uuid4()}`,
       staticSummary: 'Starts the ledger again if it is terminated',
       parentClosePolicy: ParentClosePolicy.REQUEST_CANCEL,
     }).then(lost, lost);
 
-    await condition(() => state.isEmpty || hasLostHelper || isHistoryFull());
+    const isOver = (): boolean => state.isEmpty || hasLostHelper || isHistoryFull();
+    const hasNews = (): boolean => state.entries.some(({ leftOut }) => leftOut && !leftOut.announced);
+    while (!isOver()) {
+      await condition(() => isOver() || hasNews());
+      // The watch's heartbeats are rare, so news that stays unannounced is the first sign that its worker has died.
+      if (!isOver() && !(await condition(() => isOver() || !hasNews(), ANNOUNCE_WITHIN))) lost();
+    }
     if (!state.isEmpty) await continueAsNew(pack({ entries: state.entries }));
   });
 }

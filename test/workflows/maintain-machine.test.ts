@@ -304,6 +304,19 @@ describe('a fleet', () => {
 });
 
 describe('the hook check', () => {
+  test.concurrent('that is only for afterwards takes no step beforehand, and still holds the machine out', async () => {
+    const { id, maintain, unset, log } = addMachine({ flags: ['sick'] });
+    const run = await maintain({ run: ['tidy'], hooks: [{ ...serving, when: 'after' }] });
+    await statusOf(run, ({ activity }) => activity?.includes('says no: 0 of 3 ready'));
+    expect(log()).toEqual(['tidy']);
+    unset('sick');
+    await run.result();
+    await isIn(id);
+    const { events } = await run.fetchHistory();
+    const names = events!.flatMap((event) => event.activityTaskScheduledEventAttributes?.activityType?.name ?? []);
+    expect(names.slice(0, 4)).toEqual(['observe', 'planWork', 'runHook', 'runCommand']);
+  });
+
   test.concurrent('waits, says why, and goes on once the answer has been yes for long enough', async () => {
     const { maintain, unset, log, lines } = addMachine({ flags: ['sick'] });
     const run = await maintain({ run: ['tidy'], hooks: [{ ...serving, when: 'before', for: '1s' }] });

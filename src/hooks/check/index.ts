@@ -75,6 +75,7 @@ export const check = defineHook({
   suitsVolumes: false,
   neverNull: ['for'],
   onWorker: {
+    isOnlyAfter: ({ when }) => when === 'after',
     describe: ({ name }) => ({ summary: `Wait for ${sayingYes(name)}`, activity: waitingFor(name) }),
 
     async plan({ machine: { ref, needsRepair } }, { spec, clouds, signal }) {
@@ -85,7 +86,7 @@ export const check = defineHook({
     },
 
     async before(call, worker) {
-      if (worker.spec.when !== 'after' && !call.machine.needsRepair) await awaitYes(call, worker);
+      if (!call.machine.needsRepair) await awaitYes(call, worker);
     },
 
     async after(call, worker) {

@@ -155,6 +155,8 @@ export interface Validation {
   keyMarker?: string;
   /** For `onlyStarts`: a failed maintenance left the machine out, which no read can mend. */
   putsBack?: boolean;
+  /** The cloud's hosts are reached only over ssh. Each has its name as its ID, and powers no other. */
+  hasPlainHosts?: boolean;
 }
 
 /** The activities that talk to other workflows. All but `awaitClose` are local. */

@@ -2,6 +2,7 @@ import type { MachineRef, WorkPlan, WorkRequest } from '../../model/stored/comma
 import type { Call } from '../cloud';
 import { Refusal } from '../errors';
 import type { Clouds } from '../registry';
+import type { Verdict } from './check';
 import { runningHere } from './command';
 import { reach, refuseLasting, unlessReached } from './reach';
 import { refuseSharedName } from './shared-name';
@@ -24,15 +25,18 @@ export async function planWork(clouds: Clouds, request: WorkRequest, call: Call)
   const machine = await clouds.machine(ref.cloud, ref);
   for (const check of checks) check.validate(machine);
   await refuseSharedName(cloud, ref.kind, machine, call);
-  if (login && (logsIn || (request.reboots && cloud.machine))) {
+  const onlyIfCheck = onlyIf === undefined ? undefined : clouds.check(onlyIf);
+  const ask = (): Promise<Verdict> | undefined => onlyIfCheck?.ask(machine, call).catch(refuseLasting);
+  // An answer over ssh proves the login too.
+  const early = login && onlyIfCheck?.isOverSsh ? await ask() : undefined;
+  const answered = early?.unreachable ? undefined : early;
+  if (!answered && login && (logsIn || (request.reboots && cloud.machine))) {
     const standing = await reach(clouds.ssh, machine, call);
     if (standing instanceof Unreachable && login === 'required') throw new Refusal('OperationFailed', standing.message);
   }
-  if (onlyIf !== undefined) {
-    const { answer, message } = await clouds.check(onlyIf).ask(machine, call).catch(refuseLasting);
-    if (answer === 'error') throw new Refusal('OperationFailed', message);
-    if (answer === 'no') return { commands: [], unneeded: message };
-  }
+  const verdict = answered ?? (await ask());
+  if (verdict?.answer === 'error') throw new Refusal('OperationFailed', verdict.message);
+  if (verdict?.answer === 'no') return { commands: [], unneeded: verdict.message };
   for (const { command } of commands) await command.validate(machine, call);
   return { commands: planned, logsIn };
 }

@@ -180,6 +180,11 @@ export function awaitClose(run: Run, summary: string, request: WatchedRun): Prom
     : awaited<Closed>('awaitClose', summary)([request], cancelledAtOnce);
 }
 
+/** It runs beside every long command, so its heartbeats are the rarest. No operation relies on it being up to date. */
+export function watchLedger(runId: string): Promise<void> {
+  return awaited<void>('watchLedger', 'Watch the machines that are out')([{ runId }], { heartbeatTimeout: '330s' });
+}
+
 /** For a watch that nobody cancels. */
 export function watchToTheEnd<T>(name: string, summary: string, request: unknown, isYoung: boolean): Promise<T> {
   return isYoung ? ageing<T>(awaited(name, summary), request) : awaited<T>(name, summary)([request], rareHeartbeats);

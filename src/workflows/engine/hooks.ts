@@ -111,7 +111,7 @@ export class Hooks {
     return stepsAround(this.plans, steps);
   }
 
-  /** Returns whether any hook ran. */
+  /** Returns whether any before half ran. */
   async before(lock: LockHandle | undefined): Promise<boolean> {
     const { context, outing } = this;
     if (this.plans.length === 0 && !this.isOuting) return false;
@@ -132,7 +132,8 @@ export class Hooks {
     await outing.enter(notes, this.machine.planned === 'destroy');
     for (const [index, hook] of this.hooks.entries()) {
       context.undo.push((failure) => this.after(hook, notes[index] as LedgerHook, failure, health));
-      await this.half(hook, 'before-hooks', () => hook.steps.before(this.call('before', hook)));
+      if (!hook.steps.isOnlyAfter)
+        await this.half(hook, 'before-hooks', () => hook.steps.before(this.call('before', hook)));
     }
     // The newest undo runs first, so the power is back before any after half.
     context.undo.push(async (failure) => {
@@ -143,7 +144,7 @@ export class Hooks {
       await this.deadline.excluding(this.readTarget);
       health.found(this.machineState(wasOn), failure);
     });
-    return this.any;
+    return this.hooks.some(({ steps }) => !steps.isOnlyAfter);
   }
 
   /** Throws unless what the before halves achieved still holds. */

@@ -22,6 +22,8 @@ export class Outing {
   /** It has no hooks, and yet must tell the ledger that the machine is back. */
   putsBack = false;
   private hasEntered = false;
+  /** The turn at the lock in which the ledger was last read. */
+  private readUnder?: string;
 
   constructor(
     private readonly context: Context,
@@ -47,9 +49,12 @@ export class Outing {
 
   async read(): Promise<void> {
     const { ledgerId, machine } = this.place ?? {};
-    if (!ledgerId || !machine) return;
+    const ticket = this.context.locks.held?.ticket;
+    // No other run can leave the machine out during this one's turn.
+    if (!ledgerId || !machine || (ticket && ticket === this.readUnder)) return;
     const request = { ledgerId, id: machine.id };
     this.leftOut = (await locally('Check whether it was left out', (each) => each.findLeftOut(request))) ?? undefined;
+    this.readUnder = ticket;
   }
 
   /** From here on the machine counts as left out, unless this run says otherwise. */

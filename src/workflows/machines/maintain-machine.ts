@@ -19,11 +19,11 @@ import { reboot } from '../servers/set-power';
 const states = { succeeded: 'done', failed: 'failed', overdue: 'sent', unknown: 'unanswered' } as const;
 
 export const maintainMachine = operation('maintainMachine', async (context, input, valid) => {
-  const { scope, id, marker, gate, isLeftOut } = valid;
+  const { scope, id, marker, gate, isLeftOut, hasPlainHosts } = valid;
   const { evidence, progress } = context;
   const { cloud, serverId, onlyIf, rebootIf } = input;
   // A host may be given by name, and its lock goes by its ID.
-  const ids = { serverId, hostId: serverId ? undefined : await findHost(context, gate, id) };
+  const ids = { serverId, hostId: serverId ? undefined : hasPlainHosts ? id : await findHost(context, gate, id) };
   const { kind, id: address } = machineOf(ids);
   let planned: Pick<Found, 'work' | 'wasLeftOut'> | undefined;
   evidence.maintains = true;
@@ -49,7 +49,9 @@ export const maintainMachine = operation('maintainMachine', async (context, inpu
       // Only once: `onlyIf` must not change its mind after the hooks have run.
       planned ??= await planFor(target.facts);
       const reboots = mayReboot(input) && !planned?.work?.unneeded && mayBeRunning(target.facts);
-      return { target, ...planned, later: reboots ? [await context.observe(powerGoal(ids, 'reboot'), gate)] : [] };
+      // The reboot's goal tells which other hosts would lose their power.
+      const later = reboots && !hasPlainHosts ? [await context.observe(powerGoal(ids, 'reboot'), gate)] : [];
+      return { target, ...planned, later };
     },
 
     async apply({ target, work }, { gate, lock }) {
