@@ -104,8 +104,10 @@ function rowsOf(member: PlannedMember, numbered = false): Row[] {
   const action = member.skipped ? 'skipped' : ((input && words?.action(input)) ?? workflow);
   const label = `${name || id || '(a host yet to be chosen)'}${numbered ? ` #${index}` : ''}`;
   const what = after === undefined ? action : `${action}, after #${after}`;
+  const isUnneeded = input && 'onlyIf' in input && effects.length === 0 && !refusal && !member.skipped;
   const notes = [
     ...(refusal ? [refusal] : []),
+    ...(isUnneeded ? ['Needs nothing: onlyIf said no.'] : []),
     ...(needsApproval ? ['Protected unless a second person approves.'] : []),
     ...(warning ? [`Warning: ${warning}`] : []),
     ...(options.length > 0 ? [`With ${options.join(', ')}`] : []),

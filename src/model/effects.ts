@@ -15,7 +15,8 @@ export function effectsOf(goal: Goal, facts: Facts, actions: readonly Action[], 
   // A teardown boots what it cleans, and a failed deletion leaves the power unknown. Neither stops anything anew.
   const runs = mayBeRunning(facts) && inUse(facts) && !sent.some(({ does }) => does?.some(destroys));
   const effects: Effect[] = [];
-  if (actions.includes('stop') && runs) effects.push({ action: 'stop', ...resource });
+  const script = facts.rebootDigest ? { digest: facts.rebootDigest } : {};
+  if (actions.includes('stop') && runs) effects.push({ action: 'stop', ...resource, ...script });
   if (actions.includes('detach') && goal.kind === 'volumeDetached') effects.push(detachOf(goal.volumeId, resource.id));
   if (actions.includes('wipe')) {
     effects.push({ action: 'wipe', ...resource, tenancy: ('tenancy' in goal && goal.tenancy) || undefined });
@@ -36,6 +37,12 @@ export function erasuresOf(
   const isReboot = goal.kind === 'serverPower' && goal.power === 'reboot';
   if (!actions.includes('stop') || power === 'off' || isReboot || goal.kind === 'serverGone') return [];
   return scratchVolumes.map(({ id }) => ({ action: 'wipe', kind: 'volume', id }));
+}
+
+/** A machine's stop, by the reboot script that these planned effects show, if any. */
+export function stopOf(machine: Pick<Effect, 'kind' | 'id' | 'name'>, planned: Effect[] = []): Effect {
+  const digest = planned.find(({ action }) => action === 'stop')?.digest;
+  return { action: 'stop', ...machine, ...(digest ? { digest } : {}) };
 }
 
 export function isErasure({ action, kind }: Effect): boolean {
@@ -123,6 +130,7 @@ export function distinct(effects: Effect[]): Effect[] {
 /** Equal for two effects that differ at most in their names. */
 export function keyOf({ action, kind, id, tenancy, serverId, command, digest }: Effect): string {
   if (action === 'run') return JSON.stringify([action, kind, bareId(id), command, digest]);
+  if (action === 'stop' && digest) return JSON.stringify([action, kind, bareId(id), undefined, digest]);
   return JSON.stringify([action, kind, bareId(id), serverId ? bareId(serverId) : tenancy?.toLowerCase()]);
 }
 
@@ -154,7 +162,7 @@ export function describeEffect(effect: Effect): string {
   if (action === 'run')
     return `run command "${command}"${digest ? ` (digest ${digest})` : ''} on ${describeResource(effect)}`;
   const whose = serverId ? ` from server ${serverId}` : tenancy ? ` of tenancy ${tenancy}` : '';
-  return `${action} ${describeResource(effect)}${whose}`;
+  return `${action} ${describeResource(effect)}${whose}${digest ? ` with its reboot script (digest ${digest})` : ''}`;
 }
 
 export function describeResource({ kind, id, name }: Pick<Effect, 'kind' | 'id' | 'name'>, cloud?: string): string {

@@ -1,7 +1,7 @@
 import { HOUR } from '../contract/duration';
 import { Refusal } from '../contract/failures';
 import { runOf } from '../model/commands';
-import { effectsOf, mayBeRunning } from '../model/effects';
+import { effectsOf, mayBeRunning, stopOf } from '../model/effects';
 import { observingOf } from '../model/goals';
 import {
   dependentSteps,
@@ -78,7 +78,7 @@ export const maintainMachine: Operation<typeof schemas> = {
     if (given.onlyIf && effects?.length === 0) return [];
     const digestOf = (name: string): string | undefined => effects?.find(({ command }) => command === name)?.digest;
     const runs = (given.run ?? []).map((name) => runOf(target, { name: name.trim(), digest: digestOf(name.trim()) }));
-    return mayReboot(given) ? [...runs, { action: 'stop', ...target }] : runs;
+    return mayReboot(given) ? [...runs, stopOf(target, effects)] : runs;
   },
   isTeardown: false,
   repeat: { hazard: () => 'may have run a command or sent the reboot already' },

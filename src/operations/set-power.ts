@@ -1,5 +1,5 @@
 import { MINUTE } from '../contract/duration';
-import { effectsAhead, isErasure } from '../model/effects';
+import { effectsAhead, isErasure, stopOf } from '../model/effects';
 import { SHUTDOWN_MS } from '../model/goals';
 import { dependentSteps, erasureSteps, fromListing, isReached, named, planOf } from '../model/plans';
 import type { HostPower, ServerPower } from '../model/stored/goal';
@@ -55,7 +55,7 @@ export const setPower: Operation<typeof schemas> = {
     const own = effects.filter((effect) => !isErasure(effect));
     return planOf(found, [{ text, effects: own }, ...erasureSteps(effects), ...dependentSteps(goal, target)]);
   },
-  atMost: ({ power }, { target }) => (power === 'on' ? [] : [{ action: 'stop', ...target }]),
+  atMost: ({ power }, { target, dryRun }) => (power === 'on' ? [] : [stopOf(target, dryRun.effects)]),
   isTeardown: false,
   repeat: { hazard: ({ power }) => (power === 'reboot' ? 'may have sent the reboot already' : undefined) },
   selection: {

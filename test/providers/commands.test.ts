@@ -4,6 +4,7 @@ import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { observe } from '../../src/activities/observe';
 import { remember } from '../../src/config/redaction';
+import { consentTo, effectsOf, planChange, stopOf } from '../../src/model/effects';
 import { checkClouds } from '../../src/providers/check';
 import { machineOf } from '../../src/providers/commands/machine';
 import { lastLines, lastWholeLine, TAIL_BYTES } from '../../src/providers/commands/output';
@@ -170,6 +171,19 @@ describe('output', () => {
     expect(lastLines(Buffer.from(secret + 'x'.repeat(TAIL_BYTES - 10))).join()).toMatch(/^x+…$/);
     expect(lastWholeLine(Buffer.from(`done\n${secret.slice(0, 15)}`), [])).toBe('done');
   });
+});
+
+test("consent to a plain host's reboot does not cover a script that was edited since", async () => {
+  const rebootBy = async (reboot: string) => {
+    const cloud = siteWith({ clouds: { a: { provider: 'ssh', hosts: ['web-1'], reboot } } }).clouds.get('a');
+    const [facts] = await cloud.listings.host(call, {});
+    return effectsOf({ kind: 'hostPower', hostId: 'web-1', power: 'reboot' }, facts, ['stop']);
+  };
+  const planned = await rebootBy('reboot');
+  for (const approved of [planned, [stopOf({ kind: 'host', id: 'web-1' }, planned)]]) {
+    expect(planChange(await rebootBy('reboot'), consentTo(approved))).toBeUndefined();
+    expect(planChange(await rebootBy('poweroff'), consentTo(approved))).toContain('reboot script');
+  }
 });
 
 test('plain machines are listed with their tags and zones, and their power cannot be cut', async () => {

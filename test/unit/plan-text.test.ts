@@ -184,3 +184,11 @@ test('a row says that its member is skipped, and marks a detach as no stop', () 
   expect(lines).toMatch(/\* s0 +skipped\n/);
   expect(lines).toMatch(/> v +move to server b +taken from server a/);
 });
+
+test('a row says so if onlyIf found no work', () => {
+  const textOf = (more: Partial<PlannedMember>) =>
+    fleetPlanLines(plan([member(0, { workflow: 'maintainMachine', input: { onlyIf: 'outdated' }, ...more })])).join();
+  expect(textOf({})).toContain('Needs nothing');
+  for (const more of [{ skipped: true }, { refusal: 'Protected' }, { effects: [effect('stop', 'server', 's0')] }])
+    expect(textOf(more)).not.toContain('Needs nothing');
+});

@@ -105,6 +105,9 @@ export interface Facts extends Identity, HypervisorFacts {
   /** Set by the gate: it no longer matches what its fleet selected it by. */
   deselected?: boolean;
 
+  /** Of a host that a script reboots. Changes with that script. */
+  rebootDigest?: string;
+
   /** Of a Kubernetes Node. */
   node?: NodeFacts;
 

@@ -105,7 +105,8 @@ part; printf %s "\${errors% *}"; part; printf %s "\${errors##* }"`;
 }
 
 function ofSamples(subject: string, samples: number[]): Verdict {
-  if (samples.length === 0) return { answer: 'error', message: `${subject} found no sample; is a label mistyped?` };
+  if (samples.length === 0)
+    return { answer: 'error', message: `${subject} found no sample, so a label may be mistyped.` };
   const bad = samples.filter((value) => value === 0 || Number.isNaN(value)).length;
   if (bad === 0) return { answer: 'yes', message: `${subject} says yes.` };
   return { answer: 'no', message: `${subject} says no: 0 or NaN in ${bad} of ${counted(samples.length, 'sample')}.` };

@@ -1,3 +1,4 @@
+import { createHash } from 'node:crypto';
 import { LRUCache } from 'lru-cache';
 import { z } from 'zod';
 import { script } from '../../config/commands';
@@ -69,6 +70,13 @@ function open(settings: CloudSettings, ssh: Ssh): Cloud {
   const find = async (id: string): Promise<Host | undefined> => (await all()).find(({ name }) => name === id);
   const missing = (id: string): string => `Cloud "${settings.name}" has no host "${oneLine(id, 100)}".`;
 
+  const rebootDigest = createHash('sha256').update(rebootScript).digest('hex').slice(0, 32);
+
+  /** Its power is not known without a login. */
+  function factsOf({ name, tags, zone = '' }: Host): Listed {
+    return { exists: true, id: name, name, tags, zone, rebootDigest };
+  }
+
   function machineOf({ name, login }: Host): Machine {
     if (typeof login !== 'string') return { cloud: settings.name, id: name, name, address: login.host, login };
     throw new Refusal('InvalidInput', `Host "${oneLine(name, 100)}" of the inventory cannot be used: ${login}.`);
@@ -124,9 +132,4 @@ function open(settings: CloudSettings, ssh: Ssh): Cloud {
     },
     check,
   };
-}
-
-/** Its power is not known without a login. */
-function factsOf({ name, tags, zone = '' }: Host): Listed {
-  return { exists: true, id: name, name, tags, zone };
 }

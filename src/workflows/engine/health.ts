@@ -74,7 +74,8 @@ export class Health {
     const wasStarted = state === 'restarted' && (this.start.starts || !!failedHalf);
     if (!wasDisrupted && !wasStarted && !(this.wasOut && this.start.starts)) return undefined;
     const cause = failedHalf ?? failure;
-    return cause ? outing.causeOf(cause) : outing.shortfall;
+    if (!cause) return outing.shortfall;
+    return [outing.causeOf(cause), context.report.leftBehind.get('maintenance')].filter(Boolean).join('; ');
   }
 
   private get wasOut(): boolean {
@@ -87,12 +88,13 @@ export class Health {
     return !!this.work?.failure && (evidence.rebuilds || (!cancelled && !evidence.isUp));
   }
 
-  /** A cancellation between two steps leaves no harm, but mends nothing either. */
+  /** Once a command has run, only a cancellation that comes after the reboot's request leaves no work undone. */
   private get isHalfMaintained(): boolean {
     const { evidence, cancelled } = this.context;
     const { maintains, maintenance } = evidence;
     if (!maintains || maintenance === 'done') return false;
-    return this.wasOut || maintenance === 'in-doubt' || (maintenance === 'under-way' && !cancelled);
+    const isRebooting = cancelled && ['sent', 'done'].includes(evidence.stateOf('stop') ?? '');
+    return this.wasOut || maintenance === 'in-doubt' || (maintenance === 'under-way' && !isRebooting);
   }
 
   private get isHalfWiped(): boolean {

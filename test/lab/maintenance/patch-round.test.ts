@@ -100,8 +100,11 @@ test('a command runs exactly once, although its worker is killed and its operati
   await eventually(async () => (await run.describe()).raw.pendingActivities?.some(({ attempt }) => attempt! > 1));
   held.unset('host-1');
   expect(await endOf(run)).toBe('CANCELLED');
-  expect((await statusOf(run)).summary).toBe('Cancelled; command "upgrade" has succeeded');
+  expect((await statusOf(run)).summary).toBe('Cancelled; command "upgrade" has succeeded; command "note" has not run');
   expect(await log.read('host-1')).toBe('upgrade\n');
+  expect((await leftOut('host-1')).why).toContain('"note" has not run');
+  await rig.run('setPower', { cloud: 'lab', hostId: 'host-1', power: 'on' });
+  await isIn('host-1');
 });
 
 test('a failed upgrade halts the fleet, quotes its last lines, and leaves that host out', async () => {
