@@ -169,7 +169,7 @@ describe('maintainMachine', () => {
   });
 
   test.concurrent('shows the last line, and when cancelled waits for the command and keeps its silence', async () => {
-    const { name, maintain, set, log } = addMachine();
+    const { id, name, maintain, set, log } = addMachine();
     const run = await maintain({ run: ['slow', 'tidy'], reboot: true, hooks: [silence, noout] });
     await statusOf(run, ({ activity }) => activity?.endsWith('Unpacking libc6'));
     const { pendingActivities } = (await run.describe()).raw;
@@ -180,8 +180,27 @@ describe('maintainMachine', () => {
     expect(Date.parse(endsAt) - Date.now()).toBeLessThanOrEqual(15 * 60_000);
     set('go');
     expect(await endOf(run)).toBe('CANCELLED');
-    expect(log()).toEqual(['noout', 'slow', 'ended', 'unset']);
+    expect(log()).toEqual(['noout', 'slow', 'ended']);
     expect(alertmanager.of(name)).toMatchObject([{ status: { state: 'expired' } }]);
+    const undone = 'command "tidy" has not run; it has not been rebooted';
+    expect((await statusOf(run)).summary).toContain(`command "slow" has succeeded; ${undone}`);
+    expect((await leftOut(id)).why).toBe(`its maintainMachine was cancelled; ${undone}`);
+  });
+
+  test.concurrent('is put back when cancelled in the last of its work', async () => {
+    const { maintain, set, log } = addMachine();
+    const run = await maintain({ run: ['slow'], hooks: [noout] });
+    await eventually(() => log()[1]);
+    await run.cancel();
+    set('go');
+    expect(await endOf(run)).toBe('CANCELLED');
+    expect(log()).toEqual(['noout', 'slow', 'ended', 'unset']);
+  });
+
+  test.concurrent('says of a check that failed afterwards that it did not pass', async () => {
+    const hooks = [{ ...serving, when: 'after', timeout: '2s' }];
+    const { message } = await addMachine({ flags: ['sick'] }).fail({ run: ['tidy'], hooks });
+    expect(message).toContain('the hook check serving did not pass');
   });
 
   test.concurrent('keeps a reboot waiting while its program runs, after it was terminated', async () => {
@@ -294,6 +313,13 @@ describe('a fleet', () => {
     expect(endingsOf(await fleet.result())).toEqual(['maintained', 'unchanged', 'not-running']);
     expect(endingsOf(await listed.fleet.result())).toEqual(['unchanged']);
     expect(machines.map(({ log }) => log())).toEqual([['noout', 'upgrade', 'unset'], [], []]);
+  });
+
+  test.concurrent('whose check could never pass in its timeout is refused as a whole', async () => {
+    const pool = unique();
+    addMachine({ tags: [pool] });
+    const hooks = [{ type: 'check', name: 'scraped', when: 'after', timeout: '8s' }];
+    expect((await rig.fail('runFleet', round(pool, { run: ['tidy'], hooks }))).message).toContain('too short');
   });
 
   test.concurrent('that names an unknown command is refused as a whole', async () => {

@@ -177,7 +177,8 @@ export class Hooks {
       health.failed(hook.steps.hasLostMark ? { ...note, mark: undefined } : note, error);
       const why = failure ? `: ${withoutFullStop(refusalFrom(error).message)}` : '';
       evidence.hookNotUndone = true;
-      report.leftBehind.set(`hook ${this.hooks.indexOf(hook)}`, `the hook ${hook.title} was not undone${why}`);
+      const fault = hook.spec.type === 'check' ? 'did not pass' : 'was not undone';
+      report.leftBehind.set(`hook ${this.hooks.indexOf(hook)}`, `the hook ${hook.title} ${fault}${why}`);
       throw error;
     }
   }

@@ -67,8 +67,13 @@ export const maintainMachine = operation('maintainMachine', async (context, inpu
       }
 
       progress.set({ phase: 'maintaining' });
-      for (const [place, command] of commands.entries())
-        await run(context, gate, machine, command, `${marker}/${place}`);
+      let ran = 0;
+      context.undo.push(() => Promise.resolve(noteUndone(context, commands.slice(ran), input)));
+      for (const command of commands) {
+        await run(context, gate, machine, command, `${marker}/${ran}`);
+        ran++;
+      }
+      if (ran > 0 && !mayReboot(input)) evidence.maintenance = 'done';
       await stopIfCancelled();
 
       let rebooted = false;
@@ -89,6 +94,19 @@ export const maintainMachine = operation('maintainMachine', async (context, inpu
     },
   };
 });
+
+/** Says what a cancellation has cut off, if it came after a command. */
+function noteUndone(
+  { evidence, report, cancelled }: Context,
+  commands: PlannedCommand[],
+  input: { reboot?: boolean; rebootIf?: string },
+): void {
+  if (!cancelled || evidence.maintenance !== 'under-way') return;
+  const undone = commands.map(({ name }) => `command "${name}" has not run`);
+  if (mayReboot(input) && !evidence.stateOf('stop'))
+    undone.push(`it has not been rebooted${input.rebootIf ? `, which check "${input.rebootIf}" may ask for` : ''}`);
+  if (undone.length > 0) report.leftBehind.set('maintenance', undone.join('; '));
+}
 
 /** Runs a command as an effect. */
 function run(
