@@ -10,7 +10,7 @@ export const effect = z
     tenancy: label.optional().describe('For `wipe`: whose data goes'),
     serverId: id.optional().describe('For `detach`: the server that the volume is taken from'),
     command: label.optional().describe('For `run`: its name in rackhand.yaml'),
-    digest: label.optional().describe("For `run`: changes with the command's definition"),
+    digest: label.optional().describe("For `run`, and a plain host's `stop`: changes with the command's definition"),
   })
   .describe('Something that a person must consent to');
 

@@ -1,12 +1,23 @@
+import type { CommandSettings } from '../../config/commands';
 import type { MachineRef, WorkPlan, WorkRequest } from '../../model/stored/commands';
-import type { Call } from '../cloud';
+import type { Call, Cloud } from '../cloud';
 import { Refusal } from '../errors';
-import type { Clouds } from '../registry';
-import type { Verdict } from './check';
-import { runningHere } from './command';
+import type { Check, Verdict } from './check';
+import { type Command, runningHere } from './command';
+import type { Machine } from './machine';
 import { reach, refuseLasting, unlessReached } from './reach';
 import { refuseSharedName } from './shared-name';
-import { Unreachable } from './ssh';
+import { type Ssh, Unreachable } from './ssh';
+
+/** The part of the worker's registry that commands need. */
+interface Clouds {
+  readonly ssh: Ssh;
+  readonly commandSettings: CommandSettings;
+  get(name: string): Cloud;
+  command(name: string): Command;
+  check(name: string): Check;
+  machine(cloud: string, ref: MachineRef): Promise<Machine>;
+}
 
 /** Changes nothing, and throws every refusal that the work can be foreseen to meet. */
 export async function planWork(clouds: Clouds, request: WorkRequest, call: Call): Promise<WorkPlan> {
