@@ -54,7 +54,10 @@ test('the package keeps its entry points', () => {
 });
 
 test('the names that Temporal stores stay the same', async () => {
-  const workflows = await node('--print', `Object.keys(require(${JSON.stringify(join(dist, 'workflows'))})).join()`);
+  const workflows = await node(
+    '--print',
+    `Object.keys(require(${JSON.stringify(join(dist, 'workflows', 'all.js'))})).join()`,
+  );
   expect({
     workflows: workflows.trim().split(',').sort(),
     activities: Object.keys(createActivities(Object.create(Clouds.prototype))).sort(),
