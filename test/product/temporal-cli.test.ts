@@ -21,7 +21,10 @@ test('the page has a command for every workflow, query, signal and update', () =
 test('the commands on the page work as they are written', async () => {
   const namespace = `docs-${randomUUID()}`;
   await createNamespaceWithSearchAttributes(namespace);
-  const files = { 'secrets/bmc/rack-1': '{"username": "admin", "password": "sandbox-bmc-password"}' };
+  const files = {
+    'secrets/bmc/rack-1': '{"username": "admin", "password": "sandbox-bmc-password"}',
+    'rackhand.yaml': 'commands: { upgrade: { exec: [/bin/true] } }',
+  };
   await withRig({ namespace, files, env: { TEMPORAL_TASK_QUEUE: 'rackhand' } }, async (rig) => {
     const { nova, cinder } = rig.sandbox.openstack;
     const env = {
@@ -54,7 +57,7 @@ test('the commands on the page work as they are written', async () => {
 
     const results = [...output.matchAll(/^ *Result +(\{.*)$/gm)].map(([, json]) => JSON.parse(json));
     expect(results.map(({ outcome }) => outcome)).toEqual([
-      ...['attached', 'moved', 'detached', 'deleted', 'changed', 'planned', 'deleted'],
+      ...['attached', 'moved', 'detached', 'deleted', 'changed', 'maintained', 'planned', 'deleted'],
       ...['registered', 'inspected', 'provisioned', 'deprovisioned', 'rejected', 'completed'],
     ]);
     expect(output).toMatch(/"powerWindowOpen"[^]*power:on[^]*"phase"[^]*retire-[^]*"outcome":"unchanged"/);
