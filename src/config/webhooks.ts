@@ -4,6 +4,9 @@ import { notifyEvents } from '../contract/notify';
 import type { ConfigNode } from './file';
 import { httpUrl, text } from './values';
 
+export const chatFormat = z.enum(['slack', 'teams', 'google-chat']);
+export type ChatFormat = z.output<typeof chatFormat>;
+
 export const webhookSchema = z
   .strictObject({
     url: text.optional().describe('Where to POST'),
@@ -11,6 +14,7 @@ export const webhookSchema = z
     urlFile: text.optional().describe('The file that holds the URL, where the URL is the secret'),
     secretEnv: text.optional().describe('The variable that holds the signing secret'),
     secretFile: text.optional().describe('The file that holds the signing secret'),
+    format: chatFormat.optional().describe("Post a message for this chat service, in place of the event's fields"),
   })
   .refine(
     ({ url, urlEnv, urlFile }) => [url, urlEnv, urlFile].filter(Boolean).length === 1,

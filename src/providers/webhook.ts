@@ -7,8 +7,10 @@ import type { ConfigNode } from '../config/file';
 import { keepMasked, MASK, scrub } from '../config/redaction';
 import { secretOf } from '../config/secret-reference';
 import { httpUrl } from '../config/values';
+import { chatFormat } from '../config/webhooks';
 import { SECOND } from '../contract/duration';
 import { oneLine } from '../contract/text';
+import { bodyFor, formatAt, statusInTeamsReply } from './chat';
 import { CallFailure, Refusal } from './errors';
 import { connectionFailure } from './http/connection-failure';
 import { retryAfterMsOf } from './http/reply';
@@ -39,13 +41,14 @@ export function openWebhook(
   const plainUrl = entry.at('url').parse(httpUrl.optional());
   const url = plainUrl ?? secretUrlOf(entry, env);
   const signer = signerOf(entry, env);
+  const format = entry.at('format').parse(chatFormat.optional()) ?? formatAt(url);
   const subject = `Webhook "${oneLine(name, 100)}"`;
   const hide = plainUrl ? scrub : hidingPartsOf(url);
 
   async function send(id: string, payload: string, signal?: AbortSignal): Promise<Dispatcher.ResponseData> {
     const now = new Date();
     const headers = {
-      'content-type': 'application/json',
+      'content-type': format ? 'application/json; charset=utf-8' : 'application/json',
       'user-agent': 'rackhand',
       'webhook-id': id,
       'webhook-timestamp': String(Math.floor(now.getTime() / SECOND)),
@@ -66,9 +69,14 @@ export function openWebhook(
 
   return {
     async post(id, body, signal) {
-      const { statusCode: status, headers, body: reply } = await send(headerSafe(id), JSON.stringify(body), signal);
-      if (status >= 200 && status < 300) return void reply.dump().catch(() => undefined);
-      const words = oneLine(hide(await beginningOf(reply)), MAX_QUOTED_LENGTH);
+      const payload = JSON.stringify(bodyFor(url, format, body));
+      const { statusCode, headers, body: reply } = await send(headerSafe(id), payload, signal);
+      const isAccepted = statusCode >= 200 && statusCode < 300;
+      if (isAccepted && format !== 'teams') return void reply.dump().catch(() => undefined);
+      const said = await beginningOf(reply);
+      const status = isAccepted ? statusInTeamsReply(said) : statusCode;
+      if (status === undefined) return;
+      const words = oneLine(hide(said), MAX_QUOTED_LENGTH);
       const answer = `${subject} answered ${status}`;
       if (status >= 300 && status < 400)
         throw new Refusal('OperationFailed', `${answer}, and redirects are not followed.`);
