@@ -5,6 +5,7 @@ import { startAlertmanager } from '../support/alertmanager';
 import { eventually } from '../support/eventually';
 import { endingsOf, planned } from '../support/fleet';
 import { ledgerOf } from '../support/ledger';
+import { shortTimeout } from '../support/nova-rig';
 import { endOf, failureOf, Rig, statusOf, withRig } from '../support/rig';
 
 // A machine's state is files in the worker's folder: NAME.log lists what ran, and NAME.FLAG sets a flag.
@@ -187,6 +188,29 @@ describe('maintainMachine', () => {
     expect((await leftOut(id)).why).toBe(`its maintainMachine was cancelled; ${undone}`);
   });
 
+  test.concurrent('names what is undone when a check fails between its steps', async () => {
+    const { message } = await addMachine().fail({ run: ['tidy'], rebootIf: 'refused' });
+    expect(message).toContain('it has not been rebooted');
+  });
+
+  test.concurrent('names what is undone when its timeout cuts it off', async () => {
+    const { maintain, set, log } = addMachine();
+    const run = await maintain({ run: ['slow', 'tidy'], reboot: true, timeout: await shortTimeout(rig) });
+    await eventually(() => log()[0]);
+    const events = async () => (await run.fetchHistory()).events!;
+    const { timerId } = (await events()).find(
+      (event) => event.timerStartedEventAttributes,
+    )!.timerStartedEventAttributes!;
+    await eventually(async () =>
+      (await events()).some((event) => event.timerFiredEventAttributes?.timerId === timerId),
+    );
+    set('go');
+    expect(await failureOf(run)).toMatchObject({
+      type: 'TimedOut',
+      message: expect.stringContaining('command "tidy" has not run; it has not been rebooted'),
+    });
+  });
+
   test.concurrent('is put back when cancelled in the last of its work', async () => {
     const { maintain, set, log } = addMachine();
     const run = await maintain({ run: ['slow'], hooks: [noout] });
@@ -277,6 +301,23 @@ describe('a failed command', () => {
     expect(log().slice(3)).toEqual(['noout', 'upgrade', 'unset', 'tidy']);
     expect([lines('asked').length, node.cordonedBy, server.status]).toEqual([2, undefined, 'ACTIVE']);
     await isIn(id);
+  });
+
+  test.concurrent('halts a later fleet whose plain reboot does not put the machine back', async () => {
+    for (const hooks of [[], [noout]]) {
+      const [first, second] = [addMachine({ flags: ['broken'] }), addMachine()];
+      await first.fail({ run: ['upgrade'], hooks });
+      await leftOut(first.id);
+      const operations = [first, second].map(({ target }) => ({
+        workflow: 'setPower',
+        input: { ...target, power: 'reboot' },
+      }));
+      expect(await rig.run('runFleet', { operations, concurrency: 1, maxFailures: 9 })).toMatchObject({
+        outcome: 'halted',
+        haltedBecause: expect.stringContaining('it was left out'),
+        skipped: 1,
+      });
+    }
   });
 
   test.concurrent('halts a fleet that has no hooks, and its machine stays out until it is put back', async () => {

@@ -1,7 +1,7 @@
 /* eslint-disable no-restricted-syntax -- The steps read the clock on the worker. */
 import { formatDuration, SECOND } from '../../contract/duration';
 import { Refusal } from '../../contract/failures';
-import { defineHook, type HalfWorker, type HookCall } from '../definition';
+import { defineHook, type HalfWorker, type HookCall, type Worker } from '../definition';
 
 const MAX_GAP_MS = 5 * SECOND;
 /** Beyond the gap: after a longer pause, as when a worker has stopped, earlier answers no longer count. */
@@ -43,6 +43,17 @@ async function awaitYes(
   }
 }
 
+/** No before half would show a mistyped label, and the machine would be changed first. Returns a lesser fault. */
+async function tryQuery({ machine }: HookCall, { spec, clouds, signal }: Worker<Spec>): Promise<string | undefined> {
+  const { ref, needsRepair, planned } = machine;
+  const check = clouds.check(spec.name);
+  // A machine that is down or is to be replaced may rightly have no samples yet.
+  if (!check.isQuery || !ref || needsRepair || planned === 'destroy' || machine.isRedeployed) return undefined;
+  const verdict = await check.ask(await clouds.machine(ref.cloud, ref), { purpose: 'act', signal });
+  if (verdict.hasNoSample) throw new Refusal('InvalidInput', verdict.message);
+  return verdict.answer === 'error' ? verdict.message : undefined;
+}
+
 function sayingYes(name: string, forMs = 0): string {
   return `check "${name}" to say yes${forMs > 0 ? ` for ${formatDuration(forMs)}` : ''}`;
 }
@@ -78,11 +89,17 @@ export const check = defineHook({
     isOnlyAfter: ({ when }) => when === 'after',
     describe: ({ name }) => ({ summary: `Wait for ${sayingYes(name)}`, activity: waitingFor(name) }),
 
-    async plan({ machine: { ref, needsRepair } }, { spec, clouds, signal }) {
+    async plan(call, worker) {
+      const { ref, needsRepair } = call.machine;
+      const { spec, clouds, signal } = worker;
       const { name, when } = spec;
       await clouds.planWork({ machine: ref, checks: [name], login: needsRepair ? undefined : 'tried' }, signal);
       const sentence = `Wait for ${sayingYes(name, spec.for ?? clouds.check(name).defaultForMs)}.`;
-      return { before: when === 'after' || needsRepair ? [] : [sentence], after: when === 'before' ? [] : [sentence] };
+      return {
+        before: when === 'after' || needsRepair ? [] : [sentence],
+        after: when === 'before' ? [] : [sentence],
+        warning: when === 'after' ? await tryQuery(call, worker) : undefined,
+      };
     },
 
     async before(call, worker) {

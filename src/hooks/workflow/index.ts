@@ -11,7 +11,7 @@ export const workflow = defineHook({
         timeout,
       })
       .refine(({ before, after }) => before ?? after, 'give before, after or both'),
-  title: ({ before, after }) => `workflow ${[before, after].filter(Boolean).join('/')}`,
+  title: ({ before, after, taskQueue }) => `workflow ${[before, after].filter(Boolean).join('/')} on ${taskQueue}`,
   suitsVolumes: true,
   neverNull: ['before', 'after'],
 });

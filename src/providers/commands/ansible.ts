@@ -1,10 +1,12 @@
 import { isDeepStrictEqual } from 'node:util';
+import { z } from 'zod';
 import type { Playbook, ProgramEntry } from '../../config/commands';
 import { pathOf } from '../../config/secret-reference';
 import { MINUTE } from '../../contract/duration';
 import { firstOf, oneLine } from '../../contract/text';
 import type { Call } from '../cloud';
 import { Refusal } from '../errors';
+import { jsonIn, word } from './ansible-json';
 import { loginOf, type Machine } from './machine';
 import { lastLines, quoting } from './output';
 import { type Exit, type Program, runProgram } from './program';
@@ -22,12 +24,18 @@ export const ANSIBLE_SETTINGS = {
   ANSIBLE_NOCOWS: '1',
 };
 const MAX_LISTING_BYTES = 4 * 2 ** 20;
+const route = z.object({
+  ansible_connection: word.pipe(z.enum(['ssh', 'smart', 'ansible.builtin.ssh'])).optional(),
+  ansible_ssh_args: word.default(''),
+});
 
 /** A playbook, limited to one machine. */
 export class Play {
   readonly program: Program;
   /** The machine's name in the inventory. */
   private readonly host: string;
+  /** The entry's inventory, unless the machine's login was read from it. */
+  private readonly otherInventory?: string;
 
   constructor(
     private readonly entry: ProgramEntry,
@@ -38,9 +46,11 @@ export class Play {
     const login = loginOf(machine);
     this.host = login.inventory === undefined ? login.host : machine.name;
     const source = inventory === undefined ? (login.inventory ?? `${this.host},`) : pathOf(entry.node, inventory);
+    this.otherInventory = inventory !== undefined && source !== login.inventory ? source : undefined;
     const sshArgs = [
       ...(ssh.config ? ['-F', quoted(ssh.config)] : []),
       ...[...SAFE_OPTIONS, 'ControlMaster=auto', 'ControlPersist=60s'].map((option) => `-o ${option}`),
+      ...(login.sshArguments ?? []).map(quoted),
     ];
     // Extra variables beat every other setting, and ssh obeys the first value of an option, which is that of `ssh_args`.
     const connection = {
@@ -60,6 +70,8 @@ export class Play {
         'ansible-playbook',
         `--inventory=${source}`,
         `--limit=${this.host}`,
+        // As an extra variable it would also beat a task's `delegate_to: localhost`.
+        '--connection=ssh',
         `--extra-vars=${JSON.stringify({ ...Object.fromEntries(variables), ...connection })}`,
         pathOf(entry.node, playbook),
       ],
@@ -68,7 +80,7 @@ export class Play {
 
   /** A group's name widens a limit, and a playbook with no play for the host succeeds. */
   async refuseOtherHosts(call: Call): Promise<void> {
-    const listing = await this.inspect('--list-hosts', this.program.argv, call);
+    const listing = await this.inspect([...this.program.argv, '--list-hosts'], call);
     const blocks = [...listing.matchAll(/^ {4}hosts \(\d+\):\n((?: {6}.*\n?)*)/gm)];
     const hosts = [
       ...new Set(
@@ -80,7 +92,7 @@ export class Play {
         ),
       ),
     ];
-    if (isDeepStrictEqual(hosts, [this.host])) return;
+    if (isDeepStrictEqual(hosts, [this.host])) return this.refuseOtherRoute(call);
     const why =
       hosts.length === 0
         ? `has no play for ${this.host}`
@@ -88,20 +100,37 @@ export class Play {
     throw new Refusal('InvalidInput', `The playbook of command "${this.entry.name}" ${why}.`);
   }
 
+  private async refuseOtherRoute(call: Call): Promise<void> {
+    const { otherInventory, host, entry } = this;
+    if (otherInventory === undefined) return;
+    const variables = await this.inspect(
+      ['ansible-inventory', `--inventory=${otherInventory}`, `--host=${host}`],
+      call,
+    );
+    const fault = `The inventory of command "${entry.name}" gives ${host}`;
+    const { data } = route.safeParse(jsonIn(variables));
+    if (!data) throw new Refusal('InvalidInput', `${fault} an ansible_connection other than ssh.`);
+    if (/proxy|hostname/i.test(data.ansible_ssh_args) || /(^|\s)-[JF]/.test(data.ansible_ssh_args)) {
+      throw new Refusal(
+        'InvalidInput',
+        `${fault} a route in ansible_ssh_args, which Rackhand replaces; move it to ansible_ssh_common_args.`,
+      );
+    }
+  }
+
   async checkSyntax(call: Call): Promise<void> {
-    const unlimited = this.program.argv.filter((word) => !word.startsWith('--limit='));
-    await this.inspect('--syntax-check', unlimited, call);
+    const unlimited = this.program.argv.filter((each) => !each.startsWith('--limit='));
+    await this.inspect([...unlimited, '--syntax-check'], call);
   }
 
   /** Runs no task. */
-  private async inspect(flag: '--list-hosts' | '--syntax-check', words: string[], { signal }: Call): Promise<string> {
-    const argv = [...words, flag];
+  private async inspect(argv: string[], { signal }: Call): Promise<string> {
     const exit = await runProgram({ ...this.program, argv, signal, timeoutMs: MINUTE, keptBytes: MAX_LISTING_BYTES });
     if (exit.status === 0) return exit.stdout.toString();
     const lines = lastLines(exit.stderr, passedValues(this.entry, this.ssh.env));
     throw new Refusal(
       'InvalidInput',
-      quoting(`Command "${this.entry.name}" cannot be used: ansible-playbook ${flag} ${exit.ending}`, lines),
+      quoting(`Command "${this.entry.name}" cannot be used: ${argv[0]} ${argv.at(-1)} ${exit.ending}`, lines),
     );
   }
 

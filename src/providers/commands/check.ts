@@ -23,11 +23,14 @@ export interface Verdict {
   message: string;
   /** The error is that ssh did not get through. */
   unreachable?: boolean;
+  /** The error is that Prometheus knows no such series. */
+  hasNoSample?: boolean;
 }
 
 /** An entry of `checks`. Making one throws `ConfigError` if its token is unusable. */
 export class Check {
   readonly isOverSsh: boolean;
+  readonly isQuery: boolean;
   /** A hook's `for`, if it gives none. */
   readonly defaultForMs: number;
   private readonly headers: HttpHeaders;
@@ -37,7 +40,8 @@ export class Check {
     private readonly ssh: Ssh,
   ) {
     this.isOverSsh = entry.how.kind === 'ssh';
-    this.defaultForMs = entry.how.kind === 'prometheus' ? PROMETHEUS_FOR_MS : 0;
+    this.isQuery = entry.how.kind === 'prometheus';
+    this.defaultForMs = this.isQuery ? PROMETHEUS_FOR_MS : 0;
     this.headers = authorizationOf(entry.node, ssh.env);
   }
 
@@ -106,7 +110,7 @@ part; printf %s "\${errors% *}"; part; printf %s "\${errors##* }"`;
 
 function ofSamples(subject: string, samples: number[]): Verdict {
   if (samples.length === 0)
-    return { answer: 'error', message: `${subject} found no sample, so a label may be mistyped.` };
+    return { answer: 'error', message: `${subject} found no sample, so a label may be mistyped.`, hasNoSample: true };
   const bad = samples.filter((value) => value === 0 || Number.isNaN(value)).length;
   if (bad === 0) return { answer: 'yes', message: `${subject} says yes.` };
   return { answer: 'no', message: `${subject} says no: 0 or NaN in ${bad} of ${counted(samples.length, 'sample')}.` };

@@ -1,4 +1,5 @@
 import { createHash } from 'node:crypto';
+import { dirname } from 'node:path';
 import { z } from 'zod';
 import type { CommandEntry } from '../../config/commands';
 import { pathOf } from '../../config/secret-reference';
@@ -9,6 +10,7 @@ import type { Call } from '../cloud';
 import { Play } from './ansible';
 import { loginOf, type Machine } from './machine';
 import { lastLines, lastWholeLine, quoting } from './output';
+import { digestOfPlaybook } from './playbook-files';
 import { endedWith, findProgram, type Program, runProgram } from './program';
 import { readRecord, type RunRecord, standingOf, startOnce } from './records';
 import { type Ssh, withScript } from './ssh';
@@ -51,8 +53,6 @@ export type RunState =
 
 /** An entry of `commands`. Making one throws `ConfigError` if its playbook is missing. */
 export class Command {
-  /** Changes with the entry and with its playbook's own file, and is the same on every worker. */
-  readonly digest: string;
   /** It runs detached on the machine. Any other runs within `start`. */
   readonly isDetached: boolean;
   readonly logsIn: boolean;
@@ -63,11 +63,18 @@ export class Command {
     private readonly entry: CommandEntry,
     private readonly ssh: Ssh,
   ) {
-    this.digest = digestOf(entry);
+    const { how, node } = entry;
+    if (how.kind === 'ansible' && readTextFile(pathOf(node, how.playbook)) === undefined)
+      throw node.at('ansible').problem('names a file that is missing');
     this.isDetached = entry.how.kind === 'ssh';
     this.logsIn = entry.how.kind !== 'exec';
     this.timeoutMs = entry.timeoutMs;
     this.passed = passedValues(entry, ssh.env);
+  }
+
+  /** Changes with the entry, its playbook and the files that this uses, and is the same on every worker. */
+  get digest(): string {
+    return digestOf(this.entry);
   }
 
   /** For a plan: throws a refusal if it could never run for this machine. Does not contact the machine. */
@@ -168,8 +175,7 @@ export class Command {
 }
 
 function digestOf({ how, env, passEnv, timeoutMs, repeatable, node }: CommandEntry): string {
-  const playbook = how.kind === 'ansible' ? readTextFile(pathOf(node, how.playbook)) : '';
-  if (playbook === undefined) throw node.at('ansible').problem('names a file that is missing');
+  const playbook = how.kind === 'ansible' ? digestOfPlaybook(pathOf(node, how.playbook), dirname(node.file)) : '';
   const variables = Object.keys(env)
     .sort()
     .map((name) => [name, env[name]]);

@@ -17,6 +17,8 @@ export interface Login {
   user?: string;
   port?: string;
   identityFile?: string;
+  /** More arguments for ssh, such as a jump host. */
+  sshArguments?: string[];
   /** If the machine shows an instance ID, it must be one of these. Missing where no provider gives IDs. */
   instanceIds?: string[];
   /** The inventory that the machine comes from, under its name. */

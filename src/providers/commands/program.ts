@@ -1,3 +1,4 @@
+import type { ChildProcess } from 'node:child_process';
 import { accessSync, constants, statSync } from 'node:fs';
 import { delimiter, resolve } from 'node:path';
 import spawn from 'cross-spawn';
@@ -20,6 +21,8 @@ export interface Program {
   timeoutMs: number;
   /** Ends the program, and rejects. */
   signal?: AbortSignal;
+  /** It is stopped, with its children, if the worker dies. */
+  endsWithWorker?: boolean;
   keptBytes?: number;
   /** Gets the end of both streams, whenever there is more. */
   onOutput?: (output: Buffer) => void;
@@ -70,6 +73,7 @@ export async function runProgram(program: Program): Promise<Exit> {
   signal?.throwIfAborted();
   // In a session of its own it has no terminal to prompt on, misses the worker's Ctrl-C, and can be ended whole.
   const child = spawn(findProgram(name, program), args, { env, cwd, detached: true });
+  const watchdog = program.endsWithWorker && child.pid !== undefined ? watchdogOf(child.pid) : undefined;
   const kept = { stdout: Buffer.alloc(0), stderr: Buffer.alloc(0), output: Buffer.alloc(0) };
   for (const stream of ['stdout', 'stderr'] as const) {
     child[stream]?.on('data', (chunk: Buffer) => {
@@ -100,6 +104,7 @@ export async function runProgram(program: Program): Promise<Exit> {
       child.on('close', done);
     });
   } finally {
+    watchdog?.kill('SIGKILL');
     timers.forEach(clearTimeout);
     signal?.removeEventListener('abort', end);
     if (wasEnded) signalGroup(child.pid, 'SIGKILL');
@@ -110,6 +115,17 @@ export async function runProgram(program: Program): Promise<Exit> {
   if (wasEnded) return { ...kept, ending: `was stopped at its timeout of ${formatDuration(timeoutMs)}` };
   if (child.exitCode === null) return { ...kept, ending: `was ended by ${child.signalCode}` };
   return { ...kept, status: child.exitCode, ending: endedWith(child.exitCode) };
+}
+
+/** Its input ends only when the worker does, however that comes about. */
+function watchdogOf(group: number): ChildProcess {
+  const script = `read -r _; kill -TERM -${group} && sleep ${KILL_AFTER_MS / 1000} && kill -KILL -${group}`;
+  const env = { PATH: '/usr/bin:/bin' };
+  // The program has begun, so it goes on even if this cannot.
+  return spawn('/bin/sh', ['-c', script], { env, detached: true, stdio: ['pipe', 'ignore', 'ignore'] }).on(
+    'error',
+    () => undefined,
+  );
 }
 
 export function endedWith(status: number): string {

@@ -95,9 +95,10 @@ export class Ssh {
     return { bootId, parts: parts.map((part) => Buffer.from(part, 'latin1')) };
   }
 
-  private argvFor({ host, user, port, identityFile }: Login): string[] {
+  private argvFor({ host, user, port, identityFile, sshArguments = [] }: Login): string[] {
     const flags = Object.entries({ '-F': this.config, '-l': user, '-p': port, '-i': identityFile });
-    const route = [...flags.flatMap(([flag, value]) => (value === undefined ? [] : [flag, value])), '--', host];
+    const given = flags.flatMap(([flag, value]) => (value === undefined ? [] : [flag, value]));
+    const route = [...given, ...sshArguments, '--', host];
     // ssh's own %C is the same for one address behind two jump hosts.
     const socket = createHash('sha256')
       .update(JSON.stringify([route, variablesOf(this.env)]))

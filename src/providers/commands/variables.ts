@@ -21,7 +21,7 @@ export function passedValues(entry: ProgramEntry, env: Environment): string[] {
 /** Where and with what an entry's program runs on the worker. */
 export function onWorker(entry: ProgramEntry, env: Environment, machine: Machine): Omit<Program, 'argv'> {
   const variables = { ...variablesOf(env), ...variablesFor(entry, env, machine) };
-  return { env: variables, cwd: dirname(entry.node.file), timeoutMs: entry.timeoutMs };
+  return { env: variables, cwd: dirname(entry.node.file), timeoutMs: entry.timeoutMs, endsWithWorker: true };
 }
 
 export function execOf(entry: ProgramEntry, argv: string[], env: Environment, machine: Machine): Program {

@@ -3,10 +3,12 @@ import { z } from 'zod';
 import type { Environment } from '../../config/environment';
 import { MINUTE } from '../../contract/duration';
 import { ANSIBLE_SETTINGS } from '../commands/ansible';
+import { jsonIn, word } from '../commands/ansible-json';
 import { isHostName, type Login } from '../commands/machine';
 import { lastLines, quoting } from '../commands/output';
 import { runProgram, variablesOf } from '../commands/program';
 import { Refusal } from '../errors';
+import { sshArgumentsIn } from './arguments';
 
 const MAX_BYTES = 16 * 2 ** 20;
 const BUILT_IN_GROUPS = ['all', 'ungrouped'];
@@ -19,17 +21,16 @@ export interface Host {
   login: Login | string;
 }
 
-/** Ansible marks what a dynamic inventory gave it. */
-const word = z.union([
-  z.string(),
-  z.number().transform(String),
-  z.object({ __ansible_unsafe: z.string() }).transform((marked) => marked.__ansible_unsafe),
-]);
+const flags = word.transform(sshArgumentsIn).pipe(z.array(z.string())).default([]);
 const hostVariables = z.object({
   ansible_host: word.refine((host) => isHostName(host) || isIP(host)).optional(),
   ansible_user: word.refine((user) => /^\w[\w.@-]*$/.test(user)).optional(),
   ansible_port: word.refine((port) => /^\d{1,5}$/.test(port)).optional(),
   ansible_ssh_private_key_file: word.refine((file) => !file.includes('{{')).optional(),
+  ansible_ssh_args: flags,
+  ansible_ssh_common_args: flags,
+  ansible_ssh_extra_args: flags,
+  ansible_ssh_executable: word.refine((program) => /^(\/usr\/bin\/)?ssh$/.test(program)).optional(),
   ansible_connection: z.enum(['ssh', 'smart', 'paramiko', 'ansible.builtin.ssh']).optional(),
 });
 const listing = z
@@ -48,7 +49,7 @@ export async function readInventory(inventory: string, cwd: string, env: Environ
   const unreadable = (why: string): Refusal =>
     new Refusal('InvalidInput', quoting(`The inventory ${inventory} cannot be read: ${why}`, lastLines(exit.stderr)));
   if (exit.status !== 0) throw unreadable(`ansible-inventory ${exit.ending}`);
-  const parsed = listing.safeParse(jsonIn(exit.stdout)).data;
+  const parsed = listing.safeParse(jsonIn(exit.stdout.toString())).data;
   if (!parsed) throw unreadable(`its listing is malformed, or larger than ${MAX_BYTES / 2 ** 20} MiB`);
 
   const { _meta: meta, ...groups } = parsed;
@@ -76,14 +77,6 @@ function loginFrom(name: string, variables: Record<string, unknown>, inventory: 
   const { data, error } = hostVariables.safeParse({ ...olderNames, ...variables });
   if (!data) return `ssh cannot use its ${String(error.issues[0]?.path[0])}`;
   const { ansible_host: host = name, ansible_user: user, ansible_port: port } = data;
-  return { host, user, port, identityFile: data.ansible_ssh_private_key_file, inventory };
-}
-
-function jsonIn(output: Buffer): unknown {
-  try {
-    return JSON.parse(output.toString());
-  } catch {
-    // The parser's own message quotes the inventory, which may hold passwords.
-    return undefined;
-  }
+  const sshArguments = [...data.ansible_ssh_args, ...data.ansible_ssh_common_args, ...data.ansible_ssh_extra_args];
+  return { host, user, port, identityFile: data.ansible_ssh_private_key_file, sshArguments, inventory };
 }

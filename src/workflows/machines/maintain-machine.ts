@@ -95,13 +95,13 @@ export const maintainMachine = operation('maintainMachine', async (context, inpu
   };
 });
 
-/** Says what a cancellation has cut off, if it came after a command. */
+/** Says what a cancellation, a timeout or a failure has cut off, if it came after a command. */
 function noteUndone(
-  { evidence, report, cancelled }: Context,
+  { evidence, report }: Context,
   commands: PlannedCommand[],
   input: { reboot?: boolean; rebootIf?: string },
 ): void {
-  if (!cancelled || evidence.maintenance !== 'under-way') return;
+  if (evidence.maintenance !== 'under-way') return;
   const undone = commands.map(({ name }) => `command "${name}" has not run`);
   if (mayReboot(input) && !evidence.stateOf('stop'))
     undone.push(`it has not been rebooted${input.rebootIf ? `, which check "${input.rebootIf}" may ask for` : ''}`);

@@ -38,6 +38,25 @@ test('needs no inventory, and quotes a task that fails', async () => {
   });
 });
 
+test('runs over ssh, whatever transport the settings of Ansible name', async () => {
+  const file = fileOn('host-1');
+  const entry = { env: { ANSIBLE_TRANSPORT: 'local' } };
+  const { command, runOn } = playing('all', [{ shell: `uname -n >${file.name}` }], entry);
+  expect(await command.start(await runOn('host-1'), call)).toMatchObject({ state: 'succeeded' });
+  expect(file.read()).toBe('host-1\n');
+});
+
+test.each([
+  ['ansible_connection=local', 'other than ssh'],
+  [`ansible_ssh_args='-J host-2'`, 'move it to ansible_ssh_common_args'],
+])('refuses a playbook whose own inventory says %s', async (variable, words) => {
+  const { clouds, machine } = labSite(
+    { commands: { play: { ansible: 'play.yml', inventory: 'hosts' } } },
+    { hosts: `host-1 ${variable}\n`, 'play.yml': JSON.stringify([{ hosts: 'all', tasks: [] }]) },
+  );
+  await expect(clouds.command('play').validate(await machine('host-1'), call)).rejects.toThrow(words);
+});
+
 test('checks host keys, whatever the inventory says', async () => {
   const lax = '-o StrictHostKeyChecking=no -o UserKnownHostsFile=/dev/null';
   const vars = { ansible_host_key_checking: false, ansible_ssh_args: lax, ansible_ssh_common_args: lax };
@@ -125,6 +144,23 @@ test("lists an inventory's hosts with their groups as tags, and reaches each as 
   expect(await clouds.check('third').ask(await machine('alias'), call)).toMatchObject({ answer: 'yes' });
   await expect(machine('localhost')).rejects.toThrow('no plain host name');
   await expect(machine('odd')).rejects.toThrow('ansible_host');
+});
+
+test("follows the route that only the inventory's ssh arguments give", async () => {
+  const { clouds, machine } = labSite(
+    { clouds: { lab: { provider: 'ssh', inventory: 'hosts' } }, checks: { any: { ssh: 'true' } } },
+    {
+      hosts: [
+        `host-1 ansible_ssh_common_args='-o "ProxyCommand=sh -c \\"echo by the jump host >&2\\""'`,
+        'host-2 ansible_ssh_extra_args="-C -o ConnectionAttempts=2"',
+        'host-3 ansible_ssh_args="-J {{ bastion }}"',
+      ].join('\n'),
+    },
+  );
+  const ask = async (name: string) => clouds.check('any').ask(await machine(name), call);
+  expect(await ask('host-1')).toMatchObject({ answer: 'error', unreachable: true });
+  expect(await ask('host-2')).toMatchObject({ answer: 'yes' });
+  await expect(ask('host-3')).rejects.toThrow('ansible_ssh_args');
 });
 
 test('refuses a missing inventory, and does not take it for an empty one', async () => {
