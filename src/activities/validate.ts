@@ -9,7 +9,7 @@ import { hookDefinition } from '../hooks';
 import { respelled } from '../model/stored/accepted-input';
 import type { ValidationActivities } from '../model/stored/activities';
 import type { Goal } from '../model/stored/goal';
-import { ledgerIdFor } from '../model/stored/ledger';
+import { ledgerIdFor, type LeftOut } from '../model/stored/ledger';
 import type { Reporting } from '../model/stored/reporting';
 import { type Parsed, parseInput, type WorkflowName } from '../operations/schemas';
 import type { Clouds } from '../providers/registry';
@@ -34,7 +34,7 @@ export function validationActivities(clouds: Clouds): ValidationActivities {
         checkedAt: Date.now(),
       })),
 
-    checkOperation: ({ cloud: name, goals, id, idempotencyKey, manages, hooks = [], work = {}, onlyStarts }) =>
+    checkOperation: ({ cloud: name, goals, id, idempotencyKey, manages, hooks = [], work = {}, ...only }) =>
       refusing(async () => {
         const cloud = clouds.get(name);
         if (manages && !cloud.managesHosts) {
@@ -51,10 +51,12 @@ export function validationActivities(clouds: Clouds): ValidationActivities {
         for (const hook of hooks) hookDefinition(hook).validate?.(hook, clouds);
         for (const command of work.commands ?? []) clouds.command(command);
         for (const check of [work.checks ?? [], work.onlyIf ?? []].flat()) clouds.check(check);
+        const leftOut = id && (only.onlyStarts || only.onlyReboots) ? await leftOutOf(cloud.scope, id) : undefined;
         return {
           scope: cloud.scope,
           canonicalId: id && (cloud.canonicalId?.(id) ?? id),
-          putsBack: onlyStarts && id ? await isOutForMaintenance(cloud.scope, id) : undefined,
+          putsBack: only.onlyStarts && leftOut?.maintains,
+          wasLeftOut: only.onlyReboots && leftOut && true,
           hasPlainHosts: cloud.machine && true,
           keyMarker: idempotencyKey && uuidFrom(idempotencyKey),
         };
@@ -77,11 +79,11 @@ export async function refusing<T>(check: () => T | Promise<T>): Promise<T> {
   }
 }
 
-/** Asked here, so that a plain start gains no history event. Starting must not depend on the answer. */
-async function isOutForMaintenance(scope: string, id: string): Promise<boolean> {
+/** Asked here, so that a plain start or reboot gains no history event. It must not depend on the answer. */
+async function leftOutOf(scope: string, id: string): Promise<LeftOut | undefined> {
   const ledger = await readLedger(Context.current().client, ledgerIdFor(scope)).catch(() => undefined);
   const entry = ledger?.find(id) ?? ledger?.entries.find(({ machine }) => machine.name === id);
-  return entry?.leftOut?.maintains === true;
+  return entry?.leftOut;
 }
 
 async function readSecrets({ secrets }: Clouds, goal: Goal): Promise<void> {

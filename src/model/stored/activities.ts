@@ -146,6 +146,8 @@ export interface ValidateRequest {
   work?: WorkNames;
   /** The operation starts its machine, and has no hooks. */
   onlyStarts?: boolean;
+  /** The operation reboots its machine, and has no hooks. */
+  onlyReboots?: boolean;
 }
 
 export interface Validation {
@@ -155,6 +157,8 @@ export interface Validation {
   keyMarker?: string;
   /** For `onlyStarts`: a failed maintenance left the machine out, which no read can mend. */
   putsBack?: boolean;
+  /** For `onlyReboots`: an earlier run left the machine out. */
+  wasLeftOut?: boolean;
   /** The cloud's hosts are reached only over ssh. Each has its name as its ID, and powers no other. */
   hasPlainHosts?: boolean;
 }

@@ -16,6 +16,7 @@ import type { Target } from '../../operations/definition';
 import { destinationOf } from '../../operations/fleet/members';
 import type { Input, Parsed, Result, WorkflowName } from '../../operations/schemas';
 import { endReads } from './activities';
+import { auditOperationPlan } from './audit';
 import { Context } from './context';
 import { Deadline } from './deadline';
 import { EXEMPT, type Gate, type WriteGate } from './gate';
@@ -152,11 +153,13 @@ class Operation<Name extends OperationName> {
           idempotencyKey: definition.repeat.key?.(input),
           hooks: input.hooks,
           onlyStarts: (definition.power?.(input) === 'on' && !this.hooks.any && context.has('ledger')) || undefined,
+          onlyReboots: (definition.power?.(input) === 'reboot' && !this.hooks.any) || undefined,
           work: definition.work?.(input),
         });
         this.repeat.keyMarker = valid.keyMarker;
         this.outing.scope = valid.scope;
         this.outing.putsBack = valid.putsBack === true;
+        this.outing.wasLeftOut = valid.wasLeftOut === true;
         const story = await prepare(context, input, {
           ...valid,
           id: valid.canonicalId ?? id ?? '',
@@ -205,6 +208,7 @@ class Operation<Name extends OperationName> {
       if (hooks.any && lock?.serverDown) await lock.startServer();
       if (story.phase) context.progress.set({ phase: story.phase });
       let { found, plan } = await this.check(story, lock);
+      auditOperationPlan(context, hooks.withEffects(plan.effects));
       // Hooks can take hours, so what was observed before them is observed again.
       if (await hooks.before(lock)) ({ found, plan } = await this.check(story, lock));
       member.begin();

@@ -21,6 +21,8 @@ export class Outing {
   leftOut?: LeftOut;
   /** It has no hooks, and yet must tell the ledger that the machine is back. */
   putsBack = false;
+  /** It is a reboot with no hooks, which reads the ledger only if the machine was left out when it began. */
+  wasLeftOut = false;
   private hasEntered = false;
   /** The turn at the lock in which the ledger was last read. */
   private readUnder?: string;
@@ -84,6 +86,7 @@ export class Outing {
   async endWithoutHooks(failure: Failure): Promise<void> {
     const { evidence, progress } = this.context;
     if (this.hasEntered || progress.dryRun || !this.isOfMachine) return;
+    if (this.wasLeftOut && !failure) await this.read();
     const { exists, power } = evidence.target?.facts ?? {};
     const isUnbuilt = failure && evidence.rebuilds && evidence.stateOf('wipe') !== undefined;
     const wentDown = evidence.leftOff || (failure && evidence.stateOf('stop') !== undefined);
@@ -91,7 +94,9 @@ export class Outing {
       evidence.unhealthy = failure ? this.causeOf(failure) : 'it could not be started again';
       await this.leaveOut(evidence.unhealthy, [], failure);
     } else if (this.leftOut && !failure && power === 'on') {
-      evidence.unhealthy = this.shortfall;
+      const { maintains, why } = this.leftOut;
+      evidence.unhealthy =
+        this.shortfall ?? (maintains ? `it was left out, and a reboot does not put it back: ${why}` : undefined);
     }
   }
 
