@@ -15,8 +15,8 @@ const layers = {
   activities: ['contract', 'model', 'operations', 'hooks', 'config', 'providers'],
   sandbox: [],
   runtime: ['contract', 'model', 'config', 'providers', 'activities'],
-  // Of the runtime it takes only the settings; a test checks that it loads none of the worker.
-  sdk: ['contract', 'model', 'operations', 'runtime'],
+  // It takes only the runtime's settings and the activities' reads of Temporal; a test checks that it loads no worker.
+  sdk: ['contract', 'model', 'operations', 'runtime', 'activities'],
   dev: ['contract', 'operations', 'runtime', 'sandbox'],
 };
 const folders = [...Object.keys(layers), 'hooks', 'cli', 'build'];

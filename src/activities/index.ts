@@ -9,6 +9,7 @@ import type { CommandActivities } from '../model/stored/commands';
 import type { FleetActivities, FleetChecks } from '../model/stored/fleet';
 import { formerNames, type RenamedActivity } from '../model/stored/former-names';
 import type { LedgerActivities } from '../model/stored/ledger';
+import type { ListActivities } from '../model/stored/listing';
 import type { LooseEndActivities } from '../model/stored/loose-ends';
 import { checkClouds } from '../providers/check';
 import type { Clouds } from '../providers/registry';
@@ -18,6 +19,7 @@ import { coordinationActivities } from './coordination';
 import { fleetActivities } from './fleet';
 import { hookActivities } from './hooks';
 import { ledgerActivities } from './ledger';
+import { listActivities } from './list';
 import { providerActivities } from './provider-calls';
 import { selectionActivities } from './select';
 import { validationActivities } from './validate';
@@ -31,6 +33,7 @@ export type Activities = ValidationActivities &
   LedgerActivities &
   LooseEndActivities &
   CheckActivities &
+  ListActivities &
   FleetActivities &
   FleetChecks;
 
@@ -45,6 +48,7 @@ export function createActivities(clouds: Clouds): Activities {
     ...looseEndActivities(clouds),
     ...coordinationActivities,
     checkClouds: (request) => checkClouds(clouds, request.clouds),
+    ...listActivities(clouds),
     ...fleetActivities(clouds),
     ...selectionActivities(clouds, memberCheck(admission)),
     ...fleetChecks(clouds, memberCheck(admission)),

@@ -27,7 +27,13 @@ export function jobDigest(fleet: Parsed<'runFleet'>, ownQueue: string): string {
     ...{ dryRun: undefined, requireApproval: undefined, each: undefined },
     operations: work.map(({ workflow, input, taskQueue = ownQueue }) => [workflow, taskQueue, plain(workflow, input)]),
     // The filters are checked again when each member runs, while `max` matters only until there is a plan.
-    select: select && { ...plainMatch(select), max: undefined, includeManaged: select.includeManaged ?? false },
+    select: select && {
+      ...plainMatch(select),
+      max: undefined,
+      includeManaged: select.includeManaged ?? false,
+      allProjects: select.allProjects || undefined,
+      except: select.except && plainMatch(select.except),
+    },
     canary: fleet.canary ?? 0,
     maintenanceWindow: window && {
       ...window,

@@ -1,13 +1,10 @@
 import { setImmediate as yieldToOthers } from 'node:timers/promises';
-import { scrub } from '../config/redaction';
-import type { ResourceKind } from '../contract/effects';
 import { Refusal } from '../contract/failures';
 import { inputFor } from '../contract/fleet-input';
 import { bareId } from '../contract/ids';
-import { firstOf, oneLine } from '../contract/text';
+import { firstOf } from '../contract/text';
 import { refOf, workRequestOf } from '../model/commands';
 import { mayBeRunning } from '../model/effects';
-import { comparing, differencesIn } from '../model/match';
 import type { Found } from '../model/plans';
 import { respelled } from '../model/stored/accepted-input';
 import type { MachineRef } from '../model/stored/commands';
@@ -21,9 +18,11 @@ import { addToPlan, finishPlan, newPlan, noteFound } from '../operations/fleet/p
 import { parseInput } from '../operations/schemas';
 import type { Listed } from '../providers/cloud';
 import type { Clouds } from '../providers/registry';
+import { chosen, matching } from './choose';
 import { callingProvider } from './failed-calls';
 import type { Heartbeat } from './heartbeat';
 import { inParallel } from './in-parallel';
+import { list, safe } from './list';
 import { keepMemberKeys } from './member-keys';
 import { readFacts } from './observe';
 import { planFromListing } from './plan-from-listing';
@@ -39,25 +38,6 @@ export function selectionActivities(
   clouds: Clouds,
   checkMember: CheckMember,
 ): Pick<FleetActivities, 'selectMembers' | 'locateTargets'> {
-  function list({ context }: Heartbeat, name: string, kind: ResourceKind, zone?: string): Promise<Listed[]> {
-    const { listings, provider } = clouds.get(name);
-    const listing = listings?.[kind];
-    if (!listing) throw new Refusal('Unsupported', `Cloud "${name}" (${provider}) cannot list ${kind}s.`);
-    return listing({ purpose: 'act', signal: context.cancellationSignal }, { zone });
-  }
-
-  async function matchesOf(heartbeat: Heartbeat, select: SelectRequest['select']): Promise<Listed[]> {
-    const { cloud, kind, max, zone } = select;
-    const compare = comparing(select);
-    const listed = await list(heartbeat, cloud, kind, zone);
-    const matches = listed.filter((each) => differencesIn(compare(each), `${kind} ${each.id}`).length === 0);
-    if (matches.length <= max) return matches.sort((a, b) => order(a.name ?? '', b.name ?? '') || order(a.id, b.id));
-    throw new Refusal(
-      'Conflict',
-      `Nothing was started, as ${matches.length} ${kind}s match, and select.max is ${max}.`,
-    );
-  }
-
   /** A teardown may remove only the tenant in the plan, and not every provider's listing names the tenant. */
   async function withTenancies({ context }: Heartbeat, cloud: string, hosts: Listed[]): Promise<Listed[]> {
     const complete = hosts.map((host) => ({ ...host }));
@@ -80,7 +60,8 @@ export function selectionActivities(
         const drafts: Draft[] = [];
         const due: [Draft, Found][] = [];
         const plan = newPlan(job);
-        let matches = await matchesOf(heartbeat, select);
+        const listed = await list(clouds, heartbeat, select.cloud, select.kind, select);
+        let matches = chosen(listed, select);
         if (endsTenancy({ workflow, input: shared })) matches = await withTenancies(heartbeat, select.cloud, matches);
         const ledgerId = ledgerIdFor(clouds.get(select.cloud).scope);
         const ledger = await readLedger(heartbeat.context.client, ledgerId);
@@ -136,14 +117,14 @@ export function selectionActivities(
         const members = drafts.map(({ member }) => member);
         requireGroups(members, groupBy);
         if (run) await keepMemberKeys(members, run);
-        plan.warning = unmatchedIds(select, matches);
+        plan.warning = unmatchedIds(select, listed);
         finishPlan(plan, members, Date.now(), shared);
         return packPlanned({ members, plan });
       }),
 
     locateTargets: ({ cloud, kind, ids, groupBy }) =>
       callingProvider(cloud, async (heartbeat) => {
-        const listed = await list(heartbeat, cloud, kind);
+        const listed = await list(clouds, heartbeat, cloud, kind);
         const byName = new Map(listed.map((each) => [each.name, each]));
         const byId = new Map(listed.map((each) => [bareId(each.id), each]));
         const found: (Facts | undefined)[] = [];
@@ -161,8 +142,9 @@ export function selectionActivities(
 }
 
 /** A mistyped ID, or one of another zone, would otherwise pass for work that was done. */
-function unmatchedIds({ ids = [], kind }: SelectRequest['select'], matches: Listed[]): string | undefined {
-  const matched = new Set(matches.map(({ id }) => bareId(id)));
+function unmatchedIds(select: SelectRequest['select'], listed: Listed[]): string | undefined {
+  const { ids = [], kind } = select;
+  const matched = new Set(listed.filter(matching(select)).map(({ id }) => bareId(id)));
   const unmatched = ids.filter((id) => !matched.has(bareId(id)));
   return (
     unmatched[0] && `No ${kind} matches these of select.ids: ${firstOf(unmatched, MAX_UNMATCHED_NAMED).join(', ')}.`
@@ -184,12 +166,4 @@ function withSafeNames(match: Listed): Listed {
     return { ...resource, name: name && safe(name), managedBy: managedBy && safe(managedBy) };
   };
   return { ...named(match), volumes: match.volumes?.map(named) };
-}
-
-function safe(text: string): string {
-  return oneLine(scrub(text), 255);
-}
-
-function order(a: string, b: string): number {
-  return Number(a > b) - Number(a < b);
 }

@@ -1,11 +1,12 @@
 import { z } from 'zod';
 import { ConfigError } from '../config/errors';
 import { ConfigNode } from '../config/file';
-import { readTextFile } from '../config/text-file';
+import { readTextFile, textOf } from '../config/text-file';
 import { bool } from '../config/values';
 import { listOf, mappingOf, parseTree, type Tree } from '../config/yaml-tree';
 import { NEEDS_A_VALUE, needsValue } from '../operations/nulls';
-import { type Job, jobSchema } from './job-schema';
+import type { Job } from '../sdk/job';
+import { jobSchema } from './job-schema';
 
 /** The largest fleet fits, even indented. */
 const MAX_FILE_BYTES = 8 * 2 ** 20;
@@ -17,6 +18,18 @@ export function readJob(path: string): Job {
   const source = readTextFile(path, MAX_FILE_BYTES);
   if (source === undefined) throw new ConfigError(`${path} does not exist.`);
   return parseJob(path, source);
+}
+
+export async function readJobFromStdin(): Promise<Job> {
+  const name = 'standard input';
+  const chunks: Buffer[] = [];
+  let bytes = 0;
+  for await (const chunk of process.stdin as AsyncIterable<Buffer>) {
+    if ((bytes += chunk.length) > MAX_FILE_BYTES)
+      throw new ConfigError(`${name} is larger than ${MAX_FILE_BYTES / 1024} KiB.`);
+    chunks.push(chunk);
+  }
+  return parseJob(name, textOf(name, Buffer.concat(chunks)));
 }
 
 export function parseJob(path: string, source: string): Job {

@@ -1,10 +1,5 @@
 import { z } from 'zod';
-import type { OperationName } from '../operations';
-import { type Input, inputs, operationInputs } from '../operations/schemas';
-
-/** `manageHost` has no plan, so it is no job. */
-export type JobName = OperationName | 'runFleet';
-export type Job = { [Name in JobName]: { workflow: Name; input: Input<Name> } }[JobName];
+import { inputs, operationInputs } from '../operations/schemas';
 
 const jobInputs = { ...operationInputs, runFleet: inputs.runFleet };
 const $schema = z.string().optional().describe('For editors');

@@ -40,7 +40,7 @@ export async function listLeft(client: Client, attributes: string[], now: number
     if (!found || !isNew(runId)) return [];
     left.runIds.add(runId);
     if (watch?.status.name === 'COMPLETED') return [];
-    return looseEndEntries(found, !!watch && !watch.closeTime && !(await isUnserved(client, watch.taskQueue)));
+    return looseEndEntries(found, !!watch && !watch.closeTime && !(await isUnserved(client, watch.taskQueue)), shell);
   };
 
   await gather(`${ofTypes(LEDGER_WORKFLOW)} AND ExecutionStatus IN ("Running", "Terminated")`, async (run) => {
@@ -86,16 +86,19 @@ function leftOutEntry({ machine, leftOut }: LedgerEntry, shell: Shell): Entry[] 
 }
 
 /** What looked well when it was last read counts only while a worker goes on reading it. */
-function looseEndEntries(left: LooseEnds, isWatched: boolean): Entry[] {
+function looseEndEntries(left: LooseEnds, isWatched: boolean, shell: Shell): Entry[] {
   const { workflowId, workflow, runId } = left.by;
   const since = new Date(left.closedAt);
+  const cancel = `temporal workflow cancel --workflow-id ${looseEndsIdFor(runId)}`;
   const shown = left.ends.filter(({ state }) => state !== 'quiet' || !isWatched);
   return shown.map((end) => {
     const { id, name } = end.target;
     return {
       ...{ workflowId, workflow, cloud: end.read?.cloud, target: name ?? id, resources: name ? [id, name] : [id] },
       ...{ phase: 'left-behind', attention: true, cause: describeLooseEnd(left, end) },
-      mend: end.state && `To leave it so: temporal workflow cancel --workflow-id ${looseEndsIdFor(runId)}`,
+      mend:
+        end.state &&
+        `To leave it so: ${end.read && shell.commandLine ? shell.commandLine('release', id, '--cloud', end.read.cloud) : cancel}`,
       ...{ startTime: since, closeTime: since },
     };
   });

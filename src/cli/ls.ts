@@ -12,6 +12,7 @@ import { inputOf } from '../sdk/input-of';
 import { exitCodes } from './exit-codes';
 import { changeOf, endOf } from './follow';
 import { listLeft } from './ls-left';
+import { type Failure, mendedAmong, undoneBy } from './ls-mended';
 import {
   type Condition,
   conditionOnceClosed,
@@ -24,10 +25,12 @@ import {
 } from './ls-text';
 import type { Shell } from './mend';
 import { jsonLine, print } from './terminal';
-import { forEachRun } from './workflow-reads';
+import { attribute, forEachRun } from './workflow-reads';
 
 export interface ListOptions extends Shell {
   attention?: boolean;
+  /** Also those that have ended and need nobody. */
+  all?: boolean;
   resource?: string;
   json?: boolean;
   /** In milliseconds. */
@@ -42,6 +45,7 @@ export function ls(env: Environment, options: ListOptions): Promise<number> {
     else if (entries.length > 0) print(...entryLines(entries, Date.now()));
     else if (await isUnserved(client, settings.taskQueue))
       print(`${noWorkerOn(client, settings.taskQueue)}. Nothing else was found.`);
+    else if (options.all) print('Nothing is running or has ended lately.');
     else print(options.attention ? 'Nothing needs a person.' : 'Nothing is running or needs a person.');
     return exitCodes.ok;
   });
@@ -50,7 +54,7 @@ export function ls(env: Environment, options: ListOptions): Promise<number> {
 /** Search attributes only narrow the search, so any namespace gives the same answer. Those that need a person come first. */
 export async function listEntries(
   client: Client,
-  { attention, resource, since, commandLine, taskQueue }: ListOptions,
+  { attention, all, resource, since, commandLine, taskQueue }: ListOptions,
   now = Date.now(),
 ): Promise<Entry[]> {
   const attributes = await registeredSearchAttributes(client);
@@ -59,11 +63,19 @@ export async function listEntries(
   const workflowIds = new Set(entries.map(({ workflowId }) => workflowId));
   const isSpokenFor = ({ runId, workflowId }: WorkflowExecutionInfo): boolean =>
     runIds.has(runId) || workflowIds.has(workflowId);
-  const reader = new EntryReader(client, now);
-  await forEachRun(client, queryFor(attributes, new Date(now - since)), async (run) => {
+  const reader = new EntryReader(client, now, commandLine);
+  const read = new Map<string, Entry>();
+  await forEachRun(client, queryFor(attributes, new Date(now - since), all), async (run) => {
     const entry = run.closeTime && isSpokenFor(run) ? undefined : await reader.read(run);
-    if (entry && (entry.attention || !(attention || entry.closeTime))) entries.push(entry);
+    if (entry) read.set(run.runId, entry);
   });
+  const mended = await mendedAmong(client, reader.failures);
+  for (const [runId, found] of read) {
+    const entry = mended.has(runId)
+      ? { ...found, attention: false, mend: undefined, cause: `Since mended. ${found.cause ?? ''}`.trim() }
+      : found;
+    if (entry.attention || (!attention && (all || !entry.closeTime))) entries.push(entry);
+  }
   const concerns = ({ resources }: Entry, wanted: string): boolean =>
     resources.some((id) => bareId(id) === bareId(wanted));
   // An operation that waits for a stuck lock shows the lock's failing calls as its own.
@@ -77,7 +89,7 @@ export async function listEntries(
     .sort((a, b) => Number(b.attention) - Number(a.attention) || +b.startTime - +a.startTime);
 }
 
-function queryFor(attributes: string[], closedAfter: Date): string {
+function queryFor(attributes: string[], closedAfter: Date, all = false): string {
   const mayNeedPerson = Object.entries(results).flatMap(([name, { shape }]) =>
     shape.outcome.options.some((outcome) => OUTCOMES_FOR_A_PERSON.includes(outcome)) ? `"${name}"` : [],
   );
@@ -86,7 +98,10 @@ function queryFor(attributes: string[], closedAfter: Date): string {
   const completed =
     `ExecutionStatus = "Completed" AND WorkflowType IN (${mayNeedPerson.join(', ')})` +
     ifRegistered('RackhandAttention', '(RackhandAttention = true OR RackhandAttention IS NULL)');
-  const closed = `CloseTime > "${closedAfter.toISOString()}" AND (ExecutionStatus IN ("Failed", "TimedOut") OR (${completed}))`;
+  const endings = all
+    ? 'ExecutionStatus != "ContinuedAsNew"'
+    : `ExecutionStatus IN ("Failed", "TimedOut") OR (${completed})`;
+  const closed = `CloseTime > "${closedAfter.toISOString()}" AND (${endings})`;
   const types = Object.keys(inputs).map((name) => `"${name}"`);
   return (
     `WorkflowType IN (${types.join(', ')}) AND (ExecutionStatus = "Running" OR (${closed}))` +
@@ -95,11 +110,14 @@ function queryFor(attributes: string[], closedAfter: Date): string {
 }
 
 class EntryReader {
+  /** The closed runs that it has read and that need a person. */
+  readonly failures: Failure[] = [];
   private readonly unserved = new Map<string, Promise<boolean>>();
 
   constructor(
     private readonly client: Client,
     private readonly now: number,
+    private readonly commandLine: Shell['commandLine'],
   ) {}
 
   /** Nothing for a dry run. */
@@ -107,16 +125,25 @@ class EntryReader {
     const { workflowId, runId, type: workflow, startTime, closeTime } = run;
     const input = await inputOf(this.client, workflowId, runId);
     if (isDryRun(input)) return undefined;
-    const { name, ...condition } = await this.conditionOf(run);
+    const { name, ...condition } = await this.conditionOf(run, input);
     const subject = subjectOf(input, [...(name ? [name] : []), ...attribute(run, 'RackhandResource').map(String)]);
-    return { workflowId, workflow, ...subject, ...condition, startTime, closeTime };
+    const mend = condition.phase === 'halted' ? this.commandLine?.('continue', workflowId) : undefined;
+    return { workflowId, workflow, ...subject, ...condition, mend: mend && `To go on: ${mend}`, startTime, closeTime };
   }
 
-  private async conditionOf(run: WorkflowExecutionInfo): Promise<Condition> {
+  private async conditionOf(run: WorkflowExecutionInfo, input: unknown): Promise<Condition> {
     const { client, unserved } = this;
     const { workflowId, runId, taskQueue, closeTime } = run;
     const handle = client.workflow.getHandle(workflowId, runId, { followRuns: false });
-    if (closeTime) return conditionOnceClosed(await endOf(handle));
+    if (closeTime) {
+      // Whatever these have left is an entry of its own.
+      if (['CANCELLED', 'TERMINATED'].includes(run.status.name))
+        return { phase: run.status.name.toLowerCase(), attention: false };
+      const ending = await endOf(handle);
+      const condition = conditionOnceClosed(ending);
+      if (condition.attention) this.failures.push({ run, undone: undoneBy(run.type, input, ending) });
+      return condition;
+    }
     if (!unserved.has(taskQueue)) unserved.set(taskQueue, isUnserved(client, taskQueue));
     if (await unserved.get(taskQueue)) {
       return conditionWhileRunning({ event: 'notice', message: noWorkerOn(client, taskQueue) });
@@ -129,8 +156,4 @@ class EntryReader {
     const trouble = await troubleOf(client, run).catch(() => null);
     return { ...condition, attention: trouble !== null && hasLasted(trouble, this.now) };
   }
-}
-
-function attribute({ typedSearchAttributes }: WorkflowExecutionInfo, name: string): unknown[] {
-  return typedSearchAttributes.getAll().flatMap(({ key, value }): unknown => (key.name === name ? value : []));
 }

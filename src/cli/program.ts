@@ -21,8 +21,18 @@ const GROUPS = {
 
 const EXAMPLES = `
 To try it on simulated clouds, start "rackhand dev", and in another terminal:
-  rackhand run examples/rolling-reboot.yaml
-  rackhand ls`;
+  rackhand get servers --cloud sandbox
+  rackhand power reboot web-1 --cloud sandbox
+  rackhand run examples/rolling-reboot.yaml   # a fleet: one job over many machines
+
+"run" prints the fleet's ID, and so does "ls". While it runs, in a third terminal:
+  rackhand pause ID
+  rackhand cancel ID
+  rackhand continue ID                        # the rest, as a fleet with a new ID
+  rackhand report ID > report.md
+
+Whatever changes something asks first, unless you add --yes.
+"rackhand COMMAND --help" tells more.`;
 
 /** Runs one command, and ends the process with its exit code. */
 export async function runCommand(args: string[]): Promise<never> {

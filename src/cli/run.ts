@@ -5,28 +5,31 @@ import type { Environment } from '../config/environment';
 import { SECOND } from '../contract/duration';
 import type { Decision } from '../contract/fleet';
 import { approveSignal, rejectSignal, statusQuery } from '../contract/messages';
-import { isUnserved, noWorkerOn } from '../model/pollers';
 import { STARTER_ASKS_MEMO } from '../model/stored/confirmation';
 import type { OperationName } from '../operations';
 import type { Input, Result } from '../operations/schemas';
 import { aborted, stopSignal, unlessAborted } from '../runtime/stop-signal';
 import { reasonOf, withClient } from '../runtime/temporal-client';
 import { temporalSettings } from '../runtime/temporal-settings';
+import { continuationOf } from '../sdk/continue';
+import { RackhandError } from '../sdk/error';
+import type { Job, JobName } from '../sdk/job';
+import { askWorker } from '../sdk/list';
+import { type PowerInput, powerInput, withIds } from '../sdk/names';
 import { workflowIdFor } from '../sdk/naming';
 import { wholePlan } from '../sdk/plan';
 import { startOrJoin } from '../sdk/start';
 import { exitCodes } from './exit-codes';
 import { type Change, type Ending, follow } from './follow';
-import { readJob } from './job-file';
-import type { Job, JobName } from './job-schema';
-import { confirm, loginName, requireTerminal } from './person';
+import { readJob, readJobFromStdin } from './job-file';
+import { setAsideLines } from './left-text';
+import { askOnTerminal, confirm, loginName, requireTerminal } from './person';
 import { fleetPlanLines, operationPlanLines } from './plan-text';
 import { harmless, print, styled } from './terminal';
 import { show } from './watch';
 import { closingLines, exitCodeOf } from './watch-text';
+import { requireWorkers } from './workflow-reads';
 
-/** Time for a worker that was started a moment ago. */
-const WORKER_GRACE_MS = 3 * SECOND;
 /** After Ctrl-C, time to withdraw a fleet. */
 const STOP_GRACE_MS = 5 * SECOND;
 
@@ -37,29 +40,80 @@ export interface RunOptions {
   commandLine: (...words: string[]) => string;
 }
 
+/** Whatever a command needs Temporal for before it has a job. Without one, there is nothing to run. */
+type Prepare = (client: Client, taskQueue: string) => Promise<Prepared | undefined>;
+
+interface Prepared {
+  job: Job;
+  taskQueue?: string;
+  workflowId?: string;
+}
+
+/** `file` is `-` for standard input. */
 export async function run(env: Environment, file: string, options: RunOptions): Promise<number> {
-  const job = readJob(file);
-  const dryRun = options.dryRun || job.input.dryRun;
-  if (!dryRun && !options.yes) requireTerminal('Add --dry-run to read the plan, or --yes to run it unasked.');
+  const given = file === '-' ? await readJobFromStdin() : readJob(file);
+  const dryRun = options.dryRun || given.input.dryRun;
+  if (file === '-' && !dryRun && !options.yes) askOnTerminal();
+  return planAndRun(env, { ...options, dryRun }, async (client, taskQueue) => {
+    await requireWorkers(client, [taskQueue, ...memberQueuesOf(given)]);
+    const { job, named } = await withIds(given, (request, queue) =>
+      askWorker(client, queue?.trim() ?? taskQueue, request),
+    );
+    print(...named.map(({ kind, name, id }) => harmless(`The ${kind} ${name} is ${id}.`)), ...(named[0] ? [''] : []));
+    return { job };
+  });
+}
+
+export function power(env: Environment, input: PowerInput, options: RunOptions): Promise<number> {
+  return planAndRun(env, options, async (client, taskQueue) => {
+    await requireWorkers(client, [taskQueue]);
+    return {
+      job: { workflow: 'setPower', input: await powerInput(input, (request) => askWorker(client, taskQueue, request)) },
+    };
+  });
+}
+
+export function continueFleet(env: Environment, fleetId: string, options: RunOptions): Promise<number> {
+  return planAndRun(env, options, async (client) => {
+    const { of, input, workflowId, taskQueue, setAside } = await continuationOf(client, fleetId);
+    print(...(of === fleetId ? [] : [harmless(`It was last continued by ${of}.`)]), ...setAsideLines(setAside));
+    if (!input) return undefined;
+    // Whoever continues it asks for it, and so cannot be its second person.
+    const job = { workflow: 'runFleet', input: { ...input, requestedBy: undefined } } as const;
+    await requireWorkers(client, memberQueuesOf(job));
+    return { job, taskQueue, workflowId: options.dryRun ? undefined : workflowId };
+  });
+}
+
+function planAndRun(env: Environment, options: RunOptions, prepare: Prepare): Promise<number> {
+  if (!options.dryRun && !options.yes) requireTerminal('Add --dry-run to read the plan, or --yes to run it unasked.');
   const settings = temporalSettings(env);
   return withClient(settings, async (client) => {
-    await requireWorkers(client, [settings.taskQueue, ...memberQueuesOf(job)]);
     const stop = stopSignal();
-    const runner = new Runner(client, settings.taskQueue, stop, { ...options, dryRun });
-    const requestedBy = job.input.requestedBy?.trim() || loginName();
-    const work =
-      job.workflow === 'runFleet'
-        ? runner.fleet({ ...job.input, requestedBy })
-        : runner.operation(job.workflow, { ...job.input, requestedBy });
-    // Temporal may be frozen, and then no call returns.
-    const impatience = aborted(stop)
-      .then(() => sleep(STOP_GRACE_MS))
-      .then(() => runner.giveUp());
-    return Promise.race([work, impatience]).catch((error: unknown) => {
+    try {
+      const prepared = await unlessAborted(stop, prepare(client, settings.taskQueue)).catch((error: unknown) => {
+        if (!(error instanceof RackhandError)) throw error;
+        return endedUnplanned({ event: 'failed', type: error.type, message: error.message });
+      });
+      if (typeof prepared === 'number') return prepared;
+      if (!prepared) return nothingLeft();
+      const { job, taskQueue = settings.taskQueue, workflowId } = prepared;
+      const runner = new Runner(client, taskQueue, stop, { ...options, workflowId });
+      const requestedBy = job.input.requestedBy?.trim() || loginName();
+      const work =
+        job.workflow === 'runFleet'
+          ? runner.fleet({ ...job.input, requestedBy })
+          : runner.operation(job.workflow, { ...job.input, requestedBy });
+      // Temporal may be frozen, and then no call returns.
+      const impatience = aborted(stop)
+        .then(() => sleep(STOP_GRACE_MS))
+        .then(() => runner.giveUp());
+      return await Promise.race([work, impatience]);
+    } catch (error) {
       if (error !== stop.reason) throw error;
       print('Interrupted. Nothing was changed.');
       return exitCodes.interrupted;
-    });
+    }
   });
 }
 
@@ -71,7 +125,7 @@ class Runner {
     private readonly client: Client,
     private readonly taskQueue: string,
     private readonly stop: AbortSignal,
-    private readonly options: RunOptions,
+    private readonly options: RunOptions & Pick<Prepared, 'workflowId'>,
   ) {}
 
   async operation(workflow: OperationName, input: Input<OperationName>): Promise<number> {
@@ -137,7 +191,7 @@ class Runner {
     notes?: Record<string, unknown>,
   ): Promise<WorkflowHandle> {
     this.stop.throwIfAborted();
-    const workflowId = workflowIdFor(workflow, input, randomUUID());
+    const { workflowId = workflowIdFor(workflow, input, randomUUID()) } = this.options;
     if (!input.dryRun) this.started = workflowId;
     return startOrJoin(this.client, workflow, input, { taskQueue: this.taskQueue, workflowId }, notes);
   }
@@ -191,7 +245,11 @@ class Runner {
   private async follow(handle: WorkflowHandle): Promise<number> {
     const { workflowId } = handle;
     print(styled('bold', harmless(`Running ${workflowId}`)), styled('dim', 'Ctrl-C ends only the watch.'));
-    const ending = await show(this.client, handle, { startTime: new Date(), until: aborted(this.stop) });
+    const ending = await show(this.client, handle, {
+      startTime: new Date(),
+      until: aborted(this.stop),
+      commandLine: this.options.commandLine,
+    });
     if (ending) return exitCodeOf(ending);
     print('', `It goes on. To follow it: ${this.options.commandLine('watch', workflowId)}`);
     return exitCodes.interrupted;
@@ -208,6 +266,11 @@ function needsSecondPerson(): number {
   return endedUnplanned({ event: 'failed', type: 'Protected', message });
 }
 
+function nothingLeft(): number {
+  print('Nothing is left that can be continued.');
+  return exitCodes.failed;
+}
+
 function declined(): number {
   print('Not confirmed. Nothing was changed.');
   return exitCodes.stopped;
@@ -216,14 +279,4 @@ function declined(): number {
 function memberQueuesOf(job: Job): string[] {
   if (job.workflow !== 'runFleet') return [];
   return [job.input.each, ...(job.input.operations ?? [])].flatMap((member) => member?.taskQueue?.trim() ?? []);
-}
-
-async function requireWorkers(client: Client, queues: string[]): Promise<void> {
-  const giveUpAt = Date.now() + WORKER_GRACE_MS;
-  for (const queue of new Set(queues)) {
-    for (; await isUnserved(client, queue); await sleep(SECOND / 2)) {
-      if (Date.now() < giveUpAt) continue;
-      throw new Error(`${noWorkerOn(client, queue)}. Start "rackhand worker", or "npm start" for simulated clouds.`);
-    }
-  }
 }

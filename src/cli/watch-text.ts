@@ -71,6 +71,13 @@ export function exitCodeOf(ending: Ending): number {
   return NOT_AS_ASKED.includes(outcome) || failed > 0 || didNothing ? exitCodes.failed : exitCodes.ok;
 }
 
+/** Whether a fleet that ended so may have members that did not finish. */
+export function mayHaveLeftWork(ending: Ending): boolean {
+  if (ending.event !== 'completed') return ending.event === 'cancelled';
+  const { outcome, failed = 0 } = resultSchema.parse(ending.result);
+  return outcome === 'halted' || (outcome === 'completed' && failed > 0);
+}
+
 export function closingLines(ending: Ending): string[] {
   if (ending.event === 'failed') return [styled('red', harmless(`failed: ${ending.type}: ${ending.message}`))];
   if (ending.event !== 'completed') {

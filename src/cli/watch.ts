@@ -5,6 +5,7 @@ import { withClient } from '../runtime/temporal-client';
 import { temporalSettings } from '../runtime/temporal-settings';
 import { exitCodes } from './exit-codes';
 import { type Change, type Ending, follow } from './follow';
+import { leftLines } from './left-text';
 import { harmless, isTerminal, jsonLine, print, styled } from './terminal';
 import { closingLines, exitCodeOf, lineOf, rowsOf } from './watch-text';
 import { describeExisting } from './workflow-reads';
@@ -14,11 +15,17 @@ interface View {
   end(ending: Ending): void;
 }
 
-export function watch(env: Environment, workflowId: string, json: boolean): Promise<number> {
+interface WatchOptions {
+  json?: boolean;
+  /** A command that reaches the same Temporal, for the user to paste. */
+  commandLine: (...words: string[]) => string;
+}
+
+export function watch(env: Environment, workflowId: string, { json, commandLine }: WatchOptions): Promise<number> {
   return withClient(temporalSettings(env), async (client) => {
     const { type, startTime } = await describeExisting(client, workflowId);
     if (!json) print(styled('bold', harmless(`${type} ${workflowId}`)));
-    const ending = await show(client, client.workflow.getHandle(workflowId), { startTime, json });
+    const ending = await show(client, client.workflow.getHandle(workflowId), { startTime, json, commandLine });
     return ending ? exitCodeOf(ending) : exitCodes.interrupted;
   });
 }
@@ -27,11 +34,12 @@ export function watch(env: Environment, workflowId: string, json: boolean): Prom
 export async function show(
   client: Client,
   handle: WorkflowHandle,
-  { startTime, json, until }: { startTime: Date; json?: boolean; until?: Promise<undefined> },
+  { startTime, json, until, commandLine }: WatchOptions & { startTime: Date; until?: Promise<undefined> },
 ): Promise<Ending | undefined> {
   const view = json ? jsonView(handle.workflowId) : isTerminal() ? liveView(startTime) : plainView;
   const ending = await follow(client, handle, (change) => view.show(change), { until });
   if (ending) view.end(ending);
+  if (ending && !json) print(...(await leftLines(client, handle.workflowId, ending, commandLine)));
   return ending;
 }
 

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import {
   type Client,
   type WorkflowExecutionDescription,
@@ -5,8 +6,11 @@ import {
   WorkflowNotFoundError,
 } from '@temporalio/client';
 import { SECOND } from '../contract/duration';
+import { isUnserved, noWorkerOn } from '../model/pollers';
 
 const READERS = 16;
+/** Time for a worker that was started a moment ago. */
+const WORKER_GRACE_MS = 3 * SECOND;
 
 export async function forEachRun(
   client: Client,
@@ -31,4 +35,18 @@ export async function describeExisting(client: Client, workflowId: string): Prom
     if (!(error instanceof WorkflowNotFoundError)) throw error;
     throw new Error(`Namespace "${client.options.namespace}" has no workflow "${workflowId}".`, { cause: error });
   }
+}
+
+export async function requireWorkers(client: Client, queues: string[]): Promise<void> {
+  const giveUpAt = Date.now() + WORKER_GRACE_MS;
+  for (const queue of new Set(queues)) {
+    for (; await isUnserved(client, queue); await sleep(SECOND / 2)) {
+      if (Date.now() < giveUpAt) continue;
+      throw new Error(`${noWorkerOn(client, queue)}. Start "rackhand worker", or "npm start" for simulated clouds.`);
+    }
+  }
+}
+
+export function attribute({ typedSearchAttributes }: WorkflowExecutionInfo, name: string): unknown[] {
+  return typedSearchAttributes.getAll().flatMap(({ key, value }): unknown => (key.name === name ? value : []));
 }

@@ -10,7 +10,11 @@ const BYTE_ORDER_MARKS: Record<string, string> = { fffe: 'utf-16le', feff: 'utf-
 export function readTextFile(path: string, maxBytes = MAX_FILE_BYTES): string | undefined {
   dependOn(path);
   const bytes = readBytes(path, maxBytes);
-  if (bytes === undefined) return undefined;
+  return bytes && textOf(path, bytes);
+}
+
+/** `path` is for the error. */
+export function textOf(path: string, bytes: Buffer): string {
   const text = decode(bytes);
   if (text === undefined || text.includes('\0'))
     throw new ConfigError(`${path} is not text in UTF-8, or in UTF-16 with a byte-order mark.`);

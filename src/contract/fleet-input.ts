@@ -4,8 +4,9 @@ import type { ResourceKind } from './effects';
 import { Refusal } from './failures';
 import { attribution, cloud, durationWithUnit, flag, label } from './fields';
 import { fleetLimits } from './limits';
+import { allProjects } from './listing';
 import { maintenanceWindow } from './maintenance-window';
-import { filters, hasFilter, NEEDS_A_FILTER } from './match';
+import { filters, hasFilter, match, NEEDS_A_FILTER } from './match';
 import { explain } from './parse';
 import { jsonBytes } from './text';
 
@@ -20,7 +21,12 @@ const select = z
     kind: z.enum(['server', 'volume', 'host']),
     max: upTo(fleetLimits.operations).default(25).describe('More matches than this are a `Conflict`'),
     includeManaged: z.boolean().optional().describe('Also delete volumes that Kubernetes manages'),
+    allProjects,
     ...filters,
+    except: match.optional().describe('Leave out those that match all of these filters'),
+    oldest: upTo(fleetLimits.operations)
+      .optional()
+      .describe('Take only this many, oldest first; `max` applies to those'),
   })
   .refine(hasFilter, NEEDS_A_FILTER)
   .refine(({ kind, unattached }) => !unattached || kind === 'volume', {
@@ -28,6 +34,10 @@ const select = z
     message: 'is for volumes',
   })
   .refine(({ kind, power }) => !power || kind !== 'volume', { path: ['power'], message: 'is for servers and hosts' })
+  .refine(({ kind, allProjects }) => !allProjects || kind !== 'host', {
+    path: ['allProjects'],
+    message: 'is for servers and volumes',
+  })
   .describe('Which resources, instead of `operations`. All filters must hold');
 
 const settings = z.strictObject({

@@ -1,11 +1,15 @@
 import { z } from 'zod';
 import type { Effect } from './effects';
 
-/** The argument of the signals `approve` and `reject`, which may also have none. */
-export interface Decision {
-  /** Who decides, in the caller's words. */
+/** Who pauses, resumes, cancels, releases or decides, and why, for the audit log. */
+export interface Attribution {
+  /** In the caller's words. */
   by?: string;
   comment?: string;
+}
+
+/** The argument of the signals `approve` and `reject`, which may also have none. */
+export interface Decision extends Attribution {
   /** The plan that was read. An approval of another does not count. */
   planId?: string;
 }

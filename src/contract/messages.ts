@@ -1,7 +1,7 @@
 import type { QueryDefinition, SignalDefinition, UpdateDefinition } from '@temporalio/common';
 import type { Effect } from './effects';
 import type { FailureType } from './failures';
-import type { Decision, FleetPlan, FleetStatus, PlanPage } from './fleet';
+import type { Attribution, Decision, FleetPlan, FleetStatus, PlanPage } from './fleet';
 import type { Desired, SetDesiredInput } from './hosts';
 
 export const phases = [
@@ -112,6 +112,6 @@ export const planQuery = { type: 'query', name: 'plan' } as QueryDefinition<Flee
 export const retryNowSignal = { type: 'signal', name: 'retryNow' } as SignalDefinition;
 export const approveSignal = { type: 'signal', name: 'approve' } as SignalDefinition<[Decision?]>;
 export const rejectSignal = { type: 'signal', name: 'reject' } as SignalDefinition<[Decision?]>;
-export const pauseSignal = { type: 'signal', name: 'pause' } as SignalDefinition;
-export const resumeSignal = { type: 'signal', name: 'resume' } as SignalDefinition;
+export const pauseSignal = { type: 'signal', name: 'pause' } as SignalDefinition<[Attribution?]>;
+export const resumeSignal = { type: 'signal', name: 'resume' } as SignalDefinition<[Attribution?]>;
 export const setDesiredUpdate = { type: 'update', name: 'setDesired' } as UpdateDefinition<Desired, [SetDesiredInput]>;

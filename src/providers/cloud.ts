@@ -20,6 +20,8 @@ export interface Cloud {
   snapshot?(): Planners;
   /** A kind that is missing here cannot be selected. */
   readonly listings?: Partial<Record<ResourceKind, Listing>>;
+  /** The kinds whose listings obey `allProjects`. */
+  readonly listsAllProjects?: ResourceKind[];
   /**
    * The one spelling that all spellings of an ID share, for its lock. Makes no call, and throws an `InvalidInput`
    * refusal for an ID that cannot be one. Leave it out if IDs are used as they are.
@@ -46,7 +48,7 @@ export type Planner<G extends Goal> = (goal: G, read: Read) => Promise<LiveObser
  * Every resource of one kind in the cloud's project, from every page. It throws rather than return a list that is
  * known to be incomplete. `zone` is a hint for a provider whose listings go by zone: all matching is the caller's.
  */
-export type Listing = (call: Call, hints: { zone?: string }) => Promise<Listed[]>;
+export type Listing = (call: Call, hints: { zone?: string; allProjects?: boolean }) => Promise<Listed[]>;
 
 /** The same facts as an observation gives, a server's `volumes` included. */
 export interface Listed extends Facts {

@@ -1,4 +1,4 @@
-import type { Decision } from '../contract/fleet';
+import type { Attribution, Decision } from '../contract/fleet';
 import { approveSignal, pauseSignal, rejectSignal, resumeSignal, retryNowSignal } from '../contract/messages';
 import type { Result, WorkflowName } from '../operations/schemas';
 
@@ -25,20 +25,19 @@ export interface FleetControls {
   approve(decision?: Decision): Promise<void>;
   reject(decision?: Decision): Promise<void>;
   /** Starts no more operations. Those that run go on. */
-  pause(): Promise<void>;
-  resume(): Promise<void>;
+  pause(who?: Attribution): Promise<void>;
+  resume(who?: Attribution): Promise<void>;
 }
 
 export function signalsOf(handle: {
   signal(name: string, ...args: unknown[]): Promise<void>;
 }): FleetControls & Pick<Controls<WorkflowName>, 'retryNow'> {
-  const decide = (name: string) => (decision?: Decision) =>
-    decision ? handle.signal(name, decision) : handle.signal(name);
+  const send = (name: string) => (said?: Decision) => (said ? handle.signal(name, said) : handle.signal(name));
   return {
     retryNow: () => handle.signal(retryNowSignal.name),
-    approve: decide(approveSignal.name),
-    reject: decide(rejectSignal.name),
-    pause: () => handle.signal(pauseSignal.name),
-    resume: () => handle.signal(resumeSignal.name),
+    approve: send(approveSignal.name),
+    reject: send(rejectSignal.name),
+    pause: send(pauseSignal.name),
+    resume: send(resumeSignal.name),
   };
 }

@@ -18,13 +18,16 @@ export class RackhandError extends Error {
   }
 }
 
+/** For what is refused before any workflow starts. */
+export function refusal(type: ErrorType, message: string): RackhandError {
+  return new RackhandError({ type, message, details: {} });
+}
+
 export function validated<T>(parse: () => T): T {
   try {
     return parse();
   } catch (error) {
-    throw error instanceof Refusal
-      ? new RackhandError({ type: error.type, message: error.message, details: {} })
-      : error;
+    throw error instanceof Refusal ? refusal(error.type, error.message) : error;
   }
 }
 

@@ -1,11 +1,12 @@
 import type { WorkflowHandle } from '@temporalio/client';
-import type { FleetPlan } from '../contract/fleet';
+import type { Attribution, FleetPlan } from '../contract/fleet';
 import { type Desired, type SetDesiredInput, setDesiredInput } from '../contract/hosts';
 import { setDesiredUpdate, type Status, statusQuery } from '../contract/messages';
 import { parseWith } from '../contract/parse';
 import type { WorkflowName } from '../operations/schemas';
+import { cancelAs } from './cancel';
 import { type Controls, type FleetControls, signalsOf } from './controls';
-import { validDecision } from './decision';
+import { validAttribution, validDecision } from './decision';
 import { outcomeOf, validated } from './error';
 import { planOf } from './plan';
 import { progressOf } from './progress';
@@ -15,6 +16,11 @@ interface Watching {
   status(): Promise<Status>;
   /** The status as it changes, until the workflow ends or `signal` aborts. `result()` tells how it ended. */
   progress(options?: { signal?: AbortSignal }): AsyncIterable<Status>;
+}
+
+interface Cancelling {
+  /** The same, with who asks and why for the audit log. */
+  cancel(who?: Attribution): Promise<void>;
 }
 
 interface HostControls {
@@ -34,20 +40,22 @@ type Extras<Name extends WorkflowName> = [Name] extends ['runFleet']
     : unknown;
 
 /** A workflow that runs or has run. */
-export type Handle<Name extends WorkflowName = WorkflowName> = Controls<Name> & Watching & Extras<Name>;
+export type Handle<Name extends WorkflowName = WorkflowName> = Controls<Name> & Cancelling & Watching & Extras<Name>;
 
 export function handleOf<Name extends WorkflowName>(handle: WorkflowHandle): Handle<Name> {
   const { workflowId } = handle;
   const signals = signalsOf(handle);
-  const everything: Controls<Name> & Watching & HostControls & FleetControls & FleetReading = {
+  const everything: Controls<Name> & Cancelling & Watching & HostControls & FleetControls & FleetReading = {
     workflowId,
     result: () => outcomeOf(workflowId, handle.result()),
     status: () => handle.query(statusQuery),
     progress: ({ signal } = {}) => progressOf(handle, signal),
-    cancel: async () => void (await handle.cancel()),
+    cancel: async (who?: Attribution) => (who ? cancelAs(handle, validAttribution(who)) : void (await handle.cancel())),
     ...signals,
     approve: async (decision) => signals.approve(decision && validDecision(decision)),
     reject: async (decision) => signals.reject(decision && validDecision(decision)),
+    pause: async (who) => signals.pause(who && validAttribution(who)),
+    resume: async (who) => signals.resume(who && validAttribution(who)),
     plan: () => planOf(handle),
     setDesired: async (change) => {
       validated(() => parseWith(setDesiredInput, change, 'setDesired input'));

@@ -1,16 +1,24 @@
 import { Client, Connection } from '@temporalio/client';
 import { z } from 'zod';
 import { MINUTE } from '../contract/duration';
-import { label } from '../contract/fields';
+import { attribution, cloud, id, label } from '../contract/fields';
+import type { Attribution } from '../contract/fleet';
+import type { ListInput, Resource } from '../contract/listing';
 import { parseWith } from '../contract/parse';
 import { DEFAULT_TASK_QUEUE } from '../contract/task-queue';
 import { isUnserved, noWorkerOn } from '../model/pollers';
 import { type OperationName, operations } from '../operations';
 import type { Input, Result, WorkflowName } from '../operations/schemas';
 import { temporalSettings } from '../runtime/temporal-settings';
+import { continuationOf } from './continue';
 import type { StartOptions } from './controls';
+import { validAttribution } from './decision';
 import { validated } from './error';
 import { type Handle, handleOf } from './handle';
+import { askWorker, listResources } from './list';
+import { type PowerInput, powerInput } from './names';
+import { recordsOf, releaseAll } from './release';
+import type { SetAside } from './remainder';
 import { startOrJoin } from './start';
 
 export interface RackhandOptions {
@@ -32,6 +40,16 @@ export interface ConnectOptions {
 
 /** An empty value must not quietly stand for the default. */
 const connectOptions = z.strictObject({ address: label, namespace: label, profile: label, taskQueue: label }).partial();
+
+const machine = z.object({ cloud, name: id });
+const continueOptions = z.strictObject({ ...attribution, dryRun: z.boolean().optional() });
+
+export interface Continued {
+  /** Missing if no member was left to run. */
+  handle?: Handle<'runFleet'>;
+  /** The unfinished members that are not run again, such as one that had begun its reboot. */
+  setAside: SetAside[];
+}
 
 type OperationMethods = {
   [Name in keyof typeof operations]: (input: Input<Name>, options?: StartOptions) => Promise<Result<Name>>;
@@ -110,6 +128,46 @@ export class Rackhand {
   /** Runs many operations, a few at a time. */
   runFleet(input: Input<'runFleet'>, options?: StartOptions): Promise<Result<'runFleet'>> {
     return this.#run('runFleet', input, options);
+  }
+
+  /** The servers, hosts or volumes that a worker sees. */
+  async get(
+    input: ListInput,
+    { taskQueue = this.#taskQueue }: Pick<StartOptions, 'taskQueue'> = {},
+  ): Promise<Resource[]> {
+    await this.#warnIfUnserved(taskQueue);
+    return listResources(this.#client, taskQueue, input);
+  }
+
+  /** `setPower` for the one server or host that has this name. */
+  async power(input: PowerInput, options: StartOptions = {}): Promise<Result<'setPower'>> {
+    const { taskQueue = this.#taskQueue } = options;
+    const named = { ...input, ...validated(() => parseWith(machine, input, 'power input')) };
+    await this.#warnIfUnserved(taskQueue);
+    return this.#run(
+      'setPower',
+      await powerInput(named, (request) => askWorker(this.#client, taskQueue, request)),
+      options,
+    );
+  }
+
+  /** Starts a fleet for what a halted or cancelled one left unfinished, with the same pace, hooks and need for approval. */
+  async continue(fleetId: string, options: z.input<typeof continueOptions> = {}): Promise<Continued> {
+    const { dryRun, requestedBy, reason } = validated(() => parseWith(continueOptions, options, 'continue options'));
+    const { input, workflowId, taskQueue, setAside } = await continuationOf(this.#client, fleetId);
+    if (!input) return { setAside };
+    const job = { ...input, dryRun, requestedBy: requestedBy ?? input.requestedBy, reason: reason ?? input.reason };
+    return {
+      handle: await this.start('runFleet', job, { workflowId: dryRun ? undefined : workflowId, taskQueue }),
+      setAside,
+    };
+  }
+
+  /** Says that a machine which was left out no longer counts. The machine and its cordon stay as they are. */
+  async release({ cloud, name, ...who }: { cloud: string; name: string } & Attribution): Promise<void> {
+    const by = validAttribution(who);
+    const valid = validated(() => parseWith(machine, { cloud, name }, 'release input'));
+    await releaseAll(await recordsOf(this.#client, this.#taskQueue, valid.name, valid.cloud), by);
   }
 
   /** It is no error, since a workflow may be started before its worker. */

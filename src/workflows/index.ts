@@ -13,3 +13,6 @@ export { looseEnds } from './loose-ends';
 
 // Started by `rackhand check`.
 export { checkWorker } from './check-worker';
+
+// Started by `rackhand get`, and to find the ID for a name.
+export { listResources } from './list-resources';

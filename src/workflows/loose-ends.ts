@@ -1,5 +1,20 @@
-import { ActivityCancellationType, isCancellation, proxyActivities, upsertMemo } from '@temporalio/workflow';
-import { LOOSE_ENDS_MEMO_KEY, type LooseEndActivities, type LooseEnds } from '../model/stored/loose-ends';
+import {
+  ActivityCancellationType,
+  CancellationScope,
+  isCancellation,
+  log,
+  proxyActivities,
+  setHandler,
+  upsertMemo,
+} from '@temporalio/workflow';
+import type { Attribution } from '../contract/fleet';
+import {
+  LOOSE_ENDS_MEMO_KEY,
+  type LooseEnd,
+  type LooseEndActivities,
+  type LooseEnds,
+  releaseSignal,
+} from '../model/stored/loose-ends';
 
 const activities = proxyActivities<LooseEndActivities>({
   summary: 'Watch what was left until it is mended',
@@ -11,13 +26,33 @@ const activities = proxyActivities<LooseEndActivities>({
 
 /** Lives while something that a closed run left is not mended. Cancelling it says that it may stay as it is. */
 export async function looseEnds(left: LooseEnds): Promise<void> {
-  try {
-    for (let { ends } = left; ends.length > 0;) {
-      ends = await activities.watchLooseEnds({ ...left, ends });
-      upsertMemo({ [LOOSE_ENDS_MEMO_KEY]: { ...left, ends } });
+  const released = new Set<unknown>();
+  const kept = (ends: LooseEnd[]): LooseEnd[] => ends.filter(({ target }) => !released.has(target.id));
+  let watch: CancellationScope | undefined;
+  setHandler(releaseSignal, (given?: { id: string } & Attribution) => {
+    const end = left.ends.find(({ target }) => target.id === given?.id);
+    const { by, comment } = given ?? {};
+    log.info('Loose end released', {
+      audit: true,
+      action: 'release',
+      cloud: end?.read?.cloud,
+      target: given?.id,
+      by,
+      comment,
+    });
+    released.add(given?.id);
+    watch?.cancel();
+  });
+  for (let ends = kept(left.ends); ends.length > 0;) {
+    try {
+      watch = new CancellationScope();
+      ends = await watch.run(() => activities.watchLooseEnds({ ...left, ends }));
+    } catch (error) {
+      if (!isCancellation(error)) throw error;
+      // It completes, since only a watch that did not is started again.
+      if (CancellationScope.current().consideredCancelled) return;
     }
-  } catch (error) {
-    // It completes, since only a watch that did not is started again.
-    if (!isCancellation(error)) throw error;
+    ends = kept(ends);
+    upsertMemo({ [LOOSE_ENDS_MEMO_KEY]: { ...left, ends } });
   }
 }

@@ -80,8 +80,11 @@ test('the command keeps its subcommands and flags', async () => {
   const termsIn = (text: string, section: string) =>
     (text.split(`\n${section}:\n`)[1]?.split('\n\n')[0] ?? '').match(/(?<=^ {2})\S+( \S+)*/gm) ?? [];
   const overview = await help();
+  const groups = [...overview.matchAll(/^([A-Z][\w ]+):$/gm)]
+    .map(([, group]) => group)
+    .filter((group) => group !== 'Options');
   const surface: Record<string, string[]> = { rackhand: termsIn(overview, 'Options') };
-  for (const usage of termsIn(overview, 'Commands').filter((term) => !term.startsWith('help'))) {
+  for (const usage of groups.flatMap((group) => termsIn(overview, group)).filter((term) => !term.startsWith('help'))) {
     surface[usage] = termsIn(await help(usage.split(' ')[0]), 'Options');
   }
   expect(surface).toMatchSnapshot();

@@ -1,4 +1,4 @@
-import { Option } from 'commander';
+import { Argument, Option } from 'commander';
 import { DAY } from '../../contract/duration';
 import {
   type AddCommand,
@@ -11,19 +11,54 @@ import {
   temporal,
 } from './flags';
 
+const KINDS = { servers: 'server', hosts: 'host', volumes: 'volume' } as const;
+
+interface GetFlags {
+  cloud: string;
+  name?: string;
+  tag?: string[];
+  zone?: string;
+  allProjects?: true;
+  json?: true;
+}
+
 /** The commands that only read. */
 export function addLookCommands(command: AddCommand, finish: Finish): void {
   command(
+    'get',
+    'list the servers, hosts or volumes of a cloud',
+    "Lists what a worker sees, with zone, power and tags. All filters must hold, as in a fleet's select.",
+    ...temporal,
+    'taskQueue',
+  )
+    .addArgument(new Argument('<kind>').choices(Object.keys(KINDS)))
+    .requiredOption('--cloud <name>', 'a cloud that the worker knows; "rackhand check" lists them', nonEmpty)
+    .option('--name <pattern>', 'the whole name; * and ? are wildcards', nonEmpty)
+    .option('--tag <tag>', 'a tag, or key=value; may be repeated', (tag, tags: string[] = []) => [
+      ...tags,
+      nonEmpty(tag),
+    ])
+    .option('--zone <zone>', 'only those in this zone', nonEmpty)
+    .option('--all-projects', "an OpenStack admin's other projects too")
+    .option('--json', 'print one JSON object for each')
+    .action(async (kind: keyof typeof KINDS, flags: Flags & GetFlags) => {
+      const { cloud, name, tag: tags, zone, allProjects, json = false } = flags;
+      const input = { cloud, kind: KINDS[kind], name, tags, zone, allProjects };
+      finish(await (await import('../get.js')).get(environment(flags), input, json));
+    });
+
+  command(
     'ls',
-    'list what is running or needs a person',
-    'Lists the operations and fleets that are running, and those that ended lately and need a person.',
+    'list what is running or needs a person, with its ID',
+    'Lists the operations and fleets that are running, and those that ended lately and need a person. A failure that a later success on its resource has mended is left out.',
     ...temporal,
   )
     .option('--attention', 'only those that need a person')
+    .addOption(new Option('--all', 'also those that have ended and need nobody').conflicts('attention'))
     .option('--resource <name-or-id>', 'only those about this server, host or volume', nonEmpty)
     .addOption(new Option('--since <duration>', 'how far back ended ones are shown').argParser(age).default(DAY, '24h'))
     .option('--json', 'print one JSON object for each')
-    .action(async (flags: Flags & { attention?: true; resource?: string; since: number; json?: true }) => {
+    .action(async (flags: Flags & { attention?: true; all?: true; resource?: string; since: number; json?: true }) => {
       const options = { ...flags, commandLine: commandLineWith(flags) };
       finish(await (await import('../ls.js')).ls(environment(flags), options));
     });
@@ -37,6 +72,7 @@ export function addLookCommands(command: AddCommand, finish: Finish): void {
   )
     .option('--json', 'print one JSON object for each change')
     .action(async (workflowId: string, flags: Flags & { json?: true }) => {
-      finish(await (await import('../watch.js')).watch(environment(flags), workflowId, flags.json ?? false));
+      const options = { ...flags, commandLine: commandLineWith(flags) };
+      finish(await (await import('../watch.js')).watch(environment(flags), workflowId, options));
     });
 }

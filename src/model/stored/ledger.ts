@@ -1,4 +1,5 @@
 import type { QueryDefinition } from '@temporalio/common';
+import type { Attribution } from '../../contract/fleet';
 import type { NotifyEvent } from '../../contract/notify';
 import type { HookSpec } from '../../hooks';
 import type { HookNote } from '../../hooks/definition';
@@ -81,7 +82,7 @@ export type LedgerMessage = { machine: LedgerMachine } & (
   /** `runId` has closed without a word. `unmarked` says that none of its marks is in place. */
   | { type: 'cut-short'; runId: string; why: string; at: number; unmarked?: boolean }
   /** These two name the run that left it out, as `putsBack` does, so that they cannot touch a later record. */
-  | { type: 'mended'; runId: string }
+  | { type: 'mended'; runId: string; releasedBy?: Attribution }
   | { type: 'announced'; runId: string }
 );
 

@@ -1,9 +1,14 @@
+import type { SignalDefinition } from '@temporalio/common';
+import type { Attribution } from '../../contract/fleet';
 import type { Goal } from './goal';
 
 // Everything here is in histories or memos: only add to it.
 
 export const LOOSE_ENDS_WORKFLOW = 'looseEnds';
 export const LOOSE_ENDS_MEMO_KEY = 'looseEnds';
+
+/** Says that what was left of the resource with this ID may stay as it is. */
+export const releaseSignal = { type: 'signal', name: 'release' } as SignalDefinition<[{ id: string } & Attribution]>;
 
 export function looseEndsIdFor(runId: string): string {
   return `rackhand-loose-ends:${runId}`;

@@ -25,8 +25,11 @@ export async function refuseSharedName(
   if (known && performance.now() - known.at < SHARED_FOR_MS && known.idsByName.get(name)?.some(isOther) === false)
     return;
 
+  const own = await listing(call, {});
+  const isElsewhere = cloud.listsAllProjects?.includes(kind) && own.every(({ id }) => isOther(id));
   const idsByName = new Map<string, string[]>();
-  for (const each of await listing(call, {})) addTo(idsByName, (each.name || each.id).toLowerCase(), each.id);
+  for (const each of isElsewhere ? await listing(call, { allProjects: true }) : own)
+    addTo(idsByName, (each.name || each.id).toLowerCase(), each.id);
   recent.set(listing, { at: performance.now(), idsByName });
   const twin = idsByName.get(name)?.find(isOther);
   if (!twin) return;

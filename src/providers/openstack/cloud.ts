@@ -26,6 +26,7 @@ export function openCloud({ auth, tls, routes, scope, partition }: Access, kit: 
     goals: { ...compute.goals, ...hypervisorGoals(nova), ...bareMetal.goals },
     snapshot: () => hypervisorSnapshot(nova),
     listings: { ...compute.listings, ...bareMetal.listings },
+    listsAllProjects: ['server', 'volume'],
     validate: (goal) => {
       validateComputeGoal(goal);
       validateIronicGoal(goal);

@@ -21,8 +21,9 @@ export class Cinder {
     return this.volumes.read(id, call);
   }
 
-  allVolumes(call: Call): Promise<Volume[]> {
-    return listAll(this.service, { path: ['volumes', 'detail'], row: volumeRow }, call);
+  allVolumes(call: Call, allProjects = false): Promise<Volume[]> {
+    const query = allProjects ? { all_tenants: 1 } : undefined;
+    return listAll(this.service, { path: ['volumes', 'detail'], query, row: volumeRow }, call);
   }
 
   /** By Cinder's attachment records, which include reservations. Undefined where it does not show them. */

@@ -29,7 +29,10 @@ export function openCompute(nova: Service, cinder: Service): Required<Pick<Cloud
       volumeDetached: withWaitLimits((goal, read) => planAttachment(apis, goal, read)),
       serverPower: (goal, read) => planServerPower(apis.nova, goal, read),
     },
-    listings: { server: (call) => listServers(apis, call), volume: (call) => listVolumes(apis, call) },
+    listings: {
+      server: (call, { allProjects }) => listServers(apis, call, allProjects),
+      volume: (call, { allProjects }) => listVolumes(apis, call, allProjects),
+    },
   };
 }
 

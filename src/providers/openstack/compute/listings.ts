@@ -4,15 +4,17 @@ import { type Apis, knownHolders, volumeFacts } from './holders';
 import { byVolume, serverFacts } from './server';
 import { attachedVolume } from './server-volumes';
 
-export async function listServers({ nova, cinder }: Apis, call: Call): Promise<Listed[]> {
-  const servers = await nova.allServers(call);
+export async function listServers({ nova, cinder }: Apis, call: Call, allProjects = false): Promise<Listed[]> {
+  const servers = await nova.allServers(call, allProjects);
   const stubs = servers.filter(({ status, identity }) => status === 'UNKNOWN' && identity.name === undefined);
   if (stubs[0]) {
     const cause = `the cell of server ${stubs[0].id} does not answer`;
     throw new Refusal('OperationFailed', `Nova's list of servers is incomplete: ${cause}.`);
   }
   const holders = byVolume(servers);
-  const volumes = new Map((holders.size > 0 ? await cinder.allVolumes(call) : []).map((each) => [each.id, each]));
+  const volumes = new Map(
+    (holders.size > 0 ? await cinder.allVolumes(call, allProjects) : []).map((each) => [each.id, each]),
+  );
   const location = await nova.service.location();
   return servers.map((server) => ({
     ...serverFacts(server, location),
@@ -28,8 +30,10 @@ export async function listServers({ nova, cinder }: Apis, call: Call): Promise<L
   }));
 }
 
-export async function listVolumes({ nova, cinder }: Apis, call: Call): Promise<Listed[]> {
-  const [volumes, holders] = await Promise.all([cinder.allVolumes(call), nova.serversByVolume()]);
+export async function listVolumes({ nova, cinder }: Apis, call: Call, allProjects = false): Promise<Listed[]> {
+  // Cinder ignores `all_tenants` from anybody but an admin, where Nova refuses it.
+  const holding = allProjects ? nova.allServers(call, true).then(byVolume) : nova.serversByVolume();
+  const [volumes, holders] = await Promise.all([cinder.allVolumes(call, allProjects), holding]);
   const location = await cinder.service.location();
   return volumes.map((volume) => volumeFacts(volume, knownHolders(volume, holders.get(volume.id)), location));
 }

@@ -39,8 +39,9 @@ export class Nova {
     return this.reads.read(id, call);
   }
 
-  allServers(call: Call): Promise<Server[]> {
-    return listAll(this.service, { path: ['servers', 'detail'], row: serverRow }, call);
+  allServers(call: Call, allProjects = false): Promise<Server[]> {
+    const query = allProjects ? { all_tenants: 1 } : undefined;
+    return listAll(this.service, { path: ['servers', 'detail'], query, row: serverRow }, call);
   }
 
   /** Nova cannot be asked about one volume, so this lists every server. Callers share the listing, and none aborts it. */

@@ -28,6 +28,9 @@ export function listServers(
   if (query.get('status')?.toUpperCase() === 'DELETED' && !caller.admin) {
     throw fault(403, 'Only administrators may list deleted instances');
   }
+  if (/^(1|true|)$/i.test(query.get('all_tenants') ?? 'false') && !caller.admin) {
+    throw fault(403, "Policy doesn't allow os_compute_api:servers:detail:get_all_tenants to be performed.");
+  }
   if (marker !== null && servers.table.get(marker)?.cellDown) throw fault(500, UNEXPECTED_ERROR);
 
   const inProject = listsProject(caller, request);
