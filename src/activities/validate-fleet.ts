@@ -3,7 +3,7 @@ import { ApplicationFailure, Context } from '@temporalio/activity';
 import { Refusal } from '../contract/failures';
 import { isUuid } from '../contract/ids';
 import { messageOf, oneLine } from '../contract/text';
-import { windowAt } from '../model/maintenance-window';
+import { nextChangeOf, windowAt } from '../model/maintenance-window';
 import type { ValidationActivities } from '../model/stored/activities';
 import type { FleetChecks } from '../model/stored/fleet';
 import { lockIdFor } from '../model/stored/lock';
@@ -68,7 +68,11 @@ export function fleetChecks(clouds: Clouds, checkMember: CheckMember): FleetChec
         };
       }),
 
-    checkWindow: ({ window, now }) => refusing(() => windowAt(window, Math.max(now, Date.now()))),
+    checkWindow: ({ window, now }) =>
+      refusing(() => {
+        const state = windowAt(window, Math.max(now, Date.now()));
+        return { ...state, changes: nextChangeOf(state, window.timeZone) };
+      }),
   };
 }
 

@@ -6,6 +6,7 @@ import { counted } from '../contract/text';
 import { costsOf, losesData } from '../model/effects';
 import { fieldWords } from '../model/input-words';
 import { type AnyOperation, isOperation, type OperationName, operationNamed } from '../operations';
+import { nameOf } from '../operations/fleet/members';
 import type { Result } from '../operations/schemas';
 import { aligned, harmless, type Style, styled } from './terminal';
 
@@ -65,11 +66,12 @@ export function operationPlanLines(workflow: OperationName, input: Request, resu
 /** A fleet's plan, for a terminal. */
 export function fleetPlanLines(plan: FleetPlan, now = Date.now()): string[] {
   const { total, totals, plannedAt } = plan;
-  const numbered = plan.members.some(({ after }) => after !== undefined);
+  const isOrdered = plan.members.some(({ after }) => after !== undefined);
   const loses = ({ effects }: PlannedMember): number => Number(effects.some(losesData));
   // Members that build on each other are read in their order.
-  const members = numbered ? plan.members : plan.members.toSorted((a, b) => loses(b) - loses(a));
-  const rows = members.map((member) => rowsOf(member, numbered));
+  const members = isOrdered ? plan.members : plan.members.toSorted((a, b) => loses(b) - loses(a));
+  const byIndex = new Map(members.map((member) => [member.index, member]));
+  const rows = members.map((member) => rowsOf(member, byIndex.get(member.after ?? -1)));
   const lines = tableOf(rows.flat());
   const groups = new Map<string, string[]>();
   for (const [place, { cloud, group }] of members.entries()) {
@@ -93,17 +95,20 @@ export function fleetPlanLines(plan: FleetPlan, now = Date.now()): string[] {
   );
 }
 
+function actionOf({ workflow, input, skipped }: PlannedMember): string {
+  return skipped ? 'skipped' : ((input && wordsFor(workflow)?.action(input)) ?? workflow);
+}
+
 /** A row for the member, and one below it for each other resource that it affects. */
-function rowsOf(member: PlannedMember, numbered = false): Row[] {
-  const { index, workflow, id = '', name, effects, refusal, after, needsApproval, steps = [] } = member;
+function rowsOf(member: PlannedMember, leader?: PlannedMember): Row[] {
+  const { workflow, id = '', name, effects, refusal, after, needsApproval, steps = [] } = member;
   const { warning, keptVolumeIds = [] } = member;
   const input: Request | undefined = member.input;
   const words = wordsFor(workflow);
   const options = fieldWords(input ?? {}, words?.shows);
   const isOwn = (effect: Effect): boolean => bareId(effect.id) === bareId(id);
-  const action = member.skipped ? 'skipped' : ((input && words?.action(input)) ?? workflow);
-  const label = `${name || id || '(a host yet to be chosen)'}${numbered ? ` #${index}` : ''}`;
-  const what = after === undefined ? action : `${action}, after #${after}`;
+  const follows = leader ? `${actionOf(leader)} (${nameOf(leader)})` : 'an earlier operation';
+  const what = after === undefined ? actionOf(member) : `${actionOf(member)}, after ${follows}`;
   const isUnneeded = input && 'onlyIf' in input && effects.length === 0 && !refusal && !member.skipped;
   const notes = [
     ...(refusal ? [refusal] : []),
@@ -122,7 +127,7 @@ function rowsOf(member: PlannedMember, numbered = false): Row[] {
     style,
   });
   return [
-    { ...rowOf('  ', own, label, what, name && name !== id ? id : ''), notes },
+    { ...rowOf('  ', own, nameOf(member), what, name && name !== id ? id : ''), notes },
     ...effects
       .filter((effect) => !isOwn(effect))
       .map((effect) => {

@@ -26,13 +26,13 @@ export function seed({
   seedForRecipes(openstack);
   seedCluster(openstack, kubernetes);
   for (let serial = 1; serial <= 5; serial++) {
-    openstack.cinder.addVolume({ id: id(200 + serial) });
+    openstack.cinder.addVolume({ id: id(200 + serial), name: `spare-${serial}` });
     openstack.ironic.addNode({ name: `node-${serial}`, state: serial <= 3 ? 'active' : 'available' });
-    scaleway.addServer({ id: id(300 + serial) });
-    scaleway.addVolume({ id: id(400 + serial) });
+    scaleway.addServer({ id: id(300 + serial), name: `app-${serial}` });
+    scaleway.addVolume({ id: id(400 + serial), name: `scratch-${serial}` });
     maas.addMachine({ hostname: `machine-${serial}` });
     const reservation = equinixMetal.addReservation({ id: id(600 + serial) });
-    equinixMetal.addDevice({ id: id(500 + serial), reservationId: reservation.id });
+    equinixMetal.addDevice({ id: id(500 + serial), hostname: `metal-${serial}`, reservationId: reservation.id });
   }
   openstack.ironic.node('node-1').behaviour.fail('clean');
   return [

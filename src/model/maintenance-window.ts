@@ -15,6 +15,8 @@ export interface WindowState {
   closesAt?: number;
   /** The next opening after now. */
   opensAt?: number;
+  /** When it next opens or closes, for people and in its own zone. Older histories lack it. */
+  changes?: string;
 }
 
 /**
@@ -59,6 +61,13 @@ export function windowAt({ days, timeZone, ...times }: MaintenanceWindow, now: n
   const first = nextTime(!open, minute);
   const second = first === undefined ? undefined : nextTime(open, first);
   return open ? { open, closesAt: first, opensAt: second } : { open, opensAt: first, closesAt: second };
+}
+
+/** Such as "Sat 2027-01-02 22:00 in Europe/Paris". */
+export function nextChangeOf({ open, opensAt, closesAt }: WindowState, zone: string): string | undefined {
+  const time = open ? closesAt : opensAt;
+  if (time === undefined) return undefined;
+  return `${DateTime.fromMillis(time, { zone, locale: 'en' }).toFormat('ccc yyyy-MM-dd HH:mm')} in ${zone}`;
 }
 
 function minutesOf(time: string): number {

@@ -162,7 +162,7 @@ describe('with the search attributes registered', () => {
     await expectIndexed(fleet, { Outcome: 'halted', Attention: true, Resource: [cloud, 'scaleway'] });
     expect(await told(fleet)).toMatchObject({
       event: 'halted',
-      text: expect.stringMatching(/1 failed.*First failure/),
+      text: expect.stringMatching(/1 failed.* failed: ./),
     });
     expect(await notificationsOf(rig.client.workflow.getHandle(results[0].workflowId))).toEqual([]);
   });

@@ -66,8 +66,8 @@ test('a reboot and a power off, whose effects are the same, read differently', (
     }),
   );
   expect(fleetPlanLines(plan(members)).slice(1, 3)).toEqual([
-    '  ~ s0 #0  reboot               downtime',
-    '  ~ s1 #1  power off, after #0  downtime',
+    '  ~ s0  reboot                        downtime',
+    '  ~ s1  power off, after reboot (s0)  downtime',
   ]);
 });
 

@@ -86,7 +86,7 @@ describe('an approved fleet', () => {
     expect(rig.sandbox.scaleway.powerHistory(stopped.id).stops).toBe(0);
     expect(await fleet.query('plan')).toEqual(plan);
     expect(await detailsOf(fleet)).toMatch(
-      /completed, with 3 failed of 4[^]*\[#0\]\(\/namespaces\/default\/workflows\/[\w-]+-0-terminateServer\)[^]*#### Plan/,
+      /completed, with 3 failed of 4[^]*\[`[\w-]+`\]\(\/namespaces\/default\/workflows\/[\w-]+-0-terminateServer\/[^]*#### Plan/,
     );
   });
 
@@ -425,7 +425,7 @@ describe('a rollout', () => {
     const result = await rig.run('runFleet', { select, each, canary: 1, maxFailures: 9 });
     expect(result).toMatchObject({
       outcome: 'halted',
-      haltedBecause: 'The canary #1 failed',
+      haltedBecause: expect.stringMatching(/^The canary [\w-]+-1 failed: ./),
       succeeded: 1,
       skipped: 1,
     });

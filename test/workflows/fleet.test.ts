@@ -201,7 +201,9 @@ describe('planning', () => {
     expect(await rig.run('runFleet', { operations, dryRun: true, concurrency: 1 })).toMatchObject({
       outcome: 'planned',
       totals: { downtime: 2, dataLoss: 1, refused: 1 },
-      steps: [/^#0 .*data loss/, /^#1 .*downtime/, /^#2 .*Refused \(Protected\)/].map(expect.stringMatching),
+      steps: [/^terminateServer .*data loss/, /^setPower .*downtime/, /^deprovisionHost .*Refused \(Protected\)/].map(
+        expect.stringMatching,
+      ),
     });
     expect([...writesTo(doomed!.id), ...writesTo(rebooted!.id)]).toEqual([]);
   });

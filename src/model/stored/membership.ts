@@ -1,4 +1,6 @@
 import type { Match } from '../../contract/match';
+import { isRunId, isText, isTime, listOf, oneOf, optional, shape } from '../shapes';
+import type { FleetLimit } from './room';
 
 /** What a fleet tells one of its operations, as the second argument `{ membership }`. */
 export interface Membership {
@@ -16,12 +18,53 @@ export interface Membership {
   onlyIfRunning?: boolean;
   /** When the maintenance window closes, in epoch milliseconds. */
   startBy?: number;
+  /** The fleet has `concurrencyPerGroup` or `concurrentGroups`. */
+  limit?: FleetLimit;
 }
 
 export type Selected = Match & { includeManaged?: boolean };
 
 /** The outcomes of a member that has had no effect and has undone its hooks. Only fleets see them. */
-export type SkipOutcome = 'protected' | 'no-longer-matches' | 'not-running' | 'outside-window';
+export type SkipOutcome = 'protected' | 'no-longer-matches' | 'not-running' | 'outside-window' | 'stood-back';
 
 /** A member tells its fleet, with its index, that its hold has begun. */
 export const MEMBER_HOLDING_SIGNAL = 'memberHolding';
+
+/** A member tells its fleet, in `WaitNews`, whenever what it waits for has changed. */
+export const MEMBER_WAITING_SIGNAL = 'memberWaiting';
+/** A fleet tells a member that is in line to go on (`true`) or to stand back (`false`). */
+export const MEMBER_TURN_SIGNAL = 'memberTurn';
+
+export interface WaitNews {
+  index: number;
+  runId: string;
+  /** Absent once it waits for nothing. */
+  wait?: MemberWait;
+}
+
+export interface MemberWait {
+  phase: 'backing-off' | 'waiting-for-room' | 'frozen';
+  why?: string;
+  /** When a backoff ends, in ISO 8601. */
+  until?: string;
+  blockedBy?: { id: string; name?: string; why: string }[];
+  /**
+   * A member that is `waiting`, or `ready` after its wait, is in line: it has had no effect, takes no slot, and goes on
+   * only when told. One that is `underway` has had an effect, as in a hold, and asks nobody.
+   */
+  place?: 'waiting' | 'ready' | 'underway';
+}
+
+export const isWaitNews = shape<WaitNews>({
+  index: Number.isInteger,
+  runId: isRunId,
+  wait: optional(
+    shape<MemberWait>({
+      phase: oneOf('backing-off', 'waiting-for-room', 'frozen'),
+      why: optional(isText),
+      until: optional((time) => typeof time === 'string' && isTime(Date.parse(time))),
+      blockedBy: optional(listOf(shape({ id: isText, name: optional(isText), why: isText }))),
+      place: optional(oneOf('waiting', 'ready', 'underway')),
+    }),
+  ),
+});

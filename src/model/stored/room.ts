@@ -75,6 +75,8 @@ export interface Roster {
 export type RosterHooks = unknown[];
 
 export interface RosterMember extends Omit<LedgerMachine, 'name'> {
+  /** The group that `operations` gives it, whatever `groupBy` says. */
+  group?: string;
   /** Its place in `hookLists`. */
   hooks?: number;
   /** It was off in the plan, or the fleet turns it off or gives it back. While it is so, it does not count. */

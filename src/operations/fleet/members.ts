@@ -8,6 +8,7 @@ import type { VolumeWork } from '../definition';
 
 /** Of Temporal's 2 MB, this leaves room for the children and results that a running fleet adds. */
 const MAX_PLANNED_BYTES = 1_600_000;
+const UNCHOSEN = 'a host from the pool';
 
 export function kindOf({ serverId, volumeId }: RawInput): ResourceKind {
   return serverId ? 'server' : volumeId ? 'volume' : 'host';
@@ -42,8 +43,12 @@ export function endsTenancy({ workflow, input }: Request): boolean {
   return tenancy && tenancy.ends(input);
 }
 
-export function titleOf({ index, workflow, volume, id = 'a host from the pool', name }: FleetMember): string {
-  return `#${index} ${workflow} ${volume ? `${volume} on ` : ''}${id}${name && name !== id ? ` ("${name}")` : ''}`;
+export function nameOf({ name, id }: Pick<FleetMember, 'name' | 'id'>): string {
+  return name || id || UNCHOSEN;
+}
+
+export function titleOf({ workflow, volume, id = UNCHOSEN, name }: FleetMember): string {
+  return `${workflow} ${volume ? `${volume} on ` : ''}${id}${name && name !== id ? ` ("${name}")` : ''}`;
 }
 
 export function requireGroups(members: FleetMember[], groupBy: string | undefined): void {

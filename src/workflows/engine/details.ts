@@ -20,6 +20,7 @@ const meanings: Record<string, string> = {
   'no-longer-matches': 'skipped by its fleet',
   'not-running': 'skipped by its fleet',
   'outside-window': 'it had no effect, and waits for the next window',
+  'stood-back': 'its fleet starts it again when it can',
 };
 
 interface Shown {
@@ -78,6 +79,6 @@ function describeAttemptsLeft(left: number | undefined): string {
   return left === undefined ? 'no limit on attempts' : `${counted(left, 'attempt')} left`;
 }
 
-function utc(time: string): string {
-  return time.replace(/T(.{8}).*/, ' $1 UTC');
+export function utc(time: string | number): string {
+  return new Date(time).toISOString().replace(/T(.{8}).*/, ' $1 UTC');
 }

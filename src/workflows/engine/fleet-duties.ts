@@ -5,9 +5,11 @@ import { mayBeRunning } from '../../model/effects';
 import type { Consent } from '../../model/stored/activities';
 import { MEMBER_HOLDING_SIGNAL, type Membership, type SkipOutcome } from '../../model/stored/membership';
 import type { Facts } from '../../model/stored/observation';
+import type { Limit } from '../../model/stored/room';
 import { timerMsUntil } from './clock';
 import type { Context } from './context';
 import { refusalFrom } from './failures';
+import { FleetLink, StoodBack } from './fleet-link';
 import { INTERRUPTED, pause, until } from './scopes';
 
 class WindowClosed extends Refusal {
@@ -34,12 +36,24 @@ export class FleetDuties {
   /** An earlier run left the machine out, so starting it is a repair. */
   isRepair = false;
   private begun = false;
+  private readonly link?: FleetLink;
 
   constructor(
     private readonly context: Context,
     private readonly membership: Partial<Membership> = {},
   ) {
     context.actFor({ ...context.caller, approvedBy: membership.approvedBy });
+    if (membership.index !== undefined) this.link = new FleetLink(context, membership.index);
+  }
+
+  /** The fleet's group limits, if it has any. */
+  get limit(): Limit | undefined {
+    return this.membership.limit;
+  }
+
+  /** Waits for room or a thaw, and then for a slot in the fleet. It throws if the member is to stand back instead. */
+  inLine<T>(wait: () => Promise<T>): Promise<T> {
+    return this.link ? this.link.inLine(wait) : wait();
   }
 
   /** Narrows the operation's own consent to what its fleet's plan allows. */
@@ -105,6 +119,7 @@ export class FleetDuties {
     if (isCancellation(error) || evidence.effects.length > 0 || evidence.hookNotUndone) throw error;
     const { type, message: warning } = refusalFrom(error);
     if (error instanceof WindowClosed) return { outcome: 'outside-window', warning };
+    if (error instanceof StoodBack) return { outcome: 'stood-back', warning };
     if (error instanceof NotRunning) return { outcome: 'not-running', warning };
     if (this.select && type === 'Protected') return { outcome: 'protected', warning };
     const isTargetsFault = evidence.target?.facts?.exists === false || evidence.target?.facts?.deselected;

@@ -33,7 +33,8 @@ export class Notifier {
     const { errorType, errorMessage, summary, fleet } = status;
     if (outcome === 'failed') return this.notify('failed', `failed as ${errorType}. ${errorMessage}`);
     if (outcome === 'abandoned') return this.notify('abandoned', `${summary}`);
-    const firstFailure = errorMessage ? `. First failure: ${errorMessage}` : '';
+    const isUntold = errorMessage && !summary?.includes(withoutFullStop(errorMessage));
+    const firstFailure = isUntold ? `. First failure: ${errorMessage}` : '';
     if (outcome === 'halted') return this.notify('halted', `${summary}${firstFailure}`);
     // Its members told nobody.
     if (outcome === 'completed' && fleet?.failed) return this.notify('failed', `${summary}${firstFailure}`);

@@ -2,6 +2,7 @@ import type { MaintenanceWindow } from '../../contract/maintenance-window';
 import type { WindowState } from '../../model/maintenance-window';
 import { timerMsUntil } from '../engine/clock';
 import type { Context } from '../engine/context';
+import { utc } from '../engine/details';
 import { inBackground, pause } from '../engine/scopes';
 import { checking } from './activities';
 
@@ -25,6 +26,11 @@ export class Calendar {
   /** When the window next opens or closes. */
   get changesAt(): number | undefined {
     return this.now?.open ? this.now.closesAt : this.now?.opensAt;
+  }
+
+  /** The same for people. */
+  get changes(): string | undefined {
+    return this.now?.changes ?? (this.changesAt === undefined ? undefined : utc(this.changesAt));
   }
 
   get isStale(): boolean {

@@ -2,7 +2,7 @@ import { log, setDefaultSignalHandler, setHandler } from '@temporalio/workflow';
 import type { Decision } from '../../contract/fleet';
 import { approveSignal, pauseSignal, rejectSignal, resumeSignal } from '../../contract/messages';
 import { oneLine } from '../../contract/text';
-import { MEMBER_HOLDING_SIGNAL } from '../../model/stored/membership';
+import { isWaitNews, MEMBER_HOLDING_SIGNAL, MEMBER_WAITING_SIGNAL, type WaitNews } from '../../model/stored/membership';
 import { roughTime } from '../engine/clock';
 import { fleetHas } from '../replay/changes';
 import type { FleetState, Steering } from './state';
@@ -36,6 +36,7 @@ export class Controls {
     ];
     const take = (name: string, given?: unknown): void => {
       if (name === MEMBER_HOLDING_SIGNAL) this.noteHolding(given);
+      if (name === MEMBER_WAITING_SIGNAL && isWaitNews(given)) this.noteWait(given);
       controls.find(({ signal }) => signal.name === name)?.act(given);
       this.onSignal?.();
     };
@@ -72,6 +73,11 @@ export class Controls {
         planId,
       };
     }
+  }
+
+  noteWait(news: WaitNews): void {
+    const others = this.steering.waits?.filter(({ runId }) => runId !== news.runId) ?? [];
+    this.steering.waits = news.wait ? [...others, news] : others;
   }
 
   private noteHolding(index: unknown): void {

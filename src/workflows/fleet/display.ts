@@ -1,17 +1,21 @@
 import { getCurrentDetails, setCurrentDetails, workflowInfo } from '@temporalio/workflow';
 import { isFailureType } from '../../contract/failures';
+import type { FleetProgress } from '../../contract/fleet';
 import type { Status } from '../../contract/messages';
-import type { FleetMember } from '../../model/stored/fleet';
-import { inert } from '../../model/ui-text';
-import { titleOf } from '../../operations/fleet/members';
+import { firstOf } from '../../contract/text';
+import { capitalised, inert } from '../../model/ui-text';
+import { nameOf, titleOf } from '../../operations/fleet/members';
 import { stepsOf } from '../../operations/fleet/plan';
 import type { Result } from '../../operations/schemas';
-import type { Fleet } from './fleet';
+import { utc } from '../engine/details';
+import type { Child, Fleet } from './fleet';
 import { filterOf, hooksOf, optionsOf, rolloutOf } from './plan-words';
 import { unfinishedIds } from './result';
+import type { Entry } from './scoreboard';
 
 const MAX_SHOWN = 10;
 const MAX_GROUPS = 100;
+const MAX_UNFINISHED = 100;
 
 /** Keeps the fleet's counts, approval and plan below the details that every workflow shows. */
 export function display(fleet: Fleet): void {
@@ -69,7 +73,7 @@ function tally(fleet: Fleet): Partial<Status> {
   return {
     fleet: progress,
     groups: groups.size > 0 ? shownGroups : undefined,
-    runningLongest: runningLongest(fleet).map(({ name, id, index }) => name ?? id ?? `#${index}`),
+    runningLongest: runningLongest(fleet).map(({ member }) => nameOf(member)),
     planId: state.plan.id,
     ...(state.settings.requireApproval && { decision, approval, notCounted: decision ? undefined : ignored }),
     nextWindowAt: calendar.nextWindowAt,
@@ -99,15 +103,19 @@ function doing({
   if (haltedBecause) return { phase: 'halting', activity: `${haltedBecause}; letting running operations end` };
   if (steering.paused) return { phase: 'paused', activity: 'Starting nothing until the signal resume' };
   if (stage === 'running' && calendar.nextWindowAt && scoreboard.waiting > 0) {
-    return { phase: 'outside-window', activity: `Starting nothing until the window opens at ${calendar.nextWindowAt}` };
+    return { phase: 'outside-window', activity: `Starting nothing until the window opens at ${calendar.changes}` };
   }
   const what = stage === 'planning' ? 'dry runs' : 'operations';
-  const cooling = state.rollout.cooling?.length ? `; ${state.rollout.cooling.length} in their cooldown` : '';
-  return { phase: stage, activity: `Running ${what}, at most ${settings.concurrency} at a time${cooling}` };
+  const cooledAt = Math.min(...(state.rollout.cooling ?? []).map(({ until = Infinity }) => until));
+  const clauses = [
+    scoreboard.progress.running > 0 && `running ${what}, at most ${settings.concurrency} at a time`,
+    scoreboard.waiting > 0 && cooledAt < Infinity && `waiting for a cooldown until ${utc(cooledAt)}`,
+  ];
+  return { phase: stage, activity: capitalised(clauses.filter(Boolean).join('; ') || `starting ${what}`) };
 }
 
-function runningLongest({ children }: Fleet): FleetMember[] {
-  return [...children.values()].slice(0, MAX_SHOWN).map(({ member }) => member);
+function runningLongest({ children }: Fleet): Child[] {
+  return [...children.values()].slice(0, MAX_SHOWN);
 }
 
 function decisionLines({ state: { settings, steering } }: Fleet): string[] {
@@ -121,14 +129,13 @@ function progressSection(fleet: Fleet): string[] {
   const { scoreboard, state } = fleet;
   const { phase, groups = [] } = fleet.context.progress.status;
   if (state.stage === 'awaiting-approval' || (state.stage === 'planning' && phase === 'done')) return [];
-  const { total, succeeded, failed, skipped, running } = scoreboard.progress;
-  const unfinished = phase === 'done' || phase === 'cancelled' ? (unfinishedIds(fleet) ?? scoreboard.unfinished) : [];
+  const hasEnded = phase === 'done' || phase === 'cancelled';
   const failures = scoreboard.failures.slice(0, MAX_SHOWN);
   return [
     '',
-    `**${succeeded}** of ${total} succeeded, **${failed}** failed, **${skipped}** skipped, **${running}** running.`,
+    `${countsOf(scoreboard.progress)}.`,
     '',
-    ...(unfinished.length > 0 ? [`Unfinished: ${inert(JSON.stringify(unfinished), 20_000)}`] : []),
+    ...(hasEnded ? unfinishedLines(fleet) : []),
     ...section(
       'First failures',
       failures.map((entry) => `${linkTo(fleet, entry)} ${inert(entry.errorMessage ?? '', 1000)}`),
@@ -139,16 +146,33 @@ function progressSection(fleet: Fleet): string[] {
     ),
     ...section(
       'Running longest',
-      runningLongest(fleet).map((member) => `${linkTo(fleet, member)} ${inert(titleOf(member))}`),
-    ),
-    ...listed(
-      'Groups',
-      groups.map(
-        (group) =>
-          `${group.name || 'no group'}: ${group.succeeded} of ${group.total} succeeded, ${group.running} running`,
+      runningLongest(fleet).map(
+        ({ member, runId }) => `${linkTo(fleet, { ...member, runId })} ${inert(titleOf(member))}`,
       ),
     ),
+    ...section(
+      'Groups',
+      groups.map((group) => `${inert(group.name || 'no group')}: ${countsOf(group)}`),
+    ),
   ];
+}
+
+/** By name, and then as the result would give them, since a cancelled fleet has no result. */
+function unfinishedLines(fleet: Fleet): string[] {
+  const { state, scoreboard } = fleet;
+  const names = state.members.filter(({ index }) => scoreboard.isUnfinished(index)).map(nameOf);
+  if (names.length === 0) return [];
+  return [
+    `Left to do: ${inert(firstOf(names, MAX_UNFINISHED).join(', '), 5000)}`,
+    '',
+    `Unfinished: ${inert(JSON.stringify(unfinishedIds(fleet) ?? scoreboard.unfinished), 20_000)}`,
+  ];
+}
+
+function countsOf({ total, succeeded, failed, skipped, running }: FleetProgress): string {
+  const waiting = total - succeeded - failed - skipped - running;
+  const rest = Object.entries({ failed, skipped, running, waiting }).map(([word, count]) => `**${count}** ${word}`);
+  return `**${succeeded}** of ${total} succeeded, ${rest.join(', ')}`;
 }
 
 function planSection(fleet: Fleet): string[] {
@@ -171,12 +195,14 @@ function planSection(fleet: Fleet): string[] {
   ];
 }
 
-/** The link's text is our own, and the IDs in its address can hold nothing that markdown reads. */
-function linkTo(fleet: Fleet, member: Pick<FleetMember, 'index' | 'workflow'>): string {
+/** The member's name, as a link if it has a run. The IDs in the address can hold nothing that markdown reads. */
+function linkTo(fleet: Fleet, member: Entry): string {
+  const name = inert(nameOf(member));
+  if (!member.runId) return name;
   const [namespace, workflowId] = [workflowInfo().namespace, fleet.childId(member)].map((text) =>
     encodeURIComponent(text).replace(/[()*!'~]/g, (character) => `%${character.charCodeAt(0).toString(16)}`),
   );
-  return `[#${member.index}](/namespaces/${namespace}/workflows/${workflowId})`;
+  return `[${name}](/namespaces/${namespace}/workflows/${workflowId}/${member.runId}/timeline)`;
 }
 
 function listed(heading: string, texts: string[]): string[] {

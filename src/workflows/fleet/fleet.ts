@@ -3,9 +3,10 @@ import { counted, cutTo, jsonBytes } from '../../contract/text';
 import { hasFailed } from '../../model/member-ending';
 import type { FleetMember, MemberEnding, RawInput } from '../../model/stored/fleet';
 import { pack } from '../../model/stored/packed';
+import { withoutFullStop } from '../../model/ui-text';
 import { operationNamed } from '../../operations';
 import { addTo } from '../../model/lists';
-import { kindOf, packPlanned } from '../../operations/fleet/members';
+import { kindOf, nameOf, packPlanned } from '../../operations/fleet/members';
 import { addToPlan, finishPlan, noteFound } from '../../operations/fleet/plan';
 import { locally } from '../engine/activities';
 import type { Context } from '../engine/context';
@@ -21,6 +22,8 @@ import type { FleetState } from './state';
 /** A child's ID must stay within the 255 bytes that many servers allow. */
 const MAX_PREFIX_BYTES = 220;
 const RUN_ID_BYTES = 37;
+const MAX_CAUSE_BYTES = 700;
+const PUT_BACK: unknown[] = ['outside-window', 'stood-back'];
 const UNCHANGED = /^(unchanged|already-.*|reassigned|planned)$/;
 
 export interface Child {
@@ -69,8 +72,12 @@ export class Fleet {
 
   get haltedBecause(): string | undefined {
     const { stage, settings, haltedBecause } = this.state;
-    const tooMany = stage === 'running' && this.scoreboard.progress.failed > settings.maxFailures;
-    return haltedBecause ?? (tooMany ? `More than ${settings.maxFailures} failed` : undefined);
+    const { progress, failures } = this.scoreboard;
+    if (haltedBecause || stage !== 'running' || progress.failed <= settings.maxFailures) return haltedBecause;
+    const [first = {}] = failures;
+    return settings.maxFailures === 0
+      ? `${nameOf(first)} failed: ${causeOf(first)}`
+      : `More than ${settings.maxFailures} failed, first ${nameOf(first)}: ${causeOf(first)}`;
   }
 
   get rejected(): boolean {
@@ -127,14 +134,15 @@ export class Fleet {
   }
 
   settle(member: FleetMember, ending: MemberEnding): void {
-    if (ending.outcome === 'outside-window' || (!this.context.has('finalRefusals') && refusedMembership(ending))) {
+    if (PUT_BACK.includes(ending.outcome) || (!this.context.has('finalRefusals') && refusedMembership(ending))) {
       member.putBack = this.state.stage === 'running';
       return this.withdraw(member, 'waiting');
     }
+    const { runId } = this.children.get(member.index) ?? {};
     this.children.delete(member.index);
     if (this.state.stage === 'planning') return this.settleDryRun(member, ending);
-    this.scoreboard.record(member, ending);
-    if (ending.unhealthy) this.state.haltedBecause ??= `${nameOf(member, ending)} is unhealthy: ${ending.unhealthy}`;
+    this.scoreboard.record(member, ending, runId);
+    if (ending.unhealthy) this.state.haltedBecause ??= `${nameAfter(member, ending)} is unhealthy: ${ending.unhealthy}`;
     if (hasFailed(ending)) this.settleFailure(member, ending);
     else if (kindOf(member.input) === 'host' && fleetHas(this.state, 'followers') && !member.input.dryRun)
       handDown(member, ending, this.following(member));
@@ -171,10 +179,11 @@ export class Fleet {
     const { state } = this;
     const guarded = this.groups.size > 0 || !!this.inputOf(member).hooks?.length;
     const wasTried = !state.plan.job || !member.refusedAs;
+    const [name, cause] = [nameAfter(member, ending), causeOf(ending)];
     if (wasTried && isCanary(state.settings, state.rollout))
-      state.haltedBecause ??= `The canary #${member.index} failed`;
+      state.haltedBecause ??= `The canary ${name} failed: ${cause}`;
     if (guarded && ending.outOfService)
-      state.haltedBecause ??= `${nameOf(member, ending)} failed, and may have left its machine down or a hook not undone`;
+      state.haltedBecause ??= `${name} failed, and may have left its machine down or a hook not undone: ${cause}`;
     // The members of a selection do not build on each other.
     if (!state.select) for (const { index } of this.following(member)) this.scoreboard.mark(index, 'skipped');
   }
@@ -255,6 +264,10 @@ function prefixOf(workflowId: string, firstRunId: string): string {
     : `${cutTo(MAX_PREFIX_BYTES - RUN_ID_BYTES, workflowId)}-${firstRunId}`;
 }
 
-function nameOf({ index, id, name }: FleetMember, ending: MemberEnding): string {
-  return ending.name ?? name ?? id ?? `#${index}`;
+function nameAfter(member: FleetMember, { name = member.name, hostId: id = member.id }: MemberEnding): string {
+  return nameOf({ name, id });
+}
+
+function causeOf({ errorType, errorMessage, outcome }: MemberEnding): string {
+  return withoutFullStop(cutTo(MAX_CAUSE_BYTES, errorMessage || errorType || outcome || 'no cause was given'));
 }

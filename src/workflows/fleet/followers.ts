@@ -5,7 +5,7 @@ import type { FleetMember, MemberEnding, RawInput } from '../../model/stored/fle
 import { operationNamed } from '../../operations';
 import type { Situation } from '../../operations/definition';
 import { addTo } from '../../model/lists';
-import { destinationOf, volumeWorkOf } from '../../operations/fleet/members';
+import { destinationOf, titleOf, volumeWorkOf } from '../../operations/fleet/members';
 import { addToPlan } from '../../operations/fleet/plan';
 import type { FleetState } from './state';
 
@@ -55,7 +55,7 @@ export function planFollowers({ plan, members, showsDetach = false }: FleetState
     member.dryRun = undefined;
     if (dryRun) {
       const key = destinationOf(member) ? member.id : member.resources[0];
-      addToPlan(plan, member, asFollower(member, dryRun, users.get(key) ?? [], showsDetach));
+      addToPlan(plan, member, asFollower(member, dryRun, users.get(key) ?? [], members, showsDetach));
     }
     for (const key of member.resources) addTo(users, key, member);
   }
@@ -66,6 +66,7 @@ function asFollower(
   member: FleetMember,
   dryRun: MemberEnding,
   earlier: FleetMember[],
+  members: FleetMember[],
   showsDetach: boolean,
 ): MemberEnding {
   const leader = earlier.at(-1);
@@ -75,7 +76,7 @@ function asFollower(
   }
   if (!dryRun.outcome && member.heldTo) member.heldTo = leader?.heldTo;
   if (member.repeats)
-    return { outcome: 'planned', steps: [`Repeats the reboot of #${member.after}, so it is not run.`], effects: [] };
+    return { outcome: 'planned', steps: ['Repeats the reboot before it, so it is not run.'], effects: [] };
   const effects = distinct([
     ...possibleEffects(member, dryRun, earlier),
     ...(dryRun.effects ?? []).filter(isErasure),
@@ -84,7 +85,7 @@ function asFollower(
     effects.length > 0 ? `It may ${effects.map(describeEffect).join(', ')}.` : 'It stops and deletes nothing.';
   return {
     outcome: 'planned',
-    steps: [`Runs after #${member.after}.`, may],
+    steps: [`Runs after ${titleOf(members[member.after ?? -1] ?? member)}.`, may],
     effects,
     ...costsOf(effects),
     needsApproval: dryRun.needsApproval,

@@ -34,7 +34,7 @@ export function rolloutOf({ state: { settings }, groups, calendar }: Fleet): str
   const { concurrency, concurrencyPerGroup, concurrentGroups, canary, cooldown, maxFailures } = settings;
   const { days, from, to, timeZone } = settings.maintenanceWindow ?? {};
   const named = [...groups].map(([name, { length }]) => `${name || 'no group'} (${length})`);
-  const { changesAt, now } = calendar;
+  const { changes, now } = calendar;
   const sentences = [
     canary &&
       `First ${canary === 1 ? 'one canary' : `${canary} canaries, one at a time`}; a failure there halts the fleet.`,
@@ -44,7 +44,7 @@ export function rolloutOf({ state: { settings }, groups, calendar }: Fleet): str
     cooldown && `Each is followed by a cooldown of ${formatDuration(cooldown)}.`,
     `It halts ${maxFailures > 0 ? `once more than ${maxFailures} have failed` : 'at the first failure'}.`,
     from && `Members start only from ${from} to ${to} in ${timeZone}${days ? `, on ${days.join(', ')}` : ''}.`,
-    changesAt && `The window ${now?.open ? 'is open until' : 'next opens at'} ${new Date(changesAt).toISOString()}.`,
+    changes && `The window ${now?.open ? 'is open until' : 'next opens at'} ${changes}.`,
   ];
   return sentences.filter((sentence): sentence is string => !!sentence);
 }

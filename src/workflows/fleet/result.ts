@@ -12,6 +12,7 @@ export function resultOf(fleet: Fleet, outcome: Result<'runFleet'>['outcome']): 
     index,
     workflowId: fleet.childId({ index, workflow }),
     ...ending,
+    runId: undefined,
   }));
   const result = {
     ...{ outcome, succeeded, failed, skipped, results, haltedBecause },

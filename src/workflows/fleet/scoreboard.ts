@@ -26,6 +26,8 @@ export interface Entry extends Pick<MemberEnding, 'name' | 'outcome' | 'errorTyp
   index: number;
   workflow: string;
   id?: string;
+  /** Of one that has a message or a warning to look into. A member that was never started has none. */
+  runId?: string;
 }
 
 export interface ScoreboardState {
@@ -110,7 +112,7 @@ export class Scoreboard {
     this.standings[index] = standing;
   }
 
-  record(member: Pick<FleetMember, 'index' | 'workflow' | 'id' | 'name'>, ending: MemberEnding): void {
+  record(member: Pick<FleetMember, 'index' | 'workflow' | 'id' | 'name'>, ending: MemberEnding, runId?: string): void {
     const { index, workflow } = member;
     const { outcome, errorType, name = member.name, hostId: id = member.id } = ending;
     this.mark(index, standingAfter(ending));
@@ -118,7 +120,11 @@ export class Scoreboard {
     const errorMessage = message && cutTo(MAX_MESSAGE_BYTES, message);
     const entry = { index, workflow, id, name: name && cutTo(MAX_NAME_BYTES, name), outcome, errorType, errorMessage };
     const warning = ending.warning && cutTo(MAX_WARNING_BYTES, ending.warning);
-    (hasFailed(ending) ? this.failures : this.successes).push({ ...entry, warning });
+    (hasFailed(ending) ? this.failures : this.successes).push({
+      ...entry,
+      warning,
+      runId: errorMessage || warning ? runId : undefined,
+    });
     if (this.failures.length + this.successes.length <= MAX_ENTRIES) return;
     if (this.successes.length > 0) this.successes.splice(this.leastTelling(), 1);
     else this.failures.pop();

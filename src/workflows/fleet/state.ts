@@ -1,6 +1,7 @@
 import type { Approval } from '../../contract/fleet';
 import type { FleetSettings, Selection } from '../../contract/fleet-input';
 import type { FleetMember, Plan, RawInput } from '../../model/stored/fleet';
+import type { WaitNews } from '../../model/stored/membership';
 import type { Reporting } from '../../model/stored/reporting';
 import type { FleetOrigin } from '../replay/changes';
 import type { ScoreboardState } from './scoreboard';
@@ -17,6 +18,8 @@ export interface Steering {
   ignored?: string;
   /** The running members whose hold has begun. */
   holding?: number[];
+  /** What running members have said that they wait for. */
+  waits?: WaitNews[];
 }
 
 /** What one run of a fleet hands to the next. A stored format: only add to it. */
