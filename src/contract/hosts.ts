@@ -15,12 +15,22 @@ const bmc = z
   })
   .describe("How to reach the host's BMC");
 
+const tags = z
+  .array(label.regex(/^[^=]/, 'must have a key before "="'))
+  .max(50, 'must list at most 50 tags')
+  .refine(
+    (all) => new Set(all.map((tag) => tag.replace(/=.*/, '='))).size === all.length,
+    'must give each tag or key once',
+  );
+
 export const hostSpec = z.strictObject({
   name: id.describe("The host's name at the provider"),
   bmc,
   bootMac: macAddress.optional().describe('The interface that the host boots from'),
   architecture: label.default('amd64').describe('Such as `amd64` or `arm64`'),
   resourceClass: label.max(80).optional().describe('On Ironic, the class by which Nova schedules the node'),
+  tags: tags.optional().describe('Added to those that it has, for `select`. On Ironic also `key=value`'),
+  zone: label.optional().describe('Its failure domain, for `select` and `groupBy`'),
   adopt: flag('The host already runs something: record it as provisioned, and leave it untouched'),
 });
 

@@ -39,8 +39,8 @@ export const registerHost: Operation<typeof schemas> = {
 };
 
 export function recordOf(
-  { name, bmc, bootMac, architecture, resourceClass, adopt }: HostSpec,
+  { name, bmc, bootMac, architecture, resourceClass, tags, zone, adopt }: HostSpec,
   marker: string,
 ): HostRecorded {
-  return { kind: 'hostRecorded', host: { name, bmc, bootMac, architecture, resourceClass, adopt }, marker };
+  return { kind: 'hostRecorded', host: { name, bmc, bootMac, architecture, resourceClass, tags, zone, adopt }, marker };
 }

@@ -7,7 +7,7 @@ import type { HttpClient, HttpRequest } from '../http/client';
 import type { Reply } from '../http/reply';
 import { parametersOf, type Query, urlOf } from '../http/url';
 import { SharedReads } from '../shared-reads';
-import { bmcErrorOf, errorOf, isForbidden, isMachineNotFound } from './errors';
+import { bmcErrorOf, errorOf, inputErrorOf, isForbidden, isMachineNotFound } from './errors';
 import { type Machine, machineSchema } from './machine';
 import { type ApiKey, authorizationFor } from './oauth';
 
@@ -146,6 +146,24 @@ export class MaasApi {
 
   update(id: string, fields: Query, call: Call, readError: ErrorReader): Promise<Receipt> {
     return this.write('PUT', this.url(['machines', id]), fields, call, readError);
+  }
+
+  async names(collection: 'tags' | 'zones', call: Call): Promise<string[]> {
+    const rows = (await this.get([collection], {}, call))
+      .orThrow(errorOf)
+      .parse(z.array(z.object({ name: z.string() })));
+    return rows.map(({ name }) => name);
+  }
+
+  /** Another registration may have created it since it was read. */
+  async define(collection: 'tags' | 'zones', name: string, call: Call): Promise<Receipt> {
+    const reply = await this.send({ method: 'POST', url: this.url([collection]), form: parametersOf({ name }) }, call);
+    const exists = reply.status === 400 && /already exists/i.test(reply.text);
+    return { requestId: (exists ? reply : reply.orThrow(inputErrorOf)).requestId };
+  }
+
+  tag(id: string, tag: string, call: Call): Promise<Receipt> {
+    return this.write('POST', this.url(['tags', tag], { op: 'update_nodes' }), { add: id }, call, errorOf);
   }
 
   async delete(id: string, call: Call): Promise<Receipt> {

@@ -12,6 +12,7 @@ import { hostAllocated } from './allocate';
 import { canonicalId, MaasApi } from './api';
 import { endpointOf } from './bmc';
 import { hostInspected } from './inspect';
+import { validateLabels } from './labels';
 import { factsOf } from './machine';
 import { type ApiKey, parseApiKey } from './oauth';
 import { ObservedMachine } from './observed';
@@ -90,6 +91,7 @@ function openMaas(url: URL, key: ApiKey, ca: string | undefined, kit: CloudKit):
 function validate(goal: Goal): void {
   if ('host' in goal && goal.host) {
     endpointOf(goal.host.bmc);
+    validateLabels(goal.host);
     if (goal.host.resourceClass !== undefined)
       throw new Refusal('Unsupported', 'MAAS has no resource classes: leave out resourceClass.');
   }

@@ -5,6 +5,7 @@ import type { LiveObservation, PerformableStep } from '../cloud';
 import { changingNothing } from '../errors';
 import { noEffects, reached, refuse, step } from '../next';
 import { isBmcOutdated, powerFieldsOf } from './bmc';
+import { labelling } from './labels';
 import { macAddressesOf } from './machine';
 import { lastSent, ObservedMachine } from './observed';
 import { askBmc } from './power';
@@ -23,7 +24,10 @@ export async function hostRegistered(observed: ObservedMachine, goal: HostRegist
 
   const bmcOutdated = await isBmcOutdated(observed, goal.host.bmc);
   const facts = { bmcOutdated };
-  if (!bmcOutdated) return observed.observation(needsVerifying(observed) ? verifyStep(observed) : reached, { facts });
+  if (!bmcOutdated) {
+    const next = (await labelling(observed, goal.host)) ?? (needsVerifying(observed) ? verifyStep(observed) : reached);
+    return observed.observation(next, { facts });
+  }
   const update = step('update-bmc', `Update the BMC details of machine ${observed.label}`, noEffects, async (call) =>
     api.update(machine.id, await powerFieldsOf(goal.host.bmc, api), call, (reply) =>
       bmcRecordErrorOf(reply, goal.host.bmc),

@@ -2,6 +2,7 @@ import { json, Refusal, type Reply } from '../core';
 import { refusalOf } from './bmc';
 import { requireAdmin, requireUnlocked, type Call } from './call';
 import { invalidFields, refuse, type Form } from './form';
+import { namesOf } from './labels';
 import type { CommissionOptions } from './lifecycle';
 import type { Machine } from './model';
 import { DOMAIN, machineView } from './views';
@@ -83,6 +84,9 @@ export function updateMachine(call: Call, machine: Machine): Reply {
   const power = readPower(call.form, errors, machine);
   const hostname = readHostname(call, errors, machine) ?? machine.hostname;
   const architecture = readArchitecture(call, errors, true) || machine.architecture;
+  const zone = call.form.get('zone') ?? machine.zone;
+  if (!namesOf(call, 'zones').includes(zone))
+    errors.zone = ['Select a valid choice. That choice is not one of the available choices.'];
   if (Object.keys(errors).length > 0) throw invalidFields(errors);
 
   for (const sharer of bmcSharers(call, power, machine)) {
@@ -91,6 +95,7 @@ export function updateMachine(call: Call, machine: Machine): Reply {
   Object.assign(machine, power, {
     hostname,
     architecture,
+    zone,
     description: call.form.get('description') ?? machine.description,
   });
   return json(200, machineView(machine, call.site.settings));

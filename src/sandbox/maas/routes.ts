@@ -2,6 +2,7 @@ import { json, param, Router, type Handler, type Request } from '../core';
 import type { Authenticator } from './auth';
 import { mayView, noteMachine, type Call, type Operations } from './call';
 import { Form, refuse } from './form';
+import { tagOperations } from './labels';
 import type { Lifecycle } from './lifecycle';
 import { machineOperations } from './machine-operations';
 import { API, type Machine } from './model';
@@ -27,6 +28,7 @@ export function routes(site: Site, lifecycle: Lifecycle, authenticator: Authenti
     json(200, { version: site.settings.version, subversion: '', capabilities: [] }),
   );
   for (const [collection, operations] of Object.entries(siteOperations)) mount(collection, operations, () => undefined);
+  mount('tags/:name', tagOperations, () => undefined);
   mount('machines/:id', machineOperations, findMachine);
   mount('machines/:id/:op', machineOperations, findMachine);
   return router;

@@ -1,6 +1,7 @@
 import { json, type Reply } from '../core';
 import { noteMachine, visibleMachines, type Call, type Operations } from './call';
 import { invalidFields, refuse, type Form } from './form';
+import { labelOperations, namesOf } from './labels';
 import { API, LEVELS, type Machine } from './model';
 import { createMachine } from './registration';
 import { eventView, machineView } from './views';
@@ -47,14 +48,11 @@ function matching(machines: Machine[], tests: Tests, form: Form): Machine[] {
   return machines.filter((machine) => asked.every(({ test, values }) => test?.(machine, values) ?? true));
 }
 
-/** A tag or zone exists here for as long as a machine has it. */
-function refuseUnknownNames({ form, site }: Call): void {
-  const machines = [...site.machines.values()];
-  const tags = splitTags(form.all('tags')).filter((tag) => !machines.some((machine) => machine.tags.includes(tag)));
+function refuseUnknownNames(call: Call): void {
+  const { form } = call;
+  const tags = splitTags(form.all('tags')).filter((tag) => !namesOf(call, 'tags').includes(tag));
   if (tags.length > 0) throw invalidFields({ tags: [`No such tag(s): ${tags.map((tag) => `'${tag}'`).join(', ')}.`] });
-  const zone = form
-    .all('zone')
-    .find((name) => name !== 'default' && !machines.some((machine) => machine.zone === name));
+  const zone = form.all('zone').find((name) => !namesOf(call, 'zones').includes(name));
   if (zone !== undefined) throw invalidFields({ zone: [`No such zone: '${zone}'.`] });
 }
 
@@ -163,6 +161,8 @@ export const siteOperations: Record<string, Operations> = {
       );
     },
   },
+  tags: labelOperations('tags'),
+  zones: labelOperations('zones'),
   'boot-resources': { GET: listBootResources },
   events: { 'GET query': queryEvents },
   maas: { 'GET get_config': getConfig },

@@ -9,6 +9,8 @@ export interface MachineSpec extends Partial<Omit<Machine, Internal>>, Behaviour
 /** Holds the machines and their hardware, and journals every change to them. It applies no rule of the API. */
 export class Site {
   readonly machines = new Map<string, Machine>();
+  readonly tags = new Set<string>();
+  readonly zones = new Set(['default']);
   readonly bmcs: Bmc[] = [];
   readonly defaults: Behaviour<Operation>;
   private serial = 0;

@@ -43,6 +43,7 @@ function outcomeOf(host: HostSpec, record: Reconciler, details: Reconciler): Res
   const took = (name: string): boolean => details.sentSteps.some((step) => step.name === name);
   if (took('adopt') || (record.wrote && host.adopt)) return 'adopted';
   if (record.wrote) return 'registered';
-  if (took('update-bmc') || took('update-resource-class')) return 'updated';
+  const labelled = details.sentSteps.some(({ name }) => name.startsWith('label'));
+  if (took('update-bmc') || took('update-resource-class') || labelled) return 'updated';
   return record.observation.facts.stage === 'unverified' ? 'registered' : 'already-registered';
 }

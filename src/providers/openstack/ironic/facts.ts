@@ -3,6 +3,7 @@ import { scrub } from '../../../config/redaction';
 import type { Dependent, Facts, Identity } from '../../../model/stored/observation';
 import { hardwareOf } from './hardware';
 import { imageOf } from './image';
+import { tagsOf, zoneOf } from './labels';
 import { maintenanceOf } from './maintenance';
 import type { Node } from './node';
 import { isFailed } from './states';
@@ -28,22 +29,15 @@ export function factsOf(node: Node): Facts {
 
 function identityOf(node: Node): Identity {
   const { traits, redacted } = node;
-  // Our own notes are no tags, and one of them is the digest of a password.
-  const entries = Object.entries(node.extra).filter(([key]) => !key.startsWith('rackhand_'));
-  const pairs = entries.flatMap(([key, value]) => (isScalar(value) ? [`${key}=${value}`] : []));
   return {
     id: node.uuid,
     name: redacted.includes('name') ? undefined : (node.name ?? ''),
-    tags: [...(traits ?? []), ...pairs],
+    tags: tagsOf(node),
     tagsIncomplete: traits === undefined || redacted.includes('extra') || undefined,
-    zone: node.conductor_group ?? undefined,
+    zone: zoneOf(node),
     createdAt: node.created_at,
     power: powerOf(node),
   };
-}
-
-function isScalar(value: unknown): value is string | number | boolean {
-  return ['string', 'number', 'boolean'].includes(typeof value);
 }
 
 function powerOf(node: Node): Facts['power'] {

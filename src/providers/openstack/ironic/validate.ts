@@ -4,6 +4,7 @@ import type { Goal, HostProvisioned } from '../../../model/stored/goal';
 import { Refusal } from '../../errors';
 import { detailsOf, invalid } from './bmc-details';
 import { isHttp } from './image';
+import { NOTE_PREFIX } from './labels';
 
 const NAME = /^[\w.~-]+$/;
 const BARE_UUID = /^[\da-f]{32}$/i;
@@ -29,9 +30,11 @@ function validateName(field: string, name: string): void {
     throw invalid(`${field} must not be "${name}", which Ironic reads as a part of its API`);
 }
 
-function validateHost({ name, bmc }: HostSpec): void {
+function validateHost({ name, bmc, tags = [] }: HostSpec): void {
   validateName('name', name);
   if (isUuid(name) || BARE_UUID.test(name)) throw invalid('name must not read like a UUID on Ironic');
+  if (tags.some((tag) => tag.startsWith(NOTE_PREFIX)))
+    throw invalid(`tags must not begin with "${NOTE_PREFIX}" on Ironic`);
   detailsOf(bmc);
 }
 

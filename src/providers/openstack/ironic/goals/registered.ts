@@ -11,6 +11,7 @@ import { awaitsVerification, type BmcRecords, type BmcStatus, markVerified } fro
 import { cpuArchOf } from '../hardware';
 import { type Decision, Host, missing } from '../host';
 import { IMAGE_NOTE, imageFrom } from '../image';
+import { labelling } from '../labels';
 import { maintenanceRefusal } from '../maintenance';
 import { nameOf } from '../node';
 import { change, type Operation } from '../patch';
@@ -69,6 +70,7 @@ export async function registered(host: Host, goal: HostRegistered, bmcs: BmcReco
     resourceClassConflict(host, resourceClass) ??
     (await bootInterface(host, goal)) ??
     resourceClassUpdate(host, resourceClass) ??
+    labelUpdate(host, goal) ??
     (await bmcUpdate(host, bmc, status, bmcs)) ??
     verification(host) ??
     (adopt ? adoption(host, goal) : undefined) ??
@@ -109,6 +111,11 @@ function resourceClassUpdate({ node, name, steps }: Host, wanted: string | undef
   return steps.patch('update-resource-class', `Set the resource class of host ${name} to ${wanted}`, [
     { op: 'add', path: '/resource_class', value: wanted },
   ]);
+}
+
+function labelUpdate({ node, name, steps }: Host, goal: HostRegistered): LiveNext | undefined {
+  const operations = labelling(node, goal.host);
+  return operations[0] && steps.patch('label', `Set the tags and zone of host ${name}`, operations);
 }
 
 async function bootInterface(host: Host, { host: { bootMac, name } }: HostRegistered): Promise<LiveNext | undefined> {
