@@ -1,10 +1,15 @@
 import { z } from 'zod';
 import { jobSchema } from '../cli/job-schema';
+import { policiesKey, policySchema } from '../config/policies';
 import { rackhandConfigSchema } from '../config/rackhand-config';
 import { setDesiredInput } from '../contract/hosts';
+import { hooks } from '../hooks/schema';
 import { inputs, results } from '../operations/schemas';
 
 export type JsonSchema = z.core.JSONSchema.JSONSchema;
+
+const policy = policySchema.extend({ hooks: hooks.optional().describe("Go around each operation's own hooks") });
+const configSchema = rackhandConfigSchema.extend({ policies: policiesKey(policy) });
 
 function jsonSchemaOf(schema: z.ZodType, io: 'input' | 'output', title: string): JsonSchema {
   const { $schema, ...rest } = z.toJSONSchema(schema, {
@@ -34,7 +39,7 @@ export function jsonSchemas(): Record<string, JsonSchema> {
     files[`${name}.result.json`] = jsonSchemaOf(schema, 'output', `${name} result`);
   }
   files['setDesired.input.json'] = jsonSchemaOf(setDesiredInput, 'input', 'setDesired input');
-  files['rackhand.config.json'] = jsonSchemaOf(rackhandConfigSchema, 'input', 'rackhand.yaml');
+  files['rackhand.config.json'] = jsonSchemaOf(configSchema, 'input', 'rackhand.yaml');
   files['job.json'] = jobFileSchema();
   return files;
 }

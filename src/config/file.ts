@@ -43,6 +43,11 @@ export class ConfigNode {
     return this.tree.lines ?? [];
   }
 
+  /** Of a list: whether an item with no value was left out. */
+  get hasEmptyItem(): boolean {
+    return this.tree.hasEmptyItem === true;
+  }
+
   /** The items of a list, or none where there is no value. Throws `ConfigError` for anything else. */
   get items(): ConfigNode[] {
     return this.parse(z.array(z.unknown()).optional())?.map((_, index) => this.at(index)) ?? [];

@@ -4,6 +4,7 @@ import { commandKeys, type CommandSettings, commandSettingsIn, sshHost } from '.
 import type { Environment } from './environment';
 import { ConfigError } from './errors';
 import { type ConfigNode, readConfigFile } from './file';
+import { policiesIn, policiesKey, type PolicyEntry } from './policies';
 import { protectionLists, protectionMatch, Protections } from './protection';
 import { pathOf, secretOf } from './secret-reference';
 import { positiveNumber, text } from './values';
@@ -37,6 +38,7 @@ export interface RackhandConfig {
   /** Throws `ConfigError` for a broken entry, which leaves the other entries usable. */
   cloud(name: string): CloudEntry | undefined;
   protections: Protections;
+  policies: PolicyEntry[];
   webhooks: Webhooks;
   commandSettings: CommandSettings;
   /** There is no file, or nothing in it. */
@@ -64,6 +66,7 @@ export const rackhandConfigSchema = z
       .describe("Clouds by name, with their provider's own keys"),
     protected: editorProtection.describe('IDs, names, patterns and matches that are never deleted or wiped'),
     protectedUnlessApproved: editorProtection.describe('The same, except by a fleet that a second person approves'),
+    policies: policiesKey(),
     webhooks: z.record(z.string(), webhookSchema).nullish().describe('Receivers that hooks and `notify` may name'),
     notify: z.array(notifySchema).nullish().describe('Which webhooks are told of which events'),
     ...commandKeys,
@@ -79,6 +82,7 @@ const fileSchema = z.strictObject({
   clouds: z.record(z.string(), z.unknown()).optional(),
   protected: z.unknown().optional(),
   protectedUnlessApproved: z.unknown().optional(),
+  policies: z.record(z.string(), z.unknown()).optional(),
   webhooks: z.record(z.string(), z.unknown()).optional(),
   notify: z.unknown().optional(),
   commands: z.record(z.string(), z.unknown()).optional(),
@@ -116,6 +120,7 @@ export function loadRackhandConfig(env: Environment, previous?: RackhandConfig):
     cloudNames,
     cloud: (name) => (clouds && cloudNames.includes(name) ? entryOf(name, clouds.at(name)) : undefined),
     protections: new Protections(root),
+    policies: policiesIn(root),
     webhooks: webhooksIn(root),
     commandSettings: commandSettingsIn(root),
     isBlank,

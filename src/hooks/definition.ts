@@ -3,6 +3,7 @@ import type { Effect } from '../contract/effects';
 import type { HookEvent } from '../contract/hooks';
 import type { MachineRef } from '../model/stored/commands';
 import type { Goal, PowerRequest } from '../model/stored/goal';
+import type { ControlPlaneLimit } from '../model/stored/kubernetes';
 import type { Observation } from '../model/stored/observation';
 import type { Clouds } from '../providers/registry';
 import type { Fields } from './fields';
@@ -21,6 +22,7 @@ export interface Machine {
   isRedeployed?: boolean;
   /** It is off, or an earlier run left it out. So nothing that needs it to work may hold up the operation. */
   needsRepair?: boolean;
+  isOff?: boolean;
   /** The operation runs no command on it, and so can mend it even if ssh does not reach it. */
   mayBeUnreachable?: boolean;
   /** What this hook's plan noted in the run that left it out. */
@@ -83,6 +85,8 @@ export interface HookPlan extends HookNote {
   warning?: string;
   /** An earlier run left something of this hook's in place, which `setPower` on removes even if the power is on. */
   hasLeftovers?: boolean;
+  /** A limit that covers the machine because of what the hook found it to be. */
+  limit?: ControlPlaneLimit;
   /** What it takes the machine to be, such as "Node web-1". Two machines cannot both be that. */
   match?: { title: string; isByName: boolean };
 }
@@ -144,6 +148,12 @@ export interface HookDefinition<Spec> {
   neverNull?: string[];
   /** For a type whose plan has a `mark`: whether the machine takes work again, as after a mend by hand. */
   isLifted?(spec: Spec, mark: string, read: Read): Promise<boolean>;
+  /** For a type that can see whether a machine takes work: why it does not. `read` answers from shared listings. */
+  whyUnavailable?(
+    spec: Spec,
+    machine: Pick<Machine, 'name' | 'aliases' | 'tenancy'> & { id: string },
+    read: Read,
+  ): Promise<string | undefined>;
   /** Left out by a type that has workflow code of its own. */
   onWorker?: WorkerSteps<Spec>;
 }

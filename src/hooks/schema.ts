@@ -1,15 +1,22 @@
 import { z } from 'zod';
 import { type HookSchema, hookTypes } from '.';
-import { fields } from './fields';
+import { type Fields, fields } from './fields';
 
 const MAX_HOOKS = 10;
 
-const schemas = Object.values(hookTypes).map((type) => type.schema(fields)) as [HookSchema, ...HookSchema[]];
+type Schemas = [HookSchema, ...HookSchema[]];
 
-export const hooks = z
-  .array(z.discriminatedUnion('type', schemas))
-  .max(MAX_HOOKS, `must list at most ${MAX_HOOKS} hooks`)
-  .describe('Run in order before the first write, and undone in reverse afterwards');
+/** `flag` reads the fields that are true or false. */
+export function hooksWith(
+  flag: (...args: Parameters<Fields['flag']>) => z.ZodType<boolean>,
+): z.ZodArray<z.ZodDiscriminatedUnion<Schemas, 'type'>> {
+  const schemas = Object.values(hookTypes).map((type) => type.schema({ ...fields, flag } as Fields)) as Schemas;
+  return z.array(z.discriminatedUnion('type', schemas)).max(MAX_HOOKS, `must list at most ${MAX_HOOKS} hooks`);
+}
+
+export const hooks = hooksWith(fields.flag).describe(
+  'Run in order before the first write, and undone in reverse afterwards',
+);
 
 const forVolumes = Object.entries(hookTypes).flatMap(([type, { suitsVolumes }]) => (suitsVolumes ? [type] : []));
 

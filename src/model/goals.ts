@@ -118,6 +118,7 @@ const goals: { [Kind in GoalKind]: (goal: GoalOf<Kind>) => GoalDefinition } = {
   nodeReady: ({ node }) => onNode(node.name),
   nodeUncordoned: ({ node }) => onNode(node.name),
   nodeGone: ({ node }) => onNode(node.name),
+  controlPlaneObserved: () => ({ ...onNode(''), noun: 'the control plane' }),
 };
 
 function onNode(name: string): GoalDefinition {

@@ -48,13 +48,18 @@ export type Planner<G extends Goal> = (goal: G, read: Read) => Promise<LiveObser
  * Every resource of one kind in the cloud's project, from every page. It throws rather than return a list that is
  * known to be incomplete. `zone` is a hint for a provider whose listings go by zone: all matching is the caller's.
  */
-export type Listing = (call: Call, hints: { zone?: string; allProjects?: boolean }) => Promise<Listed[]>;
+export type Listing = (
+  call: Call,
+  hints: { zone?: string; allProjects?: boolean; withoutVolumes?: boolean },
+) => Promise<Listed[]>;
 
 /** The same facts as an observation gives, a server's `volumes` included. */
 export interface Listed extends Facts {
   id: string;
   /** How an operation's input names it, if not by `id` alone. */
   address?: string;
+  /** The provider's word for a state in which it cannot serve, whatever its power. */
+  fault?: string;
 }
 
 /** What every request to a provider carries. */

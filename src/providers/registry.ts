@@ -1,6 +1,7 @@
 import type { CommandSettings } from '../config/commands';
 import type { Environment } from '../config/environment';
 import { ConfigError } from '../config/errors';
+import type { PolicyEntry } from '../config/policies';
 import type { Protections } from '../config/protection';
 import { loadRackhandConfig, type RackhandConfig } from '../config/rackhand-config';
 import { scrub } from '../config/redaction';
@@ -31,6 +32,8 @@ export interface CloudHooks {
   onCall(cloud: string, call: CallRecord): void;
   /** Settings have changed on disk: the new ones are in force, or else the message says why not. */
   onReload?(succeeded: boolean, message: string): void;
+  /** Throws `ConfigError` if the settings that these clouds have must not come into force. */
+  vet?(clouds: Clouds): void;
 }
 
 /**
@@ -46,8 +49,10 @@ export class Clouds {
   constructor(
     private readonly env: Environment,
     private readonly hooks: CloudHooks,
+    /** In place of rackhand.yaml. */
+    candidate?: RackhandConfig,
   ) {
-    this.file = new Watched((previous) => loadRackhandConfig(env, previous));
+    this.file = new Watched((previous) => candidate ?? this.load(previous));
     this.secrets = secretsIn(env.RACKHAND_SECRETS_DIR);
     this.opened = new OpenClouds({
       env,
@@ -63,6 +68,10 @@ export class Clouds {
     const cloud = usable('Cloud', name, () => this.opened.current(name));
     if (!cloud) throw unknown('cloud', name, this.names());
     return cloud;
+  }
+
+  has(name: string): boolean {
+    return usable('Cloud', name, () => this.opened.current(name)) !== undefined;
   }
 
   /** Every configured name, usable or not. */
@@ -133,6 +142,10 @@ export class Clouds {
     return [...new Set(rules.map(({ webhook }) => webhook))];
   }
 
+  get policies(): PolicyEntry[] {
+    return this.config.policies;
+  }
+
   get protections(): Protections {
     return this.config.protections;
   }
@@ -152,6 +165,12 @@ export class Clouds {
     this.refreshFile();
     const clouds = this.opened.refreshAll().flatMap(([name, watched]) => unapplied(`cloud "${name}"`, watched));
     return [...unapplied('rackhand.yaml', this.file), ...clouds];
+  }
+
+  private load(previous: RackhandConfig | undefined): RackhandConfig {
+    const config = loadRackhandConfig(this.env, previous);
+    this.hooks.vet?.(new Clouds(this.env, { onCall: () => undefined }, config));
+    return config;
   }
 
   private get config(): RackhandConfig {

@@ -17,6 +17,15 @@ export const hypervisor = defineHook({
   },
   suitsVolumes: false,
   machineFields: ['host'],
+  async whyUnavailable({ cloud, host }, { id, name, aliases = [] }, read) {
+    const names = host ? [host] : [name ?? id, ...aliases];
+    const { state, facts } = await read(cloud, { kind: 'computeServiceFound', names, exact: host !== undefined });
+    const service = facts.computeService;
+    if (!service) return undefined;
+    if (!state.endsWith('/up')) return `compute service ${service.host} is down`;
+    const reason = service.disabledReason ? ` (${service.disabledReason})` : '';
+    return service.disabled ? `compute service ${service.host} is disabled${reason}` : undefined;
+  },
   async isLifted({ cloud }, computeHost, read) {
     const { next, facts } = await read(cloud, { kind: 'computeServiceReported', computeHost });
     return next.kind === 'reached' && facts.computeService?.disabled === false;

@@ -20,6 +20,14 @@ export const kubernetes = defineHook({
   validate: ({ context }, clouds) => clouds.get(KUBERNETES_CLOUD_PREFIX + context),
   suitsVolumes: false,
   machineFields: ['node'],
+  async whyUnavailable({ context, node: nodeName }, machine, read) {
+    const goal = { kind: 'nodeFound', machine, nodeName, mayBeMissing: true, withoutPods: true } as const;
+    const { state, facts } = await read(KUBERNETES_CLOUD_PREFIX + context, goal);
+    if (!facts.node) return undefined;
+    if (!state.startsWith('Ready')) return `Node ${facts.name} is not Ready`;
+    const { cordoned, cordonedBy } = facts.node;
+    return cordoned ? `Node ${facts.name} is cordoned${cordonedBy ? ` by ${cordonedBy}` : ''}` : undefined;
+  },
   async isLifted({ context }, name, read) {
     const { next, facts } = await read(KUBERNETES_CLOUD_PREFIX + context, {
       kind: 'nodeReady',

@@ -1,6 +1,7 @@
 import { Refusal } from '../../contract/failures';
 import { counted } from '../../contract/text';
 import {
+  type ControlPlaneLimit,
   type DrainRules,
   KUBERNETES_CLOUD_PREFIX,
   type NodeFacts,
@@ -61,6 +62,7 @@ export async function planKubernetes(
   return {
     before: [...matchSentences(node), cordonSentence(node), ...drainSentences(node, reader.maxNamed), ...losses],
     after: [after],
+    limit: controlPlaneLimit(spec, node, machine),
     ...found,
   };
 }
@@ -103,6 +105,14 @@ export function withRemembered(ready: Resident[] = [], memory: unknown): Residen
 
 export function takesDown({ planned }: Machine): boolean {
   return planned !== 'nothing';
+}
+
+function controlPlaneLimit(
+  { context }: HookSpec<'kubernetes'>,
+  { controlPlaneOf: cluster, ref: node }: FoundNode,
+  { isOff }: Machine,
+): ControlPlaneLimit | undefined {
+  return cluster === undefined ? undefined : { type: 'control-plane', cluster, context, node, isOff };
 }
 
 function matchSentences({ ref, matchedBy }: FoundNode): string[] {

@@ -1,7 +1,8 @@
 /** A context of the worker's kubeconfig is opened as the cloud `kubernetes:CONTEXT`. */
 export const KUBERNETES_CLOUD_PREFIX = 'kubernetes:';
 
-export type NodeGoal = NodeFound | NodeCordoned | NodeDrained | NodeReady | NodeUncordoned | NodeGone;
+export type NodeGoal =
+  NodeFound | NodeCordoned | NodeDrained | NodeReady | NodeUncordoned | NodeGone | ControlPlaneObserved;
 
 /** `id` is its UID: another Node may come to have the name. */
 export interface NodeRef {
@@ -50,6 +51,8 @@ export interface NodeFound extends InNamespace {
   mayBeMissing?: boolean;
   /** It is to be drained, so whatever would make that fail refuses this goal. */
   drain?: DrainRules;
+  /** Only the Node itself is read. */
+  withoutPods?: boolean;
 }
 
 /** The Node is cordoned: in the name of the workflow `owner`, unless somebody else's cordon is there. */
@@ -96,6 +99,26 @@ export interface NodeGone {
   oldBootId: string;
 }
 
+/** Reached at once. `facts.controlPlane` has the Nodes that are labelled as control plane or etcd. */
+export interface ControlPlaneObserved {
+  kind: 'controlPlaneObserved';
+}
+
+export interface ControlPlaneNode extends NodeRef {
+  /** Why it is unavailable, if it is. */
+  why?: string;
+}
+
+export interface ControlPlaneLimit {
+  type: 'control-plane';
+  /** The API server's address. */
+  cluster: string;
+  /** The rest is about the one machine that the limit was found for. */
+  context: string;
+  node: NodeRef;
+  isOff?: boolean;
+}
+
 export interface NodeFacts {
   bootId: string;
   cordoned: boolean;
@@ -113,4 +136,6 @@ export interface NodeFacts {
   residents?: Resident[];
   /** For `nodeFound`. */
   matchedBy?: MatchedBy;
+  /** For `nodeFound`, if the Node is of the control plane: the API server's address. */
+  controlPlaneOf?: string;
 }

@@ -2,7 +2,7 @@ import type { Action } from '../../contract/effects';
 import type { FailureType } from '../../contract/failures';
 import type { Hardware, Location } from '../../contract/results';
 import type { HypervisorFacts } from './hypervisor';
-import type { NodeFacts } from './kubernetes';
+import type { ControlPlaneNode, NodeFacts } from './kubernetes';
 
 /** History keeps this many items of each list in an observation. */
 export const MAX_LISTED = 256;
@@ -110,6 +110,7 @@ export interface Facts extends Identity, HypervisorFacts {
 
   /** Of a Kubernetes Node. */
   node?: NodeFacts;
+  controlPlane?: ControlPlaneNode[];
 
   /** For `serverPower` with `offSince`. A provider that keeps no record of starts can only say `changed`. */
   sinceOff?: 'started' | 'changed';

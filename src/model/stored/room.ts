@@ -1,4 +1,5 @@
 import type { QueryDefinition } from '@temporalio/common';
+import type { ControlPlaneLimit } from './kubernetes';
 import type { LedgerMachine } from './ledger';
 import type { Packed } from './packed';
 
@@ -16,16 +17,6 @@ export interface PolicyLimit {
 export interface FleetLimit {
   type: 'fleet';
   workflowId: string;
-}
-
-export interface ControlPlaneLimit {
-  type: 'control-plane';
-  /** The API server's address. */
-  cluster: string;
-  /** The rest is about the one machine that the limit was found for. */
-  context: string;
-  node: { name: string; id: string };
-  isOff?: boolean;
 }
 
 /** Equal for all machines under one limit. */
@@ -66,6 +57,8 @@ export interface Roster {
   groupBy?: string;
   concurrencyPerGroup?: number;
   concurrentGroups?: number;
+  /** As in its `select`. */
+  allProjects?: boolean;
   /** The members' `kubernetes` and `hypervisor` hooks say what else is unavailable. */
   hookLists: RosterHooks[];
   members: RosterMember[];

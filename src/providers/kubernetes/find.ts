@@ -5,6 +5,7 @@ import type { Call, LiveObservation } from '../cloud';
 import { Refusal } from '../errors';
 import { gone, reached } from '../next';
 import type { ClusterReads } from './api';
+import { isControlPlane } from './control-plane';
 import { readyResidents } from './health';
 import { localVolumesOf } from './local-volumes';
 import { matchNode } from './match';
@@ -22,18 +23,25 @@ export interface Listings {
   volumes: Volume[];
 }
 
-export async function found(api: ClusterReads, goal: GoalOf<'nodeFound'>, call: Call): Promise<LiveObservation> {
+export async function found(
+  api: ClusterReads,
+  cluster: string,
+  goal: GoalOf<'nodeFound'>,
+  call: Call,
+): Promise<LiveObservation> {
   const { machine, nodeName, drain, namespace } = goal;
   const match = matchNode(await api.nodes(call), machine, nodeName);
   if (goal.mayBeMissing && !('node' in match) && match.type === 'NotFound') return gone(reached);
   if (!('node' in match)) throw new Refusal(match.type, match.message);
   const { node, by: matchedBy } = match;
+  if (goal.withoutPods) return observed(node, reached, { matchedBy }, namespace);
   if (!drain) {
     const residents = readyResidents(await api.podsOn(node.metadata.name, call));
     return observed(node, reached, { matchedBy, residents }, namespace);
   }
   const { refusal, facts } = foreseeDrain(node, await listingsFor(api, node.metadata.name, drain, call), drain);
-  return observed(node, refusal ?? reached, { matchedBy, ...facts }, namespace);
+  const controlPlaneOf = isControlPlane(node) ? cluster : undefined;
+  return observed(node, refusal ?? reached, { matchedBy, controlPlaneOf, ...facts }, namespace);
 }
 
 export async function listingsFor(api: ClusterReads, node: string, rules: DrainRules, call: Call): Promise<Listings> {

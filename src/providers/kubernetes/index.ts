@@ -3,6 +3,7 @@ import { KUBERNETES_CLOUD_PREFIX } from '../../model/stored/kubernetes';
 import type { Cloud, LiveObservation, Planner, Read } from '../cloud';
 import type { Provider } from '../provider';
 import { KubernetesApi } from './api';
+import { controlPlaneIn } from './control-plane';
 import { credentialsFor } from './credentials';
 import { drained } from './drain';
 import { found } from './find';
@@ -31,14 +32,15 @@ export function cluster(api: KubernetesApi, scope: string): Cloud {
     provider: 'kubernetes',
     scope,
     goals: {
-      nodeFound: (goal, read) => found(api, goal, read),
+      nodeFound: (goal, read) => found(api, scope, goal, read),
       nodeCordoned: later(cordoned),
       nodeDrained: later(drained),
       nodeReady: later(ready),
       nodeUncordoned: later(uncordoned),
       nodeGone: later(deleted),
+      controlPlaneObserved: async (_, read) => controlPlaneIn(await api.nodes(read)),
     },
-    snapshot: () => clusterSnapshot(api),
+    snapshot: () => clusterSnapshot(api, scope),
     check: async (call) => `${(await api.nodes(call)).length} Nodes at ${scope}`,
   };
 }

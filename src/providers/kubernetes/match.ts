@@ -1,3 +1,4 @@
+import { addTo } from '../../model/lists';
 import type { Machine, MatchedBy } from '../../model/stored/kubernetes';
 import type { Refuse } from '../../model/stored/observation';
 import { isSameMachine } from '../host-names';
@@ -62,10 +63,30 @@ export function matchNode(nodes: Node[], machine: Machine, nodeName?: string): N
   return another ? refuse('Conflict', `Several Nodes have the ${by} of ${machine.id}: ${names}.`) : { node, by };
 }
 
-/** Some firmware gives the first three fields of its UUID with their bytes reversed. */
+/** Finds the few Nodes that `matchNode` could take for a machine, so that matching a whole cluster is not quadratic. */
+export function indexOf(nodes: Node[]): (machine: Machine, nodeName?: string) => Node[] {
+  const keyOf = (sign: string): string => sign.toLowerCase().split('.')[0] ?? '';
+  const byKey = new Map<string, Node[]>();
+  for (const node of nodes) {
+    const { providerID } = node.spec;
+    const [, namespace, host] = BARE_METAL_HOST.exec(providerID) ?? [];
+    const provided = host ? `${namespace}~${host}` : providerID.slice(providerID.lastIndexOf('/') + 1);
+    for (const sign of [node.metadata.name, provided, ...spellingsOf(node.status.nodeInfo.systemUUID)])
+      addTo(byKey, keyOf(sign), node);
+  }
+  return ({ id, name, aliases = [], tenancy }, nodeName) => [
+    ...new Set([id, name, tenancy, nodeName, ...aliases].flatMap((sign) => (sign && byKey.get(keyOf(sign))) || [])),
+  ];
+}
+
 function hasUuid({ id, tenancy }: Machine, systemUuid: string): boolean {
+  const spellings = spellingsOf(systemUuid);
+  return [id, tenancy].some((each) => each && spellings.includes(each.toLowerCase()));
+}
+
+/** Some firmware gives the first three fields of its UUID with their bytes reversed. */
+function spellingsOf(systemUuid: string): string[] {
   const fields = systemUuid.toLowerCase().split('-');
   const swapped = fields.map((field, index) => (index < 3 ? field.match(/../g)?.reverse().join('') : field));
-  const spellings = [fields.join('-'), swapped.join('-')];
-  return [id, tenancy].some((each) => each && spellings.includes(each.toLowerCase()));
+  return [fields.join('-'), swapped.join('-')];
 }

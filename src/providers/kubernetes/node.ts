@@ -45,7 +45,7 @@ export function vanished({ name }: NodeRef): LiveObservation {
 }
 
 /** kubectl leaves our annotation behind when it uncordons, so a later cordon is told apart by its field manager. */
-function ownerOf({ metadata, spec }: Node, namespace: string | undefined): string | undefined {
+export function ownerOf({ metadata, spec }: Node, namespace: string | undefined): string | undefined {
   const managers = metadata.managedFields.filter(({ fieldsV1 }) => fieldsV1?.['f:spec']?.['f:unschedulable']);
   const isOurs = spec.unschedulable && managers.every(({ manager }) => manager === FIELD_MANAGER);
   const isNear = namespace === undefined || (metadata.annotations[NAMESPACE] ?? namespace) === namespace;

@@ -30,7 +30,7 @@ export function openCompute(nova: Service, cinder: Service): Required<Pick<Cloud
       serverPower: (goal, read) => planServerPower(apis.nova, goal, read),
     },
     listings: {
-      server: (call, { allProjects }) => listServers(apis, call, allProjects),
+      server: (call, hints) => listServers(apis, call, hints),
       volume: (call, { allProjects }) => listVolumes(apis, call, allProjects),
     },
   };

@@ -1,10 +1,14 @@
-import type { Call, Listed } from '../../cloud';
+import type { Call, Listed, Listing } from '../../cloud';
 import { Refusal } from '../../errors';
 import { type Apis, knownHolders, volumeFacts } from './holders';
 import { byVolume, serverFacts } from './server';
 import { attachedVolume } from './server-volumes';
 
-export async function listServers({ nova, cinder }: Apis, call: Call, allProjects = false): Promise<Listed[]> {
+export async function listServers(
+  { nova, cinder }: Apis,
+  call: Call,
+  { allProjects = false, withoutVolumes }: Parameters<Listing>[1],
+): Promise<Listed[]> {
   const servers = await nova.allServers(call, allProjects);
   const stubs = servers.filter(({ status, identity }) => status === 'UNKNOWN' && identity.name === undefined);
   if (stubs[0]) {
@@ -13,11 +17,15 @@ export async function listServers({ nova, cinder }: Apis, call: Call, allProject
   }
   const holders = byVolume(servers);
   const volumes = new Map(
-    (holders.size > 0 ? await cinder.allVolumes(call, allProjects) : []).map((each) => [each.id, each]),
+    (holders.size > 0 && !withoutVolumes ? await cinder.allVolumes(call, allProjects) : []).map((each) => [
+      each.id,
+      each,
+    ]),
   );
   const location = await nova.service.location();
   return servers.map((server) => ({
     ...serverFacts(server, location),
+    fault: ['ERROR', 'RESCUE'].includes(server.status) ? `in ${server.status}` : undefined,
     volumes: server.volumes?.map((mapping) => {
       const volume = volumes.get(mapping.id);
       // One that is not listed may be another project's, so nothing is known of it.

@@ -1,0 +1,72 @@
+import { MINUTE } from '../../contract/duration';
+import { bareId } from '../../contract/ids';
+import { comparing } from '../../model/match';
+import type { LedgerMachine } from '../../model/stored/ledger';
+import type { Identity } from '../../model/stored/observation';
+import type { Limit } from '../../model/stored/room';
+import type { Listed } from '../../providers/cloud';
+import type { Clouds } from '../../providers/registry';
+import { policiesOf, type Policy } from './policies';
+import { Site } from './site';
+
+/** A machine does not change its project, so an old listing proves that a cloud has it. */
+const MEMBERSHIP_MS = 10 * MINUTE;
+
+const matchers = new WeakMap<Policy, ReturnType<typeof comparing>>();
+
+/** A value that the provider withholds counts as a match. */
+export function matches(policy: Policy, machine: Identity): boolean {
+  if (!matchers.has(policy)) matchers.set(policy, comparing(policy.select));
+  return matchers.get(policy)?.(machine).differences.length === 0;
+}
+
+/** The policies whose cloud is this one, or another name of its endpoint. Makes no call. */
+export function policiesOn(clouds: Clouds, cloud: string, kind?: string): Policy[] {
+  return policiesOf(clouds).filter(
+    ({ select }) => (kind ?? select.kind) === select.kind && clouds.get(select.cloud).scope === clouds.get(cloud).scope,
+  );
+}
+
+/** The machines that the policy's `select` matches. */
+export async function coveredBy(site: Site, policy: Policy): Promise<Listed[]> {
+  const { cloud, kind, ids } = policy.select;
+  const canList = site.clouds.get(cloud).listings?.[kind];
+  const all = await (ids && !canList ? site.find(cloud, kind, ids) : site.listing(cloud, kind));
+  return [...all.values()].filter((each) => matches(policy, each));
+}
+
+/** `facts` are the machine's own, with their tags, if they have just been read. */
+export async function policiesCovering(site: Site, machine: LedgerMachine, facts?: Identity): Promise<Policy[]> {
+  const covering: Policy[] = [];
+  for (const policy of policiesOn(site.clouds, machine.cloud, machine.kind))
+    if (await covers(site, policy, machine, facts)) covering.push(policy);
+  return covering;
+}
+
+export async function policyLimitsOf(
+  clouds: Clouds,
+  machine: LedgerMachine,
+  since: number,
+  facts?: Identity,
+): Promise<Limit[]> {
+  const policies = await policiesCovering(new Site(clouds, undefined, since), machine, facts);
+  return policies.map(({ name }) => ({ type: 'policy', name }));
+}
+
+async function covers(site: Site, policy: Policy, machine: LedgerMachine, known?: Identity): Promise<boolean> {
+  const { clouds } = site;
+  const { cloud, kind } = policy.select;
+  const own = clouds.get(cloud);
+  // Each cloud of plain hosts gives them its own tags.
+  if (own.machine) {
+    const listed = (await site.listing(cloud, kind)).get(bareId(machine.id));
+    return !!listed && matches(policy, listed);
+  }
+  const facts = known ?? (await site.observation(machine.cloud, kind, machine.id)).facts;
+  if (!facts.id || !matches(policy, facts)) return false;
+  if (!own.listings?.[kind]) return true;
+  // Two names of one endpoint may be two projects.
+  const id = bareId(facts.id);
+  const earlier = new Site(clouds, undefined, site.since - MEMBERSHIP_MS).listing(cloud, kind).catch(() => undefined);
+  return (await earlier)?.has(id) || (await site.listing(cloud, kind)).has(id);
+}

@@ -1,0 +1,31 @@
+import type { Client } from '@temporalio/client';
+import { LRUCache } from 'lru-cache';
+import type { HookSpec } from '../../hooks';
+import { hooks } from '../../hooks/schema';
+import { unpack } from '../../model/stored/packed';
+import { type Roster, type RosterHooks, rosterQuery } from '../../model/stored/room';
+import { describeRun } from '../runs';
+
+export type KnownRoster = Omit<Roster, 'hookLists'> & { hookLists: HookSpec[][] };
+
+/** By the fleet's run ID. A query costs an Action, and the members of a run do not change. */
+const rosters = new LRUCache<string, KnownRoster, () => Promise<KnownRoster>>({
+  max: 100,
+  fetchMethod: (_runId, _stale, { context: ask }) => ask(),
+});
+
+/** Undefined if the fleet has ended. */
+export async function rosterOf(client: Client, workflowId: string): Promise<KnownRoster | undefined> {
+  const run = await describeRun(client, workflowId);
+  if (run?.status.name !== 'RUNNING') return undefined;
+  const ask = async (): Promise<KnownRoster> => {
+    const roster = unpack(await client.workflow.getHandle(workflowId, run.runId).query(rosterQuery));
+    return { ...roster, hookLists: roster.hookLists.map(parsed) };
+  };
+  return rosters.forceFetch(run.runId, { context: ask });
+}
+
+/** In input, a null stands for a field that is left out. */
+function parsed(list: RosterHooks): HookSpec[] {
+  return hooks.parse(JSON.parse(JSON.stringify(list, (_, value: unknown) => value ?? undefined)));
+}
