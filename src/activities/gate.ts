@@ -34,7 +34,9 @@ export function gate(clouds: Clouds, request: ObserveRequest, observation: LiveO
   const stepDestroys = next.kind === 'step' && (next.does.some(destroys) || ahead.some(isErasure));
   const protection = managedProtection(goal, facts, request.select) ?? protectionOf(clouds, goal, facts, stepDestroys);
   const yields = protection?.list === 'protectedUnlessApproved' && (consent.secondPerson || consent.dryRun);
-  const deselection = mismatch(goal, request.select, facts, 'NotFound', 'no longer matches the selection');
+  const deselection =
+    mismatch(goal, request.select, facts, 'NotFound', 'no longer matches the selection') ??
+    exception(goal, request.select?.except, facts);
   const change = consent.effects && planChange(ahead, consent.effects);
   const refusal =
     deselection ??
@@ -70,6 +72,12 @@ export function managedProtection(goal: Goal, facts: Facts, select: Selected | u
 export function protectedSpelling(clouds: Clouds, goal: Goal): string | undefined {
   if (!actionsOf(goal).some(destroys)) return undefined;
   return [definitionOf(goal).target.id, ...listedVolumes(goal)].find((id) => clouds.protections.hasId(id));
+}
+
+function exception(goal: Goal, except: Match | undefined, facts: Facts): Refuse | undefined {
+  const { kind, id } = definitionOf(goal).target;
+  if (!except || differencesIn(comparing(except)(facts), `${kind} ${id}`).length > 0) return undefined;
+  return refuse('NotFound', `The ${kind} no longer matches the selection: select.except now leaves it out.`);
 }
 
 function mismatch(

@@ -22,7 +22,7 @@ export interface Membership {
   limit?: FleetLimit;
 }
 
-export type Selected = Match & { includeManaged?: boolean };
+export type Selected = Match & { includeManaged?: boolean; except?: Match };
 
 /** The outcomes of a member that has had no effect and has undone its hooks. Only fleets see them. */
 export type SkipOutcome = 'protected' | 'no-longer-matches' | 'not-running' | 'outside-window' | 'stood-back';

@@ -1,5 +1,6 @@
 import { ChildWorkflowFailure, getExternalWorkflowHandle, startChild } from '@temporalio/workflow';
 import { bareId } from '../../contract/ids';
+import type { Match } from '../../contract/match';
 import { messageOf } from '../../contract/text';
 import { endingOfFailure, endingOfResult } from '../../model/member-ending';
 import { respelled } from '../../model/stored/accepted-input';
@@ -110,16 +111,23 @@ function membershipOf({ state, calendar, isHeldToPlan }: Fleet, member: FleetMem
   const { selection } = operationNamed(member.workflow);
   const approvedBy = settings.requireApproval ? steering.approval?.by : undefined;
   const { name, tags, zone, power, unattached, olderThan, includeManaged } = select ?? {};
+  const except = exceptFor(id, select?.except);
   return {
     index,
     effects: isHeldToPlan ? consentOf(member) : undefined,
     showsDetach: state.showsDetach,
     approvedBy,
     secondPerson: areTwoPeople(settings.requestedBy, approvedBy) || undefined,
-    select: select && { ids: [id], name, tags, zone, power, unattached, olderThan, includeManaged },
+    select: select && { ids: [id], name, tags, zone, power, unattached, olderThan, includeManaged, except },
     onlyIfRunning: (!!plan.job && select && selection && selection.needsRunning(shared ?? {})) || undefined,
     startBy: calendar.now?.closesAt,
   };
+}
+
+/** Without a list of IDs, which may be long, and which leaves out nobody who is not on it. */
+function exceptFor(id: string, except: Match | undefined): Match | undefined {
+  if (!except?.ids) return except;
+  return except.ids.some((other) => bareId(other) === bareId(id)) ? { ...except, ids: [id] } : undefined;
 }
 
 export function awaitEnding({ state, children }: Fleet, child: ChildRun): Promise<MemberEnding> {

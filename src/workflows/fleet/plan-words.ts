@@ -1,4 +1,5 @@
 import { formatDuration } from '../../contract/duration';
+import type { Match } from '../../contract/match';
 import { firstOf, oneLine } from '../../contract/text';
 import { type HookSpec, hookTitle } from '../../hooks';
 import { fieldWords } from '../../model/input-words';
@@ -8,7 +9,11 @@ const MAX_NAMED = 20;
 
 /** Such as "name: web-*". Absent for a listed fleet. */
 export function filterOf({ state: { select } }: Fleet): string[] | undefined {
-  return select && fieldWords({ ...select, olderThan: select.olderThan && formatDuration(select.olderThan) });
+  const withUnits = (match: Match): object => ({
+    ...match,
+    olderThan: match.olderThan && formatDuration(match.olderThan),
+  });
+  return select && fieldWords({ ...withUnits(select), except: select.except && withUnits(select.except) });
 }
 
 /** Such as "force: true". */

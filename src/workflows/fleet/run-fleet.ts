@@ -1,6 +1,7 @@
 import { ContinueAsNew, setHandler, workflowInfo } from '@temporalio/workflow';
 import { planQuery } from '../../contract/messages';
-import { type Packed, unpack } from '../../model/stored/packed';
+import { pack, type Packed, unpack } from '../../model/stored/packed';
+import { standingsQuery } from '../../model/stored/standings';
 import type { Result } from '../../operations/schemas';
 import { Context } from '../engine/context';
 import type { Workflow } from '../engine/operation';
@@ -12,6 +13,7 @@ import { display, showResult } from './display';
 import { Fleet } from './fleet';
 import { planPage } from './plan-query';
 import { resultOf } from './result';
+import { standingsOf } from './standings';
 import type { FleetState } from './state';
 
 /** A run that has continued as new takes up the story at the stage that it was handed. */
@@ -21,6 +23,7 @@ export const runFleet: Workflow<'runFleet'> = async (...args) => {
   const controls = new Controls(context.has('boundMembers'), carried);
   let fleet: Fleet | undefined;
   setHandler(planQuery, (page) => planPage(fleet, page), { description: 'The members and their effects' });
+  setHandler(standingsQuery, () => pack(standingsOf(fleet)), { description: 'Internal: for "rackhand continue"' });
   try {
     fleet = new Fleet(context, controls, carried ?? (await assembleFleet(context, args)));
     display(fleet);
