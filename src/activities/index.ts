@@ -8,6 +8,7 @@ import type { CheckActivities } from '../model/stored/check';
 import type { CommandActivities } from '../model/stored/commands';
 import type { FleetActivities, FleetChecks } from '../model/stored/fleet';
 import { formerNames, type RenamedActivity } from '../model/stored/former-names';
+import type { FreezeWatch } from '../model/stored/freeze';
 import type { LedgerActivities } from '../model/stored/ledger';
 import type { ListActivities } from '../model/stored/listing';
 import type { LooseEndActivities } from '../model/stored/loose-ends';
@@ -17,6 +18,7 @@ import { looseEndActivities } from './attention/watch';
 import { commandActivities } from './commands';
 import { coordinationActivities } from './coordination';
 import { fleetActivities } from './fleet';
+import { freezeWatch } from './freeze/watch';
 import { hookActivities } from './hooks';
 import { ledgerActivities } from './ledger';
 import { listActivities } from './list';
@@ -30,6 +32,7 @@ export type Activities = ValidationActivities &
   CoordinationActivities &
   HookActivities &
   CommandActivities &
+  FreezeWatch &
   LedgerActivities &
   LooseEndActivities &
   CheckActivities &
@@ -44,6 +47,7 @@ export function createActivities(clouds: Clouds): Activities {
     ...providerActivities(clouds),
     ...hookActivities(clouds),
     ...commandActivities(clouds),
+    ...freezeWatch(clouds),
     ...ledgerActivities(clouds),
     ...looseEndActivities(clouds),
     ...coordinationActivities,

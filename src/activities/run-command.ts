@@ -13,6 +13,7 @@ import type { Clouds } from '../providers/registry';
 import { audit, type WriteOutcome } from './audit';
 import { Fence } from './fence';
 import type { Heartbeat } from './heartbeat';
+import { holdBack } from './hold-back';
 
 /** A repeatable command that takes its own machine or worker down must not do so for ever. */
 const MAX_STARTS = 3;
@@ -86,6 +87,8 @@ export class CommandTry {
     if (state.state === 'due') {
       const why = run.sent ? undefined : await this.obstacle(command, run, state.after);
       if (why) return { state: 'not-begun', why };
+      const by = run.sent || this.request.isUndo ? undefined : await holdBack(this.clouds, this.request);
+      if (by) return { state: 'held-back', by };
       state = await this.start(command, run);
     }
     if (state.state === 'running' && state.lastLine) this.showLine(state.lastLine);

@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { scrub } from '../config/redaction';
 import { messageOf, oneLine } from '../contract/text';
+import { isStoppedByFreeze } from '../model/freeze';
 import { REPLICA_LAG_MS } from '../model/goals';
 import type { ObserveRequest, WriteRequest, WriteResult } from '../model/stored/activities';
 import {
@@ -14,6 +15,7 @@ import {
 import type { LiveObservation, Call, PerformableStep, Receipt } from '../providers/cloud';
 import { AttemptFailure, CallFailure, Refusal } from '../providers/errors';
 import type { Clouds } from '../providers/registry';
+import { holdBack } from './hold-back';
 import { observe } from './observe';
 import { toObservation } from './to-observation';
 import { audit } from './audit';
@@ -47,6 +49,10 @@ export async function write(
   if (unanswered && (!step || hasMoved(unanswered, before))) return maybeSent(unanswered, before);
   const isLate = !unanswered && Date.now() >= (request.notAfter ?? Infinity);
   if (!step || isLate) return { kind: 'skipped', reading: before };
+  const by = isStoppedByFreeze(request.goal, step) ? await holdBack(clouds, request) : undefined;
+  if (by && unanswered && Date.now() < (heartbeat.notes.lastWrite?.mayLandUntil ?? 0))
+    throw new CallFailure('The request is held back, but an earlier try of it got no answer and may yet land');
+  if (by) return { kind: 'held-back', by };
 
   let receipt: Receipt;
   try {

@@ -15,6 +15,6 @@ export interface HookEvent {
   /** Afterwards, for a server or a host: it runs, and every after half so far has passed. If false, give it no work. */
   healthy?: boolean;
   outcome?: string;
-  /** A failure type, or `Cancelled`. */
+  /** A failure type, `Cancelled`, or `HeldBack` if the run waits for room or a thaw and will then begin again. */
   errorType?: string;
 }

@@ -13,6 +13,7 @@ export const commonInput = {
   timeout: duration.optional().describe('For the whole operation, queueing included'),
   retry: retry.optional(),
   ...attribution,
+  ignoreFreeze: z.boolean().optional().describe('Go ahead during a freeze; needs `reason`'),
   dryRun: flag('Read only, and return the plan'),
   approvedEffects: z
     .array(effect)

@@ -2,11 +2,14 @@ import type { QueryDefinition, SignalDefinition, UpdateDefinition } from '@tempo
 import type { Effect } from './effects';
 import type { FailureType } from './failures';
 import type { Attribution, Decision, FleetPlan, FleetStatus, PlanPage } from './fleet';
+import type { Freeze } from './freeze';
 import type { Desired, SetDesiredInput } from './hosts';
 
 export const phases = [
   'starting',
   'queued',
+  'frozen',
+  'waiting-for-room',
   'settling',
   'planning',
   'before-hooks',
@@ -68,6 +71,10 @@ export interface Status extends FleetStatus {
   waitingFor?: string;
   /** The ID of the workflow that holds the server's lock, while this one waits. */
   lockHolder?: string;
+  /** In the phase `frozen`: what it waits out. */
+  freeze?: Freeze;
+  /** In the phase `waiting-for-room`: the machines that use up the room. */
+  blockedBy?: { id: string; name?: string; why: string }[];
   /** The target's name at the provider, once it is known. */
   name?: string;
   /** What an operation has set going. */

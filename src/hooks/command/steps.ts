@@ -12,10 +12,18 @@ export function commandSteps(run: HookRun, spec: HookSpec<'command'>): HookSteps
       return plan;
     },
 
-    async before({ machine: { ref: machine, needsRepair, mayBeUnreachable } }) {
+    async before({ machine: { ref: machine, needsRepair, mayBeUnreachable }, event }) {
       const { before: command } = commands;
       if (!command || !machine || (needsRepair && command.isOverSsh)) return;
-      await run.runCommand({ machine, command, key: `${run.id}/before`, skipsUnreachable: mayBeUnreachable });
+      // An operation with no effects, such as a start, is never held back.
+      const passes = event.effects.length === 0 && { isUnderWay: true };
+      await run.runCommand({
+        machine,
+        command,
+        key: `${run.id}/before`,
+        skipsUnreachable: mayBeUnreachable,
+        ...passes,
+      });
     },
 
     async after({ machine: { ref: machine, isRedeployed }, state, healthy }) {

@@ -5,6 +5,7 @@ import type { HookSpec } from '../../hooks';
 import type { AfterResult, BeforeResult, HookCall, HookPlan, HookStep } from '../../hooks/definition';
 import type { WorkNames } from './commands';
 import type { Goal } from './goal';
+import type { Clearance, HoldBack } from './hold-back';
 import type { Answer, Caller, LockRequest, OwedStart } from './lock';
 import type { Selected } from './membership';
 import type { Facts, Observation, SentStep, SentSteps } from './observation';
@@ -70,7 +71,7 @@ export interface ObserveRequest extends Expectation {
   consent?: Consent;
 }
 
-export interface WriteRequest extends ObserveRequest, Caller {
+export interface WriteRequest extends ObserveRequest, Caller, Clearance {
   step: string;
   /** Failures that the workflow has accounted for. Any other one stops the write. */
   knownFailures: string[];
@@ -101,6 +102,7 @@ export interface LastWrite {
 export type WriteResult =
   | { kind: 'sent'; step: SentStep; before: Observation; after?: Observation }
   | { kind: 'skipped'; reading: Observation }
+  | { kind: 'held-back'; by: HoldBack }
   | { kind: 'failed'; type: FailureType; reason: string; requestId?: string };
 
 export interface WaitRequest extends ObserveRequest {

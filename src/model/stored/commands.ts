@@ -1,3 +1,4 @@
+import type { Clearance, HoldBack } from './hold-back';
 import type { Caller } from './lock';
 import type { Facts } from './observation';
 
@@ -43,7 +44,7 @@ export interface WorkPlan {
   unneeded?: string;
 }
 
-export interface CommandRequest extends Caller {
+export interface CommandRequest extends Caller, Clearance {
   machine: MachineRef;
   command: PlannedCommand;
   /** The same for all tries of one run, and for no other run. */
@@ -57,7 +58,7 @@ export interface CommandRequest extends Caller {
 }
 
 /** What a story or a hook says of it. */
-export type CommandCall = Pick<CommandRequest, 'machine' | 'command' | 'key' | 'isUndo' | 'notAfter'> & {
+export type CommandCall = Pick<CommandRequest, 'machine' | 'command' | 'key' | 'isUndo' | 'notAfter' | 'isUnderWay'> & {
   skipsUnreachable?: boolean;
 };
 
@@ -65,6 +66,7 @@ export type CommandResult =
   | { state: 'succeeded' }
   /** It failed, passed its timeout, or has an unknown outcome. */
   | { state: 'failed' | 'overdue' | 'unknown'; message: string }
+  | { state: 'held-back'; by: HoldBack }
   /** `why` completes "Waiting for …". */
   | { state: 'not-begun'; why: string; unreachable?: boolean };
 

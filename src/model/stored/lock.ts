@@ -2,6 +2,7 @@ import { SECOND } from '../../contract/duration';
 import type { FailureType } from '../../contract/failures';
 import { isUuid } from '../../contract/ids';
 import type { Goal } from './goal';
+import type { Clearance, HoldBack } from './hold-back';
 import type { Facts } from './observation';
 
 // Everything here is in histories or memos: only add to it.
@@ -84,6 +85,8 @@ export interface LockRequest {
   lockRunId?: string;
   /** With `server-down`. */
   server?: Caller & { serverId: string };
+  /** With `server-down`. */
+  clearance?: Clearance;
   /** With `release`: the work was done, so nothing is left to settle. */
   finished?: boolean;
   /** With `release`: answer once the power window has closed. */
@@ -105,7 +108,7 @@ export interface Answer {
   cycle?: PowerCycle;
   settle?: UnfinishedWork[];
   /** The stop or the start failed. A `final` failure is not worth another attempt. */
-  failure?: { type: FailureType; message: string; final: boolean };
+  failure?: { type: FailureType; message: string; final: boolean; heldBack?: HoldBack };
 }
 
 /** How a power window ended. */

@@ -9,6 +9,7 @@ import {
   workflowInfo,
 } from '@temporalio/workflow';
 import { SECOND } from '../../contract/duration';
+import type { Freeze } from '../../contract/freeze';
 import {
   type Age,
   type AgedResult,
@@ -23,6 +24,7 @@ import {
 } from '../../model/stored/activities';
 import type { CommandActivities, CommandRequest, CommandResult } from '../../model/stored/commands';
 import { formerNames, type RenamedActivity } from '../../model/stored/former-names';
+import type { FreezeWatch } from '../../model/stored/freeze';
 import type { LedgerActivities } from '../../model/stored/ledger';
 import { LOCK_WORKFLOW } from '../../model/stored/lock';
 import { type Change, takesFix } from '../replay/changes';
@@ -171,6 +173,10 @@ export function idleWatch(run: Run, summary: string, request: WaitRequest): Prom
     : awaited<WaitResult>(nameOf(run, 'awaitChange'), summary)([request], cancelledAtOnce);
 }
 
+export function watchFreeze(run: Run, request: Parameters<FreezeWatch['watchFreeze']>[0]): Promise<Freeze | null> {
+  return withoutFailedCalls(ageing(readOnly(run, 'watchFreeze', 'Wait for the thaw'), request));
+}
+
 type WatchedRun = Parameters<CoordinationActivities['awaitClose']>[0];
 type Closed = Awaited<ReturnType<CoordinationActivities['awaitClose']>>;
 
@@ -204,6 +210,7 @@ export async function endReads({ reads }: Run): Promise<void> {
 }
 
 type LocalActivities = ValidationActivities &
+  Pick<FreezeWatch, 'findFreeze'> &
   Omit<LedgerActivities, 'watchLedger'> &
   Omit<CoordinationActivities, 'awaitClose'>;
 

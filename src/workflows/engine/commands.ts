@@ -3,6 +3,7 @@ import { Refusal } from '../../contract/failures';
 import type { CommandCall, CommandResult, MachineRef, WorkPlan, WorkRequest } from '../../model/stored/commands';
 import { commandActivity, machineRead } from './activities';
 import type { Context } from './context';
+import { HeldBack } from './held-back';
 import { stopIfCancelled } from './scopes';
 
 export function planWork(context: Context, request: WorkRequest): Promise<WorkPlan> {
@@ -20,17 +21,20 @@ export async function runCommand(
   const { machine, command } = call;
   const subject = `command "${command.name}" on ${machine.name ?? machine.id}`;
   const { lockId, ticket } = context.locks.held ?? {};
+  // Taken now, since `around` may note the command's own effect before it is sent.
+  const { clearance } = context;
   const attempt = async (): Promise<CommandResult> => {
     await stopIfCancelled();
     context.progress.set({ activity: `Running ${subject}` });
     // Half an upgrade is worse than a whole one. The command's own timeout bounds this.
     return CancellationScope.nonCancellable(() =>
-      commandActivity(`Run ${subject}`, { ...context.caller, ...call, lockId, ticket }),
+      commandActivity(`Run ${subject}`, { ...context.caller, ...clearance, ...call, lockId, ticket }),
     );
   };
   for (;;) {
     const result = await around(attempt);
     if (result.state === 'succeeded') return true;
+    if (result.state === 'held-back') throw new HeldBack(result.by);
     if (result.state !== 'not-begun') throw new Refusal('OperationFailed', result.message);
     if (result.unreachable && skipsUnreachable) return false;
     await awaitLogin(context, result.why, { machine });

@@ -5,6 +5,7 @@ import { type RetryPolicy, serverRetry } from '../../model/backoff';
 import { definitionOf } from '../../model/goals';
 import type { ValidateRequest, Validation } from '../../model/stored/activities';
 import type { Goal } from '../../model/stored/goal';
+import type { Clearance } from '../../model/stored/hold-back';
 import type { Caller, LockUpdate } from '../../model/stored/lock';
 import type { Observation, SentSteps } from '../../model/stored/observation';
 import type { Reporting } from '../../model/stored/reporting';
@@ -29,7 +30,7 @@ export interface HeldLock {
   /** Whether this run should give way to a teardown at its next backoff or abortable wait. */
   readonly superseded: boolean;
   supersededFromNow(): () => boolean;
-  stopServer(serverId: string): Promise<FailedAttempt | undefined>;
+  stopServer(serverId: string, clearance: Clearance): Promise<FailedAttempt | undefined>;
   startServer(): Promise<void>;
   receive(update: LockUpdate): void;
 }
@@ -65,6 +66,7 @@ export class Context {
   readonly reads: Reads = { begun: 0, pending: new Map() };
   readonly undo: Undo[] = [];
   caller: Caller = { cloud: '' };
+  ignoresFreeze = false;
   /** When the run was asked to begin, after any start delay. It orders the queue, and the deadline counts from it. */
   since = workflowInfo().startTime.getTime() + (workflowInfo().cronScheduleToScheduleInterval ?? 0);
   /** The run that checked the input. It is not the original one if the workflow was reset to its start. */
@@ -88,6 +90,11 @@ export class Context {
   /** The fields that every result carries. */
   get where(): Location & { cloud: string } {
     return { cloud: this.caller.cloud, ...this.evidence.location };
+  }
+
+  /** Goes with each write and command. */
+  get clearance(): Clearance {
+    return { isUnderWay: this.evidence.isUnderWay, ignoreFreeze: this.ignoresFreeze, ownCloud: this.caller.cloud };
   }
 
   actFor({ cloud, reason, requestedBy, approvedBy }: Caller): void {

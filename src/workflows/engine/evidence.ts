@@ -77,6 +77,15 @@ export class Evidence {
     return [...this.sent.values()].find(({ effect }) => isOnTarget(effect))?.state;
   }
 
+  /** An effect has been set going, so the work is finished whatever holds other runs back. One that left no trace does not count. */
+  get isUnderWay(): boolean {
+    const isUnharmed = this.target?.facts?.power === 'on';
+    const hasCounted = [...this.sent.values()].some(
+      ({ effect, state }) => state !== 'failed' || effect.action === 'wipe' || !isUnharmed,
+    );
+    return hasCounted || this.requests.hasDetached;
+  }
+
   /** The target runs, and no stop of this run's is on its way. */
   get isUp(): boolean {
     return this.target?.facts?.power === 'on' && (this.stateOf('stop') !== 'sent' || this.requests.start === 'done');

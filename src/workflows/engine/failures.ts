@@ -3,6 +3,7 @@ import { type FailureDetails, type FailureType, isFailureType, Refusal } from '.
 import { messageOf } from '../../contract/text';
 import type { Reporting } from '../../model/stored/reporting';
 import { withoutFullStop } from '../../model/ui-text';
+import { HeldBack } from './held-back';
 
 /** The provider reported failure, or quietly undid a change. */
 export interface FailedAttempt {
@@ -33,8 +34,8 @@ export function reportingIn(error: unknown): Reporting | undefined {
   return cause instanceof ApplicationFailure ? (cause.details?.[1] as Reporting | undefined) : undefined;
 }
 
-/** For a `catch` that handles failures and lets cancellation through. */
+/** For a `catch` that handles failures and lets a cancellation or a hold-back through. */
 export function refusalOrRethrow(error: unknown): Refusal {
-  if (isCancellation(error)) throw error;
+  if (isCancellation(error) || error instanceof HeldBack) throw error;
   return refusalFrom(error);
 }

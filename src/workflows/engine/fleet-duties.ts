@@ -8,6 +8,7 @@ import type { Facts } from '../../model/stored/observation';
 import type { Limit } from '../../model/stored/room';
 import { timerMsUntil } from './clock';
 import type { Context } from './context';
+import type { Deadline } from './deadline';
 import { refusalFrom } from './failures';
 import { FleetLink, StoodBack } from './fleet-link';
 import { INTERRUPTED, pause, until } from './scopes';
@@ -102,6 +103,16 @@ export class FleetDuties {
   begin(): void {
     this.refuseIfClosed();
     this.begun = true;
+  }
+
+  /** After a turn that was held back, the window's end interrupts the run again. */
+  beginAgain(): void {
+    this.begun = false;
+  }
+
+  /** Every wait for room or a thaw goes through here. A lone operation waits until its timeout, and a member uncounted. */
+  waiting(deadline: Deadline, wait: () => Promise<void>): Promise<void> {
+    return Object.keys(this.membership).length > 0 ? deadline.excluding(wait) : wait();
   }
 
   /** A hold needs none of the fleet's concurrency. */

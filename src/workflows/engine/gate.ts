@@ -1,4 +1,5 @@
 import type { Consent, Expectation } from '../../model/stored/activities';
+import type { Clearance } from '../../model/stored/hold-back';
 
 /** What the worker's gate checks an observation against, besides the lists of protection. */
 export interface Gate {
@@ -15,10 +16,17 @@ export interface WriteGate extends Gate {
   readonly startBy?: number;
   /** May refuse, just before each write that has effects. */
   lastCheck(): Promise<void> | void;
+  /** Overrides the run's own, where what it has set going so far says nothing about this write. */
+  clearance?(): Clearance;
 }
 
 /** For work that is held to no plan. */
 export const PROTECTION_ONLY: WriteGate = { consent: {}, lastCheck: () => undefined };
 
 /** For undoing the run's own work, or finishing an effect that has already passed the gate. */
-export const EXEMPT: WriteGate = { ...PROTECTION_ONLY, consent: { secondPerson: true }, exempt: true };
+export const EXEMPT: WriteGate = {
+  ...PROTECTION_ONLY,
+  consent: { secondPerson: true },
+  exempt: true,
+  clearance: () => ({ isUnderWay: true }),
+};

@@ -34,6 +34,7 @@ import { Deadline } from './deadline';
 import { refusalFrom, refusalOrRethrow } from './failures';
 import { PROTECTION_ONLY } from './gate';
 import { Health } from './health';
+import { HeldBack } from './held-back';
 import type { LockHandle } from './lock/handle';
 import type { Failure, Outing } from './outing';
 import { reconcile } from './reconcile';
@@ -158,8 +159,7 @@ export class Hooks {
   private async after(hook: Hook, note: LedgerHook, failure: Failure, health: Health): Promise<void> {
     const { evidence, report, cancelled } = this.context;
     const { outcome } = this;
-    const interruption = cancelled ? 'Cancelled' : 'TimedOut';
-    const errorType = failure && (isCancellation(failure.error) ? interruption : refusalFrom(failure.error).type);
+    const errorType = failure && errorTypeOf(failure.error, cancelled);
     const { machine, event: planned } = this.call('after', hook);
     const { state, healthy } = health;
     const { kind, facts } = evidence.target ?? {};
@@ -256,6 +256,11 @@ export class Hooks {
       event: { event: half, workflowId, workflow, cloud, target, effects: this.planned, reason, requestedBy },
     };
   }
+}
+
+function errorTypeOf(error: unknown, cancelled: boolean): string {
+  if (isCancellation(error)) return cancelled ? 'Cancelled' : 'TimedOut';
+  return error instanceof HeldBack ? 'HeldBack' : refusalFrom(error).type;
 }
 
 function hookRun(context: Context, consent: Consent): HookRun {

@@ -4,6 +4,7 @@ import { Refusal } from '../../contract/failures';
 import type { Phase } from '../../contract/messages';
 import { retryPolicy } from '../../model/backoff';
 import { consentTo, planChange } from '../../model/effects';
+import { displaces } from '../../model/freeze';
 import { observingOf } from '../../model/goals';
 import { dryRunOf, type Found, type Plan } from '../../model/plans';
 import type { Validation } from '../../model/stored/activities';
@@ -20,6 +21,7 @@ import { auditOperationPlan } from './audit';
 import { Context } from './context';
 import { Deadline } from './deadline';
 import { EXEMPT, type Gate, type WriteGate } from './gate';
+import { HeldBack } from './held-back';
 import { Hooks } from './hooks';
 import type { LockHandle, LockOptions } from './lock/handle';
 import { withLock } from './lock/with-lock';
@@ -29,6 +31,7 @@ import { nameWhileQueued } from './queued-name';
 import { Repeat } from './repeat';
 import type { Subject } from './report';
 import { INTERRUPTED, within } from './scopes';
+import { awaitThaw, holdBackIfFrozen, showFreeze } from './thaw';
 import { unwinding } from './undo';
 
 const LAST_READ_MS = 10 * SECOND;
@@ -103,7 +106,8 @@ class Operation<Name extends OperationName> {
   private readonly definition: AnyOperation;
   private readonly target: Target;
   private readonly deadline: Deadline;
-  private readonly hooks: Hooks;
+  /** Each turn has its own. */
+  private hooks: Hooks;
   private readonly member: FleetDuties;
   private readonly repeat: Repeat;
   /** Its expectation ends when the operation begins to change the target. */
@@ -135,9 +139,15 @@ class Operation<Name extends OperationName> {
       expectation: { expect: input.expect, select: this.member.select },
     };
     this.repeat = new Repeat(context, definition.repeat, input);
-    const power = definition.power?.(input);
-    this.outing = new Outing(context, input, power === 'off');
-    this.hooks = new Hooks(context, input, power, consent, this.deadline, this.outing, () => this.readTarget());
+    this.outing = new Outing(context, input, definition.power?.(input) === 'off');
+    this.hooks = this.newHooks();
+    context.ignoresFreeze = input.ignoreFreeze === true;
+  }
+
+  private newHooks(): Hooks {
+    const { context, input, gate, deadline, outing } = this;
+    const power = this.definition.power?.(input);
+    return new Hooks(context, input, power, gate.consent, deadline, outing, () => this.readTarget());
   }
 
   async run(prepare: Prepare<Name>): Promise<Result<Name>> {
@@ -160,17 +170,18 @@ class Operation<Name extends OperationName> {
         this.outing.scope = valid.scope;
         this.outing.putsBack = valid.putsBack === true;
         this.outing.wasLeftOut = valid.wasLeftOut === true;
-        const story = await prepare(context, input, {
-          ...valid,
-          id: valid.canonicalId ?? id ?? '',
-          marker,
-          gate: this.gate,
-          member,
-          isLeftOut: () => this.outing.read().then(() => this.outing.leftOut !== undefined),
-        });
+        const newStory = async (): Promise<Story<Name>> =>
+          prepare(context, input, {
+            ...valid,
+            id: valid.canonicalId ?? id ?? '',
+            marker,
+            gate: this.gate,
+            member,
+            isLeftOut: () => this.outing.read().then(() => this.outing.leftOut !== undefined),
+          });
+        const story = await newStory();
         if (input.dryRun) return this.dryRun(story);
-        const turn = (lock = story.lock): Promise<OwnResult<Name>> => this.inTurn(story, lock);
-        return member.inWindow(() => story.around?.(turn) ?? turn());
+        return member.inWindow(() => this.inTurns(story, newStory));
       })
       .catch((error: unknown) => member.skipOrRethrow(error));
     await this.readTargetIfStale();
@@ -200,6 +211,28 @@ class Operation<Name extends OperationName> {
     } as OwnResult<Name>;
   }
 
+  /** A turn that is held back leaves nothing behind. The run waits with no lock and no cordon, and begins afresh. */
+  private async inTurns(first: Story<Name>, newStory: () => Promise<Story<Name>>): Promise<OwnResult<Name>> {
+    const { context, gate, member, deadline } = this;
+    for (let story = first; ; story = await newStory()) {
+      const turn = (lock = story.lock): Promise<OwnResult<Name>> => this.inTurn(story, lock);
+      try {
+        return await (story.around?.(turn) ?? turn());
+      } catch (error) {
+        if (!(error instanceof HeldBack)) throw error;
+        if (context.evidence.hookNotUndone) throw new Refusal('HookFailed', error.message);
+        this.gate = gate;
+        this.hooks = this.newHooks();
+        member.beginAgain();
+        // Room is waited for at the start of each turn.
+        if (error.by.cause !== 'freeze') continue;
+        const { freeze } = error.by;
+        showFreeze(context, freeze);
+        await member.waiting(deadline, () => awaitThaw(context, freeze));
+      }
+    }
+  }
+
   private inTurn(story: Story<Name>, options: LockOptions | undefined): Promise<OwnResult<Name>> {
     const { context, hooks, deadline, member } = this;
     const stopNaming = nameWhileQueued(context, this.target.id);
@@ -208,6 +241,7 @@ class Operation<Name extends OperationName> {
       if (hooks.any && lock?.serverDown) await lock.startServer();
       if (story.phase) context.progress.set({ phase: story.phase });
       let { found, plan } = await this.check(story, lock);
+      if (hooks.any && this.isStoppedByFreeze(plan)) await holdBackIfFrozen(context);
       auditOperationPlan(context, hooks.withEffects(plan.effects));
       // Hooks can take hours, so what was observed before them is observed again.
       if (await hooks.before(lock)) ({ found, plan } = await this.check(story, lock));
@@ -258,7 +292,13 @@ class Operation<Name extends OperationName> {
       if (!(error instanceof Refusal && error.type === 'Conflict' && isBusy) || this.gate.expectation?.expect)
         throw error;
     });
-    return this.context.evidence.target?.facts?.exists === false ? 'work' : 'teardown';
+    if (this.context.evidence.target?.facts?.exists === false) return 'work';
+    await holdBackIfFrozen(this.context);
+    return 'teardown';
+  }
+
+  private isStoppedByFreeze({ effects, writes }: Plan): boolean {
+    return effects.length > 0 || (writes && this.definition.goals(this.input, '').some(displaces));
   }
 
   /** After a power window or an interruption, the last observation is from before the end. */

@@ -8,6 +8,7 @@ import { shortfallOf } from '../../model/owed-hooks';
 import { locally } from './activities';
 import type { Context } from './context';
 import { refusalFrom } from './failures';
+import { HeldBack } from './held-back';
 
 const MAX_WHY_BYTES = 500;
 
@@ -74,10 +75,11 @@ export class Outing {
   leaveOut(why: string, hooks: LedgerHook[], failure: Failure): Promise<void> {
     const { evidence, notifier } = this.context;
     const wipe = evidence.stateOf('wipe');
+    const hasFailed = failure && !this.isCancellation(failure) && !(failure.error instanceof HeldBack);
     const leftOut: LeftOut = {
       ...this.stored(hooks, wipe === 'unanswered' || wipe === 'sent'),
       why,
-      toldAs: failure && !this.isCancellation(failure) && !notifier.isMember ? 'failed' : undefined,
+      toldAs: hasFailed && !notifier.isMember ? 'failed' : undefined,
     };
     return this.tellAtTheEnd('Note that it is left out', (machine) => ({ type: 'left-out', machine, leftOut }));
   }

@@ -8,6 +8,7 @@ import { actionsOf, definitionOf, patienceMsFor, REPLICA_LAG_MS } from '../../mo
 import { DOWNTIME_NOT_ALLOWED } from '../../model/plans';
 import type { ObserveRequest, WaitResult } from '../../model/stored/activities';
 import type { Goal } from '../../model/stored/goal';
+import type { Clearance } from '../../model/stored/hold-back';
 import {
   fingerprint,
   hasMoved,
@@ -23,6 +24,7 @@ import { isLock, provider } from './activities';
 import type { Context, HeldLock } from './context';
 import type { FailedAttempt } from './failures';
 import type { WriteGate } from './gate';
+import { HeldBack } from './held-back';
 import { sendWrite } from './lock/send-write';
 import type { RequestState } from './requests';
 import { INTERRUPTED, pause, until } from './scopes';
@@ -119,6 +121,10 @@ export class Reconciler {
     return { cloud, goal: this.goal, trail: this.sentSteps, consent: gate.consent };
   }
 
+  private get clearance(): Clearance {
+    return { ...this.context.clearance, ...this.options.gate.clearance?.() };
+  }
+
   private async advance(): Promise<FailedAttempt | undefined> {
     for (;;) {
       const { observation } = this;
@@ -171,7 +177,7 @@ export class Reconciler {
     const { held } = context.locks;
     const { serverId } = goal;
     const stop = this.effectsOf(this.latest, ['stop']);
-    const failure = await this.sending(stop, undefined, () => held.stopServer(serverId));
+    const failure = await this.sending(stop, undefined, () => held.stopServer(serverId, this.clearance));
     context.evidence.note(stop, failure ? 'failed' : 'done');
     if (failure) return failure;
     context.progress.set({ phase: this.options.phase });
@@ -186,15 +192,18 @@ export class Reconciler {
     const { requests } = context.evidence;
     const noteRequest = (state: RequestState): void =>
       intended.length > 0 ? requests.forget(goal) : requests.note(goal, summary, state);
-    const result = await this.sending(intended, noteRequest, () => {
+    const result = await this.sending(intended, noteRequest, async () => {
       this.mayMissWrite = true;
       context.progress.set({ activity: `Sending the request: ${summary}` });
-      return sendWrite(context, context.progress.named(summary), {
+      const answer = await sendWrite(context, context.progress.named(summary), {
         ...request,
+        ...this.clearance,
         step: name,
         notAfter: intended.length > 0 && context.evidence.effects.length === 0 ? this.options.gate.startBy : undefined,
         readBack: this.lock?.serverDown,
       });
+      if (answer.kind === 'held-back') throw new HeldBack(answer.by);
+      return answer;
     });
     if (result.kind === 'skipped') {
       this.latest = context.saw(result.reading, goal);
@@ -238,6 +247,8 @@ export class Reconciler {
     try {
       return await send();
     } catch (error) {
+      // An earlier release sent it, with no clearance.
+      if (error instanceof HeldBack && this.clearance.isUnderWay) return this.sending(effects, noteRequest, send);
       if (!isCancellation(error)) throw error;
       this.context.evidence.note(effects, 'unanswered');
       noteRequest?.('unanswered');

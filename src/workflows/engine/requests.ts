@@ -33,6 +33,10 @@ export class Requests {
     return [...this.latest.values()].find(({ goal }) => isStart(goal))?.state;
   }
 
+  get hasDetached(): boolean {
+    return [...this.latest.values()].some(({ goal, state }) => goal.kind === 'volumeDetached' && state !== 'failed');
+  }
+
   /** A hook tells of its own work. */
   note(goal: Goal, summary: string, state: RequestState): void {
     if (definitionOf(goal).target.kind !== 'other') this.latest.set(keyOf(goal), { goal, summary, state });

@@ -126,7 +126,7 @@ function run(
       retract();
       throw error;
     });
-    if (result.state === 'not-begun') retract();
+    if (result.state === 'not-begun' || result.state === 'held-back') retract();
     else {
       evidence.note([effect], states[result.state]);
       evidence.maintenance = result.state === 'succeeded' ? 'under-way' : 'in-doubt';

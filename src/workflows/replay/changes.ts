@@ -75,6 +75,8 @@ const fixes = {
   timerEndsBackoff: { marker: 'timer-ends-backoff', since: '0.2.0', builtInto: '0.3.0' },
   /** A fleet reads the time in an activity. */
   recordedTime: { marker: 'recorded-time', since: '0.1.0', builtInto: '0.3.0' },
+  /** A frozen run begins no hook, and supersedes nobody. */
+  earlyFreeze: { marker: 'early-freeze', since: '0.2.0', builtInto: '0.3.0' },
   /** A lock takes over a start that an earlier run owed, and lets a teardown break off a stuck stop or start. */
   lockRecovery: { marker: '0.2.0', since: '0.1.0', builtInto: '0.3.0' },
 } as const satisfies Record<string, { marker: string; since: Release; builtInto: Release }>;

@@ -5,15 +5,18 @@ import { Refusal } from '../../contract/failures';
 import { consentTo, mayBeRunning } from '../../model/effects';
 import type { Expectation } from '../../model/stored/activities';
 import type { ServerPower } from '../../model/stored/goal';
+import type { Clearance } from '../../model/stored/hold-back';
 import type { Observation } from '../../model/stored/observation';
 import { locally } from '../engine/activities';
 import type { Context } from '../engine/context';
 import { EXEMPT, type Gate, type WriteGate } from '../engine/gate';
+import { HeldBack } from '../engine/held-back';
 import { withoutLock } from '../engine/lock/with-lock';
 import { startMarker } from '../engine/marker';
 import type { Execution } from '../engine/operation';
 import { reconcile } from '../engine/reconcile';
 import { INTERRUPTED, pause, until } from '../engine/scopes';
+import { awaitThaw } from '../engine/thaw';
 import { cleanUp } from '../engine/undo';
 import { awaitStart, showsStart } from './watch-held';
 
@@ -45,15 +48,16 @@ async function markAsHeld(markerId: string): Promise<void> {
 
 /**
  * Stops a server that is to be deleted, and gives people time to miss it. A cancellation or a failure starts it again.
- * Returns why it is spared, if it is. Otherwise `due` is what `recheck` has found, and `gate` is for the deletion.
+ * Returns why it is spared, if it is. Otherwise it has `remove` delete what `recheck` has found.
  */
-export async function hold(
+export async function hold<Removed>(
   context: Context,
   { serverId, holdMs, markerId, select }: Hold,
   found: Observation,
   { gate: approved, plan, lock, deadline, member }: Execution,
   recheck: (gate: Gate) => Promise<Observation>,
-): Promise<{ spared: string } | { due: Observation; gate: WriteGate }> {
+  remove: (due: Observation, gate: WriteGate) => Promise<Removed>,
+): Promise<{ spared: string } | Removed> {
   const { evidence, progress, report } = context;
   if (!lock) throw new Error('A hold needs the lock');
   const off: ServerPower = { kind: 'serverPower', serverId, power: 'off' };
@@ -87,35 +91,57 @@ export async function hold(
   // From here on, if someone restarts the server, do not stop it again.
   gate = allowing(plan.effects.filter(({ action }) => action !== 'stop'));
 
-  await deadline.excluding(() =>
-    withoutLock(context, lock, async () => {
-      const holdUntil = new Date(context.clock.estimate + holdMs).toISOString();
-      progress.set({
-        phase: 'holding',
-        activity: 'Holding the stopped server; cancelling, or starting it, spares it',
-        holdUntil,
-      });
-      await member.tellHolding();
-      const news = `it is stopped, and will be deleted at ${holdUntil} unless it is started or the workflow is cancelled`;
-      if (!context.notifier.isMember || context.has('markedHolds')) await context.notifier.notify('holding', news);
-      const wait = (): Promise<void> =>
-        pause(holdMs, progress.named(`Hold server ${serverId} for ${formatDuration(holdMs)}`));
-      if (!isWatched) return wait();
-      wasStarted = (await until(wait, () => awaitStart(context, stillOff))) !== INTERRUPTED;
-    }),
+  /** Waits with no lock and no deadline, but no longer than until somebody starts the server. */
+  const whileHeld = (wait: () => Promise<void>, announce?: () => Promise<void>): Promise<void> =>
+    deadline.excluding(() =>
+      withoutLock(context, lock, async () => {
+        held = stillOff;
+        if (announce) await announce();
+        if (!isWatched) return wait();
+        wasStarted = (await until(wait, () => awaitStart(context, stillOff))) !== INTERRUPTED;
+      }),
+    );
+  await whileHeld(
+    () => pause(holdMs, progress.named(`Hold server ${serverId} for ${formatDuration(holdMs)}`)),
+    () => announceHold(context, member, holdMs),
   );
-  progress.set({ phase: 'terminating', holdUntil: undefined });
-  const { facts, next } = await context.observe(stillOff, { ...EXEMPT, expectation: { select } });
-  held = undefined;
-  if (facts.power === 'on' || facts.power === 'changing' || lock.serverDown)
-    return { spared: 'It was started during its hold.' };
-  if (wasStarted || facts.sinceOff === 'started')
-    return { spared: 'It was started during its hold, and stopped again.' };
-  if (facts.deselected && next.kind === 'refuse') {
-    if (stoppedIt()) await reconcile(context, { ...off, power: 'on' }, { gate, phase: 'cleaning-up' });
-    return { spared: next.message };
+
+  for (;;) {
+    progress.set({ phase: 'terminating', holdUntil: undefined });
+    const { facts, next } = await context.observe(stillOff, { ...EXEMPT, expectation: { select } });
+    held = undefined;
+    if (facts.power === 'on' || facts.power === 'changing' || lock.serverDown)
+      return { spared: 'It was started during its hold.' };
+    if (wasStarted || facts.sinceOff === 'started')
+      return { spared: 'It was started during its hold, and stopped again.' };
+    if (facts.deselected && next.kind === 'refuse') {
+      if (stoppedIt()) await reconcile(context, { ...off, power: 'on' }, { gate, phase: 'cleaning-up' });
+      return { spared: next.message };
+    }
+    const due = await recheck(gate);
+    if (facts.sinceOff)
+      return { spared: 'It changed during its hold, so it may have been started and stopped again. It is off.' };
+    try {
+      // The stop that began the hold does not carry the deletion through a freeze.
+      const clearance = (): Clearance => ({ isUnderWay: (evidence.stateOf('delete') ?? 'failed') !== 'failed' });
+      return await remove(due, { ...gate, clearance });
+    } catch (error) {
+      if (!(error instanceof HeldBack && error.by.cause === 'freeze')) throw error;
+      const { freeze } = error.by;
+      report.leftBehind.delete('volumes');
+      await whileHeld(() => awaitThaw(context, freeze));
+    }
   }
-  const due = await recheck(gate);
-  if (!facts.sinceOff) return { due, gate };
-  return { spared: 'It changed during its hold, so it may have been started and stopped again. It is off.' };
+}
+
+async function announceHold(context: Context, member: Execution['member'], holdMs: number): Promise<void> {
+  const holdUntil = new Date(context.clock.estimate + holdMs).toISOString();
+  context.progress.set({
+    phase: 'holding',
+    activity: 'Holding the stopped server; cancelling, or starting it, spares it',
+    holdUntil,
+  });
+  await member.tellHolding();
+  const news = `it is stopped, and will be deleted at ${holdUntil} unless it is started or the workflow is cancelled`;
+  if (!context.notifier.isMember || context.has('markedHolds')) await context.notifier.notify('holding', news);
 }

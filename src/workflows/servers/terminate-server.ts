@@ -5,7 +5,7 @@ import { type Found, isReached, requireExisting, throwIfRefused } from '../../mo
 import { lockIdFor } from '../../model/stored/lock';
 import { terminationOf } from '../../operations/terminate-server';
 import type { Gate } from '../engine/gate';
-import { operation } from '../engine/operation';
+import { type Execution, operation, type OwnResult } from '../engine/operation';
 import { reconcile } from '../engine/reconcile';
 import { hold, refuseSecondHold } from './hold';
 import { deleteVolumesOf, idsOf } from './server-volumes';
@@ -32,6 +32,29 @@ export const terminateServer = operation('terminateServer', (context, input, { s
     return found;
   }
 
+  async function remove(
+    target: Found['target'],
+    { gate, lock }: Execution,
+    existed: boolean,
+  ): Promise<OwnResult<'terminateServer'>> {
+    // Once the server has gone, a second run cannot find its volumes. So a run that ends early names them.
+    const asked = idsOf(volumeFates(goal, target.facts).asked);
+    if (asked[0]) context.report.leftBehind.set('volumes', `these volumes were not deleted: ${asked.join(', ')}`);
+    const deletion = await reconcile(context, goal, {
+      gate,
+      phase: 'terminating',
+      from: target,
+      allowDowntime: true,
+    });
+    // A run that looked in the wrong zone or cloud knows nothing of the server that this lock has stopped.
+    if (existed || !context.has('keptStart')) lock?.decidePower();
+
+    const { softDeleted = false } = deletion.observation.facts;
+    const fates = volumeFates(goal, (deletion.actedOn ?? target).facts);
+    const volumes = await deleteVolumesOf(context, gate, serverId, fates, softDeleted);
+    return { outcome: softDeleted ? 'soft-deleted' : existed ? 'deleted' : 'already-gone', serverId, ...volumes };
+  }
+
   return {
     lock: { lockId: lockIdFor('lock', scope, id), intent: 'teardown' },
     phase: 'terminating',
@@ -48,46 +71,24 @@ export const terminateServer = operation('terminateServer', (context, input, { s
     },
 
     async apply({ target }, execution) {
-      let { gate } = execution;
       const existed = target.facts.exists;
-      if (input.hold && !isReached(target)) {
-        // The hold itself changes the power.
-        const held = { serverId, holdMs: input.hold, markerId, select: select && { ...select, power: undefined } };
-        const recheck = async ({ consent }: Gate): Promise<Found['target']> =>
-          (await observe({ consent, expectation: { expect: expect && { ...expect, power: undefined } } })).target;
-        const ending = await hold(context, held, target, execution, recheck);
-        if ('spared' in ending) {
-          return {
-            outcome: 'spared',
-            warning: ending.spared,
-            serverId,
-            keptVolumeIds: idsOf(target.facts.volumes ?? []),
-            deletedVolumeIds: [],
-          };
-        }
-        const planned = idsOf(volumeFates(goal, target.facts).asked);
-        ({ due: target, gate } = ending);
-        if (!target.facts.exists && goal.deleteVolumes === true && planned[0]) {
+      if (!input.hold || isReached(target)) return remove(target, execution, existed);
+
+      // The hold itself changes the power.
+      const held = { serverId, holdMs: input.hold, markerId, select: select && { ...select, power: undefined } };
+      const recheck = async ({ consent }: Gate): Promise<Found['target']> =>
+        (await observe({ consent, expectation: { expect: expect && { ...expect, power: undefined } } })).target;
+      const planned = idsOf(volumeFates(goal, target.facts).asked);
+      const ending = await hold(context, held, target, execution, recheck, (due, gate) => {
+        if (!due.facts.exists && goal.deleteVolumes === true && planned[0]) {
           context.report.leftBehind.set('volumes', `these volumes were not deleted: ${planned.join(', ')}`);
           throw new Refusal('Conflict', 'someone else deleted it during the hold');
         }
-      }
-      // Once the server has gone, a second run cannot find its volumes. So a run that ends early names them.
-      const asked = idsOf(volumeFates(goal, target.facts).asked);
-      if (asked[0]) context.report.leftBehind.set('volumes', `these volumes were not deleted: ${asked.join(', ')}`);
-      const deletion = await reconcile(context, goal, {
-        gate,
-        phase: 'terminating',
-        from: target,
-        allowDowntime: true,
+        return remove(due, { ...execution, gate }, existed);
       });
-      // A run that looked in the wrong zone or cloud knows nothing of the server that this lock has stopped.
-      if (existed || !context.has('keptStart')) execution.lock?.decidePower();
-
-      const { softDeleted = false } = deletion.observation.facts;
-      const fates = volumeFates(goal, (deletion.actedOn ?? target).facts);
-      const volumes = await deleteVolumesOf(context, gate, serverId, fates, softDeleted);
-      return { outcome: softDeleted ? 'soft-deleted' : existed ? 'deleted' : 'already-gone', serverId, ...volumes };
+      if (!('spared' in ending)) return ending;
+      const keptVolumeIds = idsOf(target.facts.volumes ?? []);
+      return { outcome: 'spared', warning: ending.spared, serverId, keptVolumeIds, deletedVolumeIds: [] };
     },
   };
 });

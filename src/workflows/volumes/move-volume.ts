@@ -5,6 +5,7 @@ import type { VolumeChange } from '../../model/stored/goal';
 import { lockIdFor } from '../../model/stored/lock';
 import { refusalOrRethrow } from '../engine/failures';
 import { EXEMPT, type WriteGate } from '../engine/gate';
+import { HeldBack } from '../engine/held-back';
 import { withLock } from '../engine/lock/with-lock';
 import { operation } from '../engine/operation';
 import { reconcile } from '../engine/reconcile';
@@ -58,7 +59,7 @@ export const moveVolume = operation('moveVolume', (context, input, { scope, id, 
         let attaching = false;
         context.progress.concerns(bareId(source));
         context.undo.push(async (failure) => {
-          if (failure)
+          if (failure && (attaching || !(failure.error instanceof HeldBack)))
             await cleanUp(context, `moving the volume back to server ${source}`, () => moveBack(source, attaching));
         });
         await change('volumeDetached', source, gate);

@@ -1,9 +1,11 @@
 import { CancellationScope, condition } from '@temporalio/workflow';
 import { SECOND } from '../../../contract/duration';
 import { Refusal } from '../../../contract/failures';
+import type { Clearance } from '../../../model/stored/hold-back';
 import { type Answer, START_STUCK_AFTER_MS, type UnfinishedWork } from '../../../model/stored/lock';
 import { locally } from '../activities';
 import type { FailedAttempt } from '../failures';
+import { HeldBack } from '../held-back';
 import { INTERRUPTED, pause, until } from '../scopes';
 import { LockClient, type LockOptions, type Wanted } from './client';
 
@@ -34,7 +36,7 @@ export class LockHandle extends LockClient {
   }
 
   /** Has the lock stop the server. The lock starts it again, whatever becomes of this run. */
-  async stopServer(serverId: string): Promise<FailedAttempt | undefined> {
+  async stopServer(serverId: string, clearance: Clearance): Promise<FailedAttempt | undefined> {
     const { progress, caller, evidence } = this.context;
     progress.set({ phase: 'stopping', activity: `Waiting for server ${serverId} to stop` });
     // From here on the server may be down, even if the answer never comes.
@@ -47,8 +49,10 @@ export class LockHandle extends LockClient {
     const { failure } = await this.ask(this.context.progress.named(`Stop server ${serverId}`), {
       wants: 'server-down',
       server,
+      clearance,
       looseEnd,
     });
+    if (failure?.heldBack) throw new HeldBack(failure.heldBack);
     if (failure?.final) throw new Refusal(failure.type, failure.message);
     return failure && { type: failure.type, reason: failure.message };
   }

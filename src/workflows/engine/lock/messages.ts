@@ -1,5 +1,6 @@
 import { defineSignal } from '@temporalio/workflow';
 import { isFailureType } from '../../../contract/failures';
+import type { Freeze } from '../../../contract/freeze';
 import { jsonBytes } from '../../../contract/text';
 import { definitionOf } from '../../../model/goals';
 import {
@@ -64,6 +65,7 @@ const hasRequestShape = shape<LockRequest>({
   looseEnd: optional(isUnfinishedWork),
   lockRunId: optional(isRunId),
   server: optional(shape(server)),
+  clearance: optional(shape({ isUnderWay: optional(isFlag), ignoreFreeze: optional(isFlag) })),
   finished: optional(isFlag),
   awaitsRestart: optional(isFlag),
   powerDecided: optional(isFlag),
@@ -73,6 +75,16 @@ const hasRequestShape = shape<LockRequest>({
 export function isLockRequest(value: unknown): value is LockRequest {
   return hasRequestShape(value) && jsonBytes(value) <= MAX_BYTES.request;
 }
+
+const isFreeze = shape<Freeze>({
+  reason: isText,
+  requestedBy: optional(isText),
+  cloud: optional(isText),
+  since: isText,
+  until: optional(isText),
+});
+const isHoldBack: Check = (value) =>
+  shape({ cause: oneOf('freeze'), freeze: isFreeze })(value) || shape({ cause: oneOf('room'), why: isText })(value);
 
 const isAnswer = shape<Answer>({
   sequence: Number.isSafeInteger,
@@ -87,7 +99,7 @@ const isAnswer = shape<Answer>({
     }),
   ),
   settle: optional(listOf(isUnfinishedWork)),
-  failure: optional(shape({ type: isFailureType, message: isText, final: isFlag })),
+  failure: optional(shape({ type: isFailureType, message: isText, final: isFlag, heldBack: optional(isHoldBack) })),
 });
 
 export const isLockUpdate = shape<LockUpdate>({

@@ -1,6 +1,7 @@
 import { condition, metricMeter } from '@temporalio/workflow';
 import { formatDuration, MINUTE, SECOND } from '../../../contract/duration';
 import { attemptsUsedUp, backoffMs, type RetryPolicy } from '../../../model/backoff';
+import type { Clearance } from '../../../model/stored/hold-back';
 import {
   type Answer,
   type LockRequest,
@@ -9,6 +10,7 @@ import {
   START_STUCK_AFTER_MS,
 } from '../../../model/stored/lock';
 import { timerMsUntil } from '../clock';
+import { HeldBack } from '../held-back';
 import { countFailure } from '../reconcile';
 import { type FailedAttempt, refusalOrRethrow } from '../failures';
 import { PROTECTION_ONLY } from '../gate';
@@ -72,13 +74,17 @@ export class PowerWindow {
   }
 
   /** One attempt: the holder counts a failure by its own policy. It is dropped if `unwanted` before the write. */
-  async stop({ serverId, ...caller }: NonNullable<LockRequest['server']>, unwanted: () => boolean): Promise<Failure> {
+  async stop(
+    { serverId, ...caller }: NonNullable<LockRequest['server']>,
+    clearance: Clearance | undefined,
+    unwanted: () => boolean,
+  ): Promise<Failure> {
     const wasOpen = this.isOpen;
     this.failure = undefined;
     this.server = 'may-still-run';
     this.stuckAt = this.context.clock.estimate + STOP_STUCK_AFTER_MS;
     const cycle = (this.cycle = { stopped: wasOpen && this.cycle?.stopped === true });
-    const reconciler = this.reconcilerFor({ serverId, ...caller }, 'off', (power) => {
+    const reconciler = this.reconcilerFor({ serverId, ...caller }, 'off', clearance, (power) => {
       // The owed start is stored in the same workflow task as the stop is scheduled. A server on standby was not running.
       if (power === 'on' && !this.owed) this.setOwed({ ...caller, serverId, since: this.context.clock.time });
     });
@@ -93,6 +99,10 @@ export class PowerWindow {
       return failure && { type: failure.type, message: `the server did not stop: ${failure.reason}`, final: false };
     } catch (error) {
       this.stuckAt = undefined;
+      if (error instanceof HeldBack) {
+        if (!wasOpen && !reconciler.wrote) this.setOwed(undefined);
+        return { type: error.type, message: error.message, final: true, heldBack: error.by };
+      }
       const { type, message } = refusalOrRethrow(error);
       return { type, message, final: true };
     }
@@ -130,7 +140,7 @@ export class PowerWindow {
 
   private async start(owed: OwedStart, next: () => LockRequest | undefined): Promise<void> {
     const { context } = this;
-    const reconciler = this.reconcilerFor(owed, 'on');
+    const reconciler = this.reconcilerFor(owed, 'on', { isUnderWay: true });
     for (;;) {
       const failure = await reconciler.attempt().catch((error: unknown): FailedAttempt | undefined => {
         const { type, message } = refusalOrRethrow(error);
@@ -202,6 +212,7 @@ export class PowerWindow {
   private reconcilerFor(
     { serverId, ...caller }: NonNullable<LockRequest['server']>,
     power: 'on' | 'off',
+    clearance: Clearance = {},
     beforeWrite?: (power: string | undefined) => void,
   ): Reconciler {
     this.context.actFor(caller);
@@ -209,7 +220,7 @@ export class PowerWindow {
       this.context,
       { kind: 'serverPower', serverId, power },
       {
-        gate: PROTECTION_ONLY,
+        gate: { ...PROTECTION_ONLY, clearance: () => ({ isUnderWay: false, ...clearance }) },
         phase: power === 'on' ? 'restarting' : 'stopping',
         beforeWrite: ({ facts }) => beforeWrite?.(facts.power),
       },

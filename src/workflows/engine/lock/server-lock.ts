@@ -149,7 +149,8 @@ class ServerLock {
     let failure: Answer['failure'];
     let cycle: Answer['cycle'];
     const settle = holder.wants === 'turn' ? this.unfinished : undefined;
-    if (holder.wants === 'server-down' && holder.server) failure = await window.stop(holder.server, movedOn);
+    if (holder.wants === 'server-down' && holder.server)
+      failure = await window.stop(holder.server, holder.clearance, movedOn);
     if (holder.wants === 'server-up') {
       await window.restart(() => undefined);
       failure = window.isOpen ? SUPERSEDED : window.failure;

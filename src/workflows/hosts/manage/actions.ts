@@ -1,5 +1,6 @@
 import { uuid4 } from '@temporalio/workflow';
 import { Refusal } from '../../../contract/failures';
+import type { Clearance } from '../../../model/stored/hold-back';
 import { lockIdFor } from '../../../model/stored/lock';
 import { deploymentOf } from '../../../operations/provision-host';
 import { recordOf } from '../../../operations/register-host';
@@ -7,6 +8,7 @@ import { powerPhases } from '../../../operations/set-power';
 import type { Context } from '../../engine/context';
 import { AttemptsUsedUp, refusalOrRethrow } from '../../engine/failures';
 import { PROTECTION_ONLY as gate } from '../../engine/gate';
+import { HeldBack } from '../../engine/held-back';
 import { withLock } from '../../engine/lock/with-lock';
 import type { Reconcile } from '../../engine/reconcile';
 import { Reconciler } from '../../engine/reconciler';
@@ -83,7 +85,14 @@ async function vacate(context: Context, state: Managed, hostId: string): Promise
     if (state.reimage === 'none' || isOutdated) throw new Refusal('Superseded', 'the new image was withdrawn');
     state.reimage = 'tearing-down';
   };
-  const { observation } = await tearDown(once, context, goal, { gate, phase: 'deprovisioning', beforeWrite });
+  const hasBegun = state.reimage === 'tearing-down';
+  const clearance = (): Clearance => (hasBegun ? { isUnderWay: true } : {});
+  const options = { gate: { ...gate, clearance }, phase: 'deprovisioning', beforeWrite } as const;
+  const { observation } = await tearDown(once, context, goal, options).catch((error: unknown) => {
+    // Nothing has been torn down, so the new image can still be withdrawn.
+    if (error instanceof HeldBack && state.reimage === 'tearing-down') state.reimage = 'requested';
+    throw error;
+  });
   state.reimage = observation.facts.tenancy === undefined ? 'none' : 'reassigned';
   if (state.reimage === 'reassigned') return false;
   Object.assign(state, { running: undefined, tenancy: undefined, occupant: undefined, ownTenancy: uuid4() });

@@ -14,9 +14,11 @@ import type { Context } from '../../engine/context';
 import { backoffLabel } from '../../engine/details';
 import { AttemptsUsedUp, refusalOrRethrow } from '../../engine/failures';
 import { PROTECTION_ONLY } from '../../engine/gate';
+import { HeldBack } from '../../engine/held-back';
 import { withLock } from '../../engine/lock/with-lock';
 import { countFailure } from '../../engine/reconcile';
 import { INTERRUPTED, until } from '../../engine/scopes';
+import { awaitThaw } from '../../engine/thaw';
 import { deploy, holdPower, record, recordFirst, register } from './actions';
 import { markAsManaged } from './marker';
 import { isSameImage, type Managed, type Need, needOf } from './state';
@@ -59,6 +61,7 @@ export class HostManager {
     try {
       await this.respondTo(await context.observe(this.observed(hostId), PROTECTION_ONLY), hostId);
     } catch (error) {
+      if (error instanceof HeldBack) return this.waitOut(error);
       // The host or its secret cannot be read just now. That does not count as an attempt, and may pass at any moment.
       const refusal = refusalOrRethrow(error);
       if (state.registration === 'new') throw refusal;
@@ -94,6 +97,7 @@ export class HostManager {
     const { context, state } = this;
     // Others may have had the lock meanwhile: never undo their teardown, or write from a stale observation.
     if (this.released) return;
+    context.evidence.sent.clear();
     const { facts } = await context.observe(this.observed(hostId), PROTECTION_ONLY);
     if (this.released || needOf(state, facts) !== need) return;
 
@@ -130,6 +134,15 @@ export class HostManager {
       if (failures !== (context.retry.policy.maximumAttempts || hostRetry.maximumAttempts)) return;
       await context.notifier.notify('failed', `it keeps failing, and needs a person. ${refusal.message}`);
     }
+  }
+
+  /** It has let go of the lock, and counts no failure. */
+  private async waitOut({ by }: HeldBack): Promise<void> {
+    if (by.cause !== 'freeze') return;
+    await until(
+      () => condition(() => this.woken),
+      () => awaitThaw(this.context, by.freeze),
+    );
   }
 
   /** A teardown, a maintenance or a lost record is handled in the next turn, and does not count as a failure. */

@@ -1,0 +1,39 @@
+import type { Client } from '@temporalio/client';
+import { z } from 'zod';
+import type { Freeze } from '../../contract/freeze';
+import { endOf } from '../../model/freeze';
+import { FREEZE_MEMO_KEY, freezeIdFor } from '../../model/stored/freeze';
+import { describeRun } from '../runs';
+
+const stored = z.object({
+  reason: z.string(),
+  requestedBy: z.string().optional(),
+  cloud: z.string().optional(),
+  since: z.iso.datetime(),
+  until: z.iso.datetime().optional(),
+});
+
+/** The freeze of the namespace, or of one endpoint. It needs no worker, and neither does its lapse. */
+export async function readFreeze(client: Client, scope?: string): Promise<Freeze | undefined> {
+  const run = await describeRun(client, freezeIdFor(scope));
+  return run?.status.name === 'RUNNING' ? freezeIn(run) : undefined;
+}
+
+/** A running workflow under a freeze's ID holds even if its memo cannot be read. */
+export function freezeIn(run: {
+  workflowId: string;
+  startTime: Date;
+  memo?: Record<string, unknown>;
+}): Freeze | undefined {
+  const freeze = stored.safeParse(run.memo?.[FREEZE_MEMO_KEY]).data ?? {
+    reason: `workflow ${run.workflowId} is running, and its reason cannot be read`,
+    since: run.startTime.toISOString(),
+  };
+  return Date.now() < endOf(freeze) ? freeze : undefined;
+}
+
+/** Of the two freezes that can bind an endpoint, the one that ends last. */
+export async function freezeOn(client: Client, scope: string): Promise<Freeze | undefined> {
+  const [everywhere, here] = await Promise.all([readFreeze(client), readFreeze(client, scope)]);
+  return here && (!everywhere || endOf(here) > endOf(everywhere)) ? here : everywhere;
+}

@@ -1,0 +1,56 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { isDeepStrictEqual } from 'node:util';
+import { Context } from '@temporalio/activity';
+import { LRUCache } from 'lru-cache';
+import { SECOND } from '../../contract/duration';
+import type { Freeze } from '../../contract/freeze';
+import { messageOf } from '../../contract/text';
+import type { FreezeWatch } from '../../model/stored/freeze';
+import { CallFailure } from '../../providers/errors';
+import type { Clouds } from '../../providers/registry';
+import { ageing } from '../ageing';
+import { callsRecovered } from '../call-reports';
+import { callingProvider } from '../failed-calls';
+import { uninterrupted } from '../uninterrupted';
+import { freezeOn } from './read';
+
+const POLL_MS = SECOND;
+
+/** A freeze that cannot be read is a failed call, so nothing is sent until it can be. */
+export async function findFreeze(clouds: Clouds, cloud: string): Promise<Freeze | undefined> {
+  try {
+    return await uninterrupted((client) => freezeOn(client, clouds.get(cloud).scope));
+  } catch (error) {
+    throw new CallFailure(`Could not read whether there is a freeze: ${messageOf(error)}`, { harmless: true });
+  }
+}
+
+const recent = new LRUCache<string, Promise<Freeze | undefined>>({ max: 1000, ttl: POLL_MS });
+
+/** One read a second serves all who wait on a worker. */
+export function recentFreeze(clouds: Clouds, cloud: string): Promise<Freeze | undefined> {
+  const { namespace, taskQueue } = Context.current().info;
+  const key = JSON.stringify([namespace, taskQueue, cloud]);
+  const read = recent.get(key) ?? findFreeze(clouds, cloud);
+  if (!recent.has(key)) recent.set(key, read);
+  return read;
+}
+
+export function freezeWatch(clouds: Clouds): FreezeWatch {
+  return {
+    findFreeze: async ({ cloud }) => (await findFreeze(clouds, cloud)) ?? null,
+
+    watchFreeze: ageing(({ cloud, known }) =>
+      callingProvider(cloud, async (heartbeat) => {
+        for (;;) {
+          // First, so that no read from before the freeze is taken for its thaw.
+          await sleep(POLL_MS, undefined, { signal: heartbeat.context.cancellationSignal });
+          const freeze = await recentFreeze(clouds, cloud);
+          if (!isDeepStrictEqual(freeze, known)) return freeze ?? null;
+          await callsRecovered(heartbeat);
+          heartbeat.endIfAged();
+        }
+      }),
+    ),
+  };
+}

@@ -1,0 +1,11 @@
+/** While one holds, nothing is disrupted, deleted, detached, evicted or migrated. */
+export interface Freeze {
+  reason: string;
+  requestedBy?: string;
+  /** Missing for a freeze of the whole namespace. */
+  cloud?: string;
+  /** In ISO 8601. */
+  since: string;
+  /** When it lapses, in ISO 8601. Missing if it holds until it is thawed. */
+  until?: string;
+}
