@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { MINUTE } from '../../src/contract/duration';
 import type { HookEvent } from '../../src/contract/hooks';
 import { eventually } from '../support/eventually';
-import { endingsOf, planned, terminating, useTickets, windowBetween } from '../support/fleet';
+import { endingsOf, expectCompleted, planned, terminating, useTickets, windowBetween } from '../support/fleet';
 import { statusOf } from '../support/rig';
 import { type Faults, type ServerFields, useLab } from './lab';
 
@@ -72,7 +72,9 @@ test.concurrent("the servers of one tag go with a second person's approval, and 
   expect(plan.members.flatMap(({ effects }) => effects).filter(({ kind }) => kind === 'volume')).toEqual([]);
   const approval = { by: 'approver', planId: plan.planId };
   await fleet.signal('approve', approval);
-  expect(await fleet.result()).toMatchObject({ outcome: 'completed', succeeded: 2, approval });
+  const result = await fleet.result();
+  expectCompleted(result, 2);
+  expect(result.approval).toMatchObject(approval);
   expect(await serverStates(ids)).toEqual([undefined, undefined]);
   await eventually(async () => (await volumeStates(volumeIds)).every((status) => status === 'available'));
 });
@@ -96,11 +98,11 @@ test.concurrent('Schedules sweep old build servers and then their volumes, and n
     };
   }
   const sweepVolumes = await sweep({ kind: 'volume', unattached: true }, 'deleteVolume');
-  expect(await sweepVolumes()).toMatchObject({ outcome: 'completed', succeeded: 0 });
-  expect(await (await sweep({ olderThan: '6h' }, 'terminateServer'))()).toMatchObject({ succeeded: 0 });
-  expect(await (await sweep({ olderThan: '1s' }, 'terminateServer'))()).toMatchObject({ succeeded: 2 });
+  expectCompleted(await sweepVolumes(), 0);
+  expectCompleted(await (await sweep({ olderThan: '6h' }, 'terminateServer'))(), 0);
+  expectCompleted(await (await sweep({ olderThan: '1s' }, 'terminateServer'))(), 2);
   await eventually(async () => (await volumeStates(volumeIds)).every((status) => status === 'available'));
-  expect(await sweepVolumes()).toMatchObject({ succeeded: 2 });
+  expectCompleted(await sweepVolumes(), 2);
   expect([...(await serverStates(ids)), ...(await volumeStates(volumeIds))]).toEqual(Array(4).fill(undefined));
 
   const tooMany: string[] = [];
@@ -134,7 +136,7 @@ test.concurrent('a member that the closing window catches undoes its hook, and r
   expect(lab.writes(ids[0]!)).toEqual([]);
 
   tickets.answer(ids[0]!, () => undefined);
-  expect(await fleet.result()).toMatchObject({ outcome: 'completed', succeeded: 1 });
+  expectCompleted(await fleet.result(), 1);
   expect(+(await fleet.describe()).closeTime!).toBeGreaterThan(opensAt);
 });
 
@@ -164,7 +166,7 @@ test.concurrent(
     );
     expect(echoed).toHaveLength(16);
 
-    expect(result).toMatchObject({ outcome: 'completed', succeeded: 8 });
+    expectCompleted(result, 8);
     expect(ids.map((id) => lab.writes(id).filter(({ status }) => status < 300).length)).toEqual(Array(8).fill(1));
     for (const events of [echoed, posted]) {
       // A call that was under way when the worker died is repeated.

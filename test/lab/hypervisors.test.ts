@@ -8,6 +8,7 @@ import { parse } from 'yaml';
 import type { FleetPlan } from '../../src/contract/fleet';
 import type { HookEvent } from '../../src/contract/hooks';
 import { eventually } from '../support/eventually';
+import { expectCompleted } from '../support/fleet';
 import { endOf, quickRetry } from '../support/rig';
 import { type Faults, useLab } from './lab';
 
@@ -42,12 +43,10 @@ const services = async (): Promise<Record<string, string>[]> =>
 const serviceOn = async (host: string) => (await services()).find((each) => each.host === host)!;
 const setService = async (host: string, body: object) =>
   nova('PUT', `/os-services/${(await serviceOn(host)).id}`, body);
-const setAllServices = (body: object) => Promise.all(HOSTS.map((host) => setService(host, body)));
 const disabledHosts = async () =>
   (await services()).flatMap(({ host, status }) => (status === 'enabled' ? [] : [host!]));
-const serverIds = async (filter = ''): Promise<string[]> =>
-  (await nova('GET', `/servers?all_tenants=1${filter}`)).servers.map(({ id }: { id: string }) => id);
-const guestsOn = (host: string) => serverIds(`&host=${host}`);
+const guestsOn = async (host: string): Promise<string[]> =>
+  (await nova('GET', `/servers?all_tenants=1&host=${host}`)).servers.map(({ id }: { id: string }) => id);
 const inputFor = (host: string, power: string) => ({
   cloud: 'lab-demo',
   hostId: nodes.get(host),
@@ -73,13 +72,6 @@ async function bring(id: string, status: string, action: object) {
   await eventually(async () => (await placeOf(id)).status === status, `server ${id} to be ${status}`);
 }
 
-/** With its service forced down, a server goes at once, whatever faults it was given. */
-async function removeServers(ids: string[]) {
-  await setAllServices({ forced_down: true });
-  await Promise.all(ids.map((id) => nova('DELETE', `/servers/${id}`)));
-  await setAllServices({ forced_down: false, status: 'enabled' });
-}
-
 async function addNode(host: string) {
   const id = await lab.seedNode({}, { name: `${host}.example.test`, extra: { zone: zoneOf(host) } });
   nodes.set(host, id);
@@ -95,14 +87,12 @@ async function addNode(host: string) {
 }
 
 beforeAll(async () => {
-  const others = await serverIds();
-  if (others.length > 0 && !process.env.LAB_DISPOSABLE) throw new Error('These tests need a lab with no servers.');
-  await removeServers(others);
+  await lab.emptyComputeHosts();
   await Promise.all(HOSTS.map(addNode));
 });
 afterEach(async () => {
   witnessed.length = 0;
-  if (nodes.size > 0) await removeServers(seeded.splice(0));
+  if (nodes.size > 0) await lab.removeServers(seeded.splice(0));
 });
 afterAll(() =>
   Promise.all(
@@ -237,7 +227,7 @@ describe('the rolling reboot of examples/', () => {
     const guests = await Promise.all(HOSTS.map((host) => addGuest(host)));
     const writes = () => HOSTS.map((host) => lab.writes(nodes.get(host)!).length);
     const before = writes();
-    expect(await (await start()).result()).toMatchObject({ outcome: 'completed', succeeded: 4 });
+    expectCompleted(await (await start()).result(), 4);
     expect(witnessed).toEqual(
       ['compute-1', 'compute-3', 'compute-2', 'compute-4'].flatMap((host) =>
         ['before', 'after'].map((event) => ({ event, host, guests: [], disabled: [host] })),

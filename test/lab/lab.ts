@@ -105,6 +105,23 @@ export class Lab {
     await eventually(() => this.demo.call('ironic', 'PATCH', `/v1/nodes/${id}`, patch), `node ${id} to be unlocked`);
   }
 
+  /** Also enables every compute service. With its service forced down, a server goes at once, whatever its faults. */
+  async removeServers(ids: string[]) {
+    const { services } = await this.admin.call('nova', 'GET', '/os-services?binary=nova-compute');
+    const setAll = (body: object) =>
+      Promise.all(services.map(({ id }: { id: string }) => this.admin.call('nova', 'PUT', `/os-services/${id}`, body)));
+    await setAll({ forced_down: true });
+    await Promise.all(ids.map((id) => this.admin.call('nova', 'DELETE', `/servers/${id}`)));
+    await setAll({ forced_down: false, status: 'enabled' });
+  }
+
+  /** Call it before draining a host: other files leave servers on any host, and Nova cannot migrate some of them. */
+  async emptyComputeHosts() {
+    const { servers } = await this.admin.call('nova', 'GET', '/servers?all_tenants=1');
+    if (servers.length > 0 && !process.env.LAB_DISPOSABLE) throw new Error('These tests need a lab with no servers.');
+    await this.removeServers(servers.map(({ id }: { id: string }) => id));
+  }
+
   /** Rackhand's writes to a path that contains the ID, from the services' own access log. */
   writes(id: string): LoggedRequest[] {
     return this.read('log', 'access.jsonl')

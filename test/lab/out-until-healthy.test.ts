@@ -2,6 +2,7 @@ import { execFile } from 'node:child_process';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { eventually } from '../support/eventually';
+import { expectCompleted } from '../support/fleet';
 import { ledgerOf } from '../support/ledger';
 import { quickRetry } from '../support/rig';
 import { startReceiver } from '../support/webhook-receiver';
@@ -50,6 +51,7 @@ const roll = (workflow: string, input: object) =>
   });
 
 beforeAll(async () => {
+  await lab.emptyComputeHosts();
   for (const host of HOSTS) hostIds.push(await lab.seedNode({}, { name: `${host}.health.test` }));
   const provision = async (hostId: string) => {
     await lab.demo.call('ironic', 'PUT', `/v1/nodes/${hostId}/states/provision`, { target: 'manage' });
@@ -91,7 +93,7 @@ describe('on the real Nova and Ironic', () => {
     for (const id of hostIds) receiver.answer(id, async ({ event }) => void seen.push([event, await disabledHosts()]));
 
     const result = await roll('provisionHost', { ...imageNamed('new'), reimage: true });
-    expect(result).toMatchObject({ outcome: 'completed', succeeded: HOSTS.length });
+    expectCompleted(result, HOSTS.length);
     expect(seen).toEqual(HOSTS.flatMap((host) => ['before', 'after'].map((event) => [event, [host]])));
     expect(await disabledHosts()).toEqual([]);
   });

@@ -1,5 +1,7 @@
 import type { WorkflowHandle } from '@temporalio/client';
 import type { FleetPlan } from '../../src/contract/fleet';
+import { hasFailed } from '../../src/model/member-ending';
+import type { Result } from '../../src/operations/schemas';
 import { eventually } from './eventually';
 import { type Rig, statusOf } from './rig';
 import { startReceiver } from './webhook-receiver';
@@ -42,6 +44,12 @@ export async function planned(rig: Rig, input: object) {
 /** The outcome or error type of each member that had its turn, by index. */
 export function endingsOf({ results }: { results: { index: number; outcome?: string; errorType?: string }[] }) {
   return results.toSorted((a, b) => a.index - b.index).map(({ outcome, errorType }) => outcome ?? errorType);
+}
+
+/** If a member has failed, the difference shows its error. */
+export function expectCompleted({ outcome, succeeded, results }: Result<'runFleet'>, count: number) {
+  const failures = results.filter(hasFailed);
+  expect({ outcome, succeeded, failures }).toEqual({ outcome: 'completed', succeeded: count, failures: [] });
 }
 
 /** A window in UTC that opens and closes at these times, to the minute. */

@@ -9,7 +9,7 @@ import { cluster as cloudOf } from '../../../src/providers/kubernetes';
 import { KubernetesApi } from '../../../src/providers/kubernetes/api';
 import type { ServerSpec } from '../../../src/sandbox/openstack';
 import { eventually } from '../../support/eventually';
-import { planned } from '../../support/fleet';
+import { expectCompleted, planned } from '../../support/fleet';
 import { drive, kitFor, observe } from '../../support/provider';
 import { endOf, failureOf, historyText, quickRetry, Rig, statusOf } from '../../support/rig';
 import { Cluster } from './cluster';
@@ -360,7 +360,7 @@ test.concurrent('a selection of k3s-style Nodes is planned, and drained, with no
   expect(pool.writes()).toEqual([]);
   await fleet.signal('approve');
 
-  expect(await fleet.result()).toMatchObject({ outcome: 'completed', succeeded: 2 });
+  expectCompleted(await fleet.result(), 2);
   expect([first.podsAtStop, second.podsAtStop]).toEqual([[[]], [[]]]);
   expect([await first.isCordoned(), await second.isCordoned()]).toEqual([false, false]);
 });
@@ -672,7 +672,7 @@ describe('a fleet', () => {
   test.concurrent('reboots three Nodes, and never breaks the budget', async () => {
     const { machines, fewest, start } = await fleet();
 
-    expect(await (await start()).result()).toMatchObject({ outcome: 'completed', succeeded: 3, failed: 0 });
+    expectCompleted(await (await start()).result(), 3);
 
     expect(machines.map(({ podsAtStop }) => podsAtStop)).toEqual([[[]], [[]], [[]]]);
     expect(fewest()).toBe(5);
