@@ -1,3 +1,4 @@
+/** @jest-environment ./test/support/one-pool.js */
 import { execFile } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';

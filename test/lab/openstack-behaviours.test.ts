@@ -1,3 +1,4 @@
+/** @jest-environment ./test/support/one-pool.js */
 import { join } from 'node:path';
 import type { Cloud } from '../../src/providers/cloud';
 import { openstack } from '../../src/providers/openstack';

@@ -1,3 +1,4 @@
+/** @jest-environment ./test/support/one-pool.js */
 import { randomUUID } from 'node:crypto';
 import { MockActivityEnvironment } from '@temporalio/testing';
 import { isMended } from '../../src/activities/mended';

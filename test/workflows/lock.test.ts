@@ -1,3 +1,4 @@
+/** @jest-environment ./test/support/one-pool.js */
 import { randomUUID } from 'node:crypto';
 import type { WorkflowHandle } from '@temporalio/client';
 import { type LockRequest, LOCK_REQUEST_SIGNAL, LOCK_MEMO_KEY, type LockMemo } from '../../src/model/stored/lock';

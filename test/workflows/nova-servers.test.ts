@@ -1,3 +1,4 @@
+/** @jest-environment ./test/support/one-pool.js */
 import { randomUUID } from 'node:crypto';
 import type { Fault } from '../../src/sandbox';
 import { novaFault, novaOf } from '../support/nova-rig';

@@ -1,3 +1,4 @@
+/** @jest-environment ./test/support/one-pool.js */
 import { randomUUID } from 'node:crypto';
 import type { WorkflowHandle } from '@temporalio/client';
 import { eventually } from '../support/eventually';

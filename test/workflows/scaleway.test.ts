@@ -1,3 +1,4 @@
+/** @jest-environment ./test/support/one-pool.js */
 import type { ServerSpec } from '../../src/sandbox/scaleway';
 import { endOf, failureOf, historyText, statusOf, useRig } from '../support/rig';
 import { outcomesOf, Scene } from '../support/scaleway-scene';

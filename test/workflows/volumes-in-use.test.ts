@@ -1,3 +1,4 @@
+/** @jest-environment ./test/support/one-pool.js */
 import { randomUUID } from 'node:crypto';
 import { eventually } from '../support/eventually';
 import { nightlySweep } from '../support/examples';

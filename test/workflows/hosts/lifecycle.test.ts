@@ -1,3 +1,4 @@
+/** @jest-environment ./test/support/one-pool.js */
 import { eventually } from '../../support/eventually';
 import { endOf, failureOf, quickRetry, statusOf, useRig } from '../../support/rig';
 import { BMC_PASSWORD, type HostSite, hostSpec, IronicSite, longBackoff, MaasSite, MetalSite } from './sites';

@@ -1,3 +1,4 @@
+/** @jest-environment ./test/support/one-pool.js */
 import { randomUUID } from 'node:crypto';
 import { SANDBOX_IMAGE } from '../../../src/sandbox/openstack';
 import { cancelOnceDeployed } from '../../support/cancellations';

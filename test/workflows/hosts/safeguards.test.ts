@@ -1,3 +1,4 @@
+/** @jest-environment ./test/support/one-pool.js */
 import { randomUUID } from 'node:crypto';
 import type { NodeSpec } from '../../../src/sandbox/openstack';
 import { projects } from '../../../src/sandbox/openstack/keystone/identity';
