@@ -5,10 +5,12 @@ import { Refusal } from '../contract/failures';
 import { type Status, statusQuery } from '../contract/messages';
 import type { ChildRun, MemberEnding, FleetActivities } from '../model/stored/fleet';
 import { endingOfFailure, endingOfResult } from '../model/member-ending';
+import { pack, unpack } from '../model/stored/packed';
 import type { Clouds } from '../providers/registry';
 import { ageing } from './ageing';
 import { callingProvider } from './failed-calls';
 import { readFacts } from './observe';
+import { quotasOf } from './quotas';
 import { untilClosed } from './runs';
 import { watching } from './watching';
 
@@ -32,6 +34,10 @@ export function fleetActivities(clouds: Clouds): Omit<FleetActivities, 'selectMe
       callingProvider(hosts[0]?.cloud ?? '', ({ context }) =>
         Promise.all(hosts.map(({ cloud, name }) => findHostId(cloud, name, context.cancellationSignal))),
       ),
+    findQuotas: ({ machines }) => {
+      const all = unpack(machines);
+      return callingProvider(all[0]?.cloud ?? '', async () => pack(await quotasOf(clouds, all)));
+    },
     awaitMemberQueued: awaitQueued,
     awaitMemberEnding: ageing(awaitEnding),
   };

@@ -3,12 +3,13 @@ import { Refusal } from '../contract/failures';
 import { inputFor } from '../contract/fleet-input';
 import { bareId } from '../contract/ids';
 import { firstOf } from '../contract/text';
+import { isIdle } from '../model/census';
 import { refOf, workRequestOf } from '../model/commands';
 import { mayBeRunning } from '../model/effects';
 import type { Found } from '../model/plans';
 import { respelled } from '../model/stored/accepted-input';
 import type { MachineRef } from '../model/stored/commands';
-import type { FleetActivities, RawInput, SelectRequest } from '../model/stored/fleet';
+import type { FleetActivities, RawInput, SelectRequest, Whereabouts } from '../model/stored/fleet';
 import { ledgerIdFor } from '../model/stored/ledger';
 import type { Facts, Identity } from '../model/stored/observation';
 import { pack } from '../model/stored/packed';
@@ -109,9 +110,10 @@ export function selectionActivities(
           }
         });
         if (job) await planHooks(clouds, heartbeat.context, drafts);
-        for (const { member, dryRun, hooks } of drafts) {
+        for (const { member, dryRun, hooks, listed } of drafts) {
           noteFound(member, { ...shared, ...member.input }, dryRun);
           addToPlan(plan, member, dryRun, hooks);
+          member.wasOff = isIdle(listed) || undefined;
           if (dryRun.errorType === 'Protected') member.refusedAs = dryRun.errorType;
         }
         const members = drafts.map(({ member }) => member);
@@ -124,21 +126,27 @@ export function selectionActivities(
 
     locateTargets: ({ cloud, kind, ids, groupBy }) =>
       callingProvider(cloud, async (heartbeat) => {
-        const listed = await list(clouds, heartbeat, cloud, kind);
+        const needsListing = groupBy || kind === 'volume' || clouds.get(cloud).listings?.[kind];
+        const listed = needsListing ? await list(clouds, heartbeat, cloud, kind) : [];
         const byName = new Map(listed.map((each) => [each.name, each]));
         const byId = new Map(listed.map((each) => [bareId(each.id), each]));
         const found: (Facts | undefined)[] = [];
         for (const id of ids) {
           const known = byId.get(bareId(id)) ?? (kind === 'host' ? byName.get(id) : undefined);
           // An admin reaches other projects' servers by ID, though no listing has them. They have a zone all the same.
-          const needsRead = !known && groupBy && kind !== 'volume';
+          const needsRead = !known && kind !== 'volume';
           found.push(
             needsRead ? await readFacts(clouds, cloud, kind, id, heartbeat.context.cancellationSignal) : known,
           );
         }
-        return pack(found.map((each) => (each ? { group: groupOf(each, groupBy), holders: each.holders } : {})));
+        return pack(found.map((each) => (each ? whereaboutsOf(each, groupBy) : {})));
       }),
   };
+}
+
+function whereaboutsOf(facts: Facts, groupBy: string | undefined): Whereabouts {
+  const { name, holders } = facts;
+  return { name: name && safe(name), isOff: isIdle(facts) || undefined, group: groupOf(facts, groupBy), holders };
 }
 
 /** A mistyped ID, or one of another zone, would otherwise pass for work that was done. */

@@ -11,6 +11,7 @@ import { type OperationName, operationNamed } from '../operations';
 import { destinationOf } from '../operations/fleet/members';
 import type { Parsed } from '../operations/schemas';
 import type { Clouds } from '../providers/registry';
+import { policiesOn } from './census/cover';
 import { jobDigest } from './job-digest';
 import { checkingInput, parseArguments, refusing } from './validate';
 
@@ -59,11 +60,17 @@ export function fleetChecks(clouds: Clouds, checkMember: CheckMember): FleetChec
           if (isOurs(operation)) await checkMember(operation.workflow, operation.input, `operations[${index}]`);
           targets.push(identify(operation, isOurs(operation) ? clouds : undefined));
         }
+        const own =
+          select && each
+            ? [each].filter(isOurs).map(() => select)
+            : operations.filter(isOurs).map(({ input }) => input);
+        const names = new Set(own.map(({ cloud }) => cloud));
         return {
           settings,
           select,
           job: jobDigest(fleet, info.taskQueue),
           clouds: select?.cloud ?? oneLine([...new Set(operations.map(({ input }) => input.cloud))].join(', '), 200),
+          hasPolicies: [...names].some((cloud) => policiesOn(clouds, cloud).length > 0) || undefined,
           ...groupByServer(targets),
         };
       }),

@@ -37,7 +37,7 @@ const statusSchema = z.looseObject({
   lastCallError: words,
   waitingFor: words,
   holdUntil: words,
-  nextWindowAt: words,
+  blockedBy: z.array(z.looseObject({ id: z.string(), name: words, why: z.string() })).optional(),
   fleet: progress.optional(),
   runningLongest: z.array(z.string()).optional(),
   groups: z.array(progress.extend({ name: z.string() })).optional(),

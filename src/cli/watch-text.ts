@@ -33,7 +33,7 @@ export function rowsOf(change: Change, maxGroups = MAX_GROUPS_SHOWN): [label: st
     ['fleet', status.fleet && progressBar(status.fleet)],
     ...groups.map((group): [string, string] => [harmless(group.name) || 'no group', progressBar(group)]),
     ['running', status.runningLongest?.join(', ')],
-    ['window opens', status.nextWindowAt],
+    ['blocked by', status.blockedBy?.map(({ id, name, why }) => `${name ?? id} (${why})`).join(', ')],
     ['held until', status.holdUntil],
     ['provider', joined(status.providerState, status.providerMessage)],
     ['behind', status.waitingFor],

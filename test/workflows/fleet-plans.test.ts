@@ -408,7 +408,7 @@ describe('a rollout', () => {
       for (const turn of [[0], [2, 3], [1, 4]]) {
         await Promise.all(turn.map((index) => reboots[index]!.arrived));
         if (turn[0] === 2) await forceContinueAsNew(rig, fleet);
-        expect((await statusOf(fleet)).runningLongest).toEqual(turn.map((index) => ids[index]));
+        expect((await statusOf(fleet)).runningLongest).toEqual(turn.map((index) => servers[index]!.name));
         for (const index of turn) reboots[index]!.release();
       }
       expect(await fleet.result()).toMatchObject({ outcome: 'completed', succeeded: 5 });

@@ -5,6 +5,7 @@ import type { MaintenanceWindow } from '../../contract/maintenance-window';
 import type { WindowState } from '../maintenance-window';
 import type { Packed } from './packed';
 import type { Reporting } from './reporting';
+import type { RosterMember } from './room';
 
 // Activity names, arguments and results are in histories: only add to them.
 
@@ -26,6 +27,8 @@ export interface FleetActivities {
     ids: string[];
     groupBy?: string;
   }): Promise<Packed<Whereabouts[]>>;
+  /** What the policies allow each of these machines. */
+  findQuotas(request: { machines: Packed<RosterMember[]> }): Promise<Packed<Quota[][]>>;
   /** Whether the child has taken its place in its server's queue. It gives up on one that is slow to. */
   awaitMemberQueued: (child: ChildRun) => Promise<boolean>;
   /** For a child of an earlier run of the fleet, of which Temporal sends no news, and for one that was cancelled. */
@@ -44,6 +47,8 @@ export interface ValidFleet extends Reporting {
   servers: number[];
   /** Those of `servers` that are a host's name, where another operation may give the same host's UUID. */
   namedHosts: number[];
+  /** Some policy is on one of its endpoints. */
+  hasPolicies?: boolean;
 }
 
 export interface SelectRequest {
@@ -55,7 +60,18 @@ export interface SelectRequest {
   run?: { originalRunId: string; attempt: number };
 }
 
+/** What one policy allows in the group that a machine is in. */
+export interface Quota {
+  policy: string;
+  group: string;
+  allowance: number;
+  maxGroups?: number;
+}
+
 export interface Whereabouts {
+  name?: string;
+  /** It is stopped, or a host that has no tenant. */
+  isOff?: boolean;
   group?: string;
   /** The servers that have this volume. */
   holders?: string[];
@@ -91,6 +107,12 @@ export interface FleetMember {
   id?: string;
   name?: string;
   group?: string;
+  /** `operations` gave its group, so it stays in it. */
+  hasOwnGroup?: boolean;
+  /** Its machine was off or free when the fleet was planned. */
+  wasOff?: boolean;
+  /** As of the last lookup. */
+  quotas?: Quota[];
   /** The earlier member whose work its plan builds on. */
   after?: number;
   /** It is a reboot that directly follows the same reboot. */

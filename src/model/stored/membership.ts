@@ -1,5 +1,5 @@
 import type { Match } from '../../contract/match';
-import { isRunId, isText, isTime, listOf, oneOf, optional, shape } from '../shapes';
+import { isFlag, isRunId, isText, isTime, listOf, oneOf, optional, shape } from '../shapes';
 import type { FleetLimit } from './room';
 
 /** What a fleet tells one of its operations, as the second argument `{ membership }`. */
@@ -44,15 +44,16 @@ export interface WaitNews {
 
 export interface MemberWait {
   phase: 'backing-off' | 'waiting-for-room' | 'frozen';
+  /** Its target's. */
+  name?: string;
   why?: string;
   /** When a backoff ends, in ISO 8601. */
   until?: string;
   blockedBy?: { id: string; name?: string; why: string }[];
-  /**
-   * A member that is `waiting`, or `ready` after its wait, is in line: it has had no effect, takes no slot, and goes on
-   * only when told. One that is `underway` has had an effect, as in a hold, and asks nobody.
-   */
-  place?: 'waiting' | 'ready' | 'underway';
+  /** It is under a limit that most members are not, so its wait says nothing of theirs. */
+  isControlPlane?: boolean;
+  /** It is in line: it has had no effect, takes no slot, and goes on only when told. It is `ready` once its wait is over. */
+  place?: 'waiting' | 'ready';
 }
 
 export const isWaitNews = shape<WaitNews>({
@@ -61,10 +62,12 @@ export const isWaitNews = shape<WaitNews>({
   wait: optional(
     shape<MemberWait>({
       phase: oneOf('backing-off', 'waiting-for-room', 'frozen'),
+      name: optional(isText),
       why: optional(isText),
+      isControlPlane: optional(isFlag),
       until: optional((time) => typeof time === 'string' && isTime(Date.parse(time))),
       blockedBy: optional(listOf(shape({ id: isText, name: optional(isText), why: isText }))),
-      place: optional(oneOf('waiting', 'ready', 'underway')),
+      place: optional(oneOf('waiting', 'ready')),
     }),
   ),
 });

@@ -52,11 +52,6 @@ export class FleetDuties {
     return this.membership.limit;
   }
 
-  /** Waits for room or a thaw, and then for a slot in the fleet. It throws if the member is to stand back instead. */
-  inLine<T>(wait: () => Promise<T>): Promise<T> {
-    return this.link ? this.link.inLine(wait) : wait();
-  }
-
   /** Narrows the operation's own consent to what its fleet's plan allows. */
   narrow(consent: Consent): Consent {
     const { effects, secondPerson } = this.membership;
@@ -110,16 +105,23 @@ export class FleetDuties {
     this.begun = false;
   }
 
-  /** Every wait for room or a thaw goes through here. A lone operation waits until its timeout, and a member uncounted. */
-  waiting(deadline: Deadline, wait: () => Promise<void>): Promise<void> {
-    return Object.keys(this.membership).length > 0 ? deadline.excluding(wait) : wait();
+  /**
+   * Every wait for a thaw, or for room under `limits`, goes through here. A lone operation waits until its timeout. A
+   * member waits uncounted, and then needs a slot in its fleet: this throws if it is to stand back instead.
+   */
+  waiting(deadline: Deadline, wait: () => Promise<void>, limits: Limit[] = []): Promise<void> {
+    const { link } = this;
+    if (!link) return wait();
+    link.isControlPlane = limits.some(({ type }) => type === 'control-plane') || undefined;
+    return deadline.excluding(() => link.inLine(wait));
   }
 
   /** A hold needs none of the fleet's concurrency. */
   async tellHolding(): Promise<void> {
     const { index } = this.membership;
     const fleet = workflowInfo().parent?.workflowId;
-    if (index === undefined || !fleet) return;
+    if (!this.link || !fleet) return;
+    this.link.isHolding = true;
     await getExternalWorkflowHandle(fleet)
       .signal(MEMBER_HOLDING_SIGNAL, index)
       .catch(() => undefined);

@@ -19,7 +19,6 @@ import { INTERRUPTED, until } from './scopes';
 
 /** A member keeps its room for this long while its fleet frees a slot. */
 const ANSWER_PATIENCE_MS = 5 * SECOND;
-const MAX_BLOCKERS = 20;
 const turnSignal = defineSignal<[unknown]>(MEMBER_TURN_SIGNAL);
 
 export class StoodBack extends Refusal {
@@ -30,6 +29,9 @@ export class StoodBack extends Refusal {
 
 /** Tells a member's fleet what the member waits for. One that never waits sends nothing. */
 export class FleetLink {
+  isControlPlane?: boolean;
+  /** Its hold has begun, so it needs no slot, and must not begin again. */
+  isHolding = false;
   private place?: MemberWait['place'];
   private mayGo?: boolean;
   private told = gistOf(undefined);
@@ -39,18 +41,15 @@ export class FleetLink {
     private readonly context: Context,
     private readonly index: number,
   ) {
-    context.progress.onChange = () => this.place !== 'ready' && this.tell();
+    context.progress.onChange = () => this.isNews && this.tell();
     setHandler(turnSignal, (mayGo) => void (this.mayGo = mayGo === true), {
       description: "Internal: its fleet's answer to a member that has waited",
     });
   }
 
   /** The member gives up its slot for `wait`, so it needs its fleet's word to go on. Throws `StoodBack` without it. */
-  async inLine<T>(wait: () => Promise<T>): Promise<T> {
-    if (this.context.evidence.effects.length > 0) {
-      this.moveTo('underway');
-      return wait().finally(() => this.moveTo(undefined));
-    }
+  async inLine(wait: () => Promise<void>): Promise<void> {
+    if (this.isHolding || this.context.evidence.effects.length > 0) return wait();
     this.mayGo = undefined;
     this.moveTo('waiting');
     const result = await until(() => condition(() => this.mayGo === false), wait);
@@ -59,7 +58,6 @@ export class FleetLink {
     await condition(() => this.mayGo !== undefined, ANSWER_PATIENCE_MS, { summary: 'Ask the fleet for a slot' });
     if (!this.mayGo) throw new StoodBack();
     this.moveTo(undefined);
-    return result;
   }
 
   private moveTo(place: MemberWait['place']): void {
@@ -68,13 +66,20 @@ export class FleetLink {
   }
 
   private get wait(): MemberWait | undefined {
-    const { context, place } = this;
-    const { phase, activity, errorMessage, nextRetryAt, blockedBy } = context.progress
-      .status as typeof context.progress.status & Pick<MemberWait, 'blockedBy'>;
-    if (phase === 'backing-off' && context.has('toldBackoffs')) return { phase, why: errorMessage, until: nextRetryAt };
-    if (!place) return undefined;
-    const cause = (phase as string) === 'frozen' ? 'frozen' : 'waiting-for-room';
-    return { phase: cause, why: activity, blockedBy: blockedBy?.slice(0, MAX_BLOCKERS), place };
+    const { context, place, isControlPlane } = this;
+    const { phase, name, activity, errorMessage, nextRetryAt, blockedBy } = context.progress.status;
+    if (place || (phase === 'frozen' && this.isHolding)) {
+      const cause = phase === 'frozen' ? phase : 'waiting-for-room';
+      return { phase: cause, name, why: activity, blockedBy, isControlPlane, place };
+    }
+    const isTold = phase === 'backing-off' && context.has('toldBackoffs');
+    return isTold ? { phase, name, why: errorMessage, until: nextRetryAt } : undefined;
+  }
+
+  /** Once a wait is over, or has been broken off, the fleet keeps its last word. */
+  private get isNews(): boolean {
+    const { phase } = this.context.progress.status;
+    return !this.place || (this.place !== 'ready' && (phase === 'frozen' || phase === 'waiting-for-room'));
   }
 
   private tell(): void {

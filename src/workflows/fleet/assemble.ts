@@ -14,6 +14,7 @@ import { INTERRUPTED, within } from '../engine/scopes';
 import { asUnboundFleet } from '../replay/fleet';
 import { checking, reading } from './activities';
 import { markFollowers } from './followers';
+import { hasGroupLimits, machineOf } from './roster';
 import { newScoreboard } from './scoreboard';
 import type { FleetState } from './state';
 
@@ -54,6 +55,7 @@ export async function assembleFleet(context: Context, args: unknown[]): Promise<
     : { members: await listed(context, operations, valid), plan: newPlan(job) };
   const state: FleetState = {
     ...{ settings, select, clouds, searchAttributes, notify },
+    hasPolicies: valid.hasPolicies,
     showsDetach: context.has('detachEffect'),
     ...found,
     stage: settings.dryRun || settings.requireApproval ? 'planning' : 'running',
@@ -100,9 +102,10 @@ async function listed(context: Context, operations: Entry[], valid: ValidFleet):
     ...newMember(index, valid.servers[index] ?? index, workflow, input),
     taskQueue: taskQueue?.trim(),
     group: group?.trim(),
+    hasOwnGroup: group ? true : undefined,
   }));
   await joinNamesToUuids(context, members, new Set(valid.namedHosts));
-  await locate(context, members, valid.settings.groupBy);
+  await locate(context, members, valid);
   if (context.has('followers')) followVolumes(members);
   requireGroups(members, valid.settings.groupBy);
   return members;
@@ -129,8 +132,10 @@ async function joinNamesToUuids(context: Context, members: FleetMember[], namedH
   for (const member of members) member.resources = member.resources.map((key) => joined.get(key) ?? key);
 }
 
-/** Finds the members' groups, and orders the work on a volume with that on the server that has it. */
-async function locate(context: Context, members: FleetMember[], groupBy: string | undefined): Promise<void> {
+/** Finds the members' groups and which are off, and orders the work on a volume with that on the server that has it. */
+async function locate(context: Context, members: FleetMember[], { settings, job }: ValidFleet): Promise<void> {
+  const { groupBy } = settings;
+  const needsRoster = !!job && hasGroupLimits(settings);
   const serverOf = serversById(members.filter(({ input }) => input.serverId));
   const freesVolumes =
     context.has('followers') &&
@@ -141,7 +146,8 @@ async function locate(context: Context, members: FleetMember[], groupBy: string 
   for (const member of members) {
     const { id, input, group, volume } = member;
     const kind = kindOf(input);
-    if (id && ((groupBy && !group) || (kind === 'volume' && serverOf.size > 0))) want({ member, kind, id });
+    const isAskedAbout = (groupBy && !group) || (needsRoster && machineOf(member));
+    if (id && (isAskedAbout || (kind === 'volume' && serverOf.size > 0))) want({ member, kind, id });
     if (volume && volumeWorkOf(member)?.becomes === 'attached' && freesVolumes)
       want({ member, kind: 'volume', id: volume });
   }
@@ -152,8 +158,8 @@ async function locate(context: Context, members: FleetMember[], groupBy: string 
     const what = `the ${request.kind}s of ${request.cloud}`;
     const found = unpack(await lookUp(context, what, taskQueue, (activities) => activities.locateTargets(request)));
     sharing.forEach(({ member }, place) => {
-      const { group, holders = [] } = found[place] ?? {};
-      if (kind === kindOf(member.input)) member.group ??= group;
+      const { group, name, isOff, holders = [] } = found[place] ?? {};
+      if (kind === kindOf(member.input)) Object.assign(member, { group: member.group ?? group, name, wasOff: isOff });
       member.resources.push(...holders.flatMap((holder) => serverOf.get(holder) ?? []));
     });
   }

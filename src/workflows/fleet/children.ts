@@ -6,7 +6,7 @@ import { endingOfFailure, endingOfResult } from '../../model/member-ending';
 import { respelled } from '../../model/stored/accepted-input';
 import type { ChildRun, FleetMember, MemberEnding, RawInput } from '../../model/stored/fleet';
 import { formerNames, type RenamedActivity } from '../../model/stored/former-names';
-import type { Membership } from '../../model/stored/membership';
+import { MEMBER_TURN_SIGNAL, type Membership } from '../../model/stored/membership';
 import { capitalised, staticSummaryOf, withNames } from '../../model/ui-text';
 import { operationNamed } from '../../operations';
 import { consentOf } from '../../operations/fleet/plan';
@@ -16,6 +16,7 @@ import { reading } from './activities';
 import { areTwoPeople } from './controls';
 import type { Fleet } from './fleet';
 import { dryRunInput } from './followers';
+import { limitOn } from './roster';
 
 const MAX_YOUNG_WATCHES = 100;
 
@@ -105,7 +106,8 @@ function heldInput(given: RawInput, { workflow, id, heldTo }: FleetMember): RawI
   return tenancy && heldTo !== undefined ? { ...input, ...tenancy.limitTo(input, heldTo) } : input;
 }
 
-function membershipOf({ state, calendar, isHeldToPlan }: Fleet, member: FleetMember): Membership {
+function membershipOf(fleet: Fleet, member: FleetMember): Membership {
+  const { state, calendar, isHeldToPlan } = fleet;
   const { index, id = '' } = member;
   const { settings, select, steering, plan, shared } = state;
   const { selection } = operationNamed(member.workflow);
@@ -121,6 +123,7 @@ function membershipOf({ state, calendar, isHeldToPlan }: Fleet, member: FleetMem
     select: select && { ids: [id], name, tags, zone, power, unattached, olderThan, includeManaged, except },
     onlyIfRunning: (!!plan.job && select && selection && selection.needsRunning(shared ?? {})) || undefined,
     startBy: calendar.now?.closesAt,
+    limit: limitOn(fleet, member),
   };
 }
 
@@ -150,6 +153,13 @@ export function askToCancel({ workflowId, runId }: ChildRun): Promise<void> {
   // This fails only for a child that has ended already.
   return getExternalWorkflowHandle(workflowId, runId)
     .cancel()
+    .catch(() => undefined);
+}
+
+/** Tells a member that is in line to go on, or to stand back. */
+export function answer({ workflowId, runId }: ChildRun, mayGo: boolean): Promise<void> {
+  return getExternalWorkflowHandle(workflowId, runId)
+    .signal(MEMBER_TURN_SIGNAL, mayGo)
     .catch(() => undefined);
 }
 

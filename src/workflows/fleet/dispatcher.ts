@@ -2,15 +2,17 @@ import { CancellationScope, condition } from '@temporalio/workflow';
 import type { ChildRun, FleetMember, MemberEnding } from '../../model/stored/fleet';
 import { hasFailed } from '../../model/member-ending';
 import { pause, stopIfCancelled, until } from '../engine/scopes';
-import { askToCancel, awaitEnding, awaitQueued, start } from './children';
+import { answer, askToCancel, awaitEnding, awaitQueued, start } from './children';
 import { show } from './display';
 import type { Child, Fleet } from './fleet';
-import { nextMembers, withCooldownsBegun } from './schedule';
+import { roomGiven, type Waiter } from './line';
+import { Quotas } from './quotas';
+import { nextMembers, outOfTurn, withCooldownsBegun } from './schedule';
 
 /** With the longest `reason` and `requestedBy`, this many starts still fit in Temporal's 4 MB for one task. */
 const STARTS_PER_TASK = 40;
 const SMALL_COMMANDS_PER_TASK = 200;
-/** Members that hold take no slot, and Temporal allows 2,000 pending children. */
+/** Members that hold or wait for room take no slot, and Temporal allows 2,000 pending children. */
 const MAX_CHILDREN = 1500;
 
 /** Runs the fleet's waiting members, or their dry runs, as the scheduler chooses them. It may continue as new. */
@@ -21,12 +23,18 @@ export async function dispatch(fleet: Fleet): Promise<void> {
 }
 
 class Dispatcher {
-  /** Batches of which some member has yet to start. */
+  /** Batches of which some member has yet to start, and answers that are on their way. */
   private launching = 0;
   private changed = false;
   private readonly failures = new Set<FleetMember>();
 
-  constructor(private readonly fleet: Fleet) {}
+  /** The runs that have been told to stand back. */
+  private readonly recalled = new Set<string>();
+  private readonly quotas: Quotas;
+
+  constructor(private readonly fleet: Fleet) {
+    this.quotas = new Quotas(fleet, () => (this.changed = true));
+  }
 
   async run(): Promise<void> {
     const { fleet } = this;
@@ -34,7 +42,7 @@ class Dispatcher {
     const { steering } = fleet.state;
     await this.inherit();
     while (!this.calledOff) {
-      const mayStart = !fleet.haltedBecause && fleet.scoreboard.waiting > 0;
+      const mayStart = !fleet.haltedBecause && fleet.scoreboard.waiting + fleet.line.length > 0;
       if (!mayStart && fleet.children.size === 0) return;
       const { historyIsFull } = fleet;
       if (historyIsFull && this.launching === 0) await fleet.continueAsNew();
@@ -43,12 +51,14 @@ class Dispatcher {
         fleet.state.rollout = withCooldownsBegun(fleet.state.settings, fleet.state.rollout, fleet.context.clock.time);
         continue;
       }
+      if (!mayStart || steering.paused || !calendar.isOpen) this.recall(fleet.line);
       const cooledAt = mayStart && !steering.paused && !historyIsFull ? this.fill() : undefined;
       calendar.wakeAt(cooledAt, mayStart ? calendar.changesAt : undefined);
       show(fleet);
 
-      const { paused, holding } = steering;
-      const isSteered = (): boolean => paused !== steering.paused || holding !== steering.holding || this.calledOff;
+      const { paused, holding, waits } = steering;
+      const isSteered = (): boolean =>
+        paused !== steering.paused || holding !== steering.holding || waits !== steering.waits || this.calledOff;
       this.changed = false;
       await condition(() => this.changed || isSteered() || calendar.rang || historyIsFull !== fleet.historyIsFull);
       if (fleet.state.stage === 'running') calendar.timeHasPassed();
@@ -74,7 +84,9 @@ class Dispatcher {
   private fill(): number | undefined {
     const { state, scoreboard, children, calendar } = this.fleet;
     const maxBatches = Math.min(STARTS_PER_TASK - this.launching, MAX_CHILDREN - children.size);
-    const waiting = state.members.filter(({ index }) => scoreboard.isWaiting(index));
+    const { line } = this.fleet;
+    const inLine = new Map(line.map((waiter) => [waiter.member, waiter]));
+    const waiting = state.members.filter((member) => scoreboard.isWaiting(member.index) || inLine.has(member));
     if (state.stage === 'planning') {
       // Dry runs only read, so they need no order, and no limit but `concurrency`.
       const room = Math.max(Math.min(maxBatches, state.settings.concurrency - children.size), 0);
@@ -82,19 +94,62 @@ class Dispatcher {
       return undefined;
     }
     if (!calendar.isOpen) return undefined;
-    const holding = new Set(state.steering.holding);
-    const running = [...children.values()].map(({ member }) => ({ ...member, holding: holding.has(member.index) }));
+    this.quotas.refresh();
+    if (this.quotas.areAwaited) return undefined;
+    const roomOf = roomGiven(line, (member) => this.fleet.inputOf(member));
     const choice = nextMembers({
       limits: state.settings,
       rollout: state.rollout,
       waiting,
-      running,
+      running: this.running,
+      roomOf: (member) => (this.recalled.has(inLine.get(member)?.runId ?? '') ? 'none' : roomOf(member)),
       now: this.fleet.context.clock.time,
       maxBatches,
     });
     state.rollout = choice.rollout;
-    for (const batch of choice.batches) void this.launch(batch);
+    for (const batch of choice.batches) {
+      const waiter = inLine.get(batch[0] as FleetMember);
+      void (waiter ? this.answer(waiter, true) : this.launch(batch));
+    }
     return choice.wakeAt;
+  }
+
+  /** The members that take a slot, or would but for their hold. */
+  private get running(): (FleetMember & { holding: boolean })[] {
+    const { state, children, line } = this.fleet;
+    const holding = new Set(state.steering.holding);
+    const inLine = new Set(line.map(({ member }) => member));
+    return [...children.values()].flatMap(({ member }) =>
+      inLine.has(member) ? [] : { ...member, holding: holding.has(member.index) },
+    );
+  }
+
+  /** They give up their places, or their room, and are put back. */
+  private recall(line: Waiter[]): void {
+    const due = line.filter(({ runId }) => !this.recalled.has(runId));
+    for (const waiter of due.slice(0, Math.max(SMALL_COMMANDS_PER_TASK - this.launching, 0)))
+      void this.answer(waiter, false);
+  }
+
+  private async answer({ member, runId }: Waiter, mayGo: boolean): Promise<void> {
+    if (mayGo) this.fleet.controls.noteWait({ index: member.index, runId });
+    else this.recalled.add(runId);
+    this.launching++;
+    await answer(this.runOf({ member, runId }), mayGo);
+    this.launching--;
+    this.changed = true;
+  }
+
+  private recallOutOfTurn(ended: FleetMember): void {
+    const { state, scoreboard, children, line } = this.fleet;
+    if (line.length === 0 || this.calledOff) return;
+    const left = state.members.filter(({ index }) => scoreboard.isWaiting(index) || children.has(index));
+    const found = outOfTurn(state.settings, ended, {
+      running: this.running,
+      line: line.map(({ member }) => member),
+      left,
+    });
+    this.recall(line.filter(({ member, wait }) => wait.phase === 'waiting-for-room' && found.includes(member)));
   }
 
   /** Each member starts as soon as the one before it stands in the server's queue, which keeps their order. */
@@ -134,6 +189,7 @@ class Dispatcher {
     void ending.then((ended) => {
       this.fleet.settle(member, ended);
       if (hasFailed(ended) && !this.fleet.scoreboard.isWaiting(member.index)) this.failures.add(member);
+      if (ended.disrupted) this.recallOutOfTurn(member);
       this.changed = true;
     });
   }

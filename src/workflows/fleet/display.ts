@@ -3,7 +3,7 @@ import { isFailureType } from '../../contract/failures';
 import type { FleetProgress } from '../../contract/fleet';
 import type { Status } from '../../contract/messages';
 import { firstOf } from '../../contract/text';
-import { capitalised, inert } from '../../model/ui-text';
+import { inert } from '../../model/ui-text';
 import { nameOf, titleOf } from '../../operations/fleet/members';
 import { stepsOf } from '../../operations/fleet/plan';
 import type { Result } from '../../operations/schemas';
@@ -12,6 +12,7 @@ import type { Child, Fleet } from './fleet';
 import { filterOf, hooksOf, optionsOf, rolloutOf } from './plan-words';
 import { unfinishedIds } from './result';
 import type { Entry } from './scoreboard';
+import { blockersOf, heldPhaseOf, waitClauses, waitWords } from './wait-words';
 
 const MAX_SHOWN = 10;
 const MAX_GROUPS = 100;
@@ -65,15 +66,21 @@ export function showResult(fleet: Fleet, result: Result<'runFleet'>): Result<'ru
 function tally(fleet: Fleet): Partial<Status> {
   const { scoreboard, groups, state, calendar } = fleet;
   const { errorType, errorMessage } = scoreboard.failures[0] ?? {};
-  const progress = scoreboard.progress;
+  const inLine = fleet.line.map(({ member }) => member);
+  const progress = withoutWaiters(scoreboard.progress, inLine);
   const { decision, approval, ignored } = state.steering;
-  const shownGroups = [...groups]
-    .slice(0, MAX_GROUPS)
-    .map(([name, indexes]) => ({ name, ...scoreboard.progressAmong(indexes) }));
+  const shownGroups = [...groups].slice(0, MAX_GROUPS).map(([name, indexes]) => ({
+    name,
+    ...withoutWaiters(
+      scoreboard.progressAmong(indexes),
+      inLine.filter(({ group = '' }) => group === name),
+    ),
+  }));
   return {
     fleet: progress,
     groups: groups.size > 0 ? shownGroups : undefined,
     runningLongest: runningLongest(fleet).map(({ member }) => nameOf(member)),
+    blockedBy: blockersOf(fleet.waiters),
     planId: state.plan.id,
     ...(state.settings.requireApproval && { decision, approval, notCounted: decision ? undefined : ignored }),
     nextWindowAt: calendar.nextWindowAt,
@@ -83,14 +90,13 @@ function tally(fleet: Fleet): Partial<Status> {
   };
 }
 
-function doing({
-  context,
-  state,
-  haltedBecause,
-  rejected,
-  calendar,
-  scoreboard,
-}: Fleet): Pick<Status, 'phase' | 'activity'> {
+/** A member that is in line has a workflow, but to a reader it has not begun. */
+function withoutWaiters(progress: FleetProgress, inLine: unknown[]): FleetProgress {
+  return { ...progress, running: progress.running - inLine.length };
+}
+
+function doing(fleet: Fleet): Pick<Status, 'phase' | 'activity'> {
+  const { context, state, haltedBecause, rejected, calendar, scoreboard, waiters, children } = fleet;
   const { stage, steering, settings } = state;
   if (context.cancelled || rejected)
     return { phase: 'cleaning-up', activity: 'Waiting for running operations to clean up' };
@@ -108,14 +114,17 @@ function doing({
   const what = stage === 'planning' ? 'dry runs' : 'operations';
   const cooledAt = Math.min(...(state.rollout.cooling ?? []).map(({ until = Infinity }) => until));
   const clauses = [
-    scoreboard.progress.running > 0 && `running ${what}, at most ${settings.concurrency} at a time`,
-    scoreboard.waiting > 0 && cooledAt < Infinity && `waiting for a cooldown until ${utc(cooledAt)}`,
+    children.size > waiters.length && `Running ${what}, at most ${settings.concurrency} at a time`,
+    ...waitClauses(waiters),
+    scoreboard.waiting > 0 && cooledAt < Infinity && `A cooldown lasts until ${utc(cooledAt)}`,
   ];
-  return { phase: stage, activity: capitalised(clauses.filter(Boolean).join('; ') || `starting ${what}`) };
+  const phase = (children.size === waiters.length && heldPhaseOf(waiters)) || stage;
+  return { phase, activity: clauses.filter(Boolean).join('. ') || `Starting ${what}` };
 }
 
-function runningLongest({ children }: Fleet): Child[] {
-  return [...children.values()].slice(0, MAX_SHOWN);
+function runningLongest({ children, line }: Fleet): Child[] {
+  const inLine = new Set(line.map(({ member }) => member));
+  return [...children.values()].filter(({ member }) => !inLine.has(member)).slice(0, MAX_SHOWN);
 }
 
 function decisionLines({ state: { settings, steering } }: Fleet): string[] {
@@ -127,13 +136,13 @@ function decisionLines({ state: { settings, steering } }: Fleet): string[] {
 
 function progressSection(fleet: Fleet): string[] {
   const { scoreboard, state } = fleet;
-  const { phase, groups = [] } = fleet.context.progress.status;
+  const { phase, groups = [], fleet: counts = scoreboard.progress } = fleet.context.progress.status;
   if (state.stage === 'awaiting-approval' || (state.stage === 'planning' && phase === 'done')) return [];
   const hasEnded = phase === 'done' || phase === 'cancelled';
   const failures = scoreboard.failures.slice(0, MAX_SHOWN);
   return [
     '',
-    `${countsOf(scoreboard.progress)}.`,
+    `${countsOf(counts)}.`,
     '',
     ...(hasEnded ? unfinishedLines(fleet) : []),
     ...section(
@@ -143,6 +152,15 @@ function progressSection(fleet: Fleet): string[] {
     ...section(
       'First warnings',
       scoreboard.warned.slice(0, MAX_SHOWN).map((entry) => `${linkTo(fleet, entry)} ${inert(entry.warning ?? '')}`),
+    ),
+    ...section(
+      'Waiting',
+      fleet.waiters
+        .slice(0, MAX_SHOWN)
+        .map(
+          ({ member, runId, wait }) =>
+            `${linkTo(fleet, { ...member, name: wait.name ?? member.name, runId })} ${inert(waitWords(wait))}`,
+        ),
     ),
     ...section(
       'Running longest',

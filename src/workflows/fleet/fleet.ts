@@ -15,6 +15,7 @@ import { longPrefixOf, refusedMembership } from '../replay/fleet';
 import { Calendar } from './calendar';
 import { auditDecision, type Controls } from './controls';
 import { handDown, isLasting, mayDisrupt, planFollowers } from './followers';
+import type { Waiter } from './line';
 import { afterEnding, isCanary } from './schedule';
 import { newScoreboard, Scoreboard, standingAfter } from './scoreboard';
 import type { FleetState } from './state';
@@ -98,6 +99,19 @@ export class Fleet {
     return continueAsNewSuggested && historyLength > this.baseline;
   }
 
+  /** The running members that have said what they wait for. A run from before a reset of the fleet is none of them. */
+  get waiters(): Waiter[] {
+    return (this.state.steering.waits ?? []).flatMap(({ index, runId, wait }) => {
+      const child = this.children.get(index);
+      return wait && child?.runId === runId ? { member: child.member, runId, wait } : [];
+    });
+  }
+
+  /** Those of them that wait for room or a thaw, and take no slot. */
+  get line(): Waiter[] {
+    return this.waiters.filter(({ wait }) => wait.place);
+  }
+
   /** Taking over from the last run is no reason to hand over again. */
   noteReady(): void {
     this.baseline = workflowInfo().historyLength;
@@ -134,12 +148,17 @@ export class Fleet {
   }
 
   settle(member: FleetMember, ending: MemberEnding): void {
+    const { index } = member;
+    const { runId } = this.children.get(index) ?? {};
+    const wasInLine = this.line.some((waiter) => waiter.member === member);
+    if (runId && this.state.steering.waits) this.controls.noteWait({ index, runId });
+    if (wasInLine && this.context.cancelled && ending.errorType === 'Cancelled' && !ending.outOfService)
+      return this.withdraw(member, 'skipped');
     if (PUT_BACK.includes(ending.outcome) || (!this.context.has('finalRefusals') && refusedMembership(ending))) {
       member.putBack = this.state.stage === 'running';
       return this.withdraw(member, 'waiting');
     }
-    const { runId } = this.children.get(member.index) ?? {};
-    this.children.delete(member.index);
+    this.children.delete(index);
     if (this.state.stage === 'planning') return this.settleDryRun(member, ending);
     this.scoreboard.record(member, ending, runId);
     if (ending.unhealthy) this.state.haltedBecause ??= `${nameAfter(member, ending)} is unhealthy: ${ending.unhealthy}`;

@@ -2,6 +2,7 @@ import { ContinueAsNew, setHandler, workflowInfo } from '@temporalio/workflow';
 import { planQuery } from '../../contract/messages';
 import { pack, type Packed, unpack } from '../../model/stored/packed';
 import { standingsQuery } from '../../model/stored/standings';
+import { rosterQuery } from '../../model/stored/room';
 import type { Result } from '../../operations/schemas';
 import { Context } from '../engine/context';
 import type { Workflow } from '../engine/operation';
@@ -14,6 +15,7 @@ import { Fleet } from './fleet';
 import { planPage } from './plan-query';
 import { resultOf } from './result';
 import { standingsOf } from './standings';
+import { rosterOf } from './roster';
 import type { FleetState } from './state';
 
 /** A run that has continued as new takes up the story at the stage that it was handed. */
@@ -26,6 +28,7 @@ export const runFleet: Workflow<'runFleet'> = async (...args) => {
   setHandler(standingsQuery, () => pack(standingsOf(fleet)), { description: 'Internal: for "rackhand continue"' });
   try {
     fleet = new Fleet(context, controls, carried ?? (await assembleFleet(context, args)));
+    serveRoster(fleet);
     display(fleet);
     return showResult(fleet, resultOf(fleet, await planApproveAndRun(fleet)));
   } catch (error) {
@@ -34,6 +37,10 @@ export const runFleet: Workflow<'runFleet'> = async (...args) => {
     await context.notifier.ended();
   }
 };
+
+function serveRoster(fleet: Fleet): void {
+  setHandler(rosterQuery, () => pack(rosterOf(fleet)), { description: 'Internal: the machines that its limits count' });
+}
 
 /** What the run before this one handed over. A caller cannot pass this, as a first run continues from none. */
 function carriedState(args: unknown[]): FleetState | undefined {

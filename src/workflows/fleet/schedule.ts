@@ -1,4 +1,5 @@
 // Which members of a fleet start next. Without groups, canaries or a cooldown, old histories replay these choices.
+import type { Quota } from '../../model/stored/fleet';
 
 /** Past `concurrency` by this much, a fleet is still well below Temporal's 2,000 pending children. */
 const MAX_BATCH = 100;
@@ -13,7 +14,12 @@ export interface Schedulable {
   resources: readonly Key[];
   /** The volume that it attaches or detaches, if that is all it does. */
   volume?: string;
+  /** What its policies allow. */
+  quotas?: readonly Quota[];
 }
+
+/** `granted` is for a member that has waited and now has its room, and `none` for one that waits, or would. */
+export type Room = 'granted' | 'none';
 
 export interface Limits {
   concurrency: number;
@@ -37,9 +43,11 @@ export interface Rollout {
 export interface Situation<M extends Schedulable> {
   limits: Limits;
   rollout: Rollout;
-  /** In the fleet's order, with any that were put back. */
+  /** In the fleet's order, with any that were put back or are in line for room. */
   waiting: readonly M[];
   running: readonly (Schedulable & { holding?: boolean })[];
+  /** Undefined where nothing is known. */
+  roomOf?: (member: M) => Room | undefined;
   now: number;
   /** The most batches that the caller can start at once. */
   maxBatches?: number;
@@ -84,7 +92,7 @@ export function withCooldownsBegun({ cooldown = 0 }: Limits, rollout: Rollout, n
 }
 
 export function nextMembers<M extends Schedulable>(situation: Situation<M>): Choice<M> {
-  const { limits, rollout, waiting, running, now, maxBatches = Infinity } = situation;
+  const { limits, rollout, waiting, running, now, maxBatches = Infinity, roomOf = () => undefined } = situation;
   const { concurrencyPerGroup = Infinity, concurrentGroups = Infinity } = limits;
   const cooling = (rollout.cooling ?? []).filter(({ until = Infinity }) => until > now);
   const oneAtATime = isCanary(limits, rollout) || cooling.some(({ canary }) => canary);
@@ -95,10 +103,12 @@ export function nextMembers<M extends Schedulable>(situation: Situation<M>): Cho
   const load = new Map<Key, number>();
   const loadOf = (group: Key): number => load.get(group) ?? 0;
   for (const group of [...running, ...cooling].map(groupOf)) load.set(group, loadOf(group) + 1);
-  const unfinished = new Set(rollout.begun && waiting.map(groupOf));
+  const underPolicies = new PolicyLoad(running);
+  // A group that has no room gives up its turn.
+  const unfinished = new Set(rollout.begun && waiting.filter((member) => roomOf(member) !== 'none').map(groupOf));
   const begun = new Set([...(rollout.begun ?? []).filter((group) => unfinished.has(group)), ...load.keys()]);
 
-  const ready = new Set(slots > 0 ? readyBatches(waiting, running, oneAtATime ? 1 : MAX_BATCH) : []);
+  const ready = new Set(slots > 0 ? withRoom(readyBatches(waiting, running, oneAtATime ? 1 : MAX_BATCH), roomOf) : []);
   const batches: M[][] = [];
   const take = (mayBegin: (group: Key) => boolean): void => {
     for (const batch of ready) {
@@ -106,6 +116,8 @@ export function nextMembers<M extends Schedulable>(situation: Situation<M>): Cho
       const group = groupOf(batch[0]);
       if (!begun.has(group) && !mayBegin(group)) continue;
       if (load.has(group) ? loadOf(group) >= concurrencyPerGroup : load.size >= concurrentGroups) continue;
+      if (roomOf(batch[0]) !== 'granted' && !underPolicies.fits(batch[0])) continue;
+      underPolicies.add(batch[0]);
       ready.delete(batch);
       batches.push(batch);
       begun.add(group);
@@ -133,6 +145,67 @@ export function nextMembers<M extends Schedulable>(situation: Situation<M>): Cho
     rollout: { ...rollout, cooling, begun: groupsTakeTurns ? [...begun] : undefined },
     wakeAt: stillWaiting && cooling.length > 0 ? Math.min(...cooling.map(({ until = Infinity }) => until)) : undefined,
   };
+}
+
+/**
+ * The members in line whose group must leave the turn to the one in which a member has just ended. If they kept their
+ * places, the groups would alternate machine by machine. `left` are all that have not ended.
+ */
+export function outOfTurn<M extends Schedulable>(
+  { concurrentGroups }: Limits,
+  ended: Schedulable,
+  { running, line, left }: { running: readonly Schedulable[]; line: readonly M[]; left: readonly Schedulable[] },
+): M[] {
+  const turns = [
+    { most: concurrentGroups, by: groupOf },
+    ...(ended.quotas ?? []).map(({ policy, maxGroups }) => ({
+      most: maxGroups,
+      by: ({ quotas }: Schedulable): Key | undefined => quotas?.find((each) => each.policy === policy)?.group,
+    })),
+  ];
+  const found = turns.flatMap(({ most = Infinity, by }) => {
+    if (!left.some((member) => by(member) === by(ended))) return [];
+    const active = new Set([ended, ...running].flatMap((member) => by(member) ?? []));
+    return active.size < most ? [] : line.filter((member) => by(member) !== undefined && !active.has(by(member) ?? ''));
+  });
+  return [...new Set(found)];
+}
+
+/** The machines that the fleet itself has out, under each policy and in each of its groups. */
+class PolicyLoad {
+  private readonly machines = new Map<string, Map<string, Set<unknown>>>();
+
+  constructor(running: Situation<Schedulable>['running']) {
+    for (const member of running) if (!member.holding) this.add(member);
+  }
+
+  fits({ quotas = [] }: Schedulable): boolean {
+    return quotas.every(({ policy, group, allowance, maxGroups = Infinity }) => {
+      const groups = this.machines.get(policy);
+      const out = groups?.get(group);
+      return out ? out.size < allowance : (groups?.size ?? 0) < maxGroups;
+    });
+  }
+
+  add({ quotas = [], resources: [machine] }: Schedulable): void {
+    for (const { policy, group } of quotas) {
+      const groups = this.machines.get(policy) ?? new Map<string, Set<unknown>>();
+      this.machines.set(policy, groups.set(group, (groups.get(group) ?? new Set()).add(machine)));
+    }
+  }
+}
+
+/** First those that have been granted room, which others may be waiting for. They run already, and join no batch. */
+function withRoom<M>(batches: [M, ...M[]][], roomOf: (member: M) => Room | undefined): [M, ...M[]][] {
+  const granted: [M][] = [];
+  const others: [M, ...M[]][] = [];
+  for (const [first, ...rest] of batches) {
+    const room = roomOf(first);
+    const end = rest.findIndex((member) => roomOf(member));
+    if (room === 'granted') granted.push([first]);
+    else if (!room) others.push([first, ...(end < 0 ? rest : rest.slice(0, end))]);
+  }
+  return [...granted, ...others];
 }
 
 /** Those with nobody ahead of them. A volume change brings along those that follow it on other volumes of its server. */

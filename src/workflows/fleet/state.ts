@@ -44,4 +44,6 @@ export interface FleetState extends Reporting, FleetOrigin {
   repeated?: boolean;
   /** Its plan shows each move's `detach`. An older fleet's does not. */
   showsDetach?: boolean;
+  /** It has yet to look up what the policies on its endpoints allow. */
+  hasPolicies?: boolean;
 }
