@@ -2,6 +2,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Client, WorkflowExecutionDescription } from '@temporalio/client';
 import type { Payload } from '@temporalio/common';
 import { decodeFromPayloadsAtIndex } from '@temporalio/common/internal/internal-non-workflow';
+import type { History } from '@temporalio/common/internal/proto-utils';
+import { LRUCache } from 'lru-cache';
 import { Ledger } from '../model/ledger';
 import { LEDGER_SIGNAL, type LedgerArgument } from '../model/stored/ledger';
 import { unpack } from '../model/stored/packed';
@@ -9,24 +11,62 @@ import { describeRun } from './runs';
 
 const TASK_POLL_MS = 50;
 
+type HistoryEvent = NonNullable<History['events']>[number];
+
+/** A ledger's run, up to an event. */
+interface Known {
+  ledger: Ledger;
+  eventId: number;
+}
+
+/** By run ID. A thousand runs may each read the ledger, so each reads only the events that are new to its process. */
+const known = new LRUCache<string, Known>({ max: 100 });
+
 /** Works it out from the last run's history. That needs no worker, and misses nothing if the run was terminated. */
 export async function readLedger(client: Client, ledgerId: string): Promise<Ledger> {
   const run = await afterItsTask(client, ledgerId);
   // One that has completed was empty.
   if (!run || run.status.name === 'COMPLETED') return new Ledger();
-  const history = await client.workflow.getHandle(ledgerId, run.runId).fetchHistory();
-  const [first, ...events] = history.events ?? [];
-
   const { loadedDataConverter, namespace } = client.options;
   const context = { type: 'workflow', namespace, workflowId: ledgerId } as const;
   const decode = <T>(payloads?: Payload[] | null): Promise<T> =>
     decodeFromPayloadsAtIndex<T>(loadedDataConverter, 0, payloads, context);
-  const argument = await decode<LedgerArgument>(first?.workflowExecutionStartedEventAttributes?.input?.payloads);
-  const ledger = new Ledger(unpack(argument));
-  for (const { workflowExecutionSignaledEventAttributes: signal } of events) {
-    if (signal?.signalName === LEDGER_SIGNAL) ledger.apply(await decode(signal.input?.payloads).catch(() => undefined));
+
+  let read = known.get(run.runId);
+  const events = await eventsAfter(client, run, read?.eventId ?? 0);
+  if (!read) {
+    const argument = await decode<LedgerArgument>(events[0]?.workflowExecutionStartedEventAttributes?.input?.payloads);
+    read = known.get(run.runId) ?? { ledger: new Ledger(unpack(argument)), eventId: 1 };
+    known.set(run.runId, read);
   }
-  return ledger;
+  for (const { eventId, workflowExecutionSignaledEventAttributes: signal, ...event } of events) {
+    const isMessage = signal?.signalName === LEDGER_SIGNAL && Number(eventId) > read.eventId;
+    const message = isMessage ? await decode(signal.input?.payloads).catch(() => undefined) : undefined;
+    // Another reader may have got here first. A workflow task's events may be provisional, and their IDs used again.
+    if (Number(eventId) <= read.eventId) continue;
+    if (event.workflowTaskScheduledEventAttributes ?? event.workflowTaskStartedEventAttributes) continue;
+    read.ledger.apply(message);
+    read.eventId = Number(eventId);
+  }
+  return new Ledger(read.ledger.state);
+}
+
+async function eventsAfter(client: Client, run: WorkflowExecutionDescription, last: number): Promise<HistoryEvent[]> {
+  const { workflowId, runId, historyLength } = run;
+  if (last === 0) return (await client.workflow.getHandle(workflowId, runId).fetchHistory()).events ?? [];
+  const events: HistoryEvent[] = [];
+  let nextPageToken: Uint8Array | undefined;
+  for (let oldest = historyLength + 1; oldest > last + 1; oldest = Number(events.at(-1)?.eventId)) {
+    const page = await client.workflowService.getWorkflowExecutionHistoryReverse({
+      namespace: client.options.namespace,
+      execution: { workflowId, runId },
+      maximumPageSize: historyLength - last + 1,
+      nextPageToken,
+    });
+    events.push(...(page.history?.events ?? []));
+    ({ nextPageToken } = page);
+  }
+  return events.reverse();
 }
 
 /** A signal that comes during a workflow task is in the history only once that task has ended or timed out. */

@@ -1,6 +1,7 @@
 import { Context } from '@temporalio/activity';
 import { type Client, WorkflowExecutionAlreadyStartedError, WorkflowNotFoundError } from '@temporalio/client';
 import { isUnserved } from '../model/pollers';
+import type { RoomMessage } from '../model/stored/bookings';
 import {
   LEDGER_SIGNAL,
   LEDGER_WORKFLOW,
@@ -16,7 +17,7 @@ import { describeRun, signalIfRunning } from './runs';
 const endings: Record<string, string> = { TERMINATED: 'was terminated', TIMED_OUT: "hit Temporal's own timeout" };
 
 /** Gets a message to a ledger in any state. With no message, it only starts one again that was cut short. */
-export async function tellLedger(client: Client, ledgerId: string, message?: LedgerMessage): Promise<void> {
+export async function tellLedger(client: Client, ledgerId: string, message?: LedgerMessage | RoomMessage): Promise<void> {
   const { taskQueue } = Context.current().info;
   for (;;) {
     const last = await describeRun(client, ledgerId);
@@ -34,7 +35,7 @@ export async function tellLedger(client: Client, ledgerId: string, message?: Led
     const started = client.workflow.start(LEDGER_WORKFLOW, {
       workflowId: ledgerId,
       taskQueue,
-      args: [pack({ entries: ledger.entries })],
+      args: [pack(ledger.state)],
       staticSummary: 'Remembers the machines that are out, until they are put back',
     });
     if (await started.catch(unless(WorkflowExecutionAlreadyStartedError))) return;

@@ -1,18 +1,27 @@
 import { bareId } from '../contract/ids';
 import { jsonBytes } from '../contract/text';
 import { hookTitle, type HookSpec } from '../hooks';
+import { Bookings, isRoomMessage } from './bookings';
+import { isMachine, isRun } from './ledger-shapes';
 import { joinedHooks } from './owed-hooks';
 import { type Check, isFlag, isName, isRunId, isText, isTime, listOf, oneOf, optional, shape } from './shapes';
 import type { LedgerEntry, LedgerHook, LedgerMessage, LedgerState, LeftOut, Outing } from './stored/ledger';
 
 const MAX_MESSAGE_BYTES = 200_000;
 
-/** Which machines of one endpoint are out. The workflow and those who read its history apply the same messages. */
+/** Which machines of one endpoint are out, and who has room. The workflow and those who read its history apply the same messages. */
 export class Ledger {
+  readonly bookings: Bookings;
   private readonly byId: Map<string, LedgerEntry>;
 
-  constructor({ entries }: LedgerState = { entries: [] }) {
+  constructor({ entries, ...room }: LedgerState = { entries: [] }) {
     this.byId = new Map(entries.map((entry) => [bareId(entry.machine.id), entry]));
+    this.bookings = new Bookings(room);
+  }
+
+  get state(): LedgerState {
+    const { all, tallies } = this.bookings;
+    return { entries: this.entries, bookings: all, tallies: Object.fromEntries(tallies) };
   }
 
   get entries(): LedgerEntry[] {
@@ -20,7 +29,7 @@ export class Ledger {
   }
 
   get isEmpty(): boolean {
-    return this.byId.size === 0;
+    return this.byId.size === 0 && this.bookings.isEmpty;
   }
 
   find(id: string): LedgerEntry | undefined {
@@ -29,9 +38,21 @@ export class Ledger {
 
   /** Ignores what is no message. */
   apply(message: unknown): void {
-    if (!isMessage(message)) return;
+    if (isMessage(message)) this.note(message);
+    else if (isRoomMessage(message) && jsonBytes(message) <= MAX_MESSAGE_BYTES) this.bookings.apply(message);
+    else return;
+    // A new request waits for a census, so a burst of them costs no decisions.
+    if (message.type !== 'ask') this.bookings.settle(() => this.entries);
+  }
+
+  private note(message: LedgerMessage): void {
     const { machine } = message;
     const entry = after(message, { outings: [], ...this.find(machine.id), machine });
+    if (message.type === 'enter') {
+      const limits = this.bookings.of(message.outing.by.runId)?.claims.flatMap((claim) => claim.limits);
+      const controlPlanes = limits?.filter(({ type }) => type === 'control-plane');
+      if (controlPlanes?.length) entry.limits = controlPlanes;
+    }
     if (entry.leftOut || entry.outings.length > 0) this.byId.set(bareId(machine.id), entry);
     else this.byId.delete(bareId(machine.id));
   }
@@ -89,7 +110,7 @@ function isSpec(value: unknown): boolean {
 }
 
 const outing = {
-  by: shape({ workflowId: isName, runId: isRunId, workflow: isName, requestedBy: optional(isText) }),
+  by: isRun,
   hooks: listOf(shape({ spec: isSpec, mark: optional(isName) })),
   since: isTime,
   tenancy: optional(isText),
@@ -108,7 +129,7 @@ const bodies: Record<LedgerMessage['type'], Check> = {
 
 const hasHead = shape<Pick<LedgerMessage, 'type' | 'machine'>>({
   type: oneOf(...Object.keys(bodies)),
-  machine: shape({ cloud: isName, kind: oneOf('server', 'host'), id: isName, name: optional(isText) }),
+  machine: isMachine,
 });
 
 export function isMessage(value: unknown): value is LedgerMessage {

@@ -11,6 +11,7 @@ const LAST_DATE = 8.64e15;
 export const isText: Check = (value) => typeof value === 'string';
 export const isFlag: Check = (value) => typeof value === 'boolean';
 export const isTime: Check = (value) => typeof value === 'number' && Math.abs(value) <= LAST_DATE;
+export const isCount: Check = (value) => Number.isSafeInteger(value) && (value as number) >= 0;
 export const isRunId: Check = (value) => typeof value === 'string' && isUuid(value);
 export const optional =
   (check: Check): Check =>
@@ -24,6 +25,10 @@ export const listOf =
   (check: Check): Check =>
   (value) =>
     Array.isArray(value) && value.every(check);
+export const recordOf =
+  (check: Check): Check =>
+  (value) =>
+    typeof value === 'object' && value !== null && Object.values(value).every(check);
 
 /** Further keys are allowed, since a later release may add some. */
 export function shape<T = Record<string, unknown>>(fields: Record<keyof T, Check>): (value: unknown) => value is T {

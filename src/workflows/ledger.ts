@@ -19,22 +19,27 @@ import {
   type Outing,
 } from '../model/stored/ledger';
 import { pack, unpack } from '../model/stored/packed';
-import { locally, watchLedger } from './engine/activities';
+import { locally, watchLedger, watchToTheEnd } from './engine/activities';
+import { Answers } from './ledger-answers';
 
 /** Each reader fetches the whole history, so it is kept short. */
 const HISTORY_LIMIT = { events: 1000, bytes: 2 * 2 ** 20 };
 const ANNOUNCE_WITHIN = '90s';
 
 /**
- * Remembers which machines of one endpoint are out, for as long as any is. It only applies messages: whatever takes
- * time or a clock is the work of `watchLedger`, which sends messages too. A cancellation changes nothing.
+ * Remembers which machines of one endpoint are out, and gives room. It only applies messages and answers: whatever takes
+ * time or a clock is the work of its watches, which send messages too. A cancellation changes nothing.
  */
 export function ledger(argument: LedgerArgument): Promise<void> {
   return CancellationScope.nonCancellable(async () => {
-    const state = new Ledger(unpack(argument));
-    setHandler(defineSignal<[unknown]>(LEDGER_SIGNAL), (message) => state.apply(message), {
-      description: 'Internal: news of a machine',
-    });
+    const { untold, ...carried } = unpack(argument);
+    const state = new Ledger(carried);
+    const answers = new Answers(state, untold);
+    const receive = (message: unknown): void => {
+      state.apply(message);
+      answers.received(message);
+    };
+    setHandler(defineSignal<[unknown]>(LEDGER_SIGNAL), receive, { description: 'Internal: news of a machine' });
     setHandler(ledgerQuery, () => state.entries.map(withoutMemories), { description: 'The machines that are out' });
     if (state.isEmpty) return;
 
@@ -49,14 +54,23 @@ export function ledger(argument: LedgerArgument): Promise<void> {
     }).then(lost, lost);
 
     const isOver = (): boolean => state.isEmpty || hasLostHelper || isHistoryFull();
+    keepWatchingRoom(state).catch(lost);
+    answers.keepSending().catch(lost);
     const hasNews = (): boolean => state.entries.some(({ leftOut }) => leftOut && !leftOut.announced);
     while (!isOver()) {
       await condition(() => isOver() || hasNews());
       // The watch's heartbeats are rare, so news that stays unannounced is the first sign that its worker has died.
       if (!isOver() && !(await condition(() => isOver() || !hasNews(), ANNOUNCE_WITHIN))) lost();
     }
-    if (!state.isEmpty) await continueAsNew(pack({ entries: state.entries }));
+    if (!state.isEmpty) await continueAsNew(pack({ ...state.state, untold: answers.untold }));
   });
+}
+
+async function keepWatchingRoom({ bookings }: Ledger): Promise<void> {
+  for (;;) {
+    await condition(() => bookings.hasWaiters);
+    await watchToTheEnd('watchRoom', 'Count what is unavailable, for those who wait for room', {}, true);
+  }
 }
 
 /** Temporal cancels it when its ledger's run closes, in whatever way. */

@@ -3,7 +3,9 @@ import type { Attribution } from '../../contract/fleet';
 import type { NotifyEvent } from '../../contract/notify';
 import type { HookSpec } from '../../hooks';
 import type { HookNote } from '../../hooks/definition';
+import type { Booking, RoomMessage, Tally } from './bookings';
 import type { Packed } from './packed';
+import type { Limit } from './room';
 
 // Everything here is in histories: only add to it.
 
@@ -66,11 +68,19 @@ export interface LedgerEntry {
   machine: LedgerMachine;
   outings: Outing[];
   leftOut?: LeftOut;
+  /** The control plane that it is part of. No census could tell that of a machine whose Node has gone. */
+  limits?: Limit[];
 }
 
 /** The ledger's argument. */
 export interface LedgerState {
   entries: LedgerEntry[];
+  /** In order of arrival. */
+  bookings?: Booking[];
+  /** By the limit's key. */
+  tallies?: Record<string, Tally>;
+  /** The runs that may not have had their last answer. Left out, all. */
+  untold?: string[];
 }
 
 /** Nothing else changes the ledger, so its state can be worked out from its history. Each is harmless to repeat. */
@@ -86,15 +96,17 @@ export type LedgerMessage = { machine: LedgerMachine } & (
   | { type: 'announced'; runId: string }
 );
 
-/** All but `watchLedger` are local. */
+/** All but the watches are local. */
 export interface LedgerActivities {
   findLeftOut(request: { ledgerId: string; id: string }): Promise<LeftOut | null>;
   /** Starts the ledger if need be. */
-  tellLedger(request: { ledgerId: string; message: LedgerMessage }): Promise<void>;
+  tellLedger(request: { ledgerId: string; message: LedgerMessage | RoomMessage }): Promise<void>;
   /** Starts a ledger again that was terminated while some machine was out. */
   reviveLedger(request: { ledgerId: string }): Promise<void>;
   /** Notices runs that were cut short and machines that were mended, and announces. Ends with the ledger's run `runId`. */
   watchLedger(request: { runId: string }): Promise<void>;
+  /** Does the same more keenly, and sends the censuses, for as long as anybody waits for room. */
+  watchRoom(request: object): Promise<void>;
 }
 
 export type LedgerArgument = Packed<LedgerState>;

@@ -1,0 +1,161 @@
+import { isMachine, isRun } from './ledger-shapes';
+import { type Site, standingOf, wantsOf, whoHasRoom } from './room';
+import { type Check, isCount, isFlag, isName, isRunId, isText, listOf, oneOf, optional, recordOf, shape } from './shapes';
+import type { Booking, RoomAnswer, RoomMessage, Tally, TallyChange } from './stored/bookings';
+import type { LedgerEntry, LedgerState } from './stored/ledger';
+
+/** Each change of what blocks a waiter costs a signal. So only the first few are told, and the first of each kind. */
+const TOLD_IN_FULL = { first: 10, most: 30 };
+
+/** The ledger's line for room: who has asked, who has been granted, and what the last census said. */
+export class Bookings {
+  readonly tallies: Map<string, Tally>;
+  private readonly byRun: Map<string, Booking>;
+
+  constructor({ bookings = [], tallies = {} }: Omit<LedgerState, 'entries'>) {
+    this.byRun = new Map(bookings.map((booking) => [booking.by.runId, booking]));
+    this.tallies = new Map(Object.entries(tallies));
+  }
+
+  /** In order of arrival. */
+  get all(): Booking[] {
+    return [...this.byRun.values()];
+  }
+
+  get isEmpty(): boolean {
+    return this.byRun.size === 0;
+  }
+
+  get hasWaiters(): boolean {
+    for (const { state } of this.byRun.values()) if (state !== 'granted') return true;
+    return false;
+  }
+
+  of(runId: string): Booking | undefined {
+    return this.byRun.get(runId);
+  }
+
+  apply(message: RoomMessage): void {
+    if (message.type === 'ask') {
+      const { by, number, claims, inTurns } = message.request;
+      if (number <= (this.of(by.runId)?.number ?? -1)) return;
+      this.giveBack(by.runId);
+      this.byRun.set(by.runId, { by, number, claims, inTurns, state: 'asked' });
+    } else if (message.type === 'give-back') {
+      for (const runId of message.runIds) this.giveBack(runId, message.ending);
+    } else {
+      for (const [key, change] of Object.entries(message.changes))
+        this.tallies.set(key, changed(this.tallies.get(key), change));
+      for (const [runId, number] of message.placed) {
+        const booking = this.of(runId);
+        if (booking?.number === number && booking.state === 'asked')
+          this.byRun.set(runId, { ...booking, state: 'waiting' });
+      }
+    }
+  }
+
+  /** Grants whatever has room, and forgets the limits that nobody asks under. */
+  settle(entries: () => LedgerEntry[]): void {
+    const unused = new Set(this.tallies.keys());
+    for (const booking of this.byRun.values()) {
+      if (unused.size === 0) break;
+      for (const { limits } of wantsOf(booking)) for (const key of limits.keys()) unused.delete(key);
+    }
+    for (const key of unused) this.tallies.delete(key);
+    if (!this.hasWaiters) return;
+    for (const [booking, repairs] of whoHasRoom(this.siteWith(entries())).granted)
+      this.byRun.set(booking.by.runId, { ...booking, state: 'granted', repairs });
+  }
+
+  /** What each run should know. Those far back are told only whom they follow, which seldom changes. */
+  answers(entries: LedgerEntry[]): Map<Booking, RoomAnswer> {
+    const site = this.siteWith(entries);
+    const waiters = site.bookings.filter(({ state }) => state === 'waiting');
+    const follows = new Map<Booking, Booking>();
+    const lastOfKind = new Map<string, Booking>();
+    for (const [index, booking] of waiters.entries()) {
+      const kind = this.kindOf(booking);
+      const isTooMany = index - follows.size >= TOLD_IN_FULL.most;
+      const ahead = lastOfKind.get(kind) ?? (isTooMany ? waiters[index - 1] : undefined);
+      if (ahead && index >= TOLD_IN_FULL.first) follows.set(booking, ahead);
+      lastOfKind.set(kind, booking);
+    }
+    const { explained } = whoHasRoom(site, (booking) => !follows.has(booking));
+    const answers = new Map<Booking, RoomAnswer>();
+    for (const booking of site.bookings) {
+      const { state, number } = booking;
+      if (state === 'granted') answers.set(booking, { number, state });
+      if (state === 'waiting')
+        answers.set(booking, { number, state, ...(explained.get(booking) ?? behind(follows.get(booking))) });
+    }
+    return answers;
+  }
+
+  private siteWith(entries: LedgerEntry[]): Site {
+    return { bookings: this.all, tallies: this.tallies, entries };
+  }
+
+  /** Equal for requests under the same limits and in the same groups. */
+  private kindOf(booking: Booking): string {
+    const places = wantsOf(booking).flatMap(({ id, limits }) =>
+      [...limits.keys()].map((key) => `${key} ${standingOf(this.tallies.get(key), id)?.group}`),
+    );
+    return places.join();
+  }
+
+  private giveBack(runId: string, ending?: 'untouched' | 'healthy'): void {
+    const booking = this.of(runId);
+    this.byRun.delete(runId);
+    if (booking?.state !== 'granted' || ending === 'untouched') return;
+    for (const [key, tally] of this.tallies) {
+      const standings = wantsOf(booking).flatMap(({ id }) => {
+        const standing = standingOf(tally, id);
+        return standing ? [[id, { ...standing, why: undefined, isStale: !ending || standing.isStale }] as const] : [];
+      });
+      this.tallies.set(key, changed(tally, { ...tally, machines: Object.fromEntries(standings) }));
+    }
+  }
+}
+
+function changed(tally: Tally | undefined, { unreadable, maxGroups, machines }: TallyChange): Tally {
+  const kept = Object.entries({ ...tally?.machines, ...machines }).filter(([, standing]) => standing !== null);
+  return { unreadable, maxGroups, machines: Object.fromEntries(kept) as Tally['machines'] };
+}
+
+function behind(ahead: Booking | undefined): Pick<Extract<RoomAnswer, { state: 'waiting' }>, 'blockedBy'> {
+  if (!ahead) return { blockedBy: [] };
+  const why = `it is ahead in line, for ${ahead.by.workflow} ${ahead.by.workflowId}`;
+  return { blockedBy: wantsOf(ahead).map(({ id, name }) => ({ id, name, why })) };
+}
+
+const limits: Check[] = [
+  shape({ type: oneOf('policy'), name: isName }),
+  shape({ type: oneOf('fleet'), workflowId: isName }),
+  shape({ type: oneOf('control-plane'), cluster: isName, context: isText, node: shape({ name: isText, id: isText }) }),
+];
+const isClaim = shape({ machine: isMachine, limits: listOf((limit) => limits.some((check) => check(limit))) });
+const isStanding = shape({
+  group: isText,
+  allowance: optional(isCount),
+  name: optional(isText),
+  why: optional(isText),
+  isStale: optional(isFlag),
+});
+const isChange = shape({
+  unreadable: optional(isText),
+  maxGroups: optional(isCount),
+  machines: recordOf((value) => value === null || isStanding(value)),
+});
+
+const messages: Check[] = [
+  shape({
+    type: oneOf('ask'),
+    request: shape({ by: isRun, number: isCount, claims: listOf(isClaim), inTurns: optional(isFlag) }),
+  }),
+  shape({ type: oneOf('give-back'), runIds: listOf(isRunId), ending: oneOf(undefined, 'untouched', 'healthy') }),
+  shape({ type: oneOf('census'), changes: recordOf(isChange), placed: listOf(shape({ 0: isRunId, 1: isCount })) }),
+];
+
+export function isRoomMessage(value: unknown): value is RoomMessage {
+  return messages.some((check) => check(value));
+}

@@ -1,0 +1,258 @@
+// Who has room. This is part of the ledger's replay, so a change to what it grants needs a guard.
+import { bareId } from '../contract/ids';
+import { allowsRepair, limitTitle } from './limits';
+import type { Blocker, Booking, NoRoom, Standing, Tally } from './stored/bookings';
+import type { LedgerEntry, LedgerRun } from './stored/ledger';
+import { type Limit, limitKey } from './stored/room';
+
+const MAX_BLOCKERS = 10;
+
+export interface Site {
+  /** In order of arrival. */
+  bookings: Booking[];
+  /** By the limit's key. */
+  tallies: ReadonlyMap<string, Tally>;
+  entries: LedgerEntry[];
+}
+
+export interface Decision {
+  /** Each with the machines that it may take only because they are unavailable already. */
+  granted: Map<Booking, string[]>;
+  explained: Map<Booking, NoRoom>;
+}
+
+/**
+ * Grants, in order of arrival, each request that fits all its limits at once.
+ *
+ * A request that does not fit may be overtaken for as long as something older is in its way: an unavailable machine, or
+ * an earlier request. Once only later requests are, it counts as out, so that they are the last to overtake it.
+ */
+export function whoHasRoom(site: Site, explains: (booking: Booking) => boolean = () => false): Decision {
+  const decision: Decision = { granted: new Map(), explained: new Map() };
+  const holders = site.bookings.filter(({ state }) => state === 'granted');
+  const unavailable = unavailableIn(site);
+  const older = loadOf(site, unavailable, holders);
+  const all = loadOf(site, unavailable, holders);
+  all.addStale();
+  for (const holder of holders) all.take(holder, holder.repairs);
+  let unexplained: Load | undefined;
+
+  for (const booking of site.bookings) {
+    if (booking.state === 'granted') older.take(booking, booking.repairs);
+    if (booking.state !== 'waiting') continue;
+    const broken = wantsOf(booking).flatMap(({ id }) => (unavailable.has(id) ? id : []));
+    const granted = all.admit(booking, broken);
+    if (granted) decision.granted.set(booking, granted);
+    else if (explains(booking)) {
+      unexplained ??= unexplainedLoad(site, unavailable);
+      const needsPerson = !unexplained.admit(booking, broken) || undefined;
+      const blockedBy = (needsPerson ? unexplained : all).blockersOf(booking, broken);
+      decision.explained.set(booking, { blockedBy, needsPerson });
+    }
+    const repairs = granted ?? older.admit(booking, broken);
+    if (repairs) for (const load of [older, all]) load.take(booking, repairs, !granted);
+  }
+  return decision;
+}
+
+/** For the moment of a disruption: what stands in a holder's way, counting every other holder. Empty if it has room. */
+export function blockersOfHolder(site: Site, holder: Booking): Blocker[] {
+  const unavailable = unavailableIn(site);
+  const load = loadOf(site, unavailable, []);
+  for (const other of site.bookings) {
+    if (other.state !== 'granted' || other.by.runId === holder.by.runId) continue;
+    for (const { id, name } of wantsOf(other)) load.add({ id, name, why: heldBy(other.by) });
+  }
+  const broken = (holder.repairs ?? []).filter((id) => unavailable.has(id));
+  return load.admit(holder, broken) ? [] : load.blockersOf(holder, broken);
+}
+
+/** The bare IDs of the machines that some run has out, or has been granted. */
+export function heldIn({ bookings, entries }: Omit<Site, 'tallies'>): Set<string> {
+  return new Set([
+    ...entries.flatMap(({ machine, outings }) => (outings.length > 0 ? bareId(machine.id) : [])),
+    ...bookings.flatMap((booking) => (booking.state === 'granted' ? wantsOf(booking).map(({ id }) => id) : [])),
+  ]);
+}
+
+export function standingOf(tally: Tally | undefined, id: string): Standing | undefined {
+  return tally && Object.hasOwn(tally.machines, id) ? tally.machines[id] : undefined;
+}
+
+/** A claim, ready for lookups. */
+interface Want {
+  id: string;
+  name?: string;
+  limits: Map<string, Limit>;
+}
+
+const wants = new WeakMap<Booking['claims'], Want[]>();
+
+export function wantsOf({ claims }: Pick<Booking, 'claims'>): Want[] {
+  const known =
+    wants.get(claims) ??
+    claims.map(({ machine: { id, name }, limits }) => ({
+      id: bareId(id),
+      name,
+      limits: new Map(limits.map((limit) => [limitKey(limit), limit])),
+    }));
+  wants.set(claims, known);
+  return known;
+}
+
+const heldBy = ({ workflow, workflowId }: LedgerRun): string => `it is out for ${workflow} ${workflowId}`;
+
+/** The machines that are unavailable, by any limit's census or for being left out, whether or not a run has them. */
+function unavailableIn({ tallies, entries }: Site): Set<string> {
+  const ids = new Set(entries.flatMap(({ machine, leftOut }) => (leftOut ? bareId(machine.id) : [])));
+  for (const { machines } of tallies.values())
+    for (const [id, { why }] of Object.entries(machines)) if (why !== undefined) ids.add(id);
+  return ids;
+}
+
+/** What is unavailable, and what is out for other runs than these holders. */
+function loadOf(site: Site, unavailable: Set<string>, holders: Booking[]): Load {
+  const runIds = new Set(holders.map(({ by }) => by.runId));
+  const load = new Load(site.tallies).addUnavailable(site.entries, unavailable);
+  for (const { machine, outings } of site.entries) {
+    for (const { by } of outings)
+      if (!runIds.has(by.runId)) load.add({ id: bareId(machine.id), name: machine.name, why: heldBy(by) });
+  }
+  return load;
+}
+
+/** What is down through no running operation. */
+function unexplainedLoad(site: Site, unavailable: Set<string>): Load {
+  const held = heldIn(site);
+  return new Load(site.tallies).addUnavailable(site.entries, new Set([...unavailable].filter((id) => !held.has(id))));
+}
+
+interface Count {
+  tally: Tally;
+  /** By group, and then by ID. */
+  down: Map<string, Map<string, Blocker>>;
+  /** The groups in which some request under this limit has been promised room. */
+  promised: Set<string>;
+  repairs: Map<string, Blocker>;
+}
+
+/** The machines that count against each limit. */
+class Load {
+  private readonly counts = new Map<string, Count>();
+
+  constructor(tallies: Site['tallies']) {
+    for (const [key, tally] of tallies)
+      this.counts.set(key, { tally, down: new Map(), promised: new Set(), repairs: new Map() });
+  }
+
+  /** Counts a machine under every limit that covers it. */
+  add(blocker: Blocker): void {
+    for (const count of this.counts.values()) addTo(count, blocker);
+  }
+
+  addUnavailable(entries: LedgerEntry[], ids: Set<string>): this {
+    for (const count of this.counts.values()) {
+      for (const [id, { name, why }] of Object.entries(count.tally.machines))
+        if (why !== undefined && ids.has(id)) addTo(count, { id, name, why });
+    }
+    for (const { machine, leftOut } of entries) {
+      const id = bareId(machine.id);
+      if (leftOut && ids.has(id)) this.add({ id, name: machine.name, why: `it was left out: ${leftOut.why}` });
+    }
+    return this;
+  }
+
+  addStale(): void {
+    for (const count of this.counts.values()) {
+      for (const [id, { name, isStale }] of Object.entries(count.tally.machines))
+        if (isStale) addTo(count, { id, name, why: 'its operation has just ended' });
+    }
+  }
+
+  take(booking: Booking, repairs: string[] = [], isWaiting = false): void {
+    const { workflow, workflowId } = booking.by;
+    const why = isWaiting ? `it is next in line, for ${workflow} ${workflowId}` : heldBy(booking.by);
+    for (const { id, name, limits } of wantsOf(booking)) {
+      for (const [key, count] of this.counts) {
+        const standing = standingOf(count.tally, id);
+        if (!standing) continue;
+        if (!isWaiting || !count.down.get(standing.group)?.has(id)) addTo(count, { id, name, why });
+        if (repairs.includes(id)) count.repairs.set(id, { id, name, why });
+        else if (limits.has(key)) count.promised.add(standing.group);
+      }
+    }
+  }
+
+  /** If the request fits, returns which of its `broken` machines do so only as repairs. */
+  admit(booking: Booking, broken: string[]): string[] | undefined {
+    if (this.obstacles(booking, []).next().done) return [];
+    return broken.length > 0 && this.obstacles(booking, broken).next().done ? broken : undefined;
+  }
+
+  blockersOf(booking: Booking, broken: string[]): Blocker[] {
+    const found = new Map<string, Blocker>();
+    for (const blocker of this.obstacles(booking, broken)) {
+      if (found.set(blocker.id, blocker).size >= MAX_BLOCKERS) break;
+    }
+    return [...found.values()];
+  }
+
+  private *obstacles(booking: Booking, repairs: string[]): Generator<Blocker> {
+    const all = wantsOf(booking);
+    for (const together of booking.inTurns ? all.map((want) => [want]) : [all]) {
+      for (const [key, count] of this.counts) yield* obstaclesUnder(key, count, together, repairs);
+    }
+  }
+}
+
+function addTo({ tally, down }: Count, blocker: Blocker): void {
+  const group = standingOf(tally, blocker.id)?.group;
+  if (group !== undefined) down.set(group, (down.get(group) ?? new Map<string, Blocker>()).set(blocker.id, blocker));
+}
+
+/** A limit binds those who ask under it. Of the others it asks only that they take no room which it has promised. */
+function* obstaclesUnder(key: string, count: Count, wanted: Want[], repairs: string[]): Generator<Blocker> {
+  const { tally, down, promised } = count;
+  const limit = wanted.find(({ limits }) => limits.has(key))?.limits.get(key);
+  if (limit && tally.unreadable !== undefined)
+    return yield { id: key, name: limitTitle(limit), why: `its machines cannot be read: ${tally.unreadable}` };
+
+  const isOther = ({ id }: Blocker): boolean => !wanted.some((want) => want.id === id);
+  const groups = new Map<string, { allowance: number; added: number; isBound: boolean }>();
+  for (const { id, limits } of wanted) {
+    const standing = standingOf(tally, id);
+    const own = limits.get(key);
+    if (!standing) continue;
+    if (repairs.includes(id) && (!own || allowsRepair(own))) {
+      if (own) yield* [...count.repairs.values()].filter(isOther);
+      continue;
+    }
+    const { group, allowance = 0 } = standing;
+    const { added = 0, isBound = false } = groups.get(group) ?? {};
+    const isNew = !down.get(group)?.has(id);
+    groups.set(group, {
+      allowance,
+      added: added + Number(isNew),
+      isBound: isBound || !!own || (isNew && promised.has(group)),
+    });
+  }
+
+  const newGroups = [...groups.keys()].filter((group) => !down.has(group)).length;
+  const isBound = (limit && groups.size > 0) || (newGroups > 0 && promised.size > 0);
+  const hasTooManyGroups = isBound && down.size + newGroups > (tally.maxGroups ?? Infinity);
+  const full = [...groups].flatMap(([group, { allowance, added, isBound }]) =>
+    isBound && (down.get(group)?.size ?? 0) + added > allowance ? group : [],
+  );
+  if (full.length === 0 && !hasTooManyGroups) return;
+  let isExplained = false;
+  for (const group of hasTooManyGroups ? down.keys() : full) {
+    if (groups.has(group) && !full.includes(group)) continue;
+    for (const blocker of down.get(group)?.values() ?? []) {
+      if (!isOther(blocker)) continue;
+      isExplained = true;
+      yield blocker;
+    }
+  }
+  if (!isExplained)
+    yield { id: key, name: limit && limitTitle(limit), why: 'it allows fewer machines to be out than this would take' };
+}
