@@ -1,8 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Client, WorkflowExecutionDescription } from '@temporalio/client';
+import type { Client, WorkflowExecutionDescription, WorkflowHandle } from '@temporalio/client';
 import type { Payload } from '@temporalio/common';
 import { decodeFromPayloadsAtIndex } from '@temporalio/common/internal/internal-non-workflow';
-import type { History } from '@temporalio/common/internal/proto-utils';
 import { LRUCache } from 'lru-cache';
 import { Ledger } from '../model/ledger';
 import { LEDGER_SIGNAL, type LedgerArgument } from '../model/stored/ledger';
@@ -11,7 +10,7 @@ import { describeRun } from './runs';
 
 const TASK_POLL_MS = 50;
 
-type HistoryEvent = NonNullable<History['events']>[number];
+type HistoryEvent = NonNullable<Awaited<ReturnType<WorkflowHandle['fetchHistory']>>['events']>[number];
 
 /** A ledger's run, up to an event. */
 interface Known {

@@ -17,7 +17,11 @@ import { describeRun, signalIfRunning } from './runs';
 const endings: Record<string, string> = { TERMINATED: 'was terminated', TIMED_OUT: "hit Temporal's own timeout" };
 
 /** Gets a message to a ledger in any state. With no message, it only starts one again that was cut short. */
-export async function tellLedger(client: Client, ledgerId: string, message?: LedgerMessage | RoomMessage): Promise<void> {
+export async function tellLedger(
+  client: Client,
+  ledgerId: string,
+  message?: LedgerMessage | RoomMessage,
+): Promise<void> {
   const { taskQueue } = Context.current().info;
   for (;;) {
     const last = await describeRun(client, ledgerId);

@@ -1,6 +1,18 @@
 import { isMachine, isRun } from './ledger-shapes';
 import { type Site, standingOf, wantsOf, whoHasRoom } from './room';
-import { type Check, isCount, isFlag, isName, isRunId, isText, listOf, oneOf, optional, recordOf, shape } from './shapes';
+import {
+  type Check,
+  isCount,
+  isFlag,
+  isName,
+  isRunId,
+  isText,
+  listOf,
+  oneOf,
+  optional,
+  recordOf,
+  shape,
+} from './shapes';
 import type { Booking, RoomAnswer, RoomMessage, Tally, TallyChange } from './stored/bookings';
 import type { LedgerEntry, LedgerState } from './stored/ledger';
 

@@ -133,6 +133,8 @@ interface Count {
   down: Map<string, Map<string, Blocker>>;
   /** The groups in which some request under this limit has been promised room. */
   promised: Set<string>;
+  /** Those of them in which it still waits. Nobody may keep a machine out for longer in its way. */
+  awaited: Set<string>;
   repairs: Map<string, Blocker>;
 }
 
@@ -142,7 +144,7 @@ class Load {
 
   constructor(tallies: Site['tallies']) {
     for (const [key, tally] of tallies)
-      this.counts.set(key, { tally, down: new Map(), promised: new Set(), repairs: new Map() });
+      this.counts.set(key, { tally, down: new Map(), promised: new Set(), awaited: new Set(), repairs: new Map() });
   }
 
   /** Counts a machine under every limit that covers it. */
@@ -178,7 +180,9 @@ class Load {
         if (!standing) continue;
         if (!isWaiting || !count.down.get(standing.group)?.has(id)) addTo(count, { id, name, why });
         if (repairs.includes(id)) count.repairs.set(id, { id, name, why });
-        else if (limits.has(key)) count.promised.add(standing.group);
+        if (repairs.includes(id) || !limits.has(key)) continue;
+        count.promised.add(standing.group);
+        if (isWaiting) count.awaited.add(standing.group);
       }
     }
   }
@@ -212,7 +216,7 @@ function addTo({ tally, down }: Count, blocker: Blocker): void {
 
 /** A limit binds those who ask under it. Of the others it asks only that they take no room which it has promised. */
 function* obstaclesUnder(key: string, count: Count, wanted: Want[], repairs: string[]): Generator<Blocker> {
-  const { tally, down, promised } = count;
+  const { tally, down, promised, awaited } = count;
   const limit = wanted.find(({ limits }) => limits.has(key))?.limits.get(key);
   if (limit && tally.unreadable !== undefined)
     return yield { id: key, name: limitTitle(limit), why: `its machines cannot be read: ${tally.unreadable}` };
@@ -233,12 +237,12 @@ function* obstaclesUnder(key: string, count: Count, wanted: Want[], repairs: str
     groups.set(group, {
       allowance,
       added: added + Number(isNew),
-      isBound: isBound || !!own || (isNew && promised.has(group)),
+      isBound: isBound || !!own || (isNew ? promised : awaited).has(group),
     });
   }
 
   const newGroups = [...groups.keys()].filter((group) => !down.has(group)).length;
-  const isBound = (limit && groups.size > 0) || (newGroups > 0 && promised.size > 0);
+  const isBound = groups.size > 0 && (!!limit || (newGroups > 0 ? promised : awaited).size > 0);
   const hasTooManyGroups = isBound && down.size + newGroups > (tally.maxGroups ?? Infinity);
   const full = [...groups].flatMap(([group, { allowance, added, isBound }]) =>
     isBound && (down.get(group)?.size ?? 0) + added > allowance ? group : [],

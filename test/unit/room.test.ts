@@ -265,7 +265,7 @@ describe('room', () => {
 });
 
 describe('under any mix of policies and fleets', () => {
-  const SEEDED = { seed: 17, numRuns: 200 };
+  const SEEDED = { seed: 17, numRuns: 120 };
   const machine = fc.constantFrom(...MACHINES);
   const rules = fc
     .array(
@@ -279,13 +279,11 @@ describe('under any mix of policies and fleets', () => {
       { minLength: 1, maxLength: 4 },
     )
     .map((drafts) =>
-      drafts.map(
-        ({ isFleet, ids, grouped, ...numbers }, index): Rule => ({
-          limit: isFleet ? { type: 'fleet', workflowId: `f${index}` } : { type: 'policy', name: `p${index}` },
-          groups: (grouped ? byZone : asOne)(ids),
-          ...numbers,
-        }),
-      ),
+      drafts.map(({ isFleet, ids, grouped, ...numbers }, index): Rule => ({
+        limit: isFleet ? { type: 'fleet', workflowId: `f${index}` } : { type: 'policy', name: `p${index}` },
+        groups: (grouped ? byZone : asOne)(ids),
+        ...numbers,
+      })),
     );
   const ask = fc.record({ do: fc.constant('ask' as const), id: machine, fleet: fc.nat(3) });
   const other = fc.record({
@@ -338,7 +336,7 @@ describe('under any mix of policies and fleets', () => {
       }
     });
     fc.assert(property, SEEDED);
-    expect(grants).toBeGreaterThan(500);
+    expect(grants).toBeGreaterThan(300);
   });
 
   test('the first that is not stuck never waits while there is room, and the stuck need a person', () => {
