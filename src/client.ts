@@ -3,6 +3,7 @@ export type { Desired, SetDesiredInput } from './contract/hosts';
 export type { ListInput, Resource } from './contract/listing';
 export type { Attribution, FleetPlan, FleetProgress, PlannedMember } from './contract/fleet';
 export type { Phase, Status } from './contract/messages';
+export type { Report } from './contract/report';
 export { RackhandError } from './sdk/error';
 export type { Handle } from './sdk/handle';
 export type { PowerInput } from './sdk/names';

@@ -11,7 +11,9 @@ async function bundle(): Promise<void> {
   await writeFile(workflowsPath, `module.exports = { ...require('./index'), ${stories.join(', ')} };\n`);
   // Otherwise every run evaluates all our modules again. In return they may hold no state, which ESLint checks.
   const preloadModules = [workflowsPath, require.resolve('../workflows/engine/short-stacks')];
-  const workflowInterceptorModules = [require.resolve('../workflows/engine/unreadable-signals')];
+  const workflowInterceptorModules = ['unreadable-signals', 'senders'].map((name) =>
+    require.resolve(`../workflows/engine/${name}`),
+  );
   const logger = new DefaultLogger('WARN');
   const { code } = await bundleWorkflowCode({ workflowsPath, preloadModules, workflowInterceptorModules, logger });
   await writeFile(WORKFLOW_BUNDLE, code);

@@ -5,6 +5,7 @@ import type { Environment } from '../config/environment';
 import { SECOND } from '../contract/duration';
 import type { CallRecord } from '../providers/http/client';
 import { Clouds } from '../providers/registry';
+import { auditSinks } from './audit-sinks';
 import { WORKFLOW_BUNDLE } from './paths';
 
 const CHECK_GAP_MS = 5 * SECOND;
@@ -23,6 +24,7 @@ export function createWorker({ clouds, ...settings }: WorkerSettings): Promise<W
     ...settings,
     workflowBundle: { codePath: WORKFLOW_BUNDLE },
     activities: createActivities(clouds),
+    sinks: auditSinks(settings.connection, settings.namespace),
     // A wait holds a slot and costs next to nothing. The rate limiter is the limit, so waits never starve writes.
     maxConcurrentActivityTaskExecutions: 50_000,
     maxConcurrentLocalActivityExecutions: 1000,

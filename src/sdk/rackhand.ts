@@ -112,12 +112,12 @@ export class Rackhand {
   ): Promise<Handle<Name>> {
     const handle = await startOrJoin(this.#client, workflow, input, { workflowId, taskQueue });
     await this.#warnIfUnserved(taskQueue.trim());
-    return handleOf(handle);
+    return handleOf(this.#client, handle);
   }
 
   /** A workflow that anybody started. Does not check that it exists. */
   getHandle<Name extends WorkflowName = WorkflowName>(workflowId: string): Handle<Name> {
-    return handleOf(this.#client.workflow.getHandle(workflowId));
+    return handleOf(this.#client, this.#client.workflow.getHandle(workflowId));
   }
 
   /** Keeps a host in a desired state. It ends only when cancelled or released, so most callers want `start`. */

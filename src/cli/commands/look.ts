@@ -75,4 +75,16 @@ export function addLookCommands(command: AddCommand, finish: Finish): void {
       const options = { ...flags, commandLine: commandLineWith(flags) };
       finish(await (await import('../watch.js')).watch(environment(flags), workflowId, options));
     });
+
+  command(
+    'report <workflow-id>',
+    'print the record of a fleet or an operation, for an auditor',
+    "Prints the job, its plan, who asked, approved, paused and cancelled, and each machine's times and ending, as " +
+      'Markdown. Temporal must still have the history. Exits with 1 if a part could not be read, and says which.',
+    ...temporal,
+  )
+    .option('--json', 'print one JSON object')
+    .action(async (workflowId: string, flags: Flags & { json?: true }) => {
+      finish(await (await import('../report.js')).report(environment(flags), workflowId, flags.json ?? false));
+    });
 }

@@ -1,0 +1,59 @@
+import { defaultPayloadConverter } from '@temporalio/common';
+import {
+  type ActivateInput,
+  CancellationScope,
+  proxySinks,
+  workflowInfo,
+  type WorkflowInterceptors,
+} from '@temporalio/workflow';
+import { approveSignal, pauseSignal, rejectSignal, resumeSignal } from '../../contract/messages';
+import { actorOf, type AuditSinks } from '../../model/audit';
+import { isOperation } from '../../operations';
+import { audit } from './audit';
+
+type Job = NonNullable<ActivateInput['activation']['jobs']>[number];
+
+const ATTRIBUTED = [approveSignal, rejectSignal, pauseSignal, resumeSignal].map(({ name }) => name);
+
+/**
+ * Temporal notes the identity of each client, such as the user of its CLI or UI, but the SDK tells a workflow none of
+ * them. This audits who starts and cancels it, and gives a fleet's signals their sender as a second argument.
+ */
+export function interceptors(): WorkflowInterceptors {
+  let starter: string | undefined;
+  return {
+    internals: [
+      {
+        activate(input, next) {
+          const jobs = input.activation.jobs?.map(withSender);
+          starter ??= jobs?.find((job) => job.initializeWorkflow)?.initializeWorkflow?.identity ?? undefined;
+          next({ ...input, activation: { ...input.activation, jobs } });
+        },
+      },
+    ],
+    inbound: [
+      {
+        execute(input, next) {
+          const { workflowType, parent, continuedFromExecutionRunId } = workflowInfo();
+          if (!isOperation(workflowType) && !['runFleet', 'manageHost'].includes(workflowType)) return next(input);
+          if (!parent && !continuedFromExecutionRunId)
+            audit('Workflow started', 'start', { identity: identityOf(starter) });
+          CancellationScope.current().cancelRequested.catch(() => proxySinks<AuditSinks>().audit.cancelled());
+          return next(input);
+        },
+      },
+    ],
+  };
+}
+
+function withSender(job: Job): Job {
+  const signal = job.signalWorkflow;
+  if (!signal || !ATTRIBUTED.includes(signal.signalName ?? '')) return job;
+  const given = signal.input?.[0] ?? defaultPayloadConverter.toPayload(undefined);
+  const sender = defaultPayloadConverter.toPayload(identityOf(signal.identity));
+  return { ...job, signalWorkflow: { ...signal, input: [given, sender] } };
+}
+
+function identityOf(noted?: string | null): string | undefined {
+  return actorOf(undefined, noted).identity;
+}
