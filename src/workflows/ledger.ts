@@ -9,7 +9,8 @@ import {
   uuid4,
   workflowInfo,
 } from '@temporalio/workflow';
-import { Ledger } from '../model/ledger';
+import { actorOf } from '../model/audit';
+import { isMessage, Ledger } from '../model/ledger';
 import {
   LEDGER_KEEPER_WORKFLOW,
   LEDGER_SIGNAL,
@@ -20,6 +21,7 @@ import {
 } from '../model/stored/ledger';
 import { pack, unpack } from '../model/stored/packed';
 import { locally, watchLedger, watchToTheEnd } from './engine/activities';
+import { audit } from './engine/audit';
 import { Answers } from './ledger-answers';
 
 /** Each reader fetches the whole history, so it is kept short. */
@@ -79,6 +81,16 @@ export async function ledgerKeeper(): Promise<void> {
   const ledgerId = workflowInfo().parent?.workflowId;
   if (ledgerId)
     await locally('Start the ledger again if need be', (activities) => activities.reviveLedger({ ledgerId }));
+}
+
+/** A message that names an earlier record releases nothing. */
+function auditIfRelease(state: Ledger, message: unknown, sender?: string): void {
+  if (!isMessage(message) || message.type !== 'mended' || !message.releasedBy) return;
+  const { machine, leftOut } = state.find(message.machine.id) ?? {};
+  if (!machine || leftOut?.by.runId !== message.runId) return;
+  const { cloud, ...target } = machine;
+  const record = { leftOutBy: leftOut.by.workflowId, why: leftOut.why };
+  audit('Machine released', 'release', { ...actorOf(message.releasedBy, sender), cloud, target, ...record });
 }
 
 function isHistoryFull(): boolean {

@@ -8,16 +8,17 @@ import {
 } from '@temporalio/workflow';
 import { approveSignal, pauseSignal, rejectSignal, resumeSignal } from '../../contract/messages';
 import { actorOf, type AuditSinks } from '../../model/audit';
+import { LEDGER_SIGNAL } from '../../model/stored/ledger';
 import { isOperation } from '../../operations';
 import { audit } from './audit';
 
 type Job = NonNullable<ActivateInput['activation']['jobs']>[number];
 
-const ATTRIBUTED = [approveSignal, rejectSignal, pauseSignal, resumeSignal].map(({ name }) => name);
+const ATTRIBUTED = [approveSignal.name, rejectSignal.name, pauseSignal.name, resumeSignal.name, LEDGER_SIGNAL];
 
 /**
  * Temporal notes the identity of each client, such as the user of its CLI or UI, but the SDK tells a workflow none of
- * them. This audits who starts and cancels it, and gives a fleet's signals their sender as a second argument.
+ * them. This audits who starts and cancels it, and gives the signals that people send their sender as a second argument.
  */
 export function interceptors(): WorkflowInterceptors {
   let starter: string | undefined;

@@ -73,7 +73,7 @@ function labelOf(fleet: Fleet, member: FleetMember): string {
 }
 
 /** For a member that is not to be started, because of what its plan showed. */
-function endingAsPlanned(
+export function endingAsPlanned(
   { state: { select, stage }, isHeldToPlan }: Fleet,
   { refusedAs, repeats, notRunning, unneeded, planned }: FleetMember,
 ): MemberEnding | undefined {

@@ -1,8 +1,10 @@
-import { log, setDefaultSignalHandler, setHandler } from '@temporalio/workflow';
+import { setDefaultSignalHandler, setHandler } from '@temporalio/workflow';
 import type { Decision } from '../../contract/fleet';
 import { approveSignal, pauseSignal, rejectSignal, resumeSignal } from '../../contract/messages';
 import { oneLine } from '../../contract/text';
+import { actorOf } from '../../model/audit';
 import { isWaitNews, MEMBER_HOLDING_SIGNAL, MEMBER_WAITING_SIGNAL, type WaitNews } from '../../model/stored/membership';
+import { audit } from '../engine/audit';
 import { roughTime } from '../engine/clock';
 import { fleetHas } from '../replay/changes';
 import type { FleetState, Steering } from './state';
@@ -19,35 +21,49 @@ export class Controls {
     private readonly readsDecisions: boolean,
     public state?: FleetState,
   ) {
-    const steering = (this.steering = state?.steering ?? { paused: false });
+    this.steering = state?.steering ?? { paused: false };
     const controls = [
       {
         signal: approveSignal,
         description: 'Run the plan that is shown. Takes {by, comment, planId}',
-        act: (given: unknown) => this.decide('approved', given),
+        act: (given: unknown, sender?: string) => this.decide('approved', given, sender),
       },
       {
         signal: rejectSignal,
         description: 'End without running the plan. Takes {by, comment}',
-        act: (given: unknown) => this.decide('rejected', given),
+        act: (given: unknown, sender?: string) => this.decide('rejected', given, sender),
       },
-      { signal: pauseSignal, description: 'Start no more operations for now', act: () => (steering.paused = true) },
-      { signal: resumeSignal, description: 'Go on starting operations', act: () => (steering.paused = false) },
+      {
+        signal: pauseSignal,
+        description: 'Start no more operations for now. Takes {by, comment}',
+        act: (given: unknown, sender?: string) => this.setPaused(true, given, sender),
+      },
+      {
+        signal: resumeSignal,
+        description: 'Go on starting operations. Takes {by, comment}',
+        act: (given: unknown, sender?: string) => this.setPaused(false, given, sender),
+      },
     ];
-    const take = (name: string, given?: unknown): void => {
+    // `engine/senders.ts` adds the sender.
+    const take = (name: string, given?: unknown, sender?: unknown): void => {
       if (name === MEMBER_HOLDING_SIGNAL) this.noteHolding(given);
       if (name === MEMBER_WAITING_SIGNAL && isWaitNews(given)) this.noteWait(given);
-      controls.find(({ signal }) => signal.name === name)?.act(given);
+      controls.find(({ signal }) => signal.name === name)?.act(given, sender as string | undefined);
       this.onSignal?.();
     };
     // Signals from before this run's first task would reach the named handlers one name after the other.
     setDefaultSignalHandler(take);
     for (const { signal, description } of controls) {
-      setHandler(signal, (given?: unknown) => take(signal.name, given), { description });
+      setHandler(signal, (...args: unknown[]) => take(signal.name, ...args), { description });
     }
   }
 
-  private decide(verdict: NonNullable<Steering['decision']>, given: unknown): void {
+  private setPaused(paused: boolean, given: unknown, sender?: string): void {
+    this.steering.paused = paused;
+    audit(paused ? 'Fleet paused' : 'Fleet resumed', paused ? 'pause' : 'resume', actorOf(given, sender));
+  }
+
+  private decide(verdict: NonNullable<Steering['decision']>, given: unknown, sender?: string): void {
     const { steering, state } = this;
     if (steering.decision) return;
     const decision = (state ? fleetHas(state, 'boundMembers') : this.readsDecisions) ? decisionIn(given) : {};
@@ -66,6 +82,7 @@ export class Controls {
         : 'an approval did not count, as protectedUnlessApproved needs a fleet that gives requestedBy';
     } else {
       steering.decision = verdict;
+      steering.decider = sender;
       steering.approval = {
         by: decision.by,
         comment: decision.comment,
@@ -104,19 +121,10 @@ function decisionIn(given: unknown): Decision | undefined {
 }
 
 export function auditDecision({ settings: { requestedBy, reason }, clouds, steering }: FleetState): void {
-  const { decision, approval } = steering;
+  const { decision, approval, decider: identity } = steering;
   const approvedBy = decision === 'approved' ? approval?.by : undefined;
   const action = decision === 'approved' ? 'approve' : 'reject';
-  log.info('Fleet decision', {
-    audit: true,
-    requestedBy,
-    reason,
-    cloud: clouds,
-    action,
-    decision,
-    ...approval,
-    approvedBy,
-  });
+  audit('Fleet decision', action, { requestedBy, reason, cloud: clouds, decision, ...approval, approvedBy, identity });
 }
 
 /** Whether two people are named, letter case and spaces aside. */

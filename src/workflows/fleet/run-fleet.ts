@@ -1,5 +1,6 @@
 import { ContinueAsNew, setHandler, workflowInfo } from '@temporalio/workflow';
 import { planQuery } from '../../contract/messages';
+import { rollQuery } from '../../model/roll';
 import { pack, type Packed, unpack } from '../../model/stored/packed';
 import { standingsQuery } from '../../model/stored/standings';
 import { rosterQuery } from '../../model/stored/room';
@@ -13,6 +14,7 @@ import { dispatch } from './dispatcher';
 import { display, showResult } from './display';
 import { Fleet } from './fleet';
 import { planPage } from './plan-query';
+import { auditFleetPlan, rollPage } from './record';
 import { resultOf } from './result';
 import { standingsOf } from './standings';
 import { rosterOf } from './roster';
@@ -26,11 +28,12 @@ export const runFleet: Workflow<'runFleet'> = async (...args) => {
   let fleet: Fleet | undefined;
   setHandler(planQuery, (page) => planPage(fleet, page), { description: 'The members and their effects' });
   setHandler(standingsQuery, () => pack(standingsOf(fleet)), { description: 'Internal: for "rackhand continue"' });
+  setHandler(rollQuery, (from) => rollPage(fleet, from), { description: 'Internal: the members, for a report' });
   try {
     fleet = new Fleet(context, controls, carried ?? (await assembleFleet(context, args)));
     serveRoster(fleet);
     display(fleet);
-    return showResult(fleet, resultOf(fleet, await planApproveAndRun(fleet)));
+    return showResult(fleet, resultOf(fleet, await planApproveAndRun(fleet, !carried)));
   } catch (error) {
     throw error instanceof ContinueAsNew ? error : context.report.fail(error, context.cancelled);
   } finally {
@@ -49,7 +52,7 @@ function carriedState(args: unknown[]): FleetState | undefined {
   return ArrayBuffer.isView(last) ? unpack(last as Packed<FleetState>) : fromUnpackedState(last);
 }
 
-async function planApproveAndRun(fleet: Fleet): Promise<Result<'runFleet'>['outcome']> {
+async function planApproveAndRun(fleet: Fleet, isFirstRun: boolean): Promise<Result<'runFleet'>['outcome']> {
   const { state } = fleet;
   if (state.stage === 'planning') {
     // A selection has been planned from its listing, and needs no dry runs.
@@ -58,6 +61,7 @@ async function planApproveAndRun(fleet: Fleet): Promise<Result<'runFleet'>['outc
     if (!fleet.rejected) fleet.finishPlanning();
   }
   if (state.settings.dryRun) return 'planned';
+  if (state.stage === 'planning' ? !fleet.rejected : isFirstRun) auditFleetPlan(fleet);
 
   if (state.stage !== 'running') await fleet.awaitDecision();
   if (fleet.rejected) return 'rejected';

@@ -102,6 +102,10 @@ export class Scoreboard {
     return this.standings[index] !== 'succeeded' && this.standings[index] !== 'cancelledAfterDelete';
   }
 
+  standingOf(index: number): Standing {
+    return this.standings[index] as Standing;
+  }
+
   isWaiting(index: number): boolean {
     return this.standings[index] === 'waiting';
   }

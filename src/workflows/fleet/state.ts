@@ -14,6 +14,8 @@ export interface Steering {
   paused: boolean;
   decision?: 'approved' | 'rejected';
   approval?: Approval;
+  /** Temporal's identity of the client that decided. */
+  decider?: string;
   /** Why the latest decision did not count. */
   ignored?: string;
   /** The running members whose hold has begun. */
