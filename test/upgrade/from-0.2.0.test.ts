@@ -1,5 +1,6 @@
 import { DAY } from '../../src/contract/duration';
 import { volumeIdsOf } from '../../src/sandbox/openstack';
+import { reportOf } from '../../src/sdk/report';
 import { childOf, endingsOf, forceContinueAsNew, planned, useTickets } from '../support/fleet';
 import { quickRetry, useRig } from '../support/rig';
 import {
@@ -73,6 +74,15 @@ const fleets: Stories = {
         return { index, id, workflowId, outcome: 'deleted' };
       });
       expect(await fleet.result()).toMatchObject({ outcome: 'completed', results });
+      expect(await reportOf(rig.client, fleet.workflowId)).toMatchObject({
+        gaps: [],
+        plan: { members: servers.map(({ name }) => ({ name })) },
+        operations: results.map((result) => ({
+          ...result,
+          startedAt: expect.any(String),
+          endedAt: expect.any(String),
+        })),
+      });
       expectHeldThenDeleted(servers);
     };
   },

@@ -208,7 +208,8 @@ describe('an operation', () => {
     const { serverId, input } = addServer();
     await rig.run('terminateServer', { ...input, reason: 'end of lease', requestedBy: 'capacity team' });
     const logged = () => rig.workers[0]!.output().split('\n');
-    const isEntry = (line: string) => [serverId, 'end of lease', 'capacity team'].every((text) => line.includes(text));
+    const isEntry = (line: string) =>
+      ['Provider write', serverId, 'end of lease', 'capacity team'].every((text) => line.includes(text));
     expect(await eventually(() => logged().find(isEntry))).toContain('accepted');
   });
 });

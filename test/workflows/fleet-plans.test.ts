@@ -205,7 +205,7 @@ describe('an approved fleet', () => {
     const audit = (text: string) =>
       rig.workers[0]!.output()
         .split('\n')
-        .find((line) => line.includes('"audit":true') && line.includes(text));
+        .find((line) => /"audit":true(?!.*"action":"plan")/.test(line) && line.includes(text));
     expect(JSON.parse((await eventually(() => audit(plan.planId))) as string)).toMatchObject({
       ...approval,
       action: 'approve',
