@@ -1,3 +1,4 @@
+import { Context } from '@temporalio/activity';
 import type {
   CoordinationActivities,
   HookActivities,
@@ -6,6 +7,7 @@ import type {
 } from '../model/stored/activities';
 import type { CheckActivities } from '../model/stored/check';
 import type { CommandActivities } from '../model/stored/commands';
+import type { CoverActivities } from '../model/stored/cover';
 import type { FleetActivities, FleetChecks } from '../model/stored/fleet';
 import { formerNames, type RenamedActivity } from '../model/stored/former-names';
 import type { FreezeWatch } from '../model/stored/freeze';
@@ -15,6 +17,8 @@ import type { LooseEndActivities } from '../model/stored/loose-ends';
 import { checkClouds } from '../providers/check';
 import type { Clouds } from '../providers/registry';
 import { looseEndActivities } from './attention/watch';
+import { coverActivities } from './census/activities';
+import { checkPolicies } from './census/findings';
 import { commandActivities } from './commands';
 import { coordinationActivities } from './coordination';
 import { fleetActivities } from './fleet';
@@ -32,6 +36,7 @@ export type Activities = ValidationActivities &
   CoordinationActivities &
   HookActivities &
   CommandActivities &
+  CoverActivities &
   FreezeWatch &
   LedgerActivities &
   LooseEndActivities &
@@ -47,11 +52,15 @@ export function createActivities(clouds: Clouds): Activities {
     ...providerActivities(clouds),
     ...hookActivities(clouds),
     ...commandActivities(clouds),
+    ...coverActivities(clouds),
     ...freezeWatch(clouds),
     ...ledgerActivities(clouds),
     ...looseEndActivities(clouds),
     ...coordinationActivities,
-    checkClouds: (request) => checkClouds(clouds, request.clouds),
+    checkClouds: async ({ clouds: wanted }) =>
+      (
+        await Promise.all([checkClouds(clouds, wanted), checkPolicies(clouds, Context.current().client, wanted)])
+      ).flat(),
     ...listActivities(clouds),
     ...fleetActivities(clouds),
     ...selectionActivities(clouds, memberCheck(admission)),

@@ -13,6 +13,7 @@ import { ledgerIdFor, type LeftOut } from '../model/stored/ledger';
 import type { Reporting } from '../model/stored/reporting';
 import { type Parsed, parseInput, type WorkflowName } from '../operations/schemas';
 import type { Clouds } from '../providers/registry';
+import { mayHavePolicies } from './census/activities';
 import { finalFailure, reportBug } from './failed-calls';
 import { protectedSpelling } from './gate';
 import { plannerFor } from './observe';
@@ -57,6 +58,7 @@ export function validationActivities(clouds: Clouds): ValidationActivities {
           canonicalId: id && (cloud.canonicalId?.(id) ?? id),
           putsBack: only.onlyStarts && leftOut?.maintains,
           wasLeftOut: only.onlyReboots && leftOut && true,
+          hasPolicies: (await mayHavePolicies(clouds, { cloud: name, goals, id, glances: only.glances })) || undefined,
           hasPlainHosts: cloud.machine && true,
           keyMarker: idempotencyKey && uuidFrom(idempotencyKey),
         };

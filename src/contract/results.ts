@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { effect } from './effects';
 import { fleetResult } from './fleet';
+import { plannedLimit, plannedPolicy } from './planned-limits';
 
 const location = z.object({
   project: z.string().optional(),
@@ -17,6 +18,8 @@ export const commonResult = {
   unhealthy: z.string().optional().describe('Why the machine stays out, although the work is done'),
   needsApproval: z.boolean().optional().describe('Dry run: `protectedUnlessApproved` covers it'),
   steps: z.array(z.string()).optional().describe('Dry run: what would happen, in plain words'),
+  policies: z.array(plannedPolicy).optional().describe('Dry run: the policies that apply'),
+  limits: z.array(plannedLimit).optional().describe('Dry run: the limits under which it takes room'),
   downtime: z.boolean().optional().describe('Dry run: whether something that runs would be stopped'),
   dataLoss: z.boolean().optional().describe('Dry run: whether data would be destroyed'),
 };

@@ -142,6 +142,8 @@ export interface HookDefinition<Spec> {
   validate?(spec: Spec, clouds: Clouds): unknown;
   /** Whether an operation on a volume can have it. */
   suitsVolumes: boolean;
+  /** Its plan may have a `limit`. */
+  hasLimit?: boolean;
   /** The fields that name one machine, and so cannot be given for a whole selection. */
   machineFields?: string[];
   /** The optional fields for which a null is refused, because leaving them out skips work. */

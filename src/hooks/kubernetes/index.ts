@@ -19,6 +19,7 @@ export const kubernetes = defineHook({
   title: ({ context }) => `kubernetes ${context}`,
   validate: ({ context }, clouds) => clouds.get(KUBERNETES_CLOUD_PREFIX + context),
   suitsVolumes: false,
+  hasLimit: true,
   machineFields: ['node'],
   async whyUnavailable({ context, node: nodeName }, machine, read) {
     const goal = { kind: 'nodeFound', machine, nodeName, mayBeMissing: true, withoutPods: true } as const;

@@ -146,6 +146,8 @@ export interface ValidateRequest {
   manages?: boolean;
   hooks?: HookSpec[];
   work?: WorkNames;
+  /** It may read the machine, to rule out the policies of its endpoint. */
+  glances?: boolean;
   /** The operation starts its machine, and has no hooks. */
   onlyStarts?: boolean;
   /** The operation reboots its machine, and has no hooks. */
@@ -163,6 +165,8 @@ export interface Validation {
   wasLeftOut?: boolean;
   /** The cloud's hosts are reached only over ssh. Each has its name as its ID, and powers no other. */
   hasPlainHosts?: boolean;
+  /** A policy may cover a machine that the operation could disrupt or start. */
+  hasPolicies?: boolean;
 }
 
 /** The activities that talk to other workflows. All but `awaitClose` are local. */

@@ -23,6 +23,7 @@ import {
   type WriteResult,
 } from '../../model/stored/activities';
 import type { CommandActivities, CommandRequest, CommandResult } from '../../model/stored/commands';
+import type { CoverActivities } from '../../model/stored/cover';
 import { formerNames, type RenamedActivity } from '../../model/stored/former-names';
 import type { FreezeWatch } from '../../model/stored/freeze';
 import type { LedgerActivities } from '../../model/stored/ledger';
@@ -148,7 +149,7 @@ export function hookActivity<T, Name extends keyof HookActivities = keyof HookAc
   return withoutFailedCalls(ageing<T>(awaited(name, summary), request));
 }
 
-type MachineReads = Omit<CommandActivities, 'runCommand'>;
+type MachineReads = Omit<CommandActivities, 'runCommand'> & CoverActivities;
 
 export function machineRead<Name extends keyof MachineReads>(
   run: Run,

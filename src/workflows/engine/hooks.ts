@@ -2,7 +2,7 @@ import { isCancellation, uuid4, workflowInfo } from '@temporalio/workflow';
 import { Refusal } from '../../contract/failures';
 import type { HookEvent } from '../../contract/hooks';
 import type { Phase } from '../../contract/messages';
-import { type HookSpec, hookTitle } from '../../hooks';
+import { hookDefinition, type HookSpec, hookTitle } from '../../hooks';
 import type { HookCall, HookPlan, Machine, MachineState, RunningHook } from '../../hooks/definition';
 import {
   hookFailure,
@@ -17,7 +17,7 @@ import type { HookRun } from '../../hooks/run';
 import { stepsOf } from '../../hooks/steps';
 import { retryPolicy, serverRetry } from '../../model/backoff';
 import { refOf } from '../../model/commands';
-import { planChange } from '../../model/effects';
+import { mayBeRunning, planChange } from '../../model/effects';
 import { noteOf } from '../../model/ledger';
 import type { Plan } from '../../model/plans';
 import type { Consent } from '../../model/stored/activities';
@@ -25,11 +25,13 @@ import type { MachineRef } from '../../model/stored/commands';
 import type { PowerRequest } from '../../model/stored/goal';
 import type { LedgerHook } from '../../model/stored/ledger';
 import { MAX_LISTED } from '../../model/stored/observation';
+import type { Claim } from '../../model/stored/room';
 import { withoutFullStop } from '../../model/ui-text';
 import type { CommonInput } from '../../operations';
 import { locally } from './activities';
 import { planWork, runCommand } from './commands';
 import type { Context } from './context';
+import type { Cover } from './cover';
 import { Deadline } from './deadline';
 import { refusalFrom, refusalOrRethrow } from './failures';
 import { PROTECTION_ONLY } from './gate';
@@ -49,7 +51,7 @@ interface Hook {
 export class Hooks {
   /** Set once the operation's own work has succeeded. */
   outcome?: string;
-  private readonly hooks: Hook[];
+  private hooks: Hook[];
   /** Empty if the hooks have no reason to run. */
   private plans: HookPlan[] = [];
   private planned: Plan['effects'] = [];
@@ -66,17 +68,27 @@ export class Hooks {
     private readonly consent: Consent,
     private readonly deadline: Deadline,
     private readonly outing: Outing,
+    private readonly cover: Cover,
     private readonly readTarget: () => Promise<void>,
   ) {
-    this.hooks = (input.hooks ?? []).map((spec) => ({
-      spec,
-      title: hookTitle(spec),
-      steps: stepsOf(hookRun(context, consent), spec),
-    }));
+    this.hooks = this.hooksOf(input.hooks ?? []);
   }
 
   get any(): boolean {
     return this.hooks.length > 0;
+  }
+
+  get mayHaveLimits(): boolean {
+    return this.cover.hasPolicies || this.hooks.some(({ spec }) => hookDefinition(spec).hasLimit);
+  }
+
+  /** Each machine that the latest plan disrupts, with the limits of its policies and of its hooks. */
+  get claims(): Claim[] {
+    const limits = this.plans.flatMap(({ limit }) => limit ?? []);
+    const id = this.outing.machine?.id;
+    return this.cover.claims.map((claim) =>
+      claim.machine.id === id ? { ...claim, limits: [...claim.limits, ...limits] } : claim,
+    );
   }
 
   get warning(): string | undefined {
@@ -87,10 +99,13 @@ export class Hooks {
   }
 
   /** Refuses what any hook can foresee, before the first of them has run. */
-  async plan({ writes, effects }: Plan): Promise<void> {
+  async plan(plan: Plan): Promise<void> {
+    const { writes, effects } = plan;
     const unplanned = this.begun && effects.length > 0 && this.planned.length === 0;
     if (unplanned) throw new Refusal('PlanChanged', 'it had no effects when its hooks ran, and has some now');
     if (this.begun) return;
+    const specs = await this.cover.hooksFor(plan);
+    if (this.cover.hasPolicies) this.hooks = this.hooksOf((this.outing.hooks = specs));
     this.planned = effects;
     this.isOuting = (writes && this.context.evidence.maintains) || this.outing.putsBack;
     this.plans = [];
@@ -154,6 +169,11 @@ export class Hooks {
       const confirm = hook.steps.confirm?.bind(hook.steps);
       if (confirm) await this.half(hook, this.context.progress.status.phase, () => confirm(this.call('before', hook)));
     }
+  }
+
+  private hooksOf(specs: HookSpec[]): Hook[] {
+    const { context, consent } = this;
+    return specs.map((spec) => ({ spec, title: hookTitle(spec), steps: stepsOf(hookRun(context, consent), spec) }));
   }
 
   private async after(hook: Hook, note: LedgerHook, failure: Failure, health: Health): Promise<void> {
@@ -239,6 +259,7 @@ export class Hooks {
       powerRequest: this.power,
       isRedeployed: evidence.rebuilds,
       needsRepair: wasLeftOut || facts?.power !== 'on',
+      isOff: facts && !mayBeRunning(facts),
       staysOut: this.outing.shortfall ? true : undefined,
       disrupted: evidence.effects.length > 0 && !survivedStop,
     };

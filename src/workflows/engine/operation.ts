@@ -6,6 +6,7 @@ import { retryPolicy } from '../../model/backoff';
 import { consentTo, planChange } from '../../model/effects';
 import { displaces } from '../../model/freeze';
 import { observingOf } from '../../model/goals';
+import { limitSentences } from '../../model/limits';
 import { dryRunOf, type Found, type Plan } from '../../model/plans';
 import type { Validation } from '../../model/stored/activities';
 import type { Goal } from '../../model/stored/goal';
@@ -19,6 +20,7 @@ import type { Input, Parsed, Result, WorkflowName } from '../../operations/schem
 import { endReads } from './activities';
 import { auditOperationPlan } from './audit';
 import { Context } from './context';
+import { Cover, describeLimits } from './cover';
 import { Deadline } from './deadline';
 import { EXEMPT, type Gate, type WriteGate } from './gate';
 import { HeldBack } from './held-back';
@@ -106,6 +108,7 @@ class Operation<Name extends OperationName> {
   private readonly definition: AnyOperation;
   private readonly target: Target;
   private readonly deadline: Deadline;
+  private readonly cover: Cover;
   /** Each turn has its own. */
   private hooks: Hooks;
   private readonly member: FleetDuties;
@@ -140,6 +143,7 @@ class Operation<Name extends OperationName> {
     };
     this.repeat = new Repeat(context, definition.repeat, input);
     this.outing = new Outing(context, input, definition.power?.(input) === 'off');
+    this.cover = new Cover(context, this.outing, input.hooks ?? [], definition.power?.(input));
     this.hooks = this.newHooks();
     context.ignoresFreeze = input.ignoreFreeze === true;
   }
@@ -147,7 +151,7 @@ class Operation<Name extends OperationName> {
   private newHooks(): Hooks {
     const { context, input, gate, deadline, outing } = this;
     const power = this.definition.power?.(input);
-    return new Hooks(context, input, power, gate.consent, deadline, outing, () => this.readTarget());
+    return new Hooks(context, input, power, gate.consent, deadline, outing, this.cover, () => this.readTarget());
   }
 
   async run(prepare: Prepare<Name>): Promise<Result<Name>> {
@@ -165,8 +169,10 @@ class Operation<Name extends OperationName> {
           onlyStarts: (definition.power?.(input) === 'on' && !this.hooks.any && context.has('ledger')) || undefined,
           onlyReboots: (definition.power?.(input) === 'reboot' && !this.hooks.any) || undefined,
           work: definition.work?.(input),
+          glances: true,
         });
         this.repeat.keyMarker = valid.keyMarker;
+        this.cover.hasPolicies = valid.hasPolicies === true && context.has('ledger');
         this.outing.scope = valid.scope;
         this.outing.putsBack = valid.putsBack === true;
         this.outing.wasLeftOut = valid.wasLeftOut === true;
@@ -200,13 +206,17 @@ class Operation<Name extends OperationName> {
     if (progress.status.phase !== 'planning') progress.set({ phase: 'planning' });
     const { found, plan } = await this.check(story);
     const told = dryRunOf(plan);
+    const { policies } = this.cover;
+    const limits = this.context.has('ledger') ? await describeLimits(this.context, this.hooks.claims) : undefined;
     return {
       outcome: 'planned',
       ...story.planned(found),
       ...told,
       effects: this.hooks.withEffects(told.effects),
       warning: this.hooks.warning,
-      steps: this.hooks.around(told.steps),
+      steps: [...limitSentences(limits), ...this.hooks.around(told.steps)],
+      policies: policies.length > 0 ? policies : undefined,
+      limits,
       needsApproval: [found.target, ...(found.later ?? [])].some(({ facts }) => facts.needsApproval) || undefined,
     } as OwnResult<Name>;
   }
@@ -224,6 +234,8 @@ class Operation<Name extends OperationName> {
         this.gate = gate;
         this.hooks = this.newHooks();
         member.beginAgain();
+        // A policy may have come to cover the machine since the run began.
+        if (error.by.cause !== 'freeze') this.cover.hasPolicies = true;
         // Room is waited for at the start of each turn.
         if (error.by.cause !== 'freeze') continue;
         const { freeze } = error.by;

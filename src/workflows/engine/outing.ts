@@ -24,6 +24,8 @@ export class Outing {
   putsBack = false;
   /** It is a reboot with no hooks, which reads the ledger only if the machine was left out when it began. */
   wasLeftOut = false;
+  /** Those of its latest plan. */
+  hooks: HookSpec[];
   private hasEntered = false;
   /** The turn at the lock in which the ledger was last read. */
   private readUnder?: string;
@@ -33,7 +35,13 @@ export class Outing {
     private readonly input: { serverId?: string; hooks?: HookSpec[] },
     /** The caller asked for the machine to be off. */
     private readonly turnsOff: boolean,
-  ) {}
+  ) {
+    this.hooks = input.hooks ?? [];
+  }
+
+  get machine(): LedgerMachine | undefined {
+    return this.place?.machine;
+  }
 
   get isOfMachine(): boolean {
     return this.place !== undefined;
@@ -41,7 +49,7 @@ export class Outing {
 
   /** Why this operation cannot put the machine back, if its hooks are not those that the machine was left out under. */
   get shortfall(): string | undefined {
-    return shortfallOf(this.leftOut, this.input.hooks);
+    return shortfallOf(this.leftOut, this.hooks);
   }
 
   /** The caller asked for the machine to be off or gone, so it is not unhealthy for being down. */

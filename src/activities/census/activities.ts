@@ -1,0 +1,53 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { SECOND } from '../../contract/duration';
+import { bareId } from '../../contract/ids';
+import { definitionOf } from '../../model/goals';
+import type { ValidateRequest } from '../../model/stored/activities';
+import type { CoverActivities } from '../../model/stored/cover';
+import type { Clouds } from '../../providers/registry';
+import { ageing } from '../ageing';
+import { callingProvider } from '../failed-calls';
+import { policiesCovering, policiesOn } from './cover';
+import { coverOf, describeLimits } from './plans';
+import { Site } from './site';
+
+const GLANCE_MS = 3 * SECOND;
+
+export function coverActivities(clouds: Clouds): CoverActivities {
+  return {
+    findCover: ageing((request) =>
+      callingProvider((request.target ?? request.disrupted[0])?.cloud ?? '', () =>
+        coverOf(new Site(clouds, undefined, Date.now()), request),
+      ),
+    ),
+
+    describeLimits: ageing(({ claims }) =>
+      callingProvider(claims[0]?.machine.cloud ?? '', ({ context }) =>
+        describeLimits(new Site(clouds, context.client, Date.now()), claims),
+      ),
+    ),
+  };
+}
+
+/** False only if no policy covers what the operation could stop, so that it need not ask again in an activity of its own. */
+export async function mayHavePolicies(
+  clouds: Clouds,
+  { cloud, goals, id, glances }: ValidateRequest,
+): Promise<boolean> {
+  const kinds = goals.map((goal) => definitionOf(goal).target.kind);
+  const kind = (['host', 'server'] as const).find((each) => kinds.includes(each));
+  if (!kind || policiesOn(clouds, cloud, kind).length === 0) return false;
+  if (!id || !glances) return true;
+  const site = new Site(clouds, undefined, Date.now());
+  const glance = async (): Promise<boolean> => {
+    const machine = { cloud, kind, id };
+    if ((await policiesCovering(site, machine)).length > 0) return true;
+    if (clouds.get(cloud).machine) return false;
+    const { facts } = await site.observation(cloud, kind, id);
+    // What is not found may be a volume, whose move stops servers.
+    if (!facts.exists || kind === 'server') return !facts.exists;
+    const recent = new Site(clouds, undefined, site.since - 60 * SECOND);
+    return !!(await recent.listing(cloud, kind)).get(bareId(facts.id ?? id))?.dependents;
+  };
+  return Promise.race([glance().catch(() => true), sleep(GLANCE_MS, true, { ref: false })]);
+}

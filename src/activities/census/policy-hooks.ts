@@ -1,0 +1,38 @@
+import { hookDefinition, type HookSpec, hookTitle } from '../../hooks';
+import { fields } from '../../hooks/fields';
+
+const DEFAULT_TIMEOUT_MS = fields.timeout.parse(undefined);
+
+/** Each list goes around the next. A hook that two of them name runs once, in the outer one's place. */
+export function nested(lists: HookSpec[][]): HookSpec[] {
+  return lists.reduce((outer, inner) => {
+    const rest = [...inner];
+    const joined = outer.map((spec) => {
+      const index = rest.findIndex((other) => isSame(spec, other));
+      const [twin] = index < 0 ? [] : rest.splice(index, 1);
+      return twin ? joinedHook(spec, twin) : spec;
+    });
+    return [...joined, ...rest];
+  }, []);
+}
+
+function isSame(one: HookSpec, other: HookSpec): boolean {
+  const keyOf = (spec: HookSpec): string =>
+    JSON.stringify([hookTitle({ ...spec, when: undefined } as HookSpec), 'taskQueue' in spec && spec.taskQueue]);
+  return keyOf(one) === keyOf(other);
+}
+
+/** It permits what either permits, and checks what either checks. */
+function joinedHook(outer: HookSpec, inner: HookSpec): HookSpec {
+  const { machineFields = [] } = hookDefinition(outer);
+  const join = (key: string): unknown => {
+    const [one, other] = [outer, inner].map((spec) => (spec as Record<string, unknown>)[key]);
+    if (one === other || machineFields.includes(key)) return other ?? one;
+    if (typeof one === 'boolean') return true;
+    return typeof (one ?? other) === 'number' ? Math.max(Number(one ?? 0), Number(other ?? 0)) : undefined;
+  };
+  const joined = Object.fromEntries(Object.keys({ ...outer, ...inner }).map((key) => [key, join(key)])) as HookSpec;
+  const asked = inner.timeout === DEFAULT_TIMEOUT_MS ? outer.timeout : inner.timeout;
+  const isTooShort = 'for' in joined && (joined.for ?? 0) >= asked;
+  return isTooShort ? joined : { ...joined, timeout: asked };
+}
