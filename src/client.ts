@@ -2,6 +2,8 @@
 export type { Desired, SetDesiredInput } from './contract/hosts';
 export type { ListInput, Resource } from './contract/listing';
 export type { Attribution, FleetPlan, FleetProgress, PlannedMember } from './contract/fleet';
+export type { Freeze, FreezeResult, ThawResult } from './contract/freeze';
+export type { FreezeInput, ThawInput } from './contract/freeze-input';
 export type { Phase, Status } from './contract/messages';
 export type { Report } from './contract/report';
 export { RackhandError } from './sdk/error';

@@ -10,7 +10,7 @@ import type { CommandActivities } from '../model/stored/commands';
 import type { CoverActivities } from '../model/stored/cover';
 import type { FleetActivities, FleetChecks } from '../model/stored/fleet';
 import { formerNames, type RenamedActivity } from '../model/stored/former-names';
-import type { FreezeWatch } from '../model/stored/freeze';
+import type { FreezeActivities, FreezeWatch } from '../model/stored/freeze';
 import type { LedgerActivities } from '../model/stored/ledger';
 import type { ListActivities } from '../model/stored/listing';
 import type { LooseEndActivities } from '../model/stored/loose-ends';
@@ -22,6 +22,7 @@ import { checkPolicies } from './census/findings';
 import { commandActivities } from './commands';
 import { coordinationActivities } from './coordination';
 import { fleetActivities } from './fleet';
+import { freezeActivities } from './freeze';
 import { freezeWatch } from './freeze/watch';
 import { hookActivities } from './hooks';
 import { ledgerActivities } from './ledger';
@@ -37,6 +38,7 @@ export type Activities = ValidationActivities &
   HookActivities &
   CommandActivities &
   CoverActivities &
+  FreezeActivities &
   FreezeWatch &
   LedgerActivities &
   LooseEndActivities &
@@ -53,6 +55,7 @@ export function createActivities(clouds: Clouds): Activities {
     ...hookActivities(clouds),
     ...commandActivities(clouds),
     ...coverActivities(clouds),
+    ...freezeActivities(clouds),
     ...freezeWatch(clouds),
     ...ledgerActivities(clouds),
     ...looseEndActivities(clouds),

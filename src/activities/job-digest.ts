@@ -54,6 +54,7 @@ function plain(workflow: OperationName, input: CommonInput): object {
     ...{ serverId: undefined, hostId: undefined },
     timeout: input.timeout ?? defaults.timeout,
     retry: retryPolicy(defaults.retry, input.retry),
+    ignoreFreeze: input.ignoreFreeze || undefined,
     hooks: input.hooks ?? [],
     approvedEffects: input.approvedEffects && setOf(input.approvedEffects.map(keyOf)),
     expect: input.expect && plainMatch(input.expect),

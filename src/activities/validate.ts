@@ -4,6 +4,7 @@ import { LRUCache } from 'lru-cache';
 import { ConfigError } from '../config/errors';
 import { SECOND } from '../contract/duration';
 import { Refusal } from '../contract/failures';
+import { requireReasonToIgnoreFreeze } from '../contract/freeze-input';
 import { notifyEvents } from '../contract/notify';
 import { hookDefinition } from '../hooks';
 import { respelled } from '../model/stored/accepted-input';
@@ -15,6 +16,7 @@ import { type Parsed, parseInput, type WorkflowName } from '../operations/schema
 import type { Clouds } from '../providers/registry';
 import { mayHavePolicies } from './census/activities';
 import { finalFailure, reportBug } from './failed-calls';
+import { findFreeze } from './freeze/watch';
 import { protectedSpelling } from './gate';
 import { plannerFor } from './observe';
 import { readLedger } from './read-ledger';
@@ -60,6 +62,7 @@ export function validationActivities(clouds: Clouds): ValidationActivities {
           wasLeftOut: only.onlyReboots && leftOut && true,
           hasPolicies: (await mayHavePolicies(clouds, { cloud: name, goals, id, glances: only.glances })) || undefined,
           hasPlainHosts: cloud.machine && true,
+          freeze: only.dryRun ? await findFreeze(clouds, name).catch(() => undefined) : undefined,
           keyMarker: idempotencyKey && uuidFrom(idempotencyKey),
         };
       }),
@@ -68,7 +71,9 @@ export function validationActivities(clouds: Clouds): ValidationActivities {
 
 export function parseArguments<Name extends WorkflowName>(workflow: Name, args: unknown[]): Parsed<Name> {
   if (args.length > 1) throw new Refusal('InvalidInput', `${workflow} takes one JSON object, not ${args.length}.`);
-  return parseInput(workflow, args[0]);
+  const input = parseInput(workflow, args[0]);
+  requireReasonToIgnoreFreeze(workflow, input as object);
+  return input;
 }
 
 /** These checks make no call that could succeed later, so no error is worth a retry. */

@@ -3,6 +3,7 @@ import { SECOND } from '../contract/duration';
 import type { WaitRequest, WaitResult } from '../model/stored/activities';
 import { fingerprint, withPatienceSpent, withObservation } from '../model/stored/observation';
 import type { Clouds } from '../providers/registry';
+import { freezeOverBlocked } from './hold-back';
 import { observe } from './observe';
 import { toObservation } from './to-observation';
 import { callsRecovered } from './call-reports';
@@ -39,6 +40,8 @@ export async function waitForChange(clouds: Clouds, request: WaitRequest, heartb
     if (changed ? elapsed() >= returnAt : isLastPoll) {
       return { reading, changed, ...(trail !== request.trail && { trail }) };
     }
+    const heldBack = await freezeOverBlocked(clouds, request, reading);
+    if (heldBack) return { reading, changed, trail, heldBack };
     await callsRecovered(heartbeat);
     if (!changed) heartbeat.endIfAged();
     const gap = Math.min(pollGapMs(elapsed()), request.urgent ? urgentGapMs(elapsed()) : Infinity);

@@ -15,7 +15,7 @@ import {
 import type { LiveObservation, Call, PerformableStep, Receipt } from '../providers/cloud';
 import { AttemptFailure, CallFailure, Refusal } from '../providers/errors';
 import type { Clouds } from '../providers/registry';
-import { holdBack } from './hold-back';
+import { holdBack, untilFrozen } from './hold-back';
 import { observe } from './observe';
 import { toObservation } from './to-observation';
 import { audit } from './audit';
@@ -56,7 +56,8 @@ export async function write(
 
   let receipt: Receipt;
   try {
-    receipt = await send(request, step, before, heartbeat, call);
+    const sending = (frozen?: AbortSignal): Promise<Receipt> => send(request, step, before, heartbeat, frozen);
+    receipt = await (step.repeats ? untilFrozen(clouds, request, sending) : sending());
   } catch (error) {
     if (error instanceof AttemptFailure) {
       return { kind: 'failed', type: error.type, reason: oneLine(scrub(error.message)), requestId: error.requestId };
@@ -116,11 +117,12 @@ async function send(
   step: PerformableStep,
   before: Observation,
   heartbeat: Heartbeat,
-  call: Call,
+  frozen: AbortSignal | undefined,
 ): Promise<Receipt> {
+  const { cancellationSignal } = heartbeat.context;
   const earlier = heartbeat.notes.sentAfter;
   let sentAfter = earlier;
-  call.signal?.throwIfAborted();
+  cancellationSignal.throwIfAborted();
   const fence = new Fence(request, heartbeat);
   try {
     heartbeat.notes = { ...heartbeat.notes, sentAfter: before };
@@ -131,7 +133,7 @@ async function send(
       const receipt = await step.perform({
         purpose: 'write',
         beforeSend: fence.beforeSend,
-        windDown: call.signal,
+        windDown: frozen ? AbortSignal.any([cancellationSignal, frozen]) : cancellationSignal,
         audit: (summary, requestId) => audit(request, { ...step, summary }, 'accepted', requestId),
       });
       audit(request, step, 'accepted', receipt.requestId);

@@ -11,6 +11,7 @@ import { temporalSettings } from '../runtime/temporal-settings';
 import { inputOf } from '../sdk/input-of';
 import { exitCodes } from './exit-codes';
 import { changeOf, endOf } from './follow';
+import { freezeEntries } from './freeze';
 import { listLeft } from './ls-left';
 import { type Failure, mendedAmong, undoneBy } from './ls-mended';
 import {
@@ -84,9 +85,11 @@ export async function listEntries(
     entries.some((other) => other.phase === 'restarting' && other.attention && concerns(other, target));
   // What cannot be read may be about any resource.
   const isWanted = (entry: Entry): boolean => !resource || entry.phase === 'unreadable' || concerns(entry, resource);
-  return entries
+  const freezes = attention || resource ? [] : await freezeEntries(client, { commandLine, taskQueue });
+  const work = entries
     .filter((entry) => isWanted(entry) && !isToldTwice(entry))
     .sort((a, b) => Number(b.attention) - Number(a.attention) || +b.startTime - +a.startTime);
+  return [...freezes, ...work];
 }
 
 function queryFor(attributes: string[], closedAfter: Date, all = false): string {

@@ -9,3 +9,16 @@ export interface Freeze {
   /** When it lapses, in ISO 8601. Missing if it holds until it is thawed. */
   until?: string;
 }
+
+export interface FreezeResult {
+  /** A freeze never shortens the one that holds, so that one may stay. */
+  outcome: 'frozen' | 'already-frozen';
+  /** The one that holds from here on. */
+  freeze: Freeze;
+}
+
+export interface ThawResult {
+  outcome: 'thawed' | 'not-frozen';
+  /** The one that has ended. */
+  freeze?: Freeze;
+}

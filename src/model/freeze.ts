@@ -29,3 +29,8 @@ export function describeFreeze({ cloud, requestedBy, until, reason }: Freeze): s
   const end = until?.replace(/T(.{8}).*/, ' $1 UTC') ?? 'it is thawed';
   return `${subject} is frozen${by} until ${end}: ${withoutFullStop(oneLine(reason, 500))}`;
 }
+
+/** For a plan. */
+export function freezeWarning(freeze: Freeze, isIgnored: boolean): string {
+  return `It would ${isIgnored ? 'go ahead, although' : 'wait, because'} ${describeFreeze(freeze)}.`;
+}

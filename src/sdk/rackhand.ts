@@ -3,6 +3,8 @@ import { z } from 'zod';
 import { MINUTE } from '../contract/duration';
 import { attribution, cloud, id, label } from '../contract/fields';
 import type { Attribution } from '../contract/fleet';
+import type { FreezeResult, ThawResult } from '../contract/freeze';
+import type { FreezeInput, ThawInput } from '../contract/freeze-input';
 import type { ListInput, Resource } from '../contract/listing';
 import { parseWith } from '../contract/parse';
 import { DEFAULT_TASK_QUEUE } from '../contract/task-queue';
@@ -14,6 +16,7 @@ import { continuationOf } from './continue';
 import type { StartOptions } from './controls';
 import { validAttribution } from './decision';
 import { validated } from './error';
+import { freeze, thaw } from './freeze';
 import { type Handle, handleOf } from './handle';
 import { askWorker, listResources } from './list';
 import { type PowerInput, powerInput } from './names';
@@ -168,6 +171,16 @@ export class Rackhand {
     const by = validAttribution(who);
     const valid = validated(() => parseWith(machine, { cloud, name }, 'release input'));
     await releaseAll(await recordsOf(this.#client, this.#taskQueue, valid.name, valid.cloud), by);
+  }
+
+  /** Returns once nothing more is disrupted, in the whole namespace or on one cloud. Work that has begun finishes. */
+  freeze(input: FreezeInput): Promise<FreezeResult> {
+    return freeze(this.#client, this.#taskQueue, input);
+  }
+
+  /** Ends the freeze of the namespace, or of one cloud. Neither ends the other. */
+  thaw(input: ThawInput = {}): Promise<ThawResult> {
+    return thaw(this.#client, this.#taskQueue, input);
   }
 
   /** It is no error, since a workflow may be started before its worker. */

@@ -1,6 +1,7 @@
 // The build adds each operation's workflow: see build/stories.ts.
 export { manageHost } from './hosts/manage/manage-host';
 export { runFleet } from './fleet/run-fleet';
+export { freeze, thaw } from './freeze';
 
 // Started by other workflows, never by callers.
 export { serverLock } from './engine/lock/server-lock';
@@ -10,6 +11,9 @@ export { marker as holdMarker, marker as hostManagerMarker } from './engine/mark
 
 // Started by workers.
 export { looseEnds } from './loose-ends';
+
+// Started by a freeze.
+export { freezeAudit, freezeMarker } from './freeze';
 
 // Started by `rackhand check`.
 export { checkWorker } from './check-worker';

@@ -2,7 +2,7 @@ import type { Client } from '@temporalio/client';
 import { z } from 'zod';
 import type { Freeze } from '../../contract/freeze';
 import { endOf } from '../../model/freeze';
-import { FREEZE_MEMO_KEY, freezeIdFor } from '../../model/stored/freeze';
+import { FREEZE_MARKER_WORKFLOW, FREEZE_MEMO_KEY, freezeIdFor } from '../../model/stored/freeze';
 import { describeRun } from '../runs';
 
 const stored = z.object({
@@ -14,8 +14,8 @@ const stored = z.object({
 });
 
 /** The freeze of the namespace, or of one endpoint. It needs no worker, and neither does its lapse. */
-export async function readFreeze(client: Client, scope?: string): Promise<Freeze | undefined> {
-  const run = await describeRun(client, freezeIdFor(scope));
+export async function readFreeze(client: Client, workflowId: string): Promise<Freeze | undefined> {
+  const run = await describeRun(client, workflowId);
   return run?.status.name === 'RUNNING' ? freezeIn(run) : undefined;
 }
 
@@ -34,6 +34,20 @@ export function freezeIn(run: {
 
 /** Of the two freezes that can bind an endpoint, the one that ends last. */
 export async function freezeOn(client: Client, scope: string): Promise<Freeze | undefined> {
-  const [everywhere, here] = await Promise.all([readFreeze(client), readFreeze(client, scope)]);
+  const [everywhere, here] = await Promise.all([freezeIdFor(), freezeIdFor(scope)].map((id) => readFreeze(client, id)));
   return here && (!everywhere || endOf(here) > endOf(everywhere)) ? here : everywhere;
+}
+
+/** For people. An endpoint's freeze may be missing for a moment after it was placed, so no write may rest on this. */
+export async function listFreezes(client: Client): Promise<{ workflowId: string; freeze: Freeze }[]> {
+  const workflowIds = new Set([freezeIdFor()]);
+  const query = `WorkflowType = "${FREEZE_MARKER_WORKFLOW}" AND ExecutionStatus = "Running"`;
+  for await (const { workflowId } of client.workflow.list({ query })) {
+    if (workflowId.startsWith(freezeIdFor(''))) workflowIds.add(workflowId);
+  }
+  const found = [...workflowIds].map(async (workflowId) => {
+    const freeze = await readFreeze(client, workflowId);
+    return freeze ? { workflowId, freeze } : [];
+  });
+  return (await Promise.all(found)).flat();
 }

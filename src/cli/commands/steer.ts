@@ -58,4 +58,33 @@ export function addSteerCommands(command: AddCommand, finish: Finish): void {
       const options = { ...flags, commandLine: commandLineWith(flags) };
       finish(await (await import('../steer.js')).release(environment(flags), name, flags.cloud, options));
     });
+
+  addFreezeCommands(command, finish);
+}
+
+function addFreezeCommands(command: AddCommand, finish: Finish): void {
+  const add = (verb: 'freeze' | 'thaw', summary: string, details: string): ReturnType<AddCommand> =>
+    command(verb, summary, `${details} It asks first only on a terminal.`, ...temporal, 'taskQueue')
+      .option('--cloud <name>', 'only this cloud; the whole namespace by default', nonEmpty)
+      .option('--by <name>', 'who does it; your login name by default', nonEmpty)
+      .option('-y, --yes', 'do not ask')
+      .action(async (flags: Flags & { cloud?: string; reason?: string; for?: string; by?: string; yes?: true }) => {
+        const options = { ...flags, commandLine: commandLineWith(flags) };
+        finish(await (await import('../freeze.js'))[verb](environment(flags), options));
+      });
+
+  add(
+    'freeze',
+    'let nothing go down until "thaw"',
+    'Nothing is stopped, deleted, detached, evicted or migrated, and no command begins, whenever it was asked for. ' +
+      'Work that has set an effect going finishes, and the rest undoes its hooks and waits. Starts go on.',
+  )
+    .requiredOption('--reason <text>', 'why, for those who wait and for the audit log', nonEmpty)
+    .option('--for <duration>', 'end by itself after this long, such as 2h or "3 days"', nonEmpty);
+
+  add(
+    'thaw',
+    'end a freeze',
+    "Lets the work that waits go on. The namespace's freeze and each cloud's end separately.",
+  ).option('--reason <text>', 'why, for the audit log');
 }

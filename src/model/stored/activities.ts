@@ -1,4 +1,5 @@
 import type { FailureType } from '../../contract/failures';
+import type { Freeze } from '../../contract/freeze';
 import type { HookEvent } from '../../contract/hooks';
 import type { Match } from '../../contract/match';
 import type { HookSpec } from '../../hooks';
@@ -105,7 +106,7 @@ export type WriteResult =
   | { kind: 'held-back'; by: HoldBack }
   | { kind: 'failed'; type: FailureType; reason: string; requestId?: string };
 
-export interface WaitRequest extends ObserveRequest {
+export interface WaitRequest extends ObserveRequest, Clearance {
   /** The fingerprint of the last observation. */
   since: string;
   /** Return after this long even if nothing has changed. */
@@ -117,6 +118,8 @@ export interface WaitRequest extends ObserveRequest {
 export interface WaitResult {
   reading: Observation;
   changed: boolean;
+  /** A drain that is blocked gives up its cordon for a freeze. */
+  heldBack?: HoldBack;
   /** The sent steps, if the wait learnt something about the latest. */
   trail?: SentSteps;
 }
@@ -146,6 +149,8 @@ export interface ValidateRequest {
   manages?: boolean;
   hooks?: HookSpec[];
   work?: WorkNames;
+  /** Its plan is to say whether there is a freeze. */
+  dryRun?: boolean;
   /** It may read the machine, to rule out the policies of its endpoint. */
   glances?: boolean;
   /** The operation starts its machine, and has no hooks. */
@@ -157,6 +162,8 @@ export interface ValidateRequest {
 export interface Validation {
   scope: string;
   canonicalId?: string;
+  /** For `dryRun`. */
+  freeze?: Freeze;
   /** The UUID that all runs with this idempotency key share. */
   keyMarker?: string;
   /** For `onlyStarts`: a failed maintenance left the machine out, which no read can mend. */

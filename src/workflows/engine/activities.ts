@@ -25,7 +25,7 @@ import {
 import type { CommandActivities, CommandRequest, CommandResult } from '../../model/stored/commands';
 import type { CoverActivities } from '../../model/stored/cover';
 import { formerNames, type RenamedActivity } from '../../model/stored/former-names';
-import type { FreezeWatch } from '../../model/stored/freeze';
+import type { FreezeActivities, FreezeWatch } from '../../model/stored/freeze';
 import type { LedgerActivities } from '../../model/stored/ledger';
 import { LOCK_WORKFLOW } from '../../model/stored/lock';
 import { type Change, takesFix } from '../replay/changes';
@@ -212,6 +212,7 @@ export async function endReads({ reads }: Run): Promise<void> {
 
 type LocalActivities = ValidationActivities &
   Pick<FreezeWatch, 'findFreeze'> &
+  Omit<FreezeActivities, 'awaitFreezeEnding'> &
   Omit<LedgerActivities, 'watchLedger'> &
   Omit<CoordinationActivities, 'awaitClose'>;
 

@@ -1,10 +1,11 @@
 import { CancellationScope, uuid4 } from '@temporalio/workflow';
 import { SECOND } from '../../contract/duration';
 import { Refusal } from '../../contract/failures';
+import type { Freeze } from '../../contract/freeze';
 import type { Phase } from '../../contract/messages';
 import { retryPolicy } from '../../model/backoff';
 import { consentTo, planChange } from '../../model/effects';
-import { displaces } from '../../model/freeze';
+import { displaces, freezeWarning } from '../../model/freeze';
 import { observingOf } from '../../model/goals';
 import { limitSentences } from '../../model/limits';
 import { dryRunOf, type Found, type Plan } from '../../model/plans';
@@ -169,6 +170,7 @@ class Operation<Name extends OperationName> {
           onlyStarts: (definition.power?.(input) === 'on' && !this.hooks.any && context.has('ledger')) || undefined,
           onlyReboots: (definition.power?.(input) === 'reboot' && !this.hooks.any) || undefined,
           work: definition.work?.(input),
+          dryRun: (input.dryRun && !context.notifier.isMember) || undefined,
           glances: true,
         });
         this.repeat.keyMarker = valid.keyMarker;
@@ -186,7 +188,7 @@ class Operation<Name extends OperationName> {
             isLeftOut: () => this.outing.read().then(() => this.outing.leftOut !== undefined),
           });
         const story = await newStory();
-        if (input.dryRun) return this.dryRun(story);
+        if (input.dryRun) return this.dryRun(story, valid.freeze);
         return member.inWindow(() => this.inTurns(story, newStory));
       })
       .catch((error: unknown) => member.skipOrRethrow(error));
@@ -201,11 +203,12 @@ class Operation<Name extends OperationName> {
     return { outcome, ...context.where, name: target?.name, effects, ...rest, warning, unhealthy } as Result<Name>;
   }
 
-  private async dryRun(story: Story<Name>): Promise<OwnResult<Name>> {
+  private async dryRun(story: Story<Name>, freeze: Freeze | undefined): Promise<OwnResult<Name>> {
     const { progress } = this.context;
     if (progress.status.phase !== 'planning') progress.set({ phase: 'planning' });
     const { found, plan } = await this.check(story);
     const told = dryRunOf(plan);
+    const frozen = freeze && this.isStoppedByFreeze(plan) && freezeWarning(freeze, this.context.ignoresFreeze);
     const { policies } = this.cover;
     const limits = this.context.has('ledger') ? await describeLimits(this.context, this.hooks.claims) : undefined;
     return {
@@ -213,7 +216,7 @@ class Operation<Name extends OperationName> {
       ...story.planned(found),
       ...told,
       effects: this.hooks.withEffects(told.effects),
-      warning: this.hooks.warning,
+      warning: [frozen, this.hooks.warning].filter(Boolean).join(' ') || undefined,
       steps: [...limitSentences(limits), ...this.hooks.around(told.steps)],
       policies: policies.length > 0 ? policies : undefined,
       limits,

@@ -4,6 +4,7 @@ import type { Effect } from '../../contract/effects';
 import { Refusal } from '../../contract/failures';
 import type { Phase } from '../../contract/messages';
 import { effectsOf } from '../../model/effects';
+import { displaces } from '../../model/freeze';
 import { actionsOf, definitionOf, patienceMsFor, REPLICA_LAG_MS } from '../../model/goals';
 import { DOWNTIME_NOT_ALLOWED } from '../../model/plans';
 import type { ObserveRequest, WaitResult } from '../../model/stored/activities';
@@ -272,7 +273,14 @@ export class Reconciler {
     const summary = context.progress.named(`Wait for ${what}${what.includes(id) ? '' : ` (${noun})`}`);
     const { phase } = this.options;
     const urgent = lock?.serverDown === true || phase === 'stopping' || phase === 'rebooting';
-    const request = { ...this.request, since: fingerprint(this.observation), patienceMs: options.patienceMs, urgent };
+    const clearance = displaces(goal) && this.clearance;
+    const request = {
+      ...this.request,
+      ...clearance,
+      since: fingerprint(this.observation),
+      patienceMs: options.patienceMs,
+      urgent,
+    };
     const waiting = (): Promise<WaitResult> => provider(context, summary).awaitChange(request);
     const result =
       options.abortable && lock ? await until(() => condition(() => lock.superseded), waiting) : await waiting();
@@ -280,6 +288,7 @@ export class Reconciler {
     this.latest = context.saw(result.reading, goal);
     this.sentSteps = result.trail ?? sentSteps;
     this.mayMissWrite = false;
+    if (result.heldBack && !this.clearance.isUnderWay) throw new HeldBack(result.heldBack);
     return result;
   }
 
