@@ -1,0 +1,179 @@
+import { randomUUID } from 'node:crypto';
+import { userInfo } from 'node:os';
+import { listEntries } from '../../src/cli/ls';
+import { shellCommand } from '../../src/cli/terminal';
+import { Rackhand } from '../../src/client';
+import { DAY, HOUR } from '../../src/contract/duration';
+import { eventually } from '../support/eventually';
+import { endOf, statusOf, useRig } from '../support/rig';
+import { jsonLines, mainScript, useCommands } from './support/command';
+import { createNamespaceWithSearchAttributes } from './support/namespace';
+
+const namespace = `on-call-${randomUUID()}`;
+beforeAll(() => createNamespaceWithSearchAttributes(namespace));
+const rig = useRig({ namespace });
+const commands = useCommands();
+const cloud = 'sandbox';
+const place = () => ({ cwd: rig.folder, env: rig.env });
+const rackhand = (...args: string[]) => commands.run(place(), ...args);
+const sdk = () => new Rackhand({ client: rig.client, taskQueue: rig.taskQueue });
+const nova = () => rig.sandbox.openstack.nova;
+const writesTo = ({ id }: { id: string }) => rig.sandbox.journal.acceptedWrites(id).length;
+const needy = (workflowId: string) =>
+  listEntries(rig.client, { since: HOUR }).then((all) => all.filter((entry) => entry.workflowId === workflowId));
+
+/** Servers named PREFIX-1 and so on, and a job that reboots them one at a time. */
+function campaign(...specs: object[]) {
+  const prefix = randomUUID().slice(0, 8);
+  const servers = specs.map((spec, index) => nova().addServer({ name: `${prefix}-${index + 1}`, ...spec }));
+  const select = { cloud, kind: 'server', name: `${prefix}-*` } as const;
+  const each = { workflow: 'setPower', input: { power: 'reboot', retry: { maximumAttempts: 1 } } } as const;
+  return { prefix, servers, job: { select, each, concurrency: 1 } };
+}
+
+describe('get and names', () => {
+  test.concurrent('get lists what matches, and keeps a password in metadata out of it', async () => {
+    const { prefix, servers } = campaign({ zone: 'north', tags: ['a'], metadata: { admin_pass: 'hunter2' } }, {});
+    const flags = ['--cloud', cloud, '--name', `${prefix}-*`, '--tag', 'a', '--json'];
+    expect(jsonLines((await rackhand('get', 'servers', ...flags)).stdout)).toMatchObject([
+      { id: servers[0].id, name: `${prefix}-1`, zone: 'north', power: 'on', tags: ['a', 'admin_pass=***'] },
+    ]);
+    await expect(sdk().get({ cloud: 'nowhere', kind: 'server' })).rejects.toMatchObject({ type: 'InvalidInput' });
+  });
+
+  test.concurrent('power reboots by name, and its plan shows the ID too', async () => {
+    const [server] = campaign({}).servers;
+    const { code, stdout } = await rackhand('power', 'reboot', server.name, '--cloud', cloud, '--yes');
+    expect(stdout).toMatch(new RegExp(`${server.name} +reboot +downtime +${server.id}`));
+    expect([code, writesTo(server)]).toEqual([0, 1]);
+  });
+
+  test.concurrent('a name that two servers have reboots neither', async () => {
+    const name = `twin-${randomUUID()}`;
+    const twins = [nova().addServer({ name }), nova().addServer({ name })];
+    await expect(sdk().power({ cloud, name, power: 'reboot' })).rejects.toMatchObject({ type: 'Conflict' });
+    expect(twins.map(writesTo)).toEqual([0, 0]);
+  });
+
+  test.concurrent('run - reads a job that names a MAAS machine', async () => {
+    const { id, hostname } = rig.sandbox.maas.addMachine({ hostname: `m-${randomUUID().slice(0, 8)}` });
+    const job = JSON.stringify({ workflow: 'inspectHost', input: { cloud: 'maas', hostId: hostname } });
+    const script = `printf %s ${shellCommand(job)} | ${shellCommand(process.execPath, mainScript(), 'run', '-', '--dry-run')}`;
+    const ended = await commands.launch('/bin/sh', ['-c', script], place()).ended;
+    expect(ended).toMatchObject({ code: 0, stdout: expect.stringContaining(`The host ${hostname} is ${id}.`) });
+  });
+});
+
+describe('continue', () => {
+  test.concurrent('runs the rest of a paused and cancelled campaign once, and no newcomer', async () => {
+    const { prefix, servers, job } = campaign({}, {});
+    rig.writeFile(`${prefix}.json`, JSON.stringify({ workflow: 'runFleet', input: { ...job, cooldown: '1h' } }));
+    const run = commands.start(place(), 'run', `${prefix}.json`, '--yes');
+    const [, fleetId] = /^Running (\S+)/m.exec(await run.says(/^Running \S+\n/m))!;
+    const fleet = rig.client.workflow.getHandle(fleetId);
+    await statusOf(fleet, (status) => status.fleet?.succeeded === 1);
+
+    expect(await rackhand('pause', fleetId, '--yes')).toMatchObject({ code: 0 });
+    await statusOf(fleet, ({ phase }) => phase === 'paused');
+    const cancelled = await rackhand('cancel', fleetId, '--yes', '--comment', 'INC-1');
+    const lastLines = `Left to do (1): ${prefix}-2\nTo go on: rackhand continue ${fleetId}\n`;
+    expect(cancelled).toMatchObject({ code: 0, stdout: expect.stringContaining(lastLines) });
+    const requests = (await fleet.fetchHistory()).events!.flatMap(
+      (event) => event.workflowExecutionCancelRequestedEventAttributes ?? [],
+    );
+    expect(requests).toMatchObject([{ identity: userInfo().username, cause: 'INC-1' }]);
+
+    const newcomer = nova().addServer({ name: `${prefix}-3` });
+    const continued = await rackhand('continue', fleetId, '--yes');
+    expect(continued).toMatchObject({ code: 0, stdout: expect.stringMatching(/cooldown of 1h.*1 succeeded/s) });
+    expect(await sdk().continue(fleetId)).toEqual({ setAside: [] });
+    expect([...servers, newcomer].map(writesTo)).toEqual([1, 1, 0]);
+  });
+
+  test.concurrent('waits for the unhealthy member, never reboots it again, and still needs approval', async () => {
+    const { servers, job } = campaign({ fail: { reboot: -1 } }, {});
+    const fleet = await sdk().start('runFleet', { ...job, requireApproval: true });
+    await fleet.approve({ planId: (await fleet.plan()).planId });
+    expect(await fleet.result()).toMatchObject({ outcome: 'halted', failed: 1, skipped: 1 });
+    await eventually(async () => (await listEntries(rig.client, { since: 1, resource: servers[0].id }))[0]);
+    await expect(sdk().continue(fleet.workflowId)).rejects.toThrow(`${servers[0].name} is still left out`);
+
+    expect(await rackhand('release', servers[0].name, '--cloud', cloud, '--yes')).toMatchObject({ code: 0 });
+    const declined = (await sdk().continue(fleet.workflowId)).handle!;
+    await declined.plan();
+    await expect(sdk().continue(fleet.workflowId)).rejects.toThrow('is being continued already');
+    await declined.reject();
+    await declined.result();
+    await eventually(async () => (await needy(fleet.workflowId))[0]?.attention);
+
+    const { handle, setAside } = await sdk().continue(fleet.workflowId);
+    expect(setAside).toMatchObject([{ name: servers[0].name, why: expect.stringContaining('had begun') }]);
+    await handle!.approve({ planId: (await handle!.plan()).planId });
+    expect(await handle!.result()).toMatchObject({ outcome: 'completed', succeeded: 1 });
+    expect([servers.map(writesTo), await needy(fleet.workflowId)]).toEqual([[1, 1], []]);
+  });
+
+  test.concurrent('deletes nothing that the first plan did not show', async () => {
+    const { servers, job } = campaign({}, {}, {});
+    const each = { workflow: 'terminateServer', input: { deleteVolumes: true } } as const;
+    const fleet = await sdk().start('runFleet', { ...job, each, cooldown: '1h' });
+    await statusOf(rig.client.workflow.getHandle(fleet.workflowId), (status) => status.fleet?.succeeded === 1);
+    await fleet.cancel({ by: 'the night shift' });
+    await expect(fleet.result()).rejects.toMatchObject({ type: 'Cancelled' });
+    nova().attach(servers[1].id, rig.sandbox.openstack.cinder.addVolume().id);
+    const { handle, setAside } = await sdk().continue(fleet.workflowId);
+    expect(setAside).toMatchObject([{ name: servers[1].name, why: expect.stringContaining('delete volume') }]);
+    expect((await handle!.result()).results).toMatchObject([{ id: servers[2].id, outcome: 'deleted' }]);
+  });
+});
+
+test.concurrent('release settles what a terminated hold left', async () => {
+  const [server] = campaign({}).servers;
+  const run = await rig.start('terminateServer', { cloud, serverId: server.id, hold: '1h' });
+  await statusOf(run, ({ phase }) => phase === 'holding');
+  await run.terminate();
+  const watch = rig.client.workflow.getHandle(`rackhand-loose-ends:${(await run.describe()).runId}`);
+  await eventually(() =>
+    sdk()
+      .release({ cloud, name: server.id })
+      .then(() => true),
+  );
+  expect([await endOf(watch), await needy(run.workflowId), server.power]).toEqual(['COMPLETED', [], 'off']);
+});
+
+test.concurrent('ls drops a failure once a later success has mended it, and --all shows both', async () => {
+  const [server] = campaign({}).servers;
+  const input = { cloud, serverId: server.id, power: 'reboot' };
+  const failed = await rig.start('setPower', { ...input, expect: { name: 'another' } });
+  await eventually(async () => (await needy(failed.workflowId))[0]?.phase === 'failed');
+  await rig.run('setPower', input);
+  await eventually(async () => (await needy(failed.workflowId)).length === 0);
+  expect(jsonLines((await rackhand('ls', '--all', '--json', '--resource', server.id)).stdout)).toMatchObject([
+    { phase: 'changed', attention: false },
+    { phase: 'failed', attention: false, cause: expect.stringContaining('Since mended') },
+  ]);
+});
+
+describe('select', () => {
+  test.concurrent('takes the oldest, and asks except again at each turn', async () => {
+    const aged = (days: number, tags: string[] = []) => ({ createdAt: Date.now() - days * DAY, tags });
+    const { servers, job } = campaign(aged(1), aged(2), aged(3), aged(4, ['keep']));
+    const select = { ...job.select, except: { tags: ['keep'] }, oldest: 2, max: 2 };
+    const fleet = await sdk().start('runFleet', { ...job, select, requireApproval: true });
+    expect((await fleet.plan()).members.map(({ id }) => id)).toEqual([servers[2].id, servers[1].id]);
+    servers[1].tags.push('keep');
+    await fleet.approve();
+    expect((await fleet.result()).results.map(({ outcome }) => outcome)).toEqual(['changed', 'no-longer-matches']);
+    expect(servers.map(writesTo)).toEqual([0, 0, 1, 0]);
+  });
+
+  test.concurrent("reaches other projects' servers for an admin, and refuses anybody else", async () => {
+    const { servers, job } = campaign({});
+    const on = (more: object) => sdk().runFleet({ ...job, select: { ...job.select, ...more } });
+    await expect(on({ allProjects: true })).rejects.toMatchObject({ type: 'Unauthorized' });
+    await expect(on({ cloud: 'scaleway', allProjects: true })).rejects.toMatchObject({ type: 'Unsupported' });
+    expect(await on({ cloud: 'sandbox-admin' })).toMatchObject({ succeeded: 0 });
+    expect(await on({ cloud: 'sandbox-admin', allProjects: true })).toMatchObject({ succeeded: 1 });
+    expect(servers.map(writesTo)).toEqual([1]);
+  });
+});
