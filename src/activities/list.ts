@@ -35,9 +35,10 @@ export function list(
 
 export function listActivities(clouds: Clouds): ListActivities {
   return {
-    listResources: ({ cloud, kinds, match = {}, allProjects, names }) =>
-      callingProvider(cloud, async (heartbeat) => {
-        const result: ListResult = { scope: (await refusing(() => clouds.get(cloud))).scope, kinds: [], resources: [] };
+    listResources: async ({ cloud, kinds, match = {}, allProjects, names }) => {
+      const { scope } = await refusing(() => clouds.get(cloud));
+      return callingProvider(cloud, async (heartbeat) => {
+        const result: ListResult = { scope, kinds: [], resources: [] };
         const compare = comparing(match);
         const wanted = names && new Set(names.map(bareId));
         const isWanted = (each: Listed, kind: ResourceKind): boolean =>
@@ -61,7 +62,8 @@ export function listActivities(clouds: Clouds): ListActivities {
         const packed = pack(result);
         if (packed.length <= MAX_RESULT_BYTES) return packed;
         throw new Refusal('InvalidInput', `${result.resources.length} are more than Temporal can carry; add a filter.`);
-      }),
+      });
+    },
   };
 }
 

@@ -80,6 +80,7 @@ function leftOutEntry({ machine, leftOut }: LedgerEntry, shell: Shell): Entry[] 
       ...{ resources: name ? [id, name] : [id], phase: 'left-out', attention: true },
       cause: [`Left out: ${why}`, ...inPlace].join('; '),
       ...mendOf(machine, leftOut, shell),
+      release: shell.commandLine?.('release', id, '--cloud', cloud),
       ...{ startTime: since, closeTime: since },
     },
   ];

@@ -20,6 +20,8 @@ export interface Entry {
   mend?: string;
   /** The job that puts back a machine that is left out. */
   job?: object;
+  /** The command by which such a machine stays out, and no longer counts. */
+  release?: string;
   startTime: Date;
   closeTime?: Date;
 }
@@ -112,9 +114,11 @@ export function entryLines(entries: Entry[], now: number): string[] {
   const running = entries.filter(({ closeTime }) => !closeTime).length;
   return [
     styled('bold', heading),
-    ...entries.flatMap(({ attention, cause, mend }, index) => [
+    ...entries.flatMap(({ attention, cause, mend, release }, index) => [
       attention ? styled('yellow', lines[index] ?? '') : (lines[index] ?? ''),
-      ...[cause, mend].flatMap((line) => (line ? styled('dim', `     ${harmless(line)}`) : [])),
+      ...[cause, mend, release && `To leave it so: ${release}`].flatMap((line) =>
+        line ? styled('dim', `     ${harmless(line)}`) : [],
+      ),
     ]),
     '',
     `${running} running. ${needy} ${needy === 1 ? 'needs' : 'need'} a person (!).`,

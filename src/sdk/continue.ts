@@ -54,7 +54,8 @@ export async function continuationOf(client: Client, fleetId: string): Promise<C
   const run = await describeRun(client, fleetId);
   if (!run) throw refusal('NotFound', `Namespace "${client.options.namespace}" has no workflow "${fleetId}".`);
   if (run.type !== 'runFleet') throw refusal('InvalidInput', `${fleetId} is a ${run.type}; only a fleet is continued.`);
-  const { hasBegun, members } = await standingsOf(client, run);
+  const standings = await standingsOf(client, run);
+  const { hasBegun, members } = standings;
   if (!hasBegun) throw refusal('Conflict', `${fleetId} never got past its plan, so run its job again instead.`);
 
   const { runs, nextId } = await continuationsOf(client, run);
@@ -71,7 +72,7 @@ export async function continuationOf(client: Client, fleetId: string): Promise<C
     requireApproval: given.requireApproval && !run.memo?.[STARTER_ASKS_MEMO],
     reason: given.reason?.trim() || `Continues ${fleetId}`,
   };
-  const obstacles = await whatWasBegun(client, members);
+  const obstacles = await whatWasBegun(client, standings);
   const remainder = (): Remainder => remainderOf(members, obstacles, !job.select);
   if (remainder().left.length > 0) {
     await requireNoneLeftOut(client, members);
@@ -84,9 +85,9 @@ export async function continuationOf(client: Client, fleetId: string): Promise<C
 
 /** What a fleet that has just ended left unfinished. */
 export async function remainderAfter(client: Client, run: Run): Promise<Remainder> {
-  const { members } = await standingsOf(client, run);
+  const standings = await standingsOf(client, run);
   const given = (await inputOf(client, run.workflowId, run.runId)) as FleetInput | undefined;
-  return remainderOf(members, await whatWasBegun(client, members), !given?.select);
+  return remainderOf(standings.members, await whatWasBegun(client, standings), !given?.select);
 }
 
 async function standingsOf(client: Client, { workflowId, runId, status, taskQueue }: Run): Promise<Standings> {
@@ -98,17 +99,13 @@ async function standingsOf(client: Client, { workflowId, runId, status, taskQueu
   return unpack(await client.workflow.getHandle(workflowId, runId).query(standingsQuery));
 }
 
-/** By index: why a member that was started must not be started again. One that turns out to be done is settled. */
-async function whatWasBegun(client: Client, members: MemberStanding[]): Promise<Map<number, string>> {
+/** By index: why a member that was started must not be started again. */
+async function whatWasBegun(client: Client, { members, hidesEffects }: Standings): Promise<Map<number, string>> {
   const obstacles = new Map<number, string>();
   for (const member of members.filter(({ standing }) => standing === 'started' || standing === 'unknown')) {
     const run = await describeRun(client, member.workflowId);
     if (!run && member.standing === 'unknown') continue;
-    if (run?.status.name === 'COMPLETED' && member.standing === 'unknown') {
-      member.standing = 'settled';
-      continue;
-    }
-    const { effects, leftBehind = [] } = (run && (await traceOf(client, run))) ?? {};
+    const { effects, leftBehind = [] } = (run && !hidesEffects ? await traceOf(client, run) : undefined) ?? {};
     if (!effects) obstacles.set(member.index, 'It was started, and what it did is not known.');
     else if (effects[0]) obstacles.set(member.index, `It had begun to ${effects.map(describeEffect).join(' and ')}.`);
     // It would choose another host.

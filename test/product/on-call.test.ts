@@ -5,6 +5,7 @@ import { shellCommand } from '../../src/cli/terminal';
 import { Rackhand } from '../../src/client';
 import { DAY, HOUR } from '../../src/contract/duration';
 import { eventually } from '../support/eventually';
+import { forceContinueAsNew } from '../support/fleet';
 import { endOf, statusOf, useRig } from '../support/rig';
 import { jsonLines, mainScript, useCommands } from './support/command';
 import { createNamespaceWithSearchAttributes } from './support/namespace';
@@ -65,13 +66,14 @@ describe('get and names', () => {
 });
 
 describe('continue', () => {
-  test.concurrent('runs the rest of a paused and cancelled campaign once, and no newcomer', async () => {
+  test.concurrent('runs the rest of a long, cancelled campaign once, and no newcomer', async () => {
     const { prefix, servers, job } = campaign({}, {});
     rig.writeFile(`${prefix}.json`, JSON.stringify({ workflow: 'runFleet', input: { ...job, cooldown: '1h' } }));
     const run = commands.start(place(), 'run', `${prefix}.json`, '--yes');
     const [, fleetId] = /^Running (\S+)/m.exec(await run.says(/^Running \S+\n/m))!;
     const fleet = rig.client.workflow.getHandle(fleetId);
     await statusOf(fleet, (status) => status.fleet?.succeeded === 1);
+    await forceContinueAsNew(rig, fleet);
 
     expect(await rackhand('pause', fleetId, '--yes')).toMatchObject({ code: 0 });
     await statusOf(fleet, ({ phase }) => phase === 'paused');
@@ -92,7 +94,10 @@ describe('continue', () => {
 
   test.concurrent('waits for the unhealthy member, never reboots it again, and still needs approval', async () => {
     const { servers, job } = campaign({ fail: { reboot: -1 } }, {});
-    const fleet = await sdk().start('runFleet', { ...job, requireApproval: true });
+    for (const { id } of servers) rig.sandbox.kubernetes.addNode({ machineId: id, pool: id });
+    const hooks = [{ type: 'kubernetes', context: 'sandbox' }];
+    const each = { ...job.each, input: { ...job.each.input, hooks } };
+    const fleet = await sdk().start('runFleet', { ...job, each, requireApproval: true });
     await fleet.approve({ planId: (await fleet.plan()).planId });
     expect(await fleet.result()).toMatchObject({ outcome: 'halted', failed: 1, skipped: 1 });
     await eventually(async () => (await listEntries(rig.client, { since: 1, resource: servers[0].id }))[0]);

@@ -1,3 +1,4 @@
+import { Rackhand } from '../../src/client';
 import { DAY } from '../../src/contract/duration';
 import { volumeIdsOf } from '../../src/sandbox/openstack';
 import { reportOf } from '../../src/sdk/report';
@@ -48,6 +49,19 @@ const selecting = (prefix: string) => ({
 });
 
 const fleets: Stories = {
+  async 'the rest of a fleet that had halted, without a second reboot'() {
+    const servers = addOldServers('halted');
+    servers[1]!.behaviour.fail('reboot');
+    const each = { workflow: 'setPower', input: { power: 'reboot', retry: { maximumAttempts: 1 } } };
+    const fleet = await rig.start('runFleet', { ...selecting('halted'), each, ...pace });
+    expect(await fleet.result()).toMatchObject({ outcome: 'halted' });
+    return async () => {
+      const { handle, setAside } = await new Rackhand({ client: rig.client }).continue(fleet.workflowId);
+      expect([(await handle!.result()).succeeded, setAside]).toMatchObject([1, [{ name: 'halted-1' }]]);
+      expect(servers.map(({ id }) => rig.sandbox.journal.acceptedWrites(id).length)).toEqual([1, 1, 1]);
+    };
+  },
+
   async 'a listed fleet whose members to come have numbers for durations, also in its next run'() {
     const servers = addOldServers('listed');
     const stop = servers[0]!.behaviour.hold('stop');

@@ -17,6 +17,8 @@ export interface MemberStanding extends Pick<FleetMember, 'index' | 'id' | 'name
 export interface Standings {
   /** It got past its plan and any approval. */
   hasBegun: boolean;
+  /** Its members may be from before operations recorded their effects. */
+  hidesEffects?: boolean;
   members: MemberStanding[];
 }
 

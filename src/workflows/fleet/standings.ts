@@ -1,6 +1,7 @@
 import type { FleetMember } from '../../model/stored/fleet';
 import type { MemberStanding, Standings } from '../../model/stored/standings';
 import { consentOf } from '../../operations/fleet/plan';
+import { fleetHas } from '../replay/changes';
 import type { Fleet } from './fleet';
 
 /** The answer to the query `standings`. */
@@ -30,5 +31,5 @@ export function standingsOf(fleet: Fleet | undefined): Standings {
       standing: standingOf(member),
     };
   });
-  return { hasBegun: true, members };
+  return { hasBegun: true, hidesEffects: !fleetHas(state, 'boundMembers'), members };
 }

@@ -65,7 +65,23 @@ describe.each(allSites)('deprovisioning on %s', (_name, site) => {
   });
 });
 
-describe.each(hostSites)('hosts on %s', (_name, site) => {
+describe.each(hostSites)('hosts on %s', (name, site) => {
+  test.concurrent('are selected by the tags and the zone that they were registered with', async () => {
+    const [tag, zone] = [uniqueName(), uniqueName()];
+    const tags = name === 'MAAS' ? [tag] : [tag, 'rack=2'];
+    const host = hostSpec(site.addBmc().address, { tags });
+    const { hostId } = await site.run('registerHost', host);
+    expect((await site.run('registerHost', { ...host, zone })).outcome).toBe('updated');
+    expect((await site.run('registerHost', { ...host, zone })).outcome).toBe('already-registered');
+    const select = { cloud: site.cloud, kind: 'host', tags, zone };
+    const plan = await rig.run('runFleet', {
+      select,
+      each: { workflow: 'setPower', input: { power: 'on' } },
+      dryRun: true,
+    });
+    expect(plan.results).toMatchObject([{ id: hostId }]);
+  });
+
   test.concurrent('go from unknown hardware through two images to removal', async () => {
     const host = hostSpec(site.addBmc().address);
     expect((await site.run('registerHost', { ...host, dryRun: true })).hostId).toBeUndefined();
