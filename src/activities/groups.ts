@@ -1,5 +1,5 @@
 import type { Identity } from '../model/stored/observation';
-import { safe } from './list';
+import { safe } from './safe-text';
 
 export function groupOf({ zone, tags = [] }: Identity, groupBy: string | undefined): string | undefined {
   if (!groupBy) return undefined;

@@ -1,9 +1,7 @@
-import { scrub } from '../config/redaction';
 import type { ResourceKind } from '../contract/effects';
 import { Refusal } from '../contract/failures';
 import { bareId } from '../contract/ids';
 import type { Resource } from '../contract/listing';
-import { oneLine } from '../contract/text';
 import { comparing, differencesIn } from '../model/match';
 import { spellingsOf } from '../model/names';
 import type { ListActivities, ListResult } from '../model/stored/listing';
@@ -12,6 +10,7 @@ import type { Listed, Listing } from '../providers/cloud';
 import type { Clouds } from '../providers/registry';
 import { callingProvider } from './failed-calls';
 import type { Heartbeat } from './heartbeat';
+import { safe } from './safe-text';
 import { refusing } from './validate';
 
 /** Temporal refuses a payload of 2 MB. */
@@ -75,11 +74,6 @@ export function resourceOf(cloud: string, kind: ResourceKind, listed: Listed): R
     // Metadata may hold a password, and this enters a history.
     tags: tags?.map((tag) => safe(tag.replace(SECRET_ENTRY, '$1=***'))),
   };
-}
-
-/** A provider's text, fit for a history. */
-export function safe(text: string): string {
-  return oneLine(scrub(text), 255);
 }
 
 const collator = new Intl.Collator('en', { numeric: true });

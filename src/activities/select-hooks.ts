@@ -17,6 +17,7 @@ import { shortfallOf } from '../model/owed-hooks';
 import { isUnserved } from '../model/pollers';
 import type { FleetMember } from '../model/stored/fleet';
 import type { LeftOut } from '../model/stored/ledger';
+import type { Claim } from '../model/stored/room';
 import { type CommonInput, operationNamed } from '../operations';
 import type { Listed } from '../providers/cloud';
 import { bounded } from '../providers/errors';
@@ -40,6 +41,7 @@ export interface Draft {
   dryRun: ListedPlan;
   hooks?: HookPlan[];
   leftOut?: LeftOut;
+  claims?: Claim[];
 }
 
 /** Gives each draft its hooks' plans, or the refusal that its own dry run would meet. */
@@ -110,21 +112,24 @@ function callFor(
 
 /** Of the machines that fit one Node or compute service, all but one would go down undrained. An ID beats a name. */
 function doubleMatches(drafts: Draft[]): [Draft, Refusal][] {
-  const hooks = drafts[0]?.input.hooks ?? [];
-  return hooks.flatMap((spec, place) => {
-    const byTitle = new Map<string, Draft[]>();
-    for (const draft of drafts) {
-      const match = draft.hooks?.[place]?.match;
-      if (match) addTo(byTitle, match.title, draft);
+  const byMatch = new Map<string, { draft: Draft; hook: string; title: string; isByName: boolean }[]>();
+  for (const draft of drafts) {
+    for (const [place, spec] of (draft.input.hooks ?? []).entries()) {
+      const [match, hook] = [draft.hooks?.[place]?.match, hookTitle(spec)];
+      if (match) addTo(byMatch, JSON.stringify([hook, match.title]), { draft, hook, ...match });
     }
-    return [...byTitle].flatMap(([title, rivals]) => {
-      if (rivals.length === 1) return [];
-      const byName = rivals.filter((draft) => draft.hooks?.[place]?.match?.isByName);
-      const doubtful = byName.length === rivals.length - 1 ? byName : rivals;
-      const ids = rivals.map(({ listed }) => listed.id);
-      const message = `Several members fit ${title}: ${firstOf(ids, MAX_RIVALS_NAMED).join(', ')}.`;
-      return doubtful.map((draft): [Draft, Refusal] => [draft, hookFailure(hookTitle(spec), message)]);
-    });
+  }
+  return [...byMatch.values()].flatMap((all) => {
+    const rivals = [...new Map(all.map((each) => [each.draft, each])).values()];
+    if (rivals.length === 1) return [];
+    const byName = rivals.filter(({ isByName }) => isByName);
+    const doubtful = byName.length === rivals.length - 1 ? byName : rivals;
+    const ids = rivals.map(({ draft }) => draft.listed.id);
+    const named = firstOf(ids, MAX_RIVALS_NAMED).join(', ');
+    return doubtful.map(({ draft, hook, title }): [Draft, Refusal] => [
+      draft,
+      hookFailure(hook, `Several members fit ${title}: ${named}.`),
+    ]);
   });
 }
 

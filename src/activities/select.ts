@@ -19,15 +19,19 @@ import { addToPlan, finishPlan, newPlan, noteFound } from '../operations/fleet/p
 import { parseInput } from '../operations/schemas';
 import type { Listed } from '../providers/cloud';
 import type { Clouds } from '../providers/registry';
+import { Site } from './census/site';
 import { chosen, matching } from './choose';
 import { callingProvider } from './failed-calls';
+import { groupOf } from './groups';
 import type { Heartbeat } from './heartbeat';
 import { inParallel } from './in-parallel';
-import { list, safe } from './list';
+import { list } from './list';
 import { keepMemberKeys } from './member-keys';
 import { readFacts } from './observe';
 import { planFromListing } from './plan-from-listing';
+import { safe } from './safe-text';
 import { type Draft, planHooks, refuse } from './select-hooks';
+import { addPolicies, limitsOver } from './select-policies';
 import { readLedger } from './read-ledger';
 import type { CheckMember } from './validate-fleet';
 
@@ -109,7 +113,12 @@ export function selectionActivities(
             refuse(draft, error);
           }
         });
-        if (job) await planHooks(clouds, heartbeat.context, drafts);
+        if (job) {
+          const site = new Site(clouds, heartbeat.context.client, Date.now());
+          await addPolicies(site, drafts);
+          await planHooks(clouds, heartbeat.context, drafts);
+          plan.limits = await limitsOver(site, drafts);
+        }
         for (const { member, dryRun, hooks, listed } of drafts) {
           noteFound(member, { ...shared, ...member.input }, dryRun);
           addToPlan(plan, member, dryRun, hooks);
@@ -157,14 +166,6 @@ function unmatchedIds(select: SelectRequest['select'], listed: Listed[]): string
   return (
     unmatched[0] && `No ${kind} matches these of select.ids: ${firstOf(unmatched, MAX_UNMATCHED_NAMED).join(', ')}.`
   );
-}
-
-function groupOf({ zone, tags = [] }: Facts, groupBy: string | undefined): string | undefined {
-  if (!groupBy) return undefined;
-  const prefix = `${groupBy.slice('tag:'.length)}=`;
-  const values = tags.filter((tag) => tag.startsWith(prefix)).map((tag) => tag.slice(prefix.length));
-  const group = groupBy === 'zone' ? zone : [...new Set(values)].sort().join(',');
-  return group ? safe(group) : undefined;
 }
 
 /** Names go into the plan, and so into history. */

@@ -3,6 +3,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
 import { status as grpcStatus } from '@grpc/grpc-js';
 import type { Client, WorkflowHandle } from '@temporalio/client';
+import { checkPolicies } from '../activities/census/findings';
+import { vetPolicies } from '../activities/census/policies';
 import { registeredSearchAttributes } from '../activities/search-attributes';
 import type { Environment } from '../config/environment';
 import { formatDuration, SECOND } from '../contract/duration';
@@ -52,9 +54,13 @@ function differences({ subject: worker, findings }: WorkerAnswer, here: Finding[
 }
 
 async function checkLocally(env: Environment, cloudNames: string[]): Promise<Part> {
-  const clouds = new Clouds(env, { onCall: () => undefined });
+  const clouds = new Clouds(env, { onCall: () => undefined, vet: vetPolicies });
   const isBlank = clouds.names().length === 0 && clouds.problems().length === 0;
-  return { findings: await checkClouds(clouds, cloudNames), isBlank };
+  const policies = (client?: Client): Promise<Finding[]> => checkPolicies(clouds, client, cloudNames);
+  // Without Temporal, only what the providers show is counted.
+  const withLedgers = async (): Promise<Finding[]> => withClient(temporalSettings(env), policies);
+  const counting = clouds.policies.length > 0 ? withLedgers().catch(() => policies()) : [];
+  return { findings: (await Promise.all([checkClouds(clouds, cloudNames), counting])).flat(), isBlank };
 }
 
 async function checkTemporal(env: Environment, cloudNames: string[]): Promise<Part> {

@@ -117,7 +117,7 @@ function rowsOf(member: PlannedMember, leader?: PlannedMember): Row[] {
     ...(warning ? [`Warning: ${warning}`] : []),
     ...(options.length > 0 ? [`With ${options.join(', ')}`] : []),
     // Its steps say what its hooks would evict or migrate.
-    ...(input?.hooks?.length && steps.length > 1
+    ...((input?.hooks?.length || member.policies) && steps.length > 1
       ? steps
       : keptVolumeIds.map((volume) => steps.find((step) => step.includes(volume)) ?? `Keep volume ${volume}.`)),
   ];

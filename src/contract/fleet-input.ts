@@ -3,6 +3,7 @@ import { machineFieldsIn } from '../hooks/schema';
 import type { ResourceKind } from './effects';
 import { Refusal } from './failures';
 import { attribution, cloud, durationWithUnit, flag, label } from './fields';
+import { groupBy } from './group-by';
 import { fleetLimits } from './limits';
 import { allProjects } from './listing';
 import { maintenanceWindow } from './maintenance-window';
@@ -43,10 +44,7 @@ const select = z
 const settings = z.strictObject({
   concurrency: upTo(fleetLimits.concurrency).default(10).describe('How many operations run at once'),
   maxFailures: z.int().min(0).default(0).describe('Start nothing more once more than this many have failed'),
-  groupBy: label
-    .regex(/^(zone|tag:[^=\s][^=]*)$/, 'must be "zone" or "tag:KEY"')
-    .optional()
-    .describe('The failure domain: `zone` or `tag:KEY`'),
+  groupBy: groupBy.optional(),
   concurrencyPerGroup: upTo(fleetLimits.concurrency).optional().describe('How many run at once in one group'),
   concurrentGroups: upTo(fleetLimits.concurrency).optional().describe('How many groups have something running'),
   canary: z.int().min(0).max(fleetLimits.operations).optional().describe('This many run first, one at a time'),

@@ -112,6 +112,8 @@ export interface PlannedMember {
   effects: Effect[];
   /** What it would do, in words. Only the gravest 1,000 members have them. */
   steps?: string[];
+  /** The names of the policies that apply to it. */
+  policies?: string[];
   /** The volumes that outlive its server. */
   keptVolumeIds?: string[];
   /** Such as that it finds nothing. */

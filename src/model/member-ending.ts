@@ -2,10 +2,10 @@ import type { MemberEnding } from './stored/fleet';
 
 export function endingOfResult(result: unknown): MemberEnding {
   const { outcome, warning, name, hostId, fromServerId, tenancy, unhealthy, ...rest } = result as MemberEnding;
-  const { steps, effects = [], keptVolumeIds, downtime, dataLoss, needsApproval } = rest;
+  const { steps, effects = [], keptVolumeIds, downtime, dataLoss, needsApproval, policies, limits } = rest;
   const work =
     outcome === 'planned'
-      ? { steps, effects, keptVolumeIds, downtime, dataLoss, needsApproval }
+      ? { steps, effects, keptVolumeIds, downtime, dataLoss, needsApproval, policies, limits }
       : { disrupted: effects.length > 0 };
   const said = outcome === 'abandoned' ? { errorMessage: warning } : { warning };
   return { outcome, ...said, name, hostId, fromServerId, tenancy, unhealthy, ...work };

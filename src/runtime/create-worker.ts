@@ -1,6 +1,7 @@
 import type { DataConverter, Logger } from '@temporalio/common';
 import { type NativeConnection, Runtime, Worker } from '@temporalio/worker';
 import { createActivities } from '../activities';
+import { vetPolicies } from '../activities/census/policies';
 import type { Environment } from '../config/environment';
 import { SECOND } from '../contract/duration';
 import type { CallRecord } from '../providers/http/client';
@@ -51,6 +52,7 @@ export function cloudsFrom(env: Environment): Clouds {
   };
   const { logger } = Runtime.instance();
   return new Clouds(env, {
+    vet: vetPolicies,
     onCall,
     onReload: (succeeded, message) => void logger[succeeded ? 'info' : 'error'](message),
   });

@@ -4,7 +4,7 @@ import { messageOf } from '../../contract/text';
 import { censusOf } from '../../model/census';
 import { type Census, type Claim, type Limit, limitKey } from '../../model/stored/room';
 import type { Clouds } from '../../providers/registry';
-import { safe } from '../list';
+import { safe } from '../safe-text';
 import { Site } from './site';
 import { surveyOf } from './surveys';
 

@@ -13,7 +13,7 @@ import type { LedgerMachine } from '../../model/stored/ledger';
 import type { Identity } from '../../model/stored/observation';
 import { type Claim, type Limit, limitKey } from '../../model/stored/room';
 import { groupOf } from '../groups';
-import { safe } from '../list';
+import { safe } from '../safe-text';
 import { coveredBy, policiesCovering } from './cover';
 import type { Policy } from './policies';
 import { nested } from './policy-hooks';
@@ -92,7 +92,7 @@ export function describeLimits(site: Site, claims: Claim[]): Promise<PlannedLimi
 
 /** Adds the machines that are out or left out. */
 export async function withLedger(site: Site, cloud: string, survey: Survey): Promise<Survey> {
-  const ledger = await site.ledger(cloud);
+  const ledger = site.clouds.has(cloud) ? await site.ledger(cloud) : undefined;
   const machines = survey.machines.map((each) => ({ ...each, why: whyOut(ledger?.find(each.id)) ?? each.why }));
   return { ...survey, machines };
 }

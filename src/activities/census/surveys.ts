@@ -9,7 +9,7 @@ import type { Claim, Limit, RosterMember } from '../../model/stored/room';
 import type { Listed } from '../../providers/cloud';
 import { groupOf } from '../groups';
 import { inParallel } from '../in-parallel';
-import { safe } from '../list';
+import { safe } from '../safe-text';
 import { coveredBy, matches, policiesOn } from './cover';
 import { policiesOf, type Policy } from './policies';
 import { type KnownRoster, rosterOf } from './roster';
@@ -52,7 +52,10 @@ async function surveyFleet(site: Site, roster: KnownRoster, home: string | undef
     const ids = members.map(({ id }) => id);
     const found = await site.find(cloud, kind, ids, roster.allProjects);
     const policies = policiesOn(clouds, cloud, kind);
-    const ledger = home && clouds.get(home).scope !== clouds.get(cloud).scope ? await site.ledger(cloud) : undefined;
+    const ledger =
+      home && clouds.has(home) && clouds.get(home).scope !== clouds.get(cloud).scope
+        ? await site.ledger(cloud)
+        : undefined;
     const standings = await standingsOf(members, async ({ id, group, hooks = -1, mayBeOff }) => {
       const machine = found.get(id);
       if (!machine || (mayBeOff && isIdle(machine))) return undefined;

@@ -2,6 +2,7 @@ import type { Effect, ResourceKind } from '../../contract/effects';
 import type { FleetTotals, PlannedMember } from '../../contract/fleet';
 import type { FleetSettings, Selection } from '../../contract/fleet-input';
 import type { MaintenanceWindow } from '../../contract/maintenance-window';
+import type { PlannedLimit, PlannedPolicy } from '../../contract/planned-limits';
 import type { WindowState } from '../maintenance-window';
 import type { Packed } from './packed';
 import type { Reporting } from './reporting';
@@ -149,6 +150,10 @@ export interface Plan {
   totals: FleetTotals;
   /** Some member is under `protectedUnlessApproved`. */
   needsApproval?: boolean;
+  /** Those that apply to some member. */
+  policies?: PlannedPolicy[];
+  /** As they stood when the first member under each was planned. */
+  limits?: PlannedLimit[];
   /** The members' steps in words: the gravest first, so that cutting drops the harmless ones. */
   lines: PlanLine[];
 }
@@ -160,7 +165,10 @@ export interface PlanLine {
   detail?: Partial<PlanDetail>;
 }
 
-type PlanDetail = Pick<PlannedMember, 'effects' | 'steps' | 'refusal' | 'needsApproval' | 'keptVolumeIds' | 'warning'>;
+type PlanDetail = Pick<
+  PlannedMember,
+  'effects' | 'steps' | 'refusal' | 'needsApproval' | 'keptVolumeIds' | 'warning' | 'policies'
+>;
 
 export interface ChildRun {
   workflowId: string;
@@ -180,6 +188,8 @@ export interface MemberEnding {
   steps?: string[];
   effects?: Effect[];
   keptVolumeIds?: string[];
+  policies?: PlannedPolicy[];
+  limits?: PlannedLimit[];
   /** It has set some effect going. */
   disrupted?: boolean;
   downtime?: boolean;

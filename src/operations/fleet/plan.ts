@@ -5,6 +5,7 @@ import { cutTo, firstOf, oneLine } from '../../contract/text';
 import type { HookPlan } from '../../hooks/definition';
 import { stepsAround, warningOf } from '../../hooks/plans';
 import { consentTo, keyOf } from '../../model/effects';
+import { limitSentences } from '../../model/limits';
 import type { FleetMember, MemberEnding, Plan, RawInput } from '../../model/stored/fleet';
 import { operationNamed } from '..';
 import { endsTenancy, titleOf } from './members';
@@ -30,7 +31,11 @@ export function noteFound(member: FleetMember, input: RawInput, dryRun: MemberEn
 
 /** Adds what a member would do, and binds it to those effects. `hooks` are for a dry run that did not plan its own. */
 export function addToPlan(plan: Plan, member: FleetMember, dryRun: MemberEnding, hooks: HookPlan[] = []): void {
-  const { outcome, errorType, errorMessage = '', effects = [], steps = [], downtime, dataLoss, needsApproval } = dryRun;
+  const { outcome, errorType, errorMessage = '', effects = [], downtime, dataLoss, needsApproval } = dryRun;
+  // A dry run's steps begin with its limits, which the plan names once for all members.
+  const steps = dryRun.steps?.slice(limitSentences(dryRun.limits).length) ?? [];
+  plan.limits = withNew(plan.limits, dryRun.limits);
+  plan.policies = withNew(plan.policies, dryRun.policies);
   const refused = outcome === undefined;
   if (refused) plan.totals.refused++;
   if (downtime) plan.totals.downtime++;
@@ -43,7 +48,8 @@ export function addToPlan(plan: Plan, member: FleetMember, dryRun: MemberEnding,
   const refusal = refused ? `${errorType}: ${oneLine(errorMessage)}` : undefined;
   const warning = oneLine([dryRun.warning ?? [], warningOf(hooks) ?? []].flat().join(' ')) || undefined;
   const keptVolumeIds = dryRun.keptVolumeIds?.length ? dryRun.keptVolumeIds : undefined;
-  const planned = { effects, refusal, needsApproval, warning, keptVolumeIds };
+  const policies = dryRun.policies?.length ? dryRun.policies.map(({ name }) => name) : undefined;
+  const planned = { effects, refusal, needsApproval, warning, keptVolumeIds, policies };
   if (plan.job) member.planned = planned;
   else member.consent = consentTo(effects);
 
@@ -60,6 +66,11 @@ export function addToPlan(plan: Plan, member: FleetMember, dryRun: MemberEnding,
   if (plan.lines.length >= 2 * fleetLimits.spelledOut) keepGravest(plan);
 }
 
+function withNew<Named extends { name: string }>(known: Named[] | undefined, found: Named[] = []): Named[] | undefined {
+  const added = found.filter(({ name }) => !known?.some((each) => each.name === name));
+  return added.length > 0 ? [...(known ?? []), ...added] : known;
+}
+
 /** The effects that a member is held to, as `consentTo` gives them. */
 export function consentOf({ consent, planned }: FleetMember): string[] {
   return consent ?? consentTo(planned?.effects ?? []);
@@ -67,14 +78,17 @@ export function consentOf({ consent, planned }: FleetMember): string[] {
 
 export function finishPlan(plan: Plan, members: FleetMember[], time: number, shared?: Partial<RawInput>): void {
   keepGravest(plan);
-  const bound = plan.job ? [plan.job, members.map(boundOf)] : members.map((member) => boundWithoutJob(member, shared));
+  const policies = (plan.policies ?? []).map(({ name, digest }) => `${name} ${digest}`);
+  const bound = plan.job
+    ? [plan.job, members.map(boundOf), ...policies.sort()]
+    : members.map((member) => boundWithoutJob(member, shared));
   plan.id = bytesToHex(sha256(JSON.stringify(bound))).slice(0, 16);
   if (plan.job) plan.at = new Date(time).toISOString();
 }
 
 /** All that the plan holds a member to, beside its input. */
 function boundOf({ id, group, planned, heldTo, refusedAs, notRunning }: FleetMember): unknown[] {
-  return [id, group, planned?.effects.map(keyOf).sort(), heldTo, refusedAs, notRunning];
+  return [id, group, planned?.effects.map(keyOf).sort(), heldTo, refusedAs, notRunning, ...(planned?.policies ?? [])];
 }
 
 /** What the `planId` of a plan without a `job` covers. */

@@ -1,6 +1,6 @@
 import type { PlannedLimit, PlannedPolicy } from '../../contract/planned-limits';
 import type { HookSpec } from '../../hooks';
-import { disruptedBy } from '../../model/disrupted';
+import { coverRequestOf, mayStart } from '../../model/cover';
 import type { Plan } from '../../model/plans';
 import type { Covered, CoverRequest } from '../../model/stored/cover';
 import type { PowerRequest } from '../../model/stored/goal';
@@ -30,23 +30,20 @@ export class Cover {
   constructor(
     private readonly context: Context,
     private readonly outing: Outing,
-    private readonly own: HookSpec[],
+    private readonly input: { cloud: string; hooks?: HookSpec[] },
     private readonly power: PowerRequest | undefined,
   ) {}
 
   /** Returns the hooks that go with this plan. */
   async hooksFor({ effects, writes }: Plan): Promise<HookSpec[]> {
-    const { context, outing, own: hooks, power } = this;
-    const { machine } = outing;
-    const disrupted = disruptedBy(effects, context.caller.cloud, machine);
+    const { context, outing, input } = this;
+    const starts = this.hasPolicies && mayStart(this.power, !!context.evidence.rebuilds);
+    if (starts && !writes) await outing.read();
+    const request = coverRequestOf(input, outing.machine, effects, starts && (writes || !!outing.leftOut));
     this.policies = [];
-    this.claims = disrupted.map((each) => ({ machine: each, limits: [] }));
-    if (!this.hasPolicies) return hooks;
-    const mayStart = power === 'on' || power === 'reboot' || !!context.evidence.rebuilds;
-    if (mayStart && !writes) await outing.read();
-    const isDue = machine && (disrupted[0] === machine || (mayStart && (writes || !!outing.leftOut)));
-    if (!isDue && disrupted.length === 0) return hooks;
-    const covered = await findCover(context, { target: isDue ? machine : undefined, disrupted, hooks });
+    this.claims = request.disrupted.map((machine) => ({ machine, limits: [] }));
+    if (!this.hasPolicies || (!request.target && this.claims.length === 0)) return request.hooks;
+    const covered = await findCover(context, request);
     ({ policies: this.policies, claims: this.claims } = covered);
     return covered.hooks;
   }

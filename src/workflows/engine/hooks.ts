@@ -17,6 +17,7 @@ import type { HookRun } from '../../hooks/run';
 import { stepsOf } from '../../hooks/steps';
 import { retryPolicy, serverRetry } from '../../model/backoff';
 import { refOf } from '../../model/commands';
+import { withHookLimits } from '../../model/cover';
 import { mayBeRunning, planChange } from '../../model/effects';
 import { noteOf } from '../../model/ledger';
 import type { Plan } from '../../model/plans';
@@ -84,11 +85,7 @@ export class Hooks {
 
   /** Each machine that the latest plan disrupts, with the limits of its policies and of its hooks. */
   get claims(): Claim[] {
-    const limits = this.plans.flatMap(({ limit }) => limit ?? []);
-    const id = this.outing.machine?.id;
-    return this.cover.claims.map((claim) =>
-      claim.machine.id === id ? { ...claim, limits: [...claim.limits, ...limits] } : claim,
-    );
+    return withHookLimits(this.cover.claims, this.outing.machine, this.plans);
   }
 
   get warning(): string | undefined {

@@ -144,7 +144,7 @@ class Operation<Name extends OperationName> {
     };
     this.repeat = new Repeat(context, definition.repeat, input);
     this.outing = new Outing(context, input, definition.power?.(input) === 'off');
-    this.cover = new Cover(context, this.outing, input.hooks ?? [], definition.power?.(input));
+    this.cover = new Cover(context, this.outing, input, definition.power?.(input));
     this.hooks = this.newHooks();
     context.ignoresFreeze = input.ignoreFreeze === true;
   }

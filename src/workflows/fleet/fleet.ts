@@ -196,7 +196,7 @@ export class Fleet {
 
   private settleFailure(member: FleetMember, ending: MemberEnding): void {
     const { state } = this;
-    const guarded = this.groups.size > 0 || !!this.inputOf(member).hooks?.length;
+    const guarded = this.groups.size > 0 || !!this.inputOf(member).hooks?.length || !!member.planned?.policies;
     const wasTried = !state.plan.job || !member.refusedAs;
     const [name, cause] = [nameAfter(member, ending), causeOf(ending)];
     if (wasTried && isCanary(state.settings, state.rollout))

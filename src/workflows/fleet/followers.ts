@@ -89,6 +89,7 @@ function asFollower(
     effects,
     ...costsOf(effects),
     needsApproval: dryRun.needsApproval,
+    policies: dryRun.policies,
     keptVolumeIds: dryRun.keptVolumeIds?.filter(
       (id) => !earlier.some(({ input }) => plainId(input.volumeId ?? '') === id),
     ),

@@ -1,8 +1,10 @@
 import { formatDuration } from '../../contract/duration';
 import type { Match } from '../../contract/match';
-import { firstOf, oneLine } from '../../contract/text';
-import { type HookSpec, hookTitle } from '../../hooks';
+import { firstOf } from '../../contract/text';
+import type { HookSpec } from '../../hooks';
+import { hookWords } from '../../hooks/words';
 import { fieldWords } from '../../model/input-words';
+import { limitSentences } from '../../model/limits';
 import type { Fleet } from './fleet';
 
 const MAX_NAMED = 20;
@@ -24,18 +26,17 @@ export function optionsOf({ state: { members, shared } }: Fleet): string[] {
 }
 
 /** Such as "webhook tickets". */
-export function hooksOf({ state: { members, shared } }: Fleet): string[] {
+export function hooksOf({ state: { members, shared, plan } }: Fleet): string[] {
   const hooks = shared?.hooks ?? members.flatMap(({ input }) => input.hooks ?? []);
-  const words = hooks.map((hook) => {
-    // A hook's flags permit losses, such as `deleteEmptyDirData`, so the approver must see them.
-    const flags = Object.entries(hook).flatMap(([key, value]) => (value === true ? [`with ${key}`] : []));
-    return [oneLine(hookTitle(hook as HookSpec), 200), ...flags].join(', ');
-  });
+  const ofPolicies = (plan.policies ?? []).flatMap(({ name, hooks }) =>
+    hooks.map((hook) => `${hook} (policy ${name})`),
+  );
+  const words = [...ofPolicies, ...hooks.map((hook) => hookWords(hook as HookSpec))];
   return firstOf([...new Set(words)], MAX_NAMED);
 }
 
 /** How the members are paced, in sentences. */
-export function rolloutOf({ state: { settings }, groups, calendar }: Fleet): string[] {
+export function rolloutOf({ state: { plan, settings }, groups, calendar }: Fleet): string[] {
   const { concurrency, concurrencyPerGroup, concurrentGroups, canary, cooldown, maxFailures } = settings;
   const { days, from, to, timeZone } = settings.maintenanceWindow ?? {};
   const named = [...groups].map(([name, { length }]) => `${name || 'no group'} (${length})`);
@@ -46,6 +47,7 @@ export function rolloutOf({ state: { settings }, groups, calendar }: Fleet): str
     `At most ${concurrency} at a time${concurrencyPerGroup ? `, and ${concurrencyPerGroup} in one group` : ''}.`,
     groups.size > 0 &&
       `Groups${concurrentGroups ? `, ${concurrentGroups} at a time in this order` : ''}: ${firstOf(named, MAX_NAMED).join(', ')}.`,
+    ...limitSentences(plan.limits),
     cooldown && `Each is followed by a cooldown of ${formatDuration(cooldown)}.`,
     `It halts ${maxFailures > 0 ? `once more than ${maxFailures} have failed` : 'at the first failure'}.`,
     from && `Members start only from ${from} to ${to} in ${timeZone}${days ? `, on ${days.join(', ')}` : ''}.`,

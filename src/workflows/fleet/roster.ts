@@ -4,6 +4,7 @@ import type { FleetMember } from '../../model/stored/fleet';
 import type { FleetLimit, Roster, RosterMember } from '../../model/stored/room';
 import { operationNamed } from '../../operations';
 import { kindOf } from '../../operations/fleet/members';
+import { describeLimits } from '../engine/cover';
 import type { Fleet } from './fleet';
 
 export function hasGroupLimits({ concurrencyPerGroup, concurrentGroups }: FleetSettings): boolean {
@@ -23,9 +24,20 @@ export function limitOn({ state }: Fleet, member: FleetMember): FleetLimit | und
   return isLimited ? { type: 'fleet', workflowId: workflowInfo().workflowId } : undefined;
 }
 
+/** Adds to the plan what is unavailable under the group limits, if anything is. */
+export async function planGroupLimits(fleet: Fleet): Promise<void> {
+  const { members, plan } = fleet.state;
+  const member = members.find((each) => limitOn(fleet, each));
+  const [machine, limit] = [member && machineOf(member), member && limitOn(fleet, member)];
+  if (!machine || !limit || !fleet.context.has('ledger')) return;
+  const [found] = (await describeLimits(fleet.context, [{ machine, limits: [limit] }])) ?? [];
+  if (found?.unavailableCount || found?.unreadable)
+    plan.limits = [{ ...found, name: "the fleet's group limits" }, ...(plan.limits ?? [])];
+}
+
 /** The machines that the group limits count, finished or not. */
 export function rosterOf(fleet: Fleet): Roster {
-  const { settings, members, plan } = fleet.state;
+  const { settings, members, plan, select } = fleet.state;
   const { groupBy, concurrencyPerGroup, concurrentGroups } = settings;
   const hookLists = new Map<string, number>();
   const machines = new Map<string, RosterMember>();
@@ -49,6 +61,7 @@ export function rosterOf(fleet: Fleet): Roster {
   }
   return {
     ...{ groupBy, concurrencyPerGroup, concurrentGroups },
+    allProjects: select?.allProjects,
     hookLists: [...hookLists.keys()].map((hooks) => JSON.parse(hooks) as unknown[]),
     members: [...machines.values()],
   };

@@ -17,7 +17,7 @@ import { planPage } from './plan-query';
 import { auditFleetPlan, rollPage } from './record';
 import { resultOf } from './result';
 import { standingsOf } from './standings';
-import { rosterOf } from './roster';
+import { planGroupLimits, rosterOf } from './roster';
 import type { FleetState } from './state';
 
 /** A run that has continued as new takes up the story at the stage that it was handed. */
@@ -57,6 +57,7 @@ async function planApproveAndRun(fleet: Fleet, isFirstRun: boolean): Promise<Res
   if (state.stage === 'planning') {
     // A selection has been planned from its listing, and needs no dry runs.
     if (!state.select) await dispatch(fleet);
+    await planGroupLimits(fleet);
     if (fleet.calendar.isStale) await fleet.calendar.refresh();
     if (!fleet.rejected) fleet.finishPlanning();
   }

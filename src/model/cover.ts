@@ -1,0 +1,39 @@
+import type { Effect } from '../contract/effects';
+import { bareId } from '../contract/ids';
+import type { HookSpec } from '../hooks';
+import type { HookPlan } from '../hooks/definition';
+import type { CoverRequest } from './stored/cover';
+import type { PowerRequest } from './stored/goal';
+import type { LedgerMachine } from './stored/ledger';
+import type { Claim } from './stored/room';
+
+// What one operation and a selection share in asking about policies.
+
+/** A reboot starts a machine that is off, and so does a deployment. */
+export function mayStart(power: PowerRequest | undefined, deploys: boolean): boolean {
+  return power === 'on' || power === 'reboot' || deploys;
+}
+
+/** A policy's hooks apply only where the plan disrupts the target, or `starts` it or puts it back. */
+export function coverRequestOf(
+  { cloud, hooks = [] }: { cloud: string; hooks?: HookSpec[] },
+  target: LedgerMachine | undefined,
+  effects: Effect[],
+  starts: boolean,
+): CoverRequest {
+  const others = new Map<string, LedgerMachine>();
+  for (const { action, kind, id, name } of effects)
+    if (action !== 'detach' && kind !== 'volume') others.set(bareId(id), { cloud, kind, id, name });
+  const isDisrupted = target && others.delete(bareId(target.id));
+  const disrupted = [...(isDisrupted ? [target] : []), ...others.values()];
+  return { target: isDisrupted || starts ? target : undefined, disrupted, hooks };
+}
+
+/** Adds the limits that the target's hooks have found. */
+export function withHookLimits(claims: Claim[], target: LedgerMachine | undefined, plans: HookPlan[]): Claim[] {
+  const found = plans.flatMap(({ limit }) => limit ?? []);
+  return claims.map(({ machine, limits }) => ({
+    machine,
+    limits: machine.id === target?.id ? [...limits, ...found] : limits,
+  }));
+}
