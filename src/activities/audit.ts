@@ -11,7 +11,7 @@ export type WriteOutcome = 'accepted' | 'refused' | 'not-accepted' | 'unknown';
 
 /** Logs the one audit line of a provider write. The logger adds the workflow's ID. */
 export function audit(
-  { cloud, goal, requestedBy, approvedBy, reason }: Caller & Pick<WriteRequest, 'goal'>,
+  { cloud, goal, requestedBy, approvedBy, reason, ignoreFreeze }: Caller & Pick<WriteRequest, 'goal' | 'ignoreFreeze'>,
   step: Step,
   result: WriteOutcome,
   requestId?: string,
@@ -24,6 +24,7 @@ export function audit(
     requestedBy,
     approvedBy,
     reason,
+    ignoreFreeze: ignoreFreeze || undefined,
     cloud,
     resource: definitionOf(goal).target.id,
     action: step.name,

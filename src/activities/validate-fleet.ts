@@ -12,6 +12,7 @@ import { destinationOf } from '../operations/fleet/members';
 import type { Parsed } from '../operations/schemas';
 import type { Clouds } from '../providers/registry';
 import { policiesOn } from './census/cover';
+import { freezesOn } from './freeze/watch';
 import { jobDigest } from './job-digest';
 import { checkingInput, parseArguments, refusing } from './validate';
 
@@ -71,6 +72,7 @@ export function fleetChecks(clouds: Clouds, checkMember: CheckMember): FleetChec
           job: jobDigest(fleet, info.taskQueue),
           clouds: select?.cloud ?? oneLine([...new Set(operations.map(({ input }) => input.cloud))].join(', '), 200),
           hasPolicies: [...names].some((cloud) => policiesOn(clouds, cloud).length > 0) || undefined,
+          freezes: await freezesOn(clouds, [...names]),
           ...groupByServer(targets),
         };
       }),

@@ -4,6 +4,7 @@ import type { FleetPlan, PlannedMember } from '../contract/fleet';
 import { bareId } from '../contract/ids';
 import { counted } from '../contract/text';
 import { costsOf, losesData } from '../model/effects';
+import { freezeSentences } from '../model/freeze';
 import { fieldWords } from '../model/input-words';
 import { type AnyOperation, isOperation, type OperationName, operationNamed } from '../operations';
 import { nameOf } from '../operations/fleet/members';
@@ -89,6 +90,7 @@ export function fleetPlanLines(plan: FleetPlan, now = Date.now()): string[] {
     total === 0 ? ['Nothing matches.'] : [],
     section('Hooks', plan.hooks),
     section('Rollout', plan.rollout),
+    section('Freezes when it was planned', freezeSentences(plan.freezes)),
     warningLines(plan.warning),
     age ? [`Planned ${age} ago.`] : [],
     totalLines(members, total, totals, { planId: plan.planId, isCut: hidden > 0 }),

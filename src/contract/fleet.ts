@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import type { Effect } from './effects';
+import type { Freeze } from './freeze';
 
 /** Who pauses, resumes, cancels, releases or decides, and why, for the audit log. */
 export interface Attribution {
@@ -139,6 +140,8 @@ export interface FleetPlan {
   filter?: string[];
   /** Names the `select.ids` that matched nothing. */
   warning?: string;
+  /** Those that bound its clouds when it was made. */
+  freezes?: Freeze[];
   /** Only the approval of someone other than `requestedBy` counts. */
   needsApproval?: boolean;
   requestedBy?: string;

@@ -3,7 +3,7 @@ import { oneLine } from '../contract/text';
 import { actionsOf, destroys } from './goals';
 import type { Goal, GoalKind } from './stored/goal';
 import type { Step } from './stored/observation';
-import { withoutFullStop } from './ui-text';
+import { capitalised, withoutFullStop } from './ui-text';
 
 /** These take a volume, pods or a guest away, though no plan lists that as an effect. */
 const DISPLACING: GoalKind[] = ['volumeDetached', 'nodeDrained', 'serverMoved'];
@@ -30,7 +30,11 @@ export function describeFreeze({ cloud, requestedBy, until, reason }: Freeze): s
   return `${subject} is frozen${by} until ${end}: ${withoutFullStop(oneLine(reason, 500))}`;
 }
 
-/** For a plan. */
+export function freezeSentences(freezes: Freeze[] = []): string[] {
+  return freezes.map((freeze) => `${capitalised(describeFreeze(freeze))}.`);
+}
+
+/** For an operation's plan. */
 export function freezeWarning(freeze: Freeze, isIgnored: boolean): string {
   return `It would ${isIgnored ? 'go ahead, although' : 'wait, because'} ${describeFreeze(freeze)}.`;
 }

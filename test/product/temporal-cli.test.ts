@@ -14,7 +14,7 @@ const blocks = [...page.matchAll(/^```sh\n([^]*?)^```/gm)].map(([, commands]) =>
 
 test('the page has a command for every workflow, query, signal and update', () => {
   const named = (flag: string) => new Set(blocks.join('').match(new RegExp(`(?<=--${flag} )\\w+`, 'g')));
-  expect(named('type')).toEqual(new Set(Object.keys(inputs)));
+  expect(named('type')).toEqual(new Set([...Object.keys(inputs), 'freeze', 'thaw']));
   expect(named('name')).toEqual(new Set(Object.values(messages).flatMap((each) => ('name' in each ? each.name : []))));
 });
 
@@ -58,7 +58,7 @@ test('the commands on the page work as they are written', async () => {
     const results = [...output.matchAll(/^ *Result +(\{.*)$/gm)].map(([, json]) => JSON.parse(json));
     expect(results.map(({ outcome }) => outcome)).toEqual([
       ...['attached', 'moved', 'detached', 'deleted', 'changed', 'maintained', 'planned', 'deleted'],
-      ...['registered', 'inspected', 'provisioned', 'deprovisioned', 'rejected', 'completed'],
+      ...['registered', 'inspected', 'provisioned', 'deprovisioned', 'rejected', 'completed', 'frozen', 'thawed'],
     ]);
     expect(output).toMatch(/"powerWindowOpen"[^]*power:on[^]*"phase"[^]*retire-[^]*"outcome":"unchanged"/);
     expect(nova.find(env.SERVER)).toBeUndefined();

@@ -25,6 +25,13 @@ export async function findFreeze(clouds: Clouds, cloud: string): Promise<Freeze 
   }
 }
 
+/** For a plan, which is made whether or not they can be read. */
+export async function freezesOn(clouds: Clouds, names: string[]): Promise<Freeze[] | undefined> {
+  const found = await Promise.all(names.map((cloud) => findFreeze(clouds, cloud).catch(() => undefined)));
+  const distinct = new Map(found.flatMap((freeze) => (freeze ? [[freeze.cloud, freeze] as const] : [])));
+  return distinct.size > 0 ? [...distinct.values()] : undefined;
+}
+
 const recent = new LRUCache<string, Promise<Freeze | undefined>>({ max: 1000, ttl: POLL_MS });
 
 /** One read a second serves all who wait on a worker. */

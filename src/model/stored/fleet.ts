@@ -1,6 +1,7 @@
 import type { Effect, ResourceKind } from '../../contract/effects';
 import type { FleetTotals, PlannedMember } from '../../contract/fleet';
 import type { FleetSettings, Selection } from '../../contract/fleet-input';
+import type { Freeze } from '../../contract/freeze';
 import type { MaintenanceWindow } from '../../contract/maintenance-window';
 import type { PlannedLimit, PlannedPolicy } from '../../contract/planned-limits';
 import type { WindowState } from '../maintenance-window';
@@ -50,6 +51,8 @@ export interface ValidFleet extends Reporting {
   namedHosts: number[];
   /** Some policy is on one of its endpoints. */
   hasPolicies?: boolean;
+  /** Those that bind its clouds. */
+  freezes?: Freeze[];
 }
 
 export interface SelectRequest {

@@ -56,6 +56,7 @@ export async function assembleFleet(context: Context, args: unknown[]): Promise<
   const state: FleetState = {
     ...{ settings, select, clouds, searchAttributes, notify },
     hasPolicies: valid.hasPolicies,
+    freezes: valid.freezes,
     showsDetach: context.has('detachEffect'),
     ...found,
     stage: settings.dryRun || settings.requireApproval ? 'planning' : 'running',

@@ -3,6 +3,7 @@ import { isFailureType } from '../../contract/failures';
 import type { FleetProgress } from '../../contract/fleet';
 import type { Status } from '../../contract/messages';
 import { firstOf } from '../../contract/text';
+import { freezeSentences } from '../../model/freeze';
 import { inert } from '../../model/ui-text';
 import { nameOf, titleOf } from '../../operations/fleet/members';
 import { stepsOf } from '../../operations/fleet/plan';
@@ -205,6 +206,7 @@ function planSection(fleet: Fleet): string[] {
     `Operations: **${total}**. With downtime: **${downtime}**. With data loss: **${dataLoss}**. Refused as things stand: **${refused}**.`,
     ...(plan.needsApproval ? ['', 'Some members need the approval of someone other than the one who asked.'] : []),
     ...(plan.at ? ['', `Planned at ${plan.at}.`] : []),
+    ...listed('Freezes when it was planned', freezeSentences(fleet.state.freezes)),
     ...listed('Warning', plan.warning ? [plan.warning] : []),
     ...listed('Filter', filterOf(fleet) ?? []),
     ...listed('Options', optionsOf(fleet)),

@@ -42,6 +42,7 @@ export function planPage(fleet: Fleet | undefined, page: unknown): FleetPlan {
     plannedAt: plan.at,
     filter: filterOf(fleet),
     warning: plan.warning,
+    freezes: fleet.state.freezes,
     needsApproval: plan.needsApproval,
     total: fleet.scoreboard.progress.total,
     totals: plan.totals,

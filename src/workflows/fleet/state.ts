@@ -1,5 +1,6 @@
 import type { Approval } from '../../contract/fleet';
 import type { FleetSettings, Selection } from '../../contract/fleet-input';
+import type { Freeze } from '../../contract/freeze';
 import type { FleetMember, Plan, RawInput } from '../../model/stored/fleet';
 import type { WaitNews } from '../../model/stored/membership';
 import type { Reporting } from '../../model/stored/reporting';
@@ -31,6 +32,8 @@ export interface FleetState extends Reporting, FleetOrigin {
   /** The `each.input` of a selected fleet. */
   shared?: Partial<RawInput>;
   clouds: string;
+  /** Those that bound its clouds when it began, for its plan. */
+  freezes?: Freeze[];
   stage: Stage;
   members: FleetMember[];
   /** The members that are running. `runId` is absent until one has started. */
