@@ -2,7 +2,9 @@ import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Browser, Page } from 'playwright-core';
 import { Rackhand } from '../../src/client';
+import { HOUR } from '../../src/contract/duration';
 import { eventually } from '../support/eventually';
+import { windowBetween } from '../support/fleet';
 import { statusOf, useRig } from '../support/rig';
 import { resultsOf, Scene } from '../support/scaleway-scene';
 import { findChromium, launch, openPage } from './support/browser';
@@ -53,6 +55,19 @@ if (!canRun) console.warn('Skipping the web UI tests: no Chromium on PATH or in 
         const body = frame.locator('body');
         const text = await body.innerText({ timeout: 2000 });
         if (text.includes(expected)) return { text, markup: await body.locator('a, b, img, h1, table').count() };
+      }
+      return undefined;
+    }, `a frame to show "${expected}"`);
+  }
+
+  function linksShowing(expected: string) {
+    return eventually(async () => {
+      for (const frame of page.mainFrame().childFrames()) {
+        if (!(await frame.locator('body').innerText({ timeout: 2000 })).includes(expected)) continue;
+        const links = frame.locator('a');
+        return links.evaluateAll((all: HTMLAnchorElement[]) =>
+          all.map((a) => ({ name: a.innerText, address: a.href })),
+        );
       }
       return undefined;
     }, `a frame to show "${expected}"`);
@@ -153,6 +168,44 @@ if (!canRun) console.warn('Skipping the web UI tests: no Chromium on PATH or in 
     expect(details).toEqual({ text: expect.stringContaining(`Delete server ${serverId}`), markup: 0 });
     await open(fleet.workflowId, 'timeline');
     await textShowing('Dry run: Terminate server');
+  });
+
+  test("a fleet's page names its members, says what it waits for, and links only to those that ran", async () => {
+    const { nova } = rig.sandbox.openstack;
+    const add = (name: string, zone: string, spec = {}) => nova.addServer({ name, zone, tags: ['page'], ...spec });
+    add('app-1', 'zone-a');
+    add('app-2 ](http://evil.invalid) <b>', 'zone-a', { fail: { stop: -1 } });
+    add('app-3', 'zone-a', { locked: true });
+    const slow = add('app-4', 'zone-b', { fail: { stop: 1 } });
+    add('app-5', 'zone-b');
+    const fleet = await rig.start('runFleet', {
+      select: { cloud: 'sandbox', kind: 'server', tags: ['page'] },
+      each: { workflow: 'setPower', input: { power: 'off', retry: { initialInterval: '10m', maximumAttempts: 2 } } },
+      groupBy: 'zone',
+      concurrency: 1,
+      maxFailures: 1,
+      maintenanceWindow: { ...windowBetween(Date.now() + 8 * HOUR, Date.now() + 11 * HOUR), timeZone: 'Asia/Tokyo' },
+    });
+    const backingOff = (name: string) => statusOf(fleet, ({ activity }) => activity?.match(`${name}.* backs off`));
+    await backingOff('app-2');
+    await rig.client.workflow.getHandle(`${fleet.workflowId}-1-setPower`).signal('retryNow');
+    await backingOff(slow.name);
+
+    await open(fleet.workflowId, 'user-metadata');
+    const { text } = await markdownShowing('app-4 backs off');
+    const links = await linksShowing('app-4 backs off');
+    await keep('fleet-waiting');
+    expect(text).toMatch(/app-4 backs off until \d{4}-\d\d-\d\d \d\d:\d\d:\d\d UTC after: /);
+    expect(text).toContain('zone-a: 1 of 3 succeeded, 1 failed, 1 skipped, 0 running, 0 waiting');
+    expect(text).toContain('zone-b: 0 of 2 succeeded, 0 failed, 0 skipped, 1 running, 1 waiting');
+    expect(text).toMatch(/The window is open until \w{3} \d{4}-\d\d-\d\d \d\d:\d\d in Asia\/Tokyo/);
+    expect(text).not.toMatch(/#\d/);
+    expect(links.map(({ name }) => name)).toEqual(['app-2 ](http://evil.invalid) <b>', 'app-4', 'app-4']);
+    for (const { name, address } of links) {
+      await page.goto(address);
+      await textShowing(`server ${name.slice(0, 5)}`);
+    }
+    await fleet.cancel();
   });
 
   test("a provider's or a user's text stays text", async () => {
