@@ -200,7 +200,7 @@ if (!canRun) console.warn('Skipping the web UI tests: no Chromium on PATH or in 
     expect(text).toContain('zone-b: 0 of 2 succeeded, 0 failed, 0 skipped, 1 running, 1 waiting');
     expect(text).toMatch(/The window is open until \w{3} \d{4}-\d\d-\d\d \d\d:\d\d in Asia\/Tokyo/);
     expect(text).not.toMatch(/#\d/);
-    expect(links.map(({ name }) => name)).toEqual(['app-2 ](http://evil.invalid) <b>', 'app-4', 'app-4']);
+    expect(links.map(({ name }) => name)).toEqual(['app-2 _(http://evil.invalid) <b>', 'app-4', 'app-4']);
     for (const { name, address } of links) {
       await page.goto(address);
       await textShowing(`server ${name.slice(0, 5)}`);

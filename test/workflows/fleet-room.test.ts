@@ -22,6 +22,11 @@ const rebootsOf = (servers: Server[]) => servers.map(({ behaviour }) => behaviou
 const waiting = (fleet: WorkflowHandle) =>
   statusOf(fleet, ({ phase, blockedBy }) => phase === 'waiting-for-room' && blockedBy);
 
+async function startsOf(fleet: WorkflowHandle) {
+  const { events } = await fleet.fetchHistory();
+  return events!.filter((event) => event.startChildWorkflowExecutionInitiatedEventAttributes).length;
+}
+
 /** One server for each letter, in the zone of that name. */
 function site(zones: string, spec: ServerSpec = {}) {
   const prefix = randomUUID().slice(0, 8);
@@ -167,8 +172,7 @@ describe('under a policy of one for each zone', () => {
     const holds = [servers[0], servers[2]].map(({ behaviour }) => behaviour.hold('reboot'));
     const fleet = await rig.start('runFleet', { select, each });
     await Promise.all(holds.map(({ arrived }) => arrived));
-    const { events } = await fleet.fetchHistory();
-    expect(events!.filter((event) => event.startChildWorkflowExecutionInitiatedEventAttributes)).toHaveLength(2);
+    expect(await startsOf(fleet)).toBe(2);
     for (const held of holds) held.release();
     expect(await fleet.result()).toMatchObject({ succeeded: 4 });
     expect(worst).toEqual({ zones: 2, inOneZone: 1 });
@@ -200,4 +204,19 @@ describe('under a policy of one for each zone', () => {
     expect(result.haltedBecause).toContain(`${servers[1].name} `);
     expect(servers[0].power).toBe('on');
   });
+});
+
+test('a frozen fleet says so, starts no more than it must, and keeps its concurrency after the thaw', async () => {
+  const { servers, select, worst } = site('abcd');
+  await rig.run('freeze', { cloud: 'sandbox', reason: 'Quarter end', requestedBy: 'ops' });
+  const fleet = await rig.start('runFleet', { select, each, concurrency: 1 });
+  const { activity } = await statusOf(fleet, ({ phase }) => phase === 'frozen');
+  expect(activity).toBe(
+    `${servers[0].name} waits, because cloud sandbox is frozen by ops until it is thawed: Quarter end`,
+  );
+  expect(await startsOf(fleet)).toBe(1);
+  expect(rebootsOf(servers)).toEqual([0, 0, 0, 0]);
+  await rig.run('thaw', { cloud: 'sandbox' });
+  expect(await fleet.result()).toMatchObject({ outcome: 'completed', succeeded: 4 });
+  expect([rebootsOf(servers), worst.zones]).toEqual([[1, 1, 1, 1], 1]);
 });

@@ -217,7 +217,8 @@ function planSection(fleet: Fleet): string[] {
 
 /** The member's name, as a link if it has a run. The IDs in the address can hold nothing that markdown reads. */
 function linkTo(fleet: Fleet, member: Entry): string {
-  const name = inert(nameOf(member));
+  // The UI ends a link's text at a bracket, even inside a code span.
+  const name = inert(nameOf(member).replace(/[[\]\\]/g, '_'));
   if (!member.runId) return name;
   const [namespace, workflowId] = [workflowInfo().namespace, fleet.childId(member)].map((text) =>
     encodeURIComponent(text).replace(/[()*!'~]/g, (character) => `%${character.charCodeAt(0).toString(16)}`),
