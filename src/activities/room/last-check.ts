@@ -1,0 +1,56 @@
+import { Context } from '@temporalio/activity';
+import { describeBlockers, joinedClaims, lacking } from '../../model/claims';
+import { limitTitle } from '../../model/limits';
+import { blockersOfHolder } from '../../model/room';
+import type { Clearance, HoldBack } from '../../model/stored/hold-back';
+import { ledgerIdFor, type LedgerMachine } from '../../model/stored/ledger';
+import type { Identity } from '../../model/stored/observation';
+import type { Claim, Limit } from '../../model/stored/room';
+import { claimsIn, keysIn, tallyOf } from '../../model/tallies';
+import type { Clouds } from '../../providers/registry';
+import { takeCensuses } from '../census';
+import { policiesOn, policyLimitsOf } from '../census/cover';
+import { readLedger } from '../read-ledger';
+
+/** A machine that is about to be disrupted, with its `facts` if they have just been read. */
+export interface Disrupted {
+  machine: LedgerMachine;
+  facts?: Identity;
+}
+
+/**
+ * A grant may rest on a listing that is seconds old, and a drain may have taken hours since. So the last word is this
+ * count. With no grant and no policy on the endpoint, it makes no call.
+ */
+export async function lackOfRoom(
+  clouds: Clouds,
+  { roomOf, needsNoRoom }: Clearance,
+  disrupted: Disrupted[],
+): Promise<HoldBack | undefined> {
+  const [first] = disrupted;
+  if (!first || needsNoRoom) return undefined;
+  const claims = joinedClaims(await Promise.all(disrupted.map((each) => claimOf(clouds, each))));
+  if (claims.length === 0 && !roomOf) return undefined;
+
+  const { client } = Context.current();
+  const heldBack = (why: string): HoldBack => ({ cause: 'room', why, claims });
+  // The ledger is read first: whoever is granted after this read counts this run in its own last check.
+  const { bookings, entries } = await readLedger(client, ledgerIdFor(clouds.get(first.machine.cloud).scope));
+  const holders = bookings.all.filter(({ state }) => state === 'granted');
+  const holder = holders.find(({ by }) => by.runId === roomOf);
+  const missing = lacking(holder?.claims ?? [], claims);
+  if (!holder || missing) return heldBack(`it has not been given room${missing ? ` under ${limitTitle(missing)}` : ''}`);
+
+  const censuses = await takeCensuses(clouds, client, claimsIn(holders, entries), Date.now());
+  const keys = keysIn(holders);
+  const tallies = new Map(Object.entries(censuses).flatMap(([key, each]) => (keys.has(key) ? [[key, tallyOf(each)]] : [])));
+  const blockers = blockersOfHolder({ bookings: holders, tallies, entries }, holder);
+  return blockers.length > 0 ? heldBack(`it has no room: ${describeBlockers(blockers)}`) : undefined;
+}
+
+/** If it cannot be read which policies cover the machine, all may, and their censuses decide. */
+async function claimOf(clouds: Clouds, { machine, facts }: Disrupted): Promise<Claim> {
+  const all = policiesOn(clouds, machine.cloud, machine.kind).map(({ name }): Limit => ({ type: 'policy', name }));
+  const limits = all.length > 0 ? await policyLimitsOf(clouds, machine, Date.now(), facts).catch(() => all) : [];
+  return { machine, limits };
+}

@@ -1,0 +1,158 @@
+import { CancellationScope, condition, defineSignal, log, setHandler, workflowInfo } from '@temporalio/workflow';
+import { DAY, MINUTE } from '../../contract/duration';
+import { messageOf } from '../../contract/text';
+import { describeBlockers, joinedClaims, isRoomAnswer, lacking } from '../../model/claims';
+import { limitTitle } from '../../model/limits';
+import { controlPlaneMarkerId, type NoRoom, ROOM_SIGNAL, type RoomAnswer, type RoomEnding, type RoomMessage } from '../../model/stored/bookings';
+import type { Clearance } from '../../model/stored/hold-back';
+import { ledgerIdFor } from '../../model/stored/ledger';
+import type { Claim, ControlPlaneLimit } from '../../model/stored/room';
+import { awaitClose, locally } from './activities';
+import type { Context } from './context';
+import { HeldBack } from './held-back';
+import { startMarker } from './marker';
+import { stopIfCancelled } from './scopes';
+
+const roomSignal = defineSignal<[unknown]>(ROOM_SIGNAL);
+/** Nobody can tell a run that its place has gone if the ledger was deleted, or the run was reset after it had closed. */
+const ASK_AGAIN_MS = { first: 15 * MINUTE, most: DAY };
+
+interface Taking {
+  /** The machines go down one after another. */
+  inTurns?: boolean;
+  /** Goes around the wait, if there is one. */
+  waiting?: (wait: () => Promise<void>) => Promise<void>;
+}
+
+/** A run's room under the limits of its machines. It is taken before any lock, so whoever has a lock never waits for it. */
+export class Room {
+  /** The endpoint, once the input has been checked. */
+  scope = '';
+  private number = 0;
+  /** What it has asked for, and not given back. */
+  private claims: Claim[] = [];
+  /** What the last turn was held back for, which no plan may have shown. */
+  private missed: Claim[] = [];
+  private answer?: RoomAnswer;
+  private marker?: CancellationScope;
+  private isNeeded = true;
+
+  constructor(private readonly context: Context) {}
+
+  /** Goes with each write and command. */
+  get clearance(): Clearance {
+    if (!this.isNeeded) return { needsNoRoom: true };
+    return this.claims.length > 0 ? { roomOf: workflowInfo().runId } : {};
+  }
+
+  /** Returns once every limit of these claims has room. However it ends, `giveBack` is owed. */
+  async take(planned: Claim[], { inTurns, waiting = (wait) => wait() }: Taking = {}): Promise<void> {
+    const claims = joinedClaims([...planned, ...this.missed]);
+    this.missed = [];
+    if (claims.length === 0) return;
+    await stopIfCancelled();
+    if (this.number++ === 0)
+      setHandler(roomSignal, (answer) => this.receive(answer), { description: "Internal: the ledger's answer" });
+    this.claims = claims;
+    this.answer = undefined;
+    await this.ask(inTurns);
+    await this.until(() => this.answer !== undefined, inTurns);
+    if (this.isGranted && (await this.markControlPlane())) return;
+    try {
+      await waiting(async () => {
+        await this.until(() => this.isGranted, inTurns);
+        for (let limit = this.controlPlane; limit && !(await this.markControlPlane()); )
+          await awaitClose(this.context, `Wait for ${limitTitle(limit)}`, {
+            workflowId: controlPlaneMarkerId(limit.cluster),
+            runId: '',
+          });
+      });
+    } finally {
+      this.context.progress.set({ phase: 'planning', activity: undefined, blockedBy: undefined, needsPerson: undefined });
+    }
+  }
+
+  /** Ends the turn unless the room that was taken covers these claims. */
+  require(claims: Claim[]): void {
+    const missing = lacking(this.claims, claims);
+    if (missing) throw new HeldBack({ cause: 'room', why: `it has no room under ${limitTitle(missing)}`, claims });
+  }
+
+  /** Notes what the next turn must ask for. */
+  heldBack({ by }: HeldBack): void {
+    if (by.cause === 'room') this.missed = by.claims ?? [];
+  }
+
+  /** The ledger sees the run close, and then takes back whatever it has not heard about. */
+  async giveBack(ending?: RoomEnding): Promise<void> {
+    if (this.claims.length === 0) return;
+    this.claims = [];
+    this.marker?.cancel();
+    this.marker = undefined;
+    await this.tell('Give the room back', { type: 'give-back', runIds: [workflowInfo().runId], ending }).catch(
+      (error: unknown) => log.warn('The ledger was not told that the room is free', { error: messageOf(error) }),
+    );
+  }
+
+  /** A server in a hold takes no room, and nor does its deletion. */
+  giveBackForGood(): Promise<void> {
+    this.isNeeded = false;
+    return this.giveBack();
+  }
+
+  private get isGranted(): boolean {
+    return this.answer?.state === 'granted';
+  }
+
+  private get controlPlane(): ControlPlaneLimit | undefined {
+    return this.claims.flatMap(({ limits }) => limits).find((limit) => limit.type === 'control-plane');
+  }
+
+  private receive(answer: unknown): void {
+    if (!isRoomAnswer(answer) || answer.number !== this.number || this.claims.length === 0 || this.isGranted) return;
+    this.answer = answer;
+    if (answer.state === 'waiting') this.show(answer);
+  }
+
+  private show({ blockedBy, needsPerson }: NoRoom): void {
+    const activity = `Waiting for room: ${describeBlockers(blockedBy)}`;
+    this.context.progress.set({ phase: 'waiting-for-room', activity, blockedBy, needsPerson, nextRetryAt: undefined });
+  }
+
+  private async until(isDone: () => boolean, inTurns: boolean | undefined): Promise<void> {
+    const isLost = (): boolean => this.answer?.state === 'lost';
+    for (let ms = ASK_AGAIN_MS.first; isLost() || !isDone(); ms = Math.min(2 * ms, ASK_AGAIN_MS.most)) {
+      if (!isLost()) await condition(() => isLost() || isDone(), ms, { summary: 'Wait for room' });
+      if (isLost()) this.answer = undefined;
+      if (!isDone()) await this.ask(inTurns);
+    }
+  }
+
+  private async ask(inTurns: boolean | undefined): Promise<void> {
+    const { workflowId, runId, workflowType: workflow } = workflowInfo();
+    const { number, claims } = this;
+    await this.tell('Ask for room', { type: 'ask', request: { by: { workflowId, runId, workflow }, number, claims, inTurns } });
+    await stopIfCancelled();
+  }
+
+  /** A cluster may span endpoints, whose ledgers do not know of each other. False if another run has its marker. */
+  private async markControlPlane(): Promise<boolean> {
+    const limit = this.controlPlane;
+    if (!limit) return true;
+    const markerId = controlPlaneMarkerId(limit.cluster);
+    // A cancelled run keeps it until its hooks are undone.
+    const scope = new CancellationScope({ cancellable: true, parent: new CancellationScope({ cancellable: false }) });
+    if (await scope.run(() => startMarker('controlPlaneMarker', markerId, 'Marks a control-plane Node as out'))) {
+      this.marker = scope;
+      return true;
+    }
+    const other = await locally('Find who has a control-plane Node out', (each) => each.findManager({ markerId }));
+    const why = `one of its Nodes is out${other ? ` for ${other.workflowId}` : ''}`;
+    this.show({ blockedBy: [{ id: markerId, name: limitTitle(limit), why }] });
+    return false;
+  }
+
+  private tell(summary: string, message: RoomMessage): Promise<void> {
+    return locally(summary, (each) => each.tellLedger({ ledgerId: ledgerIdFor(this.scope), message }));
+  }
+}
