@@ -4,6 +4,7 @@ import type { Clearance, HoldBack } from '../model/stored/hold-back';
 import type { Observation } from '../model/stored/observation';
 import type { Clouds } from '../providers/registry';
 import { findFreeze, recentFreeze } from './freeze/watch';
+import { type Disrupted, lackOfRoom } from './room/last-check';
 
 const WIND_DOWN_POLL_MS = 250;
 
@@ -11,10 +12,16 @@ const WIND_DOWN_POLL_MS = 250;
  * Asked just before a disruption is sent. Being inside the activity, the answer is fresh, adds no history event, and
  * binds the runs of every release.
  */
-export async function holdBack(clouds: Clouds, request: Clearance & { cloud: string }): Promise<HoldBack | undefined> {
+export async function holdBack(
+  clouds: Clouds,
+  request: Clearance & { cloud: string },
+  disrupted: Disrupted[],
+): Promise<HoldBack | undefined> {
   if (request.isUnderWay) return undefined;
+  // A census takes time, so the freeze is read after it.
+  const noRoom = await lackOfRoom(clouds, request, disrupted);
   const freeze = request.ignoreFreeze ? undefined : await findFreeze(clouds, cloudOf(request));
-  return freeze && { cause: 'freeze', freeze };
+  return freeze ? { cause: 'freeze', freeze } : noRoom;
 }
 
 /** A drain that its pods' budgets block sends nothing for minutes, and must not keep its cordon through a freeze. */

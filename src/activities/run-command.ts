@@ -3,6 +3,7 @@ import { SECOND } from '../contract/duration';
 import { messageOf } from '../contract/text';
 import { observingOf } from '../model/goals';
 import type { CommandRequest, CommandResult } from '../model/stored/commands';
+import type { HoldBack } from '../model/stored/hold-back';
 import { withoutFullStop } from '../model/ui-text';
 import type { Call } from '../providers/cloud';
 import { type Command, type Run, runningHere, type RunState } from '../providers/commands/command';
@@ -87,13 +88,18 @@ export class CommandTry {
     if (state.state === 'due') {
       const why = run.sent ? undefined : await this.obstacle(command, run, state.after);
       if (why) return { state: 'not-begun', why };
-      const by = run.sent || this.request.isUndo ? undefined : await holdBack(this.clouds, this.request);
+      const by = run.sent || this.request.isUndo ? undefined : await this.holdBack();
       if (by) return { state: 'held-back', by };
       state = await this.start(command, run);
     }
     if (state.state === 'running' && state.lastLine) this.showLine(state.lastLine);
     if (state.state === 'running' || state.state === 'due') return undefined;
     return state.state === 'succeeded' ? { state: state.state } : { state: state.state, message: state.message };
+  }
+
+  private holdBack(): Promise<HoldBack | undefined> {
+    const { cloud, kind, id, name } = this.request.machine;
+    return holdBack(this.clouds, this.request, [{ machine: { cloud, kind, id, name } }]);
   }
 
   private async obstacle(command: Command, { machine }: Run, running: string[]): Promise<string | undefined> {

@@ -1,8 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { scrub } from '../config/redaction';
 import { messageOf, oneLine } from '../contract/text';
+import { coverRequestOf } from '../model/cover';
+import { effectsOf } from '../model/effects';
 import { isStoppedByFreeze } from '../model/freeze';
-import { REPLICA_LAG_MS } from '../model/goals';
+import { definitionOf, REPLICA_LAG_MS } from '../model/goals';
 import type { ObserveRequest, WriteRequest, WriteResult } from '../model/stored/activities';
 import {
   hasMoved,
@@ -17,12 +19,15 @@ import { AttemptFailure, CallFailure, Refusal } from '../providers/errors';
 import type { Clouds } from '../providers/registry';
 import { holdBack, untilFrozen } from './hold-back';
 import { observe } from './observe';
+import type { Disrupted } from './room/last-check';
 import { toObservation } from './to-observation';
 import { audit } from './audit';
 import { Fence } from './fence';
 import type { Heartbeat } from './heartbeat';
 
 const READ_BACK_GAPS_MS = [0, 25, 75, 150];
+/** After a check for room that took this long, the target is observed again. */
+const SLOW_CENSUS_MS = 1000;
 
 /** One try of a write: observe, note the intent durably, send once. */
 export async function write(
@@ -30,6 +35,7 @@ export async function write(
   request: WriteRequest,
   heartbeat: Heartbeat,
   recent: LiveObservation | undefined,
+  hasRoom = false,
 ): Promise<WriteResult> {
   const call: Call = { purpose: 'act', signal: heartbeat.context.cancellationSignal };
   const unanswered = heartbeat.notes.sentAfter;
@@ -41,7 +47,7 @@ export async function write(
   const maybeSent = (before: Observation, now: Observation): WriteResult =>
     sent(before, { unconfirmed: true, ...(showsPowerChanging(now) && { seenUnderWay: true }) });
 
-  auditOrphanedTry(request, heartbeat);
+  if (!hasRoom) auditOrphanedTry(request, heartbeat);
   const live = recent ?? (await observe(clouds, request, call));
   const before = toObservation(live);
   const step = dueStep(request, live, before);
@@ -49,10 +55,14 @@ export async function write(
   if (unanswered && (!step || hasMoved(unanswered, before))) return maybeSent(unanswered, before);
   const isLate = !unanswered && Date.now() >= (request.notAfter ?? Infinity);
   if (!step || isLate) return { kind: 'skipped', reading: before };
-  const by = isStoppedByFreeze(request.goal, step) ? await holdBack(clouds, request) : undefined;
+  const observedAt = performance.now();
+  const disrupted = hasRoom ? [] : disruptedByStep(request, live, step);
+  const by = isStoppedByFreeze(request.goal, step) ? await holdBack(clouds, request, disrupted) : undefined;
   if (by && unanswered && Date.now() < (heartbeat.notes.lastWrite?.mayLandUntil ?? 0))
     throw new CallFailure('The request is held back, but an earlier try of it got no answer and may yet land');
   if (by) return { kind: 'held-back', by };
+  if (disrupted.length > 0 && performance.now() - observedAt > SLOW_CENSUS_MS)
+    return write(clouds, request, heartbeat, undefined, true);
 
   let receipt: Receipt;
   try {
@@ -77,6 +87,22 @@ export async function write(
     ...result,
     after: await readBack(clouds, { ...request, trail: withStep(request.trail, result.step) }, call),
   };
+}
+
+function disruptedByStep(
+  { cloud, goal, trail }: WriteRequest,
+  { facts }: LiveObservation,
+  step: PerformableStep,
+): Disrupted[] {
+  const { kind, id } = definitionOf(goal).target;
+  // A server's ID may need its zone, and a host may have been given by name.
+  const address = kind === 'server' ? id : (facts.id ?? id);
+  const target = kind === 'server' || kind === 'host' ? { cloud, kind, id: address, name: facts.name } : undefined;
+  const { disrupted } = coverRequestOf({ cloud }, target, effectsOf(goal, facts, step.does ?? [], trail), false);
+  return disrupted.map((machine) => ({
+    machine,
+    facts: machine === target ? facts : undefined,
+  }));
 }
 
 /** A worker that died in mid-write has logged nothing, so the next try does it. */

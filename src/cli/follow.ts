@@ -38,6 +38,7 @@ const statusSchema = z.looseObject({
   waitingFor: words,
   holdUntil: words,
   blockedBy: z.array(z.looseObject({ id: z.string(), name: words, why: z.string() })).optional(),
+  needsPerson: z.boolean().optional(),
   fleet: progress.optional(),
   runningLongest: z.array(z.string()).optional(),
   groups: z.array(progress.extend({ name: z.string() })).optional(),

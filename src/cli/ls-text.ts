@@ -78,7 +78,7 @@ export function subjectOf(raw: unknown, known: string[]): Pick<Entry, 'cloud' | 
 
 export function conditionWhileRunning(change: Change): Condition {
   if (change.event === 'notice') return { phase: 'unknown', attention: true, cause: change.message };
-  const { phase, name, activity, errorType, errorMessage, lastCallError, fleet } = change.status;
+  const { phase, name, activity, errorType, errorMessage, lastCallError, fleet, needsPerson = false } = change.status;
   const failure = phase === 'backing-off' && errorMessage ? `${errorType}: ${errorMessage}` : undefined;
   const tally =
     fleet && phase !== 'awaiting-approval'
@@ -87,7 +87,8 @@ export function conditionWhileRunning(change: Change): Condition {
   return {
     phase,
     name,
-    attention: ['awaiting-approval', 'backing-off', 'halting'].includes(phase) || lastCallError !== undefined,
+    attention:
+      ['awaiting-approval', 'backing-off', 'halting'].includes(phase) || needsPerson || lastCallError !== undefined,
     cause: lastCallError ? `Calls are failing: ${lastCallError}` : (failure ?? tally ?? activity),
   };
 }

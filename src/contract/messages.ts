@@ -75,6 +75,8 @@ export interface Status extends FleetStatus {
   freeze?: Freeze;
   /** In the phase `waiting-for-room`: the machines that use up the room. */
   blockedBy?: { id: string; name?: string; why: string }[];
+  /** In that phase: no running operation explains the wait, so somebody has to mend what blocks it. */
+  needsPerson?: boolean;
   /** The target's name at the provider, once it is known. */
   name?: string;
   /** What an operation has set going. */

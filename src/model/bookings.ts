@@ -1,19 +1,8 @@
-import { isMachine, isRun } from './ledger-shapes';
+import { isClaim } from './claims';
+import { isRun } from './ledger-shapes';
 import { type Site, standingOf, wantsOf, whoHasRoom } from './room';
-import {
-  type Check,
-  isCount,
-  isFlag,
-  isName,
-  isRunId,
-  isText,
-  listOf,
-  oneOf,
-  optional,
-  recordOf,
-  shape,
-} from './shapes';
-import type { Booking, RoomAnswer, RoomMessage, Tally, TallyChange } from './stored/bookings';
+import { type Check, isCount, isFlag, isRunId, isText, listOf, oneOf, optional, recordOf, shape } from './shapes';
+import type { Booking, RoomAnswer, RoomEnding, RoomMessage, Tally, TallyChange } from './stored/bookings';
 import type { LedgerEntry, LedgerState } from './stored/ledger';
 
 /** Each change of what blocks a waiter costs a signal. So only the first few are told, and the first of each kind. */
@@ -115,7 +104,7 @@ export class Bookings {
     return places.join();
   }
 
-  private giveBack(runId: string, ending?: 'untouched' | 'healthy'): void {
+  private giveBack(runId: string, ending?: RoomEnding): void {
     const booking = this.of(runId);
     this.byRun.delete(runId);
     if (booking?.state !== 'granted' || ending === 'untouched') return;
@@ -140,12 +129,6 @@ function behind(ahead: Booking | undefined): Pick<Extract<RoomAnswer, { state: '
   return { blockedBy: wantsOf(ahead).map(({ id, name }) => ({ id, name, why })) };
 }
 
-const limits: Check[] = [
-  shape({ type: oneOf('policy'), name: isName }),
-  shape({ type: oneOf('fleet'), workflowId: isName }),
-  shape({ type: oneOf('control-plane'), cluster: isName, context: isText, node: shape({ name: isText, id: isText }) }),
-];
-const isClaim = shape({ machine: isMachine, limits: listOf((limit) => limits.some((check) => check(limit))) });
 const isStanding = shape({
   group: isText,
   allowance: optional(isCount),

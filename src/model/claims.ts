@@ -20,7 +20,8 @@ export function joinedClaims(claims: Claim[]): Claim[] {
 
 /** A limit that some machine is `wanted` under, and is not `held` under. */
 export function lacking(held: Claim[], wanted: Claim[]): Limit | undefined {
-  const heldLimits = (id: string): Limit[] => held.find(({ machine }) => bareId(machine.id) === bareId(id))?.limits ?? [];
+  const heldLimits = (id: string): Limit[] =>
+    held.find(({ machine }) => bareId(machine.id) === bareId(id))?.limits ?? [];
   return wanted.flatMap(({ machine, limits }) => limits.filter((limit) => !has(heldLimits(machine.id), limit)))[0];
 }
 

@@ -43,13 +43,15 @@ export class TroubleTracker {
     this.blocked = blocked;
   }
 
-  update({ phase, activity, providerState, lastCallError, errorCount, errorMessage }: Status, now: number): void {
+  update(status: Status, now: number): void {
+    const { phase, activity, providerState, lastCallError, errorCount, errorMessage, needsPerson } = status;
     const isAtPower = phase === 'stopping' || phase === 'restarting';
     const whys = {
       calls: lastCallError && `its calls are failing: ${lastCallError}`,
       attempts: phase === 'backing-off' && `its attempts are failing: ${errorMessage}`,
       blocked: phase === 'before-hooks' && this.blocked && `it waits for ${this.blocked.by}`,
       activity: activity === this.blockedActivity && activity?.replace(/^Waiting/, 'it waits'),
+      room: needsPerson && activity?.replace(/^Waiting/, 'it waits'),
       reboot: phase === 'rebooting' && providerState === 'unreachable' && 'the host does not come back',
       power: isAtPower && `the server does not ${phase === 'stopping' ? 'stop' : 'start again'}`,
     };

@@ -12,6 +12,7 @@ import { type Health, serveHealth } from './health';
 import { keepPatrol } from './keep-patrol';
 import { listenAddress } from './listen-address';
 import { createLogger, logLevel } from './logger';
+import { keepPolicyGauge } from './policy-gauge';
 import { refuseSandboxQueue } from './sandbox-queue';
 import { aborted } from './stop-signal';
 import { installRuntime } from './telemetry';
@@ -48,7 +49,8 @@ async function serve(env: Environment, logger: Logger, stop: AbortSignal): Promi
   const settings = temporalSettings(env);
   const { namespace, taskQueue, dataConverter } = settings;
   const healthAddress = listenAddress(env, 'RACKHAND_HEALTH_ADDRESS');
-  await installRuntime(logger, logLevel(env), listenAddress(env, 'RACKHAND_METRICS_ADDRESS'));
+  const metricsAddress = listenAddress(env, 'RACKHAND_METRICS_ADDRESS');
+  await installRuntime(logger, logLevel(env), metricsAddress);
   const clouds = cloudsFrom(env);
   const client = clientFor(settings);
   let isPolling = false;
@@ -78,6 +80,7 @@ async function serve(env: Environment, logger: Logger, stop: AbortSignal): Promi
   const running = worker.run();
   isPolling = true;
   keepPatrol(client, clouds, taskQueue, logger, stop);
+  if (metricsAddress) void keepPolicyGauge(client, clouds, stop);
   process.send?.('polling');
   await Promise.race([running, aborted(stop)]);
   await drain(worker, running, logger);

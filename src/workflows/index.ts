@@ -7,7 +7,7 @@ export { freeze, thaw } from './freeze';
 export { serverLock } from './engine/lock/server-lock';
 export { ledger, ledgerKeeper } from './ledger';
 export { sendNotification } from './send-notification';
-export { marker as holdMarker, marker as hostManagerMarker } from './engine/marker';
+export { marker as controlPlaneMarker, marker as holdMarker, marker as hostManagerMarker } from './engine/marker';
 
 // Started by workers.
 export { looseEnds } from './loose-ends';

@@ -63,7 +63,7 @@ test('every workflow has a stored history in mid-flight, and all but the marker 
   const lacking = (ending: string) =>
     Object.keys({ ...workflows, ...operations })
       // The same code as hostManagerMarker.
-      .filter((name) => name !== 'holdMarker')
+      .filter((name) => name !== 'holdMarker' && name !== 'controlPlaneMarker')
       // No release has stored these yet.
       .filter((name) => !['ledger', 'ledgerKeeper', 'looseEnds', 'maintainMachine'].includes(name))
       .filter((name) => !files.some((file) => file.startsWith(`${name}.`) && file.endsWith(ending)))

@@ -39,11 +39,14 @@ export async function lackOfRoom(
   const holders = bookings.all.filter(({ state }) => state === 'granted');
   const holder = holders.find(({ by }) => by.runId === roomOf);
   const missing = lacking(holder?.claims ?? [], claims);
-  if (!holder || missing) return heldBack(`it has not been given room${missing ? ` under ${limitTitle(missing)}` : ''}`);
+  if (!holder || missing)
+    return heldBack(`it has not been given room${missing ? ` under ${limitTitle(missing)}` : ''}`);
 
   const censuses = await takeCensuses(clouds, client, claimsIn(holders, entries), Date.now());
   const keys = keysIn(holders);
-  const tallies = new Map(Object.entries(censuses).flatMap(([key, each]) => (keys.has(key) ? [[key, tallyOf(each)]] : [])));
+  const tallies = new Map(
+    Object.entries(censuses).flatMap(([key, each]) => (keys.has(key) ? [[key, tallyOf(each)]] : [])),
+  );
   const blockers = blockersOfHolder({ bookings: holders, tallies, entries }, holder);
   return blockers.length > 0 ? heldBack(`it has no room: ${describeBlockers(blockers)}`) : undefined;
 }

@@ -1,10 +1,15 @@
-import type { LedgerRun } from './ledger';
+import type { LedgerRun } from './ledger-parties';
 import type { Claim } from './room';
 
 // Everything here is in histories: only add to it.
 
 /** The ledger's answer to a run that has asked for room. */
 export const ROOM_SIGNAL = 'roomAnswer';
+
+/** It runs while a run has one of the cluster's control-plane Nodes out. */
+export function controlPlaneMarkerId(cluster: string): string {
+  return `rackhand-control-plane:${cluster.slice(0, 200)}`;
+}
 
 /** One run's request for room. A run has one at a time. */
 export interface RoomRequest {
@@ -47,10 +52,12 @@ export interface TallyChange extends Omit<Tally, 'machines'> {
   machines: Record<string, Standing | null>;
 }
 
+export type RoomEnding = 'untouched' | 'healthy';
+
 export type RoomMessage =
   | { type: 'ask'; request: RoomRequest }
   /** Without an `ending`, only a census can tell how the machines were left. */
-  | { type: 'give-back'; runIds: string[]; ending?: 'untouched' | 'healthy' }
+  | { type: 'give-back'; runIds: string[]; ending?: RoomEnding }
   /** `changes` go by the limit's key. `placed` has the run ID and number of each request that is now counted. */
   | { type: 'census'; changes: Record<string, TallyChange>; placed: [string, number][] };
 

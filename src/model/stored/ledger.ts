@@ -4,6 +4,7 @@ import type { NotifyEvent } from '../../contract/notify';
 import type { HookSpec } from '../../hooks';
 import type { HookNote } from '../../hooks/definition';
 import type { Booking, RoomMessage, Tally } from './bookings';
+import type { LedgerMachine, LedgerRun } from './ledger-parties';
 import type { Packed } from './packed';
 import type { Limit } from './room';
 
@@ -21,22 +22,7 @@ export function ledgerIdFor(scope: string): string {
   return `rackhand-ledger:${scope.slice(0, 200)}`;
 }
 
-export interface LedgerMachine {
-  /** The name that the last operation used for the endpoint. */
-  cloud: string;
-  kind: 'server' | 'host';
-  /** With its zone, where the provider needs one. */
-  id: string;
-  name?: string;
-}
-
-export interface LedgerRun {
-  workflowId: string;
-  runId: string;
-  workflow: string;
-  requestedBy?: string;
-  taskQueue?: string;
-}
+export type { LedgerMachine, LedgerRun };
 
 export interface LedgerHook extends HookNote {
   spec: HookSpec;

@@ -1,6 +1,6 @@
 import type { QueryDefinition } from '@temporalio/common';
 import type { ControlPlaneLimit } from './kubernetes';
-import type { LedgerMachine } from './ledger';
+import type { LedgerMachine } from './ledger-parties';
 import type { Packed } from './packed';
 
 // Everything here is in histories: only add to it.

@@ -50,7 +50,7 @@ export interface Reads {
   readonly pending: Map<string, CancellationScope>;
 }
 
-interface Run {
+export interface Run {
   has(change: Change): boolean;
   readonly reads: Reads;
 }

@@ -20,6 +20,7 @@ import type { Gate } from './gate';
 import { Notifier } from './notifier';
 import { Progress } from './progress';
 import { Report, type Subject } from './report';
+import { Room } from './room';
 
 /** What reconciling needs of the lock that it runs under. The lock reconciles too, so only this is shared. */
 export interface HeldLock {
@@ -65,6 +66,7 @@ export class Context {
   readonly retry: Retry = { policy: serverRetry, requested: false };
   readonly reads: Reads = { begun: 0, pending: new Map() };
   readonly undo: Undo[] = [];
+  readonly room: Room = new Room(this);
   caller: Caller = { cloud: '' };
   ignoresFreeze = false;
   /** When the run was asked to begin, after any start delay. It orders the queue, and the deadline counts from it. */
@@ -94,7 +96,8 @@ export class Context {
 
   /** Goes with each write and command. */
   get clearance(): Clearance {
-    return { isUnderWay: this.evidence.isUnderWay, ignoreFreeze: this.ignoresFreeze, ownCloud: this.caller.cloud };
+    const { evidence, ignoresFreeze: ignoreFreeze, caller, room } = this;
+    return { isUnderWay: evidence.isUnderWay, ignoreFreeze, ownCloud: caller.cloud, ...room.clearance };
   }
 
   actFor({ cloud, reason, requestedBy, approvedBy }: Caller): void {

@@ -9,7 +9,7 @@ export function marker(): Promise<void> {
 
 /** Starts a marker that the activity `findManager` traces back to this workflow. False if its ID is taken. */
 export async function startMarker(
-  type: 'hostManagerMarker' | 'holdMarker',
+  type: 'hostManagerMarker' | 'holdMarker' | 'controlPlaneMarker',
   markerId: string,
   meaning: string,
 ): Promise<boolean> {

@@ -14,6 +14,7 @@ import type { Goal } from '../../model/stored/goal';
 import type { Intent } from '../../model/stored/lock';
 import type { Membership } from '../../model/stored/membership';
 import type { Observation } from '../../model/stored/observation';
+import type { Claim } from '../../model/stored/room';
 import { type AnyOperation, type CommonInput, type OperationName, operationNamed } from '../../operations';
 import type { Target } from '../../operations/definition';
 import { destinationOf } from '../../operations/fleet/members';
@@ -23,6 +24,7 @@ import { auditOperationPlan } from './audit';
 import { Context } from './context';
 import { Cover, describeLimits } from './cover';
 import { Deadline } from './deadline';
+import { refusalOrRethrow } from './failures';
 import { EXEMPT, type Gate, type WriteGate } from './gate';
 import { HeldBack } from './held-back';
 import { Hooks } from './hooks';
@@ -175,7 +177,7 @@ class Operation<Name extends OperationName> {
         });
         this.repeat.keyMarker = valid.keyMarker;
         this.cover.hasPolicies = valid.hasPolicies === true && context.has('ledger');
-        this.outing.scope = valid.scope;
+        this.outing.scope = context.room.scope = valid.scope;
         this.outing.putsBack = valid.putsBack === true;
         this.outing.wasLeftOut = valid.wasLeftOut === true;
         const newStory = async (): Promise<Story<Name>> =>
@@ -227,8 +229,10 @@ class Operation<Name extends OperationName> {
   /** A turn that is held back leaves nothing behind. The run waits with no lock and no cordon, and begins afresh. */
   private async inTurns(first: Story<Name>, newStory: () => Promise<Story<Name>>): Promise<OwnResult<Name>> {
     const { context, gate, member, deadline } = this;
+    let missed: Claim[] = [];
     for (let story = first; ; story = await newStory()) {
-      const turn = (lock = story.lock): Promise<OwnResult<Name>> => this.inTurn(story, lock);
+      const turn = (lock = story.lock): Promise<OwnResult<Name>> =>
+        this.withRoom(story, missed, () => this.inTurn(story, lock));
       try {
         return await (story.around?.(turn) ?? turn());
       } catch (error) {
@@ -237,15 +241,47 @@ class Operation<Name extends OperationName> {
         this.gate = gate;
         this.hooks = this.newHooks();
         member.beginAgain();
-        // A policy may have come to cover the machine since the run began.
-        if (error.by.cause !== 'freeze') this.cover.hasPolicies = true;
-        // Room is waited for at the start of each turn.
-        if (error.by.cause !== 'freeze') continue;
+        if (error.by.cause === 'room') {
+          // A policy may have come to cover the machine since the run began. Room is waited for as the turn begins.
+          this.cover.hasPolicies = true;
+          missed = error.by.claims ?? [];
+          continue;
+        }
         const { freeze } = error.by;
         showFreeze(context, freeze);
         await member.waiting(deadline, () => awaitThaw(context, freeze));
       }
     }
+  }
+
+  /** `missed` is what the last turn was held back for, which no plan may have shown. */
+  private async withRoom<T>(story: Story<Name>, missed: Claim[], turn: () => Promise<T>): Promise<T> {
+    const { context, member, deadline } = this;
+    const claims = [...(await this.foreseenClaims(story)), ...missed];
+    const limits = claims.flatMap((claim) => claim.limits);
+    return context.room.during(claims, turn, {
+      inTurns: this.target.kind === 'volume',
+      waiting: (wait) => member.waiting(deadline, wait, limits),
+    });
+  }
+
+  /** Another run may have the lock, so a refusal here is no verdict. The plan under the lock gives that. */
+  private async foreseenClaims(story: Story<Name>): Promise<Claim[]> {
+    const { context, hooks, member, definition, input } = this;
+    const mayDisrupt = definition.power?.(input) !== 'on';
+    if (!context.has('room') || !mayDisrupt || !(hooks.mayHaveLimits || member.limit)) return [];
+    const claims = await this.check(story).then(
+      () => this.claims,
+      (error: unknown) => (refusalOrRethrow(error), []),
+    );
+    member.isRepair = false;
+    return claims;
+  }
+
+  /** Each machine that the latest plan disrupts, with all its limits. */
+  private get claims(): Claim[] {
+    const { limit } = this.member;
+    return this.hooks.claims.map((claim) => (limit ? { ...claim, limits: [...claim.limits, limit] } : claim));
   }
 
   private inTurn(story: Story<Name>, options: LockOptions | undefined): Promise<OwnResult<Name>> {
@@ -257,6 +293,7 @@ class Operation<Name extends OperationName> {
       if (story.phase) context.progress.set({ phase: story.phase });
       let { found, plan } = await this.check(story, lock);
       if (hooks.any && this.isStoppedByFreeze(plan)) await holdBackIfFrozen(context);
+      if (context.has('room')) context.room.require(this.claims);
       auditOperationPlan(context, hooks.withEffects(plan.effects));
       // Hooks can take hours, so what was observed before them is observed again.
       if (await hooks.before(lock)) ({ found, plan } = await this.check(story, lock));

@@ -134,7 +134,7 @@ export class Progress {
   private get needsPerson(): boolean {
     const { phase, lastCallError, leftBehind = [], outOfService = false, fleet } = this.status;
     if (this.dryRun) return false;
-    if (NEEDY_PHASES.includes(phase)) return true;
+    if (NEEDY_PHASES.includes(phase) || this.status.needsPerson) return true;
     if (this.outcome === undefined) return lastCallError !== undefined;
     if (this.outcome === 'cancelled') return leftBehind.length > 0 || outOfService;
     return this.outcome === 'abandoned' || this.outcome === 'halted' || (fleet?.failed ?? 0) > 0;

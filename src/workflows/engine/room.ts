@@ -3,14 +3,23 @@ import { DAY, MINUTE } from '../../contract/duration';
 import { messageOf } from '../../contract/text';
 import { describeBlockers, joinedClaims, isRoomAnswer, lacking } from '../../model/claims';
 import { limitTitle } from '../../model/limits';
-import { controlPlaneMarkerId, type NoRoom, ROOM_SIGNAL, type RoomAnswer, type RoomEnding, type RoomMessage } from '../../model/stored/bookings';
+import {
+  controlPlaneMarkerId,
+  type NoRoom,
+  ROOM_SIGNAL,
+  type RoomAnswer,
+  type RoomEnding,
+  type RoomMessage,
+} from '../../model/stored/bookings';
 import type { Clearance } from '../../model/stored/hold-back';
+import type { ControlPlaneLimit } from '../../model/stored/kubernetes';
 import { ledgerIdFor } from '../../model/stored/ledger';
-import type { Claim, ControlPlaneLimit } from '../../model/stored/room';
-import { awaitClose, locally } from './activities';
-import type { Context } from './context';
+import type { Claim } from '../../model/stored/room';
+import { awaitClose, locally, type Run } from './activities';
+import type { Evidence } from './evidence';
 import { HeldBack } from './held-back';
 import { startMarker } from './marker';
+import type { Progress } from './progress';
 import { stopIfCancelled } from './scopes';
 
 const roomSignal = defineSignal<[unknown]>(ROOM_SIGNAL);
@@ -31,13 +40,11 @@ export class Room {
   private number = 0;
   /** What it has asked for, and not given back. */
   private claims: Claim[] = [];
-  /** What the last turn was held back for, which no plan may have shown. */
-  private missed: Claim[] = [];
   private answer?: RoomAnswer;
   private marker?: CancellationScope;
   private isNeeded = true;
 
-  constructor(private readonly context: Context) {}
+  constructor(private readonly context: Run & { progress: Progress; evidence: Evidence }) {}
 
   /** Goes with each write and command. */
   get clearance(): Clearance {
@@ -45,10 +52,30 @@ export class Room {
     return this.claims.length > 0 ? { roomOf: workflowInfo().runId } : {};
   }
 
+  /** Takes the room, and gives it back once `turn` has undone its hooks and let go of its lock. */
+  async during<T>(claims: Claim[], turn: () => Promise<T>, taking: Taking): Promise<T> {
+    const { evidence } = this.context;
+    let ending: RoomEnding | undefined;
+    try {
+      await this.take(claims, taking);
+      const result = await turn();
+      const { power, stage = 'provisioned' } = evidence.target?.facts ?? {};
+      const isBack = power === 'on' && stage === 'provisioned' && !evidence.outOfService && this.claims.length === 1;
+      ending = evidence.effects.length === 0 ? 'untouched' : isBack ? 'healthy' : undefined;
+      return result;
+    } catch (error) {
+      // After a last check that found no room, the ledger must count again before it grants any.
+      const isOutdated = error instanceof HeldBack && error.by.cause === 'room';
+      if (evidence.effects.length === 0 && !isOutdated) ending = 'untouched';
+      throw error;
+    } finally {
+      await this.giveBack(ending);
+    }
+  }
+
   /** Returns once every limit of these claims has room. However it ends, `giveBack` is owed. */
   async take(planned: Claim[], { inTurns, waiting = (wait) => wait() }: Taking = {}): Promise<void> {
-    const claims = joinedClaims([...planned, ...this.missed]);
-    this.missed = [];
+    const claims = joinedClaims(planned);
     if (claims.length === 0) return;
     await stopIfCancelled();
     if (this.number++ === 0)
@@ -61,14 +88,19 @@ export class Room {
     try {
       await waiting(async () => {
         await this.until(() => this.isGranted, inTurns);
-        for (let limit = this.controlPlane; limit && !(await this.markControlPlane()); )
+        for (let limit = this.controlPlane; limit && !(await this.markControlPlane());)
           await awaitClose(this.context, `Wait for ${limitTitle(limit)}`, {
             workflowId: controlPlaneMarkerId(limit.cluster),
             runId: '',
           });
       });
     } finally {
-      this.context.progress.set({ phase: 'planning', activity: undefined, blockedBy: undefined, needsPerson: undefined });
+      this.context.progress.set({
+        phase: 'planning',
+        activity: undefined,
+        blockedBy: undefined,
+        needsPerson: undefined,
+      });
     }
   }
 
@@ -76,11 +108,6 @@ export class Room {
   require(claims: Claim[]): void {
     const missing = lacking(this.claims, claims);
     if (missing) throw new HeldBack({ cause: 'room', why: `it has no room under ${limitTitle(missing)}`, claims });
-  }
-
-  /** Notes what the next turn must ask for. */
-  heldBack({ by }: HeldBack): void {
-    if (by.cause === 'room') this.missed = by.claims ?? [];
   }
 
   /** The ledger sees the run close, and then takes back whatever it has not heard about. */
@@ -131,7 +158,10 @@ export class Room {
   private async ask(inTurns: boolean | undefined): Promise<void> {
     const { workflowId, runId, workflowType: workflow } = workflowInfo();
     const { number, claims } = this;
-    await this.tell('Ask for room', { type: 'ask', request: { by: { workflowId, runId, workflow }, number, claims, inTurns } });
+    await this.tell('Ask for room', {
+      type: 'ask',
+      request: { by: { workflowId, runId, workflow }, number, claims, inTurns },
+    });
     await stopIfCancelled();
   }
 

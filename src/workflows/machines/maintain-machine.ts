@@ -26,6 +26,7 @@ export const maintainMachine = operation('maintainMachine', async (context, inpu
   const ids = { serverId, hostId: serverId ? undefined : hasPlainHosts ? id : await findHost(context, gate, id) };
   const { kind, id: address } = machineOf(ids);
   let planned: Pick<Found, 'work' | 'wasLeftOut'> | undefined;
+  let isFinal = false;
   evidence.maintains = true;
 
   async function planFor(facts: Facts): Promise<typeof planned> {
@@ -46,8 +47,9 @@ export const maintainMachine = operation('maintainMachine', async (context, inpu
       if (lock?.serverDown) await lock.startServer();
       const target = await context.observe(observingOf(kind, address), gate);
       if (!target.facts.exists || target.next.kind === 'refuse') return { target };
-      // Only once: `onlyIf` must not change its mind after the hooks have run.
-      planned ??= await planFor(target.facts);
+      // Only once under the lock: `onlyIf` must not change its mind after the hooks have run.
+      if (!isFinal) planned = await planFor(target.facts);
+      isFinal = lock !== undefined;
       const reboots = mayReboot(input) && !planned?.work?.unneeded && mayBeRunning(target.facts);
       // The reboot's goal tells which other hosts would lose their power.
       const later = reboots && !hasPlainHosts ? [await context.observe(powerGoal(ids, 'reboot'), gate)] : [];

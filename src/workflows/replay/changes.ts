@@ -55,6 +55,8 @@ const changes = {
   recordedDecision: '0.3.0',
   /** Operations tell the ledger of machines that are out, and hooks give no work to one that is unhealthy. */
   ledger: '0.3.0',
+  /** An operation that may be under a limit plans before the lock, and asks for room. An older one asks once it is held back. */
+  room: '0.3.0',
   /** A member tells its fleet of each backoff. */
   toldBackoffs: '0.3.0',
 } as const satisfies Record<string, Release>;

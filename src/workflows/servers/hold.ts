@@ -95,6 +95,7 @@ export async function hold<Removed>(
   const whileHeld = (wait: () => Promise<void>, announce?: () => Promise<void>): Promise<void> =>
     deadline.excluding(() =>
       withoutLock(context, lock, async () => {
+        await context.room.giveBackForGood();
         held = stillOff;
         if (announce) await announce();
         if (!isWatched) return wait();

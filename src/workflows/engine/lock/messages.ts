@@ -2,6 +2,7 @@ import { defineSignal } from '@temporalio/workflow';
 import { isFailureType } from '../../../contract/failures';
 import type { Freeze } from '../../../contract/freeze';
 import { jsonBytes } from '../../../contract/text';
+import { isClaim } from '../../../model/claims';
 import { definitionOf } from '../../../model/goals';
 import {
   type Check,
@@ -65,7 +66,9 @@ const hasRequestShape = shape<LockRequest>({
   looseEnd: optional(isUnfinishedWork),
   lockRunId: optional(isRunId),
   server: optional(shape(server)),
-  clearance: optional(shape({ isUnderWay: optional(isFlag), ignoreFreeze: optional(isFlag) })),
+  clearance: optional(
+    shape({ isUnderWay: optional(isFlag), ignoreFreeze: optional(isFlag), roomOf: optional(isRunId) }),
+  ),
   finished: optional(isFlag),
   awaitsRestart: optional(isFlag),
   powerDecided: optional(isFlag),
@@ -84,7 +87,8 @@ const isFreeze = shape<Freeze>({
   until: optional(isText),
 });
 const isHoldBack: Check = (value) =>
-  shape({ cause: oneOf('freeze'), freeze: isFreeze })(value) || shape({ cause: oneOf('room'), why: isText })(value);
+  shape({ cause: oneOf('freeze'), freeze: isFreeze })(value) ||
+  shape({ cause: oneOf('room'), why: isText, claims: optional(listOf(isClaim)) })(value);
 
 const isAnswer = shape<Answer>({
   sequence: Number.isSafeInteger,

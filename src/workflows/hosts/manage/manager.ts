@@ -65,6 +65,7 @@ export class HostManager {
       // The host or its secret cannot be read just now. That does not count as an attempt, and may pass at any moment.
       const refusal = refusalOrRethrow(error);
       if (state.registration === 'new') throw refusal;
+      await context.room.giveBack('untouched');
       context.progress.set({ lastCallError: refusal.message });
       await condition(() => this.woken, UNREADABLE_RETRY_MS, { summary: summaryOf(`Read again: ${refusal.message}`) });
     }
@@ -117,7 +118,7 @@ export class HostManager {
     state.retryAt = undefined;
     context.progress.set({ nextRetryAt: undefined, attemptsLeft: undefined });
     try {
-      await work();
+      await work().finally(() => context.room.giveBack());
       state.credentialsTried = false;
     } catch (error) {
       const refusal = refusalOrRethrow(error);
@@ -138,11 +139,13 @@ export class HostManager {
 
   /** It has let go of the lock, and counts no failure. */
   private async waitOut({ by }: HeldBack): Promise<void> {
-    if (by.cause !== 'freeze') return;
-    await until(
-      () => condition(() => this.woken),
-      () => awaitThaw(this.context, by.freeze),
-    );
+    const { context, state } = this;
+    context.room.scope = state.scope;
+    // It runs no hooks, so the write's own check is the first to ask for room. The next attempt gives that back.
+    const wait = (): Promise<void> =>
+      by.cause === 'freeze' ? awaitThaw(context, by.freeze) : context.room.take(by.claims ?? []);
+    if ((await until(() => condition(() => this.woken), wait)) === INTERRUPTED)
+      await context.room.giveBack('untouched');
   }
 
   /** A teardown, a maintenance or a lost record is handled in the next turn, and does not count as a failure. */
@@ -156,6 +159,7 @@ export class HostManager {
   /** Adds no history until the host changes, the backoff ends or a message comes. */
   private async idle(phase: Phase, activity: string, seen?: Observation): Promise<void> {
     const { context, state } = this;
+    await context.room.giveBack('untouched');
     const { hostId, retryAt } = state;
     const delay = phase === 'backing-off' && retryAt !== undefined ? timerMsUntil(retryAt) : undefined;
     const nextRetryAt = delay && retryAt ? new Date(retryAt).toISOString() : undefined;
