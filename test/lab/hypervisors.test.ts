@@ -164,11 +164,13 @@ describe('the hypervisor hook, on the real Nova and Ironic', () => {
     await bring(broken, 'ERROR', { 'os-resetState': { state: 'error' } });
     await bring(suspended, 'SUSPENDED', { suspend: null });
     const touched = [(await serviceOn('compute-3')).id!, nodes.get('compute-3')!, broken, suspended];
+    const writes = () => touched.flatMap((id) => lab.writes(id));
+    const before = writes();
     const { type, message } = await rig.fail('setPower', inputFor('compute-3', 'reboot'));
     expect(type).toBe('HookFailed');
     expect(message).toMatch(new RegExp(`${broken} \\([^)]*ERROR`));
     expect(message).toMatch(new RegExp(`${suspended} \\([^)]*SUSPENDED`));
-    expect(touched.flatMap((id) => lab.writes(id))).toEqual([]);
+    expect(writes()).toEqual(before);
   });
 
   test('waits for a server on its way in and moves it on, and leaves a host that stays off disabled until it is on', async () => {
