@@ -37,11 +37,14 @@ export function ledger(argument: LedgerArgument): Promise<void> {
     const { untold, ...carried } = unpack(argument);
     const state = new Ledger(carried);
     const answers = new Answers(state, untold);
-    const receive = (message: unknown): void => {
+    const receive = (message: unknown, sender?: string): void => {
+      auditIfRelease(state, message, sender);
       state.apply(message);
       answers.received(message);
     };
-    setHandler(defineSignal<[unknown]>(LEDGER_SIGNAL), receive, { description: 'Internal: news of a machine' });
+    setHandler(defineSignal<[unknown, string?]>(LEDGER_SIGNAL), receive, {
+      description: 'Internal: news of a machine',
+    });
     setHandler(ledgerQuery, () => state.entries.map(withoutMemories), { description: 'The machines that are out' });
     if (state.isEmpty) return;
 
