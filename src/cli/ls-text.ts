@@ -80,9 +80,10 @@ export function conditionWhileRunning(change: Change): Condition {
   if (change.event === 'notice') return { phase: 'unknown', attention: true, cause: change.message };
   const { phase, name, activity, errorType, errorMessage, lastCallError, fleet, needsPerson = false } = change.status;
   const failure = phase === 'backing-off' && errorMessage ? `${errorType}: ${errorMessage}` : undefined;
+  const isHeld = ['waiting-for-room', 'frozen', 'outside-window'].includes(phase);
   const tally =
     fleet && phase !== 'awaiting-approval'
-      ? `${fleet.succeeded} of ${fleet.total} done, ${fleet.failed} failed`
+      ? `${fleet.succeeded} of ${fleet.total} done, ${fleet.failed} failed${isHeld && activity ? `; ${activity}` : ''}`
       : undefined;
   return {
     phase,

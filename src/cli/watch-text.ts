@@ -27,13 +27,14 @@ export function rowsOf(change: Change, maxGroups = MAX_GROUPS_SHOWN): [label: st
   if (change.event === 'notice') return [['notice', harmless(change.message)]];
   const { status } = change;
   const groups = status.groups && status.groups.length <= maxGroups ? status.groups : [];
+  const untold = status.blockedBy?.filter(({ id, name = id }) => !status.activity?.includes(name));
   const joined = (...parts: (string | undefined)[]): string => parts.filter(Boolean).join(': ');
   const rows: [string, string | undefined][] = [
     ['phase', joined(status.phase, status.activity)],
     ['fleet', status.fleet && progressBar(status.fleet)],
     ...groups.map((group): [string, string] => [harmless(group.name) || 'no group', progressBar(group)]),
     ['running', status.runningLongest?.join(', ')],
-    ['blocked by', status.blockedBy?.map(({ id, name, why }) => `${name ?? id} (${why})`).join(', ')],
+    ['blocked by', untold?.map(({ id, name, why }) => `${name ?? id} (${why})`).join(', ')],
     ['held until', status.holdUntil],
     ['provider', joined(status.providerState, status.providerMessage)],
     ['behind', status.waitingFor],

@@ -20,6 +20,8 @@ export interface Membership {
   startBy?: number;
   /** The fleet has `concurrencyPerGroup` or `concurrentGroups`. */
   limit?: FleetLimit;
+  /** Its fleet sends no notifications, so it sends its own. */
+  notifies?: boolean;
 }
 
 export type Selected = Match & { includeManaged?: boolean; except?: Match };

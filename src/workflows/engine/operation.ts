@@ -88,7 +88,7 @@ export function operation<Name extends OperationName>(name: Name, prepare: Prepa
   return async (...given: unknown[]) => {
     const context = new Context();
     const { args, membership } = membershipIn(context, given);
-    context.notifier.isMember = membership !== undefined;
+    context.notifier.isMember = membership !== undefined && !membership.notifies;
     let run: Operation<Name> | undefined;
     try {
       run = new Operation(context, name, await context.validateInput(name, args, membership !== undefined), membership);

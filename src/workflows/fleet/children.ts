@@ -3,7 +3,6 @@ import { bareId } from '../../contract/ids';
 import type { Match } from '../../contract/match';
 import { messageOf } from '../../contract/text';
 import { endingOfFailure, endingOfResult } from '../../model/member-ending';
-import { respelled } from '../../model/stored/accepted-input';
 import type { ChildRun, FleetMember, MemberEnding, RawInput } from '../../model/stored/fleet';
 import { formerNames, type RenamedActivity } from '../../model/stored/former-names';
 import { MEMBER_TURN_SIGNAL, type Membership } from '../../model/stored/membership';
@@ -96,7 +95,9 @@ function argumentsFor(fleet: Fleet, member: FleetMember): unknown[] {
     requestedBy: given.requestedBy ?? settings.requestedBy,
   };
   const membership = stage === 'planning' ? { index: member.index } : membershipOf(fleet, member);
-  return fleetHas(fleet.state, 'boundMembers') ? [input, { membership }] : [respelled(input)];
+  if (fleetHas(fleet.state, 'boundMembers')) return [input, { membership }];
+  // Such a fleet holds its members to no plan, but they too wait in line, and uncounted.
+  return [input, { membership: { index: member.index, notifies: true } satisfies Membership }];
 }
 
 /** With the host that the plan found in place of its name, and the only tenancy that may be torn down. */
