@@ -26,9 +26,10 @@ export function interceptors(): WorkflowInterceptors {
     internals: [
       {
         activate(input, next) {
-          const jobs = input.activation.jobs?.map(withSender);
+          const { jobs } = input.activation;
+          jobs?.forEach(addSender);
           starter ??= jobs?.find((job) => job.initializeWorkflow)?.initializeWorkflow?.identity ?? undefined;
-          next({ ...input, activation: { ...input.activation, jobs } });
+          next(input);
         },
       },
     ],
@@ -47,12 +48,12 @@ export function interceptors(): WorkflowInterceptors {
   };
 }
 
-function withSender(job: Job): Job {
-  const signal = job.signalWorkflow;
-  if (!signal || !ATTRIBUTED.includes(signal.signalName ?? '')) return job;
+/** In place, since a copy of a job lacks the getter `variant`, by which the SDK dispatches it. */
+function addSender({ signalWorkflow: signal }: Job): void {
+  if (!signal || !ATTRIBUTED.includes(signal.signalName ?? '')) return;
   const given = signal.input?.[0] ?? defaultPayloadConverter.toPayload(undefined);
   const sender = defaultPayloadConverter.toPayload(identityOf(signal.identity));
-  return { ...job, signalWorkflow: { ...signal, input: [given, sender] } };
+  signal.input = [given, sender];
 }
 
 function identityOf(noted?: string | null): string | undefined {
