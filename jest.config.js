@@ -1,6 +1,10 @@
-const transform = { '\\.ts$': ['@swc/jest', { jsc: { target: 'es2023' } }] };
+const common = {
+  transform: { '\\.ts$': ['@swc/jest', { jsc: { target: 'es2023' } }] },
+  // Looking up a global is slow in jest's sandbox. Date is not here, because fake timers replace it.
+  sandboxInjectedGlobals: 'Array Error JSON Map Math Number Object Promise Set String Symbol'.split(' '),
+};
 const onTemporal = {
-  transform,
+  ...common,
   globalSetup: '<rootDir>/test/support/global-setup.js',
   globalTeardown: '<rootDir>/test/support/global-teardown.js',
 };
@@ -9,6 +13,7 @@ const roots = (...folders) => folders.map((folder) => `<rootDir>/test/${folder}`
 const slow = [
   '/test/product/.*\\.test\\.ts$',
   '/(power-window|stale-clock|cancelled-anywhere|worker-loss|manage)\\.test\\.ts$',
+  '/(lock|ledger|ledger-races|out-until-healthy|maintain-machine|rate-limit)\\.test\\.ts$',
 ];
 
 /** @type {import('jest').Config} */
@@ -17,7 +22,7 @@ module.exports = {
   maxWorkers: 2,
   maxConcurrency: 8,
   projects: [
-    { displayName: 'unit', transform, roots: roots('unit', 'config', 'providers', 'sandbox') },
+    { displayName: 'unit', ...common, roots: roots('unit', 'config', 'providers', 'sandbox') },
     { displayName: 'temporal', ...onTemporal, roots: roots('workflows', 'released'), testPathIgnorePatterns: slow },
     { displayName: 'slow', ...onTemporal, roots: roots('workflows', 'product'), testRegex: slow },
     {
