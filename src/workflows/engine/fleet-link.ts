@@ -42,7 +42,10 @@ export class FleetLink {
     private readonly index: number,
   ) {
     context.progress.onChange = () => this.isNews && this.tell();
-    setHandler(turnSignal, (mayGo) => void (this.mayGo = mayGo === true), {
+    const hear = (mayGo: unknown): void => {
+      if (mayGo === false || (mayGo === true && this.place === 'ready')) this.mayGo = mayGo;
+    };
+    setHandler(turnSignal, hear, {
       description: "Internal: its fleet's answer to a member that has waited",
     });
   }
