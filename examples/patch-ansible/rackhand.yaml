@@ -1,7 +1,17 @@
 # For Debian and Ubuntu hosts that have the package needrestart. The worker needs Ansible.
-# Without Prometheus and Alertmanager, delete the lines marked "monitoring", here and in patch.yaml.
+# Without Prometheus and Alertmanager, delete the lines marked "monitoring".
 clouds:
   site: { provider: ssh, inventory: hosts.ini }
+policies:
+  # Holds for every reboot and every patch round, whoever starts it.
+  web:
+    select: { cloud: site, kind: host, tags: [web] }
+    maxUnavailable: 1
+    # They run downwards before the work, and upwards after it.
+    hooks:
+      - { type: alertmanager, name: main } # monitoring
+      - { type: check, name: scraped, when: after } # monitoring
+      - { type: check, name: running, timeout: 10m }
 commands:
   upgrade: { ansible: upgrade.yml, timeout: 1h }
 checks:

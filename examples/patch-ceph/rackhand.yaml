@@ -1,10 +1,27 @@
 # For Debian and Ubuntu hypervisors that also hold Ceph's OSDs, and have the package needrestart.
 # The worker needs `ceph` with an administrator's key, and the cloud `production` in its clouds.yaml.
-# Without Prometheus and Alertmanager, delete the lines marked "monitoring", here and in patch.yaml.
+# Without Prometheus and Alertmanager, delete the lines marked "monitoring".
 # A host's name must be its name in `ceph osd tree`, and that of its monitor if it has one.
 # Each name is given to the worker's ssh. Its login needs sudo with no password.
 clouds:
   site: { provider: ssh, hosts: [host-1, host-2, host-3] }
+policies:
+  # Holds for every reboot and every patch round, whoever starts it.
+  ceph:
+    select: { cloud: site, kind: host }
+    # ok-to-stop reserves nothing: two hosts may each pass, and not both be spared.
+    maxUnavailable: 1
+    # They run downwards before the work, and upwards after it.
+    hooks:
+      - { type: alertmanager, name: main } # monitoring
+      - { type: hypervisor, cloud: production, timeout: 2 hours }
+      # Above noout, which is itself a warning. Someone else's flag holds the round up, and is not cleared.
+      - { type: check, name: ceph-healthy, for: 30s, timeout: 2 hours }
+      # If the host does not come back, Ceph must be free to copy its data elsewhere.
+      - { type: command, before: noout, after: unset-noout, always: true }
+      - { type: check, name: ceph-can-spare }
+      - { type: check, name: scraped, when: after } # monitoring
+      - { type: check, name: running, timeout: 10m }
 commands:
   upgrade:
     timeout: 1h

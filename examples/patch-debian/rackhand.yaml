@@ -1,8 +1,18 @@
 # For Debian and Ubuntu hosts that have the package needrestart.
-# Without Prometheus and Alertmanager, delete the lines marked "monitoring", here and in patch.yaml.
+# Without Prometheus and Alertmanager, delete the lines marked "monitoring".
 # Each name is given to the worker's ssh. Its login needs sudo with no password.
 clouds:
   site: { provider: ssh, hosts: [host-1, host-2, host-3] }
+policies:
+  # Holds for every reboot and every patch round, whoever starts it.
+  hosts:
+    select: { cloud: site, kind: host }
+    maxUnavailable: 1
+    # They run downwards before the work, and upwards after it.
+    hooks:
+      - { type: alertmanager, name: main } # monitoring
+      - { type: check, name: scraped, when: after } # monitoring
+      - { type: check, name: running, timeout: 10m }
 commands:
   upgrade:
     timeout: 1h

@@ -57,8 +57,8 @@ test('the Ceph recipe patches one emptied hypervisor at a time, under a noout th
 test('ok-to-stop passes two hosts that cannot both be spared, so the recipe takes one at a time', async () => {
   const answers = await Promise.all(['1', '2', '1 2'].map((ids) => ceph(`osd ok-to-stop ${ids}`)));
   expect(answers.map(({ status }) => status)).toEqual([0, 0, 16]);
-  expect(readFileSync(join(__dirname, '../../../examples/patch-ceph/patch.yaml'), 'utf8')).toMatch(
-    /^ {2}concurrency: 1$/m,
+  expect(readFileSync(join(__dirname, '../../../examples/patch-ceph/rackhand.yaml'), 'utf8')).toMatch(
+    /^ {4}maxUnavailable: 1$/m,
   );
 });
 

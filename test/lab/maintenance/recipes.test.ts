@@ -83,7 +83,7 @@ test.each(['ansible', 'ceph'])("the %s recipe has the Debian recipe's checks", (
 test.each(['debian', 'rhel', 'ansible', 'ceph'])(
   "the %s recipe outwaits Prometheus's lag before its silence ends",
   (name) => {
-    const { hooks } = shipped(`patch-${name}/patch.yaml`).input.each.input;
+    const [{ hooks }] = Object.values(shipped(`patch-${name}/rackhand.yaml`).policies);
     expect(hooks[0].type).toBe('alertmanager');
     // With no `for`, a Prometheus check must hold for 90 s.
     expect(hooks).toContainEqual({ type: 'check', name: 'scraped', when: 'after' });

@@ -1,0 +1,113 @@
+import { fleetPlanLines } from '../../src/cli/plan-text';
+import type { FleetPlan } from '../../src/contract/fleet';
+import { expectCompleted, useTickets } from '../support/fleet';
+import { useRig } from '../support/rig';
+
+const drain = { type: 'kubernetes', context: 'sandbox' };
+const ticket = { type: 'webhook', name: 'tickets' };
+const policy = (tag: string, more = {}) => ({ select: { cloud: 'sandbox', kind: 'server', tags: [tag] }, ...more });
+const settings = (edited = {}) => {
+  const drained = ['bare', 'both', 'off', 'fleet'].map((tag) => [tag, policy(tag, { hooks: [drain] })]);
+  const policies = { ...Object.fromEntries(drained), edited: policy('edited', edited) };
+  return `requestsPerSecond: 1000\npolicies: ${JSON.stringify(policies)}`;
+};
+const tickets = useTickets(settings());
+const rig = useRig({ files: tickets.files });
+
+function addMachine(tag: string, suffix = 'a', spec = {}) {
+  const name = `${tag}-${suffix}`;
+  const server = rig.sandbox.openstack.nova.addServer({ name, tags: [tag] });
+  const node = rig.sandbox.kubernetes.addNode({ name, machineId: server.id, pool: name, ...spec });
+  const power = (power: string, more = {}) => ({ cloud: 'sandbox', serverId: server.id, power, ...more });
+  return { server, node, power, cordons: () => rig.sandbox.journal.states(name).filter((to) => to === 'cordoned') };
+}
+
+const rebooting = (tag: string, more = {}) => ({
+  select: { cloud: 'sandbox', kind: 'server', tags: [tag] },
+  each: { workflow: 'setPower', input: { power: 'reboot' } },
+  ...more,
+});
+
+async function planOf(job: object) {
+  const fleet = await rig.start('runFleet', { ...job, dryRun: true });
+  await fleet.result();
+  return fleet.query<FleetPlan>('plan');
+}
+
+test.concurrent('a bare reboot of a covered Node is drained, also under another name of its cloud', async () => {
+  const { node, power, cordons } = addMachine('bare');
+  const { bootID } = node;
+  await rig.run('setPower', power('reboot', { cloud: 'sandbox-admin' }));
+  expect([cordons().length, node.cordonedBy, node.bootID === bootID]).toEqual([1, undefined, false]);
+});
+
+test.concurrent("a dry run shows the policy's hooks around its own, each once, and what is unavailable", async () => {
+  const { power } = addMachine('both');
+  addMachine('both', 'b', { cordonedBy: 'kubectl' });
+  const { steps, policies } = await rig.run('setPower', power('reboot', { hooks: [ticket, drain], dryRun: true }));
+  expect(steps.filter((step: string) => /^(Take|Unavailable|Cordon|Ask|Tell|Once)/.test(step))).toEqual([
+    'Take room under the policy both: at most 1 unavailable of 2 machines.',
+    'Unavailable now: both-b (Node both-b is cordoned).',
+    'Cordon Node both-a.',
+    'Ask webhook tickets to go on.',
+    'Tell webhook tickets how it ended.',
+    expect.stringContaining('uncordon'),
+  ]);
+  expect(policies).toMatchObject([{ name: 'both', hooks: ['kubernetes sandbox'] }]);
+});
+
+test.concurrent('a bare start puts back what a bare stop left out, and then has no hook to run', async () => {
+  const { node, power } = addMachine('off');
+  await rig.run('setPower', power('off'));
+  expect(node.cordonedBy).toBeDefined();
+  expect((await rig.run('setPower', power('on'))).unhealthy).toBeUndefined();
+  expect(node.cordonedBy).toBeUndefined();
+  expect((await rig.run('setPower', power('on', { dryRun: true }))).policies).toBeUndefined();
+});
+
+test.concurrent('a machine that no policy covers costs no activity for them', async () => {
+  const run = await rig.start('setPower', addMachine('uncovered').power('off'));
+  await run.result();
+  const { events } = await run.fetchHistory();
+  const names = events!.flatMap((event) => event.activityTaskScheduledEventAttributes?.activityType?.name ?? []);
+  expect(names).toContain('gatedWrite');
+  expect(names).not.toContain('findCover');
+});
+
+test.concurrent(
+  "a fleet's plan shows its policies, whether it selects or lists, and its members run them",
+  async () => {
+    const machines = ['a', 'b'].map((suffix) => addMachine('fleet', suffix));
+    const operations = machines.map(({ power }) => ({ workflow: 'setPower', input: power('reboot') }));
+    for (const job of [rebooting('fleet'), { operations }]) {
+      const text = fleetPlanLines(await planOf(job)).join('\n');
+      for (const words of ['Cordon Node fleet-b.', 'kubernetes sandbox (policy fleet)']) expect(text).toContain(words);
+      expect(text.match(/Take room under the policy fleet/g)).toHaveLength(1);
+    }
+    expectCompleted(await rig.run('runFleet', rebooting('fleet', { concurrency: 1 })), 2);
+    expect(machines.map(({ cordons }) => cordons().length)).toEqual([1, 1]);
+  },
+);
+
+test.concurrent("planId changes with a policy's hooks", async () => {
+  const { power } = addMachine('edited');
+  const jobs = [rebooting('edited'), { operations: [{ workflow: 'setPower', input: power('reboot') }] }];
+  const planIds = () => Promise.all(jobs.map(async (job) => (await planOf(job)).planId));
+  const [before, again] = [await planIds(), await planIds()];
+  const file = tickets.files['rackhand.yaml']!;
+  rig.writeFile('rackhand.yaml', file.replace(settings(), settings({ hooks: [ticket] })));
+  expect(again).toEqual(before);
+  expect(new Set([...before, ...(await planIds())]).size).toBe(4);
+});
+
+test.concurrent("a plan names the control plane's limit, and a fleet's broken members", async () => {
+  const labels = { 'node-role.kubernetes.io/control-plane': '' };
+  const { power } = addMachine('masters', 'a', { labels });
+  addMachine('masters', 'b', { labels, machineId: undefined, ready: 'Unknown' });
+  const { limits } = await rig.run('setPower', power('reboot', { hooks: [drain], dryRun: true }));
+  expect(limits).toMatchObject([{ name: 'the control plane of sandbox', unavailable: [{ name: 'masters-b' }] }]);
+
+  rig.sandbox.openstack.nova.addServer({ name: 'masters-c', tags: ['masters'], status: 'ERROR' });
+  const { rollout } = await planOf(rebooting('masters', { groupBy: 'zone', concurrentGroups: 1 }));
+  expect(rollout).toContain('Unavailable now: masters-c (it is in ERROR).');
+});
