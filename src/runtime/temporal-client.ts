@@ -3,14 +3,14 @@ import { ConfigError } from '../config/errors';
 import { SECOND } from '../contract/duration';
 import { messageOf, oneLine } from '../contract/text';
 import { status as grpcStatus } from '@grpc/grpc-js';
-import type { TemporalSettings } from './temporal-settings';
+import { largeReplies, type TemporalSettings } from './temporal-settings';
 
 type Target = Pick<TemporalSettings, 'connection' | 'namespace' | 'dataConverter'>;
 
 /** A client that connects at its first call, and leaves retrying to its caller. */
 export function clientFor({ connection, namespace, dataConverter }: Target): Client {
   // Like the worker's native connection, it goes past any HTTP proxy, which is there for the providers.
-  const channelArgs = { 'grpc.enable_http_proxy': 0, 'grpc.max_reconnect_backoff_ms': 2 * SECOND };
+  const channelArgs = { ...largeReplies, 'grpc.enable_http_proxy': 0, 'grpc.max_reconnect_backoff_ms': 2 * SECOND };
   return new Client({
     connection: Connection.lazy({ ...connection, channelArgs, interceptors: [] }),
     namespace,

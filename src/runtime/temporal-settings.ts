@@ -14,6 +14,9 @@ import { messageOf, oneLine } from '../contract/text';
 
 const ADDRESS = /^(?:[\w.-]+|\[[\da-f:.]+\])(?::(\d{1,5}))?$/i;
 
+/** One page of a fleet's history can pass gRPC's default of 4 MiB. */
+export const largeReplies = { 'grpc.max_receive_message_length': 128 * 2 ** 20 };
+
 export interface TemporalSettings {
   connection: Pick<ConnectionOptions, 'tls' | 'metadata'> & { address: string; apiKey?: string };
   namespace: string;

@@ -11,7 +11,7 @@ import { DEFAULT_TASK_QUEUE } from '../contract/task-queue';
 import { isUnserved, noWorkerOn } from '../model/pollers';
 import { type OperationName, operations } from '../operations';
 import type { Input, Result, WorkflowName } from '../operations/schemas';
-import { temporalSettings } from '../runtime/temporal-settings';
+import { largeReplies, temporalSettings } from '../runtime/temporal-settings';
 import { continuationOf } from './continue';
 import type { StartOptions } from './controls';
 import { validAttribution } from './decision';
@@ -96,7 +96,7 @@ export class Rackhand {
       TEMPORAL_TASK_QUEUE: given.taskQueue ?? env.TEMPORAL_TASK_QUEUE,
     });
     const { namespace, taskQueue, dataConverter } = settings;
-    const connection = await Connection.connect(settings.connection);
+    const connection = await Connection.connect({ ...settings.connection, channelArgs: largeReplies });
     const rackhand = new Rackhand({ client: new Client({ connection, namespace, dataConverter }), taskQueue });
     rackhand.#ownConnection = connection;
     return rackhand;

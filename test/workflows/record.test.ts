@@ -2,6 +2,8 @@ import { randomUUID } from 'node:crypto';
 import { Client, type WorkflowHandle } from '@temporalio/client';
 import { reportLines } from '../../src/cli/report-text';
 import { LEDGER_SIGNAL } from '../../src/model/stored/ledger';
+import { withClient } from '../../src/runtime/temporal-client';
+import { temporalSettings } from '../../src/runtime/temporal-settings';
 import { reportOf } from '../../src/sdk/report';
 import { eventually } from '../support/eventually';
 import { childOf, forceContinueAsNew, planned } from '../support/fleet';
@@ -25,7 +27,8 @@ function addPool(...ends: string[]) {
 
 const handleOf = (identity: string, { workflowId }: WorkflowHandle) =>
   new Client({ connection: rig.client.connection, identity }).workflow.getHandle(workflowId);
-const report = ({ workflowId }: WorkflowHandle) => reportOf(rig.client, workflowId);
+const report = ({ workflowId }: WorkflowHandle) =>
+  withClient(temporalSettings(rig.env), (client) => reportOf(client, workflowId));
 
 /** A workflow's audit lines, once one of them has this action. */
 async function auditOf({ workflowId }: WorkflowHandle, last: string) {
