@@ -1,0 +1,81 @@
+import { randomUUID } from 'node:crypto';
+import type { WorkflowHandle } from '@temporalio/client';
+import { readLedger } from '../../src/activities/read-ledger';
+import { LEDGER_SIGNAL } from '../../src/model/stored/ledger';
+import { eventually } from '../support/eventually';
+import { ledgerOf } from '../support/ledger';
+import { replayErrors } from '../support/replay';
+import { useRig } from '../support/rig';
+import { outcomeOf, roomOf, teamPolicies, waitingBehind } from '../support/room';
+
+// These tests share one ledger, so they run one after another.
+const rig = useRig({ files: { 'rackhand.yaml': JSON.stringify({ policies: teamPolicies(3) }) } });
+const { newTeam, mostOut, reset } = roomOf(rig);
+const { handle, entryOf } = ledgerOf(rig);
+const bookings = async () => (await readLedger(rig.client, handle().workflowId)).bookings.all;
+const described = () => handle().describe();
+
+async function lineOf(waiters: number) {
+  const add = newTeam();
+  const [first, ...rest] = Array.from({ length: waiters + 1 }, () => add());
+  const { run, release } = await first!.takeOut();
+  const runs: WorkflowHandle[] = [run];
+  for (const machine of rest) await waitingBehind(runs[runs.push(await machine.reboot()) - 1]!, first!.id);
+  await entryOf(first!.id);
+
+  async function expectAllInOrder() {
+    expect(rest.flatMap(({ writes }) => writes())).toEqual([]);
+    release();
+    expect(new Set(await Promise.all(runs.map(outcomeOf)))).toEqual(new Set(['changed']));
+    const order = rest.map(({ writes }) => writes()[0]!.sequence);
+    expect(order).toEqual(order.toSorted((a, b) => a - b));
+    expect(mostOut([first!, ...rest].map(({ id }) => id))).toBe(1);
+    await eventually(async () => (await described()).status.name === 'COMPLETED');
+  }
+  return { policy: add.policy, first: first!, add, runs, expectAllInOrder };
+}
+
+test('the holder and the line outlast a cancellation, a termination and a reset of the ledger', async () => {
+  const { expectAllInOrder } = await lineOf(3);
+  const isWatchedAnew = (old: string) =>
+    eventually(async () => {
+      const { runId, raw } = await described();
+      return runId !== old && raw.pendingChildren?.some((keeper) => keeper.runId);
+    });
+  await handle().cancel();
+  for (const strike of [() => handle().terminate(), () => reset(handle())]) {
+    await isWatchedAnew('');
+    const { runId } = await described();
+    await strike();
+    await isWatchedAnew(runId);
+    expect((await bookings()).map(({ state }) => state)).toEqual(['granted', 'waiting', 'waiting', 'waiting']);
+  }
+  await expectAllInOrder();
+  expect(await replayErrors([{ workflowId: handle().workflowId, history: await handle().fetchHistory() }])).toEqual([]);
+});
+
+test('hundreds of waiters whose runs have gone share their listings, and are dropped', async () => {
+  const { policy, add, expectAllInOrder } = await lineOf(1);
+  const listings = () => rig.sandbox.journal.requests({ path: '/servers/detail' }).length;
+  const [before, began] = [listings(), Date.now()];
+  const ask = ({ id }: { id: string }) => {
+    const by = { workflowId: randomUUID(), runId: randomUUID(), workflow: 'setPower' };
+    const claims = [{ machine: { cloud: 'sandbox', kind: 'server', id }, limits: [{ type: 'policy', name: policy }] }];
+    return handle().signal(LEDGER_SIGNAL, { type: 'ask', request: { by, number: 1, claims } });
+  };
+  const machines = Array.from({ length: 300 }, () => add());
+  while (machines.length > 0) await Promise.all(machines.splice(0, 25).map(ask));
+  await eventually(async () => (await bookings()).length === 2);
+  expect(listings() - before).toBeLessThanOrEqual(2 + (Date.now() - began) / 5000);
+  await expectAllInOrder();
+});
+
+test('the holder and the line outlast a crash of the worker, and the next one counts afresh', async () => {
+  const { add, runs, expectAllInOrder } = await lineOf(2);
+  await rig.workers[0]!.stop();
+  const broken = add({ status: 'ERROR' });
+  await rig.startWorker();
+  await waitingBehind(runs[1]!, broken.id);
+  rig.sandbox.openstack.nova.remove(broken.id);
+  await expectAllInOrder();
+});
