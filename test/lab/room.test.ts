@@ -1,10 +1,9 @@
 import { randomUUID } from 'node:crypto';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { eventually } from '../support/eventually';
 import { endingsOf } from '../support/fleet';
 import { statusOf } from '../support/rig';
 import { outcomeOf } from '../support/room';
-import { type Faults, useLab } from './lab';
+import { useLab } from './lab';
 
 const cloud = 'lab-demo';
 const [covered, zoned] = [randomUUID().slice(0, 8), randomUUID().slice(0, 8)];
@@ -16,8 +15,8 @@ const policies = {
 const { lab, rig } = useLab({ files: { 'rackhand.yaml': JSON.stringify({ policies }) } });
 const seeded: string[] = [];
 
-async function seed(job: string, zone?: 'zone-a' | 'zone-b', faults: Faults = {}) {
-  const id = await lab.seedServer(faults, { zone, metadata: { job } });
+async function seed(job: string, zone?: 'zone-a' | 'zone-b') {
+  const id = await lab.seedServer({}, { zone, metadata: { job } });
   seeded.push(id);
   return id;
 }
@@ -27,45 +26,40 @@ afterAll(async () => {
   await eventually(async () => !(await Promise.all(seeded.map((id) => lab.demo.server(id)))).some(Boolean));
 });
 
-/** Asks Nova, over and over, which of these servers are not simply running. */
-function watchNova(ids: string[]) {
-  const seen: string[][] = [];
-  let isOver = false;
-  const watching = (async () => {
-    for (; !isOver; await sleep(150)) {
-      const { servers } = await lab.demo.call('nova', 'GET', '/servers/detail');
-      const isOut = (each: Record<string, string>) => each.status !== 'ACTIVE' || each['OS-EXT-STS:task_state'];
-      seen.push(
-        servers.flatMap((each: Record<string, string>) => (ids.includes(each.id!) && isOut(each) ? each.id : [])),
-      );
-    }
-  })();
-  return { seen, stop: () => ((isOver = true), watching) };
+/** From when Nova took a server's reboot until its compute host had finished it, in Nova's own record. */
+async function rebootsOf(id: string) {
+  const path = `/servers/${id}/os-instance-actions`;
+  const { instanceActions } = await lab.admin.call('nova', 'GET', path);
+  const reboots: { from: string; to: string }[] = [];
+  for (const { action, request_id: requestId, start_time: from } of instanceActions) {
+    if (action !== 'reboot') continue;
+    const { events } = (await lab.admin.call('nova', 'GET', `${path}/${requestId}`)).instanceAction;
+    reboots.push({ from, to: events[0].finish_time });
+  }
+  return reboots;
 }
 
 test('two fleets and a lone reboot never have more out than their policy allows, through a kill -9', async () => {
-  const ids = await Promise.all(Array.from({ length: 5 }, () => seed(covered, undefined, { delay: { reboot: 2 } })));
-  const nova = watchNova(ids);
+  const ids = await Promise.all(Array.from({ length: 5 }, () => seed(covered)));
   const rebooting = (serverId: string) => ({ workflow: 'setPower', input: { cloud, serverId, power: 'reboot' } });
   const fleetOf = (own: string[], requestedBy: string) =>
     rig.start('runFleet', { operations: own.map(rebooting), concurrency: 2, requestedBy });
-  try {
-    const [patching, tuning, lone] = await Promise.all([
-      fleetOf(ids.slice(0, 2), 'patching'),
-      fleetOf(ids.slice(2, 4), 'tuning'),
-      rig.start('setPower', { ...rebooting(ids[4]!).input, requestedBy: 'on-call' }),
-    ]);
-    await eventually(() => new Set(nova.seen.flat()).size >= 2, 'the second reboot to begin');
-    await rig.workers[0]!.stop('SIGKILL');
-    await rig.startWorker();
-    for (const fleet of [patching, tuning]) expect(endingsOf(await fleet.result())).toEqual(['changed', 'changed']);
-    expect(await outcomeOf(lone)).toBe('changed');
-  } finally {
-    await nova.stop();
-  }
-  expect(new Set(nova.seen.flat())).toEqual(new Set(ids));
-  expect(nova.seen.filter((out) => out.length > 1)).toEqual([]);
-  expect(ids.map((id) => lab.writes(id).length)).toEqual([1, 1, 1, 1, 1]);
+  const [patching, tuning, lone] = await Promise.all([
+    fleetOf(ids.slice(0, 2), 'patching'),
+    fleetOf(ids.slice(2, 4), 'tuning'),
+    rig.start('setPower', { ...rebooting(ids[4]!).input, requestedBy: 'on-call' }),
+  ]);
+  await eventually(() => ids.flatMap((id) => lab.writes(id)).length >= 2, 'the second reboot to be sent');
+  await rig.workers[0]!.stop('SIGKILL');
+  await rig.startWorker();
+  for (const fleet of [patching, tuning]) expect(endingsOf(await fleet.result())).toEqual(['changed', 'changed']);
+  expect(await outcomeOf(lone)).toBe('changed');
+
+  const reboots = await Promise.all(ids.map(rebootsOf));
+  expect(reboots.map(({ length }) => length)).toEqual([1, 1, 1, 1, 1]);
+  const inOrder = reboots.flat().sort((a, b) => (a.from < b.from ? -1 : 1));
+  const times = inOrder.flatMap(({ from, to }) => [from, to]);
+  expect(times).toEqual(times.toSorted());
 });
 
 test('a broken machine holds up the next zone until it is mended', async () => {
