@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { Context } from '@temporalio/activity';
 import type { Client } from '@temporalio/client';
 import { SECOND } from '../contract/duration';
@@ -44,11 +45,13 @@ export function ledgerActivities(clouds: Clouds): LedgerActivities {
         const done = new AbortController();
         const runId = Context.current().info.workflowExecution?.runId ?? '';
         const watch = new LedgerWatch(client, runId, AbortSignal.any([signal, done.signal]));
+        // Most requests are granted before this.
+        const lasted = sleep(ROUND_MS.whileAwaited, undefined, { signal: watch.signal });
         // Side by side, so that a slow provider does not delay the room that a closed run gives back.
         await Promise.race([
           keepCounting(clouds, watch),
-          watch.repeat(pace(ROUND_MS.whileAwaited), releasing(watch)),
-          watch.repeat(pace(ROUND_MS.idle), tending(clouds, watch, MEND_CHECKS.whileAwaitedMs)),
+          lasted.then(() => watch.repeat(pace(ROUND_MS.whileAwaited), releasing(watch))),
+          lasted.then(() => watch.repeat(pace(ROUND_MS.idle), tending(clouds, watch, MEND_CHECKS.whileAwaitedMs))),
         ]).finally(() => done.abort());
       }),
     ),

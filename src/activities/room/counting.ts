@@ -13,8 +13,8 @@ const LIST_EVERY_MS = 5 * SECOND;
 /** Keeps a message well within the ledger's limit. */
 const MAX_PER_MESSAGE = 200;
 
-/** By ledger. It outlasts one watch, since a busy ledger starts many. */
-const listedAt = new LRUCache<string, number>({ max: 1000 });
+/** The last listing for each ledger. It outlasts one watch, since a busy ledger starts many. */
+const listings = new LRUCache<string, { since: number; isTold: boolean }>({ max: 1000 });
 
 /** Tells the ledger what is unavailable and where its machines stand, until nobody waits. */
 export function keepCounting(clouds: Clouds, watch: LedgerWatch): Promise<void> {
@@ -28,14 +28,16 @@ async function count(clouds: Clouds, watch: LedgerWatch, ledger: Ledger): Promis
   const { entries } = ledger;
   const { all: bookings, tallies } = ledger.bookings;
   const asked = bookings.filter(({ state }) => state === 'asked');
-  const last = listedAt.get(watch.ledgerId) ?? 0;
+  const last = listings.get(watch.ledgerId) ?? { since: 0, isTold: true };
   const lists =
-    Date.now() - last >= LIST_EVERY_MS ||
+    Date.now() - last.since >= LIST_EVERY_MS ||
     [...keysIn(asked)].some((key) => !tallies.has(key)) ||
     [...tallies.values()].some(({ machines }) => Object.values(machines).some(({ isStale }) => isStale));
-  if (!lists && asked.length === 0) return;
+  const listing = lists ? { since: Date.now(), isTold: false } : last;
+  if (listing.isTold && asked.length === 0) return;
 
-  const since = lists ? Date.now() : last;
+  listings.set(watch.ledgerId, listing);
+  const { since, isTold } = listing;
   const censuses = await takeCensuses(clouds, watch.client, claimsIn(bookings, entries), since);
   const now = await watch.read();
   if (!now || watch.signal.aborted) return;
@@ -48,11 +50,11 @@ async function count(clouds: Clouds, watch: LedgerWatch, ledger: Ledger): Promis
     const [census, stored] = [censuses[key], now.bookings.tallies.get(key)];
     if (!census) return [];
     const fresh = tallyOf(census);
-    const change = lists || !stored ? refreshOf(stored, fresh, held) : placementOf(stored, fresh, askedIds);
+    const change = isTold && stored ? placementOf(stored, fresh, askedIds) : refreshOf(stored, fresh, held);
     return change ? [[key, change]] : [];
   });
   await send(watch, changes, asked);
-  listedAt.set(watch.ledgerId, since);
+  listing.isTold = true;
 }
 
 /** In one message, unless it is long. Requests are placed last, once all that counts against them is there. */

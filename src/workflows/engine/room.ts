@@ -74,8 +74,8 @@ export class Room {
   }
 
   /** Returns once every limit of these claims has room. However it ends, `giveBack` is owed. */
-  async take(planned: Claim[], { inTurns, waiting = (wait) => wait() }: Taking = {}): Promise<void> {
-    const claims = joinedClaims(planned);
+  async take(wanted: Claim[], { inTurns, waiting = (wait) => wait() }: Taking = {}): Promise<void> {
+    const claims = joinedClaims(wanted);
     if (claims.length === 0) return;
     await stopIfCancelled();
     if (this.number++ === 0)
@@ -88,11 +88,8 @@ export class Room {
     try {
       await waiting(async () => {
         await this.until(() => this.isGranted, inTurns);
-        for (let limit = this.controlPlane; limit && !(await this.markControlPlane());)
-          await awaitClose(this.context, `Wait for ${limitTitle(limit)}`, {
-            workflowId: controlPlaneMarkerId(limit.cluster),
-            runId: '',
-          });
+        const marker = { workflowId: controlPlaneMarkerId(this.controlPlane?.cluster ?? ''), runId: '' };
+        while (!(await this.markControlPlane())) await awaitClose(this.context, 'Wait for the control plane', marker);
       });
     } finally {
       this.context.progress.set({
