@@ -65,11 +65,22 @@ async function stuckFleet(settings: object = {}) {
 }
 
 describe('a zone at a time', () => {
-  test.concurrent('begins with the zone that is in ERROR, whose reboots mend it', async () => {
+  test.concurrent('halts at a zone in ERROR, whose reboots are refused, and leaves the other zone up', async () => {
+    const { servers, select } = site('aabb');
+    for (const { id } of servers.slice(2)) nova().update(id, broken);
+    const result = await rig.run('runFleet', { select, ...zoneAtATime });
+    expect(result).toMatchObject({ outcome: 'halted', haltedBecause: expect.stringMatching(/-[23] failed: .*ERROR/) });
+    expect(rebootsOf(servers)).toEqual([0, 0, 0, 0]);
+  });
+
+  test.concurrent('waits for a zone in ERROR to be mended, if its failures are allowed', async () => {
     const { servers, select, worst } = site('aabb');
     for (const { id } of servers.slice(2)) nova().update(id, broken);
-    expect(await rig.run('runFleet', { select, ...zoneAtATime })).toMatchObject({ outcome: 'completed', succeeded: 4 });
-    expect([rebootsOf(servers), worst.zones]).toEqual([[1, 1, 1, 1], 1]);
+    const fleet = await rig.start('runFleet', { select, ...zoneAtATime, maxFailures: 2 });
+    await statusOf(fleet, (status) => status.phase === 'waiting-for-room' && status.fleet?.failed === 2);
+    for (const { id } of servers.slice(2)) nova().update(id, mended);
+    expect(await fleet.result()).toMatchObject({ outcome: 'completed', succeeded: 2 });
+    expect([rebootsOf(servers), worst.zones]).toEqual([[1, 1, 0, 0], 1]);
   });
 
   test.concurrent('waits for a canary that fell over after its turn, also across a continue-as-new', async () => {
