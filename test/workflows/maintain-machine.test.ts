@@ -256,23 +256,20 @@ describe('maintainMachine', () => {
     expect((await reboot.result()).outcome).toBe('changed');
   });
 
-  test.concurrent('runs a program again after its worker died only if it is repeatable', () =>
+  test.concurrent('stops a program whose worker died, and runs it again only if it is repeatable', () =>
     withRig({ files: { 'rackhand.yaml': JSON.stringify(settings) } }, async (on) => {
       const [once, twice] = [addMachine({ on }), addMachine({ on })];
       const runs = [await once.maintain({ run: ['brief'] }), await twice.maintain({ run: ['again'] })];
       await eventually(() => once.log()[0] && twice.log()[0]);
-      const stopped = on.workers[0]!.stop();
+      await Promise.all([on.workers[0]!.stop(), on.startWorker()]);
+      await eventually(() => twice.log()[1]);
       for (const { set } of [once, twice]) set('go');
-      await Promise.all([stopped, on.startWorker()]);
       expect(await failureOf(runs[0]!)).toMatchObject({
         type: 'OperationFailed',
         details: { unhealthy: expect.stringContaining('unknown outcome') },
       });
       expect((await runs[1]!.result()).outcome).toBe('maintained');
-      expect([once.log(), twice.log()]).toEqual([
-        ['brief', 'ended'],
-        ['again', 'ended', 'again', 'ended'],
-      ]);
+      expect([once.log(), twice.log()]).toEqual([['brief'], ['again', 'again', 'ended']]);
     }),
   );
 });
