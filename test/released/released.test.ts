@@ -66,6 +66,7 @@ test('every workflow has a stored history in mid-flight, and all but the marker 
       .filter((name) => name !== 'holdMarker' && name !== 'controlPlaneMarker')
       // No release has stored these yet.
       .filter((name) => !['ledger', 'ledgerKeeper', 'looseEnds', 'maintainMachine'].includes(name))
+      .filter((name) => !['freeze', 'freezeAudit', 'freezeMarker', 'thaw', 'listResources'].includes(name))
       .filter((name) => !files.some((file) => file.startsWith(`${name}.`) && file.endsWith(ending)))
       .sort();
   expect(lacking('running.json')).toEqual([]);
