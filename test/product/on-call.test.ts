@@ -7,12 +7,20 @@ import { DAY, HOUR } from '../../src/contract/duration';
 import { eventually } from '../support/eventually';
 import { forceContinueAsNew } from '../support/fleet';
 import { endOf, statusOf, useRig } from '../support/rig';
+import { startReceiver } from '../support/webhook-receiver';
 import { jsonLines, mainScript, useCommands } from './support/command';
 import { createNamespaceWithSearchAttributes } from './support/namespace';
 
 const namespace = `on-call-${randomUUID()}`;
 beforeAll(() => createNamespaceWithSearchAttributes(namespace));
-const rig = useRig({ namespace });
+const files: Record<string, string> = {};
+let receiver: Awaited<ReturnType<typeof startReceiver>>;
+beforeAll(async () => {
+  receiver = await startReceiver();
+  files['rackhand.yaml'] = JSON.stringify({ webhooks: { check: { url: `${receiver.url}/check` } } });
+});
+afterAll(() => void receiver.close());
+const rig = useRig({ namespace, files });
 const commands = useCommands();
 const cloud = 'sandbox';
 const place = () => ({ cwd: rig.folder, env: rig.env });
@@ -93,9 +101,9 @@ describe('continue', () => {
   });
 
   test.concurrent('waits for the unhealthy member, never reboots it again, and still needs approval', async () => {
-    const { servers, job } = campaign({ fail: { reboot: -1 } }, {});
-    for (const { id } of servers) rig.sandbox.kubernetes.addNode({ machineId: id, pool: id });
-    const hooks = [{ type: 'kubernetes', context: 'sandbox' }];
+    const { servers, job } = campaign({}, {});
+    receiver.answer(servers[0].id, ({ event }) => (event === 'after' ? { status: 409, text: 'Sick' } : undefined));
+    const hooks = [{ type: 'webhook', name: 'check' }];
     const each = { ...job.each, input: { ...job.each.input, hooks } };
     const fleet = await sdk().start('runFleet', { ...job, each, requireApproval: true });
     await fleet.approve({ planId: (await fleet.plan()).planId });
