@@ -1,12 +1,13 @@
 import { isClaim } from './claims';
 import { isRun } from './ledger-shapes';
+import { addTo } from './lists';
 import { type Site, standingOf, wantsOf, whoHasRoom } from './room';
 import { type Check, isCount, isFlag, isRunId, isText, listOf, oneOf, optional, recordOf, shape } from './shapes';
 import type { Booking, RoomAnswer, RoomEnding, RoomMessage, Tally, TallyChange } from './stored/bookings';
 import type { LedgerEntry, LedgerState } from './stored/ledger';
 
-/** Each change of what blocks a waiter costs a signal. So only the first few are told, and the first of each kind. */
-const TOLD_IN_FULL = { first: 10, most: 30 };
+/** Each change of what blocks a waiter costs a signal, so only the first few of each kind are told. */
+const TOLD_IN_FULL = { ofAKind: 10, most: 50 };
 
 /** The ledger's line for room: who has asked, who has been granted, and what the last census said. */
 export class Bookings {
@@ -73,13 +74,14 @@ export class Bookings {
     const site = this.siteWith(entries);
     const waiters = site.bookings.filter(({ state }) => state === 'waiting');
     const follows = new Map<Booking, Booking>();
-    const lastOfKind = new Map<string, Booking>();
+    const lines = new Map<string, Booking[]>();
     for (const [index, booking] of waiters.entries()) {
       const kind = this.kindOf(booking);
-      const isTooMany = index - follows.size >= TOLD_IN_FULL.most;
-      const ahead = lastOfKind.get(kind) ?? (isTooMany ? waiters[index - 1] : undefined);
-      if (ahead && index >= TOLD_IN_FULL.first) follows.set(booking, ahead);
-      lastOfKind.set(kind, booking);
+      const line = lines.get(kind) ?? [];
+      const isFarBack = line.length >= TOLD_IN_FULL.ofAKind || index - follows.size >= TOLD_IN_FULL.most;
+      const ahead = line.at(-1) ?? waiters[index - 1];
+      if (ahead && isFarBack) follows.set(booking, ahead);
+      addTo(lines, kind, booking);
     }
     const { explained } = whoHasRoom(site, (booking) => !follows.has(booking));
     const answers = new Map<Booking, RoomAnswer>();

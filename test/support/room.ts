@@ -31,10 +31,10 @@ export function roomOf(rig: Rig) {
       set: (status: 'ERROR' | 'ACTIVE') => rig.sandbox.openstack.nova.update(id, { status }),
       /** Starts a reboot that does not end until `release`. */
       async takeOut(more: object = {}) {
-        const { arrived, release } = server.behaviour.hold('reboot');
+        const boot = server.behaviour.hold('reboot');
         const run = await reboot(more);
-        await arrived;
-        return { run, release };
+        await boot.arrived;
+        return { run, release: () => boot.release() };
       },
     };
   }

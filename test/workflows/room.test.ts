@@ -65,17 +65,17 @@ test.concurrent('reboots take turns in order of arrival, and wait with no lock a
 test.concurrent('two fleets that each go one at a time never have two out between them', async () => {
   const add = newTeam();
   const machines = [add(), add(), add(), add()];
-  const { arrived, release } = machines[0]!.server.behaviour.hold('reboot');
+  const boot = machines[0]!.server.behaviour.hold('reboot');
   const fleetOf = (own: typeof machines) =>
     rig.start('runFleet', {
       operations: own.map(({ input }) => ({ workflow: 'setPower', input: { ...input, power: 'reboot' } })),
       concurrency: 1,
     });
   const one = await fleetOf(machines.slice(0, 2));
-  await arrived;
+  await boot.arrived;
   const other = await fleetOf(machines.slice(2));
   await statusOf(other, ({ phase }) => phase === 'waiting-for-room');
-  release();
+  boot.release();
   for (const fleet of [one, other]) expect(endingsOf(await fleet.result())).toEqual(['changed', 'changed']);
   expect(mostOut(machines.map(({ id }) => id))).toBe(1);
 });
