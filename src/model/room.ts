@@ -86,6 +86,7 @@ interface Want {
   limits: Map<string, Limit>;
 }
 
+// eslint-disable-next-line no-restricted-syntax -- Its keys are one run's own objects, so runs share nothing.
 const wants = new WeakMap<Booking['claims'], Want[]>();
 
 export function wantsOf({ claims }: Pick<Booking, 'claims'>): Want[] {
@@ -218,8 +219,10 @@ function addTo({ tally, down }: Count, blocker: Blocker): void {
 function* obstaclesUnder(key: string, count: Count, wanted: Want[], repairs: string[]): Generator<Blocker> {
   const { tally, down, promised, awaited } = count;
   const limit = wanted.find(({ limits }) => limits.has(key))?.limits.get(key);
-  if (limit && tally.unreadable !== undefined)
-    return yield { id: key, name: limitTitle(limit), why: `its machines cannot be read: ${tally.unreadable}` };
+  if (limit && tally.unreadable !== undefined) {
+    yield { id: key, name: limitTitle(limit), why: `its machines cannot be read: ${tally.unreadable}` };
+    return;
+  }
 
   const isOther = ({ id }: Blocker): boolean => !wanted.some((want) => want.id === id);
   const groups = new Map<string, { allowance: number; added: number; isBound: boolean }>();

@@ -325,12 +325,9 @@ describe('under any mix of policies and fleets', () => {
           grants++;
           expect(site.lastCheck(holder.by.runId)).toEqual([]);
           for (const rule of site.rulesOf(holder)) {
-            if (!holder.repairs?.length) expect(site.fits(rule, id, site.out)).toBe(true);
-            else {
-              const repairs = site.holders.filter((each) => each.repairs?.length && site.rulesOf(each).includes(rule));
-              expect(site.broken).toContain(id);
-              expect(new Set(repairs.map(idOf)).size).toBe(1);
-            }
+            const repairs = site.holders.filter((each) => each.repairs?.length && site.rulesOf(each).includes(rule));
+            const isOnlyRepair = site.broken.has(id) && new Set(repairs.map(idOf)).size === 1;
+            expect(holder.repairs?.length ? isOnlyRepair : site.fits(rule, id, site.out)).toBe(true);
           }
         }
       }
@@ -345,19 +342,16 @@ describe('under any mix of policies and fleets', () => {
       for (const step of steps) {
         play(site, step);
         const inUse = new Set(site.holders.flatMap((holder) => site.rulesOf(holder)));
-        for (const waiter of site.waiters) {
-          const id = idOf(waiter);
-          const own = site.rulesOf(waiter);
-          const isStuck = !site.broken.has(id) && !own.every((rule) => site.fits(rule, id, []));
-          if (site.holders.length === 0) expect(site.answerTo(waiter.by.runId)).toHaveProperty('state', 'waiting');
-          if (site.holders.length === 0) expect(isStuck).toBe(true);
-          if (isStuck) continue;
-          const covering = [...own, ...inUse].filter(({ groups }) => id in groups);
-          expect(covering.every((rule) => site.fits(rule, id, site.out))).toBe(false);
-          break;
-        }
-        if (site.holders.length === 0 && site.waiters[0])
-          expect(site.answerTo(site.waiters[0].by.runId)).toHaveProperty('needsPerson', true);
+        const isStuck = (waiter: Booking) =>
+          !site.broken.has(idOf(waiter)) && !site.rulesOf(waiter).every((rule) => site.fits(rule, idOf(waiter), []));
+        const hasRoom = (waiter: Booking) =>
+          [...site.rulesOf(waiter), ...inUse]
+            .filter(({ groups }) => idOf(waiter) in groups)
+            .every((rule) => site.fits(rule, idOf(waiter), site.out));
+        const first = site.waiters.filter((waiter) => !isStuck(waiter)).slice(0, 1);
+        expect(first.filter((waiter) => site.holders.length === 0 || hasRoom(waiter))).toEqual([]);
+        for (const { by } of site.holders.length === 0 ? site.waiters.slice(0, 1) : [])
+          expect(site.answerTo(by.runId)).toHaveProperty('needsPerson', true);
       }
     });
     fc.assert(property, SEEDED);

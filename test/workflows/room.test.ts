@@ -213,7 +213,8 @@ describe('the line moves on when a waiter', () => {
     await waitingBehind(last, first.id);
     if (ending === 'is cancelled') await waiter.cancel();
     if (ending === 'is terminated') await waiter.terminate();
-    if (ending === 'times out') expect((await failureOf(waiter)).message).toContain(`waiting for room: ${first.name}`);
+    const failure = ending === 'times out' ? await failureOf(waiter) : undefined;
+    expect(failure?.message.includes(`waiting for room: ${first.name}`)).not.toBe(false);
     const again = ending === 'is reset' ? await reset(waiter) : void (await endOf(waiter));
     release();
     expect(await outcomeOf(last)).toBe('changed');
