@@ -1,4 +1,3 @@
-/** @jest-environment ./test/support/one-pool.js */
 import type { WorkflowHandle } from '@temporalio/client';
 import { MINUTE } from '../../src/contract/duration';
 import { LOCK_WORKFLOW, type LockState, WRITE_ENDED_SIGNAL } from '../../src/model/stored/lock';
