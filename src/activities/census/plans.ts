@@ -50,7 +50,7 @@ async function bystander(site: Site, given: LedgerMachine): Promise<{ machine: L
   const machine = { ...given, id: listed.address ?? given.id };
   const policies = await policiesCovering(site, machine, listed);
   for (const { name, hooks } of policies) {
-    const drain = hooks.find((spec) => hookDefinition(spec).whyUnavailable);
+    const drain = hooks.find((spec) => 'whyUnavailable' in hookDefinition(spec));
     if (!drain) continue;
     const stop = `it would stop ${describeResource(given)} without the hook ${hookTitle(drain)} of the policy ${name}`;
     throw new Refusal('Conflict', `${stop}; turn that off with setPower first`);
