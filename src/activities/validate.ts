@@ -72,7 +72,7 @@ export function validationActivities(clouds: Clouds): ValidationActivities {
 export function parseArguments<Name extends WorkflowName>(workflow: Name, args: unknown[]): Parsed<Name> {
   if (args.length > 1) throw new Refusal('InvalidInput', `${workflow} takes one JSON object, not ${args.length}.`);
   const input = parseInput(workflow, args[0]);
-  requireReasonToIgnoreFreeze(workflow, input as object);
+  requireReasonToIgnoreFreeze(workflow, input);
   return input;
 }
 
