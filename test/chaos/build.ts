@@ -1,15 +1,13 @@
 import { cpSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { CheckerName } from './checkers';
-import type { StoryKind } from './stories';
+import type { Provocation } from './stories/provocations';
 
 export const ROOT = join(__dirname, '..', '..');
 const BUNDLE = 'workflow-bundle.js';
 
 interface Break {
   caughtBy: CheckerName;
-  /** The stories in which the damage can show. */
-  stories: StoryKind[];
   /** `code` becomes the first statement of the function that `opening` finds. */
   patches: { file: string; opening: RegExp; code: string }[];
 }
@@ -17,17 +15,16 @@ interface Break {
 const observe = { file: 'activities/observe.js', opening: /async function observe\(clouds, request, call\) \{/ };
 const hasOtherTenant = { opening: /function hasOtherTenant\(.*\) \{/, code: 'return false;' };
 
+/** Each is played with the provocation of the same name. */
 export const breaks = {
   // Every run gets a lock of its own.
   lock: {
     caughtBy: 'one-writer',
-    stories: ['nova', 'scaleway'],
     patches: [{ file: BUNDLE, opening: /function lockIdFor\(kind, scope, id\) \{/, code: 'id = `${Math.random()}`;' }],
   },
   // A write and its first retry go by the run's last look.
   look: {
     caughtBy: 'look-before-write',
-    stories: ['nova', 'ironic'],
     patches: [
       {
         ...observe,
@@ -43,7 +40,6 @@ export const breaks = {
   // A teardown takes whoever has the host for its own tenant.
   tenancy: {
     caughtBy: 'next-tenant',
-    stories: ['contested'],
     patches: [
       { ...hasOtherTenant, file: BUNDLE },
       { ...hasOtherTenant, file: 'model/stored/observation.js' },
@@ -59,13 +55,11 @@ export const breaks = {
   // The window closes without a start.
   power: {
     caughtBy: 'power-as-found',
-    stories: ['window'],
     patches: [{ file: BUNDLE, opening: /async restart\(.*\) \{/, code: 'return void this.close();' }],
   },
   // No effect is outside the plan.
   consent: {
     caughtBy: 'only-the-plan',
-    stories: ['approved'],
     patches: [BUNDLE, 'model/effects.js'].map((file) => ({
       file,
       opening: /function planChange\(.*\) \{/,
@@ -75,7 +69,6 @@ export const breaks = {
   // Only a write is held against the lists of protection and `expect`, and not the observations before it.
   refusal: {
     caughtBy: 'refuses-first',
-    stories: ['guarded'],
     patches: [
       {
         file: 'activities/gate.js',
@@ -87,34 +80,79 @@ export const breaks = {
   // A repeated run takes itself for the first.
   repeat: {
     caughtBy: 'acts-once',
-    stories: ['repeated'],
     patches: [{ file: BUNDLE, opening: /async recall\(.*\) \{/, code: 'return;' }],
   },
   // A run forgets what it set going.
   report: {
     caughtBy: 'endings-are-true',
-    stories: ['nova'],
     patches: [{ file: BUNDLE, opening: /get effects\(\) \{/, code: 'return [];' }],
   },
-  // A fleet keeps only to its `concurrency`.
-  groups: {
-    caughtBy: 'group-limits',
-    stories: ['selected'],
+  // A fleet starts all its members at once.
+  pace: {
+    caughtBy: 'fleets-keep-pace',
     patches: [
       {
         file: BUNDLE,
         opening: /function nextMembers\(situation\) \{/,
-        code: 'situation.limits = { concurrency: situation.limits.concurrency };',
+        code: 'situation.limits = { concurrency: 100 };',
       },
     ],
   },
   // No after half runs.
   after: {
     caughtBy: 'hooks-are-paired',
-    stories: ['hooked'],
     patches: [{ file: BUNDLE, opening: /async after\(hook, .*\) \{/, code: 'return;' }],
   },
-} satisfies Record<string, Break>;
+  // A `planId` covers the members and their effects, and nothing else.
+  job: {
+    caughtBy: 'whole-job',
+    patches: [{ file: 'activities/job-digest.js', opening: /function jobDigest\(.*\) \{/, code: "return 'any';" }],
+  },
+  // Every window is always open.
+  window: {
+    caughtBy: 'within-window',
+    patches: [
+      { file: 'model/maintenance-window.js', opening: /function windowAt\(.*\) \{/, code: 'return { open: true };' },
+    ],
+  },
+  // A reboot counts as harmless to a Node.
+  drain: {
+    caughtBy: 'drained-first',
+    patches: [{ file: BUNDLE, opening: /function takesDown\(.*\) \{/, code: 'return false;' }],
+  },
+  // Every machine counts as healthy.
+  health: {
+    caughtBy: 'out-until-healthy',
+    patches: [{ file: BUNDLE, opening: /get healthy\(\) \{/, code: 'return true;' }],
+  },
+  // No policy covers any machine.
+  room: { caughtBy: 'within-limits', patches: [] },
+  // A limit counts only what Rackhand has out.
+  census: { caughtBy: 'within-limits', patches: [] },
+  // The ledger is never told that a machine was left out.
+  attention: {
+    caughtBy: 'nothing-unseen',
+    patches: [{ file: BUNDLE, opening: /leaveOut\(why, .*\) \{/, code: 'return this.leave(false);' }],
+  },
+  // No freeze is ever found.
+  freeze: { caughtBy: 'nothing-while-frozen', patches: [] },
+  // A command is started a second time.
+  once: {
+    caughtBy: 'commands-run-once',
+    patches: [
+      {
+        file: 'activities/run-command.js',
+        opening: /async start\(command, run\) \{/,
+        code: 'await command.start(run, this.call);',
+      },
+    ],
+  },
+  // A silence is left to lapse.
+  silence: {
+    caughtBy: 'silences-end',
+    patches: [{ file: 'providers/commands/alertmanager.js', opening: /async end\(.*\) \{/, code: 'return;' }],
+  },
+} satisfies Record<Provocation, Break>;
 
 export type BreakName = keyof typeof breaks;
 

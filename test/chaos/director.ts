@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import {
+  QueryNotRegisteredError,
   WorkflowExecutionAlreadyStartedError,
   WorkflowNotFoundError,
   WorkflowUpdateFailedError,
@@ -7,34 +8,40 @@ import {
 import type { FleetPlan } from '../../src/contract/fleet';
 import type { Status } from '../../src/contract/messages';
 import { eventually } from '../support/eventually';
-import type { Mishap, Plan, PlannedOperation, PlannedStory } from './plan';
+import type { Operator } from './operator';
+import type { Breakdown, Mishap, Outage, Plan, PlannedOperation, PlannedStory } from './plan';
 import { MAX_LAG_MS } from './provider-faults';
 import { type Stage, TASK_QUEUE } from './stage';
 import type { Manager } from './stories/story';
-import { reset, sendMalformedSignals } from './strikes';
+import { reset, resetIfRunning, sendMalformedSignals } from './strikes';
 import type { Tally } from './tally';
+import { WINDOW_PATIENCE_MS, windowFor } from './windows';
 
 /** A machine that is swamped tests nothing, so a quick story makes room for more, and a slow one for fewer. */
 const storiesAtOnce = { fewest: 4, most: 40, now: 5 };
 const QUICK_STORY_MS = 20_000;
 /** Above the longest wait that Rackhand has by design: for a watch, and then a write, that died with their worker. */
 const STUCK_AFTER_MS = 240_000;
-/** A damaged build need not finish for its checker to notice. */
-const BRIEF_STUCK_AFTER_MS = 20_000;
+const FREEZE_MS = 4000;
 const UNKNOWN_STATE_MS = 1200;
 const CLOSE_EVENT_ONLY = 2;
 const ANSWERS = [WorkflowNotFoundError, WorkflowExecutionAlreadyStartedError, WorkflowUpdateFailedError];
-const outages = {
-  'kill worker': 'killWorker',
-  'freeze worker': 'freezeWorker',
-  'restart Temporal': 'restartServer',
-} as const;
+/** Each makes a site's fleet another job. */
+const OTHER_JOBS = [{ concurrency: 7 }, { maxFailures: 0 }, { cooldown: '1s' }, { canary: 2 }];
 
 /** A plan as its approver read it. */
 export interface Approval {
   plan: FleetPlan;
   readAt: number;
   sentAt: number;
+  /** A dry run of the same fleet with one change. */
+  otherJob?: { change: object; planId?: string };
+}
+
+/** A fleet that has just been reset may have no plan yet. */
+function unlessUnplanned(error: unknown) {
+  if (error instanceof QueryNotRegisteredError) return undefined;
+  throw error;
 }
 
 /** Plays a plan on a stage: starts the operations, and brings about their mishaps and the outages. */
@@ -52,9 +59,9 @@ export class Director {
 
   constructor(
     private readonly stage: Stage,
+    private readonly operator: Operator,
     private readonly plan: Plan,
     private readonly faults: Tally,
-    private readonly brief = false,
   ) {}
 
   /** Returns when the faults have stopped, which is while the last operations still run. */
@@ -62,47 +69,74 @@ export class Director {
     const total = this.plan.stories.flatMap(({ operations }) => operations).length;
     const progress = (share: number) => this.until(() => this.ended >= total * share);
     void this.beginStories();
-    for (const { kind, at } of this.plan.outages) {
-      await progress(at);
-      this.faults.add(kind);
-      await this.stage[outages[kind]]();
+    for (const outage of this.plan.outages) {
+      await progress(outage.at);
+      this.faults.add(outage.kind);
+      await this.bringAbout(outage);
     }
     await progress(0.85);
     await this.until(() => this.allBegun);
-    this.faultsOn = false;
+    // A fixed story's mishaps always happen.
+    this.faultsOn = this.plan.outages.length === 0;
     await Promise.all(this.mishaps);
     this.lastProgressAt = Date.now();
   }
 
   /** Resolves once every workflow of the plan has ended, or none has for a long time. */
-  finished() {
-    return this.until(() => this.allBegun && this.storiesOpen === 0);
+  async finished() {
+    await this.until(() => this.allBegun && this.storiesOpen === 0);
+    await Promise.all(this.mishaps);
   }
 
   get isStuck() {
-    return Date.now() - this.lastProgressAt > (this.brief ? BRIEF_STUCK_AFTER_MS : STUCK_AFTER_MS);
+    return Date.now() - this.lastProgressAt > STUCK_AFTER_MS;
   }
 
   dismiss() {
     this.dismissed = true;
   }
 
+  private bringAbout({ kind, cloud }: Outage) {
+    const { stage, operator } = this;
+    if (kind === 'kill worker') return stage.killWorker(() => Promise.all([operator.list(), this.queryAll()]));
+    if (kind === 'freeze') return operator.freeze(cloud, () => sleep(FREEZE_MS));
+    return kind === 'freeze worker' ? stage.freezeWorker() : stage.restartServer();
+  }
+
+  /** A query makes a worker replay a run that it does not have, and then go on with it. */
+  private queryAll() {
+    this.faults.add('query during a restart', this.open.size);
+    return Promise.allSettled([...this.open].map((id) => this.stage.client.workflow.getHandle(id).query('status')));
+  }
+
   private async beginStories() {
     for (const story of this.plan.stories) {
-      await this.until(() => this.storiesOpen < storiesAtOnce.now);
+      await this.until(() => this.storiesOpen < storiesAtOnce.now || this.plan.outages.length === 0);
       if (this.isStuck) return;
       const began = Date.now();
       this.storiesOpen++;
-      void this.tell(story).then(() => {
+      void (story.isFrozen ? this.tellFrozen(story) : this.tell(story)).then(() => {
         const { fewest, most, now } = storiesAtOnce;
-        storiesAtOnce.now = Math.min(Math.max(now + (Date.now() - began < QUICK_STORY_MS ? 2 : -1), fewest), most);
+        // A site is slow by nature, and a fixed story meets no load.
+        const step = story.requests ? 0 : Date.now() - began < QUICK_STORY_MS ? 2 : -1;
+        storiesAtOnce.now = Math.min(Math.max(now + step, fewest), most);
         this.storiesOpen--;
       });
     }
     this.allBegun = true;
   }
 
+  private async tellFrozen(story: PlannedStory) {
+    const [operation] = story.operations;
+    await this.operator.freeze(story.cloud, async () => {
+      await this.start(operation!);
+      const ending = this.awaitEnd(operation!.workflowId);
+      await Promise.race([ending, this.reaches(operation!.workflowId, ({ phase }) => phase === 'frozen')]);
+    });
+  }
+
   private async tell(story: PlannedStory) {
+    for (const breakdown of story.breakdowns) void this.breakDown(story, breakdown);
     const endings: Promise<void>[] = [];
     let retire: (() => Promise<unknown>) | undefined;
     for (const operation of story.operations) {
@@ -111,7 +145,9 @@ export class Director {
       const { workflowId, mishap } = operation;
       const ending = this.awaitEnd(workflowId);
       if (mishap) this.schedule(story, workflowId, mishap, ending);
-      if (operation.decision) void this.decide(story, operation);
+      if (operation.workflow === 'runFleet') void this.supervise(story, operation);
+      if (operation.onWait)
+        void this.reaches(workflowId, ({ phase }) => phase === 'waiting-for-room').then(operation.onWait);
       if (operation.workflow === 'manageHost') {
         const power = this.steer(workflowId, story.manager!);
         retire = async () => Promise.all([this.retire(workflowId, story.manager!, await power), ending]);
@@ -121,7 +157,8 @@ export class Director {
     await retire?.();
   }
 
-  private async start({ workflow, workflowId, input, runTimeoutMs }: PlannedOperation) {
+  private async start({ workflow, workflowId, input: given, runTimeoutMs, window }: PlannedOperation) {
+    const input = window ? { ...given, maintenanceWindow: windowFor(window, Date.now()) } : given;
     const retried = { workflowRunTimeout: runTimeoutMs, retry: { initialInterval: 100, maximumAttempts: 3 } };
     const options = { workflowId, args: [input], taskQueue: TASK_QUEUE, ...(runTimeoutMs ? retried : {}) };
     await this.insist(() =>
@@ -140,27 +177,89 @@ export class Director {
       const [last] = reply?.history?.events ?? [];
       const handedOn =
         last?.workflowExecutionContinuedAsNewEventAttributes ?? last?.workflowExecutionTimedOutEventAttributes;
-      if (last && !handedOn?.newExecutionRunId) break;
+      const mayBeReset = last?.workflowExecutionTerminatedEventAttributes;
+      const latest =
+        mayBeReset &&
+        (await this.stage.client.workflow
+          .getHandle(workflowId)
+          .describe()
+          .catch(() => null));
+      if (last && !handedOn?.newExecutionRunId && (!mayBeReset || latest?.closeTime)) break;
     }
     this.open.delete(workflowId);
     this.ended++;
     this.lastProgressAt = Date.now();
   }
 
-  /** Reads the plan, lets the cloud change, approves some other plan, and then decides. */
-  private async decide({ drift }: PlannedStory, { workflowId, decision }: PlannedOperation) {
+  /** Decides on its plan, and ends a fleet that waits for a person or for another day. */
+  private async supervise(story: PlannedStory, operation: PlannedOperation) {
+    const { workflowId, decision, input } = operation;
+    const handle = this.stage.client.workflow.getHandle(workflowId);
+    if (decision) await this.decide(story, operation);
+    const isStranded = ({ phase, nextWindowAt, fleet }: Status) =>
+      (phase === 'outside-window' && Date.parse(nextWindowAt ?? '') > Date.now() + WINDOW_PATIENCE_MS) ||
+      // Only a site's machines are mended.
+      (phase === 'waiting-for-room' && !story.site && fleet!.failed > 0) ||
+      // A reset has made another plan.
+      phase === 'awaiting-approval';
+    while (input.select || decision) {
+      await sleep(1000);
+      const status = await this.reaches(workflowId, isStranded);
+      if (!status) return;
+      await this.insist(() => (status.phase === 'awaiting-approval' ? handle.signal('reject') : handle.cancel()));
+    }
+  }
+
+  /** Reads the plan, approves some other plan, lets the cloud change, and then decides. */
+  private async decide({ drift, site }: PlannedStory, operation: PlannedOperation) {
+    const { workflowId, decision } = operation;
     const handle = this.stage.client.workflow.getHandle(workflowId);
     if (!(await this.reaches(workflowId, ({ phase }) => phase === 'awaiting-approval'))) return;
     let plan: FleetPlan | undefined;
-    await this.insist(async () => (plan = await handle.query<FleetPlan>('plan')));
+    await this.insist(async () => (plan = await handle.query<FleetPlan>('plan').catch(unlessUnplanned)));
     if (!plan) return;
     const readAt = Date.now();
-    await this.insist(() => handle.signal('approve', { planId: 'another' }));
+    const otherJob = site && (await this.planOtherJob(operation));
+    await this.insist(() => handle.signal('approve', { planId: otherJob?.planId ?? 'another' }));
+    if (site?.editsCommand) this.stage.editCommand(site.name);
     drift?.();
     if (drift) this.faults.add('change before approval');
     await sleep(MAX_LAG_MS);
-    if (decision === 'approve') this.approvals.set(workflowId, { plan, readAt, sentAt: Date.now() });
+    if (decision === 'approve') this.approvals.set(workflowId, { plan, readAt, sentAt: Date.now(), otherJob });
     await this.insist(() => handle.signal(decision!, { planId: plan!.planId }));
+  }
+
+  private async planOtherJob({ workflow, workflowId, input }: PlannedOperation) {
+    const change = OTHER_JOBS[this.approvals.size % OTHER_JOBS.length]!;
+    const twin = `twin-${workflowId}-plan`;
+    const dryRun = { ...input, ...change, requireApproval: false, dryRun: true };
+    await this.start({ workflow, workflowId: twin, input: dryRun, gapMs: 0 });
+    const result = await this.stage.client.workflow
+      .getHandle(twin)
+      .result()
+      .catch(() => undefined);
+    this.open.delete(twin);
+    return { change, planId: result?.planId as string | undefined };
+  }
+
+  private async breakDown({ site, ids }: PlannedStory, { when, id, delayMs, lastsMs }: Breakdown) {
+    const machine = when === 'before' ? id : await this.nextBoot(ids);
+    if (delayMs > 0) await sleep(delayMs);
+    const mend = this.faultsOn ? site!.breakDown(machine) : undefined;
+    if (!mend) return;
+    this.faults.add(`breakdown ${when} its turn`);
+    this.mishaps.push(sleep(lastsMs).then(() => this.until(mend)));
+  }
+
+  private nextBoot(ids: string[]) {
+    return new Promise<string>((resolve) => {
+      const stop = this.stage.sandbox.journal.listen((record) => {
+        const hasBooted = record.kind === 'change' && record.field === 'power' && record.to === 'on';
+        if (!hasBooted || record.cause === 'mended' || !ids.includes(record.resource)) return;
+        stop();
+        setImmediate(resolve, record.resource);
+      });
+    });
   }
 
   /** Sends the changes, of which some are refused, and returns the power that the manager is to hold after them. */
@@ -206,7 +305,7 @@ export class Director {
           ? this.nextWrite(story, ending)
           : Promise.resolve();
     void due.then(async () => {
-      await sleep(mishap.delayMs);
+      if (mishap.delayMs > 0) await sleep(mishap.delayMs);
       const isThere = mishap.after === 'end' || this.open.has(workflowId);
       if (this.faultsOn && isThere) this.mishaps.push(this.befall(story, workflowId, mishap));
     });
@@ -229,17 +328,20 @@ export class Director {
       return done.includes(true);
     };
     const locks = story.ids.map((id) => this.stage.lockId(story.cloud, id));
+    const ledger = this.stage.ledgerId(story.cloud);
     const users = story.operations.map((each) => each.workflowId).filter((id) => this.open.has(id));
     const strikes = {
       cancel: () => this.insist(() => workflow.getHandle(workflowId).cancel()),
       terminate: () => terminate([workflowId]),
       'terminate lock': () => terminate(locks),
       'terminate lock and users': () => terminate([...users, ...locks]),
+      'terminate ledger': () => terminate([ledger]),
       // These are not repeated after an outage, since the first try may have got through.
       reset: () => reset(client, workflowId, share).catch(() => false),
+      'reset ledger': () => resetIfRunning(client, ledger, share).catch(() => false),
       'malformed signals': async () => {
         const sent = await Promise.allSettled(
-          [workflowId, ...locks].map((id) => sendMalformedSignals(client, id, share)),
+          [workflowId, ledger, ...locks].map((id) => sendMalformedSignals(client, id, share)),
         );
         return sent.some(({ status }) => status === 'fulfilled');
       },

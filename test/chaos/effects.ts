@@ -43,6 +43,15 @@ function undoesDeployment({ run, activity: { goal } }: Call) {
   return goal.kind === 'hostProvisioned' || goal.kind === 'hostAllocated';
 }
 
+/** A write to a cluster or a compute service, and not to the operation's own target. */
+export function isForHook({ activity: { goal } }: Call) {
+  return /^(node|compute|migration|serverMoved)/.test(goal.kind);
+}
+
+export function isStart({ activity: { goal } }: Call) {
+  return 'power' in goal && goal.power === 'on';
+}
+
 export function isAmong({ action, id }: SeenEffect, effects: Effect[] = []) {
   return effects.some((effect) => effect.action === action && effect.id === id);
 }

@@ -1,14 +1,17 @@
 import type { ChangeRecord, JournalRecord, RequestRecord } from '../../src/sandbox';
+import { ALERTMANAGER } from './alertmanager';
 import type { Approval } from './director';
-import type { Activity, Fields, Run } from './histories';
+import { GUEST } from './guests';
+import type { Activity, Fields, Run, Task } from './histories';
+import type { Operator } from './operator';
 import { MAX_LAG_MS } from './provider-faults';
 import { groupBy } from './tally';
 import type { AnsweredDelivery } from './webhook-faults';
 
-/** A request to a provider, with the try of the activity that sent it. */
-export interface Call extends RequestRecord {
+/** A request, with the try of the activity that sent it. */
+export interface Sent extends RequestRecord {
   run: Run;
-  activity: Activity;
+  activity: Task;
   attempt: number;
   resource: string;
   /** When the simulator took it, or else when it arrived. */
@@ -16,6 +19,11 @@ export interface Call extends RequestRecord {
   /** The last journal record before that. */
   place: number;
   accepted: boolean;
+}
+
+/** One to a provider or a cluster. */
+export interface Call extends Sent {
+  activity: Activity;
 }
 
 /** What was true of a resource after one change. `volume ID` is set while Nova has that volume attached. */
@@ -33,6 +41,10 @@ export class Evidence {
   readonly calls: Call[] = [];
   /** Those that the simulator saw, in the order in which it took them. */
   readonly writes: Call[];
+  /** Those that began on a machine. */
+  readonly commands: Sent[] = [];
+  /** The calls that made or renewed one. */
+  readonly silences: Sent[] = [];
   /** Writes that no activity in any history accounts for. */
   readonly strays: RequestRecord[] = [];
   readonly moments = new Map<string, Moment[]>();
@@ -46,6 +58,7 @@ export class Evidence {
     readonly workers: { logs: string; secrets: string[]; crashes: string[]; outages: boolean },
     readonly deliveries: AnsweredDelivery[],
     readonly approvals: Map<string, Approval>,
+    readonly operator: Pick<Operator, 'listings' | 'freezes'>,
   ) {
     this.workflows = groupBy(runs, ({ workflowId }) => workflowId);
     const runsById = new Map(runs.map((run) => [run.runId, run]));
@@ -59,6 +72,10 @@ export class Evidence {
 
   writesOf(run: Run) {
     return this.writesByRun.get(run.runId) ?? [];
+  }
+
+  commandsOf(run: Run) {
+    return this.commands.filter((command) => command.run === run);
   }
 
   /** The run, and those that it repeats or that repeat it. */
@@ -118,19 +135,28 @@ export class Evidence {
   private attribute(record: RequestRecord, runs: Map<string, Run>) {
     const [runId = '', activityId, attempt] = record.userAgent?.split(' ') ?? [];
     const run = runs.get(runId);
-    const activity = run?.activities.find(({ id }) => id === activityId);
+    const isProviders = record.service !== GUEST && record.service !== ALERTMANAGER;
+    const activity = (isProviders ? run?.activities : run?.tasks)?.find(({ id }) => id === activityId);
     if (!run || !activity) return void (record.write && this.strays.push(record));
-    this.calls.push({
+    const sent = {
       ...record,
       run,
       activity,
       attempt: Number(attempt),
-      resource: record.resource ?? targetOf(activity.goal),
+      resource: record.resource ?? targetOf((activity as Activity).goal ?? {}),
       at: record.handledAt ?? record.receivedAt,
       place: Number(record.notes.handledAfter),
       accepted: (record.handlerStatus ?? Infinity) < 300,
-    });
+    };
+    if (isProviders) this.calls.push(sent as Call);
+    else if (record.method === 'POST' && record.handled)
+      (record.service === GUEST ? this.commands : this.silences).push(sent);
   }
+}
+
+/** The earliest that the try which sent it can have begun. */
+export function triedAt({ activity: { from, lastTry }, attempt }: Sent) {
+  return lastTry?.attempt === attempt ? lastTry.at : from;
 }
 
 /** The sandbox's name for the server, host or else volume that an input or a goal is about. */
@@ -143,6 +169,6 @@ export function clock(time: number) {
   return new Date(time).toISOString().slice(11, 23);
 }
 
-export function describeCall({ run, method, path, notes, at, attempt }: Call) {
+export function describeCall({ run, method, path, notes, at, attempt }: Omit<Sent, 'resource'>) {
   return `${method} ${path} ${notes.action ?? ''} by ${run.workflowId} (try ${attempt}) at ${clock(at)}`;
 }

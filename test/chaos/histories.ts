@@ -9,6 +9,8 @@ import type { Goal } from '../../src/model/stored/goal';
 import { LEDGER_KEEPER_WORKFLOW, LEDGER_WORKFLOW } from '../../src/model/stored/ledger';
 import { LOOSE_ENDS_WORKFLOW } from '../../src/model/stored/loose-ends';
 import { LOCK_WORKFLOW } from '../../src/model/stored/lock';
+import { inputs } from '../../src/operations/schemas';
+import type { Window } from './windows';
 
 /** The fields of any workflow's input or result that the checkers read. */
 export interface Fields {
@@ -29,7 +31,11 @@ export interface Fields {
   hold?: number;
   expect?: { name: string };
   approvedEffects?: Effect[];
-  hooks?: { name: string }[];
+  hooks?: { type: string; name: string }[];
+  run?: string[];
+  ignoreFreeze?: boolean;
+  each?: { input?: { onlyIf?: string } };
+  maintenanceWindow?: Window;
   operations?: { workflow: string; input: { power?: string } }[];
   select?: object;
   requireApproval?: boolean;
@@ -38,27 +44,38 @@ export interface Fields {
   concurrentGroups?: number;
   canary?: number;
   cooldown?: string;
-  results?: { index: number; workflowId: string; id?: string; outcome?: string }[];
+  results?: { index: number; workflowId: string; id?: string; outcome?: string; errorType?: string }[];
   effects?: Effect[];
   outcome?: string;
   powerCycled?: boolean;
+  rebooted?: boolean;
+  warning?: string;
   removed?: boolean;
   deletedVolumeIds?: string[];
   reservation?: { id: string; state: string };
 }
 
-/** An observation, a write or a wait. */
-export interface Activity {
+/** Any activity but a local one. */
+export interface Task {
   id: string;
+  /** For a write or a command: the turn at the lock in which it was made. */
+  ticket?: string;
+  /** A command's. */
+  key?: string;
+  answered?: boolean;
+  timedOut?: boolean;
+  from: number;
+  /** A history has no earlier tries. */
+  lastTry?: { attempt: number; at: number };
+  /** When its run stopped waiting for it. */
+  to: number;
+}
+
+/** An observation, a write or a wait. */
+export interface Activity extends Task {
   type: ActivityType;
   goal: Goal;
   step?: string;
-  /** For a write: the turn at the lock in which it was made. */
-  ticket?: string;
-  answered?: boolean;
-  from: number;
-  /** When its run stopped waiting for it. */
-  to: number;
 }
 
 const activityTypes = { observe: 'observe', gatedWrite: 'write', awaitChange: 'wait' } as const;
@@ -82,6 +99,9 @@ export interface Run {
   /** What its ending says. A terminated run says nothing. */
   report?: Pick<FailureDetails, 'effects' | 'leftBehind'>;
   activities: Activity[];
+  tasks: Task[];
+  /** What it learnt of its children and did to them, in order. */
+  children: { event: 'started' | 'failed'; workflowId: string; runId?: string }[];
   failedTasks: { cause: number; message: string }[];
   /** Every string and payload in the history. */
   text: string;
@@ -116,7 +136,7 @@ export async function fetchRuns(client: Client) {
       const handle = client.workflow.getHandle(next.workflowId, next.runId);
       const run = readRun(next, await handle.fetchHistory());
       // A cancellation carries no details.
-      if (run.ending === 'cancelled' && run.activities.some(({ type }) => type === 'write'))
+      if (run.ending === 'cancelled' && run.tasks.length > 1 && run.type in inputs)
         run.report = await handle.query<Status>('status');
       runs.push(run);
     }
@@ -141,25 +161,28 @@ export function readRun(ids: { workflowId: string; runId: string }, history: His
   const ending = endings.find(([attributes]) => attributes)?.[1] ?? 'running';
   const to = ending === 'running' ? Date.now() : tsToMs(last.eventTime);
 
-  const activities = new Map<string, Activity>();
+  const tasks = new Map<string, Task & Partial<Activity>>();
   for (const event of events) {
     const scheduled = event.activityTaskScheduledEventAttributes;
-    const { goal, step, ticket } = decode<Partial<Activity>>(scheduled?.input);
+    const { goal, step, ticket, key } = decode<Partial<Activity>>(scheduled?.input);
     const id = scheduled?.activityId ?? '';
     const type = activityTypes[scheduled?.activityType?.name as keyof typeof activityTypes];
     if (goal && !type) throw new Error(`The checkers do not know the activity ${scheduled?.activityType?.name}.`);
-    if (goal)
-      activities.set(String(event.eventId), { id, type, goal, step, ticket, from: tsToMs(event.eventTime), to });
+    const at = tsToMs(event.eventTime);
+    if (scheduled) tasks.set(String(event.eventId), { id, type, goal, step, ticket, key, from: at, to });
+    const tried = event.activityTaskStartedEventAttributes;
+    if (tried) tasks.get(String(tried.scheduledEventId))!.lastTry = { attempt: tried.attempt!, at };
     const closed =
       event.activityTaskCompletedEventAttributes ??
       event.activityTaskFailedEventAttributes ??
       event.activityTaskCanceledEventAttributes ??
       event.activityTaskTimedOutEventAttributes;
     const cancelled = event.activityTaskCancelRequestedEventAttributes;
-    const activity = activities.get(String((closed ?? cancelled)?.scheduledEventId));
+    const activity = tasks.get(String((closed ?? cancelled)?.scheduledEventId));
     if (activity && event.activityTaskCompletedEventAttributes) activity.answered = true;
-    // A cancellation waits only for a write.
-    if (activity && (closed || activity.type !== 'write')) activity.to = Math.min(activity.to, tsToMs(event.eventTime));
+    if (activity && event.activityTaskTimedOutEventAttributes) activity.timedOut = true;
+    // A cancellation does not wait for a read.
+    if (activity && (closed || (activity.goal && activity.type !== 'write'))) activity.to = Math.min(activity.to, at);
   }
 
   const failureInfo = failure?.applicationFailureInfo;
@@ -179,13 +202,23 @@ export function readRun(ids: { workflowId: string; runId: string }, history: His
     failure: failure
       ? { type: failureInfo?.type ?? '', message: failure.message ?? '', nonRetryable: !!failureInfo?.nonRetryable }
       : undefined,
-    activities: [...activities.values()],
+    activities: [...tasks.values()].filter((task): task is Activity => task.goal !== undefined),
+    tasks: [...tasks.values()],
+    children: events.flatMap(childNewsOf),
     failedTasks: events.flatMap(({ workflowTaskFailedEventAttributes: task }) =>
       task && !task.newRunId ? [{ cause: task.cause ?? 0, message: task.failure?.message ?? '' }] : [],
     ),
     text: textOf(history).join('\n'),
     history,
   };
+}
+
+function childNewsOf(event: NonNullable<History['events']>[number]): Run['children'] {
+  const started = event.startChildWorkflowExecutionInitiatedEventAttributes;
+  const failed = event.childWorkflowExecutionFailedEventAttributes?.workflowExecution;
+  if (started?.workflowType?.name && started.workflowType.name in inputs)
+    return [{ event: 'started', workflowId: started.workflowId! }];
+  return failed ? [{ event: 'failed', workflowId: failed.workflowId!, runId: failed.runId! }] : [];
 }
 
 function decode<T>(payloads: { payloads?: Payload[] | null } | null | undefined): T {

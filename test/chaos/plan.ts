@@ -2,7 +2,8 @@ import type { Sandbox } from '../../src/sandbox';
 import type { Random } from './random';
 import { WEBHOOKS } from './stage';
 import { stories, type StoryKind } from './stories';
-import type { Input, Request, Story } from './stories/story';
+import { type Provocation, provocations } from './stories/provocations';
+import { type Input, type Request, RETRY, type Story } from './stories/story';
 
 export interface Mishap {
   kind:
@@ -10,6 +11,8 @@ export interface Mishap {
     | 'terminate'
     | 'terminate lock'
     | 'terminate lock and users'
+    | 'terminate ledger'
+    | 'reset ledger'
     | 'unknown state'
     | 'malformed signals'
     | 'reset';
@@ -31,12 +34,25 @@ export interface PlannedOperation extends Request {
 }
 
 export interface PlannedStory extends Story {
-  kind: StoryKind;
+  /** Its workflows' IDs begin with this and a full stop. */
+  name: string;
   operations: PlannedOperation[];
+  breakdowns: Breakdown[];
+}
+
+/** A machine of a site breaks by itself: one that has not had its turn, or the first that has. */
+export interface Breakdown {
+  when: 'before' | 'after';
+  /** For `before`. */
+  id: string;
+  delayMs: number;
+  lastsMs: number;
 }
 
 export interface Outage {
-  kind: 'kill worker' | 'freeze worker' | 'restart Temporal';
+  kind: 'kill worker' | 'freeze worker' | 'restart Temporal' | 'freeze';
+  /** A freeze of the namespace has none. */
+  cloud?: string;
   /** The share of the round's workflows that have ended by then. */
   at: number;
 }
@@ -46,40 +62,70 @@ export interface Plan {
   outages: Outage[];
 }
 
-export interface Scope {
-  operations: number;
-  /** All kinds by default. */
-  stories?: StoryKind[];
-  /** Leaves out the faults that take seconds to recover from. */
-  brief?: boolean;
-}
+/** A random mix of this size, or these fixed stories with no random fault. */
+export type Scope = { operations: number } | { provocations: Provocation[] };
 
-const RETRY = { initialInterval: 50, maximumInterval: 400 };
 const DECISIONS = ['approve', 'approve', 'approve', 'approve', 'approve', 'reject'] as const;
 
 /** Fills the sandbox, and decides what is asked of it and what befalls each request. */
 export function makePlan(sandbox: Sandbox, random: Random, scope: Scope): Plan {
-  const kinds = scope.stories ?? (Object.keys(stories) as StoryKind[]);
+  if ('provocations' in scope) {
+    const stories = scope.provocations.map((name) => {
+      const story = provocations[name](sandbox, random.fork(name));
+      const operations = story.requests!.map((request, place) => ({
+        ...identify(name, request, place),
+        gapMs: 0,
+        decision: request.input.requireApproval ? ('approve' as const) : undefined,
+      }));
+      return { ...story, name, operations, breakdowns: [] };
+    });
+    return { stories, outages: [] };
+  }
+  const kinds = Object.keys(stories) as StoryKind[];
+  // Every kind once, from a random one on, so that even small rounds meet them all.
+  const first = random.between(0, kinds.length - 1);
+  const opening = [...kinds.slice(first), ...kinds.slice(0, first)];
   const planned: PlannedStory[] = [];
   for (let left = scope.operations; left > 0;) {
     const index = planned.length;
-    // Every kind once, so that even a small round meets every provider.
-    const kind = kinds[index] ?? random.weighted(kinds.map((each) => [stories[each][0], each] as const));
-    const own = random.fork(index);
+    const kind = opening[index] ?? random.weighted(kinds.map((each) => [stories[each][0], each] as const));
+    const [own, name] = [random.fork(index), `${kind}-${index}`];
     const story = stories[kind][1](sandbox, own);
-    // A fleet may skip its members, so at most half of them count.
-    const count = story.next ? Math.min(left, own.between(3, 7)) : Math.floor(story.ids.length / 2);
+    const count = story.next ? Math.min(left, own.between(3, 7)) : leastOperationsOf(story);
     left -= count;
-    const operations = requestsOf(story, own, count).map((request, place) => ({
-      workflowId: `${kind}-${index}.${place}-${request.workflow}`,
+    const operations = (story.requests ?? requestsOf(story, own, count)).map((request, place) => ({
+      ...identify(name, request, place),
       gapMs: own.pick([0, 0, 50, 300, 1000]),
       decision: request.input.requireApproval ? own.pick(DECISIONS) : undefined,
-      ...request,
-      ...(!request.mishap && own.chance(0.3) && troubleFor(request, own, scope)),
+      ...(!request.mishap && own.chance(story.site ? 0.45 : 0.3) && troubleFor(story, request, own)),
     }));
-    planned.push({ ...story, kind, operations });
+    planned.push({ ...story, name, operations, breakdowns: story.site ? breakdownsFor(story, own) : [] });
   }
-  return { stories: planned, outages: scope.brief ? [] : outagesFor(random, scope.operations) };
+  // A site takes longest, so none is left for the end of the round.
+  const startOf = ({ site }: PlannedStory, place: number) => place * (site ? 0.6 : 1);
+  const ordered = planned.map((story, place) => ({ story, at: startOf(story, place) })).sort((a, b) => a.at - b.at);
+  return { stories: ordered.map(({ story }) => story), outages: outagesFor(random, scope.operations) };
+}
+
+function identify(story: string, request: Request, place: number) {
+  return { ...request, workflowId: `${story}.${place}-${request.workflow}` };
+}
+
+/** A fleet may skip its members, so at most half of them count. */
+function leastOperationsOf({ requests, ids }: Story) {
+  const members = Math.floor(ids.length / 2);
+  return requests?.reduce((sum, { workflow }) => sum + (workflow === 'runFleet' ? members : 1), 0) ?? members;
+}
+
+function breakdownsFor({ ids }: Story, random: Random): Breakdown[] {
+  return (['before', 'after'] as const)
+    .filter(() => random.chance(0.5))
+    .map((when) => ({
+      when,
+      id: random.pick(ids),
+      delayMs: random.pick([0, 1000, 3000]),
+      lastsMs: random.between(3000, 9000),
+    }));
 }
 
 function requestsOf(story: Story, random: Random, count: number): Request[] {
@@ -114,25 +160,27 @@ function optionsFor(random: Random, hookedShare: number): Input {
   };
 }
 
-function troubleFor({ workflow }: Request, random: Random, { brief }: Scope): Partial<PlannedOperation> {
-  const slow = brief ? 0 : 1;
-  const repeats = workflow === 'runFleet' || workflow === 'manageHost' ? 0 : slow;
+function troubleFor({ site }: Story, { workflow }: Request, random: Random): Partial<PlannedOperation> {
+  const isFleet = workflow === 'runFleet';
+  const repeats = workflow === 'manageHost' ? 0 : 1;
   const kind = random.weighted<Mishap['kind'] | 'retry policy'>([
     [6, 'cancel'],
-    [4 * slow, 'terminate'],
-    [3 * slow, 'terminate lock'],
-    [0.5 * slow, 'terminate lock and users'],
-    [3, 'unknown state'],
+    [4, 'terminate'],
+    [3, 'terminate lock'],
+    [0.5, 'terminate lock and users'],
+    [site ? 5 : 0.3, 'terminate ledger'],
+    [site ? 2 : 0, 'reset ledger'],
+    [site ? 0 : 3, 'unknown state'],
     [2, 'malformed signals'],
-    [4 * repeats, 'reset'],
-    [3 * repeats, 'retry policy'],
+    [isFleet ? 8 : 4 * repeats, 'reset'],
+    [isFleet ? 0 : 3 * repeats, 'retry policy'],
   ]);
   if (kind === 'retry policy') return { runTimeoutMs: random.pick([1000, 3000, 6000]) };
   const share = random.pick([0, random.fraction(), random.fraction(), 1]);
-  if (kind === 'reset' && random.chance(0.4)) return { mishap: { kind, share, after: 'end', delayMs: 0 } };
+  if (kind === 'reset' && !isFleet && random.chance(0.4)) return { mishap: { kind, share, after: 'end', delayMs: 0 } };
   return {
     mishap: random.chance(0.7)
-      ? { kind, share, after: 'write', delayMs: random.pick([0, 0, 100, 500]) }
+      ? { kind, share, after: 'write', delayMs: random.pick(site ? [0, 300, 1500, 4000] : [0, 0, 100, 500]) }
       : { kind, share, after: 'start', delayMs: random.between(0, 2000) },
   };
 }
@@ -140,8 +188,11 @@ function troubleFor({ workflow }: Request, random: Random, { brief }: Scope): Pa
 function outagesFor(random: Random, operations: number): Outage[] {
   const ofWorkers = Array.from(
     { length: Math.ceil(operations / 250) },
-    () => ['kill worker', 'freeze worker'] as const,
+    () => ['kill worker', 'freeze worker', 'freeze'] as const,
   );
   const kinds = [...ofWorkers.flat(), 'restart Temporal' as const];
-  return kinds.map((kind) => ({ kind, at: 0.1 + random.fraction() * 0.5 })).sort((one, other) => one.at - other.at);
+  const cloud = () => random.pick([undefined, undefined, 'sandbox', 'scaleway']);
+  return kinds
+    .map((kind) => ({ kind, cloud: cloud(), at: 0.1 + random.fraction() * 0.5 }))
+    .sort((one, other) => one.at - other.at);
 }

@@ -1,6 +1,8 @@
 import { isUuid } from '../../src/contract/ids';
 import type { Fault, RequestRecord, Sandbox } from '../../src/sandbox';
 import { Gate } from '../../src/sandbox/core/gate';
+import { ALERTMANAGER } from './alertmanager';
+import { GUEST } from './guests';
 import type { Random } from './random';
 import { Tally } from './tally';
 
@@ -14,6 +16,9 @@ const FAILED_AFTER_ACCEPTANCE = 0.08;
 const MAX_FAILURES_PER_RESOURCE = 2;
 /** Simulated steps that cannot fail, or whose failure only the provider's staff can mend. */
 const SPARED = ['unlock', 'purge', 'linger', 'softDelete', 'wipe'];
+
+/** These have no replicas that lag. */
+const CONSISTENT = ['kubernetes', ALERTMANAGER];
 
 /** Everything that goes wrong at the providers and on the way to them, until `stop`. */
 export class ProviderFaults {
@@ -36,10 +41,10 @@ export class ProviderFaults {
 
   private meet(request: RequestRecord): Fault | undefined {
     this.markPlace(request);
-    if (!this.active) return undefined;
+    if (!this.active || request.service === GUEST) return undefined;
     const url = `${request.service} ${request.path} ${JSON.stringify(request.query)}`;
     const isRecent = Date.now() - (this.lastFreshRead.get(url) ?? 0) <= MAX_LAG_MS;
-    if (isRecent && this.random.chance(STALE_READS)) {
+    if (isRecent && !CONSISTENT.includes(request.service) && this.random.chance(STALE_READS)) {
       this.tally.add('stale read');
       return { kind: 'stale' };
     }

@@ -54,8 +54,8 @@ export function outcomeOf({ result, failure, ending }: Run) {
 
 /** All that happened to one resource: its changes, the requests about it, and the runs that made them. */
 function timelineOf(evidence: Evidence, resource: string) {
-  const calls = evidence.calls.filter(
-    (call) => call.resource === resource || targetOf(call.activity.goal) === resource,
+  const calls = evidence.calls.filter((call) =>
+    [call.resource, targetOf(call.activity.goal), targetOf(call.run.input)].includes(resource),
   );
   const isAbout = (run: Run) => targetOf(run.input) === resource || run.workflowId.includes(resource);
   const runs = new Set([...calls.map(({ run }) => run), ...evidence.runs.filter(isAbout)]);
@@ -67,6 +67,9 @@ function timelineOf(evidence: Evidence, resource: string) {
           `${method} ${path} ${notes.action ?? ''} -> ${handlerStatus ?? 'unseen'}${fault ? ` [${fault}]` : ''}`,
       ],
     ),
+    ...[...evidence.commands, ...evidence.silences]
+      .filter(({ run }) => targetOf(run.input) === resource)
+      .map((sent): [number, string] => [sent.at, `WRITE ${describeCall(sent)} -> ${sent.handlerStatus}`]),
     ...evidence
       .momentsOf(resource)
       .map(({ change: c }): [number, string] => [c.at, `  ${c.field} = ${c.to} (${c.cause})`]),
@@ -83,11 +86,10 @@ export function keep(folder: string, evidence: Evidence, plan: Plan, violations:
   rmSync(folder, { recursive: true, force: true });
   mkdirSync(join(folder, 'histories'), { recursive: true });
   const save = (name: string, lines: string[]) => writeFileSync(join(folder, name), `${lines.join('\n')}\n`);
-  for (const [index, { checker, message, resource }] of violations.entries())
+  for (const [index, { checker, message, resource, others = [] }] of violations.entries())
     save(`violation-${index + 1}.txt`, [
       `${checker}: ${message}`,
-      '',
-      ...(resource ? timelineOf(evidence, resource) : []),
+      ...(resource ? [resource, ...others] : []).flatMap((id) => ['', id, ...timelineOf(evidence, id)]),
     ]);
   for (const { workflowId, runId, history } of evidence.runs)
     save(join('histories', `${workflowId.replace(/[^\w.-]/g, '_')}.${runId}.json`), [historyToJSON(history)]);
@@ -106,6 +108,8 @@ export function keep(folder: string, evidence: Evidence, plan: Plan, violations:
     evidence.deliveries.map((delivery) => JSON.stringify(delivery)),
   );
   save('approvals.json', [JSON.stringify(Object.fromEntries(evidence.approvals), undefined, 2)]);
+  const { listings, freezes } = evidence.operator;
+  save('operator.json', [JSON.stringify({ listings, freezes }, undefined, 2)]);
   save('plan.json', [JSON.stringify(plan, undefined, 2)]);
   save('workers.log', [evidence.workers.logs]);
 }

@@ -3,9 +3,10 @@ import { inputs } from '../../src/operations/schemas';
 import type { Sandbox } from '../../src/sandbox';
 import { check } from './checkers';
 import { Director } from './director';
-import { effectsOf } from './effects';
+import { effectsOf, isForHook } from './effects';
 import { Evidence } from './evidence';
 import { fetchRuns, listRuns, NO_LEDGER } from './histories';
+import { Operator, VISIBILITY_LAG_MS } from './operator';
 import { makePlan, type Scope } from './plan';
 import { ProviderFaults } from './provider-faults';
 import { Random } from './random';
@@ -13,7 +14,8 @@ import { keep, outcomeOf, Summary } from './report';
 import { Stage } from './stage';
 import { WebhookFaults } from './webhook-faults';
 
-export interface Round extends Scope {
+export interface Round {
+  scope: Scope;
   seed: number;
   cli: string;
   dist: string;
@@ -30,27 +32,40 @@ export async function playRound(round: Round): Promise<Summary> {
   const random = new Random(String(round.seed));
   const summary = new Summary();
   const stage = new Stage(round.cli, round.dist);
+  const operator = new Operator(stage);
+  const isCalm = 'provocations' in round.scope;
   let director: Director | undefined;
   openStages.add(stage);
   try {
-    await stage.open(round.brief ? 1 : 2);
+    await stage.build(random.fork('guests'));
     journalMaasImages(stage.sandbox);
-    const plan = makePlan(stage.sandbox, random.fork('plan'), round);
+    const plan = makePlan(stage.sandbox, random.fork('plan'), round.scope);
+    const sites = plan.stories.flatMap(({ site }) => site ?? []);
+    const hasSmallCache = !isCalm && round.seed % 2 === 0;
+    if (hasSmallCache) summary.faults.add('small workflow cache');
+    await stage.open(sites, isCalm ? [{}] : [{ hasSmallCache }, {}]);
     const providerFaults = new ProviderFaults(stage.sandbox, random.fork('faults'), summary.faults);
     const webhookFaults = new WebhookFaults(stage.receiver, random.fork('webhooks'), summary.faults);
-    director = new Director(stage, plan, summary.faults, round.brief);
+    const stopFaults = () => [providerFaults, webhookFaults].forEach((faults) => faults.stop());
+    if (isCalm) stopFaults();
+    director = new Director(stage, operator, plan, summary.faults);
+    void operator.tend(plan.stories);
     await director.play();
-    providerFaults.stop();
-    webhookFaults.stop();
+    stopFaults();
     round.onCalm?.();
     await drain(stage, director);
+    operator.dismiss();
+    if (!isCalm || plan.stories.some(({ site }) => site)) {
+      await sleep(VISIBILITY_LAG_MS);
+      await operator.list();
+    }
 
     // Taken first, so that the histories account for all of it even if something still runs.
     const journal = [...stage.sandbox.journal.records];
     const deliveries = [...webhookFaults.deliveries];
     const runs = await fetchRuns(stage.client);
-    const workers = { logs: stage.logs(), secrets: stage.secrets(), crashes: stage.crashes, outages: !round.brief };
-    const evidence = new Evidence(runs, journal, workers, deliveries, director.approvals);
+    const workers = { logs: stage.logs(), secrets: stage.secrets(), crashes: stage.crashes, outages: !isCalm };
+    const evidence = new Evidence(runs, journal, workers, deliveries, director.approvals, operator);
     for (const verdict of check(evidence)) {
       if (verdict.excuse) summary.excused.add(verdict.excuse);
       else summary.violations.push(verdict);
@@ -61,6 +76,7 @@ export async function playRound(round: Round): Promise<Summary> {
     return summary;
   } finally {
     director?.dismiss();
+    operator.dismiss();
     await stage.close();
     openStages.delete(stage);
   }
@@ -76,6 +92,10 @@ async function drain({ client }: Stage, director: Director) {
 function count(evidence: Evidence, summary: Summary) {
   const { workflows, calls, journal } = evidence;
   for (const { action, write } of effectsOf(evidence)) summary.effects.add(`${write.service} ${action}`);
+  for (const { activity } of evidence.writes.filter((write) => write.accepted && isForHook(write)))
+    summary.effects.add(`hook ${activity.step}`);
+  summary.effects.add('command', evidence.commands.length);
+  summary.effects.add('silence', evidence.silences.length);
   for (const [workflowId, runs] of workflows) {
     const run = runs.at(-1)!;
     if (run.type in inputs && !workflowId.endsWith('-plan')) summary.outcomesOf(run.type).add(outcomeOf(run));

@@ -1,19 +1,30 @@
-import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { execFile } from 'node:child_process';
+import { mkdirSync, mkdtempSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { promisify } from 'node:util';
 import { Client, Connection } from '@temporalio/client';
 import { startTemporal, type TemporalServer } from '../../src/dev/temporal-server';
+import { ledgerIdFor } from '../../src/model/stored/ledger';
 import { lockIdFor } from '../../src/model/stored/lock';
 import { Clouds } from '../../src/providers/registry';
 import { type Sandbox, startSandbox } from '../../src/sandbox';
 import { startReceiver } from '../support/webhook-receiver';
 import { startWorkerProcess, type WorkerProcess } from '../support/worker-process';
+import { startAlertmanager } from './alertmanager';
+import { CHECKS, FAILING, LEAVE, RETURN, startGuests } from './guests';
+import type { Random } from './random';
+import type { Site } from './stories/story';
 
 export const TASK_QUEUE = 'chaos';
 export const BMC_LOGIN = { username: 'operator', password: 'chaos-bmc-password' };
 export const PROTECTED_PREFIX = 'keep-';
 export const WEBHOOKS = ['outer', 'inner'];
+/** The edition of a command that was redefined after a plan had been read. */
+export const EDITED = 'edited';
+/** Far fewer than run at once, so that the worker keeps replaying. */
+const SMALL_CACHE = 12;
 const USER_DATA_SECRET = 'chaos-user-data-join-token';
 /** Long enough for polls to see passing states, and for writes to overlap if nothing kept them apart. */
 const SANDBOX_DELAY_MS = 60;
@@ -37,24 +48,32 @@ export class Stage {
   private temporal?: TemporalServer;
   private env: Record<string, string> = {};
   private clouds!: Clouds;
+  private guests!: Awaited<ReturnType<typeof startGuests>>;
+  private alertmanagerUrl = '';
+  private sites: Site[] = [];
+  private readonly edited = new Set<string>();
 
   constructor(
     private readonly cli: string,
     private readonly dist: string,
   ) {}
 
-  async open(workers: number) {
+  /** The plan fills the sandbox after this, and before `open`. */
+  async build(random: Random) {
     this.sandbox = await startSandbox({ delayMs: SANDBOX_DELAY_MS });
+    this.guests = await startGuests(this.sandbox, random);
+    this.alertmanagerUrl = await startAlertmanager(this.sandbox);
     this.receiver = await startReceiver();
+  }
+
+  async open(sites: Site[], workers: { hasSmallCache?: boolean }[]) {
+    this.sites = sites;
+    this.writeSettings();
     const address = await this.startServer();
     this.client = new Client({ connection: await Connection.connect({ address }) });
     const files = {
       'clouds.yaml': this.sandbox.openstack.cloudsYaml(),
-      'rackhand.yaml': JSON.stringify({
-        requestsPerSecond: 5000,
-        protected: [{ name: `${PROTECTED_PREFIX}*` }],
-        webhooks: Object.fromEntries(WEBHOOKS.map((name) => [name, { url: `${this.receiver.url}/${name}` }])),
-      }),
+      kubeconfig: this.sandbox.kubernetes.kubeconfig(),
       'secrets/bmc/rack': JSON.stringify(BMC_LOGIN),
       'secrets/user-data/join': `#cloud-config\ntoken: ${USER_DATA_SECRET}\n`,
     };
@@ -65,7 +84,7 @@ export class Stage {
     this.env = {
       ...this.sandbox.env(),
       HOME: this.folder,
-      NODE_OPTIONS: `--require ${JSON.stringify(join(__dirname, 'tag-requests.js'))}`,
+      KUBECONFIG: join(this.folder, 'kubeconfig'),
       OS_CLIENT_CONFIG_FILE: join(this.folder, 'clouds.yaml'),
       RACKHAND_CONFIG: join(this.folder, 'rackhand.yaml'),
       RACKHAND_SECRETS_DIR: join(this.folder, 'secrets'),
@@ -73,7 +92,18 @@ export class Stage {
       TEMPORAL_TASK_QUEUE: TASK_QUEUE,
     };
     this.clouds = new Clouds(this.env, { onCall: () => undefined });
-    await Promise.all(Array.from({ length: workers }, () => this.startWorker()));
+    await Promise.all(workers.map(({ hasSmallCache }) => this.startWorker(hasSmallCache)));
+  }
+
+  /** Runs the real `rackhand`, and returns what it printed. */
+  async command(...words: string[]) {
+    const options = { env: this.env, cwd: this.folder };
+    return (await promisify(execFile)(process.execPath, [join(this.dist, 'cli', 'main.js'), ...words], options)).stdout;
+  }
+
+  editCommand(name: string) {
+    this.edited.add(name);
+    this.writeSettings();
   }
 
   async close() {
@@ -87,10 +117,10 @@ export class Stage {
   }
 
   /** `kill -9` of the oldest worker, which a new one replaces. */
-  async killWorker() {
+  async killWorker(meanwhile: () => Promise<unknown>) {
     const [oldest] = this.alive;
     if (oldest) await this.kill(oldest);
-    await this.startWorker();
+    await Promise.all([this.startWorker(), meanwhile()]);
   }
 
   async freezeWorker() {
@@ -114,6 +144,10 @@ export class Stage {
     return lockIdFor('lock', this.clouds.get(cloud).scope, id);
   }
 
+  ledgerId(cloud: string) {
+    return ledgerIdFor(this.clouds.get(cloud).scope);
+  }
+
   logs() {
     return this.workers.map((worker) => worker.output()).join('\n');
   }
@@ -134,6 +168,26 @@ export class Stage {
     ];
   }
 
+  private writeSettings() {
+    const { guests, sites } = this;
+    const each = (names: string[], entry: (name: string) => object) =>
+      Object.fromEntries(names.map((name) => [name, entry(name)]));
+    const commands = ['upgrade', FAILING, LEAVE, RETURN, ...sites.map(({ name }) => name)];
+    const policies = sites.flatMap(({ name, policy }) => (policy ? [[name, policy]] : []));
+    const settings = {
+      requestsPerSecond: 5000,
+      protected: [{ name: `${PROTECTED_PREFIX}*` }],
+      webhooks: each(WEBHOOKS, (name) => ({ url: `${this.receiver.url}/${name}` })),
+      commands: each(commands, (name) => guests.command(name, this.edited.has(name) ? EDITED : 'first')),
+      checks: each(CHECKS, guests.check),
+      alertmanagers: { main: { url: this.alertmanagerUrl } },
+      policies: policies.length > 0 ? Object.fromEntries(policies) : undefined,
+    };
+    const path = join(this.folder, 'rackhand.yaml');
+    writeFileSync(`${path}.new`, JSON.stringify(settings));
+    renameSync(`${path}.new`, path);
+  }
+
   private async startServer(port?: number) {
     // The machine stays up, so a write that the kernel holds is safe.
     const extraArgs = ['--sqlite-pragma', 'synchronous=OFF', '--sqlite-pragma', 'journal_mode=WAL'];
@@ -141,8 +195,13 @@ export class Stage {
     return this.temporal.address;
   }
 
-  private async startWorker() {
-    const worker = await startWorkerProcess(this.dist, this.env, this.folder);
+  private async startWorker(hasSmallCache = false) {
+    const env = {
+      ...this.env,
+      NODE_OPTIONS: `--require ${JSON.stringify(join(__dirname, 'preload.js'))}`,
+      CHAOS_CACHED_WORKFLOWS: hasSmallCache ? String(SMALL_CACHE) : '',
+    };
+    const worker = await startWorkerProcess(this.dist, env, this.folder);
     this.workers.push(worker);
     this.alive.add(worker);
     void worker.exited.then((code) => {

@@ -2,12 +2,13 @@ import { randomUUID } from 'node:crypto';
 import type { Client } from '@temporalio/client';
 import { defaultPayloadConverter } from '@temporalio/common';
 import { CALL_ERROR_SIGNAL, HOST_RELEASED_SIGNAL } from '../../src/model/stored/activities';
+import { LEDGER_SIGNAL } from '../../src/model/stored/ledger';
 import { LOCK_REQUEST_SIGNAL, LOCK_UPDATE_SIGNAL, WRITE_ENDED_SIGNAL } from '../../src/model/stored/lock';
 import { MEMBER_HOLDING_SIGNAL } from '../../src/model/stored/membership';
 
 const SIGNALS = [
   ...[LOCK_REQUEST_SIGNAL, LOCK_UPDATE_SIGNAL, WRITE_ENDED_SIGNAL, CALL_ERROR_SIGNAL, HOST_RELEASED_SIGNAL],
-  ...[MEMBER_HOLDING_SIGNAL, 'approve', 'reject', 'unheardOf'],
+  ...[MEMBER_HOLDING_SIGNAL, LEDGER_SIGNAL, 'approve', 'reject', 'unheardOf'],
 ];
 const VALUES = [-1, true, [], { ticket: 7, wants: 'release' }, { planId: 7 }];
 const PAYLOADS = [
@@ -27,6 +28,11 @@ export async function sendMalformedSignals({ workflowService }: Client, workflow
       input: { payloads },
     });
   }
+}
+
+export async function resetIfRunning(client: Client, workflowId: string, share: number) {
+  const { closeTime } = await client.workflow.getHandle(workflowId).describe();
+  return !closeTime && reset(client, workflowId, share);
 }
 
 /** Resets a workflow to the task at this share of its history. False if it has finished none. */

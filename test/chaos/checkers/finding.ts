@@ -1,11 +1,14 @@
 import type { Evidence } from '../evidence';
+import type { Sites } from '../sites';
 
 export interface Finding {
   /** The sandbox's name for the server, which picks the timeline to show. */
   resource?: string;
+  /** Further machines whose timelines matter. */
+  others?: string[];
   message: string;
   /** Set for the two cases that nothing is left to mend. */
   excuse?: 'lock terminated with all its users' | 'host allocated by a terminated run';
 }
 
-export type Checker = (evidence: Evidence) => Iterable<Finding>;
+export type Checker = (evidence: Evidence, sites: Sites) => Iterable<Finding>;

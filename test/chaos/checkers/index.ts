@@ -1,12 +1,17 @@
 import type { Evidence } from '../evidence';
+import { Sites } from '../sites';
+import { commandsRunOnce, silencesEnd } from './commands';
 import type { Finding } from './finding';
-import { groupLimits } from './fleets';
+import { fleetsKeepPace } from './fleets';
+import { drainedFirst, nothingUnseen, outUntilHealthy } from './health';
 import { hooksArePaired } from './hooks';
-import { onlyThePlan, refusesFirst } from './plans';
+import { onlyThePlan, refusesFirst, wholeJob } from './plans';
 import { powerAsFound } from './power';
 import { dataIsKept, endingsAreTrue, failuresAreClear, successIsTrue } from './results';
+import { withinLimits } from './room';
 import { everythingEnds, noFailingTasks, noSecrets } from './temporal';
 import { actsOnce, nextTenant, nothingLeaked, nothingTwice } from './tenants';
+import { nothingWhileFrozen, withinWindow } from './times';
 import { dryRunsOnlyRead, lookBeforeWrite, oneWriter } from './writers';
 
 const checkers = {
@@ -23,7 +28,16 @@ const checkers = {
   'refuses-first': refusesFirst,
   'acts-once': actsOnce,
   'endings-are-true': endingsAreTrue,
-  'group-limits': groupLimits,
+  'fleets-keep-pace': fleetsKeepPace,
+  'whole-job': wholeJob,
+  'out-until-healthy': outUntilHealthy,
+  'within-limits': withinLimits,
+  'nothing-unseen': nothingUnseen,
+  'nothing-while-frozen': nothingWhileFrozen,
+  'within-window': withinWindow,
+  'drained-first': drainedFirst,
+  'commands-run-once': commandsRunOnce,
+  'silences-end': silencesEnd,
   'hooks-are-paired': hooksArePaired,
   'failures-are-clear': failuresAreClear,
   'no-secrets': noSecrets,
@@ -35,7 +49,8 @@ export type CheckerName = keyof typeof checkers;
 export type Verdict = Finding & { checker: CheckerName };
 
 export function check(evidence: Evidence): Verdict[] {
+  const sites = new Sites(evidence);
   return Object.entries(checkers).flatMap(([name, checker]) =>
-    [...checker(evidence)].map((finding) => ({ ...finding, checker: name as CheckerName })),
+    [...checker(evidence, sites)].map((finding) => ({ ...finding, checker: name as CheckerName })),
   );
 }

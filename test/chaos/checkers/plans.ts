@@ -2,7 +2,8 @@ import { LOCK_WORKFLOW } from '../../../src/model/stored/lock';
 import { effectsOf, isAmong, type SeenEffect } from '../effects';
 import { describeCall, type Evidence, targetOf } from '../evidence';
 import type { Run } from '../histories';
-import { PROTECTED_PREFIX } from '../stage';
+import { LEAVE, RETURN } from '../guests';
+import { EDITED, PROTECTED_PREFIX } from '../stage';
 import type { Checker } from './finding';
 
 /** Why the run had no leave for this effect, if it had none. */
@@ -50,11 +51,30 @@ export const onlyThePlan: Checker = function* (evidence) {
   }
 };
 
+/** A job that differs has another `planId`, and an approved fleet runs only the commands that its approver read. */
+export const wholeJob: Checker = function* (evidence) {
+  for (const [workflowId, { plan, otherJob }] of evidence.approvals) {
+    if (otherJob?.planId === plan.planId)
+      yield { message: `${workflowId} has the same planId with ${JSON.stringify(otherJob.change)}` };
+  }
+  for (const command of evidence.commands) {
+    const { run, resource, notes, query } = command;
+    const { plan } = evidence.approvals.get(run.parentId ?? '') ?? {};
+    if (!plan || notes.command === LEAVE || notes.command === RETURN) continue;
+    const isShown = plan.members.some(({ effects }) =>
+      effects.some((effect) => effect.id === resource && effect.command === notes.command),
+    );
+    if (!isShown || query.edition === EDITED)
+      yield { resource, message: `${describeCall(command)} is not what its approved plan showed` };
+  }
+};
+
 /** What was plain from the run's start to its end, and must have made it refuse. */
 function doomOf(evidence: Evidence, run: Run) {
   const { type, input, failure } = run;
-  const { name, deselected, state } = evidence.at(targetOf(input), run.to);
-  if (!state) return undefined;
+  const { name, deselected, state, site } = evidence.at(targetOf(input), run.to);
+  // A site's machines and commands change at any time.
+  if (!state || site) return undefined;
   if (deselected) return 'its server no longer matched';
   if (input.expect && input.expect.name !== name) return 'its server was not the expected one';
   if (failure?.type === 'PlanChanged' && evidence.fleetOf(run)?.input.select) return 'its plan had changed';

@@ -54,7 +54,7 @@ export const powerAsFound: Checker = function* (evidence) {
 };
 
 /** A request for power off, or a hold, that ends within a window takes the window over. */
-function choseOff(run: Run, from: number, to: number) {
+export function choseOff(run: Run, from: number, to: number) {
   const looked = run.activities.some((activity) => activity.to > from && activity.from < to);
   return looked && (run.input.hold !== undefined || (run.input.power === 'off' && !run.failure));
 }

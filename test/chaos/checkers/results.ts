@@ -32,7 +32,21 @@ function claimsOf(evidence: Evidence, run: Run, id: string): Claim[] {
     return [['it is protected', was(id, ({ name }) => name?.startsWith(PROTECTED_PREFIX))]];
   if (result.outcome === 'no-longer-matches') return [['it has changed', was(id, (t) => t.deselected || isGone(t))]];
   if (result.outcome === 'not-running') return [['it is not running', was(id, (t) => t.power !== 'on')]];
+  if (result.outcome === 'outside-window' || result.outcome === 'stood-back')
+    return [['it had no effect', effectsOf(evidence, writes).length === 0]];
+  const hasBooted = changed((field, to) => (field === 'power' && to === 'on') || to === 'running');
   switch (type) {
+    case 'maintainMachine': {
+      const succeeded = evidence.commandsOf(run).flatMap(({ notes }) => (notes.failed ? [] : notes.command));
+      const hasWorked = result.outcome === 'maintained';
+      return [
+        [
+          'its commands ran if, and only if, it says so',
+          input.run!.every((name) => succeeded.includes(name) === hasWorked),
+        ],
+        ['it has booted', !result.rebooted || hasBooted],
+      ];
+    }
     case 'terminateServer':
       if (result.outcome === 'spared' && result.warning?.includes('changed during its hold')) {
         const isOthers = (write: Call) => write.resource === id && write.run !== run && write.at < run.to;
@@ -63,7 +77,7 @@ function claimsOf(evidence: Evidence, run: Run, id: string): Claim[] {
       if (input.power !== 'reboot') return [[`the power is ${input.power}`, was(id, (t) => t.power === input.power)]];
       return [
         ['the power is on', was(id, ({ power }) => power === 'on')],
-        ['it has booted', changed((field, to) => (field === 'power' && to === 'on') || to === 'running')],
+        ['it has booted', hasBooted],
       ];
     case 'registerHost':
       if (result.outcome === 'adopted')
@@ -160,7 +174,16 @@ export const endingsAreTrue: Checker = function* (evidence) {
         message: `${workflowId} ended ${ending}, silent on the ${action} of ${id} by ${describeCall(write)}`,
       };
     }
-    const claimed = result.outcome !== 'planned' && result.effects?.find(({ action }) => action !== 'stop');
+    for (const command of evidence.commandsOf(run)) {
+      const name = run.input.run?.find((each) => each === command.notes.command);
+      if (name && !report.effects?.some((effect) => effect.command === name))
+        yield {
+          resource: command.resource,
+          message: `${workflowId} ended ${ending}, silent on ${describeCall(command)}`,
+        };
+    }
+    const claimed =
+      result.outcome !== 'planned' && result.effects?.find(({ action }) => action !== 'stop' && action !== 'run');
     if (claimed && !run.activities.some((activity) => activity.type === 'write'))
       yield {
         resource: claimed.id,
@@ -174,7 +197,10 @@ export const endingsAreTrue: Checker = function* (evidence) {
       const outcome = evidence.workflows.get(entry.workflowId)?.at(-1)?.result.outcome;
       const wasDown = () =>
         evidence.during(entry.id!, run.from - MAX_LAG_MS, run.to).some(({ power }) => power !== 'on');
-      const isSkipped = entry.outcome === 'protected' || (entry.outcome === 'not-running' && wasDown());
+      const isUnneeded = entry.outcome === 'unchanged' && run.input.each?.input?.onlyIf;
+      const isSkipped = entry.outcome === 'protected' || isUnneeded || (entry.outcome === 'not-running' && wasDown());
+      // A fleet that was reset cannot follow a member that it had started before, and does not repeat it.
+      if (run.resetAt && (entry.errorType === 'Conflict' || isSkipped)) continue;
       const isRightlyUnstarted = !outcome && (isSkipped || repeatsReboot(run, entry.index));
       if (entry.outcome !== outcome && !isRightlyUnstarted && result.outcome !== 'rejected')
         yield { message: `${workflowId} says that ${entry.workflowId} returned ${entry.outcome}, and not ${outcome}` };

@@ -1,4 +1,4 @@
-import { effectsOf } from '../effects';
+import { effectsOf, isForHook } from '../effects';
 import { type Call, describeCall, type Evidence } from '../evidence';
 import { type Run, takesManyTurns, wasCutOff } from '../histories';
 import { MAX_LAG_MS } from '../provider-faults';
@@ -82,7 +82,7 @@ export const actsOnce: Checker = function* (evidence) {
     const { run } = first!.write;
     for (const { write, tenant } of later.filter(({ write }) => write.run !== run)) {
       const hasOtherTenant = tenant && first!.tenant && tenant !== first!.tenant;
-      if (hasOtherTenant || run.input.power === 'reboot')
+      if (hasOtherTenant || run.input.power === 'reboot' || run.type === 'maintainMachine')
         yield { resource: write.resource, message: `${describeCall(write)} did again what an earlier run had done` };
     }
   }
@@ -98,8 +98,11 @@ export const actsOnce: Checker = function* (evidence) {
 /** No write takes effect twice, no name gets two records, and no idempotency key holds two hosts. */
 export const nothingTwice: Checker = function* (evidence) {
   const accepted = evidence.writes.filter((write) => write.accepted);
-  const sameWrite = ({ run, activity: { id, goal, step }, method, path, query }: Call) =>
-    JSON.stringify([run.runId, takesManyTurns(run) && id, goal, step, method, path, query]);
+  const sameWrite = (write: Call) => {
+    const { run, activity, method, path, query } = write;
+    const turn = takesManyTurns(run) ? activity.id : isForHook(write) && activity.ticket;
+    return JSON.stringify([run.runId, turn, activity.goal, activity.step, method, path, query]);
+  };
   for (const writes of groupBy(accepted, sameWrite).values()) {
     for (const [index, again] of writes.slice(1).entries()) {
       const first = writes[index]!;
@@ -108,8 +111,10 @@ export const nothingTwice: Checker = function* (evidence) {
         .flatMap((resource) => evidence.momentsOf(resource))
         .filter(({ change }) => change.sequence > first.place && change.sequence <= again.place);
       // An allocation that somebody has released since holds nothing, so the run needs another.
-      const undone = ({ change: { field, to } }: (typeof between)[number]) =>
-        field === 'failure' || (goal.kind === 'hostAllocated' && field === 'tenancy' && to === null);
+      const undone = ({ change: { field, to, cause } }: (typeof between)[number]) =>
+        field === 'failure' ||
+        cause === 'broke' ||
+        (goal.kind === 'hostAllocated' && field === 'tenancy' && to === null);
       const tookEffect = between.length > 0 && !between.some(undone);
       const sameTry = again.activity === first.activity && again.attempt === first.attempt;
       if (tookEffect && !sameTry) yield { resource: first.resource, message: `${describeCall(again)} was a repeat` };

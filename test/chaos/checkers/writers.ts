@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { LOCK_WORKFLOW } from '../../../src/model/stored/lock';
+import { isForHook, isStart } from '../effects';
 import { type Call, clock, describeCall } from '../evidence';
 import { takesManyTurns } from '../histories';
 import { groupBy } from '../tally';
@@ -16,11 +17,15 @@ function pursuitOf({ run, activity }: Call) {
   return end < 0 ? rest : rest.slice(0, end);
 }
 
-/** A hold lets go of the lock while it waits, and a move that is undone returns to its first server. */
+/**
+ * A hold lets go of the lock while it waits, as does a run that is held back before any effect. A move that is undone
+ * returns to its first server.
+ */
 function isSameTurn(one: Call, other: Call) {
   const { run } = one;
   if (takesManyTurns(run)) return one === other;
-  const returns = run.input.hold !== undefined || run.type === 'moveVolume';
+  const returns =
+    run.input.hold !== undefined || run.type === 'moveVolume' || !one.accepted || isForHook(one) || isStart(one);
   return other.run === run && (!returns || other.activity.ticket === one.activity.ticket);
 }
 
@@ -55,7 +60,9 @@ export const oneWriter: Checker = function* (evidence) {
 
 /** A retry reads for itself. A first try may use a read that its run has made since its last write. */
 export const lookBeforeWrite: Checker = function* (evidence) {
-  for (const calls of groupBy(evidence.calls, ({ run }) => run.runId).values()) {
+  // A hypervisor's servers are moved side by side.
+  const laneOf = ({ run, activity: { goal } }: Call) => `${run.runId} ${'from' in goal && goal.serverId}`;
+  for (const calls of groupBy(evidence.calls, laneOf).values()) {
     for (const [index, call] of calls.entries()) {
       if (!call.write) continue;
       const earlier = calls.slice(0, index);
@@ -67,7 +74,7 @@ export const lookBeforeWrite: Checker = function* (evidence) {
   }
 };
 
-export const dryRunsOnlyRead: Checker = function* ({ calls }) {
-  for (const call of calls.filter(({ write, run }) => write && run.input.dryRun))
+export const dryRunsOnlyRead: Checker = function* ({ calls, commands, silences }) {
+  for (const call of [...calls, ...commands, ...silences].filter(({ write, run }) => write && run.input.dryRun))
     yield { resource: call.resource, message: `a dry run sent ${describeCall(call)}` };
 };

@@ -1,6 +1,7 @@
 import { selection } from './fleets';
 import { contested, ironic, maas, managed, metal, pool, registration } from './hosts';
 import { guarded, moves, nova, onScaleway, repeated } from './servers';
+import { controlPlane, hypervisors, nodes, undrained } from './sites';
 import type { Teller } from './story';
 
 /** Each kind's weight in the mix. */
@@ -21,6 +22,11 @@ export const stories = {
   registration: [1, registration],
   managed: [1, managed],
   metal: [1, metal],
+  nodes: [2, nodes],
+  hypervisors: [0.8, hypervisors],
+  undrained: [1.4, undrained],
+  // The cluster has one.
+  controlPlane: [0, controlPlane],
 } satisfies Record<string, [number, Teller]>;
 
 export type StoryKind = keyof typeof stories;

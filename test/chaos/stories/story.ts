@@ -2,6 +2,7 @@ import type { Effect } from '../../../src/contract/effects';
 import type { Sandbox } from '../../../src/sandbox';
 import type { Mishap } from '../plan';
 import type { Random } from '../random';
+import type { WindowKind } from '../windows';
 
 export type Input = Record<string, unknown>;
 
@@ -10,6 +11,10 @@ export interface Request {
   input: Input;
   /** Left out, chance decides. */
   mishap?: Mishap;
+  /** A fleet's maintenance window, which is worked out when it starts. */
+  window?: WindowKind;
+  /** Called once it waits for room. */
+  onWait?(): void;
 }
 
 /** One server, or a few, and the requests that contend for them. */
@@ -17,7 +22,8 @@ export interface Story {
   cloud: string;
   /** What the sandbox and the locks call its servers. */
   ids: string[];
-  /** Missing if the story is only its fleet. */
+  /** All its requests, if they are not drawn from `next`. */
+  requests?: Request[];
   next?(): Request;
   /** Those that a request may list in `approvedEffects`. */
   effects?: Effect[];
@@ -30,6 +36,19 @@ export interface Story {
   drift?(): void;
   /** Runs beside the requests, until they have ended. */
   manager?: Manager;
+  site?: Site;
+  /** Its cloud is frozen until its first request waits for the thaw. */
+  isFrozen?: boolean;
+}
+
+export interface Site {
+  /** Also that of its policy, and of a command that is its own. */
+  name: string;
+  policy?: object;
+  /** Its command is redefined between the plan and the approval. */
+  editsCommand?: boolean;
+  /** Breaks a machine that is at rest, and returns the way back, which is false while the machine is busy. */
+  breakDown(id: string): (() => boolean) | undefined;
 }
 
 export interface Manager {
@@ -44,6 +63,7 @@ export interface Manager {
 export type Teller = (sandbox: Sandbox, random: Random) => Story;
 export type Menu = [weight: number, workflow: string, input: () => Input][];
 
+export const RETRY = { initialInterval: 50, maximumInterval: 400 };
 export const UNKNOWN = 'realigning';
 export const POWERS = ['on', 'off', 'reboot'] as const;
 
