@@ -126,16 +126,25 @@ export const breaks = {
     patches: [{ file: BUNDLE, opening: /get healthy\(\) \{/, code: 'return true;' }],
   },
   // No policy covers any machine.
-  room: { caughtBy: 'within-limits', patches: [] },
+  room: {
+    caughtBy: 'within-limits',
+    patches: [{ file: 'activities/census/cover.js', opening: /function policiesOn\(.*\) \{/, code: 'return [];' }],
+  },
   // A limit counts only what Rackhand has out.
-  census: { caughtBy: 'within-limits', patches: [] },
+  census: {
+    caughtBy: 'within-limits',
+    patches: [{ file: 'model/tallies.js', opening: /function tallyOf\(.*\) \{/, code: 'unavailable = [];' }],
+  },
   // The ledger is never told that a machine was left out.
   attention: {
     caughtBy: 'nothing-unseen',
     patches: [{ file: BUNDLE, opening: /leaveOut\(why, .*\) \{/, code: 'return this.leave(false);' }],
   },
   // No freeze is ever found.
-  freeze: { caughtBy: 'nothing-while-frozen', patches: [] },
+  freeze: {
+    caughtBy: 'nothing-while-frozen',
+    patches: [{ file: 'activities/freeze/watch.js', opening: /function findFreeze\(.*\) \{/, code: 'return;' }],
+  },
   // A command is started a second time.
   once: {
     caughtBy: 'commands-run-once',

@@ -71,7 +71,7 @@ const DECISIONS = ['approve', 'approve', 'approve', 'approve', 'approve', 'rejec
 export function makePlan(sandbox: Sandbox, random: Random, scope: Scope): Plan {
   if ('provocations' in scope) {
     const stories = scope.provocations.map((name) => {
-      const story = provocations[name](sandbox, random.fork(name));
+      const story: Story = provocations[name](sandbox, random.fork(name));
       const operations = story.requests!.map((request, place) => ({
         ...identify(name, request, place),
         gapMs: 0,

@@ -2,7 +2,7 @@ import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { historyToJSON } from '@temporalio/common/lib/proto-utils';
 import type { Verdict } from './checkers';
-import { clock, type Evidence, targetOf } from './evidence';
+import { clock, describeCall, type Evidence, targetOf } from './evidence';
 import type { Run } from './histories';
 import type { Plan } from './plan';
 import { Tally } from './tally';
