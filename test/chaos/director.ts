@@ -23,6 +23,7 @@ const QUICK_STORY_MS = 20_000;
 /** Above the longest wait that Rackhand has by design: for a watch, and then a write, that died with their worker. */
 const STUCK_AFTER_MS = 240_000;
 const FREEZE_MS = 4000;
+const SUPERVISION_MS = 3000;
 const UNKNOWN_STATE_MS = 1200;
 const CLOSE_EVENT_ONLY = 2;
 const ANSWERS = [WorkflowNotFoundError, WorkflowExecutionAlreadyStartedError, WorkflowUpdateFailedError];
@@ -193,7 +194,7 @@ export class Director {
 
   /** Decides on its plan, and ends a fleet that waits for a person or for another day. */
   private async supervise(story: PlannedStory, operation: PlannedOperation) {
-    const { workflowId, decision, input } = operation;
+    const { workflowId, decision, window, mishap } = operation;
     const handle = this.stage.client.workflow.getHandle(workflowId);
     if (decision) await this.decide(story, operation);
     const isStranded = ({ phase, nextWindowAt, fleet }: Status) =>
@@ -202,9 +203,10 @@ export class Director {
       (phase === 'waiting-for-room' && !story.site && fleet!.failed > 0) ||
       // A reset has made another plan.
       phase === 'awaiting-approval';
-    while (input.select || decision) {
-      await sleep(1000);
-      const status = await this.reaches(workflowId, isStranded);
+    const mayStrand = window || story.fleet || (decision && mishap?.kind === 'reset');
+    while (mayStrand) {
+      await sleep(SUPERVISION_MS);
+      const status = await this.reaches(workflowId, isStranded, SUPERVISION_MS);
       if (!status) return;
       await this.insist(() => (status.phase === 'awaiting-approval' ? handle.signal('reject') : handle.cancel()));
     }
@@ -287,12 +289,12 @@ export class Director {
   }
 
   /** Returns nothing if the workflow ends first. */
-  private async reaches(workflowId: string, isThere: (status: Status) => boolean) {
+  private async reaches(workflowId: string, isThere: (status: Status) => boolean, gapMs = 1000) {
     const handle = this.stage.client.workflow.getHandle(workflowId);
     while (this.open.has(workflowId) && !this.dismissed) {
       const status = await handle.query<Status>('status').catch(() => undefined);
       if (status && isThere(status)) return status;
-      await sleep(1000);
+      await sleep(gapMs);
     }
     return undefined;
   }

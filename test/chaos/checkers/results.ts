@@ -193,7 +193,7 @@ export const endingsAreTrue: Checker = function* (evidence) {
     const isStranded = type === 'moveVolume' && ending !== 'completed' && last?.activity.goal.kind === 'volumeDetached';
     if (isStranded && !report.leftBehind?.some((line) => line.includes('volume')))
       yield { resource: writes[0]!.resource, message: `${workflowId} ended ${ending}, silent on where its volume is` };
-    for (const entry of result.results ?? []) {
+    for (const entry of run.input.dryRun ? [] : (result.results ?? [])) {
       const outcome = evidence.workflows.get(entry.workflowId)?.at(-1)?.result.outcome;
       const wasDown = () =>
         evidence.during(entry.id!, run.from - MAX_LAG_MS, run.to).some(({ power }) => power !== 'on');
