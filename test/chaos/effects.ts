@@ -1,5 +1,7 @@
 import type { Effect } from '../../src/contract/effects';
 import type { Call, Evidence } from './evidence';
+import { LEAVE, RETURN } from './guests';
+import { MAX_LAG_MS } from './provider-faults';
 
 export type SeenEffect = Pick<Effect, 'action' | 'id'> & { write: Call; tenant?: string };
 
@@ -41,6 +43,15 @@ function* effectsOfWrite(evidence: Evidence, write: Call): Iterable<SeenEffect> 
 function undoesDeployment({ run, activity: { goal } }: Call) {
   if (goal.kind === 'hostReleased') return run.type === 'provisionHost' && !goal.redeploying;
   return goal.kind === 'hostProvisioned' || goal.kind === 'hostAllocated';
+}
+
+/** All but after commands, and the before commands of runs that only start a machine. */
+export function disruptiveCommands(evidence: Evidence) {
+  return evidence.commands.filter(({ run, resource, at, notes: { command } }) => {
+    if (command !== LEAVE) return command !== RETURN;
+    const wasOn = evidence.during(resource, run.from - MAX_LAG_MS, at).every(({ power }) => power === 'on');
+    return wasOn && run.input.power !== 'on';
+  });
 }
 
 /** A write to a cluster or a compute service, and not to the operation's own target. */

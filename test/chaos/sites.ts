@@ -1,6 +1,5 @@
-import { effectsOf, isForHook } from './effects';
+import { disruptiveCommands, effectsOf, isForHook } from './effects';
 import { type Evidence, type Sent, targetOf, type Truth } from './evidence';
-import { RETURN } from './guests';
 import type { Run } from './histories';
 import { groupBy } from './tally';
 
@@ -23,7 +22,7 @@ export function isMarked({ cordon = 'none', service }: Truth) {
 
 /** What the journal says of the sites: which machines they have, and what each run did to them. */
 export class Sites {
-  /** In order of time. An after command is none. */
+  /** In order of time. */
   readonly disruptions: Disruption[];
   /** The first of each run, which is the one that limits and windows decide on. */
   readonly firstDisruptions: Disruption[];
@@ -33,8 +32,7 @@ export class Sites {
   constructor(private readonly evidence: Evidence) {
     this.machines = [...evidence.moments.keys()].filter((id) => this.layoutOf(id).site);
     const stops = effectsOf(evidence).map(({ write }) => write);
-    const commands = evidence.commands.filter(({ notes }) => notes.command !== RETURN);
-    this.disruptions = [...stops, ...commands]
+    this.disruptions = [...stops, ...disruptiveCommands(evidence)]
       .filter(({ resource }) => this.layoutOf(resource).site)
       .map((sent) => ({ ...sent, machine: sent.resource }))
       .sort((one, other) => one.at - other.at);

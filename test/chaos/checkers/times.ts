@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { LOCK_WORKFLOW } from '../../../src/model/stored/lock';
-import { effectsOf, isForHook, isStart } from '../effects';
+import { disruptiveCommands, effectsOf, isForHook, isStart } from '../effects';
 import { type Call, clock, describeCall, type Evidence, type Sent, targetOf, triedAt } from '../evidence';
 import { LEAVE, RETURN } from '../guests';
 import { takesManyTurns } from '../histories';
@@ -43,7 +43,7 @@ export const nothingWhileFrozen: Checker = function* (evidence) {
   const disruptive = new Set([
     ...effectsOf(evidence).map(({ write }) => write),
     ...evidence.writes.filter(({ accepted, activity }) => accepted && REMOVALS.includes(activity.goal.kind)),
-    ...evidence.commands.filter(({ notes }) => notes.command !== RETURN),
+    ...disruptiveCommands(evidence),
   ]);
   for (const { cloud, from, to } of evidence.operator.freezes) {
     for (const sent of disruptive) {
