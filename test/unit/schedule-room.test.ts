@@ -135,6 +135,7 @@ test('while groups lose and regain room, no limit is passed, those with room go 
         campaign.end(ends);
       }
       campaign.finish();
+      expect(campaign.done).toHaveLength(members.length);
     },
   );
   fc.assert(property, { seed: 27, numRuns: 300 });
