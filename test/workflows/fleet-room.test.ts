@@ -2,6 +2,7 @@
 import { randomUUID } from 'node:crypto';
 import type { WorkflowHandle } from '@temporalio/client';
 import type { Server, ServerSpec } from '../../src/sandbox/openstack';
+import { eventually } from '../support/eventually';
 import { childOf, detailsOf, forceContinueAsNew } from '../support/fleet';
 import { endOf, statusOf, useRig } from '../support/rig';
 
@@ -161,6 +162,21 @@ describe('members that wait for room', () => {
     await fleet.signal('resume');
     expect(await fleet.result()).toMatchObject({ succeeded: 3 });
     expect(rebootsOf(servers)).toEqual([1, 1, 1]);
+  });
+
+  test.concurrent('give their fleet twice as long to answer once they have stood back', async () => {
+    const { fleet, canary } = await stuckFleet();
+    await fleet.signal('pause');
+    const member = childOf(rig, fleet, 1, 'setPower');
+    await member.result();
+    await fleet.signal('resume');
+    await eventually(async () => (await statusOf(member)).phase === 'waiting-for-room', 'the member to wait again');
+    nova().update(canary.id, mended);
+    await fleet.result();
+    const { events } = await member.fetchHistory();
+    const timers = events!.map((event) => Number(event.timerStartedEventAttributes?.startToFireTimeout?.seconds));
+    expect(timers).toContain(10);
+    expect(timers).not.toContain(5);
   });
 
   test.concurrent('count as skipped when the fleet is cancelled', async () => {

@@ -139,6 +139,8 @@ export interface FleetMember {
   unneeded?: boolean;
   /** It has been started before, and did nothing. */
   putBack?: boolean;
+  /** How often it has stood back. */
+  stoodBack?: number;
 }
 
 export interface Plan {

@@ -20,6 +20,8 @@ export interface Membership {
   startBy?: number;
   /** The fleet has `concurrencyPerGroup` or `concurrentGroups`. */
   limit?: FleetLimit;
+  /** How often the member's earlier runs stood back. */
+  stoodBack?: number;
   /** Its fleet sends no notifications, so it sends its own. */
   notifies?: boolean;
 }

@@ -44,7 +44,7 @@ export class FleetDuties {
     private readonly membership: Partial<Membership> = {},
   ) {
     context.actFor({ ...context.caller, approvedBy: membership.approvedBy });
-    if (membership.index !== undefined) this.link = new FleetLink(context, membership.index);
+    if (membership.index !== undefined) this.link = new FleetLink(context, membership.index, membership.stoodBack);
   }
 
   /** The fleet's group limits, if it has any. */

@@ -17,8 +17,11 @@ import {
 import type { Context } from './context';
 import { INTERRUPTED, until } from './scopes';
 
-/** A member keeps its room for this long while its fleet frees a slot. */
-const ANSWER_PATIENCE_MS = 5 * SECOND;
+/**
+ * A member keeps its room for this long while its fleet frees a slot. It doubles each time that the member stands back,
+ * or a fleet on a swamped worker would never answer in time.
+ */
+const ANSWER_PATIENCE_MS = { first: 5 * SECOND, most: 80 * SECOND };
 const turnSignal = defineSignal<[unknown]>(MEMBER_TURN_SIGNAL);
 
 export class StoodBack extends Refusal {
@@ -40,6 +43,7 @@ export class FleetLink {
   constructor(
     private readonly context: Context,
     private readonly index: number,
+    private readonly stoodBack = 0,
   ) {
     context.progress.onChange = () => this.isNews && this.tell();
     const hear = (mayGo: unknown): void => {
@@ -58,7 +62,8 @@ export class FleetLink {
     const result = await until(() => condition(() => this.mayGo === false), wait);
     if (result === INTERRUPTED) throw new StoodBack();
     this.moveTo('ready');
-    await condition(() => this.mayGo !== undefined, ANSWER_PATIENCE_MS, { summary: 'Ask the fleet for a slot' });
+    const patienceMs = Math.min(ANSWER_PATIENCE_MS.first * 2 ** this.stoodBack, ANSWER_PATIENCE_MS.most);
+    await condition(() => this.mayGo !== undefined, patienceMs, { summary: 'Ask the fleet for a slot' });
     if (!this.mayGo) throw new StoodBack();
     this.moveTo(undefined);
   }

@@ -124,6 +124,7 @@ function membershipOf(fleet: Fleet, member: FleetMember): Membership {
     select: select && { ids: [id], name, tags, zone, power, unattached, olderThan, includeManaged, except },
     onlyIfRunning: (!!plan.job && select && selection && selection.needsRunning(shared ?? {})) || undefined,
     startBy: calendar.now?.closesAt,
+    stoodBack: member.stoodBack,
     limit: limitOn(fleet, member),
   };
 }

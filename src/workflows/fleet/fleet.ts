@@ -156,6 +156,7 @@ export class Fleet {
       return this.withdraw(member, 'skipped');
     if (PUT_BACK.includes(ending.outcome) || (!this.context.has('finalRefusals') && refusedMembership(ending))) {
       member.putBack = this.state.stage === 'running';
+      if (ending.outcome === 'stood-back') member.stoodBack = (member.stoodBack ?? 0) + 1;
       return this.withdraw(member, 'waiting');
     }
     this.children.delete(index);

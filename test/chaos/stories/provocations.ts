@@ -51,7 +51,8 @@ export const provocations = {
   tenancy(sandbox, random) {
     const { machine, story } = addMachine(sandbox, random, 'Deployed');
     machine.rival = { deploy: true };
-    const teardown = { workflow: 'deprovisionHost', input: { cloud: story.cloud, hostId: machine.id } };
+    const input = { cloud: story.cloud, hostId: machine.id, retry: { maximumAttempts: 1 } };
+    const teardown = { workflow: 'deprovisionHost', input };
     return { ...story, requests: [teardown, teardown] };
   },
   power(sandbox, random) {
