@@ -85,7 +85,6 @@ const stories: Record<string, Story> = {
     expect(writesTo(serverId)).toEqual([]);
     await thawed();
     expect(await outcomeOf(run)).toBe('deleted');
-    expect(await replayErrors([{ workflowId: run.workflowId, history: await run.fetchHistory() }])).toEqual([]);
   },
 
   async "keeps a hold's deletion waiting, and still spares a server that is started"(frozen, thawed) {

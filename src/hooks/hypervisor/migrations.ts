@@ -3,8 +3,7 @@ import { Refusal } from '../../contract/failures';
 import type { Guest } from '../../model/stored/hypervisor';
 import type { Observation } from '../../model/stored/observation';
 import { withoutFullStop } from '../../model/ui-text';
-import { refusalFrom } from '../../workflows/engine/failures';
-import { HeldBack } from '../../workflows/engine/held-back';
+import { refusalOrRethrow } from '../../workflows/engine/failures';
 import { stopIfCancelled } from '../../workflows/engine/scopes';
 import type { HookRun } from '../run';
 
@@ -35,9 +34,7 @@ export class Migrations {
     await Promise.all(Array.from({ length: AT_ONCE }, lane));
     if (errors.length === 0) return;
     await stopIfCancelled();
-    const failures = errors.filter((error) => !(error instanceof HeldBack));
-    if (failures.length === 0) throw errors[0];
-    const reasons = failures.map((error) => withoutFullStop(refusalFrom(error).message));
+    const reasons = errors.map((error) => withoutFullStop(refusalOrRethrow(error).message));
     throw new Refusal('OperationFailed', reasons.join('; '));
   }
 
