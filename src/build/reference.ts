@@ -4,13 +4,21 @@ import { phases } from '../contract/messages';
 import { inputs, operationInputs } from '../operations/schemas';
 import { type JsonSchema, jsonSchemas } from './json-schemas';
 
-type Rows = Map<string, string>;
+interface Field {
+  path: string;
+  type: string;
+  isRequired: boolean;
+  default?: string;
+  meaning: string;
+}
 
 const GENERATED = /(<!-- generated: (\S+) -->\n)[^]*?(<!-- end -->)/g;
-/** Spelled out elsewhere on the page, so their fields get no rows. */
-const EXPLAINED_ELSEWHERE = ['operations', 'host', 'expect', 'effects', 'approvedEffects'];
+/** Their own fields are explained elsewhere in the manual. */
+const EXPLAINED_ELSEWHERE = ['operations', 'host', 'expect', 'select.except', 'effects', 'approvedEffects'];
+/** An input that this many workflows have is explained once. */
+const RECURRING = 3;
 
-/** Fills each `<!-- generated: NAME -->` block of docs/workflows.md from the schemas. */
+/** Fills each `<!-- generated: NAME -->` block of docs/reference.md from the schemas. */
 export function withReference(page: string): string {
   const blocks = generatedBlocks();
   const filled = page.replace(GENERATED, (_, opening: string, name: string, closing: string) => {
@@ -25,44 +33,64 @@ export function withReference(page: string): string {
 
 function generatedBlocks(): Map<string, string> {
   const schemas = jsonSchemas();
-  const inputRows = (name: string): Rows => rowsOf(schemas[`${name}.input.json`] ?? {}, 'input');
-  const resultRows = (name: string): Rows => rowsOf(schemas[`${name}.result.json`] ?? {}, 'result');
+  const inputOf = (name: string): Field[] => fieldsOf(schemas[`${name}.input.json`] ?? {});
+  const resultOf = (name: string): Field[] => fieldsOf(schemas[`${name}.result.json`] ?? {});
   const operations = Object.keys(operationInputs);
-  const commonInput = sharedBy(operations.map(inputRows));
-  const commonResult = sharedBy(operations.map(resultRows));
+  const commonInput = sharedBy(operations.map(inputOf), operations.length);
+  const commonResult = sharedBy(operations.map(resultOf), operations.length);
+  const ownInput = (name: string): Field[] => without(inputOf(name), commonInput);
+  const recurring = sharedBy(operations.map(ownInput), RECURRING).map((field) => ({ ...field, isRequired: false }));
+  const filters = fieldsOf((schemas['setPower.input.json']?.properties?.expect ?? {}) as JsonSchema, 'select.');
 
   const blocks = new Map([
-    ['common', `${inputTable(commonInput)}\n\n${resultTable(commonResult)}`],
-    ['setDesired', inputTable(inputRows('setDesired'))],
+    ['common', `${inputText(commonInput)}\n\n${resultText(commonResult)}`],
+    ['recurring', inputText(recurring)],
+    ['setDesired', inputText(inputOf('setDesired').filter(isTopLevel))],
     ['phases', phases.map(code).join(', ')],
   ]);
   for (const name of Object.keys(inputs)) {
-    const own = (rows: Rows, common: Rows): Rows =>
-      new Map([...rows].filter(([path]) => !common.has(path) || !(operations.includes(name) || path.includes('.'))));
-    const tables = [inputTable(own(inputRows(name), commonInput)), resultTable(own(resultRows(name), commonResult))];
-    blocks.set(name, tables.join('\n\n'));
+    const [input, result] = operations.includes(name)
+      ? [inputText(ownInput(name), recurring), resultText(without(resultOf(name), commonResult))]
+      : [inputText(inputOf(name), [...commonInput, ...filters]), resultText(resultOf(name), commonResult)];
+    blocks.set(name, `${input}\n\n${result}`);
   }
   return blocks;
 }
 
-function sharedBy([first, ...others]: Rows[]): Rows {
-  return new Map([...(first ?? [])].filter(([path, row]) => others.every((rows) => rows.get(path) === row)));
+function isSame(one: Field, other: Field): boolean {
+  return (['path', 'type', 'default', 'meaning'] as const).every((key) => one[key] === other[key]);
 }
 
-function rowsOf(schema: JsonSchema, kind: 'input' | 'result', prefix = ''): Rows {
-  const rows = Object.entries(schema.properties ?? {}).flatMap(([key, value]): [string, string][] => {
-    const field = value as JsonSchema;
-    const path = prefix + key;
-    const required = schema.required?.includes(key);
-    const unset = required ? '**required**' : field.default === undefined ? '' : code(JSON.stringify(field.default));
-    const cells =
-      kind === 'input' ? [code(path), typeOf(field), unset] : [code(required ? path : `${path}?`), typeOf(field)];
-    const row = `| ${[...cells, field.description ?? ''].join(' | ')} |`;
-    if (EXPLAINED_ELSEWHERE.includes(path)) return [[path, row]];
-    const inner = field.items ? rowsOf(field.items as JsonSchema, kind, `${path}[].`) : rowsOf(field, kind, `${path}.`);
-    return [[path, row], ...inner];
+function isTopLevel({ path }: Field): boolean {
+  return !path.includes('.');
+}
+
+function without(fields: Field[], others: Field[]): Field[] {
+  return fields.filter((field) => !others.some((other) => isSame(field, other)));
+}
+
+function sharedBy(lists: Field[][], atLeast: number): Field[] {
+  const all = lists.flat();
+  return all.filter((field) => {
+    const alike = all.filter((other) => isSame(field, other));
+    return alike[0] === field && alike.length >= atLeast;
   });
-  return new Map(rows);
+}
+
+function fieldsOf(schema: JsonSchema, prefix = ''): Field[] {
+  return Object.entries(schema.properties ?? {}).flatMap(([key, value]) => {
+    const property = value as JsonSchema;
+    const field: Field = {
+      path: prefix + key,
+      type: typeOf(property),
+      isRequired: schema.required?.includes(key) ?? false,
+      default: property.default === undefined ? undefined : JSON.stringify(property.default),
+      meaning: property.description ?? '',
+    };
+    if (EXPLAINED_ELSEWHERE.includes(field.path)) return [field];
+    const { items } = property;
+    return [field, ...fieldsOf((items ?? property) as JsonSchema, field.path + (items ? '[].' : '.'))];
+  });
 }
 
 function typeOf(schema: JsonSchema): string {
@@ -75,12 +103,51 @@ function typeOf(schema: JsonSchema): string {
   return [schema.type].flat().join(' or ');
 }
 
-function inputTable(rows: Rows): string {
-  return ['| Input | Type | Default | Meaning |', '| --- | --- | --- | --- |', ...rows.values()].join('\n');
+/** A field gets a row if there is something to say that is not in `explained`. The others are only named. */
+function split(fields: Field[], explained: Field[]): { rows: Field[]; named: Field[] } {
+  const rows = without(fields, explained).filter(({ meaning, type }) => meaning !== '' || type.includes('`'));
+  return { rows, named: without(fields, rows) };
 }
 
-function resultTable(rows: Rows): string {
-  return ['| Result | Type | Meaning |', '| --- | --- | --- |', ...rows.values()].join('\n');
+function inputText(fields: Field[], explained: Field[] = []): string {
+  const { rows, named } = split(fields, explained);
+  const unset = (field: Field): string =>
+    field.isRequired ? '**required**' : field.default ? code(field.default) : '';
+  return paragraphs(
+    sentence(
+      'It takes',
+      named.map((field) => code(field.path) + (field.isRequired ? ' (required)' : '')),
+    ),
+    table(
+      ['Input', 'Type', 'Default', 'Meaning'],
+      rows.map((field) => [code(field.path), field.type, unset(field), field.meaning]),
+    ),
+  );
+}
+
+function resultText(fields: Field[], explained: Field[] = []): string {
+  const { rows, named } = split(fields, explained);
+  const name = ({ path, isRequired }: Field): string => code(isRequired ? path : `${path}?`);
+  return paragraphs(
+    table(
+      ['Result', 'Meaning'],
+      rows.map((field) => [name(field), field.meaning || field.type]),
+    ),
+    sentence('The result also has', named.map(name)),
+  );
+}
+
+function table(head: string[], rows: string[][]): string {
+  if (rows.length === 0) return '';
+  return [head, head.map(() => '---'), ...rows].map((cells) => `| ${cells.join(' | ')} |`).join('\n');
+}
+
+function sentence(opening: string, names: string[]): string {
+  return names.length === 0 ? '' : `${opening} ${new Intl.ListFormat('en-GB').format(names)}.`;
+}
+
+function paragraphs(...texts: string[]): string {
+  return texts.filter((text) => text !== '').join('\n\n');
 }
 
 function code(text: string): string {
@@ -88,6 +155,6 @@ function code(text: string): string {
 }
 
 if (require.main === module) {
-  const path = join(process.cwd(), 'docs', 'workflows.md');
+  const path = join(process.cwd(), 'docs', 'reference.md');
   writeFileSync(path, withReference(readFileSync(path, 'utf8')));
 }

@@ -11,7 +11,7 @@ import { hostSpec, IronicSite, secretFiles } from '../workflows/hosts/sites';
 const cloud = 'sandbox';
 /** The filter that docs/operating.md gives. */
 const WITHOUT_HELPERS =
-  'WorkflowType NOT IN ("serverLock", "ledger", "ledgerKeeper", "looseEnds", "hostManagerMarker", "holdMarker", "sendNotification", "checkWorker")';
+  'WorkflowType NOT IN ("serverLock", "ledger", "ledgerKeeper", "looseEnds", "hostManagerMarker", "holdMarker", "controlPlaneMarker", "freezeMarker", "freezeAudit", "sendNotification", "checkWorker", "listResources")';
 
 describe('with the search attributes registered', () => {
   const rig = new Rig();
