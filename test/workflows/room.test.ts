@@ -218,8 +218,10 @@ describe('the line moves on when a waiter', () => {
     const again = ending === 'is reset' ? await reset(waiter) : void (await endOf(waiter));
     release();
     expect(await outcomeOf(last)).toBe('changed');
-    await again?.result();
-    expect(second.writes()).toHaveLength(again ? 1 : 0);
+    // A reset run gets its turn, in which it refuses to repeat a reboot that it may have sent.
+    const refusal = again && (await failureOf(again));
+    expect(refusal?.message.includes('reset this workflow')).not.toBe(false);
+    expect(second.writes()).toEqual([]);
     expect(mostOut([first.id, second.id, third.id])).toBe(1);
   });
 });
