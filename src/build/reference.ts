@@ -15,8 +15,6 @@ interface Field {
 const GENERATED = /(<!-- generated: (\S+) -->\n)[^]*?(<!-- end -->)/g;
 /** Their own fields are explained elsewhere in the manual. */
 const EXPLAINED_ELSEWHERE = ['operations', 'host', 'expect', 'select.except', 'effects', 'approvedEffects'];
-/** An input that this many workflows have is explained once. */
-const RECURRING = 3;
 
 /** Fills each `<!-- generated: NAME -->` block of docs/reference.md from the schemas. */
 export function withReference(page: string): string {
@@ -36,21 +34,18 @@ function generatedBlocks(): Map<string, string> {
   const inputOf = (name: string): Field[] => fieldsOf(schemas[`${name}.input.json`] ?? {});
   const resultOf = (name: string): Field[] => fieldsOf(schemas[`${name}.result.json`] ?? {});
   const operations = Object.keys(operationInputs);
-  const commonInput = sharedBy(operations.map(inputOf), operations.length);
-  const commonResult = sharedBy(operations.map(resultOf), operations.length);
-  const ownInput = (name: string): Field[] => without(inputOf(name), commonInput);
-  const recurring = sharedBy(operations.map(ownInput), RECURRING).map((field) => ({ ...field, isRequired: false }));
+  const commonInput = sharedBy(operations.map(inputOf));
+  const commonResult = sharedBy(operations.map(resultOf));
   const filters = fieldsOf((schemas['setPower.input.json']?.properties?.expect ?? {}) as JsonSchema, 'select.');
 
   const blocks = new Map([
     ['common', `${inputText(commonInput)}\n\n${resultText(commonResult)}`],
-    ['recurring', inputText(recurring)],
     ['setDesired', inputText(inputOf('setDesired').filter(isTopLevel))],
     ['phases', phases.map(code).join(', ')],
   ]);
   for (const name of Object.keys(inputs)) {
     const [input, result] = operations.includes(name)
-      ? [inputText(ownInput(name), recurring), resultText(without(resultOf(name), commonResult))]
+      ? [inputText(without(inputOf(name), commonInput)), resultText(without(resultOf(name), commonResult))]
       : [inputText(inputOf(name), [...commonInput, ...filters]), resultText(resultOf(name), commonResult)];
     blocks.set(name, `${input}\n\n${result}`);
   }
@@ -69,12 +64,8 @@ function without(fields: Field[], others: Field[]): Field[] {
   return fields.filter((field) => !others.some((other) => isSame(field, other)));
 }
 
-function sharedBy(lists: Field[][], atLeast: number): Field[] {
-  const all = lists.flat();
-  return all.filter((field) => {
-    const alike = all.filter((other) => isSame(field, other));
-    return alike[0] === field && alike.length >= atLeast;
-  });
+function sharedBy([first = [], ...others]: Field[][]): Field[] {
+  return first.filter((field) => others.every((fields) => fields.some((other) => isSame(field, other))));
 }
 
 function fieldsOf(schema: JsonSchema, prefix = ''): Field[] {
@@ -103,42 +94,26 @@ function typeOf(schema: JsonSchema): string {
   return [schema.type].flat().join(' or ');
 }
 
-/** A field gets a row if there is something to say that is not in `explained`. The others are only named. */
-function split(fields: Field[], explained: Field[]): { rows: Field[]; named: Field[] } {
-  const rows = without(fields, explained).filter(({ meaning, type }) => meaning !== '' || type.includes('`'));
-  return { rows, named: without(fields, rows) };
-}
-
+/** Fields that are `explained` elsewhere on the page are only named. */
 function inputText(fields: Field[], explained: Field[] = []): string {
-  const { rows, named } = split(fields, explained);
+  const own = without(fields, explained);
   const unset = (field: Field): string =>
     field.isRequired ? '**required**' : field.default ? code(field.default) : '';
-  return paragraphs(
-    sentence(
-      'It takes',
-      named.map((field) => code(field.path) + (field.isRequired ? ' (required)' : '')),
-    ),
-    table(
-      ['Input', 'Type', 'Default', 'Meaning'],
-      rows.map((field) => [code(field.path), field.type, unset(field), field.meaning]),
-    ),
-  );
+  const rows = own.map((field) => [code(field.path), field.type, unset(field), field.meaning]);
+  const named = without(fields, own).map(({ path }) => code(path));
+  return paragraphs(table(['Input', 'Type', 'Default', 'Meaning'], rows), sentence('It also takes', named));
 }
 
+/** Fields with no description and no list of values are only named, too. */
 function resultText(fields: Field[], explained: Field[] = []): string {
-  const { rows, named } = split(fields, explained);
+  const own = without(fields, explained).filter(({ meaning, type }) => meaning !== '' || type.includes('`'));
   const name = ({ path, isRequired }: Field): string => code(isRequired ? path : `${path}?`);
-  return paragraphs(
-    table(
-      ['Result', 'Meaning'],
-      rows.map((field) => [name(field), field.meaning || field.type]),
-    ),
-    sentence('The result also has', named.map(name)),
-  );
+  const rows = own.map((field) => [name(field), field.type, field.meaning]);
+  const named = without(fields, own).map(name);
+  return paragraphs(table(['Result', 'Type', 'Meaning'], rows), sentence('The result also has', named));
 }
 
 function table(head: string[], rows: string[][]): string {
-  if (rows.length === 0) return '';
   return [head, head.map(() => '---'), ...rows].map((cells) => `| ${cells.join(' | ')} |`).join('\n');
 }
 

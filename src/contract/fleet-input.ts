@@ -45,8 +45,10 @@ const settings = z.strictObject({
   concurrency: upTo(fleetLimits.concurrency).default(10).describe('How many operations run at once'),
   maxFailures: z.int().min(0).default(0).describe('Start nothing more once more than this many have failed'),
   groupBy: groupBy.optional(),
-  concurrencyPerGroup: upTo(fleetLimits.concurrency).optional().describe('How many run at once in one group'),
-  concurrentGroups: upTo(fleetLimits.concurrency).optional().describe('How many groups have something running'),
+  concurrencyPerGroup: upTo(fleetLimits.concurrency)
+    .optional()
+    .describe('How many members of one group may be unavailable'),
+  concurrentGroups: upTo(fleetLimits.concurrency).optional().describe('How many groups may have an unavailable member'),
   canary: z.int().min(0).max(fleetLimits.operations).optional().describe('This many run first, one at a time'),
   cooldown: durationWithUnit.optional().describe('How long a finished operation still counts against every limit'),
   maintenanceWindow: maintenanceWindow.optional(),
