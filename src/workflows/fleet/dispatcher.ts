@@ -8,6 +8,7 @@ import type { Child, Fleet } from './fleet';
 import { roomGiven, type Waiter } from './line';
 import { Quotas } from './quotas';
 import { nextMembers, outOfTurn, withCooldownsBegun } from './schedule';
+import { settle } from './settle';
 
 /** With the longest `reason` and `requestedBy`, this many starts still fit in Temporal's 4 MB for one task. */
 const STARTS_PER_TASK = 40;
@@ -187,7 +188,7 @@ class Dispatcher {
 
   private settleWhen({ member }: Child, ending: Promise<MemberEnding>): void {
     void ending.then((ended) => {
-      this.fleet.settle(member, ended);
+      settle(this.fleet, member, ended);
       if (hasFailed(ended) && !this.fleet.scoreboard.isWaiting(member.index)) this.failures.add(member);
       if (ended.disrupted) this.recallOutOfTurn(member);
       this.changed = true;

@@ -8,14 +8,16 @@ import type { Result } from '../../operations/schemas';
 import { Context } from '../engine/context';
 import type { Workflow } from '../engine/operation';
 import { fromUnpackedState } from '../replay/fleet';
+import { awaitDecision, finishPlanning } from './approval';
 import { assembleFleet } from './assemble';
 import { Controls } from './controls';
 import { dispatch } from './dispatcher';
 import { display, showResult } from './display';
 import { Fleet } from './fleet';
 import { planPage } from './plan-query';
-import { auditFleetPlan, rollPage } from './record';
+import { auditFleetPlan } from './record';
 import { resultOf } from './result';
+import { rollPage } from './roll';
 import { standingsOf } from './standings';
 import { planGroupLimits, rosterOf } from './roster';
 import type { FleetState } from './state';
@@ -59,12 +61,12 @@ async function planApproveAndRun(fleet: Fleet, isFirstRun: boolean): Promise<Res
     if (!state.select) await dispatch(fleet);
     await planGroupLimits(fleet);
     if (fleet.calendar.isStale) await fleet.calendar.refresh();
-    if (!fleet.rejected) fleet.finishPlanning();
+    if (!fleet.rejected) finishPlanning(fleet);
   }
   if (state.settings.dryRun) return 'planned';
   if (state.stage === 'planning' ? !fleet.rejected : isFirstRun) auditFleetPlan(fleet);
 
-  if (state.stage !== 'running') await fleet.awaitDecision();
+  if (state.stage !== 'running') await awaitDecision(fleet);
   if (fleet.rejected) return 'rejected';
 
   await dispatch(fleet);
