@@ -1,9 +1,9 @@
-import { isCancellation, uuid4, workflowInfo } from '@temporalio/workflow';
+import { isCancellation, workflowInfo } from '@temporalio/workflow';
 import { Refusal } from '../../contract/failures';
 import type { HookEvent } from '../../contract/hooks';
 import type { Phase } from '../../contract/messages';
 import { hookDefinition, type HookSpec, hookTitle } from '../../hooks';
-import type { HookCall, HookPlan, Machine, MachineState, RunningHook } from '../../hooks/definition';
+import type { HookCall, HookPlan, Machine, RunningHook } from '../../hooks/definition';
 import {
   hookFailure,
   plansIfDue,
@@ -13,7 +13,6 @@ import {
   withEffectsOf,
   worstOf,
 } from '../../hooks/plans';
-import type { HookRun } from '../../hooks/run';
 import { stepsOf } from '../../hooks/steps';
 import { retryPolicy, serverRetry } from '../../model/backoff';
 import { refOf } from '../../model/commands';
@@ -25,22 +24,19 @@ import type { Consent } from '../../model/stored/activities';
 import type { MachineRef } from '../../model/stored/commands';
 import type { PowerRequest } from '../../model/stored/goal';
 import type { LedgerHook } from '../../model/stored/ledger';
-import { MAX_LISTED } from '../../model/stored/observation';
 import type { Claim } from '../../model/stored/room';
 import { withoutFullStop } from '../../model/ui-text';
 import type { CommonInput } from '../../operations';
-import { locally } from './activities';
-import { planWork, runCommand } from './commands';
 import type { Context } from './context';
 import type { Cover } from './cover';
 import { Deadline } from './deadline';
 import { refusalFrom, refusalOrRethrow } from './failures';
-import { PROTECTION_ONLY } from './gate';
 import { Health } from './health';
 import { HeldBack } from './held-back';
+import { hookRun } from './hook-run';
 import type { LockHandle } from './lock/handle';
+import { machineStateAfter } from './machine-state';
 import type { Failure, Outing } from './outing';
-import { reconcile } from './reconcile';
 
 interface Hook {
   spec: HookSpec;
@@ -56,9 +52,9 @@ export class Hooks {
   /** Empty if the hooks have no reason to run. */
   private plans: HookPlan[] = [];
   private planned: Plan['effects'] = [];
-  /** It deals with the ledger even if it has no hooks. */
-  private isOuting = false;
-  /** It outlasts the machine's deletion. */
+  /** The run deals with the ledger even if it has no hooks. */
+  private entersLedger = false;
+  /** The machine as it was last seen, for the commands that run after its deletion. */
   private ref?: MachineRef;
   private begun = false;
 
@@ -104,9 +100,9 @@ export class Hooks {
     const specs = await this.cover.hooksFor(plan);
     if (this.cover.hasPolicies) this.hooks = this.hooksOf((this.outing.hooks = specs));
     this.planned = effects;
-    this.isOuting = (writes && this.context.evidence.maintains) || this.outing.putsBack;
+    this.entersLedger = (writes && this.context.evidence.maintains) || this.outing.putsBack;
     this.plans = [];
-    if (!this.any && !this.isOuting) return;
+    if (!this.any && !this.entersLedger) return;
     if (writes || this.power === 'on' || this.context.evidence.rebuilds) await this.outing.read();
     const planners = this.hooks.map(
       (hook) => () => blaming(hook, async () => hook.steps.plan(this.call('before', hook))),
@@ -127,7 +123,7 @@ export class Hooks {
   /** Returns whether any before half ran. */
   async before(lock: LockHandle | undefined): Promise<boolean> {
     const { context, outing } = this;
-    if (this.plans.length === 0 && !this.isOuting) return false;
+    if (this.plans.length === 0 && !this.entersLedger) return false;
     const ticket = lock?.ticket;
     const wasOn = context.evidence.target?.facts?.power === 'on';
     const notes = this.hooks.map(({ spec }, index): LedgerHook => {
@@ -155,7 +151,7 @@ export class Hooks {
       // A hold lets go of the lock, so another run may have left the machine out meanwhile.
       if (lock?.ticket !== ticket) await outing.read();
       await this.deadline.excluding(this.readTarget);
-      health.found(this.machineState(wasOn), failure);
+      health.found(machineStateAfter(context, { power: this.power, wasOn, hasSucceeded: !!this.outcome }), failure);
     });
     return this.hooks.some(({ steps }) => !steps.isOnlyAfter);
   }
@@ -224,21 +220,6 @@ export class Hooks {
     }
   }
 
-  private machineState(wasOn: boolean): MachineState {
-    const { evidence } = this.context;
-    const destruction = evidence.stateOf('delete', 'wipe');
-    const { exists, power } = evidence.target?.facts ?? {};
-    const hasLanded = evidence.stateOf('stop') === 'unanswered' && power === 'changing';
-    const stop = hasLanded ? 'sent' : evidence.stateOf('stop');
-    if (evidence.rebuilds && destruction && this.outcome && this.context.has('ledger')) return 'reimaged';
-    if (destruction === 'done' || (destruction && exists === false)) return 'destroyed';
-    const isGoing =
-      (destruction !== undefined && destruction !== 'failed') || (stop === 'sent' && this.power === 'off');
-    if (isGoing || (power !== 'on' && power !== 'changing')) return 'off';
-    if (stop === 'done' || stop === 'sent' || (!wasOn && !evidence.stateOf('run'))) return 'restarted';
-    return evidence.maintenance ? 'maintained' : 'untouched';
-  }
-
   private get machine(): Machine {
     const { evidence } = this.context;
     const { kind = 'host', id, name, facts } = evidence.target ?? {};
@@ -279,34 +260,6 @@ export class Hooks {
 function errorTypeOf(error: unknown, cancelled: boolean): string {
   if (isCancellation(error)) return cancelled ? 'Cancelled' : 'TimedOut';
   return error instanceof HeldBack ? 'HeldBack' : refusalFrom(error).type;
-}
-
-function hookRun(context: Context, consent: Consent): HookRun {
-  const { progress, report } = context;
-  const { workflowId, namespace } = workflowInfo();
-  const gate = { ...PROTECTION_ONLY, consent };
-  return {
-    id: uuid4(),
-    workflowId,
-    namespace,
-    maxNamed: MAX_LISTED,
-    dryRun: progress.dryRun,
-    isCancelled: () => context.cancelled,
-    has: (change) => context.has(change),
-    observe: (goal, cloud) => context.observe(goal, gate, cloud),
-    reach: async (goal, options) =>
-      (await reconcile(context, goal, { gate, phase: progress.status.phase, ...options })).observation,
-    isClosed: (workflowId) =>
-      locally(`Check whether workflow ${workflowId} has closed`, (activities) =>
-        activities.isWorkflowClosed({ workflowId }),
-      ),
-    isUnserved: (taskQueue) =>
-      locally('Look for a worker for the hook', (activities) => activities.isUnserved({ taskQueue })),
-    planWork: (request) => planWork(context, request),
-    runCommand: (call) => runCommand(context, call),
-    show: (status) => progress.set(status),
-    leftBehind: report.leftBehind,
-  };
 }
 
 async function blaming<T>(hook: Hook, work: () => Promise<T>): Promise<T> {
