@@ -1,6 +1,7 @@
-import { ApplicationFailure, CancelledFailure } from '@temporalio/activity';
+import { ApplicationFailure, CancelledFailure, Context } from '@temporalio/activity';
 import { ActivityCancelledError } from '@temporalio/client';
 import type { Logger } from '@temporalio/common';
+import { ConfigError } from '../config/errors';
 import { scrub } from '../config/redaction';
 import { isBug } from '../contract/bug';
 import { SECOND } from '../contract/duration';
@@ -35,6 +36,16 @@ export function callingProvider<T>(cloud: string, work: (heartbeat: Heartbeat) =
       throw lastingFailure(error, heartbeat) ?? (await retryableFailure(cloud, error, heartbeat));
     }
   });
+}
+
+/** These checks make no call that could succeed later, so no error is worth a retry. */
+export async function refusing<T>(check: () => T | Promise<T>): Promise<T> {
+  try {
+    return await check();
+  } catch (error) {
+    if (error instanceof ConfigError) throw finalFailure(new Refusal('InvalidInput', error.message));
+    throw finalFailure(error instanceof Refusal ? error : reportBug(error, Context.current().log));
+  }
 }
 
 export function finalFailure({ type, message, requestId }: Refusal): ApplicationFailure {

@@ -8,10 +8,9 @@ import type { ListActivities, ListResult } from '../model/stored/listing';
 import { pack } from '../model/stored/packed';
 import type { Listed, Listing } from '../providers/cloud';
 import type { Clouds } from '../providers/registry';
-import { callingProvider } from './failed-calls';
+import { callingProvider, refusing } from './failed-calls';
 import type { Heartbeat } from './heartbeat';
 import { safe } from './safe-text';
-import { refusing } from './validate';
 
 /** Temporal refuses a payload of 2 MB. */
 const MAX_RESULT_BYTES = 1_900_000;
@@ -66,7 +65,7 @@ export function listActivities(clouds: Clouds): ListActivities {
   };
 }
 
-export function resourceOf(cloud: string, kind: ResourceKind, listed: Listed): Resource {
+function resourceOf(cloud: string, kind: ResourceKind, listed: Listed): Resource {
   const { id, address = id, name, aliases, zone, power, tags, createdAt, holders } = listed;
   return {
     ...{ cloud, kind, id: address, name: name && safe(name), aliases: aliases?.map(safe) },

@@ -25,6 +25,14 @@ export function unlessGone(error: unknown): undefined {
   throw error;
 }
 
+/** For a `catch`: rethrows, unless the error is of this class. */
+export function unless(expected: abstract new (...args: never[]) => Error): (error: unknown) => undefined {
+  return (error) => {
+    if (!(error instanceof expected)) throw error;
+    return undefined;
+  };
+}
+
 export function describeRun(client: Client, workflowId: string, runId?: string): Promise<Run | undefined> {
   return client.workflow.getHandle(workflowId, runId).describe().catch(unlessGone);
 }

@@ -12,7 +12,7 @@ import {
 } from '../model/stored/ledger';
 import { pack } from '../model/stored/packed';
 import { readLedger } from './read-ledger';
-import { describeRun, signalIfRunning } from './runs';
+import { describeRun, signalIfRunning, unless } from './runs';
 
 const endings: Record<string, string> = { TERMINATED: 'was terminated', TIMED_OUT: "hit Temporal's own timeout" };
 
@@ -68,11 +68,4 @@ export async function cutShort(
   const ending = run?.raw.workflowExtendedInfo?.resetRunId ? 'was reset' : endings[run?.status.name ?? ''];
   const why = `its ${workflow} ${ending ?? 'has ended'} before the hooks were undone`;
   return { type: 'cut-short', machine, runId, why, at: Date.now() };
-}
-
-export function unless(expected: abstract new (...args: never[]) => Error): (error: unknown) => undefined {
-  return (error) => {
-    if (!(error instanceof expected)) throw error;
-    return undefined;
-  };
 }

@@ -14,7 +14,8 @@ import type { Clouds } from '../providers/registry';
 import { policiesOn } from './census/cover';
 import { freezesOn } from './freeze/watch';
 import { jobDigest } from './job-digest';
-import { checkingInput, parseArguments, refusing } from './validate';
+import { checkingInput, parseArguments } from './check-input';
+import { refusing } from './failed-calls';
 
 type Operation = NonNullable<Parsed<'runFleet'>['operations']>[number];
 

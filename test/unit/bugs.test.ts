@@ -1,5 +1,4 @@
-import { callingProvider } from '../../src/activities/failed-calls';
-import { refusing } from '../../src/activities/validate';
+import { callingProvider, refusing } from '../../src/activities/failed-calls';
 import { memberCheck } from '../../src/activities/validate-fleet';
 import { parseInput } from '../../src/operations/schemas';
 

@@ -4,6 +4,7 @@ import { oneLine } from '../../contract/text';
 import type { Notification } from '../../model/stored/reporting';
 import { forChat, withoutFullStop } from '../../model/ui-text';
 import type { Clouds } from '../../providers/registry';
+import { unless } from '../runs';
 
 const MAX_TEXT_LENGTH = 1800;
 
@@ -30,14 +31,12 @@ export async function announce(
   const webhooks = clouds.notified(event).filter((name) => !told.includes(name));
   if (webhooks.length === 0) return;
   const text = forChat(`${withoutFullStop(oneLine(news.text, MAX_TEXT_LENGTH))}. Workflow ${news.workflowId}`);
-  try {
-    await client.workflow.start('sendNotification', {
+  await client.workflow
+    .start('sendNotification', {
       workflowId: `rackhand-notify:${key}`,
       workflowIdReusePolicy: 'REJECT_DUPLICATE',
       taskQueue,
       args: [{ webhooks, body: { event, ...news, text } } satisfies Notification],
-    });
-  } catch (error) {
-    if (!(error instanceof WorkflowExecutionAlreadyStartedError)) throw error;
-  }
+    })
+    .catch(unless(WorkflowExecutionAlreadyStartedError));
 }

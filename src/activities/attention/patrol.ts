@@ -6,7 +6,7 @@ import { hasLasted, TROUBLE_PATIENCE_MS, type TroubleReport, troubleQuery } from
 import { capitalised } from '../../model/ui-text';
 import { inputs } from '../../operations/schemas';
 import type { Clouds } from '../../providers/registry';
-import { describeRun } from '../runs';
+import { describeRun, unless } from '../runs';
 import { registeredSearchAttributes } from '../search-attributes';
 import { announce } from './announce';
 import { cutShortQuery, looseEndsOf, ofTypes, owedStartOf } from './cut-short';
@@ -85,18 +85,16 @@ export class Patrol {
   private async watch(run: WorkflowExecutionInfo): Promise<void> {
     const left = await looseEndsOf(this.client, run);
     if (!left) return;
-    try {
-      await this.client.workflow.start(LOOSE_ENDS_WORKFLOW, {
+    await this.client.workflow
+      .start(LOOSE_ENDS_WORKFLOW, {
         workflowId: looseEndsIdFor(left.by.runId),
         workflowIdReusePolicy: 'ALLOW_DUPLICATE_FAILED_ONLY',
         taskQueue: this.taskQueue,
         args: [left],
         memo: { [LOOSE_ENDS_MEMO_KEY]: left },
         staticSummary: 'Watches what a run has left until it is mended. Cancel it to leave that as it is',
-      });
-    } catch (error) {
-      if (!(error instanceof WorkflowExecutionAlreadyStartedError)) throw error;
-    }
+      })
+      .catch(unless(WorkflowExecutionAlreadyStartedError));
   }
 
   private async attributes(): Promise<string[]> {

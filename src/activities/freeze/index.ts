@@ -6,7 +6,7 @@ import { type FreezeActivities, type FreezeEnding, freezeIdFor, type PlacedFreez
 import type { Clouds } from '../../providers/registry';
 import { ageing } from '../ageing';
 import { untilClosed, unlessGone } from '../runs';
-import { refusing } from '../validate';
+import { refusing } from '../failed-calls';
 import { watching } from '../watching';
 import { liftFreeze, placeFreeze } from './place';
 

@@ -9,8 +9,7 @@ import {
   type PlacedFreeze,
 } from '../../model/stored/freeze';
 import { capitalised, staticSummaryOf } from '../../model/ui-text';
-import { describeRun, unlessGone } from '../runs';
-import { unless } from '../tell-ledger';
+import { describeRun, unlessGone, unless } from '../runs';
 import { freezeIn } from './read';
 
 // Both take effect in Temporal itself, so neither waits for a worker.

@@ -14,7 +14,7 @@ const stored = z.object({
 });
 
 /** The freeze of the namespace, or of one endpoint. It needs no worker, and neither does its lapse. */
-export async function readFreeze(client: Client, workflowId: string): Promise<Freeze | undefined> {
+async function readFreeze(client: Client, workflowId: string): Promise<Freeze | undefined> {
   const run = await describeRun(client, workflowId);
   return run?.status.name === 'RUNNING' ? freezeIn(run) : undefined;
 }
