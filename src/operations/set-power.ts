@@ -78,7 +78,7 @@ export function jobToPutBack({ cloud, kind, id }: LedgerMachine, hooks?: object[
   return { workflow: 'setPower', input: { cloud, [`${kind}Id`]: id, power: 'on', hooks } };
 }
 
-export function verbFor(power: Input['power']): string {
+function verbFor(power: Input['power']): string {
   return power === 'reboot' ? power : `power ${power}`;
 }
 

@@ -2,7 +2,6 @@ import {
   ActivityCancellationType,
   CancellationScope,
   isCancellation,
-  log,
   proxyActivities,
   setHandler,
   upsertMemo,
@@ -15,6 +14,7 @@ import {
   type LooseEnds,
   releaseSignal,
 } from '../model/stored/loose-ends';
+import { audit } from './engine/audit';
 
 const activities = proxyActivities<LooseEndActivities>({
   summary: 'Watch what was left until it is mended',
@@ -32,14 +32,7 @@ export async function looseEnds(left: LooseEnds): Promise<void> {
   setHandler(releaseSignal, (given?: { id: string } & Attribution) => {
     const end = left.ends.find(({ target }) => target.id === given?.id);
     const { by, comment } = given ?? {};
-    log.info('Loose end released', {
-      audit: true,
-      action: 'release',
-      cloud: end?.read?.cloud,
-      target: given?.id,
-      by,
-      comment,
-    });
+    audit('Loose end released', 'release', { cloud: end?.read?.cloud, target: given?.id, by, comment });
     released.add(given?.id);
     watch?.cancel();
   });

@@ -54,7 +54,7 @@ export async function listingsFor(api: ClusterReads, node: string, rules: DrainR
 }
 
 /** What a drain of the Node would meet, and why it would be refused. */
-export function foreseeDrain(
+function foreseeDrain(
   node: Node,
   listings: Listings,
   rules: DrainRules,

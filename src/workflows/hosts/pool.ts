@@ -64,11 +64,7 @@ async function nameLateHost(context: Context, gate: Gate, order: Order): Promise
 }
 
 /** An allocation whose reply was lost can land late. This releases all but one host, and never takes any. */
-export async function releaseExtras(
-  context: Context,
-  order: Order,
-  phase: Phase = 'provisioning',
-): Promise<Observation> {
+async function releaseExtras(context: Context, order: Order, phase: Phase = 'provisioning'): Promise<Observation> {
   const judge = ({ facts }: Observation): Next | undefined => (facts.exists ? undefined : { kind: 'reached' });
   const goal = allocationOf(order.input, order.tenancy);
   return (await reconcile(context, goal, { gate: EXEMPT, phase, judge })).observation;
