@@ -55,7 +55,7 @@ export class Sites {
     return this.runsByMachine.get(machine) ?? [];
   }
 
-  /** For each turn in which the run took the machine out: from its first write or command to its last. */
+  /** For each turn in which the run took the machine out: from its first write or command until its last is over. */
   outingsOf(run: Run) {
     const { evidence } = this;
     if (run.input.power === 'on') return [];
@@ -64,7 +64,18 @@ export class Sites {
     const deeds = [...writes.filter((write) => disrupts || isForHook(write)), ...evidence.commandsOf(run)];
     return [...groupBy(deeds, ({ activity }) => activity.ticket ?? '').values()].map((turn) => ({
       from: Math.min(...turn.map(({ at }) => at)),
-      to: Math.max(...turn.map(({ at, notes }) => Number(notes.endedAt ?? at))),
+      to: Math.max(...turn.map((deed) => this.endOf(deed))),
     }));
+  }
+
+  /** A write is over when the machine that it took down is back, or its run has stopped looking. */
+  private endOf({ run, resource, place, at, notes }: Sent) {
+    if (notes.endedAt) return Number(notes.endedAt);
+    if (!this.layoutOf(resource).site) return at;
+    const later = this.evidence.momentsOf(resource).filter(({ change }) => change.sequence > place);
+    const down = later.findIndex(({ truth }) => isBroken(truth));
+    if (down < 0) return at;
+    const back = later.slice(down).find(({ truth }) => !isBroken(truth))?.change.at ?? Infinity;
+    return Math.max(at, Math.min(back, run.activities.at(-1)!.to));
   }
 }
