@@ -15,7 +15,7 @@ const ROUND_SIZE = 500;
 const DEFAULT_OPERATIONS = 200;
 const CI = { seeds: [1, 2], operations: 60 };
 /** Each round idles while it starts, recovers from an outage and ends, so this many are in full swing at once. */
-const ROUNDS_AT_ONCE = 2;
+const ROUNDS_AT_ONCE = { large: 2, small: 3 };
 const SHOWN_VIOLATIONS = 20;
 
 type Tools = Pick<Round, 'cli' | 'dist'>;
@@ -103,7 +103,7 @@ async function main(folder: string) {
   const lane = async () => {
     for (const trial of queue) await new Promise<void>((calm) => verdicts.push(trial(calm).catch(broke).finally(calm)));
   };
-  await Promise.all(Array.from({ length: ROUNDS_AT_ONCE }, lane));
+  await Promise.all(Array.from({ length: ROUNDS_AT_ONCE[options.ci || options.break ? 'small' : 'large'] }, lane));
 
   const passed = (await Promise.all(verdicts)).filter(Boolean).length;
   if (total.operations > 0) log(`\n${total}`);
