@@ -28,9 +28,9 @@ import { hookActivities } from './hooks';
 import { ledgerActivities } from './ledger';
 import { listActivities } from './list';
 import { providerActivities } from './provider-calls';
-import { selectionActivities } from './select';
+import { selectionActivities } from './fleet/select';
 import { validationActivities } from './validate';
-import { fleetChecks, memberCheck } from './validate-fleet';
+import { fleetChecks, memberCheck } from './fleet/validate';
 
 export type Activities = ValidationActivities &
   ProviderActivities &

@@ -1,5 +1,5 @@
 import { callingProvider, refusing } from '../../src/activities/failed-calls';
-import { memberCheck } from '../../src/activities/validate-fleet';
+import { memberCheck } from '../../src/activities/fleet/validate';
 import { parseInput } from '../../src/operations/schemas';
 
 const mockHeartbeat = {

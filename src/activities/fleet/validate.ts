@@ -1,21 +1,21 @@
 import { setImmediate as yieldToOthers } from 'node:timers/promises';
 import { ApplicationFailure, Context } from '@temporalio/activity';
-import { Refusal } from '../contract/failures';
-import { isUuid } from '../contract/ids';
-import { messageOf, oneLine } from '../contract/text';
-import { nextChangeOf, windowAt } from '../model/maintenance-window';
-import type { ValidationActivities } from '../model/stored/activities';
-import type { FleetChecks } from '../model/stored/fleet';
-import { lockIdFor } from '../model/stored/lock';
-import { type OperationName, operationNamed } from '../operations';
-import { destinationOf } from '../operations/fleet/members';
-import type { Parsed } from '../operations/schemas';
-import type { Clouds } from '../providers/registry';
-import { policiesOn } from './census/cover';
-import { freezesOn } from './freeze/watch';
-import { jobDigest } from './job-digest';
-import { checkingInput, parseArguments } from './check-input';
-import { refusing } from './failed-calls';
+import { Refusal } from '../../contract/failures';
+import { isUuid } from '../../contract/ids';
+import { messageOf, oneLine } from '../../contract/text';
+import { nextChangeOf, windowAt } from '../../model/maintenance-window';
+import type { ValidationActivities } from '../../model/stored/activities';
+import type { FleetChecks } from '../../model/stored/fleet';
+import { lockIdFor } from '../../model/stored/lock';
+import { type OperationName, operationNamed } from '../../operations';
+import { destinationOf } from '../../operations/fleet/members';
+import type { Parsed } from '../../operations/schemas';
+import type { Clouds } from '../../providers/registry';
+import { policiesOn } from '../census/cover';
+import { freezesOn } from '../freeze/watch';
+import { jobDigest } from '../job-digest';
+import { checkingInput, parseArguments } from '../check-input';
+import { refusing } from '../failed-calls';
 
 type Operation = NonNullable<Parsed<'runFleet'>['operations']>[number];
 

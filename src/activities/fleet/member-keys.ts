@@ -1,9 +1,9 @@
 import { createHash } from 'node:crypto';
 import { Context } from '@temporalio/activity';
-import { unsafeToRepeat } from '../contract/failures';
-import type { FleetMember, SelectRequest } from '../model/stored/fleet';
-import { type Packed, unpack } from '../model/stored/packed';
-import { recallEarlierRuns, resultsIn } from './earlier-runs';
+import { unsafeToRepeat } from '../../contract/failures';
+import type { FleetMember, SelectRequest } from '../../model/stored/fleet';
+import { type Packed, unpack } from '../../model/stored/packed';
+import { recallEarlierRuns, resultsIn } from '../earlier-runs';
 
 /**
  * A fleet that Temporal resets or retries lists again, and a workflow ID is what keeps a member from running twice.

@@ -1,12 +1,12 @@
-import { Refusal } from '../contract/failures';
-import { volumeFates } from '../model/effects';
-import { destroys } from '../model/goals';
-import { dryRunOf, type Found } from '../model/plans';
-import type { MemberEnding } from '../model/stored/fleet';
-import type { Selected } from '../model/stored/membership';
-import type { AnyOperation, CommonInput } from '../operations';
-import type { Clouds } from '../providers/registry';
-import { managedProtection, protectionOf } from './gate';
+import { Refusal } from '../../contract/failures';
+import { volumeFates } from '../../model/effects';
+import { destroys } from '../../model/goals';
+import { dryRunOf, type Found } from '../../model/plans';
+import type { MemberEnding } from '../../model/stored/fleet';
+import type { Selected } from '../../model/stored/membership';
+import type { AnyOperation, CommonInput } from '../../operations';
+import type { Clouds } from '../../providers/registry';
+import { managedProtection, protectionOf } from '../gate';
 
 export interface ListedPlan extends MemberEnding {
   writes?: boolean;

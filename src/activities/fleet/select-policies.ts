@@ -1,12 +1,12 @@
-import { Refusal } from '../contract/failures';
-import type { PlannedLimit } from '../contract/planned-limits';
-import { coverRequestOf, mayStart, withHookLimits } from '../model/cover';
-import type { LedgerMachine } from '../model/stored/ledger';
-import { operationNamed } from '../operations';
-import { policiesOn } from './census/cover';
-import { coverOf, describeLimits } from './census/plans';
-import type { Site } from './census/site';
-import { inParallel } from './in-parallel';
+import { Refusal } from '../../contract/failures';
+import type { PlannedLimit } from '../../contract/planned-limits';
+import { coverRequestOf, mayStart, withHookLimits } from '../../model/cover';
+import type { LedgerMachine } from '../../model/stored/ledger';
+import { operationNamed } from '../../operations';
+import { policiesOn } from '../census/cover';
+import { coverOf, describeLimits } from '../census/plans';
+import type { Site } from '../census/site';
+import { inParallel } from '../in-parallel';
 import { type Draft, refuse } from './select-hooks';
 
 /** Gives each draft the hooks and limits of its policies, or the refusal that its own dry run would meet. */

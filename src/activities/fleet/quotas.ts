@@ -1,13 +1,13 @@
-import { SECOND } from '../contract/duration';
-import { bareId } from '../contract/ids';
-import { allowanceOf } from '../model/census';
-import { addTo } from '../model/lists';
-import type { Quota } from '../model/stored/fleet';
-import type { RosterMember } from '../model/stored/room';
-import type { Clouds } from '../providers/registry';
-import { policiesOn } from './census/cover';
-import { Site } from './census/site';
-import { surveyPolicy } from './census/surveys';
+import { SECOND } from '../../contract/duration';
+import { bareId } from '../../contract/ids';
+import { allowanceOf } from '../../model/census';
+import { addTo } from '../../model/lists';
+import type { Quota } from '../../model/stored/fleet';
+import type { RosterMember } from '../../model/stored/room';
+import type { Clouds } from '../../providers/registry';
+import { policiesOn } from '../census/cover';
+import { Site } from '../census/site';
+import { surveyPolicy } from '../census/surveys';
 
 const FRESH_MS = 5 * SECOND;
 
