@@ -6,7 +6,7 @@ import type { RoomMessage } from '../model/stored/bookings';
 import type { LedgerMessage } from '../model/stored/ledger';
 import { readLedger } from './read-ledger';
 import { describeRun } from './runs';
-import { tellLedger } from './tell-ledger';
+import { tellLedger } from './ledger/tell';
 
 /** How an activity of a ledger's run `runId` follows that ledger. */
 export class LedgerWatch {

@@ -4,7 +4,7 @@ import { cutShortQuery, looseEndsOf, ofTypes, owedStartOf, watchedBy } from '../
 import { troubleOf } from '../activities/attention/patrol';
 import { readLedger } from '../activities/read-ledger';
 import { describeRun } from '../activities/runs';
-import { cutShort } from '../activities/tell-ledger';
+import { cutShort } from '../activities/ledger/tell';
 import { bareId } from '../contract/ids';
 import { hookTitle } from '../hooks';
 import { Ledger } from '../model/ledger';

@@ -1,7 +1,7 @@
 /** @jest-environment ./test/support/one-pool.js */
 import { randomUUID } from 'node:crypto';
 import { MockActivityEnvironment } from '@temporalio/testing';
-import { isMended } from '../../src/activities/mended';
+import { isMended } from '../../src/activities/ledger/mended';
 import { readLedger } from '../../src/activities/read-ledger';
 import { LEDGER_SIGNAL, LEDGER_WORKFLOW, ledgerIdFor } from '../../src/model/stored/ledger';
 import { lockIdFor } from '../../src/model/stored/lock';

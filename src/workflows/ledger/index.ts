@@ -9,8 +9,8 @@ import {
   uuid4,
   workflowInfo,
 } from '@temporalio/workflow';
-import { actorOf } from '../model/audit';
-import { isMessage, Ledger } from '../model/ledger';
+import { actorOf } from '../../model/audit';
+import { isMessage, Ledger } from '../../model/ledger';
 import {
   LEDGER_KEEPER_WORKFLOW,
   LEDGER_SIGNAL,
@@ -18,11 +18,11 @@ import {
   type LedgerEntry,
   ledgerQuery,
   type Outing,
-} from '../model/stored/ledger';
-import { pack, unpack } from '../model/stored/packed';
-import { locally, watchLedger, watchToTheEnd } from './engine/activities';
-import { audit } from './engine/audit';
-import { Answers } from './ledger-answers';
+} from '../../model/stored/ledger';
+import { pack, unpack } from '../../model/stored/packed';
+import { locally, watchLedger, watchToTheEnd } from '../engine/activities';
+import { audit } from '../engine/audit';
+import { Answers } from './answers';
 
 /** Each reader fetches the whole history, so it is kept short. */
 const HISTORY_LIMIT = { events: 1000, bytes: 2 * 2 ** 20 };

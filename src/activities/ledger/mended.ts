@@ -1,15 +1,15 @@
 import { Context } from '@temporalio/activity';
-import { scrub } from '../config/redaction';
-import { SECOND } from '../contract/duration';
-import { messageOf } from '../contract/text';
-import { hookDefinition } from '../hooks';
-import type { Read } from '../hooks/definition';
-import { observingOf } from '../model/goals';
-import { type LedgerHook, ledgerIdFor, type LedgerMachine, type LeftOut } from '../model/stored/ledger';
-import { lockIdFor } from '../model/stored/lock';
-import type { Clouds } from '../providers/registry';
-import { observe } from './observe';
-import { describeRun } from './runs';
+import { scrub } from '../../config/redaction';
+import { SECOND } from '../../contract/duration';
+import { messageOf } from '../../contract/text';
+import { hookDefinition } from '../../hooks';
+import type { Read } from '../../hooks/definition';
+import { observingOf } from '../../model/goals';
+import { type LedgerHook, ledgerIdFor, type LedgerMachine, type LeftOut } from '../../model/stored/ledger';
+import { lockIdFor } from '../../model/stored/lock';
+import type { Clouds } from '../../providers/registry';
+import { observe } from '../observe';
+import { describeRun } from '../runs';
 
 const READ_LIMIT_MS = 10 * SECOND;
 

@@ -1,22 +1,22 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Context } from '@temporalio/activity';
 import type { Client } from '@temporalio/client';
-import { SECOND } from '../contract/duration';
-import { hookTitle } from '../hooks';
-import { describeResource } from '../model/effects';
-import type { Ledger } from '../model/ledger';
-import type { LedgerActivities, LedgerEntry, LedgerMachine, LeftOut } from '../model/stored/ledger';
-import { capitalised } from '../model/ui-text';
-import type { Clouds } from '../providers/registry';
-import { ageing } from './ageing';
-import { announce } from './attention/announce';
-import { LedgerWatch } from './ledger-watch';
+import { SECOND } from '../../contract/duration';
+import { hookTitle } from '../../hooks';
+import { describeResource } from '../../model/effects';
+import type { Ledger } from '../../model/ledger';
+import type { LedgerActivities, LedgerEntry, LedgerMachine, LeftOut } from '../../model/stored/ledger';
+import { capitalised } from '../../model/ui-text';
+import type { Clouds } from '../../providers/registry';
+import { ageing } from '../ageing';
+import { announce } from '../attention/announce';
+import { LedgerWatch } from '../ledger-watch';
 import { hasNoMarkInPlace, isMended } from './mended';
-import { releasing } from './room/closed-runs';
-import { keepCounting } from './room/counting';
-import { cutShort, findLeftOut, tellLedger } from './tell-ledger';
-import { uninterrupted } from './uninterrupted';
-import { watching } from './watching';
+import { releasing } from '../room/closed-runs';
+import { keepCounting } from '../room/counting';
+import { cutShort, findLeftOut, tellLedger } from './tell';
+import { uninterrupted } from '../uninterrupted';
+import { watching } from '../watching';
 
 /** A round asks Temporal about each outing and each holder, so it slows down as they grow in number. */
 const ROUND_MS = { idle: 2 * SECOND, whileAwaited: SECOND / 2, perRun: 20 };

@@ -1,8 +1,8 @@
 import { condition, getExternalWorkflowHandle } from '@temporalio/workflow';
-import { isRoomMessage } from '../model/bookings';
-import type { Ledger } from '../model/ledger';
-import { ROOM_SIGNAL, type RoomAnswer } from '../model/stored/bookings';
-import type { LedgerRun } from '../model/stored/ledger';
+import { isRoomMessage } from '../../model/bookings';
+import type { Ledger } from '../../model/ledger';
+import { ROOM_SIGNAL, type RoomAnswer } from '../../model/stored/bookings';
+import type { LedgerRun } from '../../model/stored/ledger';
 
 /** Temporal fails a workflow task that would leave more than 2,000 signals pending. */
 const MAX_IN_FLIGHT = 100;

@@ -1,7 +1,7 @@
 import { Context } from '@temporalio/activity';
 import { type Client, WorkflowExecutionAlreadyStartedError, WorkflowNotFoundError } from '@temporalio/client';
-import { isUnserved } from '../model/pollers';
-import type { RoomMessage } from '../model/stored/bookings';
+import { isUnserved } from '../../model/pollers';
+import type { RoomMessage } from '../../model/stored/bookings';
 import {
   LEDGER_SIGNAL,
   LEDGER_WORKFLOW,
@@ -9,10 +9,10 @@ import {
   type LedgerMessage,
   type LeftOut,
   type Outing,
-} from '../model/stored/ledger';
-import { pack } from '../model/stored/packed';
-import { readLedger } from './read-ledger';
-import { describeRun, signalIfRunning, unless } from './runs';
+} from '../../model/stored/ledger';
+import { pack } from '../../model/stored/packed';
+import { readLedger } from '../read-ledger';
+import { describeRun, signalIfRunning, unless } from '../runs';
 
 const endings: Record<string, string> = { TERMINATED: 'was terminated', TIMED_OUT: "hit Temporal's own timeout" };
 
