@@ -17,7 +17,7 @@ function chartOf(lines) {
 <text x="12" y="${y + 27}" fill="#59636e">${escaped(beside)}</text>
 <rect x="${LEFT}" y="${y + 5}" width="${x(times) - LEFT}" height="20" fill="${met ? '#2f6fb3' : '#d1570f'}"/>
 <path d="M${x(limit)} ${y + 1}v28" stroke="#1f2328" stroke-width="2"/>
-<text x="${LEFT + BARS + 12}" y="${y + 19}">${times.toFixed(2)}, ${met ? 'met' : 'missed'}: ${target.replace(' times', '')}</text>`;
+<text x="${LEFT + BARS + 12}" y="${y + 19}">${times.toFixed(2)}, ${met ? 'met' : 'missed'}: ${target}</text>`;
   });
   return `<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 ${WIDTH} ${height}" font-family="sans-serif" font-size="13" fill="#1f2328">
 <rect width="${WIDTH}" height="${height}" fill="#fff"/>

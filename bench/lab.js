@@ -4,7 +4,6 @@ const { createInterface } = require('node:readline');
 const { exec, sleep, timed } = require('./measure');
 
 const SCRIPT = join(__dirname, '..', 'test', 'lab', 'openstack-lab');
-const USER_AGENT = 'bench-script';
 
 async function call({ url, headers }, method, path, body) {
   const reply = await fetch(url + path, { method, headers, body: JSON.stringify(body) });
@@ -33,20 +32,18 @@ async function openLab(stage) {
   );
   const isCredential = ([name]) => name.startsWith('OS_') && name !== 'OS_CLIENT_CONFIG_FILE';
   const credentials = Object.fromEntries(Object.entries(settings).filter(isCredential));
-  const headers = { 'x-auth-token': await command('token'), 'user-agent': USER_AGENT };
+  const headers = { 'x-auth-token': await command('token'), 'user-agent': 'bench-script' };
   const log = join(folder, 'log', 'access.jsonl');
   stage.useCloud(credentials);
 
   const novaAccess = { url: settings.LAB_NOVA_URL, headers };
   return {
     credentials,
-    novaAccess,
     nova: (method, path) => call(novaAccess, method, path),
-    cinder: (method, path) => call({ url: settings.LAB_CINDER_URL, headers }, method, path),
     seed: async (kind, count) => (await command('seed', kind, String(count))).split('\n'),
 
-    /** Times one side's work, and counts the requests that the lab logged from that client. */
-    async observe(side, work, client = side) {
+    /** Times one side's work, and counts the requests that the lab logged from that side. */
+    async observe(side, work) {
       const start = statSync(log).size;
       const seconds = await timed(work);
       // A request is logged after its reply.
@@ -57,7 +54,7 @@ async function openLab(stage) {
           line
             .match(/"client": "([^"]*)"/)?.[1]
             .toLowerCase()
-            .includes(client)
+            .includes(side)
         )
           requests++;
       }
@@ -66,4 +63,4 @@ async function openLab(stage) {
   };
 }
 
-module.exports = { call, openLab, USER_AGENT };
+module.exports = { openLab };

@@ -1,4 +1,5 @@
 const { execFile } = require('node:child_process');
+const { readFileSync } = require('node:fs');
 const { setTimeout: sleep } = require('node:timers/promises');
 const { promisify } = require('node:util');
 
@@ -30,21 +31,22 @@ async function until(what, test, gapMs = 200) {
   }
 }
 
-async function residentMiB(pid) {
-  return Number((await exec('ps', ['-o', 'rss=', '-p', String(pid)])).stdout) / 1024;
+function inParallel(items, work, atOnce = 25) {
+  const left = [...items];
+  const lane = async () => {
+    while (left.length > 0) await work(left.pop());
+  };
+  return Promise.all(Array.from({ length: atOnce }, lane));
 }
 
-/** The most memory that a process was seen to hold during the work, looking once a second. */
-async function peakMiB(pid, work) {
-  const readings = [];
-  const timer = setInterval(() => readings.push(residentMiB(pid).catch(() => 0)), 1000);
-  await work().finally(() => clearInterval(timer));
-  return Math.max(...(await Promise.all([...readings, residentMiB(pid)])));
-}
+const memoryMiB = (field) => (pid) =>
+  Number(new RegExp(`${field}:\\s*(\\d+)`).exec(readFileSync(`/proc/${pid}/status`, 'utf8'))[1]) / 1024;
+const residentMiB = memoryMiB('VmRSS');
+const peakMiB = memoryMiB('VmHWM');
 
 function median(values) {
   const sorted = values.toSorted((a, b) => a - b);
   return (sorted[Math.floor((sorted.length - 1) / 2)] + sorted[Math.ceil((sorted.length - 1) / 2)]) / 2;
 }
 
-module.exports = { exec, median, peakMiB, repeat, residentMiB, sideBySide, sleep, timed, until };
+module.exports = { exec, inParallel, median, peakMiB, repeat, residentMiB, sideBySide, sleep, timed, until };

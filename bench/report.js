@@ -10,9 +10,8 @@ const ROOT = join(__dirname, '..');
 const RESULTS = join(ROOT, 'bench', 'results.json');
 const PAGE = join(ROOT, 'docs', 'performance.md');
 const bounds = {
-  atMost: { words: 'at most', holds: (figure, limit) => figure <= limit },
-  below: { words: 'below', holds: (figure, limit) => figure < limit },
-  atLeast: { words: 'at least', holds: (figure, limit) => figure >= limit },
+  atMost: { words: '≤', holds: (figure, limit) => figure <= limit },
+  atLeast: { words: '≥', holds: (figure, limit) => figure >= limit },
 };
 
 const round = (number) => Number(number.toPrecision(3));
@@ -22,8 +21,8 @@ const withUnit = (text, unit) => `${text}${!unit || unit.startsWith('/') ? '' : 
 function judge(row, samples) {
   return row.lines.map((line) => {
     const [bound, limit] = Object.entries(line.ratio ?? line.value ?? {})[0] ?? [];
-    const target = bound && `${bounds[bound].words} ${withUnit(limit, line.ratio ? 'times' : line.unit)}`;
-    if (!samples) return { ...line, target };
+    const target = bound && `${bounds[bound].words} ${line.ratio ? limit : withUnit(limit, line.unit)}`;
+    if (!samples) return { ...line, row: row.name, target };
     const ours = samples.map((sample) => sample[line.ours]);
     const theirs = line.theirs && samples.map((sample) => sample[line.theirs]);
     if (![...ours, ...(theirs ?? [])].every(Number.isFinite)) throw new Error(`No figure for "${line.work}"`);
@@ -31,6 +30,7 @@ function judge(row, samples) {
     const figure = line.ratio ? times : line.worstRun ? Math.max(...ours) : median(ours);
     return {
       ...line,
+      row: row.name,
       target,
       limit,
       figures: { ours, theirs },
@@ -42,19 +42,19 @@ function judge(row, samples) {
 
 function spread(figures, unit) {
   const [least, most] = [Math.min(...figures), Math.max(...figures)].map(round);
-  return withUnit(round(median(figures)), unit) + (least === most ? '' : ` (${least} to ${most})`);
+  return withUnit(round(median(figures)), unit) + (least === most ? '' : ` (${least}–${most})`);
 }
 
 function tableOf(lines) {
-  const cells = lines.map(({ work, beside = '', unit, figures, times, target = '', met }) => [
+  const cells = lines.map(({ row, work, repeats, beside, unit, figures, times, target = '', met }, place) => [
+    row === lines[place - 1]?.row ? '' : `\`${row}\``,
     work,
-    figures ? spread(figures.ours, unit) : 'not measured',
-    figures?.theirs ? `${beside}: ${spread(figures.theirs, unit)}` : beside,
+    repeats ? '' : figures ? spread(figures.ours, unit) : 'not measured',
+    figures?.theirs ? `${beside}: ${withUnit(round(median(figures.theirs)), unit)}` : '',
     times === undefined ? '' : round(times),
-    target,
-    met === undefined ? '' : met ? 'met' : '**missed**',
+    met === false ? `${target}, **missed**` : target,
   ]);
-  const heading = ['Work', 'Rackhand', 'Beside', 'Ratio', 'Target', 'Verdict'];
+  const heading = ['Row', 'Work', 'Rackhand', 'Beside', 'Ratio', 'Target'];
   return [heading, heading.map(() => '---'), ...cells].map((line) => `| ${line.join(' | ')} |`).join('\n');
 }
 
@@ -66,33 +66,19 @@ async function save(row, { samples, peer }) {
   await writeFormatted(RESULTS, JSON.stringify(results, null, 2));
 }
 
-/** Writes the page's tables and its chart from results.json. */
+/** Writes the page's table and its chart from results.json. */
 async function publish() {
   const results = JSON.parse(readFileSync(RESULTS, 'utf8'));
-  const lines = rows.flatMap((row) => {
-    const { samples, release } = results[row.name] ?? {};
-    return judge(row, samples).map((line) => (release ? { ...line, work: `${line.work} (${release})` } : line));
-  });
-  const conditions = new Map();
-  for (const [name, result] of Object.entries(results)) {
-    const runs = `${result.samples.length} run${result.samples.length > 1 ? 's' : ''}`;
-    const text = `${runs} on ${result.machine}${result.peer ? `, beside ${result.peer}` : ''}`;
-    conditions.set(text, [...(conditions.get(text) ?? []), `\`${name}\``]);
-  }
-  const charted = lines.filter(({ ratio, figures }) => ratio && figures);
-  if (charted.length > 0) writeFileSync(join(ROOT, 'docs', 'performance.svg'), chartOf(charted));
-  const section = [
-    ...(charted.length > 0 ? ['![Each ratio in the table below, beside its target](performance.svg)'] : []),
-    tableOf(lines),
-    [...conditions].map(([text, names]) => `- ${names.join(', ')}: ${text}.`).join('\n'),
-  ].join('\n\n');
-  const leading = tableOf(lines.filter(({ leads }) => leads));
-  await writeFormatted(PAGE, fill(fill(readFileSync(PAGE, 'utf8'), 'leading', leading), 'bench', section));
-}
-
-function fill(page, marker, text) {
-  const between = new RegExp(`(<!-- ${marker}:start -->)[^]*(<!-- ${marker}:end -->)`);
-  return page.replace(between, (_, start, end) => `${start}\n\n${text}\n\n${end}`);
+  const lines = rows.flatMap((row) => judge(row, results[row.name]?.samples));
+  const all = (field) => [...new Set(rows.flatMap(({ name }) => results[name]?.[field] ?? []))];
+  // The growth rows' ratios would dwarf the rest.
+  const charted = lines.filter(({ row, ratio, figures }) => ratio && figures && !row.startsWith('growth-'));
+  writeFileSync(join(ROOT, 'docs', 'performance.svg'), chartOf(charted));
+  const conditions = [...all('machine'), ...all('peer')].map((each) => `${each}.`).join(' ');
+  const section = `${tableOf(lines)}\n\n${conditions}`;
+  const between = /(<!-- bench:start -->)[^]*(<!-- bench:end -->)/;
+  const page = readFileSync(PAGE, 'utf8').replace(between, (_, start, end) => `${start}\n\n${section}\n\n${end}`);
+  await writeFormatted(PAGE, page);
 }
 
 async function writeFormatted(filepath, text) {

@@ -4,15 +4,15 @@ const { judge, publish, save, tableOf } = require('./report');
 const rows = require('./rows');
 const { Stage } = require('./stage');
 
-const usage = `Usage: npm run bench -- [--runs N] [--only ROW]... [--fleet-10000] [--scale FRACTION] [--dist FOLDER]
-Rows: ${rows.map(({ name }) => name).join(', ')}. A run at any scale but 1 is printed and not saved.`;
+const usage = `Usage: npm run bench -- [--runs N] [--only ROW]... [--trial] [--scale FRACTION] [--dist FOLDER]
+Rows: ${rows.map(({ name }) => name).join(', ')}. A trial, or a run at any scale but 1, is printed and not saved.`;
 
 function readOptions() {
   const { values } = parseArgs({
     options: {
       runs: { type: 'string' },
       only: { type: 'string', multiple: true, default: [] },
-      'fleet-10000': { type: 'boolean', default: false },
+      trial: { type: 'boolean', default: false },
       scale: { type: 'string', default: '1' },
       dist: { type: 'string', default: join(__dirname, '..', 'dist') },
     },
@@ -21,11 +21,11 @@ function readOptions() {
   if (runs !== undefined && !(Number.isInteger(runs) && runs > 0))
     throw new Error('--runs must be a whole number above 0.');
   if (!(scale > 0 && scale <= 1)) throw new Error('--scale must be above 0 and at most 1.');
-  const names = [...values.only, ...(values['fleet-10000'] ? ['fleet-10000'] : [])];
+  const names = values.only;
   const unknown = names.find((name) => !rows.some((row) => row.name === name));
   if (unknown) throw new Error(`There is no row "${unknown}".`);
-  const chosen = rows.filter((row) => (names.length > 0 ? names.includes(row.name) : !row.oneOff));
-  return { runs, scale, chosen, dist: resolve(values.dist) };
+  const chosen = rows.filter((row) => names.length === 0 || names.includes(row.name));
+  return { runs, scale, chosen, saves: scale === 1 && !values.trial, dist: resolve(values.dist) };
 }
 
 /** Each row has a Temporal server of its own, so that it inherits no history from the rows before it. */
@@ -51,7 +51,7 @@ async function main(options) {
       const result = await measure(row, options);
       const lines = judge(row, result.samples);
       console.log(`${tableOf(lines)}\nTook ${Math.round((Date.now() - began) / 1000)} s.\n`);
-      if (options.scale === 1) await save(row, result).then(publish);
+      if (options.saves) await save(row, result).then(publish);
     } catch (error) {
       console.error(`${row.name} could not be measured:`, error);
       process.exitCode = 1;

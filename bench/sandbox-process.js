@@ -15,28 +15,31 @@ const commands = {
   addServersLike: ({ openstack }, count, specs) =>
     many(count, (_, index) => openstack.nova.addServer(specs[index % specs.length]).id),
   removeServers: ({ openstack }, ids) => ids.forEach((id) => openstack.nova.remove(id)),
-  requestsSince: ({ journal }, since) => journal.requests({ where: ({ receivedAt }) => receivedAt >= since }).length,
+  mend: ({ openstack }, id) => void openstack.nova.update(id, { status: 'ACTIVE' }),
 
-  /** Their deletion lasts until `release`. */
-  addHeldServers: ({ openstack }, count) =>
+  /** That task of theirs lasts until `release`. */
+  addHeldServers: ({ openstack }, count, task = 'destroy') =>
     many(count, () => {
       const { id, behaviour } = openstack.nova.addServer();
-      holds.set(id, behaviour.hold('destroy'));
+      holds.set(id, behaviour.hold(task));
       return id;
     }),
   untilAllHeld: () => Promise.all([...holds.values()].map(({ arrived }) => arrived)),
   release: (_, ids) => ids.forEach((id) => holds.get(id).release()),
 
-  addServerAndVolumes: ({ scaleway }, count, delayMs, state = 'running') => ({
-    serverId: scaleway.addServer({ state, delay: { stop: delayMs, start: delayMs } }).id,
+  addServerAndVolumes: ({ scaleway }, count, delayMs) => ({
+    serverId: scaleway.addServer({ state: 'running', delay: { stop: delayMs, start: delayMs } }).id,
     volumeIds: many(count, () => scaleway.addVolume().id),
   }),
   powerHistory: ({ scaleway }, serverId) => scaleway.powerHistory(serverId),
-  /** The mean time from one attach to the next. */
-  attachGapMs: ({ journal }, serverId) => {
-    const attaches = journal.requests({ path: `${serverId}/attach-volume` });
-    return (attaches.at(-1).receivedAt - attaches[0].receivedAt) / (attaches.length - 1);
+
+  kubeconfig: ({ kubernetes }) => kubernetes.kubeconfig(),
+  /** Nothing replaces a Job's pods here, so the simulator's scheduler is not what is measured. */
+  addNodeWithPods: ({ kubernetes }, machineId, replicas) => {
+    kubernetes.addNode({ machineId, pool: machineId });
+    kubernetes.addWorkload({ name: 'batch', kind: 'Job', namespace: machineId, replicas });
   },
+  pods: ({ kubernetes }) => kubernetes.pods.size,
 
   addRunningHosts: ({ openstack }, count) =>
     many(count, () => {
@@ -51,13 +54,18 @@ const commands = {
 
   readsSince: ({ journal }, service, since) =>
     journal.requests({ service, write: false, where: ({ receivedAt }) => receivedAt >= since }).length,
+  /** A listing's later pages are part of it. */
+  listingsSince: ({ journal }, since, until = Infinity) =>
+    journal
+      .requests({ service: 'nova', path: /\/servers(\/detail)?$/ })
+      .filter(({ query, receivedAt }) => !query.marker && receivedAt >= since && receivedAt < until).length,
   deletions: ({ journal }) => journal.requests({ service: 'nova', method: 'DELETE' }).length,
 
   /** What became of each server, and when it was asked about. */
   fates: ({ journal, openstack }, ids) =>
     ids.map((id) => ({
       gone: !openstack.nova.find(id),
-      acceptedWrites: journal.acceptedWrites(id).length,
+      writtenAt: journal.acceptedWrites(id).map(({ receivedAt }) => receivedAt),
       askedAt: journal.requests({ resource: id }).map(({ receivedAt }) => receivedAt),
     })),
 };

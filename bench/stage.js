@@ -1,7 +1,7 @@
 const { fork, spawn } = require('node:child_process');
 const { randomUUID } = require('node:crypto');
 const { once } = require('node:events');
-const { mkdirSync, mkdtempSync, rmSync, writeFileSync } = require('node:fs');
+const { appendFileSync, mkdirSync, mkdtempSync, rmSync, writeFileSync } = require('node:fs');
 const { tmpdir } = require('node:os');
 const { join } = require('node:path');
 const { Client, Connection } = require('@temporalio/client');
@@ -55,6 +55,12 @@ class Stage {
     this.#cloudEnv = env;
   }
 
+  /** Adds top-level keys to rackhand.yaml. */
+  configure(settings) {
+    for (const [key, value] of Object.entries(settings))
+      appendFileSync(join(this.folder, 'rackhand.yaml'), `${key}: ${JSON.stringify(value)}\n`);
+  }
+
   /** Returns a function that runs one of the commands in sandbox-process.js. */
   async startSandbox() {
     const child = fork(join(__dirname, 'sandbox-process.js'), [this.dist]);
@@ -69,7 +75,7 @@ class Stage {
       });
     mkdirSync(join(this.folder, 'secrets', 'bmc'), { recursive: true });
     writeFileSync(join(this.folder, 'secrets', 'bmc', 'bench'), 'username: admin\npassword: sandbox-bmc-password\n');
-    writeFileSync(join(this.folder, 'rackhand.yaml'), `requestsPerSecond: ${SANDBOX_REQUESTS_PER_SECOND}\n`);
+    this.configure({ requestsPerSecond: SANDBOX_REQUESTS_PER_SECOND });
     this.useCloud({ ...(await sandbox('env')), RACKHAND_SECRETS_DIR: join(this.folder, 'secrets') });
     return sandbox;
   }
@@ -89,6 +95,14 @@ class Stage {
     return { pid: child.pid, kill };
   }
 
+  /** With Rackhand's search attributes, whose changes are billed too. Returns the namespace's client. */
+  async startBilledWorker(namespace) {
+    const client = new Client({ connection: this.client.connection, namespace });
+    await this.startWorker(undefined, namespace);
+    await require(join(this.dist, 'runtime', 'search-attributes.js')).registerAttributes(client);
+    return client;
+  }
+
   start(workflow, input, { client = this.client, ...options } = {}) {
     const workflowId = `${workflow}-${input.serverId ?? randomUUID()}`;
     return client.workflow.start(workflow, { args: [input], workflowId, taskQueue: TASK_QUEUE, ...options });
@@ -99,17 +113,26 @@ class Stage {
   }
 
   /** A figure for work that failed would mean nothing, so that throws. */
-  async runFleet(operations, concurrency) {
-    const { succeeded, results } = await this.run('runFleet', { operations, concurrency });
-    if (succeeded !== operations.length) throw new Error(`The fleet failed: ${JSON.stringify(results[0])}`);
+  async runFleet(input, members = input.operations.length) {
+    const { succeeded, results } = await this.run('runFleet', input);
+    if (succeeded !== members) throw new Error(`The fleet failed: ${JSON.stringify(results[0])}`);
   }
 
-  /** The Temporal server's own counts for a namespace, so far. */
-  async billed(namespace) {
+  /** The Temporal server's own count for a namespace that has done some work. */
+  async actions(namespace) {
     const lines = (await (await fetch(this.#metricsUrl)).text()).split('\n');
-    const actions = lines.filter((line) => line.startsWith('action{') && line.includes(`namespace="${namespace}"`));
-    const total = (some) => some.reduce((sum, line) => sum + Number(line.split(' ').at(-1)), 0);
-    return { actions: total(actions), heartbeats: total(actions.filter((line) => line.includes('Heartbeat'))) };
+    const counts = lines.filter((line) => line.startsWith('action{') && line.includes(`namespace="${namespace}"`));
+    if (counts.length === 0) throw new Error('Temporal has no metric of Actions');
+    return counts.reduce((sum, line) => sum + Number(line.split(' ').at(-1)), 0);
+  }
+
+  async untilPhase(handle, wanted) {
+    const isThere = async () => {
+      const { phase, errorMessage } = await handle.query('status');
+      if (errorMessage) throw new Error(`${handle.workflowId}: ${errorMessage}`);
+      return phase === wanted;
+    };
+    await until(`${handle.workflowId} to be ${wanted}`, isThere, 1000);
   }
 
   async untilIdle() {
@@ -136,14 +159,4 @@ class Stage {
 const terminations = (ids) =>
   ids.map((serverId) => ({ workflow: 'terminateServer', input: { cloud: 'openstack', serverId } }));
 
-const dynamicConfig = (...values) => values.flatMap((value) => ['--dynamic-config-value', value]);
-
-/** Undoes the settings that `npm start` changes for speed. */
-const SERVER_DEFAULTS = dynamicConfig(
-  'history.timerProcessorMaxTimeShift="1s"',
-  'history.transferProcessorMaxPollRPS=20',
-  'matching.numTaskqueueReadPartitions=4',
-  'matching.numTaskqueueWritePartitions=4',
-);
-
-module.exports = { dynamicConfig, SERVER_DEFAULTS, Stage, terminations };
+module.exports = { Stage, terminations };

@@ -5,7 +5,7 @@ async function main() {
     connection: await NativeConnection.connect({ address: process.env.TEMPORAL_ADDRESS }),
     taskQueue: 'bare',
     workflowsPath: require.resolve('./workflow'),
-    activities: { nothing: async () => undefined, ...require('./nova'), ...require('./scaleway') },
+    activities: { nothing: async () => undefined },
   });
   await worker.run();
 }

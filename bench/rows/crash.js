@@ -5,16 +5,7 @@ const DESTROY_MS = 500;
 
 exports.name = 'crash';
 exports.lines = [
-  { work: 'After kill -9: the first call to the provider', unit: 's', ours: 'firstCall' },
-  {
-    work: 'After kill -9: the last interrupted operation resumes',
-    unit: 's',
-    ours: 'lastResumed',
-    value: { atMost: 10 },
-    leads: true,
-  },
-  { work: 'After kill -9: operations lost', unit: '', ours: 'lost', value: { atMost: 0 }, worstRun: true },
-  { work: 'After kill -9: writes doubled', unit: '', ours: 'doubled', value: { atMost: 0 }, worstRun: true },
+  { work: 'Resume every operation after `kill -9`', unit: 's', ours: 'lastResumed', value: { atMost: 10 } },
 ];
 
 exports.measure = async (stage, runs) => {
@@ -34,13 +25,10 @@ exports.measure = async (stage, runs) => {
 
     const { succeeded } = await fleet.result();
     const fates = await sandbox('fates', ids);
-    const nextCalls = (some) => some.flatMap(({ askedAt }) => askedAt.find((at) => at > killedAt) ?? []);
-    const secondsTo = (at) => Math.max(0, at - readyAt) / 1000;
-    return {
-      firstCall: secondsTo(Math.min(...nextCalls(fates))),
-      lastResumed: secondsTo(Math.max(...nextCalls(fates.filter(({ askedAt }) => askedAt[0] <= killedAt)))),
-      lost: Math.max(ids.length - succeeded, fates.filter(({ gone }) => !gone).length),
-      doubled: fates.filter(({ acceptedWrites }) => acceptedWrites > 1).length,
-    };
+    if (succeeded < ids.length || fates.some(({ gone, writtenAt }) => !gone || writtenAt.length > 1))
+      throw new Error('An operation was lost, or a write was doubled');
+    const interrupted = fates.filter(({ askedAt }) => askedAt[0] <= killedAt);
+    const nextCalls = interrupted.flatMap(({ askedAt }) => askedAt.find((at) => at > killedAt) ?? []);
+    return { lastResumed: (Math.max(readyAt, ...nextCalls) - readyAt) / 1000 };
   });
 };

@@ -7,35 +7,12 @@ const PODS = 6;
 const MANY_PODS = 100;
 
 exports.name = 'lab-drain';
+// Both sides' times are mostly fixed waits.
+exports.runs = 1;
 exports.lines = [
-  {
-    work: 'Drain six pods under a budget of one',
-    unit: 's',
-    ours: 'rackhandSeconds',
-    beside: 'kubectl drain',
-    theirs: 'kubectlSeconds',
-    ratio: { atMost: 0.6 },
-  },
-  { work: 'The same, in requests of the most frequent kind', unit: '/s', ours: 'rackhandRate', value: { atMost: 2 } },
-  {
-    work: 'The same, in all requests',
-    unit: '',
-    ours: 'rackhandRequests',
-    beside: 'kubectl drain',
-    theirs: 'kubectlRequests',
-  },
-  {
-    work: 'Drain 100 pods with no budget',
-    unit: 's',
-    ours: 'rackhand100Seconds',
-    beside: 'kubectl drain',
-    theirs: 'kubectl100Seconds',
-    ratio: { atMost: 0.4 },
-  },
-  { work: 'The same, in history events', unit: '', ours: 'rackhand100Events', value: { atMost: 200 } },
-  { work: 'Drain 1,000 pods, 900 of them finished', unit: 's', ours: 'rackhand1000Seconds' },
-  { work: 'The same 1,000, in history events', unit: '', ours: 'rackhand1000Events', value: { atMost: 200 } },
-];
+  { work: 'Drain 6 pods, one at a time', ours: 'rackhandSeconds', theirs: 'kubectlSeconds', ratio: { atMost: 0.6 } },
+  { work: 'Drain 100 pods', ours: 'rackhand100Seconds', theirs: 'kubectl100Seconds', ratio: { atMost: 0.4 } },
+].map((line) => ({ ...line, unit: 's', beside: 'kubectl' }));
 
 exports.measure = async (stage, runs) => {
   const lab = (command) => exec(SCRIPT, [command], { env: { ...process.env, LAB_DIR: stage.folder } });
@@ -61,51 +38,37 @@ exports.measure = async (stage, runs) => {
 
   /** Rackhand's time also holds the whole workflow, with a simulated server's stop. */
   const drains = {
-    async rackhand({ serverId }) {
-      const hooks = [{ type: 'kubernetes', context: 'lab' }];
-      const run = await stage.start('setPower', { cloud: 'openstack', serverId, power: 'off', hooks });
-      await run.result();
-      return run;
-    },
+    rackhand: ({ serverId }) =>
+      stage.run('setPower', {
+        cloud: 'openstack',
+        serverId,
+        power: 'off',
+        hooks: [{ type: 'kubernetes', context: 'lab' }],
+      }),
     kubectl: ({ node }) => kubectl('drain', node),
   };
 
-  async function drain(side, replicas = PODS) {
+  async function timeDrain(side, fill) {
     const pool = await cluster.addPool();
     const [serverId] = await sandbox('addServers', 1);
     const node = await pool.addNode(`openstack:///${serverId}`);
+    await fill(pool, node);
+    const seconds = await timed(() => drains[side]({ serverId, node }));
+    await until('the last pod to go', () => pool.pods(node).length === 0);
+    return seconds;
+  }
+  const underBudget = (replicas) => async (pool) => {
     await pool.addWorkload('web', { replicas, startMs: 1000 });
     await pool.addBudget('web', 'web', { maxUnavailable: 1 });
     await pool.addNode();
-    const earlier = cluster.requests().length;
-    const seconds = await timed(() => drains[side]({ serverId, node }));
-    await until('the last pod to go', () => pool.pods(node).length === 0);
-    const kinds = cluster
-      .requests()
-      .slice(earlier)
-      .map(({ verb, resource }) => `${verb} ${resource}`);
-    const most = Math.max(...kinds.map((kind) => kinds.filter((other) => other === kind).length));
-    return { [`${side}Seconds`]: seconds, [`${side}Requests`]: kinds.length, [`${side}Rate`]: most / seconds };
-  }
+  };
+  const many = (pool, node) => pool.addPods('web', stage.scaled(MANY_PODS), node);
+  const sides = (figure, fill) =>
+    Object.keys(drains).map((side) => async () => ({ [side + figure]: await timeDrain(side, fill) }));
 
-  async function drainMany(side, finished = 0) {
-    const pool = await cluster.addPool();
-    const [serverId] = await sandbox('addServers', 1);
-    const node = await pool.addNode(`openstack:///${serverId}`);
-    await pool.addPods('web', MANY_PODS, node);
-    await pool.addPods('report', finished, node, { finished: true });
-    let run;
-    const seconds = await timed(async () => (run = await drains[side]({ serverId, node })));
-    await until('the last pod to go', () => pool.pods(node).length === 0);
-    const name = `${side}${MANY_PODS + finished}`;
-    const events = side === 'rackhand' && { [`${name}Events`]: (await run.describe()).historyLength };
-    return { [`${name}Seconds`]: seconds, ...events };
-  }
-
-  await drain('rackhand', 1);
+  await timeDrain('rackhand', underBudget(1));
   return repeat(runs, async (run) => ({
-    ...(await sideBySide(run, [() => drain('rackhand'), () => drain('kubectl')])),
-    ...(await sideBySide(run, [() => drainMany('rackhand'), () => drainMany('kubectl')])),
-    ...(await drainMany('rackhand', 900)),
+    ...(await sideBySide(run, sides('Seconds', underBudget(stage.scaled(PODS))))),
+    ...(await sideBySide(run, sides('100Seconds', many))),
   }));
 };

@@ -1,20 +1,12 @@
 const { createHash } = require('node:crypto');
-const { appendFileSync, chownSync, existsSync, mkdirSync, writeFileSync } = require('node:fs');
+const { chownSync, existsSync, mkdirSync, writeFileSync } = require('node:fs');
 const { join } = require('node:path');
-const { Client } = require('@temporalio/client');
 const { openLogins } = require('../maintenance-lab');
-const { repeat, sideBySide, sleep, timed, until } = require('../measure');
-const { terminations } = require('../stage');
+const { repeat, sideBySide, timed } = require('../measure');
 
-const MINUTE_MS = 60_000;
-/** By then a wait has slowed its heartbeats, and a command its lines. */
-const AGED_MS = 160_000;
-/** A whole number of each period: a wait's heartbeat, a command's heartbeat and line, and the ledger's heartbeat. */
-const COUNTED_MS = 300_000;
 const NOBODY = 65_534;
 const HOSTS = 12;
 const HOSTS_IN_TURN = 6;
-const WAITS = ['command', 'waiting'];
 /** Both sides run these. A host's file `pending` holds the seconds that its upgrade takes. */
 const SCRIPTS = {
   outdated: 'test -e ~/pending',
@@ -25,32 +17,22 @@ const SCRIPTS = {
 
 exports.name = 'lab-patch';
 exports.runs = 2;
-exports.serverArgs = WAITS.flatMap((name) => ['--namespace', name]);
 exports.lines = [
   {
-    work: 'Patch 6 hosts, one at a time, with instant commands',
+    work: 'Patch 6 hosts in turn, instant commands',
     unit: 's',
     ours: 'rackhandInstant',
-    beside: 'ansible-playbook',
+    beside: 'Ansible',
     theirs: 'ansibleInstant',
     ratio: { atMost: 1 },
   },
   {
-    work: 'Patch 12 hosts, three at a time, with commands of 2 to 10 s',
+    work: 'Patch 12 hosts, 3 at a time, commands of 2–10 s',
     unit: 's',
     ours: 'rackhandUneven',
-    beside: 'ansible-playbook, serial: 3',
+    beside: 'Ansible',
     theirs: 'ansibleUneven',
     ratio: { atMost: 0.85 },
-    leads: true,
-  },
-  {
-    work: 'Actions for a long command that prints all the time',
-    unit: '/min',
-    ours: 'commandActions',
-    beside: 'A wait for a deletion',
-    theirs: 'waitingActions',
-    ratio: { atMost: 1 },
   },
 ];
 
@@ -59,25 +41,18 @@ const secondsFor = (seed, login) =>
 const namesOf = (round, count) => Array.from({ length: count }, (_, login) => `host-${login}.${round}`);
 
 exports.measure = async (stage, runs) => {
-  const lab = await openLogins(stage, HOSTS + 1);
+  const lab = await openLogins(stage, HOSTS);
   stage.peer = `ansible-core ${/core ([\d.]+)/.exec((await lab.ansible('--version')).stdout)[1]}`;
-  const sandbox = await stage.startSandbox();
   const rounds = ['warm', ...(await repeat(runs, (run) => [`instant${run}`, `uneven${run}`])).flat()];
-  const settings = {
+  stage.configure({
     ssh: { config: lab.sshConfig },
     clouds: {
-      lab: { provider: 'ssh', hosts: [...rounds.flatMap((round) => namesOf(round, HOSTS)), `host-${HOSTS}.long`] },
+      lab: { provider: 'ssh', hosts: rounds.flatMap((round) => namesOf(round, HOSTS)) },
     },
-    commands: {
-      upgrade: { ssh: SCRIPTS.upgrade },
-      long: { ssh: 'touch ~/begun; while sleep 1; do date; done', timeout: '2h' },
-    },
+    commands: { upgrade: { ssh: SCRIPTS.upgrade } },
     checks: Object.fromEntries(['outdated', 'needsReboot', 'serving'].map((name) => [name, { ssh: SCRIPTS[name] }])),
-  };
-  for (const [key, value] of Object.entries(settings)) {
-    appendFileSync(join(stage.folder, 'rackhand.yaml'), `${key}: ${JSON.stringify(value)}\n`);
-  }
-  stage.useCloud({ ...(await sandbox('env')), ...lab.env });
+  });
+  stage.useCloud(lab.env);
   await stage.startWorker();
 
   const sides = {
@@ -85,8 +60,7 @@ exports.measure = async (stage, runs) => {
       const hooks = [{ type: 'check', name: 'serving', when: 'after' }];
       const input = { onlyIf: 'outdated', run: ['upgrade'], rebootIf: 'needsReboot', hooks };
       const each = { workflow: 'maintainMachine', input };
-      const result = await stage.run('runFleet', { select: { cloud: 'lab', kind: 'host', ids }, each, concurrency });
-      if (result.succeeded !== ids.length) throw new Error(`The fleet failed: ${JSON.stringify(result)}`);
+      await stage.runFleet({ select: { cloud: 'lab', kind: 'host', ids }, each, concurrency }, ids.length);
     },
     ansible(names, serial) {
       const ask = (name) => ({ shell: SCRIPTS[name], register: name, failed_when: `${name}.rc > 1` });
@@ -117,51 +91,12 @@ exports.measure = async (stage, runs) => {
     return sideBySide(run, Object.keys(sides).map(measure));
   }
 
-  async function timeRounds() {
-    for (const side of Object.keys(sides)) await patch(side, 'warm', [0], 1);
-    return repeat(runs, async (run) => {
-      const uneven = Array.from({ length: stage.scaled(HOSTS, 3) }, (_, login) => secondsFor(run, login));
-      return {
-        ...(await compare('Instant', run, Array(stage.scaled(HOSTS_IN_TURN)).fill(0), 1)),
-        ...(await compare('Uneven', run, uneven, 3)),
-      };
-    });
-  }
-
-  const waits = await startWaits(stage, sandbox, lab);
-  const [samples, actions] = await Promise.all([timeRounds(), countActions(stage, waits)]);
-  return samples.map((sample) => ({ ...sample, ...actions }));
+  for (const side of Object.keys(sides)) await patch(side, 'warm', [0], 1);
+  return repeat(runs, async (run) => {
+    const uneven = Array.from({ length: stage.scaled(HOSTS, 3) }, (_, login) => secondsFor(run, login));
+    return {
+      ...(await compare('Instant', run, Array(stage.scaled(HOSTS_IN_TURN)).fill(0), 1)),
+      ...(await compare('Uneven', run, uneven, 3)),
+    };
+  });
 };
-
-/** Each has a namespace and a worker of its own, since Temporal counts Actions by namespace. */
-async function startWaits(stage, sandbox, lab) {
-  const { registerAttributes } = require(join(stage.dist, 'runtime', 'search-attributes.js'));
-  const on = {};
-  for (const namespace of WAITS) {
-    on[namespace] = { client: new Client({ connection: stage.client.connection, namespace }) };
-    await stage.startWorker(undefined, namespace);
-    await registerAttributes(on[namespace].client);
-  }
-  const [{ input }] = terminations(await sandbox('addHeldServers', 1));
-  const waits = [
-    await stage.start('maintainMachine', { cloud: 'lab', hostId: `host-${HOSTS}.long`, run: ['long'] }, on.command),
-    await stage.start('terminateServer', input, on.waiting),
-  ];
-  await sandbox('untilAllHeld');
-  const begun = until('the long command', () => existsSync(join(lab.homeOf(HOSTS), 'begun')));
-  await Promise.race([begun, waits[0].result()]);
-  return waits;
-}
-
-async function countActions(stage, waits) {
-  const bills = () => Promise.all(WAITS.map((name) => stage.billed(name)));
-  await sleep(AGED_MS);
-  const before = await bills();
-  await sleep(COUNTED_MS);
-  const after = await bills();
-  for (const handle of waits) {
-    if ((await handle.describe()).status.name !== 'RUNNING') throw new Error(`${handle.workflowId} did not wait`);
-  }
-  const rate = (n) => ((after[n].actions - before[n].actions) * MINUTE_MS) / COUNTED_MS;
-  return Object.fromEntries(WAITS.map((name, n) => [`${name}Actions`, rate(n)]));
-}

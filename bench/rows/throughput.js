@@ -4,14 +4,13 @@ exports.name = 'throughput';
 exports.lines = [
   {
     work: '200 terminations at once',
-    beside: 'A bare three-activity workflow',
+    beside: 'Three empty activities',
     unit: '/s',
     ours: 'rackhandRate',
     theirs: 'bareRate',
     ratio: { atLeast: 0.4 },
   },
-  { work: 'Most history events for one, lock included', unit: '', ours: 'mostEvents', value: { atMost: 60 } },
-  { work: 'Mean history events for one, lock included', unit: '', ours: 'meanEvents' },
+  { work: 'History events for each', unit: '', ours: 'mostEvents', value: { atMost: 60 } },
 ];
 
 exports.measure = async (stage, runs) => {
@@ -31,7 +30,7 @@ exports.measure = async (stage, runs) => {
     const events = ids.map((id) =>
       sum(closed.filter((run) => run.workflowId.includes(id)).map((run) => run.historyLength)),
     );
-    return { rackhandRate, mostEvents: Math.max(...events), meanEvents: sum(events) / count };
+    return { rackhandRate, mostEvents: Math.max(...events) };
   }
 
   await bare(stage.scaled(20));
