@@ -13,7 +13,7 @@ const roots = (...folders) => folders.map((folder) => `<rootDir>/test/${folder}`
 const slow = [
   '/test/product/.*\\.test\\.ts$',
   '/(power-window|stale-clock|cancelled-anywhere|worker-loss|manage)\\.test\\.ts$',
-  '/(lock|ledger|ledger-races|out-until-healthy|maintain-machine|rate-limit)\\.test\\.ts$',
+  '/(lock|ledger|ledger-races|out-until-healthy|maintain-machine|rate-limit|room-ledger)\\.test\\.ts$',
 ];
 
 /** @type {import('jest').Config} */

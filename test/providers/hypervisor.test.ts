@@ -228,7 +228,7 @@ describe("a guest's devices", () => {
 test('1,000 servers with the largest user data are listed in smaller pages, which hide no cell that is down', async () => {
   const spec = { userData: 'A'.repeat(65_532), projectId: projects.admin.id };
   const [first] = Array.from({ length: 1000 }, () => guest(spec));
-  const list = () => cloud.listings!.server!({ purpose: 'act' });
+  const list = () => cloud.listings!.server!({ purpose: 'act' }, {});
   expect(await list()).toHaveLength(1000);
   expect((await observe(cloud, settled)).facts.guestCount).toBe(1000);
   os.nova.update(first!.id, { cellDown: true });
