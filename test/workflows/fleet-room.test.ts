@@ -108,6 +108,17 @@ describe('a zone at a time', () => {
     expect(await rig.run('runFleet', input)).toMatchObject({ succeeded: 2 });
   });
 
+  test.concurrent('does not count a host that it has given back, which another tenant has taken', async () => {
+    const tags = [`pool-${randomUUID().slice(0, 8)}`];
+    const machines = ['a', 'b'].map((zone) =>
+      Object.assign(rig.sandbox.maas.addMachine({ status: 'Deployed', tags }), { zone, rival: {} }),
+    );
+    const select = { cloud: 'maas', kind: 'host', tags };
+    const result = await rig.run('runFleet', { select, ...zoneAtATime, each: { workflow: 'deprovisionHost' } });
+    expect(result).toMatchObject({ outcome: 'completed', succeeded: 2 });
+    expect(machines.map(({ status }) => status)).toEqual(['Allocated', 'Allocated']);
+  });
+
   test.concurrent('holds when the same job is run twice', async () => {
     const { servers, select, worst } = site('ab');
     const held = servers[1].behaviour.hold('reboot');

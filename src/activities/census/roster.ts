@@ -6,9 +6,9 @@ import { unpack } from '../../model/stored/packed';
 import { type Roster, type RosterHooks, rosterQuery } from '../../model/stored/room';
 import { describeRun } from '../runs';
 
-export type KnownRoster = Omit<Roster, 'hookLists'> & { hookLists: HookSpec[][] };
+export type KnownRoster = Omit<Roster, 'hookLists'> & { hookLists: HookSpec[][]; historyLength: number };
 
-/** By the fleet's run ID. A query costs an Action, and the members of a run do not change. */
+/** By the fleet's run ID. A query costs an Action, and the members of a run change only if it `shrinks`. */
 const rosters = new LRUCache<string, KnownRoster, () => Promise<KnownRoster>>({
   max: 100,
   fetchMethod: (_runId, _stale, { context: ask }) => ask(),
@@ -20,9 +20,11 @@ export async function rosterOf(client: Client, workflowId: string): Promise<Know
   if (run?.status.name !== 'RUNNING') return undefined;
   const ask = async (): Promise<KnownRoster> => {
     const roster = unpack(await client.workflow.getHandle(workflowId, run.runId).query(rosterQuery));
-    return { ...roster, hookLists: roster.hookLists.map(parsed) };
+    return { ...roster, hookLists: roster.hookLists.map(parsed), historyLength: run.historyLength };
   };
-  return rosters.forceFetch(run.runId, { context: ask });
+  const known = await rosters.forceFetch(run.runId, { context: ask });
+  if (!known.shrinks || known.historyLength >= run.historyLength) return known;
+  return rosters.forceFetch(run.runId, { context: ask, forceRefresh: true });
 }
 
 /** In input, a null stands for a field that is left out. */

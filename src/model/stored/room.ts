@@ -62,6 +62,8 @@ export interface Roster {
   /** The members' `kubernetes` and `hypervisor` hooks say what else is unavailable. */
   hookLists: RosterHooks[];
   members: RosterMember[];
+  /** The fleet gives hosts back. Each then leaves the roster, since its next tenant may keep it busy for ever. */
+  shrinks?: boolean;
 }
 
 /** As in the input. */

@@ -35,12 +35,13 @@ export async function planGroupLimits(fleet: Fleet): Promise<void> {
     plan.limits = [{ ...found, name: "the fleet's group limits" }, ...(plan.limits ?? [])];
 }
 
-/** The machines that the group limits count, finished or not. */
+/** The machines that the group limits count, finished or not, but for hosts that have been given back. */
 export function rosterOf(fleet: Fleet): Roster {
   const { settings, members, plan, select } = fleet.state;
   const { groupBy, concurrencyPerGroup, concurrentGroups } = settings;
   const hookLists = new Map<string, number>();
   const machines = new Map<string, RosterMember>();
+  let shrinks: true | undefined;
   for (const member of members) {
     const machine = machineOf(member);
     if (!machine) continue;
@@ -50,6 +51,13 @@ export function rosterOf(fleet: Fleet): Roster {
     if (!hookLists.has(hooks)) hookLists.set(hooks, hookLists.size);
     const key = JSON.stringify(machine);
     const earlier = machines.get(key);
+    if (isTeardown && machine.kind === 'host' && !member.refusedAs) {
+      shrinks = true;
+      if (fleet.state.stage === 'running' && !fleet.scoreboard.isUnfinished(member.index)) {
+        machines.delete(key);
+        continue;
+      }
+    }
     // A plan without a `job` has not noted which were off.
     const mayBeOff = earlier?.mayBeOff || member.wasOff || !plan.job || isTeardown || power?.(input) === 'off';
     machines.set(key, {
@@ -60,7 +68,7 @@ export function rosterOf(fleet: Fleet): Roster {
     });
   }
   return {
-    ...{ groupBy, concurrencyPerGroup, concurrentGroups },
+    ...{ groupBy, concurrencyPerGroup, concurrentGroups, shrinks },
     allProjects: select?.allProjects,
     hookLists: [...hookLists.keys()].map((hooks) => JSON.parse(hooks) as unknown[]),
     members: [...machines.values()],
