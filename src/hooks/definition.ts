@@ -150,11 +150,15 @@ export interface HookDefinition<Spec> {
   neverNull?: string[];
   /** For a type whose plan has a `mark`: whether the machine takes work again, as after a mend by hand. */
   isLifted?(spec: Spec, mark: string, read: Read): Promise<boolean>;
-  /** For a type that can see whether a machine takes work: why it does not. `read` answers from shared listings. */
+  /**
+   * For a type that can see whether a machine takes work: why it does not, apart from a mark of the `asker`'s. `read`
+   * answers from shared listings.
+   */
   whyUnavailable?(
     spec: Spec,
     machine: Pick<Machine, 'name' | 'aliases' | 'tenancy'> & { id: string },
     read: Read,
+    asker?: MarkOwner,
   ): Promise<string | undefined>;
   /** Left out by a type that has workflow code of its own. */
   onWorker?: WorkerSteps<Spec>;
@@ -178,4 +182,10 @@ export function defineHook<Schema extends z.ZodObject>(definition: OnWorker<Sche
 export function defineHook<Schema extends z.ZodObject>(definition: Definition<Schema>): Definition<Schema>;
 export function defineHook(definition: unknown): unknown {
   return definition;
+}
+
+/** The workflow that a cordon or a disabled service names, and its Temporal namespace. */
+export interface MarkOwner {
+  workflowId: string;
+  namespace: string;
 }

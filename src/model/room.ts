@@ -30,6 +30,7 @@ export interface Decision {
 export function whoHasRoom(site: Site, explains: (booking: Booking) => boolean = () => false): Decision {
   const decision: Decision = { granted: new Map(), explained: new Map() };
   const holders = site.bookings.filter(({ state }) => state === 'granted');
+  const leftOut = leftOutIn(site);
   const unavailable = unavailableIn(site);
   const older = loadOf(site, unavailable, holders);
   const all = loadOf(site, unavailable, holders);
@@ -40,7 +41,7 @@ export function whoHasRoom(site: Site, explains: (booking: Booking) => boolean =
   for (const booking of site.bookings) {
     if (booking.state === 'granted') older.take(booking, booking.repairs);
     if (booking.state !== 'waiting') continue;
-    const broken = wantsOf(booking).flatMap(({ id }) => (unavailable.has(id) ? id : []));
+    const broken = brokenOf(site, leftOut, booking);
     const granted = all.admit(booking, broken);
     if (granted) decision.granted.set(booking, granted);
     else if (explains(booking)) {
@@ -57,13 +58,12 @@ export function whoHasRoom(site: Site, explains: (booking: Booking) => boolean =
 
 /** For the moment of a disruption: what stands in a holder's way, counting every other holder. Empty if it has room. */
 export function blockersOfHolder(site: Site, holder: Booking): Blocker[] {
-  const unavailable = unavailableIn(site);
-  const load = loadOf(site, unavailable, []);
+  const load = loadOf(site, unavailableIn(site), []);
   for (const other of site.bookings) {
     if (other.state !== 'granted' || other.by.runId === holder.by.runId) continue;
     for (const { id, name } of wantsOf(other)) load.add({ id, name, why: heldBy(other.by) });
   }
-  const broken = (holder.repairs ?? []).filter((id) => unavailable.has(id));
+  const broken = brokenOf(site, leftOutIn(site), holder).filter((id) => holder.repairs?.includes(id));
   return load.admit(holder, broken) ? [] : load.blockersOf(holder, broken);
 }
 
@@ -103,12 +103,26 @@ export function wantsOf({ claims }: Pick<Booking, 'claims'>): Want[] {
 
 const heldBy = ({ workflow, workflowId }: LedgerRun): string => `it is out for ${workflow} ${workflowId}`;
 
+function leftOutIn({ entries }: Site): Set<string> {
+  return new Set(entries.flatMap(({ machine, leftOut }) => (leftOut ? bareId(machine.id) : [])));
+}
+
 /** The machines that are unavailable, by any limit's census or for being left out, whether or not a run has them. */
-function unavailableIn({ tallies, entries }: Site): Set<string> {
-  const ids = new Set(entries.flatMap(({ machine, leftOut }) => (leftOut ? bareId(machine.id) : [])));
-  for (const { machines } of tallies.values())
+function unavailableIn(site: Site): Set<string> {
+  const ids = leftOutIn(site);
+  for (const { machines } of site.tallies.values())
     for (const [id, { why }] of Object.entries(machines)) if (why !== undefined) ids.add(id);
   return ids;
+}
+
+/** The request's machines that need repair. Only its own limits can say so, since its last check counts no others. */
+function brokenOf({ tallies }: Site, leftOut: Set<string>, booking: Booking): string[] {
+  return wantsOf(booking).flatMap(({ id, limits }) => {
+    const isDown = [...limits].some(
+      ([key, limit]) => allowsRepair(limit) && standingOf(tallies.get(key), id)?.why !== undefined,
+    );
+    return isDown || leftOut.has(id) ? id : [];
+  });
 }
 
 /** What is unavailable, and what is out for other runs than these holders. */

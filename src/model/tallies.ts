@@ -2,7 +2,7 @@
 import { standingOf, wantsOf } from './room';
 import type { Booking, Standing, Tally, TallyChange } from './stored/bookings';
 import type { LedgerEntry } from './stored/ledger';
-import type { Census, Claim } from './stored/room';
+import type { Census, Claim, Limit } from './stored/room';
 
 /** Every machine that a census must place. */
 export function claimsIn(bookings: Pick<Booking, 'claims'>[], entries: LedgerEntry[]): Claim[] {
@@ -10,6 +10,10 @@ export function claimsIn(bookings: Pick<Booking, 'claims'>[], entries: LedgerEnt
     ...bookings.flatMap(({ claims }) => claims),
     ...entries.map(({ machine, limits = [] }) => ({ machine, limits })),
   ];
+}
+
+export function limitsIn(bookings: Pick<Booking, 'claims'>[]): Limit[] {
+  return bookings.flatMap(({ claims }) => claims.flatMap(({ limits }) => limits));
 }
 
 export function keysIn(bookings: Pick<Booking, 'claims'>[]): Set<string> {

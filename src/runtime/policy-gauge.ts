@@ -2,6 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Client } from '@temporalio/client';
 import { Runtime } from '@temporalio/worker';
 import { takeCensuses } from '../activities/census';
+import { Site } from '../activities/census/site';
 import { readLedger } from '../activities/read-ledger';
 import { MINUTE, SECOND } from '../contract/duration';
 import { ledgerIdFor } from '../model/stored/ledger';
@@ -37,6 +38,7 @@ async function countOut(client: Client, clouds: Clouds, name: string): Promise<n
   const granted = bookings.all.flatMap(({ state, claims }) => (state === 'granted' ? claims : []));
   const limits: Limit[] = [{ type: 'policy', name }];
   const claims = [...entries, ...granted].map(({ machine }) => ({ machine, limits }));
-  const [census] = Object.values(await takeCensuses(clouds, client, claims, Date.now() - LISTING_AGE_MS));
+  const site = new Site(clouds, client, Date.now() - LISTING_AGE_MS);
+  const [census] = Object.values(await takeCensuses(site, limits, claims));
   return census?.unreadable ? undefined : Object.keys(census?.groups ?? {}).length;
 }

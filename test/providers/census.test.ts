@@ -41,9 +41,10 @@ function site(policy: object = {}, select: object = {}, settings: object = {}) {
   const clouds = new Clouds({ ...sandbox.env(), HOME, ...files }, { onCall() {}, vet: vetPolicies });
   const { cloud, kind } = policies.web.select as { cloud: string; kind: 'server' };
   const machine = (id: string) => ({ cloud, kind, id });
-  async function census(ids: string[], limit: Limit = POLICY, client = temporal()) {
+  async function census(ids: string[], limit: Limit = POLICY, client = temporal(), workflowId = 'asker') {
     const claims = ids.map((id) => ({ machine: machine(id), limits: [limit] }));
-    const [taken] = Object.values(await takeCensuses(clouds, client, claims, Date.now() + 1));
+    const now = new Site(clouds, client, Date.now() + 1, { workflowId, namespace: 'default' });
+    const [taken] = Object.values(await takeCensuses(now, [limit], claims));
     return { ...taken!, why: Object.fromEntries(taken!.unavailable.map(({ name, why }) => [name, why])) };
   }
   return { clouds, machine, census };
@@ -97,6 +98,15 @@ test("a policy's hypervisor hook shows compute services that are disabled or dow
     disabled: 'compute service disabled is disabled (fan)',
     down: 'compute service down is down',
   });
+});
+
+test('a compute service that a run has disabled counts for every run but that one', async () => {
+  const disabledReason = 'Rackhand: namespace default, workflow repair';
+  sandbox.openstack.hypervisors.addService('own', { status: 'disabled', disabledReason });
+  const { id } = addServer('own');
+  const { census } = site({ hooks: [{ type: 'hypervisor', cloud: 'sandbox-admin' }] });
+  expect((await census([id])).why).toHaveProperty('own');
+  expect((await census([id], POLICY, temporal(), 'repair')).why).toEqual({});
 });
 
 test('a host counts while it has failed or is being deployed', async () => {

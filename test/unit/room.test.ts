@@ -12,6 +12,8 @@ interface Rule {
   allowance: number;
   maxGroups?: number;
   unreadable?: string;
+  /** What only its hooks see as broken. */
+  notReady?: string[];
 }
 
 const runIdOf = (run: number) => `00000000-0000-4000-8000-${String(run).padStart(12, '0')}`;
@@ -72,7 +74,7 @@ class Site {
     this.send({ type: 'give-back', runIds: [runId], ending: ending === 'unknown' ? undefined : ending });
   }
 
-  census({ groups, allowance, maxGroups, unreadable }: Rule): Census {
+  census({ groups, allowance, maxGroups, unreadable, notReady = [] }: Rule): Census {
     if (unreadable) return { unreadable, groups: {}, allowances: {}, unavailable: [] };
     const known = new Set(claimsIn(this.ledger.bookings.all, this.ledger.entries).map(({ machine }) => machine.id));
     const covered = Object.entries(groups);
@@ -80,7 +82,9 @@ class Site {
       maxGroups,
       groups: Object.fromEntries(covered.filter(([id]) => known.has(id))),
       allowances: Object.fromEntries(covered.map(([, group]) => [group, allowance])),
-      unavailable: covered.flatMap(([id, group]) => (this.broken.has(id) ? { id, group, why: 'it is broken' } : [])),
+      unavailable: covered.flatMap(([id, group]) =>
+        this.broken.has(id) || notReady.includes(id) ? { id, group, why: 'it is broken' } : [],
+      ),
     };
   }
 
@@ -189,6 +193,16 @@ describe('room', () => {
     const repair = site.ask('a1');
     site.broken.delete('a1');
     expect(site.lastCheck(repair)).toMatchObject([{ id: 'a2' }]);
+  });
+
+  test("is needed by a machine that only another run's limit sees as broken", () => {
+    const site = new Site([policy(), policy({ limit: { type: 'fleet', workflowId: 'f' }, notReady: ['a1'] })]);
+    site.broken.add('a2');
+    site.ask('b1', 1);
+    site.ask('a1');
+    expect(site.out).toEqual([]);
+    site.ask('a1', 1);
+    expect(site.holders).toMatchObject([{ by: { workflowId: 'run-3' }, repairs: ['a1'] }]);
   });
 
   test.each([

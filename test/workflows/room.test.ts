@@ -12,6 +12,10 @@ const policies = {
   ...teamPolicies(20),
   instances: { select: { cloud: 'scaleway', kind: 'server' } },
   hosts: { select: { cloud: 'sandbox', kind: 'host' } },
+  nodes: {
+    select: { cloud: 'sandbox', kind: 'server', tags: ['role=node'] },
+    hooks: [{ type: 'kubernetes', context: 'sandbox' }],
+  },
 };
 const tickets = useTickets(`requestsPerSecond: 1000\npolicies: ${JSON.stringify(policies)}`);
 const env: Record<string, string> = {};
@@ -112,6 +116,32 @@ test.concurrent('a machine that breaks during the before halves makes the run un
   expect(await outcomeOf(run)).toBe('changed');
   const events = tickets.about(machine.id).map(({ event, errorType }) => errorType ?? event);
   expect(events).toEqual(['before', 'HeldBack', 'before', 'after']);
+});
+
+test.concurrent('a repair whose Node recovers needs room after all, though it has cordoned that Node', async () => {
+  const [machine, other] = [1, 2].map(() => addMachine({ metadata: { role: 'node' } }));
+  const nodes = [machine!, other!].map(({ id }) => rig.sandbox.kubernetes.addNode({ machineId: id, ready: 'Unknown' }));
+  const hook = stall(machine!.id);
+  const run = await machine!.reboot({ hooks: [webhook] });
+  await hook.arrived;
+  nodes[0]!.ready = 'True';
+  hook.release();
+  await waitingBehind(run, other!.id);
+  expect([nodes[0]!.cordonedBy, machine!.writes()]).toEqual([undefined, []]);
+  nodes[1]!.ready = 'True';
+  expect(await outcomeOf(run)).toBe('changed');
+});
+
+test.concurrent('a run that is held back again and again pauses before its next turn', async () => {
+  const add = newTeam();
+  const [machine, other] = [add(), add()];
+  let turns = 0;
+  tickets.answer(machine.id, ({ event }) => void other.set(event === 'before' && ++turns <= 3 ? 'ERROR' : 'ACTIVE'));
+  const run = await machine.reboot({ hooks: [webhook] });
+  expect([await outcomeOf(run), turns]).toEqual(['changed', 4]);
+  const { events } = await run.fetchHistory();
+  const summaries = events!.map(({ userMetadata }) => Buffer.from(userMetadata?.summary?.data ?? []).toString());
+  expect(summaries.filter((summary) => summary.includes('Pause before asking for room'))).toHaveLength(1);
 });
 
 test.concurrent('a tag that comes after the run began puts it under the policy', async () => {

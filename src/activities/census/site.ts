@@ -4,7 +4,7 @@ import { MINUTE } from '../../contract/duration';
 import { Refusal } from '../../contract/failures';
 import { bareId } from '../../contract/ids';
 import { type HookSpec, hookDefinition } from '../../hooks';
-import type { Read } from '../../hooks/definition';
+import type { MarkOwner, Read } from '../../hooks/definition';
 import { whyDown } from '../../model/census';
 import { observingOf } from '../../model/goals';
 import type { Ledger } from '../../model/ledger';
@@ -35,6 +35,8 @@ export class Site {
     readonly client: Client | undefined,
     /** In epoch milliseconds. */
     readonly since: number,
+    /** The run that asks. Its own cordon, or the like, does not make a machine unavailable. */
+    private readonly asker?: MarkOwner,
   ) {}
 
   /** By bare ID. */
@@ -76,7 +78,7 @@ export class Site {
     const identity = { id, name: machine.name, aliases, tenancy };
     let why = this.clouds.get(name).machine ? await this.whyUnreachable(name, id) : whyDown(machine);
     for (const spec of hooks)
-      why ??= await hookDefinition(spec).whyUnavailable?.(spec, identity, this.read).catch(ambiguity);
+      why ??= await hookDefinition(spec).whyUnavailable?.(spec, identity, this.read, this.asker).catch(ambiguity);
     return why;
   }
 

@@ -3,9 +3,10 @@ import { SECOND } from '../../contract/duration';
 import type { Ledger } from '../../model/ledger';
 import { heldIn, wantsOf } from '../../model/room';
 import type { Booking, TallyChange } from '../../model/stored/bookings';
-import { claimsIn, keysIn, placementOf, refreshOf, tallyOf } from '../../model/tallies';
+import { claimsIn, keysIn, limitsIn, placementOf, refreshOf, tallyOf } from '../../model/tallies';
 import type { Clouds } from '../../providers/registry';
 import { takeCensuses } from '../census';
+import { Site } from '../census/site';
 import type { LedgerWatch } from '../ledger-watch';
 
 const POLL_MS = 200;
@@ -38,7 +39,11 @@ async function count(clouds: Clouds, watch: LedgerWatch, ledger: Ledger): Promis
 
   listings.set(watch.ledgerId, listing);
   const { since, isTold } = listing;
-  const censuses = await takeCensuses(clouds, watch.client, claimsIn(bookings, entries), since);
+  const censuses = await takeCensuses(
+    new Site(clouds, watch.client, since),
+    limitsIn(bookings),
+    claimsIn(bookings, entries),
+  );
   const now = await watch.read();
   if (!now || watch.signal.aborted) return;
   const held = {

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { Context } from '@temporalio/activity';
 import { describeBlockers, joinedClaims, lacking } from '../../model/claims';
 import { limitTitle } from '../../model/limits';
@@ -5,12 +6,16 @@ import { blockersOfHolder } from '../../model/room';
 import type { Clearance, HoldBack } from '../../model/stored/hold-back';
 import { ledgerIdFor, type LedgerMachine } from '../../model/stored/ledger';
 import type { Identity } from '../../model/stored/observation';
-import type { Claim, Limit } from '../../model/stored/room';
-import { claimsIn, keysIn, tallyOf } from '../../model/tallies';
+import type { Census, Claim, Limit } from '../../model/stored/room';
+import { claimsIn, limitsIn, tallyOf } from '../../model/tallies';
 import type { Clouds } from '../../providers/registry';
 import { takeCensuses } from '../census';
 import { policiesOn, policyLimitsOf } from '../census/cover';
+import { Site } from '../census/site';
 import { readLedger } from '../read-ledger';
+
+/** One failed read must not undo a drain. */
+const READ_AGAIN_AFTER_MS = [500, 2000];
 
 /** A machine that is about to be disrupted, with its `facts` if they have just been read. */
 export interface Disrupted {
@@ -32,7 +37,7 @@ export async function lackOfRoom(
   const claims = joinedClaims(await Promise.all(disrupted.map((each) => claimOf(clouds, each))));
   if (claims.length === 0 && !roomOf) return undefined;
 
-  const { client } = Context.current();
+  const { client, info } = Context.current();
   const heldBack = (why: string): HoldBack => ({ cause: 'room', why, claims });
   // The ledger is read first: whoever is granted after this read counts this run in its own last check.
   const { bookings, entries } = await readLedger(client, ledgerIdFor(clouds.get(first.machine.cloud).scope));
@@ -42,13 +47,22 @@ export async function lackOfRoom(
   if (!holder || missing)
     return heldBack(`it has not been given room${missing ? ` under ${limitTitle(missing)}` : ''}`);
 
-  const censuses = await takeCensuses(clouds, client, claimsIn(holders, entries), Date.now());
-  const keys = keysIn(holders);
-  const tallies = new Map(
-    Object.entries(censuses).flatMap(([key, each]) => (keys.has(key) ? [[key, tallyOf(each)]] : [])),
+  const asker = { workflowId: holder.by.workflowId, namespace: info.namespace };
+  const censuses = await untilReadable(() =>
+    takeCensuses(new Site(clouds, client, Date.now(), asker), limitsIn([holder]), claimsIn(holders, entries)),
   );
+  const tallies = new Map(Object.entries(censuses).map(([key, each]) => [key, tallyOf(each)]));
   const blockers = blockersOfHolder({ bookings: holders, tallies, entries }, holder);
   return blockers.length > 0 ? heldBack(`it has no room: ${describeBlockers(blockers)}`) : undefined;
+}
+
+async function untilReadable(take: () => Promise<Record<string, Census>>): Promise<Record<string, Census>> {
+  for (const gapMs of READ_AGAIN_AFTER_MS) {
+    const censuses = await take();
+    if (Object.values(censuses).every(({ unreadable }) => unreadable === undefined)) return censuses;
+    await sleep(gapMs);
+  }
+  return take();
 }
 
 /** If it cannot be read which policies cover the machine, all may, and their censuses decide. */

@@ -1,5 +1,6 @@
 import { Refusal } from '../../contract/failures';
 import { defineHook } from '../definition';
+import { ownReason } from './service';
 
 export const hypervisor = defineHook({
   schema: ({ z, cloud, label, timeout }) =>
@@ -17,12 +18,13 @@ export const hypervisor = defineHook({
   },
   suitsVolumes: false,
   machineFields: ['host'],
-  async whyUnavailable({ cloud, host }, { id, name, aliases = [] }, read) {
+  async whyUnavailable({ cloud, host }, { id, name, aliases = [] }, read, asker) {
     const names = host ? [host] : [name ?? id, ...aliases];
     const { state, facts } = await read(cloud, { kind: 'computeServiceFound', names, exact: host !== undefined });
     const service = facts.computeService;
     if (!service) return undefined;
     if (!state.endsWith('/up')) return `compute service ${service.host} is down`;
+    if (asker && service.disabledReason === ownReason(asker)) return undefined;
     const reason = service.disabledReason ? ` (${service.disabledReason})` : '';
     return service.disabled ? `compute service ${service.host} is disabled${reason}` : undefined;
   },

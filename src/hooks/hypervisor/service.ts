@@ -1,6 +1,7 @@
 import { throwIfRefused } from '../../model/plans';
 import type { ComputeService, HypervisorGoal } from '../../model/stored/hypervisor';
 import type { Observation } from '../../model/stored/observation';
+import type { MarkOwner } from '../definition';
 import type { HookReader } from '../run';
 
 export async function observeOrRefuse(reader: HookReader, goal: HypervisorGoal, cloud: string): Promise<Observation> {
@@ -15,12 +16,12 @@ export function serviceIn({ facts }: Observation): ComputeService {
 }
 
 /** Later runs read this back from Nova, so its wording is a stored format. */
-function reasonPrefix({ namespace }: HookReader): string {
+function reasonPrefix({ namespace }: MarkOwner): string {
   return `Rackhand: namespace ${encodeURI(namespace)}, workflow `;
 }
 
-export function ownReason(reader: HookReader): string {
-  return reasonPrefix(reader) + encodeURI(reader.workflowId);
+export function ownReason(owner: MarkOwner): string {
+  return reasonPrefix(owner) + encodeURI(owner.workflowId);
 }
 
 /** Whether this run disabled the service, or an earlier one that has closed. Another namespace's may still be running. */

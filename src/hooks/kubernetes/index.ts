@@ -21,12 +21,13 @@ export const kubernetes = defineHook({
   suitsVolumes: false,
   hasLimit: true,
   machineFields: ['node'],
-  async whyUnavailable({ context, node: nodeName }, machine, read) {
+  async whyUnavailable({ context, node: nodeName }, machine, read, asker) {
     const goal = { kind: 'nodeFound', machine, nodeName, mayBeMissing: true, withoutPods: true } as const;
     const { state, facts } = await read(KUBERNETES_CLOUD_PREFIX + context, goal);
     if (!facts.node) return undefined;
     if (!state.startsWith('Ready')) return `Node ${facts.name} is not Ready`;
     const { cordoned, cordonedBy } = facts.node;
+    if (asker && cordonedBy === asker.workflowId) return undefined;
     return cordoned ? `Node ${facts.name} is cordoned${cordonedBy ? ` by ${cordonedBy}` : ''}` : undefined;
   },
   async isLifted({ context }, name, read) {

@@ -230,6 +230,7 @@ class Operation<Name extends OperationName> {
   private async inTurns(first: Story<Name>, newStory: () => Promise<Story<Name>>): Promise<OwnResult<Name>> {
     const { context, gate, member, deadline } = this;
     let missed: Claim[] = [];
+    let timesWithoutRoom = 0;
     for (let story = first; ; story = await newStory()) {
       const turn = (lock = story.lock): Promise<OwnResult<Name>> =>
         this.withRoom(story, missed, () => this.inTurn(story, lock));
@@ -245,6 +246,7 @@ class Operation<Name extends OperationName> {
           // A policy may have come to cover the machine since the run began. Room is waited for as the turn begins.
           this.cover.hasPolicies = true;
           missed = error.by.claims ?? [];
+          await context.room.backOff(++timesWithoutRoom, error.by.why, (wait) => member.waiting(deadline, wait));
           continue;
         }
         const { freeze } = error.by;

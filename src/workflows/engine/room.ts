@@ -1,6 +1,7 @@
 import { CancellationScope, condition, defineSignal, log, setHandler, workflowInfo } from '@temporalio/workflow';
-import { DAY, MINUTE } from '../../contract/duration';
+import { DAY, MINUTE, SECOND } from '../../contract/duration';
 import { messageOf } from '../../contract/text';
+import { backoffMs } from '../../model/backoff';
 import { describeBlockers, joinedClaims, isRoomAnswer, lacking } from '../../model/claims';
 import { limitTitle } from '../../model/limits';
 import {
@@ -20,11 +21,14 @@ import type { Evidence } from './evidence';
 import { HeldBack } from './held-back';
 import { startMarker } from './marker';
 import type { Progress } from './progress';
-import { stopIfCancelled } from './scopes';
+import { pause, stopIfCancelled } from './scopes';
 
 const roomSignal = defineSignal<[unknown]>(ROOM_SIGNAL);
 /** Nobody can tell a run that its place has gone if the ledger was deleted, or the run was reset after it had closed. */
 const ASK_AGAIN_MS = { first: 15 * MINUTE, most: DAY };
+/** A run may be held back once to learn that it needs room, and once by bad luck, before it has to pause. */
+const HELD_BACK_FREELY = 2;
+const ASK_LATER = { initialInterval: 5 * SECOND, backoffCoefficient: 3, maximumInterval: 15 * MINUTE };
 
 interface Taking {
   /** The machines go down one after another. */
@@ -92,13 +96,20 @@ export class Room {
         while (!(await this.markControlPlane())) await awaitClose(this.context, 'Wait for the control plane', marker);
       });
     } finally {
-      this.context.progress.set({
-        phase: 'planning',
-        activity: undefined,
-        blockedBy: undefined,
-        needsPerson: undefined,
-      });
+      this.showEnd();
     }
+  }
+
+  /**
+   * For a run that has been held back for room so many `times`. The ledger may go on granting what the last check
+   * refuses, as when two workers have different policies, and each turn runs the hooks again.
+   */
+  async backOff(times: number, why: string, waiting: Taking['waiting'] = (wait) => wait()): Promise<void> {
+    if (times <= HELD_BACK_FREELY) return;
+    const activity = `Waiting for room: it was held back ${times} times, last because ${why}`;
+    this.context.progress.set({ phase: 'waiting-for-room', activity, needsPerson: true, nextRetryAt: undefined });
+    const ms = backoffMs(ASK_LATER, times - HELD_BACK_FREELY, 0);
+    await waiting(() => pause(ms, 'Pause before asking for room again')).finally(() => this.showEnd());
   }
 
   /** Ends the turn unless the room that was taken covers these claims. */
@@ -141,6 +152,10 @@ export class Room {
   private show({ blockedBy, needsPerson }: NoRoom): void {
     const activity = `Waiting for room: ${describeBlockers(blockedBy)}`;
     this.context.progress.set({ phase: 'waiting-for-room', activity, blockedBy, needsPerson, nextRetryAt: undefined });
+  }
+
+  private showEnd(): void {
+    this.context.progress.set({ phase: 'planning', activity: undefined, blockedBy: undefined, needsPerson: undefined });
   }
 
   private async until(isDone: () => boolean, inTurns: boolean | undefined): Promise<void> {

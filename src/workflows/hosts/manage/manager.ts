@@ -33,6 +33,7 @@ export class HostManager {
   /** The desired state has changed since this turn began. */
   disturbed = false;
   private markedAs?: string;
+  private timesWithoutRoom = 0;
 
   constructor(
     private readonly context: Context,
@@ -120,6 +121,7 @@ export class HostManager {
     try {
       await work().finally(() => context.room.giveBack());
       state.credentialsTried = false;
+      this.timesWithoutRoom = 0;
     } catch (error) {
       const refusal = refusalOrRethrow(error);
       if (!this.counts(refusal)) return;
@@ -142,8 +144,11 @@ export class HostManager {
     const { context, state } = this;
     context.room.scope = state.scope;
     // It runs no hooks, so the write's own check is the first to ask for room. The next attempt gives that back.
-    const wait = (): Promise<void> =>
-      by.cause === 'freeze' ? awaitThaw(context, by.freeze) : context.room.take(by.claims ?? []);
+    const wait = async (): Promise<void> => {
+      if (by.cause === 'freeze') return awaitThaw(context, by.freeze);
+      await context.room.backOff(++this.timesWithoutRoom, by.why);
+      await context.room.take(by.claims ?? []);
+    };
     if ((await until(() => condition(() => this.woken), wait)) === INTERRUPTED)
       await context.room.giveBack('untouched');
   }
