@@ -3,13 +3,15 @@ import type { WorkflowHandle } from '@temporalio/client';
 import { readLedger } from '../../src/activities/read-ledger';
 import { LEDGER_SIGNAL } from '../../src/model/stored/ledger';
 import { eventually } from '../support/eventually';
+import { useTickets } from '../support/fleet';
 import { ledgerOf } from '../support/ledger';
 import { replayErrors } from '../support/replay';
 import { useRig } from '../support/rig';
 import { outcomeOf, roomOf, teamPolicies, waitingBehind } from '../support/room';
 
 // These tests share one ledger, so they run one after another.
-const rig = useRig({ files: { 'rackhand.yaml': JSON.stringify({ policies: teamPolicies(3) }) } });
+const tickets = useTickets(`policies: ${JSON.stringify(teamPolicies(4))}`);
+const rig = useRig({ files: tickets.files });
 const { newTeam, mostOut, reset } = roomOf(rig);
 const { handle, entryOf } = ledgerOf(rig);
 const bookings = async () => (await readLedger(rig.client, handle().workflowId)).bookings.all;
@@ -34,6 +36,16 @@ async function lineOf(waiters: number) {
   }
   return { policy: add.policy, first: first!, add, runs, expectAllInOrder };
 }
+
+test('one failed listing just before a disruption undoes no hook', async () => {
+  const machine = newTeam()();
+  let fault: { hits: number } | undefined;
+  tickets.answer(machine.id, () => {
+    fault ??= rig.sandbox.faults.inject({ path: /servers\/detail/ }, { kind: 'status', status: 503 });
+  });
+  expect(await outcomeOf(await machine.reboot({ hooks: [{ type: 'webhook', name: 'tickets' }] }))).toBe('changed');
+  expect([fault?.hits, tickets.about(machine.id).map(({ event }) => event)]).toEqual([1, ['before', 'after']]);
+});
 
 test('the holder and the line outlast a cancellation, a termination and a reset of the ledger', async () => {
   const { expectAllInOrder } = await lineOf(3);

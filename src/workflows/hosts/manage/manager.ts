@@ -149,8 +149,9 @@ export class HostManager {
       await context.room.backOff(++this.timesWithoutRoom, by.why);
       await context.room.take(by.claims ?? []);
     };
-    if ((await until(() => condition(() => this.woken), wait)) === INTERRUPTED)
-      await context.room.giveBack('untouched');
+    if ((await until(() => condition(() => this.woken), wait)) !== INTERRUPTED) return;
+    this.timesWithoutRoom = 0;
+    await context.room.giveBack('untouched');
   }
 
   /** A teardown, a maintenance or a lost record is handled in the next turn, and does not count as a failure. */
