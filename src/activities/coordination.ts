@@ -3,16 +3,12 @@ import { Context } from '@temporalio/activity';
 import type { Client } from '@temporalio/client';
 import { REPLICA_LAG_MS } from '../model/goals';
 import { isUnserved } from '../model/pollers';
-import {
-  type CoordinationActivities,
-  type DeliverLockRequest,
-  HOST_RELEASED_SIGNAL,
-  type Manager,
-} from '../model/stored/activities';
+import { type CoordinationActivities, type DeliverLockRequest, HOST_RELEASED_SIGNAL } from '../model/stored/activities';
 import { isTicketOf } from '../model/stored/lock';
 import { ageing } from './ageing';
 import { recallEarlierRuns } from './earlier-runs';
 import { deliverLockRequest, takeLockIfFree, whenStuck } from './lock-requests';
+import { findManager } from './markers';
 import { describeRun, lastWriteOf, orphanedWriteUntil, signalIfRunning, unlessGone, untilClosed } from './runs';
 import { uninterrupted } from './uninterrupted';
 import { watching } from './watching';
@@ -72,15 +68,6 @@ export const coordinationActivities: CoordinationActivities = {
       if (manager) await signalIfRunning(client, { workflowId: manager.workflowId }, HOST_RELEASED_SIGNAL);
     }),
 };
-
-/** A closed marker counts too: its manager may be continuing as new, and about to start the next one. */
-async function findManager(client: Client, markerId: string): Promise<Manager | null> {
-  const marker = await describeRun(client, markerId);
-  const owner = marker?.memo?.manager as Manager | undefined;
-  const run = owner && (await describeRun(client, owner.workflowId));
-  const isRunning = run?.status.name === 'RUNNING' && run.raw.workflowExecutionInfo?.firstRunId === owner?.firstRunId;
-  return isRunning && owner ? owner : null;
-}
 
 /** A workflow cannot hear of its cancellation without a worker, so only a termination ends it. */
 async function endIfUnserved(client: Client, workflowId: string, queue: string): Promise<{ began: boolean } | null> {

@@ -120,7 +120,9 @@ export function wasCutOff({ ending }: Run) {
 
 /** A ledger or a watch runs for as long as something is left, which may be past the end of a round. */
 export const LEDGER_TYPES = [LEDGER_WORKFLOW, LEDGER_KEEPER_WORKFLOW, LOOSE_ENDS_WORKFLOW];
-export const NO_LEDGER = `WorkflowType NOT IN ('${LEDGER_TYPES.join("', '")}')`;
+/** One of these ends with its parent, unless that was reset. */
+export const MARKER_TYPES = ['hostManagerMarker', 'holdMarker', 'controlPlaneMarker'];
+export const ONLY_WORK = `WorkflowType NOT IN ('${[...LEDGER_TYPES, ...MARKER_TYPES].join("', '")}')`;
 
 export async function listRuns(client: Client, query?: string) {
   const runs: { workflowId: string; runId: string }[] = [];

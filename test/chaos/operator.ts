@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { readLedger } from '../../src/activities/read-ledger';
 import { mendOf } from '../../src/cli/mend';
-import { listRuns, NO_LEDGER } from './histories';
+import { listRuns, ONLY_WORK } from './histories';
 import type { PlannedStory } from './plan';
 import { type Stage, TASK_QUEUE } from './stage';
 import { note, type Request, RETRY } from './stories/story';
@@ -74,7 +74,7 @@ export class Operator {
 
   private async findLeftOut(sites: PlannedStory[]) {
     const { client } = this.stage;
-    const running = await listRuns(client, `ExecutionStatus = 'Running' AND ${NO_LEDGER}`);
+    const running = await listRuns(client, `ExecutionStatus = 'Running' AND ${ONLY_WORK}`);
     const runs = (prefix: string) => running.some(({ workflowId }) => workflowId.startsWith(prefix));
     const ids = sites.flatMap(({ name, ids }) => (runs(`${name}.`) ? ids : [])).filter((id) => !runs(`mend-${id}`));
     if (ids.length === 0) return [];

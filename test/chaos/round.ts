@@ -5,7 +5,7 @@ import { check } from './checkers';
 import { Director } from './director';
 import { effectsOf, isForHook } from './effects';
 import { Evidence } from './evidence';
-import { fetchRuns, listRuns, NO_LEDGER } from './histories';
+import { fetchRuns, listRuns, ONLY_WORK } from './histories';
 import { Operator, VISIBILITY_LAG_MS } from './operator';
 import { makePlan, type Scope } from './plan';
 import { ProviderFaults } from './provider-faults';
@@ -86,7 +86,7 @@ async function drain({ client }: Stage, director: Director) {
   await director.finished();
   // Temporal's lists lag a little, so one empty answer proves nothing.
   for (let quiet = 0; quiet < 3 && !director.isStuck; await sleep(300))
-    quiet = (await listRuns(client, `ExecutionStatus = 'Running' AND ${NO_LEDGER}`)).length === 0 ? quiet + 1 : 0;
+    quiet = (await listRuns(client, `ExecutionStatus = 'Running' AND ${ONLY_WORK}`)).length === 0 ? quiet + 1 : 0;
 }
 
 function count(evidence: Evidence, summary: Summary) {

@@ -14,9 +14,9 @@ import { lockIdFor } from '../../model/stored/lock';
 import type { Call, Cloud, Listed, LiveObservation } from '../../providers/cloud';
 import type { Clouds } from '../../providers/registry';
 import { inParallel } from '../in-parallel';
+import { isMarked } from '../markers';
 import { plannerFor } from '../observe';
 import { readLedger } from '../read-ledger';
-import { describeRun } from '../runs';
 import { LatestRead } from './latest-read';
 
 const READ_LIMIT_MS = 2 * MINUTE;
@@ -91,7 +91,7 @@ export class Site {
     if (!client) return false;
     return this.shared(name, `hold ${id}`, async (cloud) => {
       const markerId = lockIdFor('hold', cloud.scope, cloud.canonicalId?.(address) ?? id);
-      return (await describeRun(client, markerId))?.status.name === 'RUNNING';
+      return isMarked(client, markerId);
     });
   }
 

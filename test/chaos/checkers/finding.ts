@@ -7,8 +7,8 @@ export interface Finding {
   /** Further machines whose timelines matter. */
   others?: string[];
   message: string;
-  /** Set for the two cases that nothing is left to mend. */
-  excuse?: 'lock terminated with all its users' | 'host allocated by a terminated run';
+  /** Set for the cases that nothing is left to mend. */
+  excuse?: 'lock terminated with all its users' | 'host allocated by a terminated run' | 'marker of a reset run';
 }
 
 export type Checker = (evidence: Evidence, sites: Sites) => Iterable<Finding>;

@@ -1,5 +1,5 @@
 import { targetOf } from '../evidence';
-import { LEDGER_TYPES } from '../histories';
+import { LEDGER_TYPES, MARKER_TYPES } from '../histories';
 import type { Checker } from './finding';
 
 // Values of Temporal's WorkflowTaskFailedCause.
@@ -19,11 +19,12 @@ export const noSecrets: Checker = function* ({ runs, workers: { logs, secrets } 
 };
 
 export const everythingEnds: Checker = function* ({ runs }) {
-  for (const { workflowId, type, input, ending, activities } of runs) {
+  for (const { workflowId, type, input, ending, activities, parentId } of runs) {
     if (ending !== 'running' || LEDGER_TYPES.includes(type)) continue;
     const last = activities.at(-1);
     const message = `${workflowId} still runs; its last activity: ${last?.type} ${JSON.stringify(last?.goal)}`;
-    yield { resource: targetOf(last?.goal ?? input), message };
+    const isOrphan = MARKER_TYPES.includes(type) && runs.some((run) => run.workflowId === parentId && run.resetAt);
+    yield { resource: targetOf(last?.goal ?? input), message, excuse: isOrphan ? 'marker of a reset run' : undefined };
   }
 };
 
