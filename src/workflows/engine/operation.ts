@@ -1,19 +1,15 @@
-import { CancellationScope, uuid4 } from '@temporalio/workflow';
-import { SECOND } from '../../contract/duration';
+import { uuid4 } from '@temporalio/workflow';
 import { Refusal } from '../../contract/failures';
 import type { Freeze } from '../../contract/freeze';
 import type { Phase } from '../../contract/messages';
 import { retryPolicy } from '../../model/backoff';
 import { consentTo, planChange } from '../../model/effects';
 import { displaces, freezeWarning } from '../../model/freeze';
-import { observingOf } from '../../model/goals';
 import { limitSentences } from '../../model/limits';
 import { dryRunOf, type Found, type Plan } from '../../model/plans';
 import type { Validation } from '../../model/stored/activities';
-import type { Goal } from '../../model/stored/goal';
 import type { Intent } from '../../model/stored/lock';
 import type { Membership } from '../../model/stored/membership';
-import type { Observation } from '../../model/stored/observation';
 import type { Claim } from '../../model/stored/room';
 import { type AnyOperation, type CommonInput, type OperationName, operationNamed } from '../../operations';
 import type { Target } from '../../operations/definition';
@@ -25,9 +21,10 @@ import { Context } from './context';
 import { Cover, describeLimits } from './cover';
 import { Deadline } from './deadline';
 import { refusalOrRethrow } from './failures';
-import { EXEMPT, type Gate, type WriteGate } from './gate';
+import type { Gate, WriteGate } from './gate';
 import { HeldBack } from './held-back';
 import { Hooks } from './hooks';
+import { LastReads } from './last-reads';
 import type { LockHandle, LockOptions } from './lock/handle';
 import { withLock } from './lock/with-lock';
 import { FleetDuties, membershipIn } from './fleet-duties';
@@ -35,11 +32,8 @@ import { Outing } from './outing';
 import { nameWhileQueued } from './queued-name';
 import { Repeat } from './repeat';
 import type { Subject } from './report';
-import { INTERRUPTED, within } from './scopes';
 import { awaitThaw, holdBackIfFrozen, showFreeze } from './thaw';
 import { unwinding } from './undo';
-
-const LAST_READ_MS = 10 * SECOND;
 
 export type Workflow<Name extends WorkflowName> = (input: Input<Name>) => Promise<Result<Name>>;
 
@@ -96,7 +90,7 @@ export function operation<Name extends OperationName>(name: Name, prepare: Prepa
       context.report.succeed(result);
       return result;
     } catch (error) {
-      await run?.readTargetIfStale(error);
+      await run?.lastReads.ofWhatIsStale(error);
       await run?.outing.endWithoutHooks({ error });
       throw context.report.fail(error, context.cancelled);
     } finally {
@@ -108,6 +102,7 @@ export function operation<Name extends OperationName>(name: Name, prepare: Prepa
 
 class Operation<Name extends OperationName> {
   readonly outing: Outing;
+  readonly lastReads: LastReads;
   private readonly definition: AnyOperation;
   private readonly target: Target;
   private readonly deadline: Deadline;
@@ -147,6 +142,7 @@ class Operation<Name extends OperationName> {
     this.repeat = new Repeat(context, definition.repeat, input);
     this.outing = new Outing(context, input, definition.power?.(input) === 'off');
     this.cover = new Cover(context, this.outing, input, definition.power?.(input));
+    this.lastReads = new LastReads(context, () => this.gate, input as Subject);
     this.hooks = this.newHooks();
     context.ignoresFreeze = input.ignoreFreeze === true;
   }
@@ -154,7 +150,9 @@ class Operation<Name extends OperationName> {
   private newHooks(): Hooks {
     const { context, input, gate, deadline, outing } = this;
     const power = this.definition.power?.(input);
-    return new Hooks(context, input, power, gate.consent, deadline, outing, this.cover, () => this.readTarget());
+    return new Hooks(context, input, power, gate.consent, deadline, outing, this.cover, () =>
+      this.lastReads.ofTarget(),
+    );
   }
 
   async run(prepare: Prepare<Name>): Promise<Result<Name>> {
@@ -194,7 +192,7 @@ class Operation<Name extends OperationName> {
         return member.inWindow(() => this.inTurns(story, newStory));
       })
       .catch((error: unknown) => member.skipOrRethrow(error));
-    await this.readTargetIfStale();
+    await this.lastReads.ofWhatIsStale();
     await this.outing.endWithoutHooks(undefined);
     const { effects, target, unhealthy } = context.evidence;
     const warning =
@@ -353,35 +351,5 @@ class Operation<Name extends OperationName> {
 
   private isStoppedByFreeze({ effects, writes }: Plan): boolean {
     return effects.length > 0 || (writes && this.definition.goals(this.input, '').some(displaces));
-  }
-
-  /** After a power window or an interruption, the last observation is from before the end. */
-  async readTargetIfStale(error?: unknown): Promise<void> {
-    const { evidence, progress, cancelled } = this.context;
-    const interrupted = cancelled || (error instanceof Refusal && error.type === 'TimedOut');
-    const isStale = evidence.powerWindow || (interrupted && evidence.effects.length > 0);
-    if (!this.context.has('lastRead') || progress.status.lastCallError) return;
-    if (isStale && !evidence.afterRestart) await this.readTarget();
-    if (interrupted && this.context.has('lastReadOfRequests')) {
-      for (const goal of evidence.requests.open) {
-        if ((await this.lastRead(goal))?.next.kind === 'reached') evidence.requests.settle(goal, 'done');
-      }
-    }
-  }
-
-  private async lastRead(goal: Goal): Promise<Observation | undefined> {
-    const read = (): Promise<Observation> => this.context.observe(goal, { ...this.gate, ...EXEMPT });
-    const seen = await CancellationScope.nonCancellable(() =>
-      within(LAST_READ_MS, 'Limit for the last read', read),
-    ).catch(() => undefined);
-    return seen === INTERRUPTED ? undefined : seen;
-  }
-
-  private async readTarget(): Promise<void> {
-    const { context, input } = this;
-    const { kind, id, facts } = context.evidence.target ?? {};
-    const address = (input as { serverId?: string }).serverId ?? id;
-    if (!kind || !address || kind === 'volume' || facts?.exists === false) return;
-    await this.lastRead(observingOf(kind, address));
   }
 }
