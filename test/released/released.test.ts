@@ -3,6 +3,10 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { rootCertificates } from 'node:tls';
 import { DefaultLogger, Runtime } from '@temporalio/worker';
+import { parse } from 'yaml';
+import { policiesOf, vetPolicies } from '../../src/activities/census/policies';
+import { rackhandConfigSchema } from '../../src/config/rackhand-config';
+import { HOUR, MINUTE, SECOND } from '../../src/contract/duration';
 import { Clouds } from '../../src/providers/registry';
 import { operations } from '../../src/operations';
 import * as workflows from '../../src/workflows';
@@ -23,6 +27,11 @@ function cloudsOf(release: string) {
   const home = mkdtempSync(join(homes, release));
   const auth = { auth_url: 'http://keystone.invalid/v3', username: 'demo', password: 'unused', project_name: 'demo' };
   const scalewayKey = '11111111-1111-4111-8111-111111111111';
+  const kubeconfig = {
+    clusters: [{ name: 'prod', cluster: { server: 'https://kubernetes.invalid' } }],
+    users: [{ name: 'prod', user: { token: 'kubernetes-token' } }],
+    contexts: [{ name: 'prod', context: { cluster: 'prod', user: 'prod' } }],
+  };
   const files = {
     'clouds.yaml': JSON.stringify({ clouds: { sandbox: { auth } } }),
     'scw.yaml': JSON.stringify({ profiles: { warsaw: { default_zone: 'pl-waw-1' } } }),
@@ -32,6 +41,11 @@ function cloudsOf(release: string) {
     'metal-token': 'metal-token',
     'pager-url': 'https://pager.invalid/hook',
     'pager-secret': btoa('a signing key'),
+    'monitoring-token': 'monitoring-token',
+    'inventory.ini': 'desk-1',
+    'site.yml': '[]',
+    ssh_config: '',
+    kubeconfig: JSON.stringify(kubeconfig),
   };
   for (const [name, text] of Object.entries(files)) writeFileSync(join(home, name), text);
   copyFileSync(join(__dirname, release, 'rackhand.yaml'), join(home, 'rackhand.yaml'));
@@ -47,6 +61,8 @@ function cloudsOf(release: string) {
     METAL_EU_TOKEN: 'metal-token',
     TICKETS_SECRET: btoa('a signing key'),
     CHAT_URL: 'https://chat.invalid/hook',
+    MONITORING_TOKEN: 'monitoring-token',
+    KUBECONFIG: join(home, 'kubeconfig'),
   };
   return new Clouds(env, { onCall: () => undefined });
 }
@@ -120,5 +136,53 @@ test('the settings that release 0.2.0 added keep their meaning', () => {
     ['pager'],
     ['chat'],
     ['chat'],
+  ]);
+});
+
+test("the next release's rackhand.yaml has every top-level key", () => {
+  const draft = parse(readFileSync(join(__dirname, 'record', 'rackhand.yaml'), 'utf8'));
+  expect(Object.keys(draft).sort()).toEqual(Object.keys(rackhandConfigSchema.shape).sort());
+  expect(cloudsOf('record').problems()).toEqual([]);
+});
+
+test('the settings that release 0.3.0 added keep their meaning', () => {
+  const clouds = cloudsOf('record');
+  expect(providersOf(clouds)).toMatchObject({ closet: 'ssh', office: 'ssh' });
+  expect([clouds.sshHostOf('sandbox'), clouds.notified('needs-attention')]).toEqual(['{name}.prod.invalid', ['pager']]);
+
+  const { commands, checks, alertmanagers, sshConfig } = clouds.commandSettings;
+  expect(sshConfig).toMatch(/\/ssh_config$/);
+  expect(Object.fromEntries(commands)).toMatchObject({
+    upgrade: {
+      how: { kind: 'ssh' },
+      env: { DEBIAN_FRONTEND: 'noninteractive' },
+      timeoutMs: 45 * MINUTE,
+      repeatable: true,
+    },
+    noout: { how: { kind: 'exec' }, passEnv: ['CEPH_ARGS'], timeoutMs: 30 * MINUTE, repeatable: false },
+    configure: { how: { playbook: 'site.yml', inventory: 'inventory.ini' } },
+  });
+  expect(Object.fromEntries(checks)).toMatchObject({
+    'needs-reboot': { how: { kind: 'ssh' }, timeoutMs: 10 * SECOND },
+    answers: { how: { argv: ['ping', '-c', '1', '{address}'] }, timeoutMs: MINUTE },
+    scraped: { how: { query: 'up{instance="{name}"}' } },
+  });
+  expect(Object.fromEntries(alertmanagers)).toMatchObject({
+    main: { matchers: [{ name: 'instance' }] },
+    storage: { matchers: [{ isRegex: true }, { isRegex: false }] },
+  });
+
+  vetPolicies(clouds);
+  const drain = { deleteEmptyDirData: true, deleteLocalData: false, timeout: HOUR };
+  expect(policiesOf(clouds)).toMatchObject([
+    {
+      select: { name: 'k8s-*', tags: ['env=prod'] },
+      groupBy: 'zone',
+      maxUnavailable: '10%',
+      maxUnavailableGroups: 1,
+      hooks: [{ type: 'alertmanager' }, drain, { when: 'after', for: 2 * MINUTE }],
+    },
+    { groupBy: 'tag:rack', maxUnavailable: '2' },
+    { maxUnavailable: '1', hooks: [{ before: 'noout', after: 'unset-noout', always: true }] },
   ]);
 });

@@ -6,7 +6,8 @@ import type { WorkflowHandle } from '@temporalio/client';
 import { historyToJSON } from '@temporalio/common/lib/proto-utils';
 import { version } from '../../../package.json';
 import { registerAttributes } from '../../../src/runtime/search-attributes';
-import { endOf, quickRetry, statusOf, useRig } from '../../support/rig';
+import { eventually } from '../../support/eventually';
+import { endOf, quickRetry, type Rig, statusOf, useRig } from '../../support/rig';
 
 const folder = join(__dirname, '..', version, 'histories');
 const BMC_PASSWORD = 'sandbox-bmc-password';
@@ -29,6 +30,23 @@ export const hostNamed = (name: string) => ({
 });
 
 export const inPhase = (handle: WorkflowHandle, wanted: string) => statusOf(handle, ({ phase }) => phase === wanted);
+
+/** Waits until the workflow exists and has done its first task, so that its history has something to replay. */
+export async function begun(handle: WorkflowHandle) {
+  await eventually(async () =>
+    (await handle.fetchHistory()).events?.some((event) => event.workflowTaskCompletedEventAttributes),
+  );
+  return handle;
+}
+
+export async function startedChild(rig: Rig, parent: WorkflowHandle, type: string) {
+  const child = await eventually(async () =>
+    (await parent.describe()).raw.pendingChildren?.find(
+      ({ runId, workflowTypeName }) => runId && workflowTypeName === type,
+    ),
+  );
+  return begun(rig.client.workflow.getHandle(child!.workflowId!, child!.runId!));
+}
 
 /** `files` is read when the worker starts, so it may be that of `useTickets`. */
 export function useRecordingRig(files: Record<string, string> = {}) {
