@@ -1,7 +1,10 @@
 import { Refusal } from '../contract/failures';
 import type { Selection } from '../contract/fleet-input';
+import { bareId, isUuid } from '../contract/ids';
 import type { Match } from '../contract/match';
+import { oneLine } from '../contract/text';
 import { comparing, differencesIn } from '../model/match';
+import { calledBy } from '../model/names';
 import type { Listed } from '../providers/cloud';
 
 export function matching({ kind, ...match }: Match & Pick<Selection, 'kind'>): (listed: Listed) => boolean {
@@ -12,6 +15,7 @@ export function matching({ kind, ...match }: Match & Pick<Selection, 'kind'>): (
 /** What a selection takes from a listing, in the order in which it runs. */
 export function chosen(listed: Listed[], select: Selection): Listed[] {
   const { kind, max, except, oldest } = select;
+  refuseStrangers(except?.ids ?? [], listed, kind);
   const isExcepted = except ? matching({ ...except, kind }) : (): boolean => false;
   const matches = listed
     .filter(matching(select))
@@ -20,6 +24,19 @@ export function chosen(listed: Listed[], select: Selection): Listed[] {
   const taken = oldest ? byAge(matches, kind).slice(0, oldest) : matches;
   if (taken.length <= max) return taken;
   throw new Refusal('Conflict', `Nothing was started, as ${taken.length} ${kind}s match, and select.max is ${max}.`);
+}
+
+/** A name, or a mistyped host, would leave out nothing. A UUID that is not listed may be gone, or in another zone. */
+function refuseStrangers(exceptIds: string[], listed: Listed[], kind: string): void {
+  const ids = new Set(listed.map(({ id }) => bareId(id)));
+  const stranger = exceptIds.find((id) => !isUuid(bareId(id)) && !ids.has(bareId(id)));
+  if (stranger === undefined) return;
+  const [named] = calledBy(stranger, listed);
+  const hint = named ? ` The ${kind} of that name is ${named.id}.` : '';
+  throw new Refusal(
+    'InvalidInput',
+    `select.except.ids has "${oneLine(stranger, 100)}", which is no ${kind}'s ID.${hint}`,
+  );
 }
 
 function byAge(matches: Listed[], kind: string): Listed[] {

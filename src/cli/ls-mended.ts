@@ -13,6 +13,8 @@ export interface Undone {
   cloud?: string;
   /** The IDs or names of what it was about. */
   resources: string[];
+  /** Its workflow, or `volume` for any that puts one volume somewhere. */
+  work: string;
   isTeardown: boolean;
 }
 
@@ -52,7 +54,13 @@ const fleetResult = z.object({
 function about(workflow: string, given: unknown): Undone {
   const { cloud, ...ids } = subject.parse(given);
   const resources = Object.values(ids).flatMap((id) => (id ? bareId(id) : []));
-  return { cloud: cloud?.trim(), resources, isTeardown: isOperation(workflow) && operationNamed(workflow).isTeardown };
+  const { volumes, isTeardown = false } = isOperation(workflow) ? operationNamed(workflow) : {};
+  return {
+    cloud: cloud?.trim(),
+    resources,
+    work: volumes && volumes.work && !isTeardown ? 'volume' : workflow,
+    isTeardown,
+  };
 }
 
 /** Empty where that cannot be told. */
@@ -65,11 +73,11 @@ export function undoneBy(workflow: string, input: unknown, ending: Ending): Undo
   return unfinished.map((member) => about(member.workflow, member.input));
 }
 
-/** A reboot does not finish a failed deletion, nor does attaching one volume attach another. */
+/** A reboot does not finish a failed deletion or patch, nor does attaching one volume attach another. */
 export function mends(success: Undone, undone: Undone): boolean {
   const shared = undone.resources.filter((id) => success.resources.includes(id));
   if (success.cloud !== undone.cloud || shared.length === 0) return false;
-  return success.isTeardown || (!undone.isTeardown && shared.length === undone.resources.length);
+  return success.isTeardown || (success.work === undone.work && shared.length === undone.resources.length);
 }
 
 /** The run IDs of those that are mended. */

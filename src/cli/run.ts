@@ -78,8 +78,7 @@ export function continueFleet(env: Environment, fleetId: string, options: RunOpt
     const { of, input, workflowId, taskQueue, setAside } = await continuationOf(client, fleetId);
     print(...(of === fleetId ? [] : [harmless(`It was last continued by ${of}.`)]), ...setAsideLines(setAside));
     if (!input) return undefined;
-    // Whoever continues it asks for it, and so cannot be its second person.
-    const job = { workflow: 'runFleet', input: { ...input, requestedBy: undefined } } as const;
+    const job = { workflow: 'runFleet', input } as const;
     await requireWorkers(client, memberQueuesOf(job));
     return { job, taskQueue, workflowId: options.dryRun ? undefined : workflowId };
   });

@@ -7,7 +7,7 @@ export function refOf(cloud: string, kind: MachineRef['kind'], facts: Omit<Facts
   return { cloud, kind, id, name, tenancy, addresses };
 }
 
-/** For an operation's own work. `onlyIf` never skips a machine that was left out. */
+/** For an operation's own work. No check skips or refuses a machine that was left out. */
 export function workRequestOf(
   names: WorkNames,
   machine: MachineRef | undefined,
@@ -17,7 +17,7 @@ export function workRequestOf(
   return {
     ...names,
     machine,
-    onlyIf: runs && !wasLeftOut ? names.onlyIf : undefined,
+    ...((!runs || wasLeftOut) && { onlyIf: undefined, rebootIf: undefined }),
     login: runs ? 'required' : undefined,
   };
 }

@@ -70,6 +70,7 @@ export const maintainMachine: Operation<typeof schemas> = {
     commands: input.run,
     checks: input.rebootIf ? [input.rebootIf] : undefined,
     onlyIf: input.onlyIf,
+    rebootIf: input.rebootIf,
     reboots: mayReboot(input),
   }),
   plan,

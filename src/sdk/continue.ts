@@ -79,7 +79,8 @@ export async function continuationOf(client: Client, fleetId: string): Promise<C
     for (const [index, why] of await newLosses(client, run, job, remainder().left)) obstacles.set(index, why);
   }
   const { left, setAside } = remainder();
-  const input = left.length > 0 ? narrowedTo(left, job) : undefined;
+  // Whoever continues it asks for it, and so cannot be its second person.
+  const input = left.length > 0 ? { ...narrowedTo(left, job), requestedBy: undefined } : undefined;
   return { of: fleetId, input, workflowId: nextId, taskQueue: run.taskQueue, setAside };
 }
 

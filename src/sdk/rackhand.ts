@@ -159,7 +159,7 @@ export class Rackhand {
     const { dryRun, requestedBy, reason } = validated(() => parseWith(continueOptions, options, 'continue options'));
     const { input, workflowId, taskQueue, setAside } = await continuationOf(this.#client, fleetId);
     if (!input) return { setAside };
-    const job = { ...input, dryRun, requestedBy: requestedBy ?? input.requestedBy, reason: reason ?? input.reason };
+    const job = { ...input, dryRun, requestedBy, reason: reason ?? input.reason };
     return {
       handle: await this.start('runFleet', job, { workflowId: dryRun ? undefined : workflowId, taskQueue }),
       setAside,

@@ -44,7 +44,7 @@ export function narrowedTo(left: MemberStanding[], input: FleetInput): FleetInpu
   const { select, operations = [] } = input;
   if (select) {
     const ids = left.flatMap(({ id }) => id ?? []);
-    return { ...input, select: { ...select, ids, max: ids.length, oldest: undefined } };
+    return { ...input, select: { ...select, ids, max: ids.length, oldest: select.oldest && ids.length } };
   }
   const seen = new Set<number | string>();
   const narrowed = left.flatMap(({ index, id, heldTo, resources }) => {

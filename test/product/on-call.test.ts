@@ -98,6 +98,20 @@ describe('continue', () => {
     expect(continued).toMatchObject({ code: 0, stdout: expect.stringMatching(/cooldown of 1h.*1 succeeded/s) });
     expect(await sdk().continue(fleetId)).toEqual({ setAside: [] });
     expect([...servers, newcomer].map(writesTo)).toEqual([1, 1, 0]);
+
+    const [markdown, json] = await Promise.all([rackhand('report', fleetId), rackhand('report', fleetId, '--json')]);
+    expect(markdown).toMatchObject({ code: 0, stdout: expect.stringMatching(/\| Cancelled \| .* \| `INC-1` \|/) });
+    expect(markdown.stdout).toContain(`| \`${prefix}-1\` | \`${servers[0].id}\` |`);
+    const by = userInfo().username;
+    const record = {
+      ...{ outcome: 'cancelled', gaps: [] },
+      actions: ['start', 'approve', 'pause', 'cancel'].map((action) => ({ action, by })),
+      operations: [
+        { name: `${prefix}-1`, outcome: 'changed' },
+        { name: `${prefix}-2`, outcome: 'skipped' },
+      ],
+    };
+    expect([...jsonLines(json.stdout), await sdk().getHandle(fleetId).report()]).toMatchObject([record, record]);
   });
 
   test.concurrent('waits for the unhealthy member, never reboots it again, and still needs approval', async () => {
@@ -105,7 +119,7 @@ describe('continue', () => {
     receiver.answer(servers[0].id, ({ event }) => (event === 'after' ? { status: 409, text: 'Sick' } : undefined));
     const hooks = [{ type: 'webhook', name: 'check' }];
     const each = { ...job.each, input: { ...job.each.input, hooks } };
-    const fleet = await sdk().start('runFleet', { ...job, each, requireApproval: true });
+    const fleet = await sdk().start('runFleet', { ...job, each, requireApproval: true, requestedBy: 'Ada' });
     await fleet.approve({ planId: (await fleet.plan()).planId });
     expect(await fleet.result()).toMatchObject({ outcome: 'halted', failed: 1, skipped: 1 });
     await eventually(async () => (await listEntries(rig.client, { since: 1, resource: servers[0].id }))[0]);
@@ -121,6 +135,7 @@ describe('continue', () => {
 
     const { handle, setAside } = await sdk().continue(fleet.workflowId);
     expect(setAside).toMatchObject([{ name: servers[0].name, why: expect.stringContaining('had begun') }]);
+    expect((await handle!.plan()).requestedBy).toBeUndefined();
     await handle!.approve({ planId: (await handle!.plan()).planId });
     expect(await handle!.result()).toMatchObject({ outcome: 'completed', succeeded: 1 });
     expect([servers.map(writesTo), await needy(fleet.workflowId)]).toEqual([[1, 1], []]);

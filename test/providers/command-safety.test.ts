@@ -6,7 +6,9 @@ import type { AddressInfo } from 'node:net';
 import { join } from 'node:path';
 import { transpile, ModuleKind, ScriptTarget } from 'typescript';
 import { check } from '../../src/hooks/check';
+import { workRequestOf } from '../../src/model/commands';
 import { shortfallOf } from '../../src/model/owed-hooks';
+import { maintainMachine } from '../../src/operations/maintain-machine';
 import { sshArgumentsIn } from '../../src/providers/ssh/arguments';
 import { folderWith } from '../config/scratch';
 import { siteWith } from '../support/commands';
@@ -104,6 +106,16 @@ test('the plan refuses a query with no sample that would only be asked afterward
     expect((await plan('down')).after).toHaveLength(1);
     expect((await plan('typo', { needsRepair: true })).after).toHaveLength(1);
     expect((await plan('typo', { planned: 'destroy', isRedeployed: true })).after).toHaveLength(1);
+
+    const planReboot = (rebootIf: string, wasLeftOut = false) => {
+      const request = workRequestOf(maintainMachine.work({ rebootIf }), ref, true, wasLeftOut);
+      return clouds.planWork({ ...request, login: undefined }, new AbortController().signal);
+    };
+    await expect(planReboot('typo')).rejects.toThrow('a label may be mistyped');
+    expect([await planReboot('down'), await planReboot('typo', true)]).toMatchObject([
+      { commands: [] },
+      { commands: [] },
+    ]);
   } finally {
     prometheus.close().closeAllConnections();
   }

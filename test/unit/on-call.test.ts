@@ -15,6 +15,7 @@ describe('names', () => {
     { cloud, kind: 'host', id: 'abc123', name: 'TWIN' },
     { cloud, kind: 'host', id: 'def456', name: 'abc123' },
     { cloud, kind: 'volume', id: uuid(3), name: 'data' },
+    { cloud, kind: 'server', id: uuid(4), name: uuid(5) },
   ];
   const lookUp = jest.fn(async ({ kinds }) => ({
     scope: '',
@@ -54,6 +55,7 @@ describe('names', () => {
   test('yield to an ID, and are refused when unknown or not unique', async () => {
     const power = (name: string) => powerInput({ cloud, name, power: 'on' }, lookUp);
     expect(await power('abc123')).toEqual({ cloud, power: 'on', hostId: 'abc123' });
+    expect(await power(uuid(5))).toEqual({ cloud, power: 'on', serverId: uuid(5) });
     await expect(power('twin')).rejects.toThrow(`Give an ID: server ${uuid(2)}, host abc123.`);
     await expect(power('web-*')).rejects.toThrow('has no server or host named "web-*"');
     await expect(resolved('terminateServer', { cloud, serverId: 'web-2' })).rejects.toMatchObject({ type: 'NotFound' });
@@ -102,6 +104,11 @@ test.each([
   ['setPower', {}, 'setPower', {}, true],
   ['setPower', {}, 'setPower', { cloud: 'other' }, false],
   ['terminateServer', {}, 'setPower', {}, false],
+  ['maintainMachine', {}, 'setPower', {}, false],
+  ['maintainMachine', {}, 'maintainMachine', {}, true],
+  ['provisionHost', {}, 'inspectHost', {}, false],
+  ['moveVolume', { serverId: undefined, volumeId: 'a' }, 'attachVolume', { volumeId: 'a' }, true],
+  ['deleteVolume', { serverId: undefined, volumeId: 'a' }, 'attachVolume', { volumeId: 'a' }, false],
   ['attachVolume', { volumeId: 'a' }, 'attachVolume', { volumeId: 'b' }, false],
   ['attachVolume', { volumeId: 'a' }, 'terminateServer', {}, true],
 ])('a failed %s %j is mended by a later %s %j: %s', (failed, its, later, theirs, expected) => {
@@ -127,6 +134,19 @@ describe('select', () => {
     expect(() => chosen([{ exists: true, id: 'a', name: 'a' }], fleet(more).select)).toThrow(
       /does not answer|needs ages/,
     );
+  });
+
+  test('refuses an exception that is a name or is mistyped, and not one that is gone', () => {
+    const sparing = (id: string) => chosen([{ id: 'abc123', name: 'db-1' }], fleet({ except: { ids: [id] } }).select);
+    expect(() => sparing('db-1')).toThrow('The server of that name is abc123.');
+    expect(() => sparing('abc132')).toThrow('has "abc132", which is no');
+    expect([sparing('abc123').length, sparing(uuid(1)).length]).toEqual([0, 1]);
+  });
+
+  test('goes on oldest first when it is continued', () => {
+    const listed = [1, 2, 3].map((serial) => ({ id: uuid(serial), name: `s${serial}`, createdAt: `202${9 - serial}` }));
+    const { select } = narrowedTo(listed.slice(0, 2), fleet({ oldest: 3 }));
+    expect(chosen(listed, select).map(({ name }) => name)).toEqual(['s2', 's1']);
   });
 
   test.each([{ except: {} }, { except: null }, { oldest: null }, { name: undefined, oldest: 1 }])(

@@ -20,6 +20,8 @@ export interface WorkNames {
   checks?: string[];
   /** A check that the plan asks. */
   onlyIf?: string;
+  /** One of `checks`. If it is a query, the plan sees that it has a sample. */
+  rebootIf?: string;
   reboots?: boolean;
 }
 

@@ -1,3 +1,4 @@
+import { readFile } from 'node:fs/promises';
 import { isDeepStrictEqual } from 'node:util';
 import { z } from 'zod';
 import type { Playbook, ProgramEntry } from '../../config/commands';
@@ -24,6 +25,8 @@ export const ANSIBLE_SETTINGS = {
   ANSIBLE_NOCOWS: '1',
 };
 const MAX_LISTING_BYTES = 4 * 2 ** 20;
+const JUMP = /proxy|hostname|(^|\s)-J/i;
+const OWN_CONFIG = /(^|\s)-F/;
 const route = z.object({
   ansible_connection: word.pipe(z.enum(['ssh', 'smart', 'ansible.builtin.ssh'])).optional(),
   ansible_ssh_args: word.default(''),
@@ -80,7 +83,8 @@ export class Play {
 
   /** A group's name widens a limit, and a playbook with no play for the host succeeds. */
   async refuseOtherHosts(call: Call): Promise<void> {
-    const listing = await this.inspect([...this.program.argv, '--list-hosts'], call);
+    const listing = await this.inspect([...this.program.argv, '--verbose', '--list-hosts'], call);
+    await this.refuseConfiguredRoute(/^Using (.+) as config file$/m.exec(listing)?.[1]);
     const blocks = [...listing.matchAll(/^ {4}hosts \(\d+\):\n((?: {6}.*\n?)*)/gm)];
     const hosts = [
       ...new Set(
@@ -100,6 +104,19 @@ export class Play {
     throw new Refusal('InvalidInput', `The playbook of command "${this.entry.name}" ${why}.`);
   }
 
+  /** Without its jump host, the machine's name or address could lead to another. */
+  private async refuseConfiguredRoute(ansibleCfg: string | undefined): Promise<void> {
+    const settings = ansibleCfg === undefined ? '' : await readFile(ansibleCfg, 'utf8');
+    const overriding = this.program.env.ANSIBLE_SSH_ARGS;
+    const sshArgs = overriding ?? /^ssh_args\s*[=:](.*(?:\n[ \t]+.*)*)/m.exec(settings)?.[1] ?? '';
+    if (!JUMP.test(sshArgs) && (this.ssh.config !== undefined || !OWN_CONFIG.test(sshArgs))) return;
+    const source = overriding === undefined ? `ssh_args in ${ansibleCfg}` : 'ANSIBLE_SSH_ARGS';
+    throw new Refusal(
+      'InvalidInput',
+      `Command "${this.entry.name}" would not take the route of ${source}; put it in an ssh config file, and name that as ssh.config in rackhand.yaml.`,
+    );
+  }
+
   private async refuseOtherRoute(call: Call): Promise<void> {
     const { otherInventory, host, entry } = this;
     if (otherInventory === undefined) return;
@@ -110,7 +127,7 @@ export class Play {
     const fault = `The inventory of command "${entry.name}" gives ${host}`;
     const { data } = route.safeParse(jsonIn(variables));
     if (!data) throw new Refusal('InvalidInput', `${fault} an ansible_connection other than ssh.`);
-    if (/proxy|hostname/i.test(data.ansible_ssh_args) || /(^|\s)-[JF]/.test(data.ansible_ssh_args)) {
+    if (JUMP.test(data.ansible_ssh_args) || OWN_CONFIG.test(data.ansible_ssh_args)) {
       throw new Refusal(
         'InvalidInput',
         `${fault} a route in ansible_ssh_args, which Rackhand replaces; move it to ansible_ssh_common_args.`,

@@ -21,7 +21,7 @@ interface Clouds {
 
 /** Changes nothing, and throws every refusal that the work can be foreseen to meet. */
 export async function planWork(clouds: Clouds, request: WorkRequest, call: Call): Promise<WorkPlan> {
-  const { machine: ref, onlyIf, login } = request;
+  const { machine: ref, onlyIf, rebootIf, login } = request;
   const commands = (request.commands ?? []).map((name) => ({ name, command: clouds.command(name) }));
   const checks = [request.checks ?? [], onlyIf ?? []].flat().map((name) => clouds.check(name));
   const logsIn = commands.some(({ command }) => command.logsIn) || checks.some(({ isOverSsh }) => isOverSsh);
@@ -48,6 +48,11 @@ export async function planWork(clouds: Clouds, request: WorkRequest, call: Call)
   const verdict = answered ?? (await ask());
   if (verdict?.answer === 'error') throw new Refusal('OperationFailed', verdict.message);
   if (verdict?.answer === 'no') return { commands: [], unneeded: verdict.message };
+  // A mistyped label would otherwise show only once the commands have run.
+  if (rebootIf !== undefined && clouds.check(rebootIf).isQuery) {
+    const { hasNoSample, message } = await clouds.check(rebootIf).ask(machine, call).catch(refuseLasting);
+    if (hasNoSample) throw new Refusal('InvalidInput', message);
+  }
   for (const { command } of commands) await command.validate(machine, call);
   return { commands: planned, logsIn };
 }

@@ -31,7 +31,7 @@ export const maintainMachine = operation('maintainMachine', async (context, inpu
 
   async function planFor(facts: Facts): Promise<typeof planned> {
     const runs = mayBeRunning(facts);
-    const wasLeftOut = (!runs || !!onlyIf) && (await isLeftOut());
+    const wasLeftOut = (!runs || !!onlyIf || !!rebootIf) && (await isLeftOut());
     const request = workRequestOf(definition.work?.(input) ?? {}, refOf(cloud, kind, facts), runs, wasLeftOut);
     if (request.onlyIf && gate.consent.effects?.length === 0)
       return { work: { commands: [], unneeded: 'Its plan showed no work.' } };

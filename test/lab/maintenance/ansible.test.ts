@@ -57,6 +57,22 @@ test.each([
   await expect(clouds.command('play').validate(await machine('host-1'), call)).rejects.toThrow(words);
 });
 
+test.each([
+  ['ssh_args = -C -o ProxyJump=host-2', true],
+  ['ssh_args = -C\n  -J host-2', true],
+  ['#ssh_args = -J host-2\nssh_args = -C -o ControlPersist=30m', false],
+])('refuses a playbook whose ansible.cfg says %j: %s', async (line, isRefused) => {
+  const { clouds, machine } = labSite(
+    { commands: { play: { ansible: 'play.yml' } } },
+    { 'ansible.cfg': `[ssh_connection]\n${line}\n`, 'play.yml': JSON.stringify([{ hosts: 'all', tasks: [] }]) },
+  );
+  const refusal = await clouds
+    .command('play')
+    .validate(await machine('host-1'), call)
+    .catch(({ message }) => message);
+  expect(refusal).toEqual(isRefused ? expect.stringMatching(/route of ssh_args in .*ansible\.cfg/) : undefined);
+});
+
 test('checks host keys, whatever the inventory says', async () => {
   const lax = '-o StrictHostKeyChecking=no -o UserKnownHostsFile=/dev/null';
   const vars = { ansible_host_key_checking: false, ansible_ssh_args: lax, ansible_ssh_common_args: lax };
