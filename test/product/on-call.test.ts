@@ -4,6 +4,8 @@ import { listEntries } from '../../src/cli/ls';
 import { shellCommand } from '../../src/cli/terminal';
 import { Rackhand } from '../../src/client';
 import { DAY, HOUR } from '../../src/contract/duration';
+import { withClient } from '../../src/runtime/temporal-client';
+import { temporalSettings } from '../../src/runtime/temporal-settings';
 import { eventually } from '../support/eventually';
 import { forceContinueAsNew } from '../support/fleet';
 import { endOf, statusOf, useRig } from '../support/rig';
@@ -111,7 +113,10 @@ describe('continue', () => {
         { name: `${prefix}-2`, outcome: 'skipped' },
       ],
     };
-    expect([...jsonLines(json.stdout), await sdk().getHandle(fleetId).report()]).toMatchObject([record, record]);
+    const fromSdk = await withClient(temporalSettings(rig.env), (client) =>
+      new Rackhand({ client }).getHandle(fleetId).report(),
+    );
+    expect([...jsonLines(json.stdout), fromSdk]).toMatchObject([record, record]);
   });
 
   test.concurrent('waits for the unhealthy member, never reboots it again, and still needs approval', async () => {

@@ -46,6 +46,10 @@ export async function eventsOf(client: Client, { workflowId, runId }: Run): Prom
     } while (nextPageToken?.length);
   } catch (error) {
     if (isGrpcServiceError(error) && error.code === grpcStatus.NOT_FOUND) return undefined;
+    if (isGrpcServiceError(error) && error.details.includes('larger than max'))
+      throw new Error(`The history of ${workflowId} is too large for this client; use Rackhand.connect().`, {
+        cause: error,
+      });
     throw error;
   }
   return events;
