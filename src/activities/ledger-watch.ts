@@ -4,7 +4,7 @@ import type { Client } from '@temporalio/client';
 import type { Ledger } from '../model/ledger';
 import type { RoomMessage } from '../model/stored/bookings';
 import type { LedgerMessage } from '../model/stored/ledger';
-import { readLedger } from './read-ledger';
+import { readLedger } from './ledger/read';
 import { describeRun } from './runs';
 import { tellLedger } from './ledger/tell';
 

@@ -13,7 +13,7 @@ import { refusing } from './failed-calls';
 import { findFreeze } from './freeze/watch';
 import { protectedSpelling } from './gate';
 import { plannerFor } from './observe';
-import { readLedger } from './read-ledger';
+import { readLedger } from './ledger/read';
 
 const NAME_LOOKUP_MS = 20 * SECOND;
 

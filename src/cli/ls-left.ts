@@ -2,7 +2,7 @@
 import type { Client, WorkflowExecutionInfo } from '@temporalio/client';
 import { cutShortQuery, looseEndsOf, ofTypes, owedStartOf, watchedBy } from '../activities/attention/cut-short';
 import { troubleOf } from '../activities/attention/patrol';
-import { readLedger } from '../activities/read-ledger';
+import { readLedger } from '../activities/ledger/read';
 import { describeRun } from '../activities/runs';
 import { cutShort } from '../activities/ledger/tell';
 import { bareId } from '../contract/ids';

@@ -3,7 +3,7 @@ import type { Client } from '@temporalio/client';
 import { Runtime } from '@temporalio/worker';
 import { takeCensuses } from '../activities/census';
 import { Site } from '../activities/census/site';
-import { readLedger } from '../activities/read-ledger';
+import { readLedger } from '../activities/ledger/read';
 import { MINUTE, SECOND } from '../contract/duration';
 import { ledgerIdFor } from '../model/stored/ledger';
 import type { Limit } from '../model/stored/room';

@@ -1,5 +1,5 @@
 import type { Client } from '@temporalio/client';
-import { readLedger } from '../activities/read-ledger';
+import { readLedger } from '../activities/ledger/read';
 import { LEDGER_WORKFLOW, type LedgerMachine, type LeftOut } from '../model/stored/ledger';
 
 export interface LeftOutMachine {

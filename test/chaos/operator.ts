@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { readLedger } from '../../src/activities/read-ledger';
+import { readLedger } from '../../src/activities/ledger/read';
 import { mendOf } from '../../src/cli/mend';
 import { listRuns, ONLY_WORK } from './histories';
 import type { PlannedStory } from './plan';

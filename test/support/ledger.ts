@@ -1,4 +1,4 @@
-import { readLedger } from '../../src/activities/read-ledger';
+import { readLedger } from '../../src/activities/ledger/read';
 import { LEDGER_WORKFLOW } from '../../src/model/stored/ledger';
 import { eventually } from './eventually';
 import type { Rig } from './rig';

@@ -2,7 +2,7 @@
 import { randomUUID } from 'node:crypto';
 import { MockActivityEnvironment } from '@temporalio/testing';
 import { isMended } from '../../src/activities/ledger/mended';
-import { readLedger } from '../../src/activities/read-ledger';
+import { readLedger } from '../../src/activities/ledger/read';
 import { LEDGER_SIGNAL, LEDGER_WORKFLOW, ledgerIdFor } from '../../src/model/stored/ledger';
 import { lockIdFor } from '../../src/model/stored/lock';
 import { pack } from '../../src/model/stored/packed';

@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import type { WorkflowHandle } from '@temporalio/client';
-import { readLedger } from '../../src/activities/read-ledger';
+import { readLedger } from '../../src/activities/ledger/read';
 import { LEDGER_SIGNAL } from '../../src/model/stored/ledger';
 import { eventually } from '../support/eventually';
 import { useTickets } from '../support/fleet';

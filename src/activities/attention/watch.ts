@@ -13,7 +13,7 @@ import type { LooseEnd, LooseEndActivities, LooseEnds } from '../../model/stored
 import type { Observation } from '../../model/stored/observation';
 import type { Clouds } from '../../providers/registry';
 import { observe } from '../observe';
-import { readLedger } from '../read-ledger';
+import { readLedger } from '../ledger/read';
 import { describeRun } from '../runs';
 import { toObservation } from '../to-observation';
 import { watching } from '../watching';

@@ -16,7 +16,7 @@ import type { Clouds } from '../../providers/registry';
 import { inParallel } from '../in-parallel';
 import { isMarked } from '../markers';
 import { plannerFor } from '../observe';
-import { readLedger } from '../read-ledger';
+import { readLedger } from '../ledger/read';
 import { LatestRead } from './latest-read';
 
 const READ_LIMIT_MS = 2 * MINUTE;

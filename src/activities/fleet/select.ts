@@ -32,7 +32,7 @@ import { planFromListing } from './plan-from-listing';
 import { safe } from '../safe-text';
 import { type Draft, planHooks, refuse } from './select-hooks';
 import { addPolicies, limitsOver } from './select-policies';
-import { readLedger } from '../read-ledger';
+import { readLedger } from '../ledger/read';
 import type { CheckMember } from './validate';
 
 const PLANS_BETWEEN_YIELDS = 200;

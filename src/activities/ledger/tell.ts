@@ -11,7 +11,7 @@ import {
   type Outing,
 } from '../../model/stored/ledger';
 import { pack } from '../../model/stored/packed';
-import { readLedger } from '../read-ledger';
+import { readLedger } from './read';
 import { describeRun, signalIfRunning, unless } from '../runs';
 
 const endings: Record<string, string> = { TERMINATED: 'was terminated', TIMED_OUT: "hit Temporal's own timeout" };

@@ -12,7 +12,7 @@ import type { Clouds } from '../../providers/registry';
 import { takeCensuses } from '../census';
 import { policiesOn, policyLimitsOf } from '../census/cover';
 import { Site } from '../census/site';
-import { readLedger } from '../read-ledger';
+import { readLedger } from '../ledger/read';
 
 /** One failed read must not undo a drain. */
 const READ_AGAIN_AFTER_MS = [500, 2000];

@@ -3,10 +3,10 @@ import type { Client, WorkflowExecutionDescription, WorkflowHandle } from '@temp
 import type { Payload } from '@temporalio/common';
 import { decodeFromPayloadsAtIndex } from '@temporalio/common/internal/internal-non-workflow';
 import { LRUCache } from 'lru-cache';
-import { Ledger } from '../model/ledger';
-import { LEDGER_SIGNAL, type LedgerArgument } from '../model/stored/ledger';
-import { unpack } from '../model/stored/packed';
-import { describeRun } from './runs';
+import { Ledger } from '../../model/ledger';
+import { LEDGER_SIGNAL, type LedgerArgument } from '../../model/stored/ledger';
+import { unpack } from '../../model/stored/packed';
+import { describeRun } from '../runs';
 
 const TASK_POLL_MS = 50;
 
