@@ -18,6 +18,8 @@ const VOID_AFTER_MS = 4 * SECOND;
 export class Fence {
   /** The fence stopped the write's first request, so the provider has had nothing. */
   blocked = false;
+  /** By the end of the write, Temporal no longer knew this try. */
+  isOrphaned = false;
   private askedAt = -Infinity;
   private requests = 0;
 
@@ -45,7 +47,8 @@ export class Fence {
     const { heartbeat } = this;
     heartbeat.notes = { ...heartbeat.notes, writeInFlight: false };
     await heartbeat.commit().catch((error: unknown) => {
-      return error instanceof ActivityNotFoundError ? this.reportOrphanedWrite() : undefined;
+      this.isOrphaned = error instanceof ActivityNotFoundError;
+      return this.isOrphaned ? this.reportOrphanedWrite() : undefined;
     });
   }
 

@@ -4,6 +4,7 @@ import { messageOf } from '../contract/text';
 import { observingOf } from '../model/goals';
 import type { CommandRequest, CommandResult } from '../model/stored/commands';
 import type { HoldBack } from '../model/stored/hold-back';
+import { ledgerIdFor } from '../model/stored/ledger';
 import { withoutFullStop } from '../model/ui-text';
 import type { Call } from '../providers/cloud';
 import { type Command, type Run, runningHere, type RunState } from '../providers/commands/command';
@@ -15,6 +16,8 @@ import { audit, type WriteOutcome } from './audit';
 import { Fence } from './fence';
 import type { Heartbeat } from './heartbeat';
 import { holdBack } from './hold-back';
+import { releaseAfterCommand } from './room/closed-runs';
+import { uninterrupted } from './uninterrupted';
 
 /** A repeatable command that takes its own machine or worker down must not do so for ever. */
 const MAX_STARTS = 3;
@@ -141,7 +144,19 @@ export class CommandTry {
       throw error;
     } finally {
       await fence.close();
+      if (fence.isOrphaned) await this.giveBackRoom();
     }
+  }
+
+  /** If this fails, the room comes back at the command's timeout. */
+  private async giveBackRoom(): Promise<void> {
+    const { info, log } = this.heartbeat.context;
+    await uninterrupted((client) => {
+      const ledgerId = ledgerIdFor(this.clouds.get(this.request.machine.cloud).scope);
+      return releaseAfterCommand(client, ledgerId, info.workflowExecution?.runId ?? '');
+    }).catch((error: unknown) =>
+      log.warn('The ledger was not told that the room is free', { error: messageOf(error) }),
+    );
   }
 
   private unknown(why: string): CommandResult {

@@ -1,3 +1,5 @@
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
 import { listEntries } from '../../src/cli/ls';
 import { freePort } from '../../src/dev/ports';
 import { eventually } from '../support/eventually';
@@ -9,7 +11,7 @@ import { Scene } from '../support/scaleway-scene';
 import { hostSpec, IronicSite, secretFiles } from './hosts/sites';
 
 const policies = {
-  ...teamPolicies(20),
+  ...teamPolicies(21),
   instances: { select: { cloud: 'scaleway', kind: 'server' } },
   hosts: { select: { cloud: 'sandbox', kind: 'host' } },
   nodes: {
@@ -17,7 +19,12 @@ const policies = {
     hooks: [{ type: 'kubernetes', context: 'sandbox' }],
   },
 };
-const tickets = useTickets(`requestsPerSecond: 1000\npolicies: ${JSON.stringify(policies)}`);
+const commands = {
+  slow: { exec: ['sh', '-c', 'touch begun; until [ -e go -o ! -e $PWD/rackhand.yaml ]; do sleep 0.1; done'] },
+};
+const tickets = useTickets(
+  `requestsPerSecond: 1000\npolicies: ${JSON.stringify(policies)}\ncommands: ${JSON.stringify(commands)}`,
+);
 const env: Record<string, string> = {};
 beforeAll(async () => {
   Object.assign(tickets.files, secretFiles);
@@ -229,6 +236,21 @@ describe('room comes back when its holder', () => {
     release();
     expect(await outcomeOf(next)).toBe('changed');
     expect(mostOut([first.id, second.id])).toBe(1);
+  });
+
+  test.concurrent('is terminated in a command, and the command has ended', async () => {
+    const add = newTeam();
+    const [first, second] = [add(), add()];
+    const run = await first.start('maintainMachine', { run: ['slow'] });
+    await eventually(() => existsSync(join(rig.folder, 'begun')));
+    const next = await second.reboot();
+    await waitingBehind(next, first.id);
+    await run.terminate();
+    rig.writeFile('go', '');
+    await statusOf(next, ({ needsPerson }) => needsPerson);
+    expect(second.writes()).toEqual([]);
+    await rig.run('setPower', { ...first.input, power: 'on' });
+    expect(await outcomeOf(next)).toBe('changed');
   });
 });
 

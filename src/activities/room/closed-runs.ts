@@ -5,6 +5,8 @@ import type { Ledger } from '../../model/ledger';
 import { type Booking, ROOM_SIGNAL, type RoomAnswer } from '../../model/stored/bookings';
 import { inParallel } from '../in-parallel';
 import type { LedgerWatch } from '../ledger-watch';
+import { tellLedger } from '../ledger/tell';
+import { readLedger } from '../read-ledger';
 import { describeRun, lastWriteOf, signalIfRunning } from '../runs';
 
 /** A waiter that has closed holds up nobody until it is granted, so only a few are looked at, in turn. */
@@ -38,12 +40,23 @@ export function releasing(watch: LedgerWatch): (ledger: Ledger) => Promise<void>
   };
 }
 
+/** A closed run's notes say for ever that its command runs. Only the worker that ran it sees it end. */
+export async function releaseAfterCommand(client: Client, ledgerId: string, runId: string): Promise<void> {
+  const booking = (await readLedger(client, ledgerId)).bookings.of(runId);
+  if (booking && (await hasLetGo(client, booking, true)))
+    await tellLedger(client, ledgerId, { type: 'give-back', runIds: [runId] });
+}
+
 /** A holder keeps its room until its last write has landed and shows in a listing. */
-async function hasLetGo(client: Client, { by: { workflowId, runId }, number, state }: Booking): Promise<boolean> {
+async function hasLetGo(
+  client: Client,
+  { by: { workflowId, runId }, number, state }: Booking,
+  hasLanded = false,
+): Promise<boolean> {
   const run = await describeRun(client, workflowId, runId);
   if (!run) return true;
   if (run.status.name === 'RUNNING') return false;
-  if (state === 'granted') {
+  if (state === 'granted' && !hasLanded) {
     const isRecent = Date.now() - (run.closeTime?.getTime() ?? 0) < REPLICA_LAG_MS;
     if (isRecent || (await lastWriteOf(client, run)).writeInFlight) return false;
   }
