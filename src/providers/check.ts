@@ -14,10 +14,12 @@ const NO_CLOUDS = 'none is configured in clouds.yaml, rackhand.yaml, or the OS_*
 export async function checkClouds(clouds: Clouds, wanted: string[]): Promise<Finding[]> {
   const names = wanted.length > 0 ? wanted : clouds.names();
   const findings = await Promise.all(names.map((name) => checkCloud(clouds, name)));
+  // Whichever clouds are wanted, what is said of them holds only for the settings that are in force.
+  const problems = wanted.length > 0 ? clouds.unappliedChanges() : clouds.problems();
+  const unreported = problems.filter((problem) => !findings.some(([, , text]) => text === problem));
+  findings.push(...unreported.map((problem): Finding => ['FAIL', 'Configuration', problem]));
   if (wanted.length === 0) {
     const reached = names.filter((_, index) => findings[index]?.[0] === 'ok');
-    const unreported = clouds.problems().filter((problem) => !findings.some(([, , text]) => text === problem));
-    findings.push(...unreported.map((problem): Finding => ['FAIL', 'Configuration', problem]));
     if (findings.length === 0) return [['FAIL', 'Clouds', NO_CLOUDS]];
     findings.push(...(await checkProtection(clouds, reached)), ...(await checkCommands(clouds, reached)));
   }

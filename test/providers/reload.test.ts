@@ -1,5 +1,6 @@
 import { renameSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { checkClouds } from '../../src/providers/check';
 import { Clouds } from '../../src/providers/registry';
 import { Core } from '../../src/sandbox/core';
 import { startOpenStack } from '../../src/sandbox/openstack';
@@ -29,6 +30,16 @@ describe('a changed rackhand.yaml', () => {
     const { clouds, path } = workerWith({ 'rackhand.yaml': 'protected: [a]' });
     writeFileSync(path('rackhand.yaml'), 'protected: [db-1]');
     expect([clouds.protections.hasId('a'), clouds.protections.hasId('db-1')]).toEqual([false, true]);
+  });
+
+  it('fails the check of a single cloud while it is not in force', async () => {
+    const { clouds, save } = workerWith({ 'rackhand.yaml': 'protected: [a]' });
+    save('rackhand.yaml', 'protected: [a');
+    expect(await checkClouds(clouds, ['site'])).toContainEqual([
+      'FAIL',
+      'Configuration',
+      expect.stringContaining('rackhand.yaml is not in force'),
+    ]);
   });
 
   it('is followed through a link that is turned', () => {
