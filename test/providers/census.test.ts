@@ -73,6 +73,19 @@ test('a policy counts what is off or broken in each present group, and rounds a 
   ]);
 });
 
+test("in a policy's ids, a whole name serves for an ID", async () => {
+  const [named, listed, other] = ['db-1', 'db-2', 'db-10'].map((name) => addServer(name).id);
+  const { census } = site({}, { ids: ['DB-1', listed] });
+  expect((await census([named!, listed!, other!])).groups).toEqual({ [named!]: '', [listed!]: '' });
+});
+
+test('the check says how many machines lack the tag that a policy groups by', async () => {
+  for (const tag of ['rack=1', 'rak=2', 'rak=3']) addServer(tag, { tags: [tag] });
+  expect(await checkPolicies(site({ groupBy: 'tag:rack' }).clouds, undefined, [])).toEqual([
+    ['note', 'Policy web', 'covers 3 servers, 0 unavailable; no tag:rack on 2, which count as one group'],
+  ]);
+});
+
 test('a server in a hold does not count under a policy', async () => {
   const held = addServer('held', { status: 'SHUTOFF' });
   const { groups, why } = await site().census([held.id], POLICY, temporal({ [`rackhand-hold:${held.id}`]: true }));

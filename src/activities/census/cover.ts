@@ -12,12 +12,21 @@ import { Site } from './site';
 /** A machine does not change its project, so an old listing proves that a cloud has it. */
 const MEMBERSHIP_MS = 10 * MINUTE;
 
-const matchers = new WeakMap<Policy, ReturnType<typeof comparing>>();
+const matchers = new WeakMap<Policy, (machine: Identity) => boolean>();
 
 /** A value that the provider withholds counts as a match. */
 export function matches(policy: Policy, machine: Identity): boolean {
-  if (!matchers.has(policy)) matchers.set(policy, comparing(policy.select));
-  return matchers.get(policy)?.(machine).differences.length === 0;
+  if (!matchers.has(policy)) matchers.set(policy, matcherOf(policy));
+  return matchers.get(policy)?.(machine) ?? false;
+}
+
+/** As in a job, a whole name serves for an ID. Otherwise a list of names would limit nothing. */
+function matcherOf({ select: { ids, ...filters } }: Policy): (machine: Identity) => boolean {
+  const compare = comparing(filters);
+  const listed = ids && new Set(ids.map(bareId));
+  const isListed = ({ id, name = '', aliases = [] }: Identity): boolean =>
+    !listed || id === undefined || [id, name, ...aliases].some((text) => listed.has(bareId(text)));
+  return (machine) => isListed(machine) && compare(machine).differences.length === 0;
 }
 
 /** The policies whose cloud is this one, or another name of its endpoint. Makes no call. */

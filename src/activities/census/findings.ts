@@ -24,8 +24,10 @@ export function checkPolicies(clouds: Clouds, client: Client | undefined, wanted
         const { length: covered } = survey.machines;
         const named = unavailableIn(survey).map(({ id, name, why }) => `${name || id} (${why})`);
         const which = named.length > 0 ? `: ${firstOf(named, MAX_NAMED).join(', ')}` : '';
-        const text = `covers ${counted(covered, kind)}, ${named.length} unavailable${which}`;
-        return [covered === 0 || named.length > 0 ? 'note' : 'ok', subject, text];
+        const ungrouped = policy.groupBy ? survey.machines.filter(({ group }) => group === '').length : 0;
+        const lumped = ungrouped > 0 ? `; no ${policy.groupBy} on ${ungrouped}, which count as one group` : '';
+        const text = `covers ${counted(covered, kind)}, ${named.length} unavailable${which}${lumped}`;
+        return [covered === 0 || named.length > 0 || lumped ? 'note' : 'ok', subject, text];
       } catch (error) {
         return ['FAIL', subject, scrub(`availability cannot be read, so there is no room: ${messageOf(error)}`)];
       }
