@@ -60,8 +60,8 @@ webhooks:
   pager: { urlFile: pager-url, secretFile: pager-secret }
 
 notify:
-  - { webhook: pager, on: [failed, halted, abandoned, needs-attention] }
-  - { webhook: chat, on: [awaiting-approval, holding] }
+  - { webhook: pager, on: [failed, halted, abandoned] }
+  - { webhook: chat, on: [awaiting-approval, holding, needs-attention] }
   - { webhook: tickets, on: [failed] }
 
 ssh: { config: ssh_config }

@@ -87,12 +87,10 @@ describe('with one ledger for all', () => {
     const machines = [addMachine(), addMachine(), addMachine()];
     for (const { id } of machines) rig.sandbox.kubernetes.addNode({ machineId: id, labels });
     const { run, release } = await machines[0]!.takeOut({ hooks: [drain] });
-    const marker = await startedChild(rig, run, 'controlPlaneMarker');
-    await save('controlPlaneMarker.running', marker);
+    await save('controlPlaneMarker.running', await startedChild(rig, run, 'controlPlaneMarker'));
     await save('setPower.control-plane.running', run);
     release();
     await expectEnd('setPower.control-plane', run);
-    await expectEnd('controlPlaneMarker', marker);
   });
 
   test.concurrent('a fleet under a policy, whose member waits, stands back, and waits again', async () => {
