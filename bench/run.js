@@ -31,14 +31,16 @@ function readOptions() {
 /** Each row has a Temporal server of its own, so that it inherits no history from the rows before it. */
 async function measure(row, { runs, scale, dist }) {
   const stage = new Stage(dist, scale);
-  const interrupt = () => stage.close().finally(() => process.exit(130));
+  let exiting;
+  const interrupt = () => (exiting = stage.close().finally(() => process.exit(130)));
   process.once('SIGINT', interrupt).once('SIGTERM', interrupt);
   try {
     await stage.open(row.serverArgs);
     const samples = await row.measure(stage, runs ?? row.runs ?? 3);
     return { samples, peer: stage.peer };
   } finally {
-    await stage.close();
+    // An interrupted row fails, and the next must not begin.
+    await (exiting ?? stage.close());
     process.off('SIGINT', interrupt).off('SIGTERM', interrupt);
   }
 }
