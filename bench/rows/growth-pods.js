@@ -6,7 +6,7 @@ const hooks = [{ type: 'kubernetes', context: 'sandbox' }];
 
 module.exports = growthRow({
   name: 'growth-pods',
-  work: 'Drain 1,000 pods',
+  work: 'Drain 1,000 pods, and reboot',
   size: 1000,
   async setUp(stage, sandbox) {
     const KUBECONFIG = join(stage.folder, 'kubeconfig');
@@ -16,7 +16,7 @@ module.exports = growthRow({
       const [serverId] = await sandbox('addServers', 1);
       await sandbox('addNodeWithPods', serverId, count);
       return async () => {
-        await stage.run('setPower', { cloud: 'openstack', serverId, power: 'off', hooks });
+        await stage.run('setPower', { cloud: 'openstack', serverId, power: 'reboot', hooks });
         if ((await sandbox('pods')) > 0) throw new Error('The drain left pods');
       };
     };

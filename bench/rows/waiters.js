@@ -22,7 +22,7 @@ exports.measure = async (stage, runs) => {
   const allWait = async () => (await stage.client.workflow.count(waiting)).count === ids.length;
   await until('all to wait', allWait, 1000);
   console.log('All wait.');
-  await sleep(AGED_MS * stage.scale);
+  await sleep(AGED_MS);
 
   return repeat(runs, async () => {
     const [before, since] = [await stage.actions('default'), Date.now()];
