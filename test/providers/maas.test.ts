@@ -392,6 +392,16 @@ describe('power on MAAS', () => {
     expect(maas.bmc(id).power).toBe('on');
   });
 
+  it('asks again for a shutdown that got no reply only if the log shows no trace of it', async () => {
+    const { id } = maas.addMachine({ status: 'Deployed', bmc: { ignoresShutdown: true } });
+    const goal = { kind: 'hostPower', hostId: id, power: 'reboot' } as const;
+    const { next, stamp } = await observe(cloud, goal);
+    const unanswered = [{ name: 'shut-down', stamp, at: Date.now(), unconfirmed: true }];
+    expect(await observe(cloud, goal, unanswered)).toMatchObject({ next: { name: 'shut-down' }, stamp });
+    await (next as PerformableStep).perform({ purpose: 'write' });
+    expect((await observe(cloud, goal, unanswered)).next).toMatchObject({ kind: 'wait' });
+  });
+
   it("takes MAAS's impatience with a slow shutdown for no failure", async () => {
     const { id } = maas.addMachine({ status: 'Deployed' });
     const body = `Failed to power ${id}. BMC never transitioned from on to off.`;

@@ -21,10 +21,12 @@ export async function hostPower(observed: ObservedMachine, goal: HostPower): Pro
 
   try {
     const power = await askBmc(observed, read);
-    const next = route(observed, goal, power);
     // While a system shuts down its power stays on, so only the log shows that a request with no reply arrived.
-    const asks = next.kind === 'step' && next.name === 'shut-down';
-    const stamp = asks ? `${power}/${(await observed.log()).powerOffId}` : power;
+    const loggedStamp = async (): Promise<string> => `${power}/${(await observed.log()).powerOffId}`;
+    const asked = lastSent(read.sentSteps, 'shut-down');
+    const wasLost = asked?.unconfirmed && asked.stamp === (await loggedStamp());
+    const next = route(observed, goal, power, (wasLost ? undefined : asked?.at) ?? goal.shutdownAskedAt);
+    const stamp = next.kind === 'step' && next.name === 'shut-down' ? await loggedStamp() : power;
     const facts = { power: next.kind === 'wait' ? 'changing' : power } as const;
     return { ...observed.observation(next, { facts }), stamp };
   } catch (error) {
@@ -49,11 +51,10 @@ export async function askBmc({ api, machine, label }: ObservedMachine, call: Cal
 }
 
 /** A reboot is off, then on: MAAS's one-call power cycle leaves no trace, so a lost reply could repeat it. */
-function route(observed: ObservedMachine, goal: HostPower, power: 'on' | 'off'): LiveNext {
+function route(observed: ObservedMachine, goal: HostPower, power: 'on' | 'off', askedAt: number | undefined): LiveNext {
   const { api, machine, label, read } = observed;
   const rebooted = goal.power === 'reboot' && power === 'on' && lastSent(read.sentSteps, 'power-on');
   if (rebooted) return reached;
-  const askedAt = lastSent(read.sentSteps, 'shut-down')?.at ?? goal.shutdownAskedAt;
   if (power === 'on' && askedAt !== undefined && !isShutdownOverdue(askedAt) && !lastSent(read.sentSteps, 'power-on'))
     return waitFor(`machine ${label} to shut down`, { abortable: true });
   if (power === goal.power) return reached;
