@@ -6,7 +6,7 @@ import { type Booking, ROOM_SIGNAL, type RoomAnswer } from '../../model/stored/b
 import { inParallel } from '../in-parallel';
 import type { LedgerWatch } from '../ledger-watch';
 import { tellLedger } from '../ledger/tell';
-import { readLedger } from '../read-ledger';
+import { readLedger } from '../ledger/read';
 import { describeRun, lastWriteOf, signalIfRunning } from '../runs';
 
 /** A waiter that has closed holds up nobody until it is granted, so only a few are looked at, in turn. */
