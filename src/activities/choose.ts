@@ -15,7 +15,7 @@ export function matching({ kind, ...match }: Match & Pick<Selection, 'kind'>): (
 /** What a selection takes from a listing, in the order in which it runs. */
 export function chosen(listed: Listed[], select: Selection): Listed[] {
   const { kind, max, except, oldest } = select;
-  refuseStrangers(except?.ids ?? [], listed, kind);
+  refuseStrangers(select, listed);
   const isExcepted = except ? matching({ ...except, kind }) : (): boolean => false;
   const matches = listed
     .filter(matching(select))
@@ -26,10 +26,10 @@ export function chosen(listed: Listed[], select: Selection): Listed[] {
   throw new Refusal('Conflict', `Nothing was started, as ${taken.length} ${kind}s match, and select.max is ${max}.`);
 }
 
-/** A name, or a mistyped host, would leave out nothing. A UUID that is not listed may be gone, or in another zone. */
-function refuseStrangers(exceptIds: string[], listed: Listed[], kind: string): void {
+/** A name or a mistyped ID would leave out nothing. A listing of one zone may lack the UUIDs of another. */
+function refuseStrangers({ except, kind, zone }: Selection, listed: Listed[]): void {
   const ids = new Set(listed.map(({ id }) => bareId(id)));
-  const stranger = exceptIds.find((id) => !isUuid(bareId(id)) && !ids.has(bareId(id)));
+  const stranger = except?.ids?.find((id) => !ids.has(bareId(id)) && !(zone && isUuid(bareId(id))));
   if (stranger === undefined) return;
   const [named] = calledBy(stranger, listed);
   const hint = named ? ` The ${kind} of that name is ${named.id}.` : '';

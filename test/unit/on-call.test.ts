@@ -136,11 +136,12 @@ describe('select', () => {
     );
   });
 
-  test('refuses an exception that is a name or is mistyped, and not one that is gone', () => {
+  test('refuses an exception that is a name or is mistyped', () => {
     const sparing = (id: string) => chosen([{ id: 'abc123', name: 'db-1' }], fleet({ except: { ids: [id] } }).select);
     expect(() => sparing('db-1')).toThrow('The server of that name is abc123.');
     expect(() => sparing('abc132')).toThrow('has "abc132", which is no');
-    expect([sparing('abc123').length, sparing(uuid(1)).length]).toEqual([0, 1]);
+    expect(() => sparing(uuid(1))).toThrow('which is no');
+    expect(sparing('abc123')).toEqual([]);
   });
 
   test('goes on oldest first when it is continued', () => {
