@@ -4,7 +4,7 @@ import { Command, CommanderError } from 'commander';
 import { isBug } from '../contract/bug';
 import { messageOf } from '../contract/text';
 import { scrub } from '../config/redaction';
-import { type AddCommand, type Finish, nonEmpty, settings } from './commands/flags';
+import { type AddCommand, type Finish, nonEmpty, refuseRepeatedFlags, settings } from './commands/flags';
 import { addLookCommands } from './commands/look';
 import { addServeCommands } from './commands/serve';
 import { addSteerCommands } from './commands/steer';
@@ -73,5 +73,6 @@ function program(finish: Finish): Command {
     root.commandsGroup(heading);
     addCommands(command, finish);
   }
+  root.commands.forEach(refuseRepeatedFlags);
   return root.helpCommand(true);
 }

@@ -44,6 +44,8 @@ describe('rackhand', () => {
     [['wacth'], 'Did you mean watch?'],
     [['dev', '--port', '70000'], 'from 1 to 65535'],
     [['check', '--address', ''], 'must not be empty'],
+    [['freeze', '--cloud', 'a', '--cloud', 'b', '--reason', 'x'], "'--cloud' takes one value"],
+    [['get', 'servers', '--tag', 'a', '--tag', 'b', '--zone', 'a', '--zone', 'b'], "'--zone' takes one value"],
   ])('refuses %j with exit code 2', async (args, message) => {
     expect(await rackhand(...args)).toMatchObject({ code: 2, stderr: expect.stringContaining(message) });
   });

@@ -37,6 +37,18 @@ export function commandLineWith(flags: Flags): (...words: string[]) => string {
   return (...words) => shellCommand(...ownCommand(), ...words, ...given);
 }
 
+const REPEATABLE = ['tag'];
+
+/** Commander would keep only the last value, so `freeze --cloud a --cloud b` would leave `a` unfrozen. */
+export function refuseRepeatedFlags(command: Command): void {
+  for (const name of command.options.map((option) => option.name()).filter((name) => !REPEATABLE.includes(name))) {
+    const values = new Set<unknown>();
+    command.on(`option:${name}`, (value: unknown) => {
+      if (values.add(value).size > 1) command.error(`error: option '--${name}' takes one value, but was given two.`);
+    });
+  }
+}
+
 export function age(text: string): number {
   const ms = parseDuration(text);
   if (ms && ms < Date.now()) return ms;
