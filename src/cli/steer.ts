@@ -16,6 +16,9 @@ import { show } from './watch';
 import { lineOf } from './watch-text';
 import { describeExisting } from './workflow-reads';
 
+/** A paused fleet never shows these. It may show others, such as `awaiting-approval`. */
+const UNPAUSED_PHASES = ['running', 'outside-window', 'waiting-for-room', 'frozen'];
+
 export interface SteerOptions extends Attribution {
   yes?: boolean;
   commandLine: (...words: string[]) => string;
@@ -47,13 +50,18 @@ function steering(
 }
 
 /** Shows what is about to be steered. */
-async function showRunning(client: Client, workflowId: string, types: string[], otherwise: string): Promise<Date> {
+async function showRunning(
+  client: Client,
+  workflowId: string,
+  types: string[],
+  otherwise: string,
+): Promise<{ startTime: Date; phase?: string }> {
   const { type, status, startTime, taskQueue } = await describeExisting(client, workflowId);
   if (!types.includes(type)) throw new Error(`${workflowId} is a ${type}, ${otherwise}.`);
   if (status.name !== 'RUNNING') throw new Error(`${workflowId} has ended already.`);
   const change = await changeOf(client, client.workflow.getHandle(workflowId), taskQueue);
   print(styled('bold', harmless(`${type} ${workflowId}`)), `  ${lineOf(change)}`);
-  return startTime;
+  return { startTime, phase: change.event === 'status' ? change.status.phase : undefined };
 }
 
 export function pauseOrResume(
@@ -63,8 +71,12 @@ export function pauseOrResume(
   options: SteerOptions,
 ): Promise<number> {
   return steering(env, verb, options, async ({ client, who, agrees }) => {
-    await showRunning(client, workflowId, ['runFleet'], `and only a fleet can ${verb}`);
+    const { phase } = await showRunning(client, workflowId, ['runFleet'], `and only a fleet can ${verb}`);
     const pauses = verb === 'pause';
+    if (!pauses && phase && UNPAUSED_PHASES.includes(phase)) {
+      print('It is not paused. Nothing was changed.');
+      return exitCodes.ok;
+    }
     if (!(await agrees(pauses ? 'Pause it?' : 'Resume it?'))) return exitCodes.stopped;
     const handle = client.workflow.getHandle(workflowId);
     await handle.signal(pauses ? pauseSignal : resumeSignal, who).catch((error: unknown) => {
@@ -81,7 +93,7 @@ export function pauseOrResume(
 
 export function cancel(env: Environment, workflowId: string, options: SteerOptions): Promise<number> {
   return steering(env, 'cancel', options, async ({ client, who, agrees }) => {
-    const startTime = await showRunning(client, workflowId, Object.keys(inputs), 'which is no operation or fleet');
+    const { startTime } = await showRunning(client, workflowId, Object.keys(inputs), 'which is no operation or fleet');
     if (!(await agrees('Cancel it?'))) return exitCodes.stopped;
     const handle = client.workflow.getHandle(workflowId);
     await cancelAs(handle, who);
