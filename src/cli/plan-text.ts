@@ -97,8 +97,13 @@ export function fleetPlanLines(plan: FleetPlan, now = Date.now()): string[] {
   );
 }
 
-function actionOf({ workflow, input, skipped }: PlannedMember): string {
-  return skipped ? 'skipped' : ((input && wordsFor(workflow)?.action(input)) ?? workflow);
+/** What the member is asked to do, such as `reboot`. */
+export function askedOf({ workflow, input }: PlannedMember): string {
+  return (input && wordsFor(workflow)?.action(input)) ?? workflow;
+}
+
+function actionOf(member: PlannedMember): string {
+  return member.skipped ? 'skipped' : askedOf(member);
 }
 
 /** A row for the member, and one below it for each other resource that it affects. */

@@ -3,6 +3,7 @@ import type { FleetPlan, PlannedMember } from '../contract/fleet';
 import type { Action, RecordedEnding, RecordedOperation, Report } from '../contract/report';
 import { counted, oneLine, withControlsEscaped } from '../contract/text';
 import { describeEffect } from '../model/effects';
+import { askedOf } from './plan-text';
 
 const verbs: Record<Action['action'], string> = {
   start: 'Asked',
@@ -21,6 +22,7 @@ export function reportLines(report: Report): string[] {
   for (const { outcome } of operations) tally.set(outcome, (tally.get(outcome) ?? 0) + 1);
   const counts = [...tally].map(([outcome, count]) => `${count} ${text(outcome)}`).join(', ');
   const isFleet = workflow === 'runFleet';
+  const asked = new Map(plan?.members.map((member) => [member.index, askedOf(member)]));
   const blocks = [
     [`# Report on ${text(workflowId)}`],
     gaps.length > 0 ? ['**This record is not whole.**', '', ...gaps.map((gap) => `- ${text(gap)}`)] : [],
@@ -38,8 +40,8 @@ export function reportLines(report: Report): string[] {
     ...(plan ? planBlocks(plan) : [planlessLines(report)]),
     ['## What happened'],
     table(
-      ['#', 'Name', 'ID', 'Operation', 'Started', 'Ended', 'Ending', 'Set going'],
-      operations.map((each) => operationRow(each, isFleet)),
+      ['#', 'Name', 'ID', 'Operation', 'Started', 'Ended', 'Ending', 'Effects begun'],
+      operations.map((each) => operationRow(each, isFleet, asked.get(each.index))),
     ),
   ];
   return blocks.filter(({ length }) => length > 0).flatMap((lines, index) => (index > 0 ? ['', ...lines] : lines));
@@ -80,10 +82,10 @@ function planBlocks({ planId, plannedAt, filter = [], hooks, rollout, warning, m
   return [facts.map((fact) => `- ${fact}`), table(head, members.map(plannedRow))];
 }
 
-function plannedRow({ index, name, id, cloud, group, workflow, effects, ...rest }: PlannedMember): string[] {
-  const { refusal, skipped, warning } = rest;
+function plannedRow(member: PlannedMember): string[] {
+  const { index, name, id, cloud, group, effects, refusal, skipped, warning } = member;
   const planned = refusal ? `Refused: ${text(refusal)}` : skipped ? 'Skipped' : effectsOf(effects) || 'No effect';
-  return [String(index), ...[name, id, cloud, group, workflow].map(text), `${planned} ${text(warning)}`.trim()];
+  return [String(index), ...[name, id, cloud, group, askedOf(member)].map(text), `${planned} ${text(warning)}`.trim()];
 }
 
 function planlessLines({ workflow, input, parent }: Report): string[] {
@@ -97,15 +99,15 @@ function planlessLines({ workflow, input, parent }: Report): string[] {
   return effects.length > 0 ? ['It was held to these effects:', '', ...effects] : ['It was held to having no effect.'];
 }
 
-function operationRow(operation: RecordedOperation, isMember: boolean): string[] {
-  const { index, name, id, workflow, startedAt = '', endedAt = '', outcome, effects = [], actions = [] } = operation;
+function operationRow(operation: RecordedOperation, isMember: boolean, asked = operation.workflow): string[] {
+  const { index, name, id, startedAt = '', endedAt = '', outcome, effects = [], actions = [] } = operation;
   const stops = actions.map(
     ({ action, by, identity, comment }) => `${verbs[action]} by ${text(by ?? identity) || 'somebody'} ${text(comment)}`,
   );
   const ending = [isMember ? endingOf(operation) : text(outcome), ...stops].map((each) => each.trim()).join('. ');
   const done =
     outcome === 'planned' ? `Nothing; a dry run of: ${effectsOf(effects) || 'no effect'}` : effectsOf(effects);
-  return [String(index), ...[name, id, workflow].map(text), startedAt, endedAt, ending, done];
+  return [String(index), ...[name, id, asked].map(text), startedAt, endedAt, ending, done];
 }
 
 function endingOf({ outcome, errorType, message, unhealthy }: RecordedEnding): string {

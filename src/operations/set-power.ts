@@ -53,7 +53,10 @@ export const setPower: Operation<typeof schemas> = {
     const effects = effectsAhead(goal, target);
     const text = `${capitalised(verbFor(input.power))} ${machine}${effects.length > 0 ? howPowerGoes(input) : ''}`;
     const own = effects.filter((effect) => !isErasure(effect));
-    return planOf(found, [{ text, effects: own }, ...erasureSteps(effects), ...dependentSteps(goal, target)]);
+    const plan = planOf(found, [{ text, effects: own }, ...erasureSteps(effects), ...dependentSteps(goal, target)]);
+    // A start is no effect, so nothing else in the plan would tell of it.
+    const starts = input.power === 'reboot' && target.facts.power === 'off';
+    return starts ? { ...plan, warning: 'It was found off, and a reboot starts it.' } : plan;
   },
   atMost: ({ power }, { target, dryRun }) => (power === 'on' ? [] : [stopOf(target, dryRun.effects)]),
   isTeardown: false,

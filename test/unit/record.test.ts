@@ -1,5 +1,7 @@
 import { log } from '@temporalio/workflow';
 import { reportLines } from '../../src/cli/report-text';
+import { fromListing } from '../../src/model/plans';
+import { setPower } from '../../src/operations/set-power';
 import { auditFleetPlan } from '../../src/workflows/fleet/record';
 
 jest.mock('@temporalio/workflow', () => ({ ...jest.requireActual('@temporalio/workflow'), log: { info: jest.fn() } }));
@@ -27,4 +29,25 @@ test("a tenant's text stays text in a report", () => {
   });
   expect(lines.at(-1)).toBe('| 0 | ``` ` ¦ [a](http://b) <img> # c `` ``` |  | `setPower` |  |  | `skipped` |  |');
   expect(lines.filter((line) => line.includes('\n') || line.includes('\x1b'))).toEqual([]);
+});
+
+test('a report tells a reboot from a power-off', () => {
+  const members = ['reboot', 'off'].map((power, index) => ({
+    index,
+    workflow: 'setPower',
+    input: { power },
+    effects: [],
+  }));
+  const lines = reportLines({
+    ...{ workflowId: 'w', workflow: 'runFleet', outcome: 'completed', gaps: [], actions: [] },
+    plan: { planId: 'p', hooks: [], rollout: [], members },
+    operations: members.map(({ index, workflow }) => ({ index, workflow, outcome: 'changed' })),
+  });
+  expect(lines.join('\n').match(/reboot|power off/g)).toEqual(['reboot', 'power off', 'reboot', 'power off']);
+});
+
+test('the plan of a reboot warns that it starts a machine that is off', () => {
+  const warningFor = (power) =>
+    setPower.plan({ serverId: 's', power: 'reboot' }, { target: fromListing({ exists: true, power }) }).warning;
+  expect([warningFor('off'), warningFor('on')]).toEqual([expect.stringContaining('starts it'), undefined]);
 });
