@@ -78,7 +78,7 @@ test.concurrent('tells the plan and who steered a fleet, also across its runs, i
   ];
   const members = names.map((name) => ({ name, effects: [{ action: 'stop' }] }));
   expect(await auditOf(fleet, 'cancel')).toMatchObject([
-    { action: 'start', identity: rig.client.options.identity },
+    { action: 'start', identity: rig.client.options.identity, requestedBy: 'Ada', reason: 'kernel', dryRun: false },
     { action: 'plan', planId: plan.planId, requestedBy: 'Ada', reason: 'kernel', total: 4, parts: 1 },
     { action: 'plan', part: 1, members },
     ...steering,

@@ -63,7 +63,8 @@ export async function liftFreeze(
     .terminateWorkflowExecution({
       namespace,
       workflowExecution: { workflowId },
-      reason,
+      // Temporal's own default is "terminated by user via frontend".
+      reason: reason || 'No reason was given',
       identity: requestedBy ?? identity,
     })
     .catch(unlessGone);

@@ -38,14 +38,20 @@ export function interceptors(): WorkflowInterceptors {
         execute(input, next) {
           const { workflowType, parent, continuedFromExecutionRunId } = workflowInfo();
           if (!isOperation(workflowType) && !['runFleet', 'manageHost'].includes(workflowType)) return next(input);
-          if (!parent && !continuedFromExecutionRunId)
-            audit('Workflow started', 'start', { identity: identityOf(starter) });
+          if (!parent && !continuedFromExecutionRunId) auditStart(input.args[0], starter);
           CancellationScope.current().cancelRequested.catch(() => proxySinks<AuditSinks>().audit.cancelled());
           return next(input);
         },
       },
     ],
   };
+}
+
+/** The input is not checked yet, and may hold anything. */
+function auditStart(input: unknown, starter?: string): void {
+  const given = (input ?? {}) as Record<string, unknown>;
+  const { by, comment, identity } = actorOf({ by: given.requestedBy, comment: given.reason }, starter);
+  audit('Workflow started', 'start', { identity, requestedBy: by, reason: comment, dryRun: given.dryRun === true });
 }
 
 /** In place, since a copy of a job lacks the getter `variant`, by which the SDK dispatches it. */
