@@ -35,7 +35,7 @@ describe('rackhand', () => {
     expect(await rackhand('--version')).toMatchObject({ code: 0, stdout: `${version}\n` });
     const { code, stdout, stderr } = await commands.run(place({ NODE_DEBUG: 'module' }), '--help');
     expect(code).toBe(0);
-    expect(stdout).toMatch(/worker.*dev.*demo.*setup.*check.*watch.*sandbox/s);
+    expect(stdout).toMatch(/watch.*worker.*dev.*demo.*setup.*check.*sandbox/s);
     expect(stderr).toContain('commander');
     expect(stderr).not.toContain('@temporalio');
   });
