@@ -8,7 +8,8 @@ import { LEDGER_SIGNAL, type LedgerArgument } from '../../model/stored/ledger';
 import { unpack } from '../../model/stored/packed';
 import { describeRun } from '../runs';
 
-const TASK_POLL_MS = 50;
+/** Most tasks end within a few milliseconds, and each grant and each last check may wait for one. */
+const TASK_POLL_MS = { first: 5, most: 50 };
 
 type HistoryEvent = NonNullable<Awaited<ReturnType<WorkflowHandle['fetchHistory']>>['events']>[number];
 
@@ -72,8 +73,8 @@ async function eventsAfter(client: Client, run: WorkflowExecutionDescription, la
 async function afterItsTask(client: Client, ledgerId: string): Promise<WorkflowExecutionDescription | undefined> {
   let run = await describeRun(client, ledgerId);
   const task = taskOf(run);
-  while (task && taskOf(run) === task) {
-    await sleep(TASK_POLL_MS);
+  for (let ms = TASK_POLL_MS.first; task && taskOf(run) === task; ms = Math.min(2 * ms, TASK_POLL_MS.most)) {
+    await sleep(ms);
     run = await describeRun(client, ledgerId);
   }
   return run;
