@@ -27,24 +27,26 @@ export async function waitForChange(clouds: Clouds, request: WaitRequest, heartb
   const { patienceMs = Infinity } = request;
   let { trail } = request;
   let changed = false;
+  const wait = { isOver: false };
   if (info.attempt === 1) await sleep(pollGapMs(0), undefined, { signal });
   for (;;) {
     const isLastPoll = !changed && elapsed() >= patienceMs;
     if (isLastPoll) trail = withPatienceSpent(trail);
-    const reading = toObservation(await observe(clouds, { ...request, trail }, { purpose: 'poll', signal }));
+    const reading = toObservation(await observe(clouds, { ...request, trail }, { purpose: 'poll', signal, wait }));
     trail = withObservation(trail, reading);
     heartbeat.notes.providerState = reading.state;
     changed ||= fingerprint(reading) !== request.since;
     const passing = reading.next.kind === 'wait' && !reading.failure;
     const returnAt = changed ? (passing ? LINGER_MS : 0) : patienceMs;
     if (changed ? elapsed() >= returnAt : isLastPoll) {
+      wait.isOver = !passing;
       return { reading, changed, ...(trail !== request.trail && { trail }) };
     }
     const heldBack = await freezeOverBlocked(clouds, request, reading);
     if (heldBack) return { reading, changed, trail, heldBack };
     await callsRecovered(heartbeat);
     if (!changed) heartbeat.endIfAged();
-    const gap = Math.min(pollGapMs(elapsed()), request.urgent ? urgentGapMs(elapsed()) : Infinity);
+    const gap = (request.urgent ? urgentGapMs : pollGapMs)(elapsed());
     await sleep(Math.min(gap, Math.max(returnAt - elapsed(), 0) + 10), undefined, { signal });
   }
 }
@@ -60,6 +62,8 @@ function pollGapMs(elapsedMs: number): number {
   return gap < 100 ? gap + grid : gap;
 }
 
+/** Off the grid at first, where evenly spaced polls see a change soonest. */
 function urgentGapMs(elapsedMs: number): number {
-  return elapsedMs < 10 * SECOND ? 0.3 * SECOND : elapsedMs < 120 * SECOND ? SECOND : Infinity;
+  if (elapsedMs < 10 * SECOND) return SECOND / 4;
+  return Math.min(pollGapMs(elapsedMs), elapsedMs < 120 * SECOND ? SECOND : Infinity);
 }

@@ -71,6 +71,8 @@ export interface Call {
   readonly purpose: 'poll' | 'act' | 'write';
   /** Aborts reads. A write that has been sent is never aborted by it. */
   readonly signal?: AbortSignal;
+  /** The wait that a `poll` belongs to. */
+  readonly wait?: { readonly isOver: boolean };
   /** Overrides each request's own limit. The wait for the rate limiter does not count. */
   readonly timeoutMs?: number;
   /** Awaited after the rate limiter, right before each request but a GET leaves. If it throws, that one is not sent. */

@@ -2,7 +2,7 @@ import { SECOND } from '../contract/duration';
 import type { Call } from './cloud';
 import { CallFailure, Refusal } from './errors';
 
-/** An ID counts as awaited for a little longer than the slowest poll interval. */
+/** Unless its wait is over, an ID counts as awaited for a little longer than the slowest poll interval. */
 const ACTIVE_MS = 10 * SECOND;
 const MIN_SHARING_WAITS = 4;
 /** Polls that are due together arrive over a few milliseconds. The first must not use up the round alone. */
@@ -47,7 +47,7 @@ interface Reader<Row> {
 /** Lets many waits share one listing. Only a listing begun after a read was asked for answers it. */
 export class SharedReads<Row> {
   /** Least recently polled first. */
-  private readonly polledAt = new Map<string, number>();
+  private readonly polledAt = new Map<string, { at: number; wait: Call['wait'] }>();
   private readonly waiting = new Set<Reader<Row>>();
   private nextRoundAt = -Infinity;
   private roundUnderWay = false;
@@ -58,7 +58,7 @@ export class SharedReads<Row> {
   constructor(private readonly source: RowSource<Row>) {}
 
   async read(id: string, call: Call): Promise<Row | undefined> {
-    if (call.purpose === 'poll') this.notePoll(id);
+    if (call.purpose === 'poll') this.notePoll(id, call);
     const listed = call.purpose === 'poll' && this.worthListing() ? await this.joinRound(id, call.signal) : undefined;
     // Absence from a listing proves nothing.
     const row = listed ?? (await this.source.readOne(id, call));
@@ -67,12 +67,12 @@ export class SharedReads<Row> {
     return row;
   }
 
-  private notePoll(id: string): void {
+  private notePoll(id: string, { wait }: Call): void {
     const now = performance.now();
     this.polledAt.delete(id);
-    this.polledAt.set(id, now);
-    for (const [oldest, at] of this.polledAt) {
-      if (now - at <= ACTIVE_MS) break;
+    this.polledAt.set(id, { at: now, wait });
+    for (const [oldest, poll] of this.polledAt) {
+      if (now - poll.at <= ACTIVE_MS && !poll.wait?.isOver) break;
       this.polledAt.delete(oldest);
     }
   }

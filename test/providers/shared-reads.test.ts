@@ -106,6 +106,18 @@ describe('shared reads', () => {
     expect(source.list).not.toHaveBeenCalled();
   });
 
+  it.each([
+    ['share a listing while other waits go on', false, 1],
+    ['read at once when the other waits are over', true, 0],
+  ])('%s', async (_, isOver, listings) => {
+    const source = project(10);
+    const wait = { isOver: false };
+    await Promise.all(['7', '8', '9'].map((id) => source.reads.read(id, { ...poll, wait })));
+    wait.isOver = isOver;
+    await pollTogether(source, 2);
+    expect(source.list).toHaveBeenCalledTimes(listings);
+  });
+
   it('stop listing a huge project for a while', async () => {
     const source = project(50_000);
     await pollTogether(source, 6);
