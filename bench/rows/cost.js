@@ -4,7 +4,7 @@ const { terminations } = require('../stage');
 
 const MINUTE_MS = 60_000;
 const DESTROY_MS = 2000;
-const CASES = ['termination', 'waiting', 'host', 'parked'];
+const CASES = ['termination', 'waiting', 'host', 'hold', 'window'];
 
 const perMinute = (ours, work, atMost) => ({ work: `Actions for ${work}`, unit: '/min', ours, value: { atMost } });
 
@@ -15,7 +15,8 @@ exports.lines = [
   { work: 'Actions for a termination with no hook or limit', unit: '', ours: 'termination', value: { atMost: 17 } },
   perMinute('waiting', 'a long wait on a provider', 4),
   perMinute('host', 'an idle managed host', 2),
-  perMinute('parked', 'a hold or a closed window', 0),
+  { work: 'Actions for a hold, which watches its server', unit: '/min', ours: 'hold' },
+  perMinute('window', 'a closed window', 0),
 ];
 
 /** Each case has a namespace and a worker of its own, since Temporal counts Actions by namespace. */
@@ -30,8 +31,8 @@ exports.measure = async (stage, runs) => {
   const later = { operations: terminations(await sandbox('addServers', 1)), maintenanceWindow: closedWindow() };
   const waits = [
     await terminate('waiting', await server('addHeldServers')),
-    await terminate('parked', { ...(await server('addServers')), hold: '1d' }),
-    await stage.start('runFleet', later, on.parked),
+    await terminate('hold', { ...(await server('addServers')), hold: '1d' }),
+    await stage.start('runFleet', later, on.window),
   ];
   await sandbox('untilAllHeld');
   await stage.untilPhase(waits[1], 'holding');
