@@ -12,6 +12,9 @@ import type { Action, RecordedEnding } from '../../contract/report';
 import { actorOf, cancellerOf } from '../../model/audit';
 import { endingOf } from '../ending';
 
+/** Temporal's own default. */
+const PAGE_SIZE = 256;
+
 export type HistoryEvent = NonNullable<History['events']>[number];
 type Failure = NonNullable<HistoryEvent['workflowExecutionFailedEventAttributes']>['failure'];
 
@@ -34,8 +37,9 @@ export interface Run {
 }
 
 /** Undefined if Temporal no longer has the run. */
-export async function eventsOf(client: Client, { workflowId, runId }: Run): Promise<HistoryEvent[] | undefined> {
-  const request = { namespace: client.options.namespace, execution: { workflowId, runId } };
+export async function eventsOf(client: Client, run: Run, pageSize = PAGE_SIZE): Promise<HistoryEvent[] | undefined> {
+  const { workflowId, runId } = run;
+  const request = { namespace: client.options.namespace, execution: { workflowId, runId }, maximumPageSize: pageSize };
   const events: HistoryEvent[] = [];
   let nextPageToken: Uint8Array | undefined;
   try {
@@ -45,11 +49,10 @@ export async function eventsOf(client: Client, { workflowId, runId }: Run): Prom
       ({ nextPageToken } = page);
     } while (nextPageToken?.length);
   } catch (error) {
-    if (isGrpcServiceError(error) && error.code === grpcStatus.NOT_FOUND) return undefined;
-    if (isGrpcServiceError(error) && error.details.includes('larger than max'))
-      throw new Error(`The history of ${workflowId} is too large for this client; use Rackhand.connect().`, {
-        cause: error,
-      });
+    if (!isGrpcServiceError(error)) throw error;
+    if (error.code === grpcStatus.NOT_FOUND) return undefined;
+    // A caller's own client may take no reply over gRPC's default of 4 MiB.
+    if (error.details.includes('larger than max') && pageSize > 1) return eventsOf(client, run, pageSize / 16);
     throw error;
   }
   return events;
