@@ -154,9 +154,9 @@ export class CommandTry {
     await uninterrupted((client) => {
       const ledgerId = ledgerIdFor(this.clouds.get(this.request.machine.cloud).scope);
       return releaseAfterCommand(client, ledgerId, info.workflowExecution?.runId ?? '');
-    }).catch((error: unknown) =>
-      log.warn('The ledger was not told that the room is free', { error: messageOf(error) }),
-    );
+    }).catch((error: unknown) => {
+      log.warn('The ledger was not told that the room is free', { error: messageOf(error) });
+    });
   }
 
   private unknown(why: string): CommandResult {

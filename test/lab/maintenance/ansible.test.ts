@@ -70,7 +70,7 @@ test.each([
     .command('play')
     .validate(await machine('host-1'), call)
     .catch(({ message }) => message);
-  expect(refusal).toEqual(isRefused ? expect.stringMatching(/route of ssh_args in .*ansible\.cfg/) : undefined);
+  expect(refusal ?? 'accepted').toMatch(isRefused ? /route of ssh_args in .*ansible\.cfg/ : /^accepted$/);
 });
 
 test('checks host keys, whatever the inventory says', async () => {
