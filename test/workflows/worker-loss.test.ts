@@ -1,4 +1,5 @@
 import type { WorkflowHandle } from '@temporalio/client';
+import { looseEndsIdFor } from '../../src/model/stored/loose-ends';
 import { eventually } from '../support/eventually';
 import { novaOf } from '../support/nova-rig';
 import { type Rig, statusOf, withRig } from '../support/rig';
@@ -48,6 +49,9 @@ test.concurrent('a poller does not outlive its terminated workflow', () =>
       return { id, handle };
     };
     const [orphan, clock] = await Promise.all([deploying(), deploying()]);
+    // The patrol's watch of a half-deployed host reads it too. With its ID taken, it does not start.
+    const workflowId = looseEndsIdFor((await orphan.handle.describe()).runId);
+    await rig.client.workflow.start('placeholder', { workflowId, taskQueue: 'unserved' });
     await orphan.handle.terminate();
     const silence = await eventually(async () => {
       const before = polls(orphan.id);
