@@ -44,7 +44,9 @@ export function validationActivities(clouds: Clouds): ValidationActivities {
           canonicalId: id && (cloud.canonicalId?.(id) ?? id),
           putsBack: only.onlyStarts && leftOut?.maintains,
           wasLeftOut: only.onlyReboots && leftOut && true,
-          hasPolicies: (await mayHavePolicies(clouds, { cloud: name, goals, id, glances: only.glances })) || undefined,
+          hasPolicies:
+            (await mayHavePolicies(clouds, { cloud: name, goals, id, mayReadMachine: only.mayReadMachine })) ||
+            undefined,
           hasPlainHosts: cloud.machine && true,
           freeze: only.dryRun ? await findFreeze(clouds, name).catch(() => undefined) : undefined,
           keyMarker: idempotencyKey && uuidFrom(idempotencyKey),

@@ -1,7 +1,7 @@
 import { isClaim } from './claims';
 import { isRun } from './ledger-shapes';
 import { addTo } from './lists';
-import { type Site, standingOf, wantsOf, whoHasRoom } from './room';
+import { type RoomState, standingOf, wantsOf, whoHasRoom } from './room';
 import { type Check, isCount, isFlag, isRunId, isText, listOf, oneOf, optional, recordOf, shape } from './shapes';
 import type { Booking, RoomAnswer, RoomEnding, RoomMessage, Tally, TallyChange } from './stored/bookings';
 import type { LedgerEntry, LedgerState } from './stored/ledger';
@@ -65,14 +65,14 @@ export class Bookings {
     }
     for (const key of unused) this.tallies.delete(key);
     if (!this.hasWaiters) return;
-    for (const [booking, repairs] of whoHasRoom(this.siteWith(entries())).granted)
+    for (const [booking, repairs] of whoHasRoom(this.stateWith(entries())).granted)
       this.byRun.set(booking.by.runId, { ...booking, state: 'granted', repairs });
   }
 
   /** What each run should know. Those far back are told only whom they follow, which seldom changes. */
   answers(entries: LedgerEntry[]): Map<Booking, RoomAnswer> {
-    const site = this.siteWith(entries);
-    const waiters = site.bookings.filter(({ state }) => state === 'waiting');
+    const room = this.stateWith(entries);
+    const waiters = room.bookings.filter(({ state }) => state === 'waiting');
     const follows = new Map<Booking, Booking>();
     const lines = new Map<string, Booking[]>();
     for (const [index, booking] of waiters.entries()) {
@@ -83,9 +83,9 @@ export class Bookings {
       if (ahead && isFarBack) follows.set(booking, ahead);
       addTo(lines, kind, booking);
     }
-    const { explained } = whoHasRoom(site, (booking) => !follows.has(booking));
+    const { explained } = whoHasRoom(room, (booking) => !follows.has(booking));
     const answers = new Map<Booking, RoomAnswer>();
-    for (const booking of site.bookings) {
+    for (const booking of room.bookings) {
       const { state, number } = booking;
       if (state === 'granted') answers.set(booking, { number, state });
       if (state === 'waiting')
@@ -94,7 +94,7 @@ export class Bookings {
     return answers;
   }
 
-  private siteWith(entries: LedgerEntry[]): Site {
+  private stateWith(entries: LedgerEntry[]): RoomState {
     return { bookings: this.all, tallies: this.tallies, entries };
   }
 

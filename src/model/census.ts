@@ -5,11 +5,11 @@ import type { Census, Unavailable } from './stored/room';
 const MAX_SPARE_NAMED = 20;
 
 /** One machine under a limit. It is unavailable if there is a `why`. */
-export type Standing = Omit<Unavailable, 'why'> & { why?: string };
+export type Surveyed = Omit<Unavailable, 'why'> & { why?: string };
 
 /** All that is known of one limit. */
 export interface Survey {
-  machines: Standing[];
+  machines: Surveyed[];
   /** For each group: a count, or a percentage such as `10%`. Left out, all. */
   maxUnavailable?: string | number;
   maxGroups?: number;
@@ -27,7 +27,7 @@ export function censusOf(survey: Survey, ids: Set<string>): Census {
   const named = new Map<string, number>();
   const claimed = survey.machines.filter(({ id }) => ids.has(id));
   for (const { group } of claimed) if (!allowances.has(group)) allowances.set(group, allowanceOf(survey, group));
-  const isNamed = ({ id, group }: Standing): boolean => {
+  const isNamed = ({ id, group }: Surveyed): boolean => {
     if (ids.has(id)) return true;
     named.set(group, (named.get(group) ?? 0) + 1);
     return (named.get(group) ?? 0) <= (allowances.get(group) ?? 0) + MAX_SPARE_NAMED;

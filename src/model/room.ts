@@ -7,7 +7,7 @@ import { type Limit, limitKey } from './stored/room';
 
 const MAX_BLOCKERS = 10;
 
-export interface Site {
+export interface RoomState {
   /** In order of arrival. */
   bookings: Booking[];
   /** By the limit's key. */
@@ -27,25 +27,25 @@ export interface Decision {
  * A request that does not fit may be overtaken for as long as something older is in its way: an unavailable machine, or
  * an earlier request. Once only later requests are, it counts as out, so that they are the last to overtake it.
  */
-export function whoHasRoom(site: Site, explains: (booking: Booking) => boolean = () => false): Decision {
+export function whoHasRoom(room: RoomState, explains: (booking: Booking) => boolean = () => false): Decision {
   const decision: Decision = { granted: new Map(), explained: new Map() };
-  const holders = site.bookings.filter(({ state }) => state === 'granted');
-  const leftOut = leftOutIn(site);
-  const unavailable = unavailableIn(site);
-  const older = loadOf(site, unavailable, holders);
-  const all = loadOf(site, unavailable, holders);
+  const holders = room.bookings.filter(({ state }) => state === 'granted');
+  const leftOut = leftOutIn(room);
+  const unavailable = unavailableIn(room);
+  const older = loadOf(room, unavailable, holders);
+  const all = loadOf(room, unavailable, holders);
   all.addStale();
   for (const holder of holders) all.take(holder, holder.repairs);
   let unexplained: Load | undefined;
 
-  for (const booking of site.bookings) {
+  for (const booking of room.bookings) {
     if (booking.state === 'granted') older.take(booking, booking.repairs);
     if (booking.state !== 'waiting') continue;
-    const broken = brokenOf(site, leftOut, booking);
+    const broken = brokenOf(room, leftOut, booking);
     const granted = all.admit(booking, broken);
     if (granted) decision.granted.set(booking, granted);
     else if (explains(booking)) {
-      unexplained ??= unexplainedLoad(site, unavailable);
+      unexplained ??= unexplainedLoad(room, unavailable);
       const needsPerson = !unexplained.admit(booking, broken) || undefined;
       const blockedBy = (needsPerson ? unexplained : all).blockersOf(booking, broken);
       decision.explained.set(booking, { blockedBy, needsPerson });
@@ -57,18 +57,18 @@ export function whoHasRoom(site: Site, explains: (booking: Booking) => boolean =
 }
 
 /** For the moment of a disruption: what stands in a holder's way, counting every other holder. Empty if it has room. */
-export function blockersOfHolder(site: Site, holder: Booking): Blocker[] {
-  const load = loadOf(site, unavailableIn(site), []);
-  for (const other of site.bookings) {
+export function blockersOfHolder(room: RoomState, holder: Booking): Blocker[] {
+  const load = loadOf(room, unavailableIn(room), []);
+  for (const other of room.bookings) {
     if (other.state !== 'granted' || other.by.runId === holder.by.runId) continue;
     for (const { id, name } of wantsOf(other)) load.add({ id, name, why: heldBy(other.by) });
   }
-  const broken = brokenOf(site, leftOutIn(site), holder).filter((id) => holder.repairs?.includes(id));
+  const broken = brokenOf(room, leftOutIn(room), holder).filter((id) => holder.repairs?.includes(id));
   return load.admit(holder, broken) ? [] : load.blockersOf(holder, broken);
 }
 
 /** The bare IDs of the machines that some run has out, or has been granted. */
-export function heldIn({ bookings, entries }: Omit<Site, 'tallies'>): Set<string> {
+export function heldIn({ bookings, entries }: Omit<RoomState, 'tallies'>): Set<string> {
   return new Set([
     ...entries.flatMap(({ machine, outings }) => (outings.length > 0 ? bareId(machine.id) : [])),
     ...bookings.flatMap((booking) => (booking.state === 'granted' ? wantsOf(booking).map(({ id }) => id) : [])),
@@ -103,20 +103,20 @@ export function wantsOf({ claims }: Pick<Booking, 'claims'>): Want[] {
 
 const heldBy = ({ workflow, workflowId }: LedgerRun): string => `it is out for ${workflow} ${workflowId}`;
 
-function leftOutIn({ entries }: Site): Set<string> {
+function leftOutIn({ entries }: RoomState): Set<string> {
   return new Set(entries.flatMap(({ machine, leftOut }) => (leftOut ? bareId(machine.id) : [])));
 }
 
 /** The machines that are unavailable, by any limit's census or for being left out, whether or not a run has them. */
-function unavailableIn(site: Site): Set<string> {
-  const ids = leftOutIn(site);
-  for (const { machines } of site.tallies.values())
+function unavailableIn(room: RoomState): Set<string> {
+  const ids = leftOutIn(room);
+  for (const { machines } of room.tallies.values())
     for (const [id, { why }] of Object.entries(machines)) if (why !== undefined) ids.add(id);
   return ids;
 }
 
 /** The request's machines that need repair. Only its own limits can say so, since its last check counts no others. */
-function brokenOf({ tallies }: Site, leftOut: Set<string>, booking: Booking): string[] {
+function brokenOf({ tallies }: RoomState, leftOut: Set<string>, booking: Booking): string[] {
   return wantsOf(booking).flatMap(({ id, limits }) => {
     const isDown = [...limits].some(
       ([key, limit]) => allowsRepair(limit) && standingOf(tallies.get(key), id)?.why !== undefined,
@@ -126,10 +126,10 @@ function brokenOf({ tallies }: Site, leftOut: Set<string>, booking: Booking): st
 }
 
 /** What is unavailable, and what is out for other runs than these holders. */
-function loadOf(site: Site, unavailable: Set<string>, holders: Booking[]): Load {
+function loadOf(room: RoomState, unavailable: Set<string>, holders: Booking[]): Load {
   const runIds = new Set(holders.map(({ by }) => by.runId));
-  const load = new Load(site.tallies).addUnavailable(site.entries, unavailable);
-  for (const { machine, outings } of site.entries) {
+  const load = new Load(room.tallies).addUnavailable(room.entries, unavailable);
+  for (const { machine, outings } of room.entries) {
     for (const { by } of outings)
       if (!runIds.has(by.runId)) load.add({ id: bareId(machine.id), name: machine.name, why: heldBy(by) });
   }
@@ -137,9 +137,9 @@ function loadOf(site: Site, unavailable: Set<string>, holders: Booking[]): Load 
 }
 
 /** What is down through no running operation. */
-function unexplainedLoad(site: Site, unavailable: Set<string>): Load {
-  const held = heldIn(site);
-  return new Load(site.tallies).addUnavailable(site.entries, new Set([...unavailable].filter((id) => !held.has(id))));
+function unexplainedLoad(room: RoomState, unavailable: Set<string>): Load {
+  const held = heldIn(room);
+  return new Load(room.tallies).addUnavailable(room.entries, new Set([...unavailable].filter((id) => !held.has(id))));
 }
 
 interface Count {
@@ -157,7 +157,7 @@ interface Count {
 class Load {
   private readonly counts = new Map<string, Count>();
 
-  constructor(tallies: Site['tallies']) {
+  constructor(tallies: RoomState['tallies']) {
     for (const [key, tally] of tallies)
       this.counts.set(key, { tally, down: new Map(), promised: new Set(), awaited: new Set(), repairs: new Map() });
   }

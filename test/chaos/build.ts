@@ -106,7 +106,9 @@ export const breaks = {
   // A `planId` covers the members and their effects, and nothing else.
   job: {
     caughtBy: 'whole-job',
-    patches: [{ file: 'activities/job-digest.js', opening: /function jobDigest\(.*\) \{/, code: "return 'any';" }],
+    patches: [
+      { file: 'activities/fleet/job-digest.js', opening: /function jobDigest\(.*\) \{/, code: "return 'any';" },
+    ],
   },
   // Every window is always open.
   window: {
@@ -150,7 +152,7 @@ export const breaks = {
     caughtBy: 'commands-run-once',
     patches: [
       {
-        file: 'activities/run-command.js',
+        file: 'activities/commands/run.js',
         opening: /async start\(command, run\) \{/,
         code: 'await command.start(run, this.call);',
       },

@@ -1,4 +1,4 @@
-import { jobDigest } from '../../src/activities/job-digest';
+import { jobDigest } from '../../src/activities/fleet/job-digest';
 import { parseInput } from '../../src/operations/schemas';
 
 const select = { cloud: 'prod', kind: 'server', name: 'web-*', tags: ['a', 'b'] };

@@ -1,5 +1,5 @@
-import { chosen } from '../../src/activities/choose';
-import { jobDigest } from '../../src/activities/job-digest';
+import { chosen } from '../../src/activities/fleet/choose';
+import { jobDigest } from '../../src/activities/fleet/job-digest';
 import { mends, undoneBy } from '../../src/cli/ls-mended';
 import { parseInput } from '../../src/operations/schemas';
 import { powerInput, withIds } from '../../src/sdk/names';

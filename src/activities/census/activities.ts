@@ -11,7 +11,7 @@ import { policiesCovering, policiesOn } from './cover';
 import { coverOf, describeLimits } from './plans';
 import { Site } from './site';
 
-const GLANCE_MS = 3 * SECOND;
+const READ_LIMIT_MS = 3 * SECOND;
 
 export function coverActivities(clouds: Clouds): CoverActivities {
   return {
@@ -32,14 +32,14 @@ export function coverActivities(clouds: Clouds): CoverActivities {
 /** False only if no policy covers what the operation could stop, so that it need not ask again in an activity of its own. */
 export async function mayHavePolicies(
   clouds: Clouds,
-  { cloud, goals, id, glances }: ValidateRequest,
+  { cloud, goals, id, mayReadMachine }: ValidateRequest,
 ): Promise<boolean> {
   const kinds = goals.map((goal) => definitionOf(goal).target.kind);
   const kind = (['host', 'server'] as const).find((each) => kinds.includes(each));
   if (!kind || policiesOn(clouds, cloud, kind).length === 0) return false;
-  if (!id || !glances) return true;
+  if (!id || !mayReadMachine) return true;
   const site = new Site(clouds, undefined, Date.now());
-  const glance = async (): Promise<boolean> => {
+  const isCovered = async (): Promise<boolean> => {
     const machine = { cloud, kind, id };
     if ((await policiesCovering(site, machine)).length > 0) return true;
     if (clouds.get(cloud).machine) return false;
@@ -49,5 +49,5 @@ export async function mayHavePolicies(
     const recent = new Site(clouds, undefined, site.since - 60 * SECOND);
     return !!(await recent.listing(cloud, kind)).get(bareId(facts.id ?? id))?.dependents;
   };
-  return Promise.race([glance().catch(() => true), sleep(GLANCE_MS, true, { ref: false })]);
+  return Promise.race([isCovered().catch(() => true), sleep(READ_LIMIT_MS, true, { ref: false })]);
 }

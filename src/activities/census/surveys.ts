@@ -1,7 +1,7 @@
 import { setImmediate as yieldToOthers } from 'node:timers/promises';
 import { bareId } from '../../contract/ids';
 import type { HookSpec } from '../../hooks';
-import { isIdle, type Standing, type Survey } from '../../model/census';
+import { isIdle, type Surveyed, type Survey } from '../../model/census';
 import { addTo } from '../../model/lists';
 import type { LedgerEntry } from '../../model/stored/ledger';
 import { type ControlPlaneLimit, KUBERNETES_CLOUD_PREFIX } from '../../model/stored/kubernetes';
@@ -31,10 +31,10 @@ export async function surveyOf(site: Site, limit: Limit, claims: Claim[]): Promi
 export async function surveyPolicy(site: Site, policy: Policy): Promise<Survey> {
   const { select, groupBy, maxUnavailable, maxUnavailableGroups: maxGroups } = policy;
   const policies = policiesOn(site.clouds, select.cloud, select.kind);
-  const machines = await standingsOf(await coveredBy(site, policy), async (machine) => {
+  const machines = await surveyEach(await coveredBy(site, policy), async (machine) => {
     if (select.kind === 'server' && isIdle(machine) && (await site.isHeld(select.cloud, machine))) return undefined;
     const why = await site.whyUnavailable(select.cloud, machine, hooksOf(policies, select.cloud, machine));
-    return standingOf(machine, groupOf(machine, groupBy), why);
+    return surveyed(machine, groupOf(machine, groupBy), why);
   });
   return { machines, maxUnavailable, maxGroups };
 }
@@ -44,7 +44,7 @@ async function surveyFleet(site: Site, roster: KnownRoster, home: string | undef
   const { clouds } = site;
   const byListing = new Map<string, RosterMember[]>();
   for (const member of roster.members) addTo(byListing, `${member.kind} ${member.cloud}`, member);
-  const machines = new Map<string, Standing>();
+  const machines = new Map<string, Surveyed>();
   for (const members of byListing.values()) {
     const { cloud, kind } = members[0] as RosterMember;
     // Only the workers of its own task queue know the cloud.
@@ -56,14 +56,14 @@ async function surveyFleet(site: Site, roster: KnownRoster, home: string | undef
       home && clouds.has(home) && clouds.get(home).scope !== clouds.get(cloud).scope
         ? await site.ledger(cloud)
         : undefined;
-    const standings = await standingsOf(members, async ({ id, group, hooks = -1, mayBeOff }) => {
+    const judged = await surveyEach(members, async ({ id, group, hooks = -1, mayBeOff }) => {
       const machine = found.get(id);
       if (!machine || (mayBeOff && isIdle(machine))) return undefined;
       const specs = [...hooksOf(policies, cloud, machine), ...(roster.hookLists[hooks] ?? [])];
       const why = whyOut(ledger?.find(machine.id)) ?? (await site.whyUnavailable(cloud, machine, specs));
-      return standingOf(machine, group ?? groupOf(machine, roster.groupBy), why);
+      return surveyed(machine, group ?? groupOf(machine, roster.groupBy), why);
     });
-    for (const standing of standings) machines.set(standing.id, standing);
+    for (const each of judged) machines.set(each.id, each);
   }
   const { concurrencyPerGroup: maxUnavailable, concurrentGroups: maxGroups } = roster;
   return { machines: [...machines.values()], maxUnavailable, maxGroups };
@@ -71,7 +71,7 @@ async function surveyFleet(site: Site, roster: KnownRoster, home: string | undef
 
 async function surveyControlPlane(site: Site, limit: ControlPlaneLimit, claims: Claim[]): Promise<Survey> {
   const nodes = await site.controlPlane(KUBERNETES_CLOUD_PREFIX + limit.context);
-  const machines = new Map<string, Standing>(
+  const machines = new Map<string, Surveyed>(
     nodes.map(({ id, name, why }) => [name, { id, name, group: '', why: why && safe(why) }]),
   );
   for (const { machine, limits } of claims) {
@@ -97,20 +97,20 @@ function hooksOf(policies: Policy[], cloud: string, machine: Listed): HookSpec[]
   return policies.flatMap((policy) => (policy.select.cloud === cloud && matches(policy, machine) ? policy.hooks : []));
 }
 
-function standingOf({ id, name }: Listed, group: string | undefined, why: string | undefined): Standing {
+function surveyed({ id, name }: Listed, group: string | undefined, why: string | undefined): Surveyed {
   return { id: bareId(id), name: name && safe(name), group: group ?? '', why: why && safe(why) };
 }
 
 /** In the order of their IDs, so that two censuses of an unchanged site are equal. */
-async function standingsOf<Item>(
+async function surveyEach<Item>(
   items: Item[],
-  judge: (item: Item) => Promise<Standing | undefined>,
-): Promise<Standing[]> {
-  const standings: Standing[] = [];
+  judge: (item: Item) => Promise<Surveyed | undefined>,
+): Promise<Surveyed[]> {
+  const judged: Surveyed[] = [];
   await inParallel(items, async (item) => {
     await yieldToOthers();
-    const standing = await judge(item);
-    if (standing) standings.push(standing);
+    const each = await judge(item);
+    if (each) judged.push(each);
   });
-  return standings.sort((a, b) => (a.id < b.id ? -1 : 1));
+  return judged.sort((a, b) => (a.id < b.id ? -1 : 1));
 }

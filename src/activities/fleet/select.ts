@@ -20,7 +20,7 @@ import { parseInput } from '../../operations/schemas';
 import type { Listed } from '../../providers/cloud';
 import type { Clouds } from '../../providers/registry';
 import { Site } from '../census/site';
-import { chosen, matching } from '../choose';
+import { chosen, matching } from './choose';
 import { callingProvider } from '../failed-calls';
 import { groupOf } from '../groups';
 import type { Heartbeat } from '../heartbeat';

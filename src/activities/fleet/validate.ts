@@ -13,7 +13,7 @@ import type { Parsed } from '../../operations/schemas';
 import type { Clouds } from '../../providers/registry';
 import { policiesOn } from '../census/cover';
 import { freezesOn } from '../freeze/watch';
-import { jobDigest } from '../job-digest';
+import { jobDigest } from './job-digest';
 import { checkingInput, parseArguments } from '../check-input';
 import { refusing } from '../failed-calls';
 

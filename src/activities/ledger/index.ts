@@ -10,7 +10,7 @@ import { capitalised } from '../../model/ui-text';
 import type { Clouds } from '../../providers/registry';
 import { ageing } from '../ageing';
 import { announce } from '../attention/announce';
-import { LedgerWatch } from '../ledger-watch';
+import { LedgerWatch } from './watch';
 import { hasNoMarkInPlace, isMended } from './mended';
 import { releasing } from '../room/closed-runs';
 import { keepCounting } from '../room/counting';

@@ -4,7 +4,7 @@ import { REPLICA_LAG_MS } from '../../model/goals';
 import type { Ledger } from '../../model/ledger';
 import { type Booking, ROOM_SIGNAL, type RoomAnswer } from '../../model/stored/bookings';
 import { inParallel } from '../in-parallel';
-import type { LedgerWatch } from '../ledger-watch';
+import type { LedgerWatch } from '../ledger/watch';
 import { tellLedger } from '../ledger/tell';
 import { readLedger } from '../ledger/read';
 import { describeRun, lastWriteOf, signalIfRunning } from '../runs';

@@ -7,7 +7,7 @@ import { claimsIn, keysIn, limitsIn, placementOf, refreshOf, tallyOf } from '../
 import type { Clouds } from '../../providers/registry';
 import { takeCensuses } from '../census';
 import { Site } from '../census/site';
-import type { LedgerWatch } from '../ledger-watch';
+import type { LedgerWatch } from '../ledger/watch';
 
 const POLL_MS = 200;
 const LIST_EVERY_MS = 5 * SECOND;

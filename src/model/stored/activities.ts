@@ -151,8 +151,8 @@ export interface ValidateRequest {
   work?: WorkNames;
   /** Its plan is to say whether there is a freeze. */
   dryRun?: boolean;
-  /** It may read the machine, to rule out the policies of its endpoint. */
-  glances?: boolean;
+  /** That can rule out the policies of its endpoint. */
+  mayReadMachine?: boolean;
   /** The operation starts its machine, and has no hooks. */
   onlyStarts?: boolean;
   /** The operation reboots its machine, and has no hooks. */

@@ -7,7 +7,7 @@ import type { PowerRequest } from '../../model/stored/goal';
 import type { Claim } from '../../model/stored/room';
 import { machineRead } from './activities';
 import type { Context } from './context';
-import type { Outing } from './outing';
+import type { LedgerLink } from './ledger-link';
 
 export function findCover(context: Context, request: CoverRequest): Promise<Covered> {
   return machineRead(context, 'findCover', 'Find the policies that cover it', request);
@@ -29,17 +29,17 @@ export class Cover {
 
   constructor(
     private readonly context: Context,
-    private readonly outing: Outing,
+    private readonly ledger: LedgerLink,
     private readonly input: { cloud: string; hooks?: HookSpec[] },
     private readonly power: PowerRequest | undefined,
   ) {}
 
   /** Returns the hooks that go with this plan. */
   async hooksFor({ effects, writes }: Plan): Promise<HookSpec[]> {
-    const { context, outing, input } = this;
+    const { context, ledger, input } = this;
     const starts = this.hasPolicies && mayStart(this.power, !!context.evidence.rebuilds);
-    if (starts && !writes) await outing.read();
-    const request = coverRequestOf(input, outing.machine, effects, starts && (writes || !!outing.leftOut));
+    if (starts && !writes) await ledger.read();
+    const request = coverRequestOf(input, ledger.machine, effects, starts && (writes || !!ledger.leftOut));
     this.policies = [];
     this.claims = request.disrupted.map((machine) => ({ machine, limits: [] }));
     if (!this.hasPolicies || (!request.target && this.claims.length === 0)) return request.hooks;

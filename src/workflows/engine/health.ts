@@ -1,7 +1,7 @@
 import type { MachineState } from '../../hooks/definition';
 import type { LedgerHook } from '../../model/stored/ledger';
 import type { Context } from './context';
-import type { Failure, Outing } from './outing';
+import type { Failure, LedgerLink } from './ledger-link';
 
 const IS_OFF = 'it is off';
 
@@ -23,17 +23,17 @@ export class Health {
 
   constructor(
     private readonly context: Context,
-    private readonly outing: Outing,
+    private readonly ledger: LedgerLink,
     private readonly start: Start,
   ) {}
 
   get healthy(): boolean {
-    const { state, outing, work } = this;
+    const { state, ledger, work } = this;
     if (!this.context.has('ledger')) return state !== 'off';
     if (state === 'off' || state === 'destroyed' || this.isHalfWiped || this.isHalfMaintained) return false;
     if (state === 'untouched' && !this.wasOut) return true;
     const isBack = state === 'untouched' ? this.start.starts && !!work && !work.failure : !this.didNotComeBack;
-    return isBack && !this.failedHalf && !outing.shortfall;
+    return isBack && !this.failedHalf && !ledger.shortfall;
   }
 
   found(state: MachineState, failure: Failure): void {
@@ -51,35 +51,35 @@ export class Health {
   }
 
   async record(failure: Failure): Promise<void> {
-    const { context, outing, state, halves, failedHalf } = this;
-    if (!outing.isOfMachine) return;
-    if (state === 'destroyed' && !context.evidence.rebuilds) return outing.leave(true);
+    const { context, ledger, state, halves, failedHalf } = this;
+    if (!ledger.isOfMachine) return;
+    if (state === 'destroyed' && !context.evidence.rebuilds) return ledger.leave(true);
     const unhealthy = (context.evidence.unhealthy = this.whyUnhealthy(failure));
-    if (!unhealthy && !halves.some(({ isOwed }) => isOwed)) return outing.leave(this.healthy);
+    if (!unhealthy && !halves.some(({ isOwed }) => isOwed)) return ledger.leave(this.healthy);
 
-    const ending = failure ? outing.causeOf(failure) : state === 'off' ? IS_OFF : 'it has not been put back';
+    const ending = failure ? ledger.causeOf(failure) : state === 'off' ? IS_OFF : 'it has not been put back';
     // A run whose only fault is its list of hooks has found nothing new about the machine.
-    const earlier = outing.leftOut?.why;
-    const isNews = unhealthy !== outing.shortfall || earlier === IS_OFF;
-    const why = (isNews ? unhealthy : undefined) ?? (failedHalf && outing.causeOf(failedHalf)) ?? earlier ?? ending;
+    const earlier = ledger.leftOut?.why;
+    const isNews = unhealthy !== ledger.shortfall || earlier === IS_OFF;
+    const why = (isNews ? unhealthy : undefined) ?? (failedHalf && ledger.causeOf(failedHalf)) ?? earlier ?? ending;
     const hooks = halves.map(({ note }) => note);
-    return outing.leaveOut(why, hooks, failure);
+    return ledger.leaveOut(why, hooks, failure);
   }
 
   /** A machine that was never disrupted, or is down as asked, may be left out but is not unhealthy. */
   private whyUnhealthy(failure: Failure): string | undefined {
-    const { context, outing, state, failedHalf } = this;
-    if (this.healthy || outing.isDownAsAsked) return undefined;
+    const { context, ledger, state, failedHalf } = this;
+    if (this.healthy || ledger.isDownAsAsked) return undefined;
     const wasDisrupted = context.evidence.stateOf('stop', 'wipe', 'run') !== undefined;
     const wasStarted = state === 'restarted' && (this.start.starts || !!failedHalf);
     if (!wasDisrupted && !wasStarted && !(this.wasOut && this.start.starts)) return undefined;
     const cause = failedHalf ?? failure;
-    if (!cause) return outing.shortfall;
-    return [outing.causeOf(cause), context.report.leftBehind.get('maintenance')].filter(Boolean).join('; ');
+    if (!cause) return ledger.shortfall;
+    return [ledger.causeOf(cause), context.report.leftBehind.get('maintenance')].filter(Boolean).join('; ');
   }
 
   private get wasOut(): boolean {
-    return !!this.outing.leftOut || this.start.hasLeftovers;
+    return !!this.ledger.leftOut || this.start.hasLeftovers;
   }
 
   /** After a cancellation it may only be on its way, which the after halves find out. */

@@ -36,7 +36,7 @@ import { HeldBack } from './held-back';
 import { hookRun } from './hook-run';
 import type { LockHandle } from './lock/handle';
 import { machineStateAfter } from './machine-state';
-import type { Failure, Outing } from './outing';
+import type { Failure, LedgerLink } from './ledger-link';
 
 interface Hook {
   spec: HookSpec;
@@ -64,7 +64,7 @@ export class Hooks {
     private readonly power: PowerRequest | undefined,
     private readonly consent: Consent,
     private readonly deadline: Deadline,
-    private readonly outing: Outing,
+    private readonly ledger: LedgerLink,
     private readonly cover: Cover,
     private readonly readTarget: () => Promise<void>,
   ) {
@@ -81,11 +81,11 @@ export class Hooks {
 
   /** Each machine that the latest plan disrupts, with the limits of its policies and of its hooks. */
   get claims(): Claim[] {
-    return withHookLimits(this.cover.claims, this.outing.machine, this.plans);
+    return withHookLimits(this.cover.claims, this.ledger.machine, this.plans);
   }
 
   get warning(): string | undefined {
-    const { shortfall } = this.outing;
+    const { shortfall } = this.ledger;
     return (
       [warningOf(this.plans), shortfall && `It would stay out: ${shortfall}.`].filter(Boolean).join(' ') || undefined
     );
@@ -98,16 +98,16 @@ export class Hooks {
     if (unplanned) throw new Refusal('PlanChanged', 'it had no effects when its hooks ran, and has some now');
     if (this.begun) return;
     const specs = await this.cover.hooksFor(plan);
-    if (this.cover.hasPolicies) this.hooks = this.hooksOf((this.outing.hooks = specs));
+    if (this.cover.hasPolicies) this.hooks = this.hooksOf((this.ledger.hooks = specs));
     this.planned = effects;
-    this.entersLedger = (writes && this.context.evidence.maintains) || this.outing.putsBack;
+    this.entersLedger = (writes && this.context.evidence.maintains) || this.ledger.putsBack;
     this.plans = [];
     if (!this.any && !this.entersLedger) return;
-    if (writes || this.power === 'on' || this.context.evidence.rebuilds) await this.outing.read();
+    if (writes || this.power === 'on' || this.context.evidence.rebuilds) await this.ledger.read();
     const planners = this.hooks.map(
       (hook) => () => blaming(hook, async () => hook.steps.plan(this.call('before', hook))),
     );
-    this.plans = await plansIfDue(writes, this.machine, !!this.outing.leftOut, planners);
+    this.plans = await plansIfDue(writes, this.machine, !!this.ledger.leftOut, planners);
     const change = planChange(this.withEffects([]), this.consent.effects);
     if (change) throw new Refusal('PlanChanged', change);
   }
@@ -122,23 +122,23 @@ export class Hooks {
 
   /** Returns whether any before half ran. */
   async before(lock: LockHandle | undefined): Promise<boolean> {
-    const { context, outing } = this;
+    const { context, ledger } = this;
     if (this.plans.length === 0 && !this.entersLedger) return false;
     const ticket = lock?.ticket;
     const wasOn = context.evidence.target?.facts?.power === 'on';
     const notes = this.hooks.map(({ spec }, index): LedgerHook => {
-      const earlier = noteOf(outing.leftOut, spec);
+      const earlier = noteOf(ledger.leftOut, spec);
       const { mark = earlier?.mark, memory = earlier?.memory } = this.plans[index] ?? {};
       return { spec, mark, memory };
     });
-    const health = new Health(context, outing, {
+    const health = new Health(context, ledger, {
       hasLeftovers: this.plans.some(({ hasLeftovers }) => hasLeftovers),
       starts: this.machine.powerRequest === 'on',
     });
     this.begun = true;
     // Under the lock, so that the next holder finds the ledger up to date.
     context.undo.push((failure) => health.record(failure));
-    await outing.enter(notes, this.machine.planned === 'destroy');
+    await ledger.enter(notes, this.machine.planned === 'destroy');
     for (const [index, hook] of this.hooks.entries()) {
       context.undo.push((failure) => this.after(hook, notes[index] as LedgerHook, failure, health));
       if (!hook.steps.isOnlyAfter)
@@ -149,7 +149,7 @@ export class Hooks {
       health.found('off', failure);
       if (lock?.owesStart) await lock.startServer();
       // A hold lets go of the lock, so another run may have left the machine out meanwhile.
-      if (lock?.ticket !== ticket) await outing.read();
+      if (lock?.ticket !== ticket) await ledger.read();
       await this.deadline.excluding(this.readTarget);
       health.found(machineStateAfter(context, { power: this.power, wasOn, hasSucceeded: !!this.outcome }), failure);
     });
@@ -223,7 +223,7 @@ export class Hooks {
   private get machine(): Machine {
     const { evidence } = this.context;
     const { kind = 'host', id, name, facts } = evidence.target ?? {};
-    const wasLeftOut = !!this.outing.leftOut;
+    const wasLeftOut = !!this.ledger.leftOut;
     const survivedStop = evidence.stateOf('stop') === 'failed' && !evidence.stateOf('wipe') && facts?.power === 'on';
     if (id && facts?.exists && kind !== 'volume') this.ref = refOf(this.context.caller.cloud, kind, { ...facts, id });
     const machine: Machine = {
@@ -238,7 +238,7 @@ export class Hooks {
       isRedeployed: evidence.rebuilds,
       needsRepair: wasLeftOut || facts?.power !== 'on',
       isOff: facts && !mayBeRunning(facts),
-      staysOut: this.outing.shortfall ? true : undefined,
+      staysOut: this.ledger.shortfall ? true : undefined,
       disrupted: evidence.effects.length > 0 && !survivedStop,
     };
     return this.context.has('ledger') ? { ...machine, powerRequest: powerRequestOf(machine, wasLeftOut) } : machine;
@@ -251,7 +251,7 @@ export class Hooks {
     const { kind = 'host', id, name } = evidence.target ?? {};
     const target = { kind, id, name };
     return {
-      machine: { ...this.machine, memory: noteOf(this.outing.leftOut, spec)?.memory },
+      machine: { ...this.machine, memory: noteOf(this.ledger.leftOut, spec)?.memory },
       event: { event: half, workflowId, workflow, cloud, target, effects: this.planned, reason, requestedBy },
     };
   }

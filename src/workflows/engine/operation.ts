@@ -28,7 +28,7 @@ import { LastReads } from './last-reads';
 import type { LockHandle, LockOptions } from './lock/handle';
 import { withLock } from './lock/with-lock';
 import { FleetDuties, membershipIn } from './fleet-duties';
-import { Outing } from './outing';
+import { LedgerLink } from './ledger-link';
 import { nameWhileQueued } from './queued-name';
 import { Repeat } from './repeat';
 import type { Subject } from './report';
@@ -91,7 +91,7 @@ export function operation<Name extends OperationName>(name: Name, prepare: Prepa
       return result;
     } catch (error) {
       await run?.lastReads.ofWhatIsStale(error);
-      await run?.outing.endWithoutHooks({ error });
+      await run?.ledger.endWithoutHooks({ error });
       throw context.report.fail(error, context.cancelled);
     } finally {
       await context.notifier.ended();
@@ -101,7 +101,7 @@ export function operation<Name extends OperationName>(name: Name, prepare: Prepa
 }
 
 class Operation<Name extends OperationName> {
-  readonly outing: Outing;
+  readonly ledger: LedgerLink;
   readonly lastReads: LastReads;
   private readonly definition: AnyOperation;
   private readonly target: Target;
@@ -140,17 +140,17 @@ class Operation<Name extends OperationName> {
       expectation: { expect: input.expect, select: this.member.select },
     };
     this.repeat = new Repeat(context, definition.repeat, input);
-    this.outing = new Outing(context, input, definition.power?.(input) === 'off');
-    this.cover = new Cover(context, this.outing, input, definition.power?.(input));
+    this.ledger = new LedgerLink(context, input, definition.power?.(input) === 'off');
+    this.cover = new Cover(context, this.ledger, input, definition.power?.(input));
     this.lastReads = new LastReads(context, () => this.gate, input as Subject);
     this.hooks = this.newHooks();
     context.ignoresFreeze = input.ignoreFreeze === true;
   }
 
   private newHooks(): Hooks {
-    const { context, input, gate, deadline, outing } = this;
+    const { context, input, gate, deadline, ledger } = this;
     const power = this.definition.power?.(input);
-    return new Hooks(context, input, power, gate.consent, deadline, outing, this.cover, () =>
+    return new Hooks(context, input, power, gate.consent, deadline, ledger, this.cover, () =>
       this.lastReads.ofTarget(),
     );
   }
@@ -171,13 +171,13 @@ class Operation<Name extends OperationName> {
           onlyReboots: (definition.power?.(input) === 'reboot' && !this.hooks.any) || undefined,
           work: definition.work?.(input),
           dryRun: (input.dryRun && !context.notifier.isMember) || undefined,
-          glances: true,
+          mayReadMachine: true,
         });
         this.repeat.keyMarker = valid.keyMarker;
         this.cover.hasPolicies = valid.hasPolicies === true && context.has('ledger');
-        this.outing.scope = context.room.scope = valid.scope;
-        this.outing.putsBack = valid.putsBack === true;
-        this.outing.wasLeftOut = valid.wasLeftOut === true;
+        this.ledger.scope = context.room.scope = valid.scope;
+        this.ledger.putsBack = valid.putsBack === true;
+        this.ledger.wasLeftOut = valid.wasLeftOut === true;
         const newStory = async (): Promise<Story<Name>> =>
           prepare(context, input, {
             ...valid,
@@ -185,7 +185,7 @@ class Operation<Name extends OperationName> {
             marker,
             gate: this.gate,
             member,
-            isLeftOut: () => this.outing.read().then(() => this.outing.leftOut !== undefined),
+            isLeftOut: () => this.ledger.read().then(() => this.ledger.leftOut !== undefined),
           });
         const story = await newStory();
         if (input.dryRun) return this.dryRun(story, valid.freeze);
@@ -193,7 +193,7 @@ class Operation<Name extends OperationName> {
       })
       .catch((error: unknown) => member.skipOrRethrow(error));
     await this.lastReads.ofWhatIsStale();
-    await this.outing.endWithoutHooks(undefined);
+    await this.ledger.endWithoutHooks(undefined);
     const { effects, target, unhealthy } = context.evidence;
     const warning =
       [unhealthy && `It stays out: ${unhealthy}.`, own.warning, target?.facts?.warning, this.warning]
@@ -323,8 +323,8 @@ class Operation<Name extends OperationName> {
     if (!context.has('planFirst') && !input.dryRun) return { found, plan: { steps: [], effects: [], writes: true } };
 
     if (this.member.skipsAsOff(found.target.facts, lock?.serverDown)) {
-      await this.outing.read();
-      this.member.isRepair = this.outing.leftOut !== undefined;
+      await this.ledger.read();
+      this.member.isRepair = this.ledger.leftOut !== undefined;
     }
     this.member.requireRunning(found.target.facts, lock?.serverDown);
     const plan = definition.plan(input, found);

@@ -1,12 +1,12 @@
 import { createHash } from 'node:crypto';
-import { inputFor } from '../contract/fleet-input';
-import { bareId } from '../contract/ids';
-import { WEEKDAYS } from '../contract/maintenance-window';
-import type { Match } from '../contract/match';
-import { retryPolicy } from '../model/backoff';
-import { keyOf } from '../model/effects';
-import { type CommonInput, type OperationName, operationNamed } from '../operations';
-import { type Parsed, parseInput } from '../operations/schemas';
+import { inputFor } from '../../contract/fleet-input';
+import { bareId } from '../../contract/ids';
+import { WEEKDAYS } from '../../contract/maintenance-window';
+import type { Match } from '../../contract/match';
+import { retryPolicy } from '../../model/backoff';
+import { keyOf } from '../../model/effects';
+import { type CommonInput, type OperationName, operationNamed } from '../../operations';
+import { type Parsed, parseInput } from '../../operations/schemas';
 
 /** These say who asks and why, and change nothing that a run does. */
 const UNATTRIBUTED = { reason: undefined, requestedBy: undefined };

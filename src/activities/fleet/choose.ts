@@ -1,11 +1,11 @@
-import { Refusal } from '../contract/failures';
-import type { Selection } from '../contract/fleet-input';
-import { bareId, isUuid } from '../contract/ids';
-import type { Match } from '../contract/match';
-import { oneLine } from '../contract/text';
-import { comparing, differencesIn } from '../model/match';
-import { calledBy } from '../model/names';
-import type { Listed } from '../providers/cloud';
+import { Refusal } from '../../contract/failures';
+import type { Selection } from '../../contract/fleet-input';
+import { bareId, isUuid } from '../../contract/ids';
+import type { Match } from '../../contract/match';
+import { oneLine } from '../../contract/text';
+import { comparing, differencesIn } from '../../model/match';
+import { calledBy } from '../../model/names';
+import type { Listed } from '../../providers/cloud';
 
 export function matching({ kind, ...match }: Match & Pick<Selection, 'kind'>): (listed: Listed) => boolean {
   const compare = comparing(match);

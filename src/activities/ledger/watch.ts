@@ -1,12 +1,12 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Context } from '@temporalio/activity';
 import type { Client } from '@temporalio/client';
-import type { Ledger } from '../model/ledger';
-import type { RoomMessage } from '../model/stored/bookings';
-import type { LedgerMessage } from '../model/stored/ledger';
-import { readLedger } from './ledger/read';
-import { describeRun } from './runs';
-import { tellLedger } from './ledger/tell';
+import type { Ledger } from '../../model/ledger';
+import type { RoomMessage } from '../../model/stored/bookings';
+import type { LedgerMessage } from '../../model/stored/ledger';
+import { readLedger } from './read';
+import { describeRun } from '../runs';
+import { tellLedger } from './tell';
 
 /** How an activity of a ledger's run `runId` follows that ledger. */
 export class LedgerWatch {

@@ -1,6 +1,6 @@
 import { isCancellation, log, workflowInfo } from '@temporalio/workflow';
 import { cutTo, messageOf } from '../../contract/text';
-import type { LedgerHook, LedgerMachine, LedgerMessage, LeftOut, Outing as Stored } from '../../model/stored/ledger';
+import type { LedgerHook, LedgerMachine, LedgerMessage, LeftOut, Outing } from '../../model/stored/ledger';
 import { ledgerIdFor } from '../../model/stored/ledger';
 import { withoutFullStop } from '../../model/ui-text';
 import type { HookSpec } from '../../hooks';
@@ -15,7 +15,7 @@ const MAX_WHY_BYTES = 500;
 export type Failure = { error: unknown } | undefined;
 
 /** An operation's dealings with the ledger. It has none if its target is no machine, or an earlier release began it. */
-export class Outing {
+export class LedgerLink {
   /** The endpoint, once the input has been checked. */
   scope?: string;
   /** What an earlier run left, as of the last `read`. */
@@ -71,7 +71,7 @@ export class Outing {
   /** From here on the machine counts as left out, unless this run says otherwise. */
   enter(hooks: LedgerHook[], mayWipe: boolean): Promise<void> {
     this.hasEntered = true;
-    const outing = this.stored(hooks, mayWipe);
+    const outing = this.outing(hooks, mayWipe);
     return this.tell('Note that it is out', (machine) => ({ type: 'enter', machine, outing }));
   }
 
@@ -85,7 +85,7 @@ export class Outing {
     const wipe = evidence.stateOf('wipe');
     const hasFailed = failure && !this.isCancellation(failure) && !(failure.error instanceof HeldBack);
     const leftOut: LeftOut = {
-      ...this.stored(hooks, wipe === 'unanswered' || wipe === 'sent'),
+      ...this.outing(hooks, wipe === 'unanswered' || wipe === 'sent'),
       why,
       toldAs: hasFailed && !notifier.isMember ? 'failed' : undefined,
     };
@@ -130,7 +130,7 @@ export class Outing {
     return { ledgerId: ledgerIdFor(scope), machine };
   }
 
-  private stored(hooks: LedgerHook[], mayWipe: boolean): Stored {
+  private outing(hooks: LedgerHook[], mayWipe: boolean): Outing {
     const { workflowId, runId, workflowType: workflow, taskQueue } = workflowInfo();
     const { caller, clock, evidence } = this.context;
     const by = { workflowId, runId, workflow, requestedBy: caller.requestedBy, taskQueue };
