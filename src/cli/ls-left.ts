@@ -1,7 +1,6 @@
 // The entries of `ls` that are no workflow at work: what is left out, and what closed runs have left.
 import type { Client, WorkflowExecutionInfo } from '@temporalio/client';
-import { cutShortQuery, looseEndsOf, ofTypes, owedStartOf, watchedBy } from '../activities/attention/cut-short';
-import { troubleOf } from '../activities/attention/patrol';
+import { cutShortQuery, looseEndsOf, ofTypes, watchedBy } from '../activities/attention/cut-short';
 import { readLedger } from '../activities/ledger/read';
 import { describeRun } from '../activities/runs';
 import { cutShort } from '../activities/ledger/tell';
@@ -11,10 +10,10 @@ import { Ledger } from '../model/ledger';
 import { describeLooseEnd } from '../model/loose-ends';
 import { isUnserved } from '../model/pollers';
 import { LEDGER_WORKFLOW, type LedgerEntry } from '../model/stored/ledger';
-import { LOCK_WORKFLOW, START_STUCK_AFTER_MS } from '../model/stored/lock';
+import { LOCK_WORKFLOW } from '../model/stored/lock';
 import { LOOSE_ENDS_WORKFLOW, type LooseEnds, looseEndsIdFor } from '../model/stored/loose-ends';
-import { hasLasted } from '../model/trouble';
 import { reasonOf } from '../runtime/temporal-client';
+import { lockedByCommand, stuckLock } from './ls-locks';
 import type { Entry } from './ls-text';
 import { mendOf, type Shell } from './mend';
 import { forEachRun } from './workflow-reads';
@@ -49,14 +48,16 @@ export async function listLeft(client: Client, attributes: string[], now: number
     for (const { leftOut } of entries) if (leftOut) left.runIds.add(leftOut.by.runId);
     return entries.flatMap((entry) => leftOutEntry(entry, shell));
   });
-  await gather(`${ofTypes(LOOSE_ENDS_WORKFLOW, LOCK_WORKFLOW)} AND ExecutionStatus = "Running"`, (run) =>
-    run.type === LOCK_WORKFLOW ? stuckLock(client, run, now) : watched(watchedBy(run)?.by.runId ?? ''),
+  await gather(`${ofTypes(LOOSE_ENDS_WORKFLOW, LOCK_WORKFLOW)} AND ExecutionStatus = "Running"`, async (run) =>
+    run.type === LOCK_WORKFLOW
+      ? [...(await stuckLock(client, run, now)), ...(await lockedByCommand(client, run))]
+      : watched(watchedBy(run)?.by.runId ?? ''),
   );
   await gather(cutShortQuery(attributes), (run) => watched(watchedBy(run)?.by.runId ?? run.runId, run));
-  return {
-    ...left,
-    entries: left.entries.filter((entry) => isNew(`${entry.cloud} ${bareId(entry.resources[0] ?? entry.workflowId)}`)),
-  };
+  // One entry for each resource. But a lock also holds up the job that would put its machine back, so it has its own.
+  const isNews = ({ phase, cloud, resources, workflowId }: Entry): boolean =>
+    phase === 'locked' || isNew(`${cloud} ${bareId(resources[0] ?? workflowId)}`);
+  return { ...left, entries: left.entries.filter(isNews) };
 }
 
 /** With no worker, the ledger has not noticed that a run which had a machine out has closed. */
@@ -103,30 +104,6 @@ function looseEndEntries(left: LooseEnds, isWatched: boolean, shell: Shell): Ent
       ...{ startTime: since, closeTime: since },
     };
   });
-}
-
-/** Those who waited for its restart may all have ended. */
-async function stuckLock(client: Client, run: WorkflowExecutionInfo, now: number): Promise<Entry[]> {
-  const owed = owedStartOf(run);
-  if (!owed || now - owed.since < START_STUCK_AFTER_MS) return [];
-  const trouble = await troubleOf(client, run).catch(() => ({ since: 0, why: 'no worker answers for its lock' }));
-  if (!trouble || !hasLasted(trouble, now)) return [];
-  const { workflowId, type: workflow, startTime } = run;
-  const { cloud, serverId } = owed;
-  const cause = `It was to be stopped for volume work, and ${trouble.why}`;
-  return [
-    {
-      workflowId,
-      workflow,
-      cloud,
-      target: serverId,
-      resources: [serverId],
-      phase: 'stuck',
-      attention: true,
-      cause,
-      startTime,
-    },
-  ];
 }
 
 function unreadable(

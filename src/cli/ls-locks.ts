@@ -1,0 +1,58 @@
+// The entries of `ls` for a lock that holds up work, where no running operation says so.
+import type { Client, WorkflowExecutionInfo } from '@temporalio/client';
+import { owedStartOf } from '../activities/attention/cut-short';
+import { troubleOf } from '../activities/attention/patrol';
+import { historyOf, schedules } from '../activities/earlier-runs';
+import { decodeOf, describeRun, lastWriteOf } from '../activities/runs';
+import type { CommandRequest } from '../model/stored/commands';
+import { LOCK_MEMO_KEY, type LockMemo, START_STUCK_AFTER_MS } from '../model/stored/lock';
+import { hasLasted } from '../model/trouble';
+import type { Entry } from './ls-text';
+
+/** Those who waited for its restart may all have ended. */
+export async function stuckLock(client: Client, run: WorkflowExecutionInfo, now: number): Promise<Entry[]> {
+  const owed = owedStartOf(run);
+  if (!owed || now - owed.since < START_STUCK_AFTER_MS) return [];
+  const trouble = await troubleOf(client, run).catch(() => ({ since: 0, why: 'no worker answers for its lock' }));
+  if (!trouble || !hasLasted(trouble, now)) return [];
+  const { workflowId, type: workflow, startTime } = run;
+  const { cloud, serverId } = owed;
+  const cause = `It was to be stopped for volume work, and ${trouble.why}`;
+  return [
+    {
+      workflowId,
+      workflow,
+      cloud,
+      target: serverId,
+      resources: [serverId],
+      phase: 'stuck',
+      attention: true,
+      cause,
+      startTime,
+    },
+  ];
+}
+
+/** Only the worker that runs a program sees it end. If that worker has died too, the lock waits for the timeout. */
+export async function lockedByCommand(client: Client, { memo }: WorkflowExecutionInfo): Promise<Entry[]> {
+  const holder = (memo?.[LOCK_MEMO_KEY] as LockMemo | undefined)?.holder;
+  const run = holder && (await describeRun(client, holder.workflowId, holder.runId));
+  if (!run?.closeTime) return [];
+  const { limitMs } = await lastWriteOf(client, run);
+  if (!limitMs) return [];
+  const until = new Date(Date.now() + limitMs).toISOString().replace(/\.\d+/, '');
+  const { workflowId, runId, type: workflow, closeTime } = run;
+  const last = (await historyOf(client, workflowId, runId))?.findLast((event) => schedules(event, ['runCommand']));
+  const { activityId, input } = last?.activityTaskScheduledEventAttributes ?? {};
+  const request = await decodeOf<CommandRequest>(client, workflowId, activityId ?? '', input?.payloads);
+  if (!request) return [];
+  const { cloud, id, name } = request.machine;
+  return [
+    {
+      ...{ workflowId, workflow, cloud, target: name ?? id, resources: name ? [id, name] : [id] },
+      ...{ phase: 'locked', attention: true, startTime: closeTime, closeTime },
+      cause: `Its ${workflow} was cut short during command "${request.command.name}", which may be running still or half done`,
+      mend: `The machine's lock and room are free once a worker sees the command end, or at ${until} if that worker has died`,
+    },
+  ];
+}
