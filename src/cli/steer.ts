@@ -7,6 +7,7 @@ import { withClient } from '../runtime/temporal-client';
 import { temporalSettings } from '../runtime/temporal-settings';
 import { cancelAs } from '../sdk/cancel';
 import { validAttribution } from '../sdk/decision';
+import { RackhandError, refusal } from '../sdk/error';
 import { recordsOf, releaseAll } from '../sdk/release';
 import { exitCodes } from './exit-codes';
 import { changeOf } from './follow';
@@ -46,7 +47,14 @@ function steering(
     return isConfirmed;
   };
   const settings = temporalSettings(env);
-  return withClient(settings, (client) => act({ client, taskQueue: settings.taskQueue, who, agrees }));
+  return withClient(settings, (client) => act({ client, taskQueue: settings.taskQueue, who, agrees }).catch(asRefused));
+}
+
+/** The command did run, and was refused, as `continue` is of a fleet that has finished. */
+function asRefused(error: unknown): number {
+  if (!(error instanceof RackhandError && error.type === 'Conflict')) throw error;
+  console.error(`rackhand: ${harmless(error.message)}`);
+  return exitCodes.failed;
 }
 
 /** Shows what is about to be steered. */
@@ -58,7 +66,7 @@ async function showRunning(
 ): Promise<{ startTime: Date; phase?: string }> {
   const { type, status, startTime, taskQueue } = await describeExisting(client, workflowId);
   if (!types.includes(type)) throw new Error(`${workflowId} is a ${type}, ${otherwise}.`);
-  if (status.name !== 'RUNNING') throw new Error(`${workflowId} has ended already.`);
+  if (status.name !== 'RUNNING') throw refusal('Conflict', `${workflowId} has ended already.`);
   const change = await changeOf(client, client.workflow.getHandle(workflowId), taskQueue);
   print(styled('bold', harmless(`${type} ${workflowId}`)), `  ${lineOf(change)}`);
   return { startTime, phase: change.event === 'status' ? change.status.phase : undefined };
@@ -80,7 +88,7 @@ export function pauseOrResume(
     if (!(await agrees(pauses ? 'Pause it?' : 'Resume it?'))) return exitCodes.stopped;
     const handle = client.workflow.getHandle(workflowId);
     await handle.signal(pauses ? pauseSignal : resumeSignal, who).catch((error: unknown) => {
-      throw error instanceof WorkflowNotFoundError ? new Error(`${workflowId} has ended meanwhile.`) : error;
+      throw error instanceof WorkflowNotFoundError ? refusal('Conflict', `${workflowId} has ended meanwhile.`) : error;
     });
     print(
       pauses
