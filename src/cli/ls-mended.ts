@@ -2,122 +2,154 @@
 import type { Client, WorkflowExecutionInfo } from '@temporalio/client';
 import { z } from 'zod';
 import { ofTypes } from '../activities/attention/cut-short';
+import { Refusal } from '../contract/failures';
+import { inputFor } from '../contract/fleet-input';
 import { bareId } from '../contract/ids';
-import { isOperation, operationNamed, operations } from '../operations';
+import { firstOf } from '../contract/text';
+import { SET_ASIDE_MEMO, type SetAsideMemo } from '../model/stored/set-aside';
+import { isOperation, type OperationName, operations } from '../operations';
+import { type Aim, aimOf, meets, proofOf } from '../operations/aims';
+import { type Parsed, parseInput, type Result } from '../operations/schemas';
 import { continuationsOf } from '../sdk/continue';
+import { inputOf } from '../sdk/input-of';
 import { type Ending, endOf } from './follow';
+import type { Entry } from './ls-text';
 import { attribute, forEachRun } from './workflow-reads';
 
-/** One operation that did not succeed. */
-export interface Undone {
-  cloud?: string;
-  /** The IDs or names of what it was about. */
-  resources: string[];
-  /** Its workflow, or `volume` for any that puts one volume somewhere. */
-  work: string;
-  isTeardown: boolean;
-}
-
-export interface Success extends Undone {
-  closeTime: Date;
-}
+const MAX_NAMED = 10;
+const UNKNOWN_AIM: Aim = { resources: [], ways: [] };
 
 export interface Failure {
   run: WorkflowExecutionInfo;
-  undone: Undone[];
+  input: unknown;
+  ending: Ending;
 }
 
-const NO_SUCCESS = [
-  'planned',
-  'abandoned',
-  'spared',
-  'protected',
-  'no-longer-matches',
-  'not-running',
-  'outside-window',
-];
+/** What a failure has left to do. Once a fleet has been continued, that is the members that were set aside. */
+interface Owed {
+  run: WorkflowExecutionInfo;
+  isContinued: boolean;
+  work: { aim: Aim; name?: string }[];
+}
+
+/** `setAside` names the members that a fleet's continuations did not run, and that nobody has run since. */
+export type Verdict = 'mended' | { setAside: string[] };
 
 // An input may be anything that a caller sent, and a result may come from another version.
-const text = z.string().optional().catch(undefined);
-const subject = z.object({ cloud: text, serverId: text, hostId: text, volumeId: text, name: text }).catch({});
-const operationResult = z.object({ outcome: text, unhealthy: text }).catch({});
+const member = z.object({ workflow: z.string(), input: z.looseObject({}).nullish() });
 const fleetInput = z.object({
-  operations: z.array(z.object({ workflow: z.string(), input: z.unknown() })).optional(),
-  select: z.object({ cloud: z.string() }).optional(),
-  each: z.object({ workflow: z.string() }).optional(),
+  operations: z.array(member).nullish(),
+  select: z.object({ cloud: z.string(), kind: z.enum(['server', 'host', 'volume']) }).nullish(),
+  each: member.nullish(),
 });
 const fleetResult = z.object({
+  outcome: z.string(),
   unfinished: z.array(z.tuple([z.int(), z.int()])),
   unfinishedIds: z.array(z.string()).optional(),
 });
 
-function about(workflow: string, given: unknown): Undone {
-  const { cloud, ...ids } = subject.parse(given);
-  const resources = Object.values(ids).flatMap((id) => (id ? bareId(id) : []));
-  const { volumes, isTeardown = false } = isOperation(workflow) ? operationNamed(workflow) : {};
-  return {
-    cloud: cloud?.trim(),
-    resources,
-    work: volumes && volumes.work && !isTeardown ? 'volume' : workflow,
-    isTeardown,
+/** By run ID. A failure that stands as it did has none. */
+export async function verdictsOn(client: Client, failures: Failure[]): Promise<Map<string, Verdict>> {
+  const owed: Owed[] = [];
+  for (const failure of failures) owed.push(await owedBy(client, failure));
+  const proofs = await proofsAfter(client, owed);
+  const verdicts = new Map<string, Verdict>();
+  for (const { run, isContinued, work } of owed) {
+    const later = proofs.filter(({ closeTime }) => run.closeTime && closeTime > run.closeTime);
+    const open = work.filter(({ aim }) => !later.some(({ proof }) => meets(proof, aim)));
+    if (open.length === 0) verdicts.set(run.runId, 'mended');
+    else if (isContinued) verdicts.set(run.runId, { setAside: open.map(({ name }) => name ?? 'another') });
+  }
+  return verdicts;
+}
+
+export function withVerdict(entry: Entry, verdict: Verdict | undefined): Entry {
+  if (!verdict) return entry;
+  const { cause = '' } = entry;
+  if (verdict === 'mended')
+    return { ...entry, attention: false, mend: undefined, cause: `Since mended. ${cause}`.trim() };
+  const names = firstOf(verdict.setAside, MAX_NAMED).join(', ');
+  return { ...entry, mend: `It was continued without these, which need a job of their own: ${names}` };
+}
+
+async function owedBy(client: Client, { run, input, ending }: Failure): Promise<Owed> {
+  const setAside = run.type === 'runFleet' ? await setAsideSince(client, run, input) : undefined;
+  return { run, isContinued: !!setAside, work: setAside ?? aimsOf(run.type, input, ending).map((aim) => ({ aim })) };
+}
+
+/** Those of an operation, or of a fleet's unfinished members. Never empty. */
+export function aimsOf(workflow: string, input: unknown, ending: Ending): Aim[] {
+  if (workflow !== 'runFleet') return [aimIfValid(workflow, input)];
+  const { unfinished = [], unfinishedIds } = resultOf(ending) ?? {};
+  const indexes = unfinished.flatMap(([first, last]) => Array.from({ length: last - first + 1 }, (_, n) => first + n));
+  const aims = (unfinishedIds ?? indexes).map(aimsOfMembers(input));
+  return aims.length > 0 ? aims : [UNKNOWN_AIM];
+}
+
+function aimsOfMembers(fleet: unknown): (key: string | number) => Aim {
+  const { operations: listed, select, each } = fleetInput.safeParse(fleet).data ?? {};
+  return (key) => {
+    if (select && each) return aimIfValid(each.workflow, inputFor(select, each.input ?? {}, String(key)));
+    const { workflow = '', input } = listed?.[Number(key)] ?? {};
+    return aimIfValid(workflow, input);
   };
 }
 
-/** Empty where that cannot be told. */
-export function undoneBy(workflow: string, input: unknown, ending: Ending): Undone[] {
-  if (isOperation(workflow)) return [about(workflow, input)];
-  const { operations: listed = [], select, each } = fleetInput.safeParse(input).data ?? {};
-  const result = fleetResult.safeParse(ending.event === 'completed' && ending.result).data;
-  if (select && each) return (result?.unfinishedIds ?? []).map((name) => about(each.workflow, { ...select, name }));
-  const unfinished = (result?.unfinished ?? []).flatMap(([first, last]) => listed.slice(first, last + 1));
-  return unfinished.map((member) => about(member.workflow, member.input));
+function aimIfValid(workflow: string, given: unknown): Aim {
+  if (!isOperation(workflow)) return UNKNOWN_AIM;
+  const input = parsedIfValid(workflow, given);
+  return input ? aimOf(workflow, input) : UNKNOWN_AIM;
 }
 
-/** A reboot does not finish a failed deletion or patch, nor does attaching one volume attach another. */
-export function mends(success: Undone, undone: Undone): boolean {
-  const shared = undone.resources.filter((id) => success.resources.includes(id));
-  if (success.cloud !== undone.cloud || shared.length === 0) return false;
-  return success.isTeardown || (success.work === undone.work && shared.length === undone.resources.length);
-}
-
-/** The run IDs of those that are mended. */
-export async function mendedAmong(client: Client, failures: Failure[]): Promise<Set<string>> {
-  const successes = await successesAfter(client, failures);
-  const mended = new Set<string>();
-  for (const { run, undone } of failures) {
-    const later = successes.filter(({ closeTime }) => run.closeTime && closeTime > run.closeTime);
-    const isRedone = undone.length > 0 && undone.every((each) => later.some((success) => mends(success, each)));
-    if (isRedone || (run.type === 'runFleet' && (await wasContinued(client, run)))) mended.add(run.runId);
+function parsedIfValid(workflow: OperationName, given: unknown): Parsed<OperationName> | undefined {
+  try {
+    return parseInput(workflow, given);
+  } catch (error) {
+    if (error instanceof Refusal) return undefined;
+    throw error;
   }
-  return mended;
 }
 
-async function successesAfter(client: Client, failures: Failure[]): Promise<Success[]> {
-  const wanted = new Set(failures.flatMap(({ undone }) => undone.flatMap(({ resources }) => resources)));
+function resultOf(ending: Ending): z.output<typeof fleetResult> | undefined {
+  return fleetResult.safeParse(ending.event === 'completed' && ending.result).data;
+}
+
+/** Undefined until a continuation has run to its end, or has halted in its turn. That one speaks for its own members. */
+async function setAsideSince(
+  client: Client,
+  fleet: Pick<WorkflowExecutionInfo, 'workflowId' | 'runId'>,
+  input: unknown,
+): Promise<Owed['work'] | undefined> {
+  const latest = (await continuationsOf(client, fleet)).runs.at(-1);
+  if (!latest) return undefined;
+  const { workflowId, runId, status, memo } = latest;
+  const { count = 0, members = [] } = (memo?.[SET_ASIDE_MEMO] as SetAsideMemo | undefined) ?? {};
+  const aimOfMember = aimsOfMembers(input);
+  const work: Owed['work'] = members.map(({ key, name }) => ({ aim: aimOfMember(key), name }));
+  while (work.length < count) work.push({ aim: UNKNOWN_AIM });
+  if (status.name === 'CANCELLED') {
+    const more = await setAsideSince(client, latest, await inputOf(client, workflowId, runId));
+    return more && [...work, ...more];
+  }
+  if (status.name !== 'COMPLETED') return undefined;
+  const result = resultOf(await endOf(client.workflow.getHandle(workflowId, runId)));
+  return result?.outcome === 'rejected' ? undefined : work;
+}
+
+async function proofsAfter(client: Client, owed: Owed[]): Promise<{ proof: Set<string>; closeTime: Date }[]> {
+  const wanted = new Set(owed.flatMap(({ work }) => work.flatMap(({ aim }) => aim.resources)));
   if (wanted.size === 0) return [];
-  const since = new Date(failures.reduce((first, { run }) => Math.min(first, Number(run.closeTime)), Infinity));
-  const successes: Success[] = [];
+  const since = new Date(owed.reduce((first, { run }) => Math.min(first, Number(run.closeTime)), Infinity));
+  const proofs: { proof: Set<string>; closeTime: Date }[] = [];
   const query = `${ofTypes(...Object.keys(operations))} AND ExecutionStatus = "Completed" AND CloseTime >= "${since.toISOString()}"`;
   await forEachRun(client, query, async (run) => {
     const { workflowId, runId, type, closeTime = since } = run;
     const indexed = attribute(run, 'RackhandResource').map((id) => bareId(String(id)));
-    if (indexed.length > 0 && !indexed.some((id) => wanted.has(id))) return;
+    if (!isOperation(type) || (indexed.length > 0 && !indexed.some((id) => wanted.has(id)))) return;
     const ending = await endOf(client.workflow.getHandle(workflowId, runId, { followRuns: false }));
-    if (ending.event !== 'completed') return;
-    const { outcome, unhealthy } = operationResult.parse(ending.result);
-    if (outcome && !NO_SUCCESS.includes(outcome) && !unhealthy)
-      successes.push({ ...about(type, ending.result), closeTime });
+    const input = parsedIfValid(type, await inputOf(client, workflowId, runId));
+    if (input && ending.event === 'completed')
+      proofs.push({ proof: proofOf(type, input, ending.result as Result<OperationName>), closeTime });
   });
-  return successes;
-}
-
-/** A continuation that has run to its end, or has halted in its turn, speaks for what is left. */
-async function wasContinued(
-  client: Client,
-  run: Pick<WorkflowExecutionInfo, 'workflowId' | 'runId'>,
-): Promise<boolean> {
-  const latest = (await continuationsOf(client, run)).runs.at(-1);
-  if (latest?.status.name === 'CANCELLED') return wasContinued(client, latest);
-  if (latest?.status.name !== 'COMPLETED') return false;
-  return operationResult.parse(await client.workflow.result(latest.workflowId)).outcome !== 'rejected';
+  return proofs;
 }

@@ -13,7 +13,7 @@ import { exitCodes } from './exit-codes';
 import { changeOf, endOf } from './follow';
 import { freezeEntries } from './freeze';
 import { listLeft } from './ls-left';
-import { type Failure, mendedAmong, undoneBy } from './ls-mended';
+import { type Failure, verdictsOn, withVerdict } from './ls-mended';
 import {
   type Condition,
   conditionOnceClosed,
@@ -70,11 +70,9 @@ export async function listEntries(
     const entry = run.closeTime && isSpokenFor(run) ? undefined : await reader.read(run);
     if (entry) read.set(run.runId, entry);
   });
-  const mended = await mendedAmong(client, reader.failures);
+  const verdicts = await verdictsOn(client, reader.failures);
   for (const [runId, found] of read) {
-    const entry = mended.has(runId)
-      ? { ...found, attention: false, mend: undefined, cause: `Since mended. ${found.cause ?? ''}`.trim() }
-      : found;
+    const entry = withVerdict(found, verdicts.get(runId));
     if (entry.attention || (!attention && (all || !entry.closeTime))) entries.push(entry);
   }
   const concerns = ({ resources }: Entry, wanted: string): boolean =>
@@ -144,7 +142,7 @@ class EntryReader {
         return { phase: run.status.name.toLowerCase(), attention: false };
       const ending = await endOf(handle);
       const condition = conditionOnceClosed(ending);
-      if (condition.attention) this.failures.push({ run, undone: undoneBy(run.type, input, ending) });
+      if (condition.attention) this.failures.push({ run, input, ending });
       return condition;
     }
     if (!unserved.has(taskQueue)) unserved.set(taskQueue, isUnserved(client, taskQueue));

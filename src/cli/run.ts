@@ -28,7 +28,7 @@ import { fleetPlanLines, operationPlanLines } from './plan-text';
 import { harmless, print, styled } from './terminal';
 import { show } from './watch';
 import { closingLines, exitCodeOf } from './watch-text';
-import { requireWorkers } from './workflow-reads';
+import { describeExisting, requireWorkers } from './workflow-reads';
 
 /** After Ctrl-C, time to withdraw a fleet. */
 const STOP_GRACE_MS = 5 * SECOND;
@@ -47,6 +47,8 @@ interface Prepared {
   job: Job;
   taskQueue?: string;
   workflowId?: string;
+  /** For a fleet's memo. */
+  notes?: Record<string, unknown>;
 }
 
 /** `file` is `-` for standard input. */
@@ -75,12 +77,14 @@ export function power(env: Environment, input: PowerInput, options: RunOptions):
 
 export function continueFleet(env: Environment, fleetId: string, options: RunOptions): Promise<number> {
   return planAndRun(env, options, async (client) => {
-    const { of, input, workflowId, taskQueue, setAside } = await continuationOf(client, fleetId);
+    const { type } = await describeExisting(client, fleetId);
+    if (type !== 'runFleet') throw new Error(`${fleetId} is a ${type}, and only a fleet can continue.`);
+    const { of, input, workflowId, taskQueue, setAside, notes } = await continuationOf(client, fleetId);
     print(...(of === fleetId ? [] : [harmless(`It was last continued by ${of}.`)]), ...setAsideLines(setAside));
     if (!input) return undefined;
     const job = { workflow: 'runFleet', input } as const;
     await requireWorkers(client, memberQueuesOf(job));
-    return { job, taskQueue, workflowId: options.dryRun ? undefined : workflowId };
+    return { job, taskQueue, workflowId: options.dryRun ? undefined : workflowId, notes };
   });
 }
 
@@ -96,8 +100,8 @@ function planAndRun(env: Environment, options: RunOptions, prepare: Prepare): Pr
       });
       if (typeof prepared === 'number') return prepared;
       if (!prepared) return nothingLeft();
-      const { job, taskQueue = settings.taskQueue, workflowId } = prepared;
-      const runner = new Runner(client, taskQueue, stop, { ...options, workflowId });
+      const { job, taskQueue = settings.taskQueue, workflowId, notes } = prepared;
+      const runner = new Runner(client, taskQueue, stop, { ...options, workflowId, notes });
       const requestedBy = job.input.requestedBy?.trim() || loginName();
       const work =
         job.workflow === 'runFleet'
@@ -124,7 +128,7 @@ class Runner {
     private readonly client: Client,
     private readonly taskQueue: string,
     private readonly stop: AbortSignal,
-    private readonly options: RunOptions & Pick<Prepared, 'workflowId'>,
+    private readonly options: RunOptions & Pick<Prepared, 'workflowId' | 'notes'>,
   ) {}
 
   async operation(workflow: OperationName, input: Input<OperationName>): Promise<number> {
@@ -142,7 +146,7 @@ class Runner {
 
   async fleet(input: Input<'runFleet'> & { requestedBy: string }): Promise<number> {
     const { dryRun = false, commandLine } = this.options;
-    const notes = input.requireApproval ? {} : { [STARTER_ASKS_MEMO]: true };
+    const notes = { ...this.options.notes, ...(!input.requireApproval && { [STARTER_ASKS_MEMO]: true }) };
     const handle = await this.start('runFleet', { ...input, dryRun, requireApproval: true }, notes);
     // An approver other than the requester would count as a second person, so then only the comment has the name.
     const by = input.requestedBy === loginName() ? input.requestedBy : undefined;

@@ -8,6 +8,7 @@ import { describeEffect, losesData, planChange } from '../model/effects';
 import { isUnserved, noWorkerOn } from '../model/pollers';
 import { STARTER_ASKS_MEMO } from '../model/stored/confirmation';
 import { unpack } from '../model/stored/packed';
+import { SET_ASIDE_MEMO, type SetAsideMemo } from '../model/stored/set-aside';
 import { type MemberStanding, type Standings, standingsQuery } from '../model/stored/standings';
 import { operationNamed } from '../operations';
 import type { Input } from '../operations/schemas';
@@ -23,6 +24,7 @@ type Run = WorkflowExecutionDescription;
 type FleetInput = Input<'runFleet'>;
 
 const MAX_STEM_BYTES = 150;
+const MAX_IN_MEMO = 100;
 
 export interface Continuation {
   /** The fleet whose rest this is: the one that was named, or its latest continuation. */
@@ -33,6 +35,8 @@ export interface Continuation {
   workflowId: string;
   taskQueue: string;
   setAside: SetAside[];
+  /** For its memo. */
+  notes: Record<string, unknown>;
 }
 
 /** The fleets that were started to continue this one, declined ones too, and the ID for the next. */
@@ -81,7 +85,24 @@ export async function continuationOf(client: Client, fleetId: string): Promise<C
   const { left, setAside } = remainder();
   // Whoever continues it asks for it, and so cannot be its second person.
   const input = left.length > 0 ? { ...narrowedTo(left, job), requestedBy: undefined } : undefined;
-  return { of: fleetId, input, workflowId: nextId, taskQueue: run.taskQueue, setAside };
+  const notes = { [SET_ASIDE_MEMO]: await memoOf(client, setAside, members, job) };
+  return { of: fleetId, input, workflowId: nextId, taskQueue: run.taskQueue, setAside, notes };
+}
+
+async function memoOf(
+  client: Client,
+  setAside: SetAside[],
+  members: MemberStanding[],
+  { select }: FleetInput,
+): Promise<SetAsideMemo> {
+  const byIndex = new Map(members.map((member) => [member.index, member]));
+  const noted: SetAsideMemo['members'] = [];
+  for (const { index, name, workflowId } of setAside) {
+    const { id = '', standing } = byIndex.get(index) ?? {};
+    const run = standing === 'unstarted' ? undefined : await describeRun(client, workflowId);
+    if (run?.status.name !== 'FAILED') noted.push({ key: select ? id : index, name });
+  }
+  return { count: noted.length, members: noted.slice(0, MAX_IN_MEMO) };
 }
 
 /** What a fleet that has just ended left unfinished. */

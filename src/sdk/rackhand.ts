@@ -108,14 +108,12 @@ export class Rackhand {
   }
 
   /** Starts a workflow without waiting for it. With a `workflowId`, a repeated call joins the first. */
-  async start<Name extends WorkflowName>(
+  start<Name extends WorkflowName>(
     workflow: Name,
     input: Input<Name>,
-    { workflowId, taskQueue = this.#taskQueue }: StartOptions = {},
+    options: StartOptions = {},
   ): Promise<Handle<Name>> {
-    const handle = await startOrJoin(this.#client, workflow, input, { workflowId, taskQueue });
-    await this.#warnIfUnserved(taskQueue.trim());
-    return handleOf(this.#client, handle);
+    return this.#start(workflow, input, options);
   }
 
   /** A workflow that anybody started. Does not check that it exists. */
@@ -157,11 +155,11 @@ export class Rackhand {
   /** Starts a fleet for what a halted or cancelled one left unfinished, with the same pace, hooks and need for approval. */
   async continue(fleetId: string, options: z.input<typeof continueOptions> = {}): Promise<Continued> {
     const { dryRun, requestedBy, reason } = validated(() => parseWith(continueOptions, options, 'continue options'));
-    const { input, workflowId, taskQueue, setAside } = await continuationOf(this.#client, fleetId);
+    const { input, workflowId, taskQueue, setAside, notes } = await continuationOf(this.#client, fleetId);
     if (!input) return { setAside };
     const job = { ...input, dryRun, requestedBy, reason: reason ?? input.reason };
     return {
-      handle: await this.start('runFleet', job, { workflowId: dryRun ? undefined : workflowId, taskQueue }),
+      handle: await this.#start('runFleet', job, { workflowId: dryRun ? undefined : workflowId, taskQueue }, notes),
       setAside,
     };
   }
@@ -181,6 +179,17 @@ export class Rackhand {
   /** Ends the freeze of the namespace, or of one cloud. Neither ends the other. */
   thaw(input: ThawInput = {}): Promise<ThawResult> {
     return thaw(this.#client, this.#taskQueue, input);
+  }
+
+  async #start<Name extends WorkflowName>(
+    workflow: Name,
+    input: Input<Name>,
+    { workflowId, taskQueue = this.#taskQueue }: StartOptions,
+    notes?: Record<string, unknown>,
+  ): Promise<Handle<Name>> {
+    const handle = await startOrJoin(this.#client, workflow, input, { workflowId, taskQueue }, notes);
+    await this.#warnIfUnserved(taskQueue.trim());
+    return handleOf(this.#client, handle);
   }
 
   /** It is no error, since a workflow may be started before its worker. */

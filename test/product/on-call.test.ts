@@ -1,5 +1,7 @@
 import { randomUUID } from 'node:crypto';
+import { existsSync } from 'node:fs';
 import { userInfo } from 'node:os';
+import { join } from 'node:path';
 import { listEntries } from '../../src/cli/ls';
 import { shellCommand } from '../../src/cli/terminal';
 import { Rackhand } from '../../src/client';
@@ -19,7 +21,12 @@ const files: Record<string, string> = {};
 let receiver: Awaited<ReturnType<typeof startReceiver>>;
 beforeAll(async () => {
   receiver = await startReceiver();
-  files['rackhand.yaml'] = JSON.stringify({ webhooks: { check: { url: `${receiver.url}/check` } } });
+  files['rackhand.yaml'] = JSON.stringify({
+    webhooks: { check: { url: `${receiver.url}/check` } },
+    commands: {
+      slow: { exec: ['sh', '-c', 'touch begun; until [ -e go -o ! -e rackhand.yaml ]; do sleep 0.1; done'] },
+    },
+  });
 });
 afterAll(() => void receiver.close());
 const rig = useRig({ namespace, files });
@@ -100,6 +107,9 @@ describe('continue', () => {
     expect(continued).toMatchObject({ code: 0, stdout: expect.stringMatching(/cooldown of 1h.*1 succeeded/s) });
     expect(await sdk().continue(fleetId)).toEqual({ setAside: [] });
     expect([...servers, newcomer].map(writesTo)).toEqual([1, 1, 0]);
+    const tooLate = ['continue', 'cancel', 'resume'].map((verb) => rackhand(verb, fleetId, '--yes'));
+    const endings = await Promise.all([...tooLate, rackhand('continue', 'no-such-fleet', '--yes')]);
+    expect(endings.map(({ code }) => code)).toEqual([1, 1, 1, 2]);
 
     const [markdown, json] = await Promise.all([rackhand('report', fleetId), rackhand('report', fleetId, '--json')]);
     expect(markdown).toMatchObject({ code: 0, stdout: expect.stringMatching(/\| Cancelled \| .* \| `INC-1` \|/) });
@@ -146,6 +156,24 @@ describe('continue', () => {
     expect([servers.map(writesTo), await needy(fleet.workflowId)]).toEqual([[1, 1], []]);
   });
 
+  test.concurrent('keeps the fleet in ls until a member that it set aside has been run', async () => {
+    const [first, second] = campaign({}, {}).servers;
+    const on = ({ id: serverId }: { id: string }) => ({ cloud, serverId, retry: { maximumAttempts: 1 } });
+    const { arrived, release } = first.behaviour.hold('stop');
+    const fleet = await sdk().start('runFleet', {
+      operations: [first, second].map((server) => ({ workflow: 'setPower', input: { ...on(server), power: 'off' } })),
+      concurrency: 1,
+    });
+    await arrived;
+    await rig.client.workflow.getHandle(`${fleet.workflowId}-0-setPower`).terminate();
+    expect(await fleet.result()).toMatchObject({ outcome: 'halted' });
+    release();
+    await (await sdk().continue(fleet.workflowId)).handle!.result();
+    await eventually(async () => (await needy(fleet.workflowId))[0]?.mend?.endsWith(`of their own: ${first.id}`));
+    await rig.run('setPower', { ...on(first), power: 'off' });
+    await eventually(async () => (await needy(fleet.workflowId)).length === 0);
+  });
+
   test.concurrent('deletes nothing that the first plan did not show', async () => {
     const { servers, job } = campaign({}, {}, {});
     const each = { workflow: 'terminateServer', input: { deleteVolumes: true } } as const;
@@ -172,6 +200,22 @@ test.concurrent('release settles what a terminated hold left', async () => {
       .then(() => true),
   );
   expect([await endOf(watch), await needy(run.workflowId), server.power]).toEqual(['COMPLETED', [], 'off']);
+});
+
+test.concurrent('ls shows a machine that is locked for the command of a terminated run', async () => {
+  const [server] = campaign({}).servers;
+  const target = { cloud, serverId: server.id };
+  const run = await rig.start('maintainMachine', { ...target, run: ['slow'] });
+  await eventually(() => existsSync(join(rig.folder, 'begun')));
+  await run.terminate();
+  const locked = async () => (await needy(run.workflowId)).find(({ phase }) => phase === 'locked');
+  expect(await eventually(locked)).toMatchObject({
+    ...{ target: server.name, attention: true, cause: expect.stringContaining('command "slow"') },
+    mend: expect.stringMatching(/or at \d{4}-/),
+  });
+  rig.writeFile('go', '');
+  await rig.run('setPower', { ...target, power: 'on' });
+  await eventually(async () => !(await locked()));
 });
 
 test.concurrent('ls drops a failure once a later success has mended it, and --all shows both', async () => {

@@ -1,6 +1,5 @@
 import { chosen } from '../../src/activities/fleet/choose';
 import { jobDigest } from '../../src/activities/fleet/job-digest';
-import { mends, undoneBy } from '../../src/cli/ls-mended';
 import { parseInput } from '../../src/operations/schemas';
 import { powerInput, withIds } from '../../src/sdk/names';
 import { narrowedTo, remainderOf } from '../../src/sdk/remainder';
@@ -98,23 +97,6 @@ describe('the rest of a listed fleet', () => {
       ],
     });
   });
-});
-
-test.each([
-  ['setPower', {}, 'setPower', {}, true],
-  ['setPower', {}, 'setPower', { cloud: 'other' }, false],
-  ['terminateServer', {}, 'setPower', {}, false],
-  ['maintainMachine', {}, 'setPower', {}, false],
-  ['maintainMachine', {}, 'maintainMachine', {}, true],
-  ['provisionHost', {}, 'inspectHost', {}, false],
-  ['moveVolume', { serverId: undefined, volumeId: 'a' }, 'attachVolume', { volumeId: 'a' }, true],
-  ['deleteVolume', { serverId: undefined, volumeId: 'a' }, 'attachVolume', { volumeId: 'a' }, false],
-  ['attachVolume', { volumeId: 'a' }, 'attachVolume', { volumeId: 'b' }, false],
-  ['attachVolume', { volumeId: 'a' }, 'terminateServer', {}, true],
-])('a failed %s %j is mended by a later %s %j: %s', (failed, its, later, theirs, expected) => {
-  const about = (workflow: string, more: object) =>
-    undoneBy(workflow, { cloud, serverId: 's', ...more }, { event: 'failed' })[0];
-  expect(mends(about(later, theirs), about(failed, its))).toBe(expected);
 });
 
 describe('select', () => {
