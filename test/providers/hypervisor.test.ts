@@ -225,6 +225,35 @@ describe("a guest's devices", () => {
   });
 });
 
+describe.each(['server', 'volume'] as const)("an admin's listing of %ss", (kind) => {
+  const list = (allProjects: boolean) => cloud.listings![kind]!({ purpose: 'act' }, { allProjects });
+
+  test("fails while another project's server is in a cell that is down", async () => {
+    const { id } = guest({ cellDown: true });
+    await expect(list(true)).rejects.toThrow(`the cell of server ${id} does not answer`);
+    expect(await list(false)).toEqual([]);
+  });
+
+  test.each([true, false])('fails too if a full page leaves no room for stubs (allProjects %s)', async (all) => {
+    os.nova.pageSize = 2;
+    const [first] = ['compute-1', 'compute-2', 'compute-2'].map((host) =>
+      guest({ host, projectId: projects.admin.id }),
+    );
+    expect(await list(all)).toHaveLength(kind === 'server' ? 3 : 0);
+    os.nova.update(first!.id, { cellDown: true });
+    service().cellDown = true;
+    await expect(list(all)).rejects.toThrow('the cell of compute service compute-1 does not answer');
+  });
+
+  test('works where policy hides the compute services', async () => {
+    os.nova.pageSize = 1;
+    guest();
+    const hidden = core.faults.inject({ path: /os-services/ }, { kind: 'status', status: 403, body: {} });
+    expect(await list(true)).toHaveLength(kind === 'server' ? 1 : 0);
+    expect(hidden.hits).toBe(1);
+  });
+});
+
 test('1,000 servers with the largest user data are listed in smaller pages, which hide no cell that is down', async () => {
   const spec = { userData: 'A'.repeat(65_532), projectId: projects.admin.id };
   const [first] = Array.from({ length: 1000 }, () => guest(spec));

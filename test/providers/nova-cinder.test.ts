@@ -302,8 +302,16 @@ describe('a listing', () => {
     const [first] = [server(), server()];
     core.faults.inject({ where: ({ query }) => 'marker' in query }, { kind: 'html' });
     await expect(list('server')).rejects.toThrow(CallFailure);
+    os.nova.pageSize = 2;
     os.nova.update(first, { cellDown: true }, 'test');
     await expect(list('server')).rejects.toThrow('incomplete');
+  });
+
+  test('calls no volume free while a server that may have it is in a cell that is down', async () => {
+    const { id: volumeId } = os.cinder.addVolume();
+    server({ cellDown: true });
+    await expect(list('volume')).rejects.toThrow('incomplete');
+    await expect(next({ kind: 'volumeGone', volumeId })).rejects.toThrow('incomplete');
   });
 
   test('says that an old Nova withholds tags, and that a nameless volume has no name', async () => {

@@ -61,14 +61,13 @@ export function sharedCollection<Row extends { id: string }>(
   return new SharedReads<Row>({ readOne, list });
 }
 
-/** Every row of every page, or an error. A server in a cell that is down is a stub. */
+/** Every row of every page, or an error. */
 export async function listAll<Row>(service: Service, request: ListRequest<Row>, call: Call): Promise<Row[]> {
-  const { path, query, row } = request;
-  const rows = await readOn(await getPage(service, path, query, call), service, request, call);
-  if (!pageLimit(service, path)) return rows;
-  // A `limit` makes Nova leave the stubs out. The list of names needs none, and begins with them.
-  const { items } = pageIn(await service.send({ method: 'GET', path: ['servers'], query }, call), 'servers');
-  return [...items.filter(({ status }) => status === 'UNKNOWN').map((stub) => row.parse(stub)), ...rows];
+  return (await listPages(service, request, call)).rows;
+}
+
+export async function listPages<Row>(service: Service, request: ListRequest<Row>, call: Call): Promise<Pages<Row>> {
+  return readOn(await getPage(service, request.path, request.query, call), service, request, call);
 }
 
 /** Undefined where this version or policy of the API has no such listing. */
@@ -78,7 +77,7 @@ export async function listIfOffered<Row>(
   call: Call,
 ): Promise<Row[] | undefined> {
   const first = await getPage(service, request.path, request.query, call);
-  return first.notOffered ? undefined : readOn(first, service, request, call);
+  return first.notOffered ? undefined : (await readOn(first, service, request, call)).rows;
 }
 
 /** Nova and Cinder answer not-found for a name too, and what exists must not be reported as gone. */
@@ -103,7 +102,7 @@ async function readOn<Row>(
   service: Service,
   { path, query, row }: ListRequest<Row>,
   call: Call,
-): Promise<Row[]> {
+): Promise<Pages<Row>> {
   const [plural] = path;
   const rows = new Map<string, Row>();
   const markers = new Set<string>();
@@ -124,10 +123,16 @@ async function readOn<Row>(
       rows.set(item.id, parsed.data);
       passed.push(item.id);
     }
-    if (next === undefined) return [...rows.values()];
+    if (next === undefined) return { rows: [...rows.values()], isPaged: markers.size > 0 };
     if (markers.has(next)) throw reply.callFailure(`the pages of ${plural} repeat`);
     markers.add((marker = next));
   }
+}
+
+interface Pages<Row> {
+  rows: Row[];
+  /** The first page was full. */
+  isPaged: boolean;
 }
 
 interface ListRequest<Row> {
@@ -149,7 +154,7 @@ async function getPage(service: Service, path: string[], query: Query | undefine
   }
 }
 
-function pageLimit(service: Service, [plural]: string[]): number | undefined {
+export function pageLimit(service: Service, [plural]: string[]): number | undefined {
   return plural === 'servers' ? serversPerPage.get(service) : undefined;
 }
 

@@ -1,5 +1,4 @@
 import type { Call, Listed, Listing } from '../../cloud';
-import { Refusal } from '../../errors';
 import { type Apis, knownHolders, volumeFacts } from './holders';
 import { byVolume, serverFacts } from './server';
 import { attachedVolume } from './server-volumes';
@@ -10,11 +9,6 @@ export async function listServers(
   { allProjects = false, withoutVolumes }: Parameters<Listing>[1],
 ): Promise<Listed[]> {
   const servers = await nova.allServers(call, allProjects);
-  const stubs = servers.filter(({ status, identity }) => status === 'UNKNOWN' && identity.name === undefined);
-  if (stubs[0]) {
-    const cause = `the cell of server ${stubs[0].id} does not answer`;
-    throw new Refusal('OperationFailed', `Nova's list of servers is incomplete: ${cause}.`);
-  }
   const holders = byVolume(servers);
   const volumes = new Map(
     (holders.size > 0 && !withoutVolumes ? await cinder.allVolumes(call, allProjects) : []).map((each) => [

@@ -6,7 +6,8 @@ import type { Reply } from '../../http/reply';
 import type { SharedReads } from '../../shared-reads';
 import { errorOf, faultOf, isNotFound } from '../faults';
 import type { Service } from '../service';
-import { listAll, sharedCollection } from './collection';
+import { serversOfAllCells } from './cells';
+import { sharedCollection } from './collection';
 import { byVolume, type Server, serverRow } from './server';
 
 const action = z.object({
@@ -40,8 +41,7 @@ export class Nova {
   }
 
   allServers(call: Call, allProjects = false): Promise<Server[]> {
-    const query = allProjects ? { all_tenants: 1 } : undefined;
-    return listAll(this.service, { path: ['servers', 'detail'], query, row: serverRow }, call);
+    return serversOfAllCells(this.service, allProjects, call);
   }
 
   /** Nova cannot be asked about one volume, so this lists every server. Callers share the listing, and none aborts it. */

@@ -36,17 +36,20 @@ export function listServers(
   const inProject = listsProject(caller, request);
   const selected = selection(query, caller.admin);
   const isListed = (server: Server): boolean => inProject(server.projectId) && selected(server);
-  const stubs =
-    version >= 69 && query.size === 0 ? servers.table.all().filter((each) => each.cellDown && isListed(each)) : [];
+  const showsStubs = version >= 69 && [...query.keys()].every((key) => key === 'all_tenants');
+  const stubs = showsStubs ? servers.table.all().filter((each) => each.cellDown && isListed(each)) : [];
+  const limit = pageLimit(request, servers.pageSize);
   const page = servers.table.page({
     marker,
-    limit: pageLimit(request, servers.pageSize),
+    limit,
     newestFirst: query.get('sort_dir') !== 'asc',
     where: (server) => !server.cellDown && isListed(server),
   });
   if (!page) throw fault(400, `marker [${marker}] not found`);
+  // Stubs only fill the room that the other cells' servers leave on the page.
+  const fitting = stubs.slice(0, limit - page.rows.length);
   return json(200, {
-    servers: [...stubs.map(downCellView), ...page.rows.map((server) => view(server, version, caller.admin))],
+    servers: [...fitting.map(downCellView), ...page.rows.map((server) => view(server, version, caller.admin))],
     servers_links: nextLinks(request, page.next),
   });
 }
