@@ -35,9 +35,16 @@ async function replay(name: string, goalFor: (serverId: string) => Goal): Promis
   const serverPath = exchanges.find(({ method, body }) => method === 'GET' && body?.server)!.path;
   const goal = goalFor(serverPath.replace(/.*zones\/(.*)\/servers/, '$1'));
   const latest = new Map<string, Exchange>();
-  const http = clientOf(
-    (url) => latest.get(url.pathname) ?? { method: 'GET', path: '/', status: 503, headers: {}, body: null },
-  );
+  const zone = /zones\/[^/]+\//.exec(serverPath)![0];
+  // The other zones are empty.
+  const unrecorded = (path: string): Exchange => ({
+    method: 'GET',
+    path,
+    status: path.includes(zone) ? 503 : 404,
+    headers: {},
+    body: null,
+  });
+  const http = clientOf(({ pathname }) => latest.get(pathname) ?? unrecorded(pathname));
   const cloud = scaleway.find('scaleway', { SCW_SECRET_KEY: 'recorded-key', SCW_API_URL: ORIGIN })!({
     ...kitFor(),
     http: () => http,

@@ -39,6 +39,41 @@ async function expectRoute(goal: Goal, steps: string[], failures = 0) {
   return driven;
 }
 
+describe('what is not in the zone that was given', () => {
+  const naming = (address: string) => ({ type: 'NotFound', message: expect.stringContaining(`"${address}"`) });
+  const deletion = (volumeId: string): Goal => ({ kind: 'volumeGone', volumeId });
+  const failIn = (zone: string, status: number) =>
+    core.faults.inject({ path: `/${zone}/`, times: -1 }, { kind: 'status', status, body: {} });
+
+  it.each(['fr-par-1', 'pl-waw-2'])('is refused with its address if it is in %s', async (zone) => {
+    const { id } = sim.addServer({ zone });
+    expect(await nextOf(serverGone(`nl-ams-1/${id}`))).toMatchObject(naming(`${zone}/${id}`));
+    for (const type of ['l_ssd', 'sbs_volume'] as const) {
+      const volume = sim.addVolume({ zone, type });
+      expect(await nextOf(deletion(`nl-ams-1/${volume.id}`))).toMatchObject(naming(`${zone}/${volume.id}`));
+    }
+  });
+
+  it.each(['', 'nl-ams-1/'])('is refused as "%sID" in deleteVolumes, also once the server is gone', async (prefix) => {
+    const { id } = sim.addVolume({ zone: 'pl-waw-2' });
+    for (const serverId of [sim.addServer().id, randomUUID()])
+      expect(await nextOf(serverGone(serverId, [prefix + id]))).toMatchObject(naming(`pl-waw-2/${id}`));
+  });
+
+  it.each([403, 404, 501])('is gone if no zone has it, though one answers %i', async (status) => {
+    failIn('it-mil-1', status);
+    for (const goalFor of [serverGone, deletion])
+      expect(await nextOf(goalFor(`nl-ams-1/${randomUUID()}`))).toEqual({ kind: 'reached' });
+  });
+
+  it('is not called gone while a zone that may have it is failing', async () => {
+    failIn('pl-waw-2', 503);
+    const [hidden, shown] = [sim.addServer({ zone: 'pl-waw-2' }), sim.addServer({ zone: 'pl-waw-3' })];
+    await expect(nextOf(serverGone(hidden.id))).rejects.toThrow('503');
+    expect(await nextOf(serverGone(shown.id))).toMatchObject(naming(`pl-waw-3/${shown.id}`));
+  });
+});
+
 describe('power', () => {
   it.each<[string, PowerRequest, string[], string]>([
     ['running', 'on', [], 'running'],
@@ -283,7 +318,7 @@ describe('teardown', () => {
   it('terminates only if every local data volume may be lost', async () => {
     const { id } = sim.addServer();
     const [first, second] = [sim.addVolume({ attachedTo: id }).id, sim.addVolume({ attachedTo: id }).id];
-    for (const listed of [false, [first], [first, `nl-ams-1/${second}`]]) {
+    for (const listed of [false, [first]]) {
       expect(await nextOf(serverGone(id, listed))).toMatchObject({ name: 'delete', needsStop: true });
     }
     for (const listed of [true, [first, `fr-par-1/${second}`]]) {

@@ -328,7 +328,8 @@ describe('a teardown', () => {
     const missed = await scene.start('terminateServer', { serverId: `nl-ams-1/${scene.id}` });
     await statusOf(missed, ({ waitingFor }) => waitingFor === holder.workflowId);
     await holder.signal('retryNow');
-    expect(await outcomesOf([holder, missed])).toEqual(['attached', 'already-gone']);
+    expect(await outcomesOf([holder])).toEqual(['attached']);
+    expect(await failureOf(missed)).toMatchObject({ type: 'NotFound' });
   });
 
   test.concurrent('never supersedes another', async () => {

@@ -78,6 +78,17 @@ export class ScalewayApi {
     return undefined;
   }
 
+  /** For a zone that nobody named. It may be unserved or closed to this key, and then nothing is in it. */
+  async isAt(kind: Kind, { zone, id }: Address, call: Call): Promise<boolean> {
+    const apis: VolumeApi[] = kind === 'server' ? ['instance'] : ['instance', 'block'];
+    for (const api of apis) {
+      const reply = await this.send({ method: 'GET', url: this.url(api, zone, [`${kind}s`, id]) }, call);
+      if (reply.ok) return true;
+      if (!reply.notOffered && !isNotFound(reply, kind, id)) throw readError(reply);
+    }
+    return false;
+  }
+
   allServers(zone: Zone, call: Call, project = this.settings.project): Promise<Server[]> {
     const query = { project, order: 'creation_date_asc', per_page: PAGE_SIZE };
     return this.list(this.url('instance', zone.name, ['servers'], query), serverRows, zone, call);

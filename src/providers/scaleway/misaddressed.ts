@@ -5,21 +5,26 @@ import { unlessFailed, unlessRefused } from '../errors';
 import { refuse, refuseName } from '../next';
 import type { ScalewayApi } from './api';
 import type { Kind } from './errors';
-import { ZONES } from './ids';
+import { type Address, ZONES } from './ids';
 
-/** In the wrong zone everything looks deleted, so an ID that names no zone is looked for in the others too. */
+/** In the wrong zone everything looks deleted, so what was not found at `address` is looked for in the other zones. */
 export async function refuseIfElsewhere(
   api: ScalewayApi,
   kind: Kind,
-  id: string,
+  address: Address,
   read: Read,
 ): Promise<Refuse | undefined> {
-  if (!isUuid(id) || read.sentSteps.length > 0 || read.purpose === 'poll') return undefined;
-  const others = ZONES.filter((zone) => zone !== api.defaultZone);
-  const found = await Promise.all(others.map((zone) => ifReadable<unknown>(api[kind]({ zone, id }, read))));
-  const zone = others.find((_, index) => found[index]);
-  if (!zone) return undefined;
-  return refuse('NotFound', `The ${kind} is in zone ${zone}, not ${api.defaultZone}: give it as "${zone}/${id}".`);
+  if (read.sentSteps.length > 0 || read.purpose === 'poll') return undefined;
+  const { id } = address;
+  const others = [...new Set([api.defaultZone, ...ZONES])].filter((zone) => zone !== address.zone);
+  const lookUps = others.map((zone) => api.isAt(kind, { zone, id }, read));
+  const answers = await Promise.allSettled(lookUps);
+  const zone = others[answers.findIndex((answer) => answer.status === 'fulfilled' && answer.value)];
+  if (zone)
+    return refuse('NotFound', `The ${kind} is in zone ${zone}, not ${address.zone}: give it as "${zone}/${id}".`);
+  // It may be in a zone that did not answer.
+  await Promise.all(lookUps);
+  return undefined;
 }
 
 /** Looks in the cloud's own zone. */
@@ -35,12 +40,9 @@ export async function refuseIfName(
     kind === 'server'
       ? [api.allServers(zone, call)]
       : [api.allVolumes('instance', zone, call), api.allVolumes('block', zone, call)];
-  const all = (await Promise.all(listings.map(ifReadable))).flatMap((listed) => listed ?? []);
+  // The name is refused in any case, so a listing that fails only costs the advice.
+  const readable = await Promise.all(listings.map((listing) => unlessFailed(unlessRefused(listing))));
+  const all = readable.flatMap((listed) => listed ?? []);
   const ids = all.filter(({ identity }) => identity.name === name).map(({ id }) => id);
   return refuseName(kind, name, ids);
-}
-
-/** A zone may be unserved, or closed to this key. */
-function ifReadable<Value>(read: Promise<Value>): Promise<Value | undefined> {
-  return unlessFailed(unlessRefused(read));
 }

@@ -1,5 +1,6 @@
 import { MINUTE } from '../../contract/duration';
 import { wildcardCovers } from '../../model/effects';
+import { listedVolumes } from '../../model/goals';
 import type { ServerGone, VolumeGone, VolumeObserved } from '../../model/stored/goal';
 import type { Refuse } from '../../model/stored/observation';
 import type { LiveNext, LiveObservation, Read } from '../cloud';
@@ -28,7 +29,9 @@ export async function planServerGone(api: ScalewayApi, goal: ServerGone, read: R
   const { zone } = address;
   const server = await api.server(address, read);
   if (!server) {
-    const elsewhere = await refuseIfElsewhere(api, 'server', goal.serverId, read);
+    const elsewhere =
+      (await refuseIfElsewhere(api, 'server', address, read)) ??
+      (await refuseMisplacedVolume(api, goal, zone, [], read));
     return gone(elsewhere ?? reached, { id: address.id, location: { zone } });
   }
   const asked = askedFor(goal, server, zone);
@@ -46,13 +49,31 @@ export async function planServerGone(api: ScalewayApi, goal: ServerGone, read: R
   const doomed = found.filter((volume) => volume !== undefined);
   // Only a block volume itself says whether it is managed, and so kept.
   const toDelete = doomed.filter(({ identity }) => goal.deleteVolumes !== true || wildcardCovers(goal, identity));
-  const refusal = isChecking ? toDelete.map((volume) => refuseToDelete(volume, server.id)).find(Boolean) : undefined;
+  const refusal =
+    (isChecking ? toDelete.map((volume) => refuseToDelete(volume, server.id)).find(Boolean) : undefined) ??
+    (await refuseMisplacedVolume(api, goal, zone, doomed, read));
 
   const seen = observeServer(server, address);
   const volumes = server.volumes.map((slot) =>
     attachedVolume(slot, zone, doomed.find(({ id }) => id === slot.id)?.identity),
   );
   return { ...seen, facts: { ...seen.facts, volumes }, next: next.kind === 'refuse' ? next : (refusal ?? next) };
+}
+
+/** A listed volume that is not among `found` will count as deleted. */
+async function refuseMisplacedVolume(
+  api: ScalewayApi,
+  goal: ServerGone,
+  zone: string,
+  found: Volume[],
+  read: Read,
+): Promise<Refuse | undefined> {
+  for (const address of listedVolumes(goal).map((text) => addressOf(text, zone))) {
+    if (found.some(({ id }) => id === address.id)) continue;
+    const refusal = await refuseIfElsewhere(api, 'volume', address, read);
+    if (refusal) return refusal;
+  }
+  return undefined;
 }
 
 function askedFor(goal: ServerGone, server: Server, zone: string): Address[] {
@@ -108,7 +129,8 @@ export async function planVolume(
   const { zone, id } = addressOf(goal.volumeId, server?.zone ?? api.defaultZone);
   const found = await api.volume({ zone, id }, read);
   if (!found) {
-    const elsewhere = server ? undefined : await refuseIfElsewhere(api, 'volume', goal.volumeId, read);
+    // With a server, `serverGone` has looked already.
+    const elsewhere = server ? undefined : await refuseIfElsewhere(api, 'volume', { zone, id }, read);
     return gone(elsewhere ?? reached, { id, location: { zone } });
   }
   // After a termination, the server that had it is known to be gone.
