@@ -281,6 +281,19 @@ describe('power', () => {
     expect(sandbox.journal.acceptedWrites(id).map(({ body }) => body)).toEqual([{ target: 'power off' }]);
   });
 
+  it("is not cut for an old error after a request that was lost, though the node's record has changed", async () => {
+    const { id } = add('active', { record: { last_error: 'Failed to set node power state to power off.' } });
+    const goal = { kind: 'hostPower', hostId: id, power: 'off' } as const;
+    const lost = { name: 'shut-down', stamp: 'earlier', at: Date.now(), unconfirmed: true };
+    // With the revision of before the request, it is sent again and is no failed attempt.
+    expect(await observe(cloud, goal, [lost])).toMatchObject({
+      next: { name: 'shut-down' },
+      stamp: 'earlier',
+      failure: undefined,
+    });
+    expect((await observe(cloud, goal, [{ ...lost, seenUnderWay: true }])).next).toMatchObject({ name: 'power-off' });
+  });
+
   it('is not cut because the BMC failed to take the request', async () => {
     const { id } = add('active', { fail: { power: 1 } });
     expect((await reach({ kind: 'hostPower', hostId: id, power: 'off' })).steps).toEqual(['shut-down']);
@@ -465,6 +478,12 @@ describe('a lessee', () => {
     const askedAgo = async (ms: number) =>
       (await observe(cloud, goal, [{ name: 'shut-down', stamp: 'earlier', at: Date.now() - ms }])).next;
     expect([await askedAgo(240_000), await askedAgo(300_000)]).toMatchObject([{ kind: 'wait' }, { name: 'power-off' }]);
+  });
+
+  it.each([0, 300_000])('asks again, and neither waits nor cuts, %i ms after a request that was lost', async (ms) => {
+    const goal = { kind: 'hostPower', hostId: leased('active').id, power: 'off' } as const;
+    const lost = { name: 'shut-down', stamp: 'earlier', at: Date.now() - ms, unconfirmed: true };
+    expect((await observe(cloud, goal, [lost])).next).toMatchObject({ name: 'shut-down' });
   });
 
   it('is refused a removal before the teardown', async () => {

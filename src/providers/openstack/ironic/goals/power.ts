@@ -44,7 +44,8 @@ class PowerChange {
     this.way = goal.power === 'reboot' && inPlace ? IN_PLACE : OFF;
     // `updated_at` moves with every power action, but also with much else, which could pass for a reboot.
     const byAction = this.way === IN_PLACE && !node.redacted.includes('driver_internal_info');
-    this.revision = (byAction ? textOf(node.driver_internal_info.last_power_state_change) : node.updated_at) ?? '';
+    const changedAt = byAction ? textOf(node.driver_internal_info.last_power_state_change) : node.updated_at;
+    this.revision = lostShutdown(host)?.stamp ?? changedAt ?? '';
   }
 
   decide(): Decision {
@@ -124,6 +125,16 @@ class PowerChange {
     if (!node.maintenance || latest) return undefined;
     return `Host ${name} is in maintenance, where Ironic does not poll its BMC, so its power is as last recorded.`;
   }
+}
+
+/**
+ * Ironic shows the power as changing for as long as it waits for a system. So if it never did, a request with no reply
+ * is taken for lost and sent again, whatever else has moved `updated_at`.
+ */
+function lostShutdown({ read, facts }: Host): SentStep | undefined {
+  const latest = read.sentSteps.at(-1);
+  const isUnseen = latest?.name === OFF.ask && latest.unconfirmed && !latest.seenUnderWay && !latest.failed;
+  return isUnseen && facts.power === 'on' ? latest : undefined;
 }
 
 /**
