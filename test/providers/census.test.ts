@@ -79,6 +79,24 @@ test("in a policy's ids, a whole name serves for an ID", async () => {
   expect((await census([named!, listed!, other!])).groups).toEqual({ [named!]: '', [listed!]: '' });
 });
 
+test('a policy on Equinix Metal, which cannot list, counts devices by ID and refuses a name', async () => {
+  const [on, off] = ['active', 'inactive'].map(
+    (state) => sandbox.equinixMetal.addDevice({ hostname: state, state }).id,
+  );
+  const select = { cloud: 'equinix-metal', kind: 'host' };
+  const { groups, why } = await site({}, { ...select, ids: [on!.toUpperCase(), off] }).census([on!]);
+  expect([groups, why]).toEqual([{ [on!]: '' }, { inactive: 'it is off' }]);
+  expect(() => site({}, { ...select, ids: [on, 'inactive'] })).toThrow(/line 1.*needs a UUID in place of "inactive"/);
+});
+
+test("the check names those of a policy's ids that match no machine", async () => {
+  const { id } = addServer('db-1');
+  addServer('db-2');
+  expect(await checkPolicies(site({}, { ids: [id, 'DB-2', 'bd-3'] }).clouds, undefined, [])).toEqual([
+    ['note', 'Policy web', 'covers 2 servers, 0 unavailable; no server matches bd-3'],
+  ]);
+});
+
 test('the check says how many machines lack the tag that a policy groups by', async () => {
   for (const tag of ['rack=1', 'rak=2', 'rak=3']) addServer(tag, { tags: [tag] });
   expect(await checkPolicies(site({ groupBy: 'tag:rack' }).clouds, undefined, [])).toEqual([

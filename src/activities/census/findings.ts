@@ -1,11 +1,14 @@
 import type { Client } from '@temporalio/client';
 import { scrub } from '../../config/redaction';
+import { bareId } from '../../contract/ids';
 import { counted, firstOf, messageOf } from '../../contract/text';
 import { unavailableIn } from '../../model/census';
+import { spellingsOf } from '../../model/names';
 import type { Finding } from '../../model/stored/check';
 import type { Clouds } from '../../providers/registry';
+import { coveredBy } from './cover';
 import { withLedger } from './plans';
-import { policiesOf } from './policies';
+import { policiesOf, type Policy } from './policies';
 import { Site } from './site';
 import { surveyPolicy } from './surveys';
 
@@ -26,11 +29,21 @@ export function checkPolicies(clouds: Clouds, client: Client | undefined, wanted
         const which = named.length > 0 ? `: ${firstOf(named, MAX_NAMED).join(', ')}` : '';
         const ungrouped = policy.groupBy ? survey.machines.filter(({ group }) => group === '').length : 0;
         const lumped = ungrouped > 0 ? `; no ${policy.groupBy} on ${ungrouped}, which count as one group` : '';
-        const text = `covers ${counted(covered, kind)}, ${named.length} unavailable${which}${lumped}`;
-        return [covered === 0 || named.length > 0 || lumped ? 'note' : 'ok', subject, text];
+        const strays = await unmatchedIds(site, policy);
+        const unmatched = strays.length > 0 ? `; no ${kind} matches ${firstOf(strays, MAX_NAMED).join(', ')}` : '';
+        const text = `covers ${counted(covered, kind)}, ${named.length} unavailable${which}${lumped}${unmatched}`;
+        return [covered === 0 || named.length > 0 || lumped || unmatched ? 'note' : 'ok', subject, text];
       } catch (error) {
         return ['FAIL', subject, scrub(`availability cannot be read, so there is no room: ${messageOf(error)}`)];
       }
     }),
   );
+}
+
+/** A mistyped one leaves its machine without a limit. */
+async function unmatchedIds(site: Site, policy: Policy): Promise<string[]> {
+  const { ids } = policy.select;
+  if (!ids) return [];
+  const known = new Set((await coveredBy(site, policy)).flatMap(spellingsOf));
+  return ids.filter((id) => !known.has(bareId(id)));
 }

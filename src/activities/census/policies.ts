@@ -1,6 +1,7 @@
 import type { PolicyEntry } from '../../config/policies';
 import { bool } from '../../config/values';
 import { Refusal } from '../../contract/failures';
+import { isUuid } from '../../contract/ids';
 import { hookDefinition, type HookSpec } from '../../hooks';
 import { hooksWith, machineFieldsIn } from '../../hooks/schema';
 import { observingOf } from '../../model/goals';
@@ -34,7 +35,13 @@ export function vetPolicies(clouds: Clouds): void {
     const { kind, ids } = select;
     const { provider, goals, listings } = at(['select', 'cloud'], () => clouds.get(select.cloud));
     if (!goals[observingOf(kind, '').kind]) throw node.at('select', 'kind').problem(`${provider} has no ${kind}s`);
-    if (!listings?.[kind] && !ids) throw node.at('select').problem(`needs ids, as ${provider} cannot list ${kind}s`);
+    if (!listings?.[kind]) {
+      const why = `as ${provider} cannot list ${kind}s`;
+      if (!ids) throw node.at('select').problem(`needs ids, ${why}`);
+      // A census could not find the machine that has this name, so it would never count.
+      const name = ids.find((id) => !isUuid(id));
+      if (name) throw node.at('select', 'ids').problem(`needs a UUID in place of "${name}", ${why}`);
+    }
     for (const [index, hook] of hooks.entries()) {
       const [field] = machineFieldsIn(hook);
       if (field) throw node.at('hooks', index, field).problem('names one machine, and so cannot be in a policy');
