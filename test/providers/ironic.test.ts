@@ -294,6 +294,12 @@ describe('power', () => {
     expect((await observe(cloud, goal, [{ ...lost, seenUnderWay: true }])).next).toMatchObject({ name: 'power-off' });
   });
 
+  it('is not planned without its children because a proxy forbade their listing', async () => {
+    const { id } = add('active');
+    sandbox.faults.inject({ where: ({ query }) => query.parent_node === id }, { kind: 'html', status: 403 });
+    await expect(nextOf({ kind: 'hostPower', hostId: id, power: 'off' })).rejects.toThrow('403');
+  });
+
   it('is not cut because the BMC failed to take the request', async () => {
     const { id } = add('active', { fail: { power: 1 } });
     expect((await reach({ kind: 'hostPower', hostId: id, power: 'off' })).steps).toEqual(['shut-down']);

@@ -56,6 +56,14 @@ describe('deleting a server', () => {
     expect(writes()).toHaveLength(1);
   });
 
+  test('by its name is not taken for done while a proxy or a cell that is down hides the name', async () => {
+    const id = server({ name: 'db-2' });
+    core.faults.inject({ where: ({ query }) => 'name' in query }, { kind: 'html', status: 403 });
+    await expect(next(terminate('db-2'))).rejects.toThrow(CallFailure);
+    os.nova.update(id, { cellDown: true }, 'test');
+    await expect(next(terminate('db-2'))).rejects.toThrow('incomplete');
+  });
+
   test('is asked for again once it has been under way for 5 minutes', async () => {
     const goal = terminate(server({ taskState: 'deleting' }));
     expect((await next(goal)).kind).toBe('wait');

@@ -6,8 +6,8 @@ import { type Refuse, sentStep, type Wait } from '../../../model/stored/observat
 import type { LiveNext, LiveObservation, Read } from '../../cloud';
 import { BRIEFLY_MS, waitAtMost } from '../../limited-wait';
 import { gone, noEffects, reached, refuse, step, waitFor } from '../../next';
-import { refuseIfName } from './collection';
 import { type Apis, holderBesides, holdersOf, inWords, knownHolders } from './holders';
+import { refuseIfName } from './names';
 import { failureOf, type Nova } from './nova';
 import { isResting, refuseInState, refuseLocked, refuseMissing, type Server, serverFacts } from './server';
 import { attachmentTo, isInTransition, isRoot, isUnusable, type Volume, waitForVolume } from './volume';

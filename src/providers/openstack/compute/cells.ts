@@ -17,8 +17,9 @@ const serviceList = z.object({ services: z.array(z.object({ host: z.string(), st
 export async function serversOfAllCells(service: Service, allProjects: boolean, call: Call): Promise<Server[]> {
   const query = allProjects ? { all_tenants: 1 } : undefined;
   const { rows, isPaged } = await listPages(service, { path: ['servers', 'detail'], query, row: serverRow }, call);
-  const stub = pageLimit(service, ['servers']) ? await stubAmongNames(service, query, call) : rows.find(isStub);
+  const stub = rows.find(isStub);
   if (stub) throw incomplete(`server ${stub.id}`);
+  if (pageLimit(service, ['servers'])) await requireNoStubs(service, query, call);
   const asksServices = isPaged && (allProjects || (await service.account()).roles.includes('admin'));
   const host = asksServices ? await hostInDownCell(service, call) : undefined;
   if (host) throw incomplete(`compute service ${host}`);
@@ -29,15 +30,13 @@ function isStub({ status, identity }: Server): boolean {
   return status === 'UNKNOWN' && identity.name === undefined;
 }
 
-/** Its rows are small, so it needs no limit. Only a stub has a status here. */
-async function stubAmongNames(
-  service: Service,
-  query: Query | undefined,
-  call: Call,
-): Promise<{ id: string } | undefined> {
+/** For after a listing with a filter or a limit. The list of names is small enough to need no limit. */
+export async function requireNoStubs(service: Service, query: Query | undefined, call: Call): Promise<void> {
   const reply = await service.send({ method: 'GET', path: ['servers'], query }, call);
+  if (reply.notOffered) return;
   const { servers } = reply.orThrow(errorOf).parse(nameList);
-  return servers.find(({ status }) => status === 'UNKNOWN');
+  const stub = servers.find(({ status }) => status === 'UNKNOWN');
+  if (stub) throw incomplete(`server ${stub.id}`);
 }
 
 async function hostInDownCell(service: Service, call: Call): Promise<string | undefined> {

@@ -1,11 +1,8 @@
 import { z } from 'zod';
-import { isUuid } from '../../../contract/ids';
-import type { Refuse } from '../../../model/stored/observation';
-import type { Call, Read } from '../../cloud';
+import type { Call } from '../../cloud';
 import { ReplyTooLarge } from '../../http/client';
 import type { Reply } from '../../http/reply';
 import type { Query } from '../../http/url';
-import { refuseName } from '../../next';
 import { type Listing, SharedReads } from '../../shared-reads';
 import { errorOf, faultOf, isNotFound } from '../faults';
 import type { Service } from '../service';
@@ -16,11 +13,10 @@ export const LISTING_MAX_BYTES = 32 * 2 ** 20;
 /** For each Nova whose own pages have proved too large. It shows an admin up to 64 KiB of user data with each server. */
 const serversPerPage = new WeakMap<Service, number>();
 
-type Noun = 'server' | 'volume';
+export type Noun = 'server' | 'volume';
 
 const body = z.record(z.string(), z.unknown());
 const page = z.array(z.looseObject({ id: z.string() }));
-const names = z.array(z.object({ id: z.string(), name: z.string().nullish() }));
 const links = z.array(z.object({ rel: z.string().nullish() }));
 
 /** Reads of Nova's servers or Cinder's volumes, which are addressed and paged alike. */
@@ -80,23 +76,6 @@ export async function listIfOffered<Row>(
   return first.notOffered ? undefined : (await readOn(first, service, request, call)).rows;
 }
 
-/** Nova and Cinder answer not-found for a name too, and what exists must not be reported as gone. */
-export async function refuseIfName(
-  service: Service,
-  noun: Noun,
-  name: string,
-  read: Read,
-): Promise<Refuse | undefined> {
-  if (isUuid(name) || read.sentSteps.length > 0) return undefined;
-  // Nova's filter is a regular expression in the database's dialect, where only a dot is sure to be understood.
-  const filter = noun === 'server' ? `^${name.replace(/[^\w -]/gu, '.')}$` : name;
-  const reply = await getPage(service, [`${noun}s`, 'detail'], { name: filter }, read);
-  if (reply.status >= 500 || reply.status === 429) throw errorOf(reply);
-  const rows = names.safeParse(reply.match(body)?.[`${noun}s`]).data ?? [];
-  const ids = rows.filter((row) => row.name === name).map(({ id }) => id);
-  return refuseName(noun, name, ids);
-}
-
 async function readOn<Row>(
   first: Reply,
   service: Service,
@@ -141,7 +120,7 @@ interface ListRequest<Row> {
   row: z.ZodType<Row>;
 }
 
-async function getPage(service: Service, path: string[], query: Query | undefined, call: Call): Promise<Reply> {
+export async function getPage(service: Service, path: string[], query: Query | undefined, call: Call): Promise<Reply> {
   const most = pageLimit(service, path);
   const limit = Math.min(Number(query?.limit ?? PAGE_SIZE), most ?? PAGE_SIZE);
   try {

@@ -4,7 +4,7 @@ import { type Facts, sentStep } from '../../../model/stored/observation';
 import type { LiveObservation, PerformableStep, Read } from '../../cloud';
 import { CallFailure } from '../../errors';
 import { gone, noEffects, reached, refuseUnseenReboot, showsReboot, step, waitFor } from '../../next';
-import { refuseIfName } from './collection';
+import { refuseIfName } from './names';
 import { failureOf, type InstanceAction, type Nova } from './nova';
 import { isResting, observeServer, refuseInState, refuseLocked, refuseMissing, type Server } from './server';
 

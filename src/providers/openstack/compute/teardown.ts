@@ -4,8 +4,8 @@ import { type ProviderFailure, type SentStep, sentStep } from '../../../model/st
 import type { LiveNext, LiveObservation, Read } from '../../cloud';
 import { unlessFailed } from '../../errors';
 import { gone, noEffects, reached, refuse, step, stopIfRunning, waitFor } from '../../next';
-import { refuseIfName } from './collection';
 import type { Apis } from './holders';
+import { refuseIfName } from './names';
 import { failureOf, type Nova } from './nova';
 import { type Mapping, observeServer, powerOf, refuseLocked, type Server } from './server';
 import { attachedVolume, type Details, obstacleAmong, readDoomedVolumes } from './server-volumes';

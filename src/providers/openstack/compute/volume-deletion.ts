@@ -5,8 +5,8 @@ import type { Call, LiveObservation, Read } from '../../cloud';
 import { waitAtMost } from '../../limited-wait';
 import { gone, reached, refuse, step, waitFor } from '../../next';
 import type { Cinder } from './cinder';
-import { refuseIfName } from './collection';
 import { type Apis, confirmedHoldersOf, holderBesides, holdersOf, inWords, orUnnamed, volumeFacts } from './holders';
+import { refuseIfName } from './names';
 import { isUnusable, type Volume } from './volume';
 
 const DELETABLE = ['available', 'error', 'error_restoring', 'error_extending', 'error_managing'];

@@ -137,7 +137,7 @@ export class IronicApi {
   /** For a filter that matches a few. None if policy forbids listing. */
   private async nodesWhere(filter: Query, call: Call): Promise<Node[]> {
     const reply = await this.service.send({ method: 'GET', path: ['nodes'], query: { ...filter, detail: true } }, call);
-    return reply.status === 403 ? [] : reply.orThrow(errorOf).parse(detailedPage).nodes;
+    return reply.status === 403 && reply.notOffered ? [] : reply.orThrow(errorOf).parse(detailedPage).nodes;
   }
 
   private listPorts(filter: Record<string, string>, call: Call): Promise<Reply> {
