@@ -9,6 +9,8 @@ export interface RollEntry extends Pick<RecordedOperation, 'index' | 'workflow' 
   standing: string;
   /** Missing for some of a large fleet's members. */
   ending?: MemberEnding;
+  /** The workflow ID of the member whose failure has made the fleet skip this one. */
+  wasToFollow?: string;
 }
 
 export interface RollPage {

@@ -120,7 +120,7 @@ describe('continue', () => {
       actions: ['start', 'approve', 'pause', 'cancel'].map((action) => ({ action, by })),
       operations: [
         { name: `${prefix}-1`, outcome: 'changed' },
-        { name: `${prefix}-2`, outcome: 'skipped' },
+        { name: `${prefix}-2`, outcome: 'skipped', message: 'The fleet was cancelled before its turn.' },
       ],
     };
     const fromSdk = await withClient(temporalSettings(rig.env), (client) =>

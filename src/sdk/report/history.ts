@@ -109,6 +109,25 @@ export async function closingIn(client: Client, workflowId: string, event: Histo
   return undefined;
 }
 
+/** Undefined while the run goes on. Its last event may then be a child's ending, which is not its own. */
+export async function ownClosingIn(
+  client: Client,
+  workflowId: string,
+  last: HistoryEvent,
+): Promise<Closing | undefined> {
+  return childOf(last) ? undefined : closingIn(client, workflowId, last);
+}
+
+/** The child whose start, result or failure this event records. */
+export function childOf(event: HistoryEvent): Run | undefined {
+  const attributes =
+    event.childWorkflowExecutionStartedEventAttributes ??
+    event.childWorkflowExecutionCompletedEventAttributes ??
+    event.childWorkflowExecutionFailedEventAttributes;
+  const { workflowId, runId } = attributes?.workflowExecution ?? {};
+  return workflowId && runId ? { workflowId, runId } : undefined;
+}
+
 async function failureIn(client: Client, workflowId: string, failure: Failure): Promise<Closing> {
   const { namespace, loadedDataConverter } = client.options;
   const context = { type: 'workflow', namespace, workflowId } as const;

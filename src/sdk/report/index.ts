@@ -11,7 +11,19 @@ import { withoutCredentials } from '../../model/url-credentials';
 import { isOperation } from '../../operations';
 import { RackhandError } from '../error';
 import { wholePlan } from '../plan';
-import { actionIn, type Closing, closingIn, decoded, eventsOf, type HistoryEvent, type Run, timeOf } from './history';
+import {
+  actionIn,
+  childOf,
+  type Closing,
+  closingIn,
+  decoded,
+  eventsOf,
+  type HistoryEvent,
+  ownClosingIn,
+  type Run,
+  timeOf,
+} from './history';
+import { endingAsNoted, endingOfUnstarted } from './unrecorded';
 
 const STATUS_LIMIT_MS = 15 * SECOND;
 const READERS = 16;
@@ -86,7 +98,7 @@ class Reader {
     const queue = (roll?.members ?? []).entries();
     const read = async (): Promise<void> => {
       for (const [place, entry] of queue)
-        operations[place] = await this.member(entry, !!roll?.hasOnlyPlanned, !!endedAt);
+        operations[place] = await this.member(entry, !!roll?.hasOnlyPlanned, { outcome, endedAt });
     };
     await Promise.all(Array.from({ length: READERS }, read));
     const unlisted = (roll?.total ?? 0) - operations.length;
@@ -122,7 +134,7 @@ class Reader {
         gaps.push(`Run ${runId} has expired, and with it the job, and all that was done in it or before.`);
         return closing ?? (runId === this.run.runId ? { outcome: 'unknown' } : undefined);
       }
-      if (runId === this.run.runId && !childOf(last)) closing = await closingIn(client, workflowId, last);
+      if (runId === this.run.runId) closing = await ownClosingIn(client, workflowId, last);
       await this.readEvents(events);
       runId = (Number(start.initiator) !== BY_CRON && start.continuedExecutionRunId) || undefined;
       if (!runId) await this.readStart(first);
@@ -169,10 +181,11 @@ class Reader {
       if (!this.children.has(workflowId)) this.children.set(workflowId, child);
   }
 
-  private async member(entry: RollEntry, hasOnlyPlanned: boolean, hasEnded: boolean): Promise<RecordedOperation> {
-    const { standing, ending, workflowId, ...about } = entry;
+  private async member(entry: RollEntry, hasOnlyPlanned: boolean, fleet: RecordedEnding): Promise<RecordedOperation> {
+    const { index, workflow, workflowId, cloud, group } = entry;
+    const about = { index, workflow, cloud, id: entry.id, name: entry.name, group };
     const child = hasOnlyPlanned ? undefined : this.children.get(workflowId);
-    if (!child) return { ...about, ...unstarted(entry, hasOnlyPlanned, hasEnded) };
+    if (!child) return { ...about, ...endingOfUnstarted(entry, hasOnlyPlanned, fleet) };
 
     const actions: Action[] = [];
     let { closing } = child;
@@ -186,13 +199,10 @@ class Reader {
       }
       if (!last) this.gaps.push(`The history of ${workflowId} has expired.`);
       closing = last
-        ? childOf(last)
-          ? undefined
-          : await closingIn(this.client, workflowId, last)
-        : told(ending, standing);
-      if (last) closing = await this.explained(child, closing);
+        ? await this.explained(child, await ownClosingIn(this.client, workflowId, last))
+        : endingAsNoted(entry);
     }
-    const { name = about.name, hostId: id = about.id, ...rest } = closing ?? { outcome: 'running' };
+    const { name = about.name, hostId: id = about.id, ...rest } = closing;
     const { startedAt } = child;
     return { ...about, id, name, workflowId, startedAt, ...rest, actions: actions.length > 0 ? actions : undefined };
   }
@@ -213,27 +223,4 @@ class Reader {
       return closing;
     }
   }
-}
-
-/** The child whose start, result or failure this event records. */
-function childOf(event: HistoryEvent): Run | undefined {
-  const attributes =
-    event.childWorkflowExecutionStartedEventAttributes ??
-    event.childWorkflowExecutionCompletedEventAttributes ??
-    event.childWorkflowExecutionFailedEventAttributes;
-  const { workflowId, runId } = attributes?.workflowExecution ?? {};
-  return workflowId && runId ? { workflowId, runId } : undefined;
-}
-
-/** For a member of which no history has a run. */
-function unstarted({ standing, ending }: RollEntry, hasOnlyPlanned: boolean, hasEnded: boolean): Closing {
-  if (hasOnlyPlanned || standing === 'waiting') return { outcome: hasEnded ? 'skipped' : 'waiting' };
-  return told(ending, standing);
-}
-
-/** What the fleet itself has noted. */
-function told(ending: RollEntry['ending'], standing: string): Closing {
-  if (!ending) return { outcome: ['skipped', 'running', 'failed'].includes(standing) ? standing : 'unknown' };
-  const { outcome = 'failed', errorType, errorMessage, warning } = ending;
-  return { outcome, errorType, message: errorMessage ?? warning };
 }

@@ -13,11 +13,17 @@ import type { Child, Fleet } from './fleet';
 import { filterOf, hooksOf, optionsOf, rolloutOf } from './plan-words';
 import { unfinishedIds } from './result';
 import type { Entry } from './scoreboard';
+import { standingsOf } from './standings';
 import { blockersOf, heldPhaseOf, waitClauses, waitWords } from './wait-words';
 
 const MAX_SHOWN = 10;
 const MAX_GROUPS = 100;
 const MAX_UNFINISHED = 100;
+const UNFINISHED_HEADINGS = {
+  started: 'Started, and not finished',
+  unknown: 'Perhaps started by an earlier try',
+  unstarted: 'Not started',
+};
 
 /** Keeps the fleet's counts, approval and plan below the details that every workflow shows. */
 export function display(fleet: Fleet): void {
@@ -176,16 +182,18 @@ function progressSection(fleet: Fleet): string[] {
   ];
 }
 
-/** By name, and then as the result would give them, since a cancelled fleet has no result. */
+/**
+ * By name, and then as the result would give them, since a cancelled fleet has no result. Only a started member's own
+ * workflow knows what it has done, so which of them `continue` takes is for that command to say.
+ */
 function unfinishedLines(fleet: Fleet): string[] {
-  const { state, scoreboard } = fleet;
-  const names = state.members.filter(({ index }) => scoreboard.isUnfinished(index)).map(nameOf);
-  if (names.length === 0) return [];
-  return [
-    `Left to do: ${inert(firstOf(names, MAX_UNFINISHED).join(', '), 5000)}`,
-    '',
-    `Unfinished: ${inert(JSON.stringify(unfinishedIds(fleet) ?? scoreboard.unfinished), 20_000)}`,
-  ];
+  const { members } = standingsOf(fleet);
+  const named = Object.entries(UNFINISHED_HEADINGS).flatMap(([wanted, heading]) => {
+    const names = members.filter(({ standing }) => standing === wanted).map(nameOf);
+    return names.length > 0 ? [`${heading}: ${inert(firstOf(names, MAX_UNFINISHED).join(', '), 5000)}`, ''] : [];
+  });
+  const unfinished = unfinishedIds(fleet) ?? fleet.scoreboard.unfinished;
+  return unfinished.length > 0 ? [...named, `Unfinished: ${inert(JSON.stringify(unfinished), 20_000)}`] : [];
 }
 
 function countsOf({ total, succeeded, failed, skipped, running }: FleetProgress): string {
