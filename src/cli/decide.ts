@@ -4,6 +4,7 @@ import type { Environment } from '../config/environment';
 import { SECOND } from '../contract/duration';
 import { approveSignal, rejectSignal, type Status, statusQuery } from '../contract/messages';
 import { isUnserved, noWorkerOn } from '../model/pollers';
+import { capitalised } from '../model/ui-text';
 import { withClient } from '../runtime/temporal-client';
 import { temporalSettings } from '../runtime/temporal-settings';
 import { validDecision } from '../sdk/decision';
@@ -11,19 +12,19 @@ import { wholePlan } from '../sdk/plan';
 import { exitCodes } from './exit-codes';
 import { confirm, loginName, requireTerminal } from './person';
 import { fleetPlanLines } from './plan-text';
-import { harmless, print } from './terminal';
+import { type CommandLine, harmless, print } from './terminal';
 import { describeExisting } from './workflow-reads';
 
 export interface DecideOptions {
   by?: string;
   comment?: string;
   yes?: boolean;
-  commandLine: (...words: string[]) => string;
+  commandLine: CommandLine;
 }
 
 const verbs = {
-  approve: { signal: approveSignal, question: 'Approve exactly this plan?', done: 'Approved' },
-  reject: { signal: rejectSignal, question: 'Reject this plan?', done: 'Rejected' },
+  approve: { signal: approveSignal, question: 'Approve exactly this plan?', decision: 'approved' },
+  reject: { signal: rejectSignal, question: 'Reject this plan?', decision: 'rejected' },
 };
 
 export async function decide(
@@ -32,7 +33,7 @@ export async function decide(
   workflowId: string,
   { yes, commandLine, ...given }: DecideOptions,
 ): Promise<number> {
-  const { signal, question, done } = verbs[verb];
+  const { signal, question, decision } = verbs[verb];
   const { by, comment } = validDecision({ by: given.by ?? loginName(), comment: given.comment });
   if (!yes) requireTerminal(`Add --yes to ${verb} it unasked.`);
   return withClient(temporalSettings(env), async (client) => {
@@ -48,13 +49,13 @@ export async function decide(
     await requireAwaitingApproval(client, handle);
     await handle.signal(signal, { by, comment, planId: plan.planId });
     const status = await handle.query(statusQuery);
-    if (status.decision !== done.toLowerCase() || status.approval?.by !== by) {
+    if (status.decision !== decision || status.approval?.by !== by) {
       const overtaken = `Your decision did not count: ${stateOf(status)}.`;
       print(harmless(status.notCounted ? `The fleet goes on waiting: ${status.notCounted}.` : overtaken));
       return exitCodes.failed;
     }
     const next = verb === 'approve' ? `To follow it: ${commandLine('watch', workflowId)}` : 'Nothing was changed.';
-    print(harmless(`${done} by ${by}. ${next}`));
+    print(harmless(`${capitalised(decision)} by ${by}. ${next}`));
     return exitCodes.ok;
   });
 }

@@ -12,7 +12,7 @@ import { exitCodes } from './exit-codes';
 import type { Entry } from './ls-text';
 import type { Shell } from './mend';
 import { confirm, loginName } from './person';
-import { harmless, print } from './terminal';
+import { type CommandLine, harmless, print } from './terminal';
 
 export interface FreezeOptions {
   cloud?: string;
@@ -20,7 +20,7 @@ export interface FreezeOptions {
   for?: string;
   by?: string;
   yes?: boolean;
-  commandLine: (...words: string[]) => string;
+  commandLine: CommandLine;
 }
 
 export async function freeze(env: Environment, options: FreezeOptions): Promise<number> {

@@ -1,13 +1,13 @@
 import type { Client } from '@temporalio/client';
+import { SECOND } from '../contract/duration';
 import { firstOf } from '../contract/text';
 import { reasonOf } from '../runtime/temporal-client';
 import { remainderAfter } from '../sdk/continue';
 import { nameOf, type SetAside } from '../sdk/remainder';
 import type { Ending } from './follow';
-import { harmless, styled } from './terminal';
+import { type CommandLine, harmless, styled } from './terminal';
 import { mayHaveLeftWork } from './watch-text';
 import { briefly } from './workflow-reads';
-import { SECOND } from '../contract/duration';
 
 const MAX_NAMED = 20;
 
@@ -16,7 +16,7 @@ export async function leftLines(
   client: Client,
   workflowId: string,
   ending: Ending,
-  commandLine: (...words: string[]) => string,
+  commandLine: CommandLine,
 ): Promise<string[]> {
   if (!mayHaveLeftWork(ending)) return [];
   const goOn = `To go on: ${commandLine('continue', workflowId)}`;

@@ -6,12 +6,11 @@ import { fields } from '../hooks/fields';
 import type { LedgerMachine, LeftOut } from '../model/stored/ledger';
 import { jobToPutBack } from '../operations/set-power';
 import type { Entry } from './ls-text';
-import { ownCommand, shellCommand } from './terminal';
+import { type CommandLine, ownCommand, shellCommand } from './terminal';
 
 /** Where a command that is printed will be pasted. */
 export interface Shell {
-  /** A command that reaches the same Temporal. */
-  commandLine?: (...words: string[]) => string;
+  commandLine?: CommandLine;
   /** The one that its settings name. */
   taskQueue?: string;
 }

@@ -12,7 +12,7 @@ import { recordsOf, releaseAll } from '../sdk/release';
 import { exitCodes } from './exit-codes';
 import { changeOf } from './follow';
 import { confirm, loginName, requireTerminal } from './person';
-import { harmless, print, styled } from './terminal';
+import { type CommandLine, harmless, print, styled } from './terminal';
 import { show } from './watch';
 import { lineOf } from './watch-text';
 import { describeExisting } from './workflow-reads';
@@ -22,7 +22,7 @@ const UNPAUSED_PHASES = ['running', 'outside-window', 'waiting-for-room', 'froze
 
 export interface SteerOptions extends Attribution {
   yes?: boolean;
-  commandLine: (...words: string[]) => string;
+  commandLine: CommandLine;
 }
 
 interface Steering {

@@ -6,6 +6,9 @@ const MAX_COLUMN_WIDTH = 48;
 
 export type Style = keyof typeof styles;
 
+/** Makes a command that reaches the same Temporal, for the user to paste. */
+export type CommandLine = (...words: string[]) => string;
+
 export const isTerminal = (): boolean => process.stdout.isTTY && process.env.TERM !== 'dumb';
 
 export function styled(style: Style, text: string): string {

@@ -6,7 +6,7 @@ import { temporalSettings } from '../runtime/temporal-settings';
 import { exitCodes } from './exit-codes';
 import { type Change, type Ending, follow } from './follow';
 import { leftLines } from './left-text';
-import { harmless, isTerminal, jsonLine, print, styled } from './terminal';
+import { type CommandLine, harmless, isTerminal, jsonLine, print, styled } from './terminal';
 import { closingLines, exitCodeOf, lineOf, rowsOf } from './watch-text';
 import { describeExisting } from './workflow-reads';
 
@@ -17,8 +17,7 @@ interface View {
 
 interface WatchOptions {
   json?: boolean;
-  /** A command that reaches the same Temporal, for the user to paste. */
-  commandLine: (...words: string[]) => string;
+  commandLine: CommandLine;
 }
 
 export function watch(env: Environment, workflowId: string, { json, commandLine }: WatchOptions): Promise<number> {

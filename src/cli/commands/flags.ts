@@ -1,7 +1,7 @@
 import { type Command, InvalidArgumentError } from 'commander';
 import type { Environment } from '../../config/environment';
 import { parseDuration } from '../../contract/duration';
-import { ownCommand, shellCommand } from '../terminal';
+import { type CommandLine, ownCommand, shellCommand } from '../terminal';
 
 /** Flags that override a variable. */
 export const settings = {
@@ -32,7 +32,7 @@ export function environment(flags: Flags): Environment {
   return env;
 }
 
-export function commandLineWith(flags: Flags): (...words: string[]) => string {
+export function commandLineWith(flags: Flags): CommandLine {
   const given = temporal.flatMap((name) => (flags[name] === undefined ? [] : [`--${name}`, flags[name]]));
   return (...words) => shellCommand(...ownCommand(), ...words, ...given);
 }
