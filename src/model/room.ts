@@ -79,6 +79,10 @@ export function standingOf(tally: Tally | undefined, id: string): Standing | und
   return tally && Object.hasOwn(tally.machines, id) ? tally.machines[id] : undefined;
 }
 
+export function hasStale({ machines }: Tally): boolean {
+  return Object.values(machines).some(({ isStale }) => isStale);
+}
+
 /** A claim, ready for lookups. */
 interface Want {
   id: string;

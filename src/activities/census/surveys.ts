@@ -15,6 +15,7 @@ import { policiesOf, type Policy } from './policies';
 import { type KnownRoster, rosterOf } from './roster';
 import type { Site } from './site';
 
+const JUDGED_BETWEEN_YIELDS = 10;
 const NOTHING: Survey = { machines: [] };
 
 /** Every machine under a limit, as the providers and hooks show it. A policy or a fleet that is no more has none. */
@@ -107,8 +108,9 @@ async function surveyEach<Item>(
   judge: (item: Item) => Promise<Surveyed | undefined>,
 ): Promise<Surveyed[]> {
   const judged: Surveyed[] = [];
+  let begun = 0;
   await inParallel(items, async (item) => {
-    await yieldToOthers();
+    if (++begun % JUDGED_BETWEEN_YIELDS === 0) await yieldToOthers();
     const each = await judge(item);
     if (each) judged.push(each);
   });
