@@ -8,7 +8,7 @@ import { isTicketOf } from '../model/stored/lock';
 import { ageing } from './ageing';
 import { recallEarlierRuns } from './earlier-runs';
 import { deliverLockRequest, takeLockIfFree, whenStuck } from './lock-requests';
-import { findManager } from './markers';
+import { findManager, untilMarkerOrParentCloses } from './markers';
 import { describeRun, lastWriteOf, orphanedWriteUntil, signalIfRunning, unlessGone, untilClosed } from './runs';
 import { uninterrupted } from './uninterrupted';
 import { watching } from './watching';
@@ -50,6 +50,10 @@ export const coordinationActivities: CoordinationActivities = {
       if (run?.status.name === 'TERMINATED' || run?.status.name === 'TIMED_OUT') await sleep(REPLICA_LAG_MS);
       return run ? lastWriteOf(client, run) : {};
     }),
+  ),
+
+  awaitMarker: ageing(({ markerId }) =>
+    watching((client, signal) => untilMarkerOrParentCloses(client, markerId, signal)),
   ),
 
   endReads: ({ activityIds }) => uninterrupted((client) => endReads(client, activityIds)),

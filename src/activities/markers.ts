@@ -1,6 +1,6 @@
 import type { Client, WorkflowExecutionDescription } from '@temporalio/client';
 import type { Manager } from '../model/stored/activities';
-import { describeRun, unlessGone } from './runs';
+import { describeRun, unlessGone, untilClosed } from './runs';
 
 /** A closed marker counts too: its manager may be continuing as new, and about to start the next one. */
 export async function findManager(client: Client, markerId: string): Promise<Manager | null> {
@@ -11,6 +11,17 @@ export async function findManager(client: Client, markerId: string): Promise<Man
 export async function isMarked(client: Client, markerId: string): Promise<boolean> {
   const marker = await describeRun(client, markerId);
   return marker?.status.name === 'RUNNING' && (!marker.parentExecution || !!(await ownerOf(client, marker)));
+}
+
+/** Returns once the marker or its parent's run has closed. After a reset, only the second does. */
+export async function untilMarkerOrParentCloses(client: Client, markerId: string, signal: AbortSignal): Promise<void> {
+  const marker = await describeRun(client, markerId);
+  if (!marker) return;
+  const done = new AbortController();
+  const closings = [marker, marker.parentExecution ?? marker].map(({ workflowId, runId }) =>
+    untilClosed(client, workflowId ?? '', runId ?? '', AbortSignal.any([signal, done.signal])),
+  );
+  await Promise.race(closings).finally(() => done.abort());
 }
 
 /** Temporal keeps the children of a run that is reset, so a marker that has lost its owner is ended here. */

@@ -1,7 +1,7 @@
 import { isClaim } from './claims';
 import { isRun } from './ledger-shapes';
 import { addTo } from './lists';
-import { type RoomState, standingOf, wantsOf, whoHasRoom } from './room';
+import { hasStale, type RoomState, standingOf, wantsOf, whoHasRoom } from './room';
 import { type Check, isCount, isFlag, isRunId, isText, listOf, oneOf, optional, recordOf, shape } from './shapes';
 import type { Booking, RoomAnswer, RoomEnding, RoomMessage, Tally, TallyChange } from './stored/bookings';
 import type { LedgerEntry, LedgerState } from './stored/ledger';
@@ -31,6 +31,13 @@ export class Bookings {
   get hasWaiters(): boolean {
     for (const { state } of this.byRun.values()) if (state !== 'granted') return true;
     return false;
+  }
+
+  /** Somebody waits for a census: of a new request, or of a machine whose run did not say how it was left. */
+  get needsCensus(): boolean {
+    return (
+      this.all.some(({ state }) => state === 'asked') || (this.hasWaiters && [...this.tallies.values()].some(hasStale))
+    );
   }
 
   of(runId: string): Booking | undefined {

@@ -6,13 +6,14 @@ import { eventually } from '../support/eventually';
 import { useTickets } from '../support/fleet';
 import { ledgerOf } from '../support/ledger';
 import { replayErrors } from '../support/replay';
-import { useRig } from '../support/rig';
+import { statusOf, useRig } from '../support/rig';
 import { outcomeOf, roomOf, teamPolicies, waitingBehind } from '../support/room';
+import { Scene } from '../support/scaleway-scene';
 
 // These tests share one ledger, so they run one after another.
-const tickets = useTickets(`policies: ${JSON.stringify(teamPolicies(4))}`);
+const tickets = useTickets(`policies: ${JSON.stringify(teamPolicies(5))}`);
 const rig = useRig({ files: tickets.files });
-const { newTeam, mostOut, reset } = roomOf(rig);
+const { addMachine, newTeam, mostOut, reset } = roomOf(rig);
 const { handle, entryOf } = ledgerOf(rig);
 const bookings = async () => (await readLedger(rig.client, handle().workflowId)).bookings.all;
 const described = () => handle().describe();
@@ -90,4 +91,56 @@ test('the holder and the line outlast a crash of the worker, and the next one co
   await waitingBehind(runs[1]!, broken.id);
   rig.sandbox.openstack.nova.remove(broken.id);
   await expectAllInOrder();
+});
+
+test('a new request replaces a watch whose worker died after its heartbeats had slowed', async () => {
+  const add = newTeam();
+  const broken = add({ status: 'ERROR' });
+  const runs = [await add().reboot()];
+  await waitingBehind(runs[0]!, broken.id);
+  await entryOf(broken.id);
+  const watchWith = (heartbeatSeconds: number) =>
+    eventually(async () => {
+      const { workflowId, runId, raw } = await described();
+      const watch = raw.pendingActivities?.find(({ activityType }) => activityType?.name === 'watchRoom');
+      const isIt =
+        watch?.lastStartedTime && Number(watch.activityOptions?.heartbeatTimeout?.seconds) === heartbeatSeconds;
+      return isIt && { workflowId, runId, activityId: watch.activityId! };
+    });
+  await rig.client.activity.complete(await watchWith(6), { aged: {} });
+  const aged = await watchWith(90);
+  await rig.workers.at(-1)!.stop('SIGKILL');
+  await rig.startWorker();
+  runs.push(await add().reboot());
+  await waitingBehind(runs[1]!, broken.id);
+  expect((await described()).runId).not.toBe(aged.runId);
+  rig.sandbox.openstack.nova.remove(broken.id);
+  expect(await Promise.all(runs.map(outcomeOf))).toEqual(['changed', 'changed']);
+});
+
+test('a control-plane Node waits for one on another endpoint, and goes on once that run is reset', async () => {
+  const { kubernetes } = rig.sandbox;
+  const labels = { 'node-role.kubernetes.io/control-plane': '' };
+  const drain = { type: 'kubernetes', context: 'sandbox' };
+  const [first, second] = [new Scene(rig), addMachine()];
+  kubernetes.addNode({ labels, providerID: `scaleway://instance/fr-par-1/${first.id}` });
+  const node = kubernetes.addNode({ labels, machineId: second.id });
+  // It stays before its cordon, so no census shows it.
+  let release!: () => void;
+  const released = new Promise<void>((resolve) => (release = resolve));
+  tickets.answer(first.id, () => released);
+  const holder = await first.start('setPower', {
+    power: 'reboot',
+    hooks: [{ type: 'webhook', name: 'tickets' }, drain],
+  });
+  await eventually(() => tickets.about(first.id)[0]);
+
+  const waiter = await second.reboot({ hooks: [drain] });
+  await statusOf(waiter, ({ blockedBy }) => blockedBy?.[0]?.why === `one of its Nodes is out for ${holder.workflowId}`);
+  expect([node.cordonedBy, second.writes()]).toEqual([undefined, []]);
+  const successor = await reset(holder);
+  expect(await outcomeOf(waiter)).toBe('changed');
+  expect(first.actions).toEqual([]);
+  await successor.terminate().catch(() => undefined);
+  release();
 });

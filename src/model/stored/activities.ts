@@ -194,6 +194,8 @@ export interface CoordinationActivities {
   recallEarlierRuns(request: { runId: string; wasReset: boolean }): Promise<EarlierRuns | null>;
   /** Returns once the run has ended, however it ends, and at once if the `ticket` is from before a reset. */
   awaitClose(request: { workflowId: string; runId: string; ticket?: string }): Promise<LastWrite>;
+  /** Returns once the marker may be free. */
+  awaitMarker(request: { markerId: string }): Promise<void>;
   /** Ends activities of the calling run at once, wherever they run. */
   endReads(request: { activityIds: string[] }): Promise<void>;
   /** True also for one that Temporal no longer remembers. */

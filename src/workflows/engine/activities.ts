@@ -88,11 +88,14 @@ function readOnly<T>({ reads }: Run, name: string, summary: string): Start<T> {
 async function ageing<T>(
   start: Start<T | AgedResult>,
   request: unknown,
-  onceAged: ActivityOptions = rareHeartbeats,
+  agedOptions: ActivityOptions = rareHeartbeats,
+  onAged?: () => void,
 ): Promise<T> {
   const result = await start([request, { youngForMs: YOUNG_FOR_MS } satisfies Age]);
   const hasAged = typeof result === 'object' && result !== null && 'aged' in result;
-  return (hasAged ? await start([request, result.aged], onceAged) : result) as T;
+  if (!hasAged) return result;
+  onAged?.();
+  return (await start([request, result.aged], agedOptions)) as T;
 }
 
 /**
@@ -187,9 +190,18 @@ export function awaitClose(run: Run, summary: string, request: WatchedRun): Prom
     : awaited<Closed>('awaitClose', summary)([request], cancelledAtOnce);
 }
 
+export function awaitMarker(run: Run, summary: string, markerId: string): Promise<void> {
+  return ageing(readOnly(run, 'awaitMarker', summary), { markerId });
+}
+
 /** It runs beside every long command, so its heartbeats are the rarest. No operation relies on it being up to date. */
 export function watchLedger(runId: string): Promise<void> {
   return awaited<void>('watchLedger', 'Watch the machines that are out')([{ runId }], { heartbeatTimeout: '330s' });
+}
+
+export function watchRoom(onAged: () => void): Promise<void> {
+  const start = awaited<void>('watchRoom', 'Count what is unavailable, for those who wait for room');
+  return ageing(start, {}, rareHeartbeats, onAged);
 }
 
 /** For a watch that nobody cancels. */
@@ -214,7 +226,7 @@ type LocalActivities = ValidationActivities &
   Pick<FreezeWatch, 'findFreeze'> &
   Omit<FreezeActivities, 'awaitFreezeEnding'> &
   Omit<LedgerActivities, 'watchLedger'> &
-  Omit<CoordinationActivities, 'awaitClose'>;
+  Omit<CoordinationActivities, 'awaitClose' | 'awaitMarker'>;
 
 /** Local activities always run to their end, so that the workflow knows what they did. So their retries are few. */
 export function locally<T>(summary: string, call: (activities: LocalActivities) => Promise<T>): Promise<T> {

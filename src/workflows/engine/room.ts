@@ -16,7 +16,7 @@ import type { Clearance } from '../../model/stored/hold-back';
 import type { ControlPlaneLimit } from '../../model/stored/kubernetes';
 import { ledgerIdFor } from '../../model/stored/ledger';
 import type { Claim } from '../../model/stored/room';
-import { awaitClose, locally, type Run } from './activities';
+import { awaitMarker, locally, type Run } from './activities';
 import type { Evidence } from './evidence';
 import { HeldBack } from './held-back';
 import { startMarker } from './marker';
@@ -92,8 +92,9 @@ export class Room {
     try {
       await waiting(async () => {
         await this.until(() => this.isGranted, inTurns);
-        const marker = { workflowId: controlPlaneMarkerId(this.controlPlane?.cluster ?? ''), runId: '' };
-        while (!(await this.markControlPlane())) await awaitClose(this.context, 'Wait for the control plane', marker);
+        const markerId = controlPlaneMarkerId(this.controlPlane?.cluster ?? '');
+        while (!(await this.markControlPlane()))
+          await awaitMarker(this.context, 'Wait for the control plane', markerId);
       });
     } finally {
       this.showEnd();

@@ -20,9 +20,10 @@ import {
   type Outing,
 } from '../../model/stored/ledger';
 import { pack, unpack } from '../../model/stored/packed';
-import { locally, watchLedger, watchToTheEnd } from '../engine/activities';
+import { locally, watchLedger } from '../engine/activities';
 import { audit } from '../engine/audit';
 import { Answers } from './answers';
+import { keepWatchingRoom } from './room-watch';
 
 /** Each reader fetches the whole history, so it is kept short. */
 const HISTORY_LIMIT = { events: 1000, bytes: 2 * 2 ** 20 };
@@ -59,7 +60,7 @@ export function ledger(argument: LedgerArgument): Promise<void> {
     }).then(lost, lost);
 
     const isOver = (): boolean => state.isEmpty || hasLostHelper || isHistoryFull();
-    keepWatchingRoom(state).catch(lost);
+    keepWatchingRoom(state.bookings).then(lost, lost);
     answers.keepSending().catch(lost);
     const hasNews = (): boolean => state.entries.some(({ leftOut }) => leftOut && !leftOut.announced);
     while (!isOver()) {
@@ -69,13 +70,6 @@ export function ledger(argument: LedgerArgument): Promise<void> {
     }
     if (!state.isEmpty) await continueAsNew(pack({ ...state.state, untold: answers.untold }));
   });
-}
-
-async function keepWatchingRoom({ bookings }: Ledger): Promise<void> {
-  for (;;) {
-    await condition(() => bookings.hasWaiters);
-    await watchToTheEnd('watchRoom', 'Count what is unavailable, for those who wait for room', {}, true);
-  }
 }
 
 /** Temporal cancels it when its ledger's run closes, in whatever way. */
