@@ -42,7 +42,7 @@ export function validationActivities(clouds: Clouds): ValidationActivities {
         return {
           scope: cloud.scope,
           canonicalId: id && (cloud.canonicalId?.(id) ?? id),
-          putsBack: only.onlyStarts && leftOut?.maintains,
+          entersLedger: only.onlyStarts && leftOut?.maintains,
           wasLeftOut: only.onlyReboots && leftOut && true,
           hasPolicies:
             (await mayHavePolicies(clouds, { cloud: name, goals, id, mayReadMachine: only.mayReadMachine })) ||

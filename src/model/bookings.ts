@@ -1,7 +1,7 @@
 import { isClaim } from './claims';
 import { isRun } from './ledger-shapes';
 import { addTo } from './lists';
-import { hasStale, type RoomState, standingOf, wantsOf, whoHasRoom } from './room';
+import { hasStale, type RoomState, talliedIn, wantsOf, whoHasRoom } from './room';
 import { type Check, isCount, isFlag, isRunId, isText, listOf, oneOf, optional, recordOf, shape } from './shapes';
 import type { Booking, RoomAnswer, RoomEnding, RoomMessage, Tally, TallyChange } from './stored/bookings';
 import type { LedgerEntry, LedgerState } from './stored/ledger';
@@ -108,7 +108,7 @@ export class Bookings {
   /** Equal for requests under the same limits and in the same groups. */
   private kindOf(booking: Booking): string {
     const places = wantsOf(booking).flatMap(({ id, limits }) =>
-      [...limits.keys()].map((key) => `${key} ${standingOf(this.tallies.get(key), id)?.group}`),
+      [...limits.keys()].map((key) => `${key} ${talliedIn(this.tallies.get(key), id)?.group}`),
     );
     return places.join();
   }
@@ -118,17 +118,17 @@ export class Bookings {
     this.byRun.delete(runId);
     if (booking?.state !== 'granted' || ending === 'untouched') return;
     for (const [key, tally] of this.tallies) {
-      const standings = wantsOf(booking).flatMap(({ id }) => {
-        const standing = standingOf(tally, id);
-        return standing ? [[id, { ...standing, why: undefined, isStale: !ending || standing.isStale }] as const] : [];
+      const returned = wantsOf(booking).flatMap(({ id }) => {
+        const tallied = talliedIn(tally, id);
+        return tallied ? [[id, { ...tallied, why: undefined, isStale: !ending || tallied.isStale }] as const] : [];
       });
-      this.tallies.set(key, changed(tally, { ...tally, machines: Object.fromEntries(standings) }));
+      this.tallies.set(key, changed(tally, { ...tally, machines: Object.fromEntries(returned) }));
     }
   }
 }
 
 function changed(tally: Tally | undefined, { unreadable, maxGroups, machines }: TallyChange): Tally {
-  const kept = Object.entries({ ...tally?.machines, ...machines }).filter(([, standing]) => standing !== null);
+  const kept = Object.entries({ ...tally?.machines, ...machines }).filter(([, tallied]) => tallied !== null);
   return { unreadable, maxGroups, machines: Object.fromEntries(kept) as Tally['machines'] };
 }
 
@@ -138,7 +138,7 @@ function behind(ahead: Booking | undefined): Pick<Extract<RoomAnswer, { state: '
   return { blockedBy: wantsOf(ahead).map(({ id, name }) => ({ id, name, why })) };
 }
 
-const isStanding = shape({
+const isTallied = shape({
   group: isText,
   allowance: optional(isCount),
   name: optional(isText),
@@ -148,7 +148,7 @@ const isStanding = shape({
 const isChange = shape({
   unreadable: optional(isText),
   maxGroups: optional(isCount),
-  machines: recordOf((value) => value === null || isStanding(value)),
+  machines: recordOf((value) => value === null || isTallied(value)),
 });
 
 const messages: Check[] = [

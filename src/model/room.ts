@@ -1,7 +1,7 @@
 // Who has room. This is part of the ledger's replay, so a change to what it grants needs a guard.
 import { bareId } from '../contract/ids';
 import { allowsRepair, limitTitle } from './limits';
-import type { Blocker, Booking, NoRoom, Standing, Tally } from './stored/bookings';
+import type { Blocker, Booking, NoRoom, Tallied, Tally } from './stored/bookings';
 import type { LedgerEntry, LedgerRun } from './stored/ledger';
 import { type Limit, limitKey } from './stored/room';
 
@@ -75,7 +75,7 @@ export function heldIn({ bookings, entries }: Omit<RoomState, 'tallies'>): Set<s
   ]);
 }
 
-export function standingOf(tally: Tally | undefined, id: string): Standing | undefined {
+export function talliedIn(tally: Tally | undefined, id: string): Tallied | undefined {
   return tally && Object.hasOwn(tally.machines, id) ? tally.machines[id] : undefined;
 }
 
@@ -123,7 +123,7 @@ function unavailableIn(room: RoomState): Set<string> {
 function brokenOf({ tallies }: RoomState, leftOut: Set<string>, booking: Booking): string[] {
   return wantsOf(booking).flatMap(({ id, limits }) => {
     const isDown = [...limits].some(
-      ([key, limit]) => allowsRepair(limit) && standingOf(tallies.get(key), id)?.why !== undefined,
+      ([key, limit]) => allowsRepair(limit) && talliedIn(tallies.get(key), id)?.why !== undefined,
     );
     return isDown || leftOut.has(id) ? id : [];
   });
@@ -195,13 +195,13 @@ class Load {
     const why = isWaiting ? `it is next in line, for ${workflow} ${workflowId}` : heldBy(booking.by);
     for (const { id, name, limits } of wantsOf(booking)) {
       for (const [key, count] of this.counts) {
-        const standing = standingOf(count.tally, id);
-        if (!standing) continue;
-        if (!isWaiting || !count.down.get(standing.group)?.has(id)) addTo(count, { id, name, why });
+        const tallied = talliedIn(count.tally, id);
+        if (!tallied) continue;
+        if (!isWaiting || !count.down.get(tallied.group)?.has(id)) addTo(count, { id, name, why });
         if (repairs.includes(id)) count.repairs.set(id, { id, name, why });
         if (repairs.includes(id) || !limits.has(key)) continue;
-        count.promised.add(standing.group);
-        if (isWaiting) count.awaited.add(standing.group);
+        count.promised.add(tallied.group);
+        if (isWaiting) count.awaited.add(tallied.group);
       }
     }
   }
@@ -229,7 +229,7 @@ class Load {
 }
 
 function addTo({ tally, down }: Count, blocker: Blocker): void {
-  const group = standingOf(tally, blocker.id)?.group;
+  const group = talliedIn(tally, blocker.id)?.group;
   if (group !== undefined) down.set(group, (down.get(group) ?? new Map<string, Blocker>()).set(blocker.id, blocker));
 }
 
@@ -245,14 +245,14 @@ function* obstaclesUnder(key: string, count: Count, wanted: Want[], repairs: str
   const isOther = ({ id }: Blocker): boolean => !wanted.some((want) => want.id === id);
   const groups = new Map<string, { allowance: number; added: number; isBound: boolean }>();
   for (const { id, limits } of wanted) {
-    const standing = standingOf(tally, id);
+    const tallied = talliedIn(tally, id);
     const own = limits.get(key);
-    if (!standing) continue;
+    if (!tallied) continue;
     if (repairs.includes(id) && (!own || allowsRepair(own))) {
       if (own) yield* [...count.repairs.values()].filter(isOther);
       continue;
     }
-    const { group, allowance = 0 } = standing;
+    const { group, allowance = 0 } = tallied;
     const { added = 0, isBound = false } = groups.get(group) ?? {};
     const isNew = !down.get(group)?.has(id);
     groups.set(group, {

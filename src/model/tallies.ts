@@ -1,6 +1,6 @@
 // From a census to what the ledger keeps of it.
-import { standingOf, wantsOf } from './room';
-import type { Booking, Standing, Tally, TallyChange } from './stored/bookings';
+import { talliedIn, wantsOf } from './room';
+import type { Booking, Tallied, Tally, TallyChange } from './stored/bookings';
 import type { LedgerEntry } from './stored/ledger';
 import type { Census, Claim, Limit } from './stored/room';
 
@@ -21,7 +21,7 @@ export function keysIn(bookings: Pick<Booking, 'claims'>[]): Set<string> {
 }
 
 export function tallyOf({ unreadable, maxGroups, groups, allowances, unavailable }: Census): Tally {
-  const machines = new Map<string, Standing>();
+  const machines = new Map<string, Tallied>();
   for (const [id, group] of Object.entries(groups)) machines.set(id, { group, allowance: allowances[group] });
   for (const { id, name, group, why } of unavailable) machines.set(id, { group, ...machines.get(id), name, why });
   return { unreadable, maxGroups, machines: Object.fromEntries(machines) };
@@ -35,11 +35,11 @@ export interface Held {
 
 /** What a new listing changes. It cannot tell how a machine is of itself while a run has it out. */
 export function refreshOf(stored: Tally | undefined, fresh: Tally, held: Held): TallyChange | undefined {
-  const changes = new Map<string, Standing | null>();
+  const changes = new Map<string, Tallied | null>();
   // Removals come last, so that no part of a long change makes room that is not there.
   for (const id of new Set([...Object.keys(fresh.machines), ...Object.keys(stored?.machines ?? {})])) {
-    const was = standingOf(stored, id);
-    let now = standingOf(fresh, id);
+    const was = talliedIn(stored, id);
+    let now = talliedIn(fresh, id);
     if (held.before.has(id) && !held.after.has(id)) continue;
     if (now && held.after.has(id)) now = { ...now, name: was?.name, why: was?.why };
     if (!isSame(was, now)) changes.set(id, now ?? null);
@@ -52,14 +52,14 @@ export function refreshOf(stored: Tally | undefined, fresh: Tally, held: Held): 
 /** Adds these machines from the listing that `stored` was made of, and changes nothing else. */
 export function placementOf(stored: Tally, fresh: Tally, ids: string[]): TallyChange {
   const placed = ids.flatMap((id) => {
-    const now = standingOf(fresh, id);
-    return now ? [[id, { ...now, why: undefined, ...standingOf(stored, id), allowance: now.allowance }] as const] : [];
+    const now = talliedIn(fresh, id);
+    return now ? [[id, { ...now, why: undefined, ...talliedIn(stored, id), allowance: now.allowance }] as const] : [];
   });
   const unreadable = stored.unreadable ?? fresh.unreadable;
   return { unreadable, maxGroups: stored.maxGroups, machines: Object.fromEntries(placed) };
 }
 
-function isSame(one: Standing | undefined, other: Standing | undefined): boolean {
+function isSame(one: Tallied | undefined, other: Tallied | undefined): boolean {
   if (!one || !other) return one === other;
   return (['group', 'allowance', 'why', 'isStale'] as const).every((field) => one[field] === other[field]);
 }

@@ -167,7 +167,7 @@ export interface Validation {
   /** The UUID that all runs with this idempotency key share. */
   keyMarker?: string;
   /** For `onlyStarts`: a failed maintenance left the machine out, which no read can mend. */
-  putsBack?: boolean;
+  entersLedger?: boolean;
   /** For `onlyReboots`: an earlier run left the machine out. */
   wasLeftOut?: boolean;
   /** The cloud's hosts are reached only over ssh. Each has its name as its ID, and powers no other. */

@@ -29,7 +29,7 @@ export interface Booking extends RoomRequest {
 }
 
 /** One machine under one limit, as of the last census. */
-export interface Standing {
+export interface Tallied {
   group: string;
   /** How many of its group may be unavailable. Only a machine that is in the ledger has it. */
   allowance?: number;
@@ -44,12 +44,12 @@ export interface Standing {
 export interface Tally {
   unreadable?: string;
   maxGroups?: number;
-  machines: Record<string, Standing>;
+  machines: Record<string, Tallied>;
 }
 
 /** Null removes a machine. */
 export interface TallyChange extends Omit<Tally, 'machines'> {
-  machines: Record<string, Standing | null>;
+  machines: Record<string, Tallied | null>;
 }
 
 export type RoomEnding = 'untouched' | 'healthy';

@@ -5,6 +5,9 @@ import type { Reporting } from '../../model/stored/reporting';
 import { withoutFullStop } from '../../model/ui-text';
 import { HeldBack } from './held-back';
 
+/** How some work ended: undefined if it succeeded. */
+export type Failure = { error: unknown } | undefined;
+
 /** The provider reported failure, or quietly undid a change. */
 export interface FailedAttempt {
   type: FailureType;

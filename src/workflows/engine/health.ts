@@ -1,7 +1,8 @@
 import type { MachineState } from '../../hooks/definition';
 import type { LedgerHook } from '../../model/stored/ledger';
 import type { Context } from './context';
-import type { Failure, LedgerLink } from './ledger-link';
+import type { Failure } from './failures';
+import type { LedgerLink } from './ledger-link';
 
 const IS_OFF = 'it is off';
 

@@ -30,13 +30,13 @@ import type { CommonInput } from '../../operations';
 import type { Context } from './context';
 import type { Cover } from './cover';
 import { Deadline } from './deadline';
-import { refusalFrom, refusalOrRethrow } from './failures';
+import { type Failure, refusalFrom, refusalOrRethrow } from './failures';
 import { Health } from './health';
 import { HeldBack } from './held-back';
 import { hookRun } from './hook-run';
 import type { LockHandle } from './lock/handle';
 import { machineStateAfter } from './machine-state';
-import type { Failure, LedgerLink } from './ledger-link';
+import type { LedgerLink } from './ledger-link';
 
 interface Hook {
   spec: HookSpec;
@@ -100,7 +100,7 @@ export class Hooks {
     const specs = await this.cover.hooksFor(plan);
     if (this.cover.hasPolicies) this.hooks = this.hooksOf((this.ledger.hooks = specs));
     this.planned = effects;
-    this.entersLedger = (writes && this.context.evidence.maintains) || this.ledger.putsBack;
+    this.entersLedger = (writes && this.context.evidence.maintains) || this.ledger.mustEnter;
     this.plans = [];
     if (!this.any && !this.entersLedger) return;
     if (writes || this.power === 'on' || this.context.evidence.rebuilds) await this.ledger.read();

@@ -7,12 +7,10 @@ import type { HookSpec } from '../../hooks';
 import { shortfallOf } from '../../model/owed-hooks';
 import { locally } from './activities';
 import type { Context } from './context';
-import { refusalFrom } from './failures';
+import { type Failure, refusalFrom } from './failures';
 import { HeldBack } from './held-back';
 
 const MAX_WHY_BYTES = 500;
-
-export type Failure = { error: unknown } | undefined;
 
 /** An operation's dealings with the ledger. It has none if its target is no machine, or an earlier release began it. */
 export class LedgerLink {
@@ -21,7 +19,7 @@ export class LedgerLink {
   /** What an earlier run left, as of the last `read`. */
   leftOut?: LeftOut;
   /** It has no hooks, and yet must tell the ledger that the machine is back. */
-  putsBack = false;
+  mustEnter = false;
   /** It is a reboot with no hooks, which reads the ledger only if the machine was left out when it began. */
   wasLeftOut = false;
   /** Those of its latest plan. */

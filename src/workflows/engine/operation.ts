@@ -176,7 +176,7 @@ class Operation<Name extends OperationName> {
         this.repeat.keyMarker = valid.keyMarker;
         this.cover.hasPolicies = valid.hasPolicies === true && context.has('ledger');
         this.ledger.scope = context.room.scope = valid.scope;
-        this.ledger.putsBack = valid.putsBack === true;
+        this.ledger.mustEnter = valid.entersLedger === true;
         this.ledger.wasLeftOut = valid.wasLeftOut === true;
         const newStory = async (): Promise<Story<Name>> =>
           prepare(context, input, {
