@@ -97,10 +97,13 @@ export async function changeOf(client: Client, handle: WorkflowHandle, taskQueue
   }
 }
 
+/** Otherwise Temporal passes off the end of a run that it retried, or that a cron repeats, as a continue-as-new. */
+const TRUE_ENDINGS = { 'supported-features': 'follows-next-run-id' };
+
 export async function endOf(handle: WorkflowHandle, isOver = (): boolean => false): Promise<Ending> {
   for (; ; await sleep(SECOND)) {
     try {
-      return { event: 'completed', result: await handle.result() };
+      return { event: 'completed', result: await handle.client.withMetadata(TRUE_ENDINGS, () => handle.result()) };
     } catch (error) {
       if (error instanceof WorkflowFailedError) return endingOf(error);
       const code = grpcCodeOf(error);

@@ -269,6 +269,22 @@ describe('what a run leaves when it is cut short', () => {
 });
 
 describe('work that is blocked or failing', () => {
+  test.concurrent('is listed with its cause when Temporal has retried it', async () => {
+    const serverId = randomUUID();
+    const run = await rig.client.workflow.start('setPower', {
+      args: [{ cloud, serverId, power: 'on' }],
+      taskQueue: `unserved-${serverId}`,
+      workflowId: `retried-${serverId}`,
+      workflowRunTimeout: 1,
+      retry: { initialInterval: '1h', maximumInterval: '1h', maximumAttempts: 2 },
+    });
+    await eventually(async () => {
+      const entries = await listEntries(rig.client, { resource: serverId, since: 10 * MINUTE });
+      return entries.some(({ cause }) => cause === "It hit Temporal's own timeout");
+    });
+    await run.terminate();
+  });
+
   const later = (minutes: number) => Date.now() + minutes * MINUTE;
 
   /** Makes a worker's round as if it were later, and says whether it has announced the run. */
