@@ -159,15 +159,15 @@ describe('continue', () => {
   test.concurrent('keeps the fleet in ls until a member that it set aside has been run', async () => {
     const [first, second] = campaign({}, {}).servers;
     const on = ({ id: serverId }: { id: string }) => ({ cloud, serverId, retry: { maximumAttempts: 1 } });
-    const { arrived, release } = first.behaviour.hold('stop');
+    const stop = first.behaviour.hold('stop');
     const fleet = await sdk().start('runFleet', {
       operations: [first, second].map((server) => ({ workflow: 'setPower', input: { ...on(server), power: 'off' } })),
       concurrency: 1,
     });
-    await arrived;
+    await stop.arrived;
     await rig.client.workflow.getHandle(`${fleet.workflowId}-0-setPower`).terminate();
     expect(await fleet.result()).toMatchObject({ outcome: 'halted' });
-    release();
+    stop.release();
     await (await sdk().continue(fleet.workflowId)).handle!.result();
     await eventually(async () => (await needy(fleet.workflowId))[0]?.mend?.endsWith(`of their own: ${first.id}`));
     await rig.run('setPower', { ...on(first), power: 'off' });
