@@ -8,6 +8,7 @@ import type { MarkOwner, Read } from '../../hooks/definition';
 import { whyDown } from '../../model/census';
 import { observingOf } from '../../model/goals';
 import type { Ledger } from '../../model/ledger';
+import { oncePer } from '../../model/once';
 import type { ControlPlaneNode } from '../../model/stored/kubernetes';
 import { ledgerIdFor, type LedgerMachine } from '../../model/stored/ledger';
 import { lockIdFor } from '../../model/stored/lock';
@@ -29,6 +30,9 @@ const latest = new WeakMap<Cloud, LRUCache<string, LatestRead<unknown>>>();
 
 /** The clouds as they have been at some time since `since`. All who ask on one worker share their reads. */
 export class Site {
+  /** Each `get` checks the settings' files, which is too slow to do for each machine. */
+  private readonly cloud = oncePer((name: string) => this.clouds.get(name));
+
   constructor(
     readonly clouds: Clouds,
     /** Without it, holds and ledgers are not seen. */
@@ -52,7 +56,7 @@ export class Site {
 
   /** Those of these machines that exist, by the ID or name that was given. */
   async find(name: string, kind: Kind, ids: string[], allProjects?: boolean): Promise<Map<string, Listed>> {
-    const listed = this.clouds.get(name).listings?.[kind]
+    const listed = this.cloud(name).listings?.[kind]
       ? await this.listing(name, kind, allProjects)
       : new Map<string, Listed>();
     const byName = new Map(kind === 'host' ? [...listed.values()].map((each) => [each.name, each]) : []);
@@ -76,7 +80,7 @@ export class Site {
   async whyUnavailable(name: string, machine: Listed, hooks: HookSpec[]): Promise<string | undefined> {
     const { id, aliases, tenancy } = machine;
     const identity = { id, name: machine.name, aliases, tenancy };
-    let why = this.clouds.get(name).machine ? await this.whyUnreachable(name, id) : whyDown(machine);
+    let why = this.cloud(name).machine ? await this.whyUnreachable(name, id) : whyDown(machine);
     for (const spec of hooks)
       why ??= await hookDefinition(spec).whyUnavailable?.(spec, identity, this.read, this.asker).catch(ambiguity);
     return why;
@@ -127,7 +131,7 @@ export class Site {
   }
 
   private shared<Value>(name: string, key: string, read: (cloud: Cloud, call: Call) => Promise<Value>): Promise<Value> {
-    const cloud = this.clouds.get(name);
+    const cloud = this.cloud(name);
     const reads = latest.get(cloud) ?? new LRUCache(KEPT);
     latest.set(cloud, reads);
     if (!reads.has(key)) reads.set(key, new LatestRead(() => read(cloud, newCall())));
