@@ -1,5 +1,5 @@
 import { types } from 'node:util';
-import type { Logger, LogLevel, LogMetadata } from '@temporalio/common';
+import { type Logger, type LogLevel, type LogMetadata, SdkComponent } from '@temporalio/common';
 import { destination, type DestinationStream, pino } from 'pino';
 import { ConfigError } from '../config/errors';
 import { scrub, scrubDeep } from '../config/redaction';
@@ -9,6 +9,8 @@ import { withControlsEscaped } from '../contract/text';
 const LEVELS: LogLevel[] = ['TRACE', 'DEBUG', 'INFO', 'WARN', 'ERROR'];
 /** The first are of no use to a reader, and the rest would repeat a key of the line itself. */
 const DROPPED_FIELDS = ['taskToken', 'spanContexts', 'level', 'time', 'msg'];
+/** Core warns when Temporal no longer waits for an answer: a query's caller has left, or a task has ended otherwise. */
+const UNAWAITED_ANSWER = /^(Query|Task|Activity) not found /;
 
 export function logLevel(env: Environment): LogLevel {
   const name = env.RACKHAND_LOG_LEVEL?.trim().toUpperCase().replace('WARNING', 'WARN') || 'INFO';
@@ -22,7 +24,8 @@ export function createLogger(threshold: LogLevel, stream: DestinationStream = de
   const formatters = { level: (level: string): object => ({ level }) };
   const escaping = { write: (line: string): void => stream.write(withControlsEscaped(line)) };
   const lines = pino({ level: 'trace', base: null, timestamp: pino.stdTimeFunctions.isoTime, formatters }, escaping);
-  const log = (level: LogLevel, message: string, meta: LogMetadata = {}): void => {
+  const log = (given: LogLevel, message: string, meta: LogMetadata = {}): void => {
+    const level = meta.sdkComponent === SdkComponent.core && UNAWAITED_ANSWER.test(message) ? 'DEBUG' : given;
     if (LEVELS.indexOf(level) < LEVELS.indexOf(threshold) && meta.audit !== true) return;
     lines[level.toLowerCase() as Lowercase<LogLevel>](scrubDeep(fieldsOf(meta)) as object, '%s', scrub(message));
   };

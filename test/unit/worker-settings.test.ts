@@ -109,6 +109,19 @@ describe('the log', () => {
     expect(JSON.parse(line)).toMatchObject({ msg: reason, reason, [reason]: 1 });
   });
 
+  test.each([
+    ['core', 'Query not found when attempting to respond to it', 'debug'],
+    ['core', 'Task not found when completing', 'debug'],
+    ['core', 'Activity not found on completion. This may happen if the activity has already been cancelled', 'debug'],
+    ['core', 'Network error while completing activity', 'warn'],
+    ['activity', 'Task not found when completing', 'warn'],
+  ])('takes a warning of the %s, "%s", for %s', (sdkComponent, message, level) => {
+    const levels: string[] = [];
+    for (const threshold of ['DEBUG', 'INFO'] as const)
+      createLogger(threshold, { write: (text) => levels.push(JSON.parse(text).level) }).warn(message, { sdkComponent });
+    expect(levels).toEqual(level === 'debug' ? ['debug'] : ['warn', 'warn']);
+  });
+
   test('refuses an unknown level', () => {
     expect(() => logLevel({ RACKHAND_LOG_LEVEL: 'loud' })).toThrow(/one of trace, debug, info, warn, error/);
   });
