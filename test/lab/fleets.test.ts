@@ -8,6 +8,8 @@ import { type Faults, type ServerFields, useLab } from './lab';
 
 const tickets = useTickets('protectedUnlessApproved: [{ tags: [env=staging] }]');
 const { lab, rig } = useLab({ files: tickets.files });
+// For the test that kills its worker, which would lose the queries and timing of the others.
+const { rig: crashing } = useLab({ files: tickets.files });
 const cloud = 'lab-demo';
 const webhook = { type: 'webhook', name: 'tickets' };
 const seeded = { servers: [] as string[], volumes: [] as string[] };
@@ -147,22 +149,22 @@ test.concurrent(
     const { ids, select } = await seedServers(zones.map((zone) => ({ zone })));
     const posted: HookEvent[] = [];
     for (const id of ids) tickets.answer(id, (event) => void posted.push(event));
-    const taskQueue = await rig.startUserWorker();
+    const taskQueue = await crashing.startUserWorker();
     const hooks = [webhook, { type: 'workflow', taskQueue, before: 'echo', after: 'echo' }];
     const each = { workflow: 'setPower', input: { power: 'reboot', hooks } };
     const pace = { groupBy: 'zone', concurrentGroups: 1, concurrencyPerGroup: 2, canary: 1 };
-    const fleet = await rig.start('runFleet', { select, each, ...pace });
+    const fleet = await crashing.start('runFleet', { select, each, ...pace });
     await eventually(() => lab.writes(ids[2]!).length > 0, 'the second reboot', 3 * MINUTE);
-    await rig.workers[0]!.stop('SIGKILL');
-    await rig.startWorker();
+    await crashing.workers[0]!.stop('SIGKILL');
+    await crashing.startWorker();
     const result = await fleet.result();
     const ownRuns = await eventually(async () => {
       const runs = [];
-      for await (const run of rig.client.workflow.list({ query: `TaskQueue = "${taskQueue}"` })) runs.push(run);
+      for await (const run of crashing.client.workflow.list({ query: `TaskQueue = "${taskQueue}"` })) runs.push(run);
       return runs.length >= 16 ? runs.sort((a, b) => +a.startTime - +b.startTime) : undefined;
     });
     const echoed: HookEvent[] = await Promise.all(
-      ownRuns!.map(({ workflowId }) => rig.client.workflow.result(workflowId)),
+      ownRuns!.map(({ workflowId }) => crashing.client.workflow.result(workflowId)),
     );
     expect(echoed).toHaveLength(16);
 

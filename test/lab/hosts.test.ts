@@ -125,7 +125,7 @@ describe('on the real Ironic', () => {
       retry: { ...longBackoff, maximumAttempts: 2 },
     });
     await inPhase(handle, 'backing-off');
-    await lab.setNodeFaults(hostId, { delay: { power: 5 } });
+    await lab.setNodeFaults(hostId, { delay: { power: 10 } });
     const powerOn = () => lab.demo.send('ironic', 'PUT', `/v1/nodes/${hostId}/states/power`, { target: 'power on' });
     await eventually(async () => (await powerOn()).status === 202);
     await handle.signal('retryNow');

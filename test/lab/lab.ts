@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { createNamespace } from '../product/support/namespace';
 import { eventually } from '../support/eventually';
 import { OpenStackApi } from '../support/openstack-api';
 import { Rig, type RigOptions } from '../support/rig';
@@ -111,7 +112,9 @@ export class Lab {
     const setAll = (body: object) =>
       Promise.all(services.map(({ id }: { id: string }) => this.admin.call('nova', 'PUT', `/os-services/${id}`, body)));
     await setAll({ forced_down: true });
-    await Promise.all(ids.map((id) => this.admin.call('nova', 'DELETE', `/servers/${id}`)));
+    // One that was already being deleted may be gone by now.
+    const isGone = async (id: string) => (await this.admin.send('nova', 'DELETE', `/servers/${id}`)).status === 404;
+    await Promise.all(ids.map((id) => eventually(() => isGone(id), `server ${id} to be deleted`)));
     await setAll({ forced_down: false, status: 'enabled' });
   }
 
@@ -137,13 +140,17 @@ export class Lab {
   }
 }
 
-/** The lab, and a rig whose workers have its clouds, for a whole test file. */
+/**
+ * The lab, and a rig whose workers have its clouds, for a whole test file. Rigs in one namespace would share the lab's
+ * ledger and freeze, which may still be on the task queue of a rig that has closed.
+ */
 export function useLab(options: RigOptions = {}) {
   const lab = new Lab();
   const rig = new Rig();
   beforeAll(async () => {
-    await lab.open();
-    await rig.open({ ...options, files: { 'clouds.yaml': lab.cloudsYaml(), ...options.files } });
+    const namespace = `lab-${randomUUID()}`;
+    await Promise.all([lab.open(), createNamespace(namespace)]);
+    await rig.open({ ...options, namespace, files: { 'clouds.yaml': lab.cloudsYaml(), ...options.files } });
   });
   afterAll(() => rig.close());
   return { lab, rig };

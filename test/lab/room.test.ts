@@ -16,7 +16,8 @@ const { lab, rig } = useLab({ files: { 'rackhand.yaml': JSON.stringify({ policie
 const seeded: string[] = [];
 
 async function seed(job: string, zone?: 'zone-a' | 'zone-b') {
-  const id = await lab.seedServer({}, { zone, metadata: { job } });
+  // Nova records whole seconds, which cannot tell the order of quicker reboots.
+  const id = await lab.seedServer({ delay: { start: 1 } }, { zone, metadata: { job } });
   seeded.push(id);
   return id;
 }

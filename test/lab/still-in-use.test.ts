@@ -51,8 +51,8 @@ test.concurrent.each([
   ['started and stopped again', 'spared'],
   ['only given a note', 'deleted'],
 ])('a held server that is %s is %s', async (_, outcome) => {
-  const serverId = await lab.seedServer();
-  // A start from before the hold does not count.
+  // A start from before the hold does not count. Nova records whole seconds, so it must be a second before.
+  const serverId = await lab.seedServer({ delay: { start: 1 } });
   for (const power of ['off', 'on']) await rig.run('setPower', { cloud, serverId, power });
   const handle = await rig.start('terminateServer', { cloud, serverId, hold: '45s' });
   await statusOf(handle, ({ phase }) => phase === 'holding');
@@ -61,14 +61,17 @@ test.concurrent.each([
     await settled(serverId, 'ACTIVE');
     await act(serverId, 'os-stop');
     await settled(serverId, 'SHUTOFF');
-  } else await lab.demo.call('nova', 'POST', `/servers/${serverId}/metadata`, { metadata: { note: 'retired' } });
-  expect((await statusOf(handle)).phase).toBe('holding');
+  } else {
+    await lab.demo.call('nova', 'POST', `/servers/${serverId}/metadata`, { metadata: { note: 'retired' } });
+  }
+  // A start may end the hold at once. Nothing else may.
+  expect(outcome === 'spared' || (await statusOf(handle)).phase === 'holding').toBe(true);
   expect(await handle.result()).toMatchObject({ outcome });
   expect((await lab.demo.server(serverId))?.status).toBe(outcome === 'spared' ? 'SHUTOFF' : undefined);
 });
 
 test.concurrent("a reboot leaves both of its signs: an entry in Nova's log, and a new modification time", async () => {
-  const serverId = await lab.seedServer({ delay: { reboot: 2 } });
+  const serverId = await lab.seedServer({ delay: { start: 2 } });
   const { updated, name } = await lab.demo.server(serverId);
   const reboot = { cloud, power: 'reboot', retry: quickRetry };
   expect((await rig.fail('setPower', { ...reboot, serverId: name })).message).toContain(serverId);

@@ -2,9 +2,10 @@
 const { NativeConnection, Worker } = require('@temporalio/worker');
 
 async function main() {
-  const connection = await NativeConnection.connect({ address: process.env.TEMPORAL_ADDRESS });
+  const { TEMPORAL_ADDRESS: address, TEMPORAL_NAMESPACE: namespace, TEMPORAL_TASK_QUEUE: taskQueue } = process.env;
+  const connection = await NativeConnection.connect({ address });
   const workflowsPath = require.resolve('./workflows.js');
-  await (await Worker.create({ connection, taskQueue: process.env.TEMPORAL_TASK_QUEUE, workflowsPath })).run();
+  await (await Worker.create({ connection, namespace, taskQueue, workflowsPath })).run();
 }
 
 main();
