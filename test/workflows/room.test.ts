@@ -1,9 +1,12 @@
+import { randomUUID } from 'node:crypto';
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { listEntries } from '../../src/cli/ls';
 import { freePort } from '../../src/dev/ports';
+import { createNamespace } from '../product/support/namespace';
 import { eventually } from '../support/eventually';
 import { detailsOf, endingsOf, useTickets } from '../support/fleet';
+import { shortTimeout } from '../support/nova-rig';
 import { replayErrors } from '../support/replay';
 import { endOf, failureOf, statusOf, useRig } from '../support/rig';
 import { outcomeOf, roomOf, teamPolicies, waitingBehind } from '../support/room';
@@ -30,7 +33,10 @@ beforeAll(async () => {
   Object.assign(tickets.files, secretFiles);
   env.RACKHAND_METRICS_ADDRESS = `127.0.0.1:${await freePort()}`;
 });
-const rig = useRig({ files: tickets.files, env });
+// A listing of a shared namespace would query every run that other files have left, with no worker to answer.
+const namespace = `room-${randomUUID()}`;
+beforeAll(() => createNamespace(namespace));
+const rig = useRig({ namespace, files: tickets.files, env });
 const { addMachine, newTeam, mostOut, reset } = roomOf(rig);
 const webhook = { type: 'webhook', name: 'tickets' };
 const drain = { type: 'kubernetes', context: 'sandbox' };
@@ -42,6 +48,10 @@ function stall(id: string) {
   tickets.answer(id, () => released);
   return { release, arrived: eventually(() => tickets.about(id)[0]) };
 }
+
+/** A run must get its room, or its place in the line, before it times out. */
+const inputFor = async (ending: string) =>
+  ending === 'times out' ? { timeout: 11_000 + (await shortTimeout(rig)) } : {};
 
 async function gaugeOf(policy: string) {
   const text = await (await fetch(`http://${env.RACKHAND_METRICS_ADDRESS}/metrics`)).text();
@@ -224,7 +234,7 @@ describe('room comes back when its holder', () => {
   test.concurrent.each(['is cancelled', 'is terminated', 'is reset', 'times out'])('%s', async (ending) => {
     const add = newTeam();
     const [first, second] = [add(), add()];
-    const { run, release } = await first.takeOut(ending === 'times out' ? { timeout: '15s' } : {});
+    const { run, release } = await first.takeOut(await inputFor(ending));
     const next = await second.reboot();
     await waitingBehind(next, first.id);
     if (ending === 'is cancelled') await run.cancel();
@@ -259,7 +269,7 @@ describe('the line moves on when a waiter', () => {
     const add = newTeam();
     const [first, second, third] = [add(), add(), add()];
     const { release } = await first.takeOut();
-    const waiter = await second.reboot(ending === 'times out' ? { timeout: '15s' } : {});
+    const waiter = await second.reboot(await inputFor(ending));
     if (ending !== 'times out') await waitingBehind(waiter, first.id);
     const last = await third.reboot();
     await waitingBehind(last, first.id);
