@@ -88,12 +88,12 @@ export interface Aim {
 
 export function aimOf<Name extends OperationName>(workflow: Name, input: Parsed<Name>): Aim {
   const facts = stated(rules[workflow].aims(input));
-  const { target, isTeardown } = operationNamed(workflow);
-  const subjects = [target(input).id, ...facts.map(([subject]) => subject)];
+  const definition = operationNamed(workflow);
+  const subjects = [definition.target(input).id, ...facts.map(([subject]) => subject)];
   const resources = [...new Set(subjects.flatMap((id) => (id ? bareId(id) : [])))];
   // Nothing tells which host a failed allocation would have chosen.
   if (resources.length === 0) return { resources, ways: [] };
-  const needless = isTeardown ? [] : resources.map((id): Fact[] => [[id, TORN_DOWN]]);
+  const needless = definition.isTeardown ? [] : resources.map((id): Fact[] => [[id, TORN_DOWN]]);
   return { resources, ways: [facts, ...needless].map((way) => way.map((fact) => keyOf(input.cloud, fact))) };
 }
 
