@@ -3,7 +3,7 @@ import { DAY, MINUTE, parseDuration, SECOND } from '../contract/duration';
 import type { ConfigNode } from './file';
 import { fill, fillQuery, hasPlaceholder } from './placeholders';
 import { pathOf } from './secret-reference';
-import { bool, httpUrl, text } from './values';
+import { bool, flag, httpUrl, text } from './values';
 
 const MAX_ENTRIES = 200;
 const MAX_SCRIPT_LENGTH = 16_384;
@@ -20,7 +20,6 @@ const upTo = (length: number): z.ZodString =>
 export const script = upTo(MAX_SCRIPT_LENGTH).regex(/\S/, 'must not be empty');
 /** The loader sees only text, and an editor also numbers and booleans. */
 const scalar = z.union([upTo(MAX_VALUE_LENGTH), z.number(), z.boolean()], 'must be text');
-const flag = z.union([z.boolean(), z.string()], 'must be true or false');
 const variable = z
   .string()
   .regex(/^(?!RACKHAND_)[A-Za-z_]\w*$/, 'must name a variable that does not start with RACKHAND_');

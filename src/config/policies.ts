@@ -3,6 +3,7 @@ import { cloud } from '../contract/fields';
 import { groupBy } from '../contract/group-by';
 import { filters, type Match } from '../contract/match';
 import type { ConfigNode } from './file';
+import { bool, flag } from './values';
 
 const MAX_POLICIES = 100;
 const MAX_COUNT = 100_000;
@@ -18,6 +19,8 @@ export interface PolicyEntry {
   /** For each group: a count such as `2`, or a percentage such as `10%`. */
   maxUnavailable: string;
   maxUnavailableGroups?: number;
+  /** Its `select`, or some of its `ids`, may rightly match no machine. */
+  allowUnmatched: boolean;
   /** For its hooks, and for errors. */
   node: ConfigNode;
 }
@@ -42,6 +45,7 @@ export const policySchema = z.strictObject({
   maxUnavailableGroups: count(COUNT, 'must be a count from 1')
     .optional()
     .describe('How many groups may have an unavailable machine'),
+  allowUnmatched: flag.optional().describe('Its select, or some of its ids, may match no machine'),
 });
 
 export function policiesKey(policy: z.ZodType = policySchema): z.ZodType {
@@ -66,7 +70,8 @@ function policyOf(name: string, node: ConfigNode): PolicyEntry {
   const { select, groupBy, maxUnavailable = 1, maxUnavailableGroups: groups } = node.parse(policySchema);
   if (groups && !groupBy) throw node.at('maxUnavailableGroups').problem('needs groupBy');
   const maxUnavailableGroups = groups === undefined ? undefined : Number(groups);
-  return { name, select, groupBy, maxUnavailable: String(maxUnavailable), maxUnavailableGroups, node };
+  const allowUnmatched = node.at('allowUnmatched').parse(bool.default(false));
+  return { name, select, groupBy, maxUnavailable: String(maxUnavailable), maxUnavailableGroups, allowUnmatched, node };
 }
 
 function refuseEmpty(node: ConfigNode): void {

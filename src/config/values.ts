@@ -26,6 +26,9 @@ export const bool = text
   .refine((value) => TRUE.includes(value) || FALSE.includes(value), 'must be true or false')
   .transform((value) => TRUE.includes(value));
 
+/** For a schema that editors use too: they see a boolean where the loader sees text. `bool` reads the value. */
+export const flag = z.union([z.boolean(), z.string()], 'must be true or false');
+
 export const positiveNumber = text
   .refine((value) => Number.isFinite(Number(value)) && Number(value) > 0, 'must be a number above zero')
   .transform(Number);

@@ -93,7 +93,7 @@ test("the check names those of a policy's ids that match no machine", async () =
   const { id } = addServer('db-1');
   addServer('db-2');
   expect(await checkPolicies(site({}, { ids: [id, 'DB-2', 'bd-3'] }).clouds, undefined, [])).toEqual([
-    ['note', 'Policy web', 'covers 2 servers, 0 unavailable; no server matches bd-3'],
+    ['FAIL', 'Policy web', expect.stringContaining('covers no server for these of its ids: bd-3;')],
   ]);
 });
 
@@ -102,6 +102,14 @@ test('the check says how many machines lack the tag that a policy groups by', as
   expect(await checkPolicies(site({ groupBy: 'tag:rack' }).clouds, undefined, [])).toEqual([
     ['note', 'Policy web', 'covers 3 servers, 0 unavailable; no tag:rack on 2, which count as one group'],
   ]);
+});
+
+test('the check fails for a policy that covers nothing, unless that is allowed', async () => {
+  addServer('a', { tags: ['web'] });
+  const verdict = async (policy = {}) =>
+    (await checkPolicies(site(policy, { tags: ['wbe'] }).clouds, undefined, []))[0];
+  expect(await verdict()).toEqual(['FAIL', 'Policy web', expect.stringContaining('covers no server, so it limits')]);
+  expect(await verdict({ allowUnmatched: true })).toEqual(['note', 'Policy web', 'covers 0 servers, 0 unavailable']);
 });
 
 test('a server in a hold does not count under a policy', async () => {

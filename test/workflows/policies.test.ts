@@ -8,7 +8,7 @@ const ticket = { type: 'webhook', name: 'tickets' };
 const policy = (tag: string, more = {}) => ({ select: { cloud: 'sandbox', kind: 'server', tags: [tag] }, ...more });
 const settings = (edited = {}) => {
   const drained = ['bare', 'both', 'off', 'fleet'].map((tag) => [tag, policy(tag, { hooks: [drain] })]);
-  const policies = { ...Object.fromEntries(drained), edited: policy('edited', edited) };
+  const policies = { mistyped: policy('maent'), ...Object.fromEntries(drained), edited: policy('edited', edited) };
   return `requestsPerSecond: 1000\npolicies: ${JSON.stringify(policies)}`;
 };
 const tickets = useTickets(settings());
@@ -110,4 +110,14 @@ test.concurrent("a plan names the control plane's limit, and a fleet's broken me
   rig.sandbox.openstack.nova.addServer({ name: 'masters-c', tags: ['masters'], status: 'ERROR' });
   const { rollout } = await planOf(rebooting('masters', { groupBy: 'zone', concurrentGroups: 1 }));
   expect(rollout).toContain('Unavailable now: masters-c (it is in ERROR).');
+});
+
+test.concurrent('a fleet is warned of a policy that covers nothing, and runs all the same', async () => {
+  const { power } = addMachine('meant');
+  const warning = 'The policy mistyped covers no server, so it limits nothing.';
+  expect(fleetPlanLines(await planOf(rebooting('meant'))).join('\n')).toContain(warning);
+  expect(await rig.run('runFleet', { operations: [{ workflow: 'setPower', input: power('reboot') }] })).toMatchObject({
+    succeeded: 1,
+    warning: expect.stringContaining(warning),
+  });
 });

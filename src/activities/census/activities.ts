@@ -10,8 +10,11 @@ import { callingProvider } from '../failed-calls';
 import { policiesCovering, policiesOn } from './cover';
 import { coverOf, describeLimits } from './plans';
 import { Site } from './site';
+import { policyWarnings } from './unmatched';
 
 const READ_LIMIT_MS = 3 * SECOND;
+/** A selection's plan has just made the listing. */
+const RECENT_MS = 5 * SECOND;
 
 export function coverActivities(clouds: Clouds): CoverActivities {
   return {
@@ -25,6 +28,10 @@ export function coverActivities(clouds: Clouds): CoverActivities {
       callingProvider(claims[0]?.machine.cloud ?? '', ({ context }) =>
         describeLimits(new Site(clouds, context.client, Date.now()), claims),
       ),
+    ),
+
+    findPolicyWarnings: ageing(({ clouds: names }) =>
+      callingProvider(names[0] ?? '', () => policyWarnings(new Site(clouds, undefined, Date.now() - RECENT_MS), names)),
     ),
   };
 }

@@ -67,12 +67,13 @@ export function fleetChecks(clouds: Clouds, checkMember: CheckMember): FleetChec
             ? [each].filter(isOurs).map(() => select)
             : operations.filter(isOurs).map(({ input }) => input);
         const names = new Set(own.map(({ cloud }) => cloud));
+        const policyClouds = [...names].filter((cloud) => policiesOn(clouds, cloud).length > 0);
         return {
           settings,
           select,
           job: jobDigest(fleet, info.taskQueue),
           clouds: select?.cloud ?? oneLine([...new Set(operations.map(({ input }) => input.cloud))].join(', '), 200),
-          hasPolicies: [...names].some((cloud) => policiesOn(clouds, cloud).length > 0) || undefined,
+          policyClouds: policyClouds.length > 0 ? policyClouds : undefined,
           freezes: await freezesOn(clouds, [...names]),
           ...groupByServer(targets),
         };

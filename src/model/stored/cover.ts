@@ -28,4 +28,6 @@ export interface CoverActivities {
   findCover(request: CoverRequest): Promise<Covered>;
   /** For a plan: each limit of these claims, and what is unavailable under it now. */
   describeLimits(request: { claims: Claim[] }): Promise<PlannedLimit[]>;
+  /** For a fleet's plan: a sentence for each policy on these clouds' endpoints whose `select` may be mistyped. */
+  findPolicyWarnings(request: { clouds: string[] }): Promise<string[]>;
 }

@@ -49,8 +49,8 @@ export interface ValidFleet extends Reporting {
   servers: number[];
   /** Those of `servers` that are a host's name, where another operation may give the same host's UUID. */
   namedHosts: number[];
-  /** Some policy is on one of its endpoints. */
-  hasPolicies?: boolean;
+  /** Those of its clouds on whose endpoint there is a policy. Absent if there are none. */
+  policyClouds?: string[];
   /** Those that bind its clouds. */
   freezes?: Freeze[];
 }

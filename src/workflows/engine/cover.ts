@@ -13,6 +13,10 @@ export function findCover(context: Context, request: CoverRequest): Promise<Cove
   return machineRead(context, 'findCover', 'Find the policies that cover it', request);
 }
 
+export function findPolicyWarnings(context: Context, clouds: string[]): Promise<string[]> {
+  return machineRead(context, 'findPolicyWarnings', 'Look for policies that cover nothing', { clouds });
+}
+
 /** Costs nothing if there is no limit. */
 export async function describeLimits(context: Context, claims: Claim[]): Promise<PlannedLimit[] | undefined> {
   if (claims.every(({ limits }) => limits.length === 0)) return undefined;

@@ -10,6 +10,7 @@ import { type OperationName, operationNamed } from '../../operations';
 import { kindOf, newMember, requireGroups, volumeWorkOf } from '../../operations/fleet/members';
 import { newPlan } from '../../operations/fleet/plan';
 import type { Context } from '../engine/context';
+import { findPolicyWarnings } from '../engine/cover';
 import { INTERRUPTED, within } from '../engine/scopes';
 import { asUnboundFleet } from '../replay/fleet';
 import { checking, reading } from './activities';
@@ -42,7 +43,7 @@ export async function assembleFleet(context: Context, args: unknown[]): Promise<
   const valid = await checking('Check every operation', (checks) => checks.checkFleet({ args })).catch(
     (error: unknown) => context.refuseInput(args[0], error),
   );
-  const { settings, select, clouds, searchAttributes, notify } = valid;
+  const { settings, select, clouds, searchAttributes, notify, policyClouds } = valid;
   if (context.has('reporting')) {
     context.actFor({ ...settings, cloud: clouds });
     context.reportTo(valid, settings);
@@ -53,9 +54,13 @@ export async function assembleFleet(context: Context, args: unknown[]): Promise<
   const found = select
     ? await selected(context, select, each, settings.groupBy, job)
     : { members: await listed(context, operations, valid), plan: newPlan(job) };
+  if (policyClouds) {
+    const warnings = [found.plan.warning ?? [], await findPolicyWarnings(context, policyClouds)].flat();
+    found.plan.warning = warnings.join(' ') || undefined;
+  }
   const state: FleetState = {
     ...{ settings, select, clouds, searchAttributes, notify },
-    hasPolicies: valid.hasPolicies,
+    hasPolicies: policyClouds && true,
     freezes: valid.freezes,
     showsDetach: context.has('detachEffect'),
     ...found,
