@@ -15,11 +15,15 @@ import { uninterrupted } from '../uninterrupted';
 import { freezeOn } from './read';
 
 const POLL_MS = SECOND;
+/** A read that hung would keep the run's cordon with no sign of trouble. */
+const READ_LIMIT_MS = 20 * SECOND;
 
 /** A freeze that cannot be read is a failed call, so nothing is sent until it can be. */
 export async function findFreeze(clouds: Clouds, cloud: string): Promise<Freeze | undefined> {
   try {
-    return await uninterrupted((client) => freezeOn(client, clouds.get(cloud).scope));
+    return await uninterrupted((client) =>
+      client.withDeadline(Date.now() + READ_LIMIT_MS, () => freezeOn(client, clouds.get(cloud).scope)),
+    );
   } catch (error) {
     throw new CallFailure(`Could not read whether there is a freeze: ${messageOf(error)}`, { harmless: true });
   }
