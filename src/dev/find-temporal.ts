@@ -1,8 +1,9 @@
 import { execFile } from 'node:child_process';
-import { accessSync, constants, existsSync, mkdirSync, readdirSync, statSync } from 'node:fs';
+import { existsSync, mkdirSync, readdirSync } from 'node:fs';
 import { delimiter, join, resolve } from 'node:path';
 import { promisify } from 'node:util';
 import { messageOf, oneLine } from '../contract/text';
+import { isExecutable } from '../providers/commands/program';
 
 const INSTALL_HELP =
   'Install it (https://docs.temporal.io/cli#install, or `brew install temporal`) and put it on PATH, ' +
@@ -21,7 +22,7 @@ export interface FindOptions {
 export async function findTemporal(options: FindOptions = {}): Promise<string> {
   const { env = process.env, cacheDir = join(process.cwd(), '.rackhand', 'cache'), say = () => undefined } = options;
   const named = env.RACKHAND_TEMPORAL_CLI;
-  if (named && isProgram(named)) return resolve(named);
+  if (named && isExecutable(named)) return resolve(named);
   if (named) throw new Error(`RACKHAND_TEMPORAL_CLI names ${named}, which is not a program.`);
 
   const condaDir = join(cacheDir, 'temporal-conda');
@@ -29,7 +30,7 @@ export async function findTemporal(options: FindOptions = {}): Promise<string> {
   const cached = (): string | undefined => {
     const downloads = existsSync(downloadDir) ? readdirSync(downloadDir) : [];
     const whole = downloads.filter((name) => !name.endsWith('.downloading')).map((name) => join(downloadDir, name));
-    return [join(condaDir, 'bin', 'temporal'), ...whole].find(isProgram);
+    return [join(condaDir, 'bin', 'temporal'), ...whole].find(isExecutable);
   };
   const present = onPath('temporal', env) ?? cached();
   if (present) return present;
@@ -53,16 +54,7 @@ export async function findTemporal(options: FindOptions = {}): Promise<string> {
 export function onPath(program: string, env: NodeJS.ProcessEnv = process.env): string | undefined {
   const name = process.platform === 'win32' ? `${program}.exe` : program;
   const folders = (env.PATH ?? '').split(delimiter).filter(Boolean);
-  return folders.map((folder) => join(folder, name)).find(isProgram);
-}
-
-function isProgram(path: string): boolean {
-  try {
-    accessSync(path, constants.X_OK);
-    return statSync(path).isFile();
-  } catch {
-    return false;
-  }
+  return folders.map((folder) => join(folder, name)).find(isExecutable);
 }
 
 function installFromConda(micromamba: string, prefix: string, env: NodeJS.ProcessEnv): Promise<unknown> {

@@ -51,7 +51,7 @@ export function findProgram(name: string, { env, cwd = '.' }: Pick<Program, 'env
   throw new Refusal('InvalidInput', `The program "${name}" is not installed on the worker, or is not executable.`);
 }
 
-function isExecutable(path: string): boolean {
+export function isExecutable(path: string): boolean {
   try {
     accessSync(path, constants.X_OK);
     return statSync(path).isFile();
