@@ -9,7 +9,8 @@ import { check } from '../../src/hooks/check';
 import { workRequestOf } from '../../src/model/commands';
 import { shortfallOf } from '../../src/model/owed-hooks';
 import { maintainMachine } from '../../src/operations/maintain-machine';
-import { sshArgumentsIn } from '../../src/providers/ssh/arguments';
+import { connectionOf } from '../../src/providers/commands/ansible-connection';
+import { sshArgumentsIn } from '../../src/providers/commands/ssh-arguments';
 import { folderWith } from '../config/scratch';
 import { siteWith } from '../support/commands';
 import { eventually } from '../support/eventually';
@@ -19,11 +20,40 @@ describe("an inventory's ssh arguments", () => {
     ['-J ops@bastion', ['-J', 'ops@bastion']],
     [`-C -o ProxyCommand="ssh -W %h:%p 'a b'" -oPort=22`, ['-C', '-o', "ProxyCommand=ssh -W %h:%p 'a b'", '-oPort=22']],
     ['', []],
+    ['-o UserKnownHostsFile=/dev/null -C -oUserKnownHostsFile=/dev/null', ['-C']],
   ])('%j are split as a shell would', (text, words) => expect(sshArgumentsIn(text)).toEqual(words));
 
   test.each(['-J {{ bastion }}', '-o "open', '-N', 'other-host', '-J'])('%j are refused', (text) =>
     expect(sshArgumentsIn(text)).toBeUndefined(),
   );
+});
+
+describe("Ansible's connection to a host", () => {
+  const configured = { ssh_args: '-C', ssh_common_args: '-J outer', remote_user: 'ops', port: 2200 };
+  const settings = Object.entries(configured).map(([name, value]) => ({ name, value, origin: 'ansible.cfg' }));
+
+  test("takes from ansible.cfg what the host's variables do not say", () => {
+    const variables = { ansible_ssh_common_args: '-J inner', ansible_private_key_file: 'key', ansible_user: null };
+    expect(connectionOf('web', { variables, settings })).toMatchObject({
+      login: { host: 'web', sshArguments: ['-C', '-p', '2200', '-i', 'key', '-l', 'ops', '-J', 'inner'] },
+      sshArgs: ['-C'],
+    });
+  });
+
+  test('prefers ansible_ssh_host to ansible_host, as Ansible does', () => {
+    const variables = { ansible_host: 'a', ansible_ssh_host: 'b' };
+    expect(connectionOf('web', { variables, settings })).toMatchObject({ login: { host: 'b' } });
+  });
+
+  test('names the source of what ssh cannot be told', () => {
+    const templated = [{ name: 'ssh_args', value: '-J {{ bastion }}', origin: 'ansible.cfg' }];
+    expect(connectionOf('web', { variables: {}, settings: templated })).toBe(
+      'ssh cannot use the ssh_args of ansible.cfg',
+    );
+    expect(connectionOf('web', { variables: { ansible_connection: 'paramiko' }, settings })).toBe(
+      'ssh cannot use its ansible_connection',
+    );
+  });
 });
 
 describe("a playbook's digest", () => {
@@ -39,6 +69,9 @@ describe("a playbook's digest", () => {
     'plays/roles/base/templates/motd': 'a',
     'roles/other/tasks/main.yml': '[]',
     'shared/sizes.yml': 'a: 1',
+    'ansible.cfg': '[defaults]',
+    'plays/collections/ansible_collections/site/own/plugins/modules/patch.py': '',
+    'collections/ansible_collections/community/general/MANIFEST.json': '{}',
   };
   const digest = (changed = {}) =>
     siteWith({ commands: { play: { ansible: 'plays/site.yml' } } }, { ...files, ...changed }).clouds.command('play')

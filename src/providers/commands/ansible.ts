@@ -1,22 +1,26 @@
-import { readFile } from 'node:fs/promises';
+import { dirname } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
+import { LRUCache } from 'lru-cache';
 import { z } from 'zod';
 import type { Playbook, ProgramEntry } from '../../config/commands';
 import { pathOf } from '../../config/secret-reference';
-import { MINUTE } from '../../contract/duration';
+import { MINUTE, SECOND } from '../../contract/duration';
 import { firstOf, oneLine } from '../../contract/text';
 import type { Call } from '../cloud';
 import { Refusal } from '../errors';
-import { jsonIn, word } from './ansible-json';
-import { loginOf, type Machine } from './machine';
+import { type Connection, connectionOf, DUMP_SETTINGS, type Setting, settingsIn } from './ansible-connection';
+import { jsonIn } from './ansible-json';
+import { type Login, loginOf, type Machine } from './machine';
 import { lastLines, quoting } from './output';
 import { type Exit, type Program, runProgram } from './program';
-import { quoted, SAFE_OPTIONS, type Ssh } from './ssh';
+import { quoted, type Route, SAFE_OPTIONS, socketPathFor, type Ssh } from './ssh';
 import { onWorker, passedValues } from './variables';
 
 export const ANSIBLE_SETTINGS = {
   // Otherwise a missing inventory is a success.
   ANSIBLE_INVENTORY_UNPARSED_FAILED: '1',
+  // Otherwise a host's variables lack those of its groups.
+  ANSIBLE_INVENTORY_EXPORT: '0',
   ANSIBLE_HOST_KEY_CHECKING: '1',
   // The recap is read.
   ANSIBLE_STDOUT_CALLBACK: 'default',
@@ -25,66 +29,71 @@ export const ANSIBLE_SETTINGS = {
   ANSIBLE_NOCOWS: '1',
 };
 const MAX_LISTING_BYTES = 4 * 2 ** 20;
-const JUMP = /proxy|hostname|(^|\s)-J/i;
-const OWN_CONFIG = /(^|\s)-F/;
-const route = z.object({
-  ansible_connection: word.pipe(z.enum(['ssh', 'smart', 'ansible.builtin.ssh'])).optional(),
-  ansible_ssh_args: word.default(''),
-});
+const hostVariables = z.record(z.string(), z.unknown());
+/** The plans of a fleet's members share one reading of ansible.cfg. */
+const recentSettings = new LRUCache<ProgramEntry, Setting[]>({ max: 100, ttl: 15 * SECOND });
 
 /** A playbook, limited to one machine. */
 export class Play {
-  readonly program: Program;
+  private readonly login: Login;
   /** The machine's name in the inventory. */
   private readonly host: string;
-  /** The entry's inventory, unless the machine's login was read from it. */
-  private readonly otherInventory?: string;
+  private readonly inventory: string;
+  private readonly playbook: string;
+  private readonly program: Omit<Program, 'argv'>;
 
   constructor(
     private readonly entry: ProgramEntry,
     { playbook, inventory }: Playbook,
     private readonly ssh: Ssh,
-    machine: Machine,
+    private readonly machine: Machine,
   ) {
-    const login = loginOf(machine);
+    const login = (this.login = loginOf(machine));
     this.host = login.inventory === undefined ? login.host : machine.name;
-    const source = inventory === undefined ? (login.inventory ?? `${this.host},`) : pathOf(entry.node, inventory);
-    this.otherInventory = inventory !== undefined && source !== login.inventory ? source : undefined;
-    const sshArgs = [
-      ...(ssh.config ? ['-F', quoted(ssh.config)] : []),
+    this.inventory = inventory === undefined ? (login.inventory ?? `${this.host},`) : pathOf(entry.node, inventory);
+    this.playbook = pathOf(entry.node, playbook);
+    const program = onWorker(entry, ssh.env, machine);
+    this.program = { ...program, env: { LANG: 'C.UTF-8', ...program.env, ...ANSIBLE_SETTINGS } };
+  }
+
+  /** The program that runs it. Throws a refusal if that could reach any other machine. */
+  async prepare(call: Call): Promise<Program> {
+    await this.refuseOtherHosts(call);
+    const { login, sshArgs } = await this.connection(call);
+    const route = await this.sharedRoute(login, call);
+    const allArgs = [
+      ...(this.ssh.config ? ['-F', quoted(this.ssh.config)] : []),
       ...[...SAFE_OPTIONS, 'ControlMaster=auto', 'ControlPersist=60s'].map((option) => `-o ${option}`),
-      ...(login.sshArguments ?? []).map(quoted),
+      ...sshArgs.map(quoted),
     ];
     // Extra variables beat every other setting, and ssh obeys the first value of an option, which is that of `ssh_args`.
-    const connection = {
-      ansible_ssh_args: { __ansible_unsafe: sshArgs.join(' ') },
+    const argv = this.argv([`--limit=${this.host}`], {
+      ansible_ssh_args: untemplated(allArgs.join(' ')),
+      ansible_control_path_dir: untemplated(socketPathFor(route)),
       ...Object.fromEntries(['', 'ssh_', 'paramiko_'].map((plugin) => [`ansible_${plugin}host_key_checking`, true])),
-    };
-    // Ansible evaluates `{{ }}` in any value that is not marked.
-    const variables = (['name', 'id', 'cloud'] as const).map((key) => [
+    });
+    return { ...this.program, argv };
+  }
+
+  private argv(flags: string[], variables: object = {}): string[] {
+    const identity = (['name', 'id', 'cloud'] as const).map((key) => [
       `rackhand_${key}`,
-      { __ansible_unsafe: machine[key] },
+      untemplated(this.machine[key]),
     ]);
-    const program = onWorker(entry, ssh.env, machine);
-    this.program = {
-      ...program,
-      env: { LANG: 'C.UTF-8', ...program.env, ...ANSIBLE_SETTINGS },
-      argv: [
-        'ansible-playbook',
-        `--inventory=${source}`,
-        `--limit=${this.host}`,
-        // As an extra variable it would also beat a task's `delegate_to: localhost`.
-        '--connection=ssh',
-        `--extra-vars=${JSON.stringify({ ...Object.fromEntries(variables), ...connection })}`,
-        pathOf(entry.node, playbook),
-      ],
-    };
+    return [
+      'ansible-playbook',
+      `--inventory=${this.inventory}`,
+      // As an extra variable it would also beat a task's `delegate_to: localhost`.
+      '--connection=ssh',
+      `--extra-vars=${JSON.stringify({ ...Object.fromEntries(identity), ...variables })}`,
+      this.playbook,
+      ...flags,
+    ];
   }
 
   /** A group's name widens a limit, and a playbook with no play for the host succeeds. */
-  async refuseOtherHosts(call: Call): Promise<void> {
-    const listing = await this.inspect([...this.program.argv, '--verbose', '--list-hosts'], call);
-    await this.refuseConfiguredRoute(/^Using (.+) as config file$/m.exec(listing)?.[1]);
+  private async refuseOtherHosts(call: Call): Promise<void> {
+    const listing = await this.inspect(this.argv([`--limit=${this.host}`, '--list-hosts']), call);
     const blocks = [...listing.matchAll(/^ {4}hosts \(\d+\):\n((?: {6}.*\n?)*)/gm)];
     const hosts = [
       ...new Set(
@@ -96,7 +105,7 @@ export class Play {
         ),
       ),
     ];
-    if (isDeepStrictEqual(hosts, [this.host])) return this.refuseOtherRoute(call);
+    if (isDeepStrictEqual(hosts, [this.host])) return;
     const why =
       hosts.length === 0
         ? `has no play for ${this.host}`
@@ -104,40 +113,39 @@ export class Play {
     throw new Refusal('InvalidInput', `The playbook of command "${this.entry.name}" ${why}.`);
   }
 
-  /** Without its jump host, the machine's name or address could lead to another. */
-  private async refuseConfiguredRoute(ansibleCfg: string | undefined): Promise<void> {
-    const settings = ansibleCfg === undefined ? '' : await readFile(ansibleCfg, 'utf8');
-    const overriding = this.program.env.ANSIBLE_SSH_ARGS;
-    const sshArgs = overriding ?? /^ssh_args\s*[=:](.*(?:\n[ \t]+.*)*)/m.exec(settings)?.[1] ?? '';
-    if (!JUMP.test(sshArgs) && (this.ssh.config !== undefined || !OWN_CONFIG.test(sshArgs))) return;
-    const source = overriding === undefined ? `ssh_args in ${ansibleCfg}` : 'ANSIBLE_SSH_ARGS';
-    throw new Refusal(
-      'InvalidInput',
-      `Command "${this.entry.name}" would not take the route of ${source}; put it in an ssh config file, and name that as ssh.config in rackhand.yaml.`,
-    );
+  /** From the inventory, the `group_vars` and `host_vars` beside it or the playbook, and ansible.cfg. */
+  private async connection(call: Call): Promise<Connection> {
+    const { entry, host } = this;
+    const sources = [`--inventory=${this.inventory}`, `--playbook-dir=${dirname(this.playbook)}`];
+    const listing = await this.inspect(['ansible-inventory', ...sources, `--host=${host}`], call);
+    const variables = hostVariables.safeParse(jsonIn(listing)).data;
+    if (!recentSettings.has(entry)) recentSettings.set(entry, settingsIn(await this.inspect(DUMP_SETTINGS, call)));
+    const settings = recentSettings.get(entry, { allowStale: true });
+    // The user and the key do not choose the machine, so they may be templates.
+    const connection =
+      variables && settings
+        ? connectionOf(host, { variables, settings, cwd: this.program.cwd }, ['remote_user', 'private_key_file'])
+        : "Ansible's account of its settings is malformed";
+    if (typeof connection !== 'string') return connection;
+    throw new Refusal('InvalidInput', `Command "${entry.name}" cannot be used for ${host}: ${connection}.`);
   }
 
-  private async refuseOtherRoute(call: Call): Promise<void> {
-    const { otherInventory, host, entry } = this;
-    if (otherInventory === undefined) return;
-    const variables = await this.inspect(
-      ['ansible-inventory', `--inventory=${otherInventory}`, `--host=${host}`],
-      call,
+  /** By another route, the same address may be another machine, which would then be checked and rebooted. */
+  private async sharedRoute(playbooks: Login, call: Call): Promise<Route> {
+    const { ssh, login } = this;
+    const [own, theirs] = await Promise.all([ssh.routeOf(login, call), ssh.routeOf(playbooks, call)]);
+    // A cloud's inventory plug-in gives the address of a machine that Rackhand knows by its name.
+    const hostname = login.inventory === undefined ? own.hostname : theirs.hostname;
+    if (isDeepStrictEqual(own, { ...theirs, hostname })) return theirs;
+    const place = login.inventory === undefined ? 'the ssh config' : 'the inventory or the group_vars beside it';
+    throw new Refusal(
+      'InvalidInput',
+      `Command "${this.entry.name}" would reach ${this.host} at ${routeWords(theirs)}, but Rackhand's own logins go to ${routeWords(own)}; set the route for both in ${place}.`,
     );
-    const fault = `The inventory of command "${entry.name}" gives ${host}`;
-    const { data } = route.safeParse(jsonIn(variables));
-    if (!data) throw new Refusal('InvalidInput', `${fault} an ansible_connection other than ssh.`);
-    if (JUMP.test(data.ansible_ssh_args) || OWN_CONFIG.test(data.ansible_ssh_args)) {
-      throw new Refusal(
-        'InvalidInput',
-        `${fault} a route in ansible_ssh_args, which Rackhand replaces; move it to ansible_ssh_common_args.`,
-      );
-    }
   }
 
   async checkSyntax(call: Call): Promise<void> {
-    const unlimited = this.program.argv.filter((each) => !each.startsWith('--limit='));
-    await this.inspect([...unlimited, '--syntax-check'], call);
+    await this.inspect(this.argv(['--syntax-check']), call);
   }
 
   /** Runs no task. */
@@ -158,4 +166,15 @@ export class Play {
     const rows = [...recap.matchAll(/^(\S+) +: ok=\d+ +changed=\d+ +unreachable=0 /gm)];
     return rows.some(([, host]) => host === this.host);
   }
+}
+
+/** Ansible evaluates `{{ }}` in any value that is not marked. */
+function untemplated(value: string): object {
+  return { __ansible_unsafe: value };
+}
+
+/** A ProxyCommand may hold a secret. */
+function routeWords({ hostname, port, proxyjump, proxycommand }: Route): string {
+  const proxy = proxyjump ?? (proxycommand && 'a ProxyCommand');
+  return oneLine(`${hostname} port ${port}${proxy ? ` through ${proxy}` : ''}`);
 }

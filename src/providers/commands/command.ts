@@ -81,7 +81,7 @@ export class Command {
   async validate(machine: Machine, call: Call): Promise<void> {
     const { entry, ssh } = this;
     const { how } = entry;
-    if (how.kind === 'ansible') return new Play(entry, how, ssh, machine).refuseOtherHosts(call);
+    if (how.kind === 'ansible') return void (await new Play(entry, how, ssh, machine).prepare(call));
     if (how.kind === 'exec') return void findProgram(how.argv[0] ?? '', execOf(entry, how.argv, ssh.env, machine));
     loginOf(machine);
     findProgram('ssh', ssh);
@@ -107,9 +107,10 @@ export class Command {
     }
     if (how.kind === 'exec') return this.runHere(execOf(entry, how.argv, ssh.env, machine), run, call, onLine);
     const play = new Play(entry, how, ssh, machine);
+    const program = await play.prepare(call);
     // Only ssh can tell whether the name leads to the right instance.
-    await Promise.all([play.refuseOtherHosts(call), machine.login?.instanceIds && standingOf(ssh, machine, call)]);
-    return this.runHere(play.program, run, call, onLine, play);
+    if (machine.login?.instanceIds) await standingOf(ssh, machine, call);
+    return this.runHere(program, run, call, onLine, play);
   }
 
   private async runHere(

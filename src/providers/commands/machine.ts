@@ -14,11 +14,12 @@ const PLAIN_ID = /^\w[\w.:/-]{0,254}$/;
 /** How ssh reaches a machine. */
 export interface Login {
   host: string;
-  user?: string;
-  port?: string;
-  identityFile?: string;
-  /** More arguments for ssh, such as a jump host. */
+  /** In place of `ssh`. */
+  program?: string;
+  /** More arguments for ssh, such as a user or a jump host. */
   sshArguments?: string[];
+  /** Where their relative paths start. */
+  cwd?: string;
   /** If the machine shows an instance ID, it must be one of these. Missing where no provider gives IDs. */
   instanceIds?: string[];
   /** The inventory that the machine comes from, under its name. */

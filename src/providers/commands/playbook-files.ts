@@ -4,11 +4,15 @@ import { dirname, join, relative, resolve } from 'node:path';
 import { codeOf } from '../../config/errors';
 import { Refusal } from '../errors';
 
-/** What Ansible looks in without being told. */
-const FOLDERS = /^(roles|tasks|handlers|vars|templates|files|group_vars|host_vars|library|module_utils|\w+_plugins)$/;
+/** What Ansible reads without being told. */
+const IMPLIED =
+  /^(ansible\.cfg|collections|roles|tasks|handlers|vars|templates|files|group_vars|host_vars|library|module_utils|\w+_plugins)$/;
 const IGNORED = /^\.|^__pycache__$|~$/;
 /** A file that a playbook writes on the worker, such as a log, must not change the digest. */
 const SOURCE = /\.(ya?ml|j2|sh|py)$/;
+const COLLECTION = /\/ansible_collections\/[^/]+\/[^/]+$/;
+/** A collection that ansible-galaxy installed may have thousands of files. This one has its version and checksum. */
+const MANIFEST = 'MANIFEST.json';
 const VARIABLE = /\{\{.*?\}\}/g;
 /** A larger file counts by its size. */
 const MAX_READ_BYTES = 4 * 2 ** 20;
@@ -16,7 +20,7 @@ const MAX_FILES = 20_000;
 
 /**
  * A digest of a playbook and of what it uses: Ansible's own folders beside it and in `home`, where Ansible runs, and
- * whatever those files name by a relative path. Installed collections and inventories are not part of it.
+ * whatever those files name by a relative path. Inventories, and what is installed elsewhere, are not part of it.
  */
 export function digestOfPlaybook(playbook: string, home: string): string {
   const base = dirname(playbook);
@@ -28,7 +32,11 @@ export function digestOfPlaybook(playbook: string, home: string): string {
     if (!stats || seen.has(realpathSync(path))) return;
     if (seen.add(realpathSync(path)).size > MAX_FILES)
       throw new Refusal('InvalidInput', `The playbook ${playbook} has more than ${MAX_FILES} files beside it.`);
-    if (stats.isDirectory()) return namesIn(path).forEach((name) => add(join(path, name)));
+    if (stats.isDirectory()) {
+      const names = namesIn(path);
+      const isInstalled = COLLECTION.test(path) && names.includes(MANIFEST);
+      return (isInstalled ? [MANIFEST] : names).forEach((name) => add(join(path, name)));
+    }
     if (!stats.isFile()) return;
     const content = stats.size > MAX_READ_BYTES ? '' : readFileSync(path);
     hash.update(`${relative(base, path)}\0${stats.size}\0`).update(content);
@@ -37,7 +45,7 @@ export function digestOfPlaybook(playbook: string, home: string): string {
 
   try {
     add(playbook);
-    for (const root of [base, home]) for (const name of namesIn(root)) if (FOLDERS.test(name)) add(join(root, name));
+    for (const root of [base, home]) for (const name of namesIn(root)) if (IMPLIED.test(name)) add(join(root, name));
   } catch (error) {
     if (error instanceof Refusal) throw error;
     throw new Refusal(

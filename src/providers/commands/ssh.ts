@@ -10,7 +10,7 @@ import type { Call } from '../cloud';
 import { CallFailure, Refusal } from '../errors';
 import { type Login, loginOf, type Machine } from './machine';
 import { lastLines, quoting } from './output';
-import { type Exit, runProgram, variablesOf } from './program';
+import { type Exit, type Program, runProgram, variablesOf } from './program';
 
 const SESSION_MS = 40 * SECOND;
 /** Linux takes 128 KiB in one variable. */
@@ -39,6 +39,14 @@ export interface Answer {
   parts: Buffer[];
 }
 
+/** Where a login leads. */
+export interface Route {
+  hostname?: string;
+  port?: string;
+  proxyjump?: string;
+  proxycommand?: string;
+}
+
 export function quoted(word: string): string {
   return `'${word.replaceAll("'", `'\\''`)}'`;
 }
@@ -54,6 +62,11 @@ export function withScript(script: string, variables: Record<string, string>): s
 }
 
 let sockets: string | undefined;
+
+/** A private path that stands for one way to log in. ssh's own %C is the same for one address behind two jump hosts. */
+export function socketPathFor(way: unknown): string {
+  return join(socketFolder(), createHash('sha256').update(JSON.stringify(way)).digest('hex').slice(0, 12));
+}
 
 function socketFolder(): string {
   if (sockets !== undefined && existsSync(sockets)) return sockets;
@@ -77,8 +90,7 @@ export class Ssh {
     const login = loginOf(machine);
     const mark = randomUUID();
     const exit = await runProgram({
-      argv: this.argvFor(login),
-      env: variablesOf(this.env),
+      ...this.programFor(login),
       input: framed(body, login, mark),
       timeoutMs: SESSION_MS + waitMs,
       signal,
@@ -95,17 +107,27 @@ export class Ssh {
     return { bootId, parts: parts.map((part) => Buffer.from(part, 'latin1')) };
   }
 
-  private argvFor({ host, user, port, identityFile, sshArguments = [] }: Login): string[] {
-    const flags = Object.entries({ '-F': this.config, '-l': user, '-p': port, '-i': identityFile });
-    const given = flags.flatMap(([flag, value]) => (value === undefined ? [] : [flag, value]));
-    const route = [...given, ...sshArguments, '--', host];
-    // ssh's own %C is the same for one address behind two jump hosts.
-    const socket = createHash('sha256')
-      .update(JSON.stringify([route, variablesOf(this.env)]))
-      .digest('hex')
-      .slice(0, 16);
-    const options = [...OPTIONS, `ControlPath="${join(socketFolder(), socket)}"`];
-    return ['ssh', '-T', ...options.flatMap((option) => ['-o', option]), ...route, 'sh'];
+  /** ssh itself applies its config to the login, and connects to nothing. */
+  async routeOf(login: Login, { signal }: Pick<Call, 'signal'>): Promise<Route> {
+    const exit = await runProgram({ ...this.programFor(login, '-G'), timeoutMs: SESSION_MS, signal });
+    if (exit.status !== 0) {
+      const sentence = `ssh does not accept the settings for ${login.host}`;
+      throw new Refusal('InvalidInput', quoting(sentence, lastLines(exit.stderr).slice(-2)));
+    }
+    const lines = exit.stdout.toString().matchAll(/^(hostname|port|proxyjump|proxycommand) (.*)$/gm);
+    return Object.fromEntries([...lines].map(([, key = '', value]) => [key, value]));
+  }
+
+  private programFor(login: Login, ...flags: string[]): Pick<Program, 'argv' | 'env' | 'cwd'> {
+    const { host, program = 'ssh', sshArguments = [], cwd } = login;
+    const env = variablesOf(this.env);
+    const given = [...(this.config === undefined ? [] : ['-F', this.config]), ...sshArguments, '--', host];
+    const options = [...OPTIONS, `ControlPath="${socketPathFor([program, given, env, cwd])}"`];
+    return {
+      argv: [program, '-T', ...flags, ...options.flatMap((option) => ['-o', option]), ...given, 'sh'],
+      env,
+      cwd,
+    };
   }
 }
 

@@ -1,3 +1,4 @@
+import { readFileSync } from 'node:fs';
 import { checkClouds } from '../../../src/providers/check';
 import { machineOf } from '../../../src/providers/commands/machine';
 import { call } from '../../support/commands';
@@ -46,31 +47,77 @@ test('runs over ssh, whatever transport the settings of Ansible name', async () 
   expect(file.read()).toBe('host-1\n');
 });
 
-test.each([
-  ['ansible_connection=local', 'other than ssh'],
-  [`ansible_ssh_args='-J host-2'`, 'move it to ansible_ssh_common_args'],
-])('refuses a playbook whose own inventory says %s', async (variable, words) => {
-  const { clouds, machine } = labSite(
-    { commands: { play: { ansible: 'play.yml', inventory: 'hosts' } } },
-    { hosts: `host-1 ${variable}\n`, 'play.yml': JSON.stringify([{ hosts: 'all', tasks: [] }]) },
+/** A jump host that only the lab's host-1 is behind, whatever name is asked for. */
+const toHost1 = () => {
+  const port = /Host host-1\n +Port (\d+)/.exec(readFileSync(setting('LAB_SSH_CONFIG'), 'utf8'))![1];
+  const relay = `import socket, sys, os, select
+s = socket.create_connection(('127.0.0.1', ${port}))
+while True:
+    source = select.select([s.fileno(), 0], [], [])[0][0]
+    data = os.read(source, 65536)
+    if not data: break
+    os.write(s.fileno() if source == 0 else 1, data)`;
+  return { relay, args: `-o "ProxyCommand=python3 relay" -o HostKeyAlias=[127.0.0.1]:${port}` };
+};
+const inCfg = (line: string) => ({ 'ansible.cfg': `[ssh_connection]\n${line}\n` });
+const inVars = (file: string, variables: object) => ({ [file]: JSON.stringify(variables) });
+
+function routed(cloud: object, files: Record<string, string>, tasks: object[] = [], env = {}) {
+  const site = labSite(
+    {
+      clouds: { lab: { provider: 'ssh', ...cloud } },
+      commands: { play: { ansible: 'plays/play.yml' } },
+      checks: { first: { ssh: '[ $(uname -n) = host-1 ]' } },
+    },
+    {
+      'inventory/hosts': 'host-2\n',
+      'plays/play.yml': JSON.stringify([{ hosts: 'all', gather_facts: false, tasks }]),
+      ...files,
+    },
+    env,
   );
-  await expect(clouds.command('play').validate(await machine('host-1'), call)).rejects.toThrow(words);
+  return { ...site, command: site.clouds.command('play') };
+}
+const fromInventory = { inventory: 'inventory/hosts' };
+const plain = { hosts: ['host-2'] };
+
+test.each([
+  ['ansible.cfg', (args: string) => inCfg(`ssh_args = -C\n  ${args}`)],
+  ['group_vars', (args: string) => inVars('inventory/group_vars/all', { ansible_ssh_common_args: args })],
+])('logins and playbooks both take the jump host in %s', async (_, filesWith) => {
+  const { relay, args } = toHost1();
+  const file = fileOn('host-1');
+  const site = routed(fromInventory, { relay, ...filesWith(args) }, [{ raw: `uname -n >${file.name}` }]);
+  const run = await site.runOn('host-2');
+  expect(await site.clouds.check('first').ask(run.machine, call)).toMatchObject({ answer: 'yes' });
+  expect(await site.command.start(run, call)).toMatchObject({ state: 'succeeded' });
+  expect(file.read()).toBe('host-1\n');
+});
+
+test("logins obey the worker's own ANSIBLE_ variables", async () => {
+  const { relay, args } = toHost1();
+  const { clouds, machine } = routed(fromInventory, { relay }, [], { ANSIBLE_SSH_EXTRA_ARGS: args });
+  expect(await clouds.check('first').ask(await machine('host-2'), call)).toMatchObject({ answer: 'yes' });
 });
 
 test.each([
-  ['ssh_args = -C -o ProxyJump=host-2', true],
-  ['ssh_args = -C\n  -J host-2', true],
-  ['#ssh_args = -J host-2\nssh_args = -C -o ControlPersist=30m', false],
-])('refuses a playbook whose ansible.cfg says %j: %s', async (line, isRefused) => {
-  const { clouds, machine } = labSite(
-    { commands: { play: { ansible: 'play.yml' } } },
-    { 'ansible.cfg': `[ssh_connection]\n${line}\n`, 'play.yml': JSON.stringify([{ hosts: 'all', tasks: [] }]) },
-  );
-  const refusal = await clouds
-    .command('play')
-    .validate(await machine('host-1'), call)
-    .catch(({ message }) => message);
-  expect(refusal ?? 'accepted').toMatch(isRefused ? /route of ssh_args in .*ansible\.cfg/ : /^accepted$/);
+  ['a jump host in ansible.cfg', plain, inCfg('ssh_common_args = -J host-3'), 'through host-3, but'],
+  [
+    'a jump host beside it',
+    fromInventory,
+    inVars('plays/group_vars/all', { ansible_ssh_args: '-J host-3' }),
+    'through host-3, but',
+  ],
+  ['a port beside it', fromInventory, inVars('plays/host_vars/host-2', { ansible_port: 1 }), 'port 1, but'],
+  [
+    'a local connection',
+    plain,
+    inVars('plays/group_vars/all', { ansible_connection: 'local' }),
+    'its ansible_connection',
+  ],
+])("refuses a playbook that has %s, which Rackhand's own logins lack", async (_, cloud, files, words) => {
+  const { command, machine } = routed(cloud, files);
+  await expect(command.validate(await machine('host-2'), call)).rejects.toThrow(words);
 });
 
 test('checks host keys, whatever the inventory says', async () => {

@@ -3,8 +3,10 @@ const QUOTING = /\\(.)|'([^']*)'|"((?:[^"\\]|\\.)*)"/g;
 /** The flags that say how to reach a machine. Others, such as `-N` and `-W`, would keep a script from running. */
 const WITH_VALUE = /^-[oJFilpbBcm]/;
 const ALONE = /^-[46ACaqx]+$/;
+/** Often set beside `StrictHostKeyChecking=no`. Host keys are always checked, so it would fail every login. */
+const NO_KNOWN_HOSTS = /^(-o)?UserKnownHostsFile[= ]+\/dev\/null$/i;
 
-/** An inventory's ssh arguments, split as Ansible splits them. Undefined if ssh cannot be given them as they are. */
+/** Ansible's ssh arguments, split as it splits them. Undefined if ssh cannot be given them as they are. */
 export function sshArgumentsIn(text: string): string[] | undefined {
   if (/\{[{%]/.test(text) || text.replace(WORD, '').trim()) return undefined;
   const words = (text.match(WORD) ?? []).map((word) =>
@@ -19,5 +21,6 @@ export function sshArgumentsIn(text: string): string[] | undefined {
     if (!wantsValue && !WITH_VALUE.test(word) && !ALONE.test(word)) return undefined;
     wantsValue = !wantsValue && WITH_VALUE.test(word) && word.length === 2;
   }
-  return wantsValue ? undefined : words;
+  if (wantsValue) return undefined;
+  return words.filter((word, index) => !NO_KNOWN_HOSTS.test(word === '-o' ? (words[index + 1] ?? '') : word));
 }
