@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { DAY, MINUTE, parseDuration, SECOND } from '../contract/duration';
+import { entriesIn, type Entry } from './entries';
 import type { ConfigNode } from './file';
 import { fill, fillQuery, hasPlaceholder } from './placeholders';
 import { pathOf } from './secret-reference';
@@ -9,7 +10,6 @@ const MAX_ENTRIES = 200;
 const MAX_SCRIPT_LENGTH = 16_384;
 const MAX_VALUE_LENGTH = 4096;
 const MAX_ITEMS = 64;
-const ENTRY_NAME = /^[a-z0-9][\w.-]{0,62}$/i;
 const tooMany = `must have at most ${MAX_ITEMS} items`;
 
 const upTo = (length: number): z.ZodString =>
@@ -85,12 +85,6 @@ export const sshHost = text
     'must be a host name; a user or port goes in the ssh config',
   );
 
-interface Entry {
-  name: string;
-  /** For its secrets and relative paths. */
-  node: ConfigNode;
-}
-
 export interface ProgramEntry extends Entry {
   env: Record<string, string>;
   passEnv: string[];
@@ -129,15 +123,7 @@ export function commandSettingsIn(root: ConfigNode | undefined): CommandSettings
 }
 
 function entriesOf<Value>(section: ConfigNode | undefined, read: (entry: Entry) => Value): Map<string, Value> {
-  if (!section) return new Map();
-  if (section.keys.length > MAX_ENTRIES) throw section.problem(`must have at most ${MAX_ENTRIES} entries`);
-  return new Map(
-    section.keys.map((name) => {
-      const node = section.at(name);
-      if (!ENTRY_NAME.test(name)) throw node.problem('must be named with at most 63 letters, digits, ".", "_" and "-"');
-      return [name, read({ name, node })];
-    }),
-  );
+  return new Map(section && entriesIn(section, MAX_ENTRIES).map((entry) => [entry.name, read(entry)]));
 }
 
 function commandOf({ name, node }: Entry): CommandEntry {
@@ -189,6 +175,8 @@ function sshOrExec(node: ConfigNode, { ssh, exec = [] }: ProgramKeys): Ssh | Exe
         'is a script, where {name}, {id} and {address} are not filled in; use "$RACKHAND_NAME" or "$RACKHAND_ID"',
       );
   }
+  if (node.at('exec').hasEmptyItem)
+    throw node.at('exec').problem('has an item with no value; "~" and "null" need quotes');
   const argv = exec.map(String);
   if (!argv[0] || hasPlaceholder(argv[0])) throw node.at('exec').problem("must start with a program's fixed name");
   return { kind: 'exec', argv };

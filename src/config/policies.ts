@@ -2,12 +2,12 @@ import { z } from 'zod';
 import { cloud } from '../contract/fields';
 import { groupBy } from '../contract/group-by';
 import { filters, type Match } from '../contract/match';
+import { entriesIn, type Entry, ENTRY_NAME } from './entries';
 import type { ConfigNode } from './file';
 import { bool, flag } from './values';
 
 const MAX_POLICIES = 100;
 const MAX_COUNT = 100_000;
-const NAME = /^[a-z0-9][\w.-]{0,62}$/i;
 const COUNT = /^[1-9]\d{0,4}$/;
 const COUNT_OR_PERCENTAGE = /^([1-9]\d{0,4}|([1-9]\d?|100)%)$/;
 
@@ -50,7 +50,7 @@ export const policySchema = z.strictObject({
 
 export function policiesKey(policy: z.ZodType = policySchema): z.ZodType {
   return z
-    .record(z.string().regex(NAME), policy)
+    .record(z.string().regex(ENTRY_NAME), policy)
     .nullish()
     .describe('How many machines may be unavailable, whoever takes them down');
 }
@@ -59,13 +59,10 @@ export function policiesKey(policy: z.ZodType = policySchema): z.ZodType {
 export function policiesIn(root: ConfigNode | undefined): PolicyEntry[] {
   if (!root) return [];
   for (const key of root.keys) if (key !== 'policies') refuseMisplaced(root.at(key));
-  const all = root.at('policies');
-  if (all.keys.length > MAX_POLICIES) throw all.problem(`must have at most ${MAX_POLICIES} entries`);
-  return all.keys.map((name) => policyOf(name, all.at(name)));
+  return entriesIn(root.at('policies'), MAX_POLICIES).map(policyOf);
 }
 
-function policyOf(name: string, node: ConfigNode): PolicyEntry {
-  if (!NAME.test(name)) throw node.problem('must be named with at most 63 letters, digits, ".", "_" and "-"');
+function policyOf({ name, node }: Entry): PolicyEntry {
   refuseEmpty(node);
   const { select, groupBy, maxUnavailable = 1, maxUnavailableGroups: groups } = node.parse(policySchema);
   if (groups && !groupBy) throw node.at('maxUnavailableGroups').problem('needs groupBy');

@@ -19,6 +19,7 @@ test.each([
   [command({ ssh: 'true', env: { 'A;B': '1' } }), 'must name a variable'],
   [command({ ssh: 'true', passEnv: ['RACKHAND_NAME'] }), 'must name a variable'],
   [command({ exec: 'echo hello' }), 'must be a list'],
+  [command({ exec: ['cp', null, 'b'] }), 'has an item with no value'],
   [command({ exec: ['{name}'] }), "a program's fixed name"],
   [command({ exec: Array(65).fill('x') }), 'at most 64 items'],
   [{ commands: { 'a b': { ssh: 'true' } } }, 'must be named with'],
