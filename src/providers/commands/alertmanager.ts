@@ -1,4 +1,3 @@
-import { createHash } from 'node:crypto';
 import { z } from 'zod';
 import type { AlertmanagerEntry } from '../../config/commands';
 import type { Environment } from '../../config/environment';
@@ -11,6 +10,7 @@ import type { Reply } from '../http/reply';
 import { urlOf } from '../http/url';
 import { type Machine, valuesOf } from './machine';
 import { authorizationOf, clientFor } from './monitoring-api';
+import { shortHash } from './short-hash';
 
 export const SILENCE_MS = 15 * MINUTE;
 /** Two renewals may fail before a silence lapses. */
@@ -117,8 +117,5 @@ export class Alertmanager {
 }
 
 function markOf({ cloud, id }: Subject, owner: string): string {
-  return `[${createHash('sha256')
-    .update(JSON.stringify([cloud, id, owner]))
-    .digest('hex')
-    .slice(0, 24)}]`;
+  return `[${shortHash([cloud, id, owner], 24)}]`;
 }

@@ -119,8 +119,7 @@ export class Play {
     const sources = [`--inventory=${this.inventory}`, `--playbook-dir=${dirname(this.playbook)}`];
     const listing = await this.inspect(['ansible-inventory', ...sources, `--host=${host}`], call);
     const variables = hostVariables.safeParse(jsonIn(listing)).data;
-    if (!recentSettings.has(entry)) recentSettings.set(entry, settingsIn(await this.inspect(DUMP_SETTINGS, call)));
-    const settings = recentSettings.get(entry, { allowStale: true });
+    const settings = await this.settings(call);
     // The user and the key do not choose the machine, so they may be templates.
     const connection =
       variables && settings
@@ -128,6 +127,14 @@ export class Play {
         : "Ansible's account of its settings is malformed";
     if (typeof connection !== 'string') return connection;
     throw new Refusal('InvalidInput', `Command "${entry.name}" cannot be used for ${host}: ${connection}.`);
+  }
+
+  private async settings(call: Call): Promise<Setting[] | undefined> {
+    const recent = recentSettings.get(this.entry);
+    if (recent) return recent;
+    const settings = settingsIn(await this.inspect(DUMP_SETTINGS, call));
+    recentSettings.set(this.entry, settings);
+    return settings;
   }
 
   /** By another route, the same address may be another machine, which would then be checked and rebooted. */
@@ -146,6 +153,7 @@ export class Play {
 
   async checkSyntax(call: Call): Promise<void> {
     await this.inspect(this.argv(['--syntax-check']), call);
+    await this.settings(call);
   }
 
   /** Runs no task. */

@@ -1,4 +1,3 @@
-import { createHash } from 'node:crypto';
 import { dirname } from 'node:path';
 import { z } from 'zod';
 import type { CommandEntry } from '../../config/commands';
@@ -13,6 +12,7 @@ import { lastLines, lastWholeLine, quoting } from './output';
 import { digestOfPlaybook } from './playbook-files';
 import { endedWith, findProgram, type Program, runProgram } from './program';
 import { readRecord, type RunRecord, standingOf, startOnce } from './records';
+import { shortHash } from './short-hash';
 import { type Ssh, withScript } from './ssh';
 import { execOf, passedValues, variablesFor } from './variables';
 
@@ -180,6 +180,5 @@ function digestOf({ how, env, passEnv, timeoutMs, repeatable, node }: CommandEnt
   const variables = Object.keys(env)
     .sort()
     .map((name) => [name, env[name]]);
-  const definition = JSON.stringify([how, playbook, variables, passEnv.toSorted(), timeoutMs, repeatable]);
-  return createHash('sha256').update(definition).digest('hex').slice(0, 32);
+  return shortHash([how, playbook, variables, passEnv.toSorted(), timeoutMs, repeatable], 32);
 }

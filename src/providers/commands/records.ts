@@ -1,4 +1,3 @@
-import { createHash } from 'node:crypto';
 import { z } from 'zod';
 import { SECOND } from '../../contract/duration';
 import { oneLine } from '../../contract/text';
@@ -6,6 +5,7 @@ import type { Call } from '../cloud';
 import { CallFailure } from '../errors';
 import type { Machine } from './machine';
 import { TAIL_BYTES } from './output';
+import { shortHash } from './short-hash';
 import { type Answer, quoted, RUN_SCRIPT, type Ssh, withScript } from './ssh';
 
 // Each run has a folder on its machine. `started` is on the disk before the script begins, and `status` once it has
@@ -98,10 +98,7 @@ fi`;
 }
 
 function locate({ id }: Machine, key: string): string {
-  return `record=${RECORDS}/${createHash('sha256')
-    .update(JSON.stringify([id, key]))
-    .digest('hex')
-    .slice(0, 32)}`;
+  return `record=${RECORDS}/${shortHash([id, key], 32)}`;
 }
 
 function report(waitMs: number): string {

@@ -1,4 +1,4 @@
-import { createHash, randomUUID } from 'node:crypto';
+import { randomUUID } from 'node:crypto';
 import { existsSync, mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -11,6 +11,7 @@ import { CallFailure, Refusal } from '../errors';
 import { type Login, loginOf, type Machine } from './machine';
 import { lastLines, quoting } from './output';
 import { type Exit, type Program, runProgram, variablesOf } from './program';
+import { shortHash } from './short-hash';
 
 const SESSION_MS = 40 * SECOND;
 /** Linux takes 128 KiB in one variable. */
@@ -65,7 +66,7 @@ let sockets: string | undefined;
 
 /** A private path that stands for one way to log in. ssh's own %C is the same for one address behind two jump hosts. */
 export function socketPathFor(way: unknown): string {
-  return join(socketFolder(), createHash('sha256').update(JSON.stringify(way)).digest('hex').slice(0, 12));
+  return join(socketFolder(), shortHash(way, 12));
 }
 
 function socketFolder(): string {

@@ -36,6 +36,8 @@ export async function planWork(clouds: Clouds, request: WorkRequest, call: Call)
   const machine = await clouds.machine(ref.cloud, ref);
   for (const check of checks) check.validate(machine);
   await refuseSharedName(cloud, ref.kind, machine, call);
+  // Before any login, since a playbook's settings may show that it would go to the wrong machine.
+  for (const { command } of commands) await command.validate(machine, call);
   const onlyIfCheck = onlyIf === undefined ? undefined : clouds.check(onlyIf);
   const ask = (): Promise<Verdict> | undefined => onlyIfCheck?.ask(machine, call).catch(refuseLasting);
   // An answer over ssh proves the login too.
@@ -53,7 +55,6 @@ export async function planWork(clouds: Clouds, request: WorkRequest, call: Call)
     const { hasNoSample, message } = await clouds.check(rebootIf).ask(machine, call).catch(refuseLasting);
     if (hasNoSample) throw new Refusal('InvalidInput', message);
   }
-  for (const { command } of commands) await command.validate(machine, call);
   return { commands: planned, logsIn };
 }
 
