@@ -66,7 +66,13 @@ function routed(cloud: object, files: Record<string, string>, tasks: object[] = 
   const site = labSite(
     {
       clouds: { lab: { provider: 'ssh', ...cloud } },
-      commands: { play: { ansible: 'plays/play.yml' } },
+      // The lab's logins get no terminal, which Ansible asks for unless it pipelines.
+      commands: {
+        play: {
+          ansible: 'plays/play.yml',
+          env: { ANSIBLE_PIPELINING: 'true', ANSIBLE_PYTHON_INTERPRETER: '/usr/bin/python3' },
+        },
+      },
       checks: { first: { ssh: '[ $(uname -n) = host-1 ]' } },
     },
     {
@@ -87,7 +93,7 @@ test.each([
 ])('logins and playbooks both take the jump host in %s', async (_, filesWith) => {
   const { relay, args } = toHost1();
   const file = fileOn('host-1');
-  const site = routed(fromInventory, { relay, ...filesWith(args) }, [{ raw: `uname -n >${file.name}` }]);
+  const site = routed(fromInventory, { relay, ...filesWith(args) }, [{ shell: `uname -n >${file.name}` }]);
   const run = await site.runOn('host-2');
   expect(await site.clouds.check('first').ask(run.machine, call)).toMatchObject({ answer: 'yes' });
   expect(await site.command.start(run, call)).toMatchObject({ state: 'succeeded' });
