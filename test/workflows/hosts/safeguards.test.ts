@@ -103,6 +103,16 @@ describe('force on a virtual server', () => {
 });
 
 describe('on Ironic 2025.1', () => {
+  test.concurrent('a shutdown whose request was lost is asked for again, though the record has changed', async () => {
+    const { id: hostId } = addNode({ last_error: 'Failed to set node power state to power off.' });
+    const lost = rig.sandbox.faults.inject(
+      { method: 'PUT', path: hostId, where: () => (ironic.ironic.update(hostId, {}), true) },
+      { kind: 'status', status: 500 },
+    );
+    await ironic.run('setPower', { hostId, power: 'off', retry: { maximumAttempts: 1 } });
+    expect([lost.hits, ironic.writes(hostId).length, asked(hostId)]).toEqual([1, 1, 1]);
+  });
+
   test.concurrent('a member of the owning project is refused a removal before the wipe', async () => {
     const { id: hostId } = addNode();
     const failure = await ironic.fail('deprovisionHost', { hostId, remove: true });
