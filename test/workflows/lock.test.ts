@@ -323,13 +323,12 @@ describe('a teardown', () => {
     expect(await failureOf(holder)).toMatchObject({ type: 'Superseded' });
   });
 
-  test.concurrent('supersedes nobody if it looks in the wrong zone', async () => {
+  test.concurrent('supersedes nobody if it looks in the wrong cloud', async () => {
     const { scene, holder } = await backingOff();
-    const missed = await scene.start('terminateServer', { serverId: `nl-ams-1/${scene.id}` });
+    const missed = await scene.start('terminateServer', { cloud: 'sandbox' });
     await statusOf(missed, ({ waitingFor }) => waitingFor === holder.workflowId);
     await holder.signal('retryNow');
-    expect(await outcomesOf([holder])).toEqual(['attached']);
-    expect(await failureOf(missed)).toMatchObject({ type: 'NotFound' });
+    expect(await outcomesOf([holder, missed])).toEqual(['attached', 'already-gone']);
   });
 
   test.concurrent('never supersedes another', async () => {

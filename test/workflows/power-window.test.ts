@@ -360,9 +360,8 @@ describe('behind a window', () => {
   });
 
   test.concurrent.each([
-    ['terminateServer', 'zone', {}, 'FAILED'],
     ['terminateServer', 'cloud', {}, 'COMPLETED'],
-    ['terminateServer', 'zone', { hold: '1h' }, 'FAILED'],
+    ['terminateServer', 'cloud', { hold: '1h' }, 'COMPLETED'],
     ['setPower', 'zone', { power: 'off' }, 'FAILED'],
   ])('%s in the wrong %s with %j does not cancel the start', async (workflow, wrong, input, end) => {
     const { scene, stop, first } = await stopping(1);
