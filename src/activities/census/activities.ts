@@ -8,7 +8,8 @@ import type { Clouds } from '../../providers/registry';
 import { ageing } from '../ageing';
 import { callingProvider } from '../failed-calls';
 import { policiesCovering, policiesOn } from './cover';
-import { coverOf, describeLimits } from './plans';
+import { describeLimits } from './describe';
+import { coverOf } from './plans';
 import { Site } from './site';
 import { policyWarnings } from './unmatched';
 

@@ -4,7 +4,7 @@ import { counted, firstOf, messageOf } from '../../contract/text';
 import { unavailableIn } from '../../model/census';
 import type { Finding } from '../../model/stored/check';
 import type { Clouds } from '../../providers/registry';
-import { withLedger } from './plans';
+import { withLedger } from './describe';
 import { policiesOf } from './policies';
 import { Site } from './site';
 import { surveyPolicy } from './surveys';

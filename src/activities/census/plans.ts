@@ -1,26 +1,20 @@
 import { createHash } from 'node:crypto';
 import { Refusal } from '../../contract/failures';
 import { bareId } from '../../contract/ids';
-import type { PlannedLimit, PlannedPolicy } from '../../contract/planned-limits';
-import { counted, messageOf } from '../../contract/text';
+import type { PlannedPolicy } from '../../contract/planned-limits';
 import { hookDefinition, hookTitle } from '../../hooks';
 import { hookWords } from '../../hooks/words';
-import { type Survey, unavailableIn, whyNeverFits } from '../../model/census';
+import { whyNeverFits } from '../../model/census';
 import { describeResource } from '../../model/effects';
-import { limitTitle } from '../../model/limits';
 import type { Covered, CoverRequest } from '../../model/stored/cover';
 import type { LedgerMachine } from '../../model/stored/ledger';
 import type { Identity } from '../../model/stored/observation';
-import { type Claim, type Limit, limitKey } from '../../model/stored/room';
+import type { Claim } from '../../model/stored/room';
 import { groupOf } from '../groups';
-import { safe } from '../safe-text';
 import { coveredBy, policiesCovering } from './cover';
 import type { Policy } from './policies';
 import { nested } from './policy-hooks';
 import type { Site } from './site';
-import { surveyOf, whyOut } from './surveys';
-
-const MAX_NAMED = 20;
 
 /** What the policies make of one plan. `facts` are the target's, if a listing has just given them. */
 export async function coverOf(site: Site, request: CoverRequest, facts?: Identity): Promise<Covered> {
@@ -69,40 +63,4 @@ async function refuseIfNeverFits(site: Site, policy: Policy, stopped: LedgerMach
 function plannedPolicy({ name, hooks, groupBy, maxUnavailable, maxUnavailableGroups }: Policy): PlannedPolicy {
   const bound = JSON.stringify([hooks, groupBy, maxUnavailable, maxUnavailableGroups]);
   return { name, hooks: hooks.map(hookWords), digest: createHash('sha256').update(bound).digest('hex').slice(0, 16) };
-}
-
-export function describeLimits(site: Site, claims: Claim[]): Promise<PlannedLimit[]> {
-  const limits = new Map(
-    claims.flatMap(({ machine, limits }) => limits.map((limit) => [limitKey(limit), { limit, machine }] as const)),
-  );
-  return Promise.all(
-    [...limits.values()].map(async ({ limit, machine }): Promise<PlannedLimit> => {
-      const name = limitTitle(limit);
-      try {
-        const survey = await withLedger(site, machine.cloud, await surveyOf(site, limit, claims));
-        const all = unavailableIn(survey);
-        const unavailable = all.slice(0, MAX_NAMED).map(({ id, name, why }) => ({ id, name, why }));
-        return { name, rule: ruleOf(limit, survey), unavailable, unavailableCount: all.length };
-      } catch (error) {
-        return { name, rule: '', unavailable: [], unavailableCount: 0, unreadable: safe(messageOf(error)) };
-      }
-    }),
-  );
-}
-
-/** Adds the machines that are out or left out. */
-export async function withLedger(site: Site, cloud: string, survey: Survey): Promise<Survey> {
-  const ledger = site.clouds.has(cloud) ? await site.ledger(cloud) : undefined;
-  const machines = survey.machines.map((each) => ({ ...each, why: whyOut(ledger?.find(each.id)) ?? each.why }));
-  return { ...survey, machines };
-}
-
-function ruleOf(limit: Limit, { machines, maxUnavailable, maxGroups }: Survey): string {
-  if (limit.type === 'control-plane') return 'one Node at a time, and only while the others are ready';
-  const where = machines.some(({ group }) => group) ? 'in each group' : `of ${counted(machines.length, 'machine')}`;
-  const rules = [
-    maxUnavailable && `at most ${maxUnavailable} unavailable ${where}`,
-    maxGroups && `${counted(maxGroups, 'group')} at a time`,
-  ];
-  return rules.filter(Boolean).join(', and ');
 }
