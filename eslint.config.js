@@ -17,7 +17,7 @@ const layers = {
   runtime: ['contract', 'model', 'config', 'providers', 'activities'],
   // It takes only the runtime's settings and the activities' reads of Temporal; a test checks that it loads no worker.
   sdk: ['contract', 'model', 'operations', 'runtime', 'activities'],
-  dev: ['contract', 'operations', 'runtime', 'sandbox'],
+  dev: ['contract', 'operations', 'providers', 'runtime', 'sandbox'],
 };
 const folders = [...Object.keys(layers), 'hooks', 'cli', 'build'];
 const withoutTemporal = ['operations', 'config', 'providers', 'sandbox'];
