@@ -1,11 +1,19 @@
 // The entries of `ls` for a lock that holds up work, where no running operation says so.
 import type { Client, WorkflowExecutionInfo } from '@temporalio/client';
+import type { Payload } from '@temporalio/common';
+import { decodeFromPayloadsAtIndex } from '@temporalio/common/internal/internal-non-workflow';
 import { owedStartOf } from '../activities/attention/cut-short';
 import { troubleOf } from '../activities/attention/patrol';
 import { historyOf, schedules } from '../activities/earlier-runs';
 import { decodeOf, describeRun, lastWriteOf } from '../activities/runs';
 import type { CommandRequest } from '../model/stored/commands';
-import { LOCK_MEMO_KEY, type LockMemo, START_STUCK_AFTER_MS } from '../model/stored/lock';
+import {
+  LOCK_MEMO_KEY,
+  type LockMemo,
+  type LockState,
+  START_STUCK_AFTER_MS,
+  WRITE_ENDED_SIGNAL,
+} from '../model/stored/lock';
 import { hasLasted } from '../model/trouble';
 import type { Entry } from './ls-text';
 
@@ -34,12 +42,12 @@ export async function stuckLock(client: Client, run: WorkflowExecutionInfo, now:
 }
 
 /** Only the worker that runs a program sees it end. If that worker has died too, the lock waits for the timeout. */
-export async function lockedByCommand(client: Client, { memo }: WorkflowExecutionInfo): Promise<Entry[]> {
-  const holder = (memo?.[LOCK_MEMO_KEY] as LockMemo | undefined)?.holder;
+export async function lockedByCommand(client: Client, lock: WorkflowExecutionInfo): Promise<Entry[]> {
+  const holder = (lock.memo?.[LOCK_MEMO_KEY] as LockMemo | undefined)?.holder;
   const run = holder && (await describeRun(client, holder.workflowId, holder.runId));
   if (!run?.closeTime) return [];
-  const { limitMs } = await lastWriteOf(client, run);
-  if (!limitMs) return [];
+  const { writeInFlight, limitMs } = await lastWriteOf(client, run);
+  if (!limitMs || (await endedWritesOf(client, lock)).includes(writeInFlight)) return [];
   const until = new Date(Date.now() + limitMs).toISOString().replace(/\.\d+/, '');
   const { workflowId, runId, type: workflow, closeTime } = run;
   const last = (await historyOf(client, workflowId, runId))?.findLast((event) => schedules(event, ['runCommand']));
@@ -55,4 +63,19 @@ export async function lockedByCommand(client: Client, { memo }: WorkflowExecutio
       mend: `The machine's lock and room are free once a worker sees the command end, or at ${until} if that worker has died`,
     },
   ];
+}
+
+/** A closed run's notes say for ever that its command runs. The worker that saw it end has told the lock. */
+async function endedWritesOf(client: Client, { workflowId, runId }: WorkflowExecutionInfo): Promise<unknown[]> {
+  const { loadedDataConverter, namespace } = client.options;
+  const decode = <T>(payloads?: Payload[] | null): Promise<T> =>
+    decodeFromPayloadsAtIndex<T>(loadedDataConverter, 0, payloads, { type: 'workflow', namespace, workflowId });
+  const events = (await historyOf(client, workflowId, runId)) ?? [];
+  const state = await decode<LockState | undefined>(
+    events[0]?.workflowExecutionStartedEventAttributes?.input?.payloads,
+  );
+  const told = events.flatMap(({ workflowExecutionSignaledEventAttributes: signal }) =>
+    signal?.signalName === WRITE_ENDED_SIGNAL ? [decode(signal.input?.payloads)] : [],
+  );
+  return [...(state?.endedWrites ?? []), ...(await Promise.all(told))];
 }

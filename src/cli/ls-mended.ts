@@ -2,6 +2,7 @@
 import type { Client, WorkflowExecutionInfo } from '@temporalio/client';
 import { z } from 'zod';
 import { ofTypes } from '../activities/attention/cut-short';
+import { describeRun } from '../activities/runs';
 import { Refusal } from '../contract/failures';
 import { inputFor } from '../contract/fleet-input';
 import { bareId } from '../contract/ids';
@@ -12,6 +13,7 @@ import { type Aim, aimOf, meets, proofOf } from '../operations/aims';
 import { type Parsed, parseInput, type Result } from '../operations/schemas';
 import { continuationsOf } from '../sdk/continue';
 import { inputOf } from '../sdk/input-of';
+import type { SetAside } from '../sdk/remainder';
 import { type Ending, endOf } from './follow';
 import type { Entry } from './ls-text';
 import { attribute, forEachRun } from './workflow-reads';
@@ -19,21 +21,23 @@ import { attribute, forEachRun } from './workflow-reads';
 const MAX_NAMED = 10;
 const UNKNOWN_AIM: Aim = { resources: [], ways: [] };
 
+type Run = Omit<WorkflowExecutionInfo, 'raw'>;
+
 export interface Failure {
-  run: WorkflowExecutionInfo;
+  run: Run;
   input: unknown;
   ending: Ending;
 }
 
 /** What a failure has left to do. Once a fleet has been continued, that is the members that were set aside. */
 interface Owed {
-  run: WorkflowExecutionInfo;
+  run: Run;
   isContinued: boolean;
   work: { aim: Aim; name?: string }[];
 }
 
 /** `setAside` names the members that a fleet's continuations did not run, and that nobody has run since. */
-export type Verdict = 'mended' | { setAside: string[] };
+export type Verdict = 'mended' | 'continued' | { setAside: string[] };
 
 // An input may be anything that a caller sent, and a result may come from another version.
 const member = z.object({ workflow: z.string(), input: z.looseObject({}).nullish() });
@@ -57,17 +61,31 @@ export async function verdictsOn(client: Client, failures: Failure[]): Promise<M
   for (const { run, isContinued, work } of owed) {
     const later = proofs.filter(({ closeTime }) => run.closeTime && closeTime > run.closeTime);
     const open = work.filter(({ aim }) => !later.some(({ proof }) => meets(proof, aim)));
-    if (open.length === 0) verdicts.set(run.runId, 'mended');
+    if (open.length === 0) verdicts.set(run.runId, isContinued ? 'continued' : 'mended');
     else if (isContinued) verdicts.set(run.runId, { setAside: open.map(({ name }) => name ?? 'another') });
   }
   return verdicts;
 }
 
+/** Without the members whose goal a later run has reached. */
+export async function stillUnfinished(client: Client, members: SetAside[]): Promise<SetAside[]> {
+  const failures: Failure[] = [];
+  for (const { workflowId } of members) {
+    const run = await describeRun(client, workflowId);
+    if (!run?.closeTime) continue;
+    const ending = await endOf(client.workflow.getHandle(workflowId, run.runId, { followRuns: false }));
+    failures.push({ run, input: await inputOf(client, workflowId, run.runId), ending });
+  }
+  const verdicts = await verdictsOn(client, failures);
+  const mended = new Set(failures.flatMap(({ run }) => (verdicts.has(run.runId) ? run.workflowId : [])));
+  return members.filter(({ workflowId }) => !mended.has(workflowId));
+}
+
 export function withVerdict(entry: Entry, verdict: Verdict | undefined): Entry {
   if (!verdict) return entry;
   const { cause = '' } = entry;
-  if (verdict === 'mended')
-    return { ...entry, attention: false, mend: undefined, cause: `Since mended. ${cause}`.trim() };
+  if (typeof verdict === 'string')
+    return { ...entry, attention: false, mend: undefined, cause: `Since ${verdict}. ${cause}`.trim() };
   const names = firstOf(verdict.setAside, MAX_NAMED).join(', ');
   return { ...entry, mend: `It was continued without these, which need a job of their own: ${names}` };
 }

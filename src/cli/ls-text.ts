@@ -26,7 +26,11 @@ export interface Entry {
   closeTime?: Date;
 }
 
-export type Condition = Pick<Entry, 'phase' | 'attention' | 'cause'> & { name?: string };
+export type Condition = Pick<Entry, 'phase' | 'attention' | 'cause'> & {
+  name?: string;
+  /** It ended half-way through its work on a machine. To put the machine back does not finish that work. */
+  isHalfDone?: boolean;
+};
 
 /** A workflow that completes with one of these still needs a person. */
 export const OUTCOMES_FOR_A_PERSON = ['halted', 'abandoned'];
@@ -97,8 +101,8 @@ export function conditionWhileRunning(change: Change): Condition {
 export function conditionOnceClosed(ending: Ending): Condition {
   if (ending.event === 'failed') {
     const { name, unhealthy } = resultSchema.parse(ending.details);
-    // The ledger speaks for a machine that the run left out, until it is put back.
-    return { phase: 'failed', name, attention: unhealthy === undefined, cause: `${ending.type}: ${ending.message}` };
+    const cause = `${ending.type}: ${ending.message}`;
+    return { phase: 'failed', name, attention: true, cause, isHalfDone: unhealthy !== undefined };
   }
   if (ending.event !== 'completed') return { phase: ending.event, attention: true, cause: ending.message };
   const { outcome = 'done', name, warning, haltedBecause, failed = 0 } = resultSchema.parse(ending.result);

@@ -1,8 +1,10 @@
 import type { Client, WorkflowExecutionInfo } from '@temporalio/client';
 import { troubleOf } from '../activities/attention/patrol';
+import { historyOf, schedules } from '../activities/earlier-runs';
 import { registeredSearchAttributes } from '../activities/search-attributes';
 import type { Environment } from '../config/environment';
 import { bareId } from '../contract/ids';
+import { statusQuery } from '../contract/messages';
 import { isUnserved, noWorkerOn } from '../model/pollers';
 import { hasLasted, TROUBLE_PATIENCE_MS } from '../model/trouble';
 import { inputs, results } from '../operations/schemas';
@@ -26,7 +28,10 @@ import {
 } from './ls-text';
 import type { Shell } from './mend';
 import { jsonLine, print } from './terminal';
-import { attribute, forEachRun } from './workflow-reads';
+import { attribute, briefly, forEachRun } from './workflow-reads';
+
+/** No reading of a machine shows whether this one's work is done, so only a later run can. */
+const RUNS_COMMANDS = 'maintainMachine';
 
 export interface ListOptions extends Shell {
   attention?: boolean;
@@ -62,9 +67,10 @@ export async function listEntries(
   const { entries, runIds } = await listLeft(client, attributes, now, { commandLine, taskQueue });
   // A reset or a retry is another run of the same workflow.
   const workflowIds = new Set(entries.map(({ workflowId }) => workflowId));
-  const isSpokenFor = ({ runId, workflowId }: WorkflowExecutionInfo): boolean =>
-    runIds.has(runId) || workflowIds.has(workflowId);
-  const reader = new EntryReader(client, now, commandLine);
+  const isSpokenFor = ({ runId, workflowId, type }: WorkflowExecutionInfo): boolean =>
+    (runIds.has(runId) && type !== RUNS_COMMANDS) || workflowIds.has(workflowId);
+  const leftOut = entries.filter(({ phase }) => phase === 'left-out');
+  const reader = new EntryReader(client, now, commandLine, leftOut);
   const read = new Map<string, Entry>();
   await forEachRun(client, queryFor(attributes, new Date(now - since), all), async (run) => {
     const entry = run.closeTime && isSpokenFor(run) ? undefined : await reader.read(run);
@@ -75,8 +81,6 @@ export async function listEntries(
     const entry = withVerdict(found, verdicts.get(runId));
     if (entry.attention || (!attention && (all || !entry.closeTime))) entries.push(entry);
   }
-  const concerns = ({ resources }: Entry, wanted: string): boolean =>
-    resources.some((id) => bareId(id) === bareId(wanted));
   // An operation that waits for a stuck lock shows the lock's failing calls as its own.
   const isToldTwice = ({ phase, target = '' }: Entry): boolean =>
     phase === 'stuck' &&
@@ -90,6 +94,10 @@ export async function listEntries(
   return [...freezes, ...work];
 }
 
+function concerns({ resources }: Pick<Entry, 'resources'>, wanted: string): boolean {
+  return resources.some((id) => bareId(id) === bareId(wanted));
+}
+
 function queryFor(attributes: string[], closedAfter: Date, all = false): string {
   const mayNeedPerson = Object.entries(results).flatMap(([name, { shape }]) =>
     shape.outcome.options.some((outcome) => OUTCOMES_FOR_A_PERSON.includes(outcome)) ? `"${name}"` : [],
@@ -99,9 +107,10 @@ function queryFor(attributes: string[], closedAfter: Date, all = false): string 
   const completed =
     `ExecutionStatus = "Completed" AND WorkflowType IN (${mayNeedPerson.join(', ')})` +
     ifRegistered('RackhandAttention', '(RackhandAttention = true OR RackhandAttention IS NULL)');
+  const stopped = `ExecutionStatus IN ("Canceled", "Terminated") AND WorkflowType = "${RUNS_COMMANDS}"`;
   const endings = all
     ? 'ExecutionStatus != "ContinuedAsNew"'
-    : `ExecutionStatus IN ("Failed", "TimedOut") OR (${completed})`;
+    : `ExecutionStatus IN ("Failed", "TimedOut") OR (${completed}) OR (${stopped})`;
   const closed = `CloseTime > "${closedAfter.toISOString()}" AND (${endings})`;
   const types = Object.keys(inputs).map((name) => `"${name}"`);
   return (
@@ -119,6 +128,7 @@ class EntryReader {
     private readonly client: Client,
     private readonly now: number,
     private readonly commandLine: Shell['commandLine'],
+    private readonly leftOut: Entry[],
   ) {}
 
   /** Nothing for a dry run. */
@@ -126,27 +136,37 @@ class EntryReader {
     const { workflowId, runId, type: workflow, startTime, closeTime } = run;
     const input = await inputOf(this.client, workflowId, runId);
     if (isDryRun(input)) return undefined;
-    const { name, ...condition } = await this.conditionOf(run, input);
+    const { name, isHalfDone, ...condition } = await this.conditionOf(run, input);
     const subject = subjectOf(input, [...(name ? [name] : []), ...attribute(run, 'RackhandResource').map(String)]);
+    const entry = { workflowId, workflow, ...subject, ...condition, startTime, closeTime };
+    if (isHalfDone) {
+      // The ledger's entry speaks for the machine until it is put back, whichever run left it out last.
+      const isOut = this.leftOut.some(
+        ({ cloud, resources }) => cloud === entry.cloud && resources.some((id) => concerns(entry, id)),
+      );
+      return isOut ? { ...entry, attention: false } : { ...entry, mend: 'To finish its work, run the job again.' };
+    }
     const mend = condition.phase === 'halted' ? this.commandLine?.('continue', workflowId) : undefined;
-    return { workflowId, workflow, ...subject, ...condition, mend: mend && `To go on: ${mend}`, startTime, closeTime };
+    return { ...entry, mend: mend && `To go on: ${mend}` };
   }
 
   private async conditionOf(run: WorkflowExecutionInfo, input: unknown): Promise<Condition> {
-    const { client, unserved } = this;
+    const { client } = this;
     const { workflowId, runId, taskQueue, closeTime } = run;
     const handle = client.workflow.getHandle(workflowId, runId, { followRuns: false });
     if (closeTime) {
-      // Whatever these have left is an entry of its own.
-      if (['CANCELLED', 'TERMINATED'].includes(run.status.name))
-        return { phase: run.status.name.toLowerCase(), attention: false };
+      const isStopped = ['CANCELLED', 'TERMINATED'].includes(run.status.name);
+      const phase = run.status.name.toLowerCase();
+      // Whatever else these have left is an entry of its own.
+      if (isStopped && !(await this.wasStoppedHalfWay(run))) return { phase, attention: false };
       const ending = await endOf(handle);
-      const condition = conditionOnceClosed(ending);
+      const condition = isStopped
+        ? { phase, attention: true, isHalfDone: true, cause: `It was ${phase} after a command had begun` }
+        : conditionOnceClosed(ending);
       if (condition.attention) this.failures.push({ run, input, ending });
       return condition;
     }
-    if (!unserved.has(taskQueue)) unserved.set(taskQueue, isUnserved(client, taskQueue));
-    if (await unserved.get(taskQueue)) {
+    if (await this.isUnserved(taskQueue)) {
       return conditionWhileRunning({ event: 'notice', message: noWorkerOn(client, taskQueue) });
     }
     const [[phase], [flagged]] = [attribute(run, 'RackhandPhase'), attribute(run, 'RackhandAttention')];
@@ -156,5 +176,30 @@ class EntryReader {
     if (condition.attention || this.now - run.startTime.getTime() < TROUBLE_PATIENCE_MS) return condition;
     const trouble = await troubleOf(client, run).catch(() => null);
     return { ...condition, attention: trouble !== null && hasLasted(trouble, this.now) };
+  }
+
+  private async wasStoppedHalfWay({
+    workflowId,
+    runId,
+    type,
+    status,
+    taskQueue,
+  }: WorkflowExecutionInfo): Promise<boolean> {
+    const { client } = this;
+    if (type !== RUNS_COMMANDS) return false;
+    const events = await historyOf(client, workflowId, runId);
+    if (!events?.some((event) => schedules(event, ['runCommand']))) return false;
+    if (status.name === 'TERMINATED' || (await this.isUnserved(taskQueue))) return true;
+    // A cancellation may have come too late to leave anything undone, and only the run can tell.
+    return briefly(client, () => client.workflow.getHandle(workflowId, runId).query(statusQuery)).then(
+      ({ unhealthy }) => unhealthy !== undefined,
+      () => true,
+    );
+  }
+
+  private isUnserved(taskQueue: string): Promise<boolean> {
+    const answer = this.unserved.get(taskQueue) ?? isUnserved(this.client, taskQueue);
+    this.unserved.set(taskQueue, answer);
+    return answer;
   }
 }

@@ -16,14 +16,21 @@ export interface Shell {
 }
 
 /** The job that puts a machine back, and a command that runs it. */
-export function mendOf(machine: LedgerMachine, { by, hooks }: LeftOut, shell: Shell): Pick<Entry, 'mend' | 'job'> {
+export function mendOf(
+  machine: LedgerMachine,
+  { by, hooks, maintains }: LeftOut,
+  shell: Shell,
+): Pick<Entry, 'mend' | 'job'> {
   const { commandLine = (...words) => shellCommand(...ownCommand(), ...words), taskQueue = DEFAULT_TASK_QUEUE } = shell;
   const job = jobToPutBack(machine, hooks.length > 0 ? hooks.map(({ spec }) => asWritten(spec)) : undefined);
   const file = `put-back-${machine.id.replace(/[^\w-]/g, '-')}.json`;
   const queue = by.taskQueue ?? taskQueue;
   const flags = queue === DEFAULT_TASK_QUEUE && queue === taskQueue ? [] : ['--task-queue', queue];
   const save = `printf %s ${shellCommand(JSON.stringify(job))} > ${file}`;
-  return { job, mend: `Once it is well, this puts it back: ${save} && ${commandLine('run', file, ...flags)}` };
+  const advice = maintains
+    ? 'To repair it, run the job again. This leaves the work unfinished, and only puts it back'
+    : 'Once it is well, this puts it back';
+  return { job, mend: `${advice}: ${save} && ${commandLine('run', file, ...flags)}` };
 }
 
 /** As a job file has it: with no defaults, and a unit on each duration. The hook's schema says what means the same. */

@@ -14,6 +14,7 @@ import { type PowerInput, powerInput, withIds } from '../sdk/names';
 import { exitCodes } from './exit-codes';
 import { readJob, readJobFromStdin } from './job-file';
 import { setAsideLines } from './left-text';
+import { stillUnfinished } from './ls-mended';
 import { askOnTerminal, loginName, requireTerminal } from './person';
 import { endedUnplanned, Runner, type RunOptions, type Start } from './runner';
 import { harmless, print } from './terminal';
@@ -58,12 +59,13 @@ export function continueFleet(env: Environment, fleetId: string, options: RunOpt
   return planAndRun(env, options, async (client) => {
     const { type } = await describeExisting(client, fleetId);
     if (type !== 'runFleet') throw new Error(`${fleetId} is a ${type}, and only a fleet can continue.`);
-    const { of, input, workflowId, taskQueue, setAside, notes } = await continuationOf(client, fleetId);
+    const { of, input, workflowId, taskQueue, notes, ...rest } = await continuationOf(client, fleetId);
+    const setAside = await stillUnfinished(client, rest.setAside);
     print(...(of === fleetId ? [] : [harmless(`It was last continued by ${of}.`)]), ...setAsideLines(setAside));
     if (!input) return undefined;
     const job = { workflow: 'runFleet', input } as const;
     await requireWorkers(client, memberQueuesOf(job));
-    return { job, taskQueue, workflowId: options.dryRun ? undefined : workflowId, notes };
+    return { job, taskQueue, workflowId: options.dryRun ? undefined : workflowId, notes, setAside };
   });
 }
 
@@ -79,8 +81,8 @@ function planAndRun(env: Environment, options: RunOptions, prepare: Prepare): Pr
       });
       if (typeof prepared === 'number') return prepared;
       if (!prepared) return nothingLeft();
-      const { job, taskQueue = settings.taskQueue, workflowId, notes } = prepared;
-      const runner = new Runner(client, taskQueue, stop, { ...options, workflowId, notes });
+      const { job, taskQueue = settings.taskQueue, workflowId, notes, setAside } = prepared;
+      const runner = new Runner(client, taskQueue, stop, { ...options, workflowId, notes, setAside });
       const requestedBy = job.input.requestedBy?.trim() || loginName();
       const work =
         job.workflow === 'runFleet'

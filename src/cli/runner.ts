@@ -10,9 +10,11 @@ import { reasonOf } from '../runtime/temporal-client';
 import type { JobName } from '../sdk/job';
 import { workflowIdFor } from '../sdk/naming';
 import { wholePlan } from '../sdk/plan';
+import type { SetAside } from '../sdk/remainder';
 import { startOrJoin } from '../sdk/start';
 import { exitCodes } from './exit-codes';
 import { type Change, type Ending, follow } from './follow';
+import { setAsideLines } from './left-text';
 import { confirm, loginName } from './person';
 import { fleetPlanLines, operationPlanLines } from './plan-text';
 import { type CommandLine, harmless, print, styled } from './terminal';
@@ -30,6 +32,8 @@ export interface Start {
   workflowId?: string;
   /** For a fleet's memo. */
   notes?: Record<string, unknown>;
+  /** What a continuation leaves unfinished, however well its own members do. */
+  setAside?: SetAside[];
 }
 
 /** Shows one job's plan, asks, and runs exactly that. Its methods return exit codes. */
@@ -166,7 +170,12 @@ export class Runner {
       until: aborted(this.stop),
       commandLine: this.options.commandLine,
     });
-    if (ending) return exitCodeOf(ending);
+    if (ending) {
+      const { setAside = [] } = this.options;
+      print(...setAsideLines(setAside));
+      const code = exitCodeOf(ending);
+      return code === exitCodes.ok && setAside.length > 0 ? exitCodes.failed : code;
+    }
     print('', `It goes on. To follow it: ${this.options.commandLine('watch', workflowId)}`);
     return exitCodes.interrupted;
   }

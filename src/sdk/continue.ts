@@ -158,10 +158,11 @@ async function requireNoneLeftOut(client: Client, members: MemberStanding[]): Pr
   const out = (await leftOutMachines(client)).find(({ machine }) => ids.has(bareId(machine.id)));
   if (!out) return;
   const { name = out.machine.id } = out.machine;
-  throw refusal(
-    'Conflict',
-    `${name} is still left out: ${out.leftOut.why}. Put it back as "rackhand ls" shows, or "rackhand release" it, and then continue.`,
-  );
+  const { why, maintains } = out.leftOut;
+  const advice = maintains
+    ? 'To repair it, run the job again on that machine, and then continue. To put it back as "rackhand ls" shows, or to "rackhand release" it, leaves its work unfinished.'
+    : 'Put it back as "rackhand ls" shows, or "rackhand release" it, and then continue.';
+  throw refusal('Conflict', `${name} is still left out: ${why}. ${advice}`);
 }
 
 /** By index: what a member would now delete or wipe that its plan did not show, such as a host's next tenant. */

@@ -2,7 +2,10 @@ import { randomUUID } from 'node:crypto';
 import { existsSync } from 'node:fs';
 import { userInfo } from 'node:os';
 import { join } from 'node:path';
+import { Client } from '@temporalio/client';
 import { listEntries } from '../../src/cli/ls';
+import { listLeft } from '../../src/cli/ls-left';
+import { stillUnfinished } from '../../src/cli/ls-mended';
 import { shellCommand } from '../../src/cli/terminal';
 import { Rackhand } from '../../src/client';
 import { DAY, HOUR } from '../../src/contract/duration';
@@ -24,6 +27,8 @@ beforeAll(async () => {
   files['rackhand.yaml'] = JSON.stringify({
     webhooks: { check: { url: `${receiver.url}/check` } },
     commands: {
+      upgrade: { exec: ['test', '-e', 'repaired'] },
+      long: { exec: ['sh', '-c', 'touch long-begun; until [ -e long-go -o ! -e rackhand.yaml ]; do sleep 0.1; done'] },
       slow: { exec: ['sh', '-c', 'touch begun; until [ -e go -o ! -e rackhand.yaml ]; do sleep 0.1; done'] },
     },
   });
@@ -39,6 +44,12 @@ const nova = () => rig.sandbox.openstack.nova;
 const writesTo = ({ id }: { id: string }) => rig.sandbox.journal.acceptedWrites(id).length;
 const needy = (workflowId: string) =>
   listEntries(rig.client, { since: HOUR }).then((all) => all.filter((entry) => entry.workflowId === workflowId));
+const expectNeedy = ({ id }: { id: string }, expected: object[]) =>
+  eventually(async () => {
+    const entries = await listEntries(rig.client, { attention: true, since: HOUR, resource: id });
+    expect(entries.filter(({ workflow }) => workflow !== 'runFleet')).toMatchObject(expected);
+    return true;
+  });
 
 /** Servers named PREFIX-1 and so on, and a job that reboots them one at a time. */
 function campaign(...specs: object[]) {
@@ -214,8 +225,92 @@ test.concurrent('ls shows a machine that is locked for the command of a terminat
     mend: expect.stringMatching(/or at \d{4}-/),
   });
   rig.writeFile('go', '');
+  // Nobody waits for the lock, so it outlives the command.
+  const lock = rig.client.workflow.getHandle(`rackhand-lock:${server.id}`);
+  await eventually(async () =>
+    (await lock.fetchHistory()).events!.some(
+      (event) => event.workflowExecutionSignaledEventAttributes?.signalName === 'lockWriteEnded',
+    ),
+  );
+  expect(await locked()).toBeUndefined();
   await rig.run('setPower', { ...target, power: 'on' });
-  await eventually(async () => !(await locked()));
+  await expectNeedy(server, [{ workflowId: run.workflowId, phase: 'terminated' }]);
+});
+
+test.concurrent('a failed upgrade stays in ls, once, until it has been run again, and continue says so', async () => {
+  const { servers, job } = campaign({}, {});
+  const target = { cloud, serverId: servers[0].id };
+  const each = { workflow: 'maintainMachine', input: { run: ['upgrade'] } };
+  const fleet = await rig.start('runFleet', { ...job, each });
+  expect(await fleet.result()).toMatchObject({ outcome: 'halted' });
+  const advice = expect.stringContaining('run the job again');
+  await expectNeedy(servers[0], [{ phase: 'left-out', mend: advice }]);
+  await expect(sdk().continue(fleet.workflowId)).rejects.toThrow('run the job again');
+  const again = await rig.start('maintainMachine', { ...target, ...each.input });
+  await endOf(again);
+  await expectNeedy(servers[0], [{ phase: 'left-out', workflowId: again.workflowId }]);
+
+  await rig.run('setPower', { ...target, power: 'on' });
+  rig.writeFile('repaired', '');
+  expect(await rackhand('continue', fleet.workflowId, '--yes')).toMatchObject({
+    code: 1,
+    stdout: expect.stringMatching(new RegExp(`1 succeeded.*Unfinished.*${servers[0].name}: It had begun`, 's')),
+  });
+  await expectNeedy(servers[0], Array(2).fill({ phase: 'failed', mend: advice }));
+  const setAside = [{ index: 0, name: servers[0].name, workflowId: again.workflowId, why: '' }];
+  expect(await stillUnfinished(rig.client, setAside)).toEqual(setAside);
+  await rig.run('maintainMachine', { ...target, ...each.input });
+  await expectNeedy(servers[0], []);
+  expect(await stillUnfinished(rig.client, setAside)).toEqual([]);
+});
+
+test.concurrent('an upgrade that was cancelled before its reboot stays in ls after it is put back', async () => {
+  const [server] = campaign({}).servers;
+  const target = { cloud, serverId: server.id };
+  const input = { ...target, run: ['long'], reboot: true };
+  const run = await rig.start('maintainMachine', input);
+  await eventually(() => existsSync(join(rig.folder, 'long-begun')));
+  await run.cancel();
+  rig.writeFile('long-go', '');
+  await endOf(run);
+  await expectNeedy(server, [{ phase: 'left-out' }]);
+  await rig.run('setPower', { ...target, power: 'on' });
+  await expectNeedy(server, [{ workflowId: run.workflowId, phase: 'cancelled' }]);
+  await rig.run('maintainMachine', input);
+  await expectNeedy(server, []);
+});
+
+test.concurrent('ls does not call a machine left out whose run ends well between two of its reads', async () => {
+  const [server] = campaign({}).servers;
+  const rebooting = server.behaviour.hold('reboot');
+  const hooks = [{ type: 'webhook', name: 'check' }];
+  const run = await rig.start('setPower', { cloud, serverId: server.id, power: 'reboot', hooks });
+  await rebooting.arrived;
+  let hasEnded = false;
+  const client = new Client({
+    connection: rig.client.connection,
+    namespace,
+    dataConverter: rig.client.options.dataConverter,
+    interceptors: {
+      workflow: [
+        {
+          async describe(input, next) {
+            if (input.workflowExecution.workflowId === run.workflowId) {
+              rebooting.release();
+              await run.result();
+              hasEnded = true;
+            }
+            return next(input);
+          },
+        },
+      ],
+    },
+  });
+  const { entries } = await eventually(async () => {
+    const left = await listLeft(client, [], Date.now(), {});
+    return hasEnded && left;
+  });
+  expect(entries.filter(({ resources }) => resources.includes(server.id))).toEqual([]);
 });
 
 test.concurrent('ls drops a failure once a later success has mended it, and --all shows both', async () => {
