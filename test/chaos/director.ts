@@ -19,7 +19,7 @@ import { WINDOW_PATIENCE_MS, windowFor } from './windows';
 
 /** A machine that is swamped tests nothing, so a quick story makes room for more, and a slow one for fewer. */
 const storiesAtOnce = { fewest: 4, most: 40, now: 5 };
-const QUICK_STORY_MS = 20_000;
+const QUICK_STORY_MS = 8000;
 /** Above the longest wait that Rackhand has by design: for a watch, and then a write, that died with their worker. */
 const STUCK_AFTER_MS = 240_000;
 const FREEZE_MS = 4000;
