@@ -39,7 +39,8 @@ export async function startGuests(sandbox: Sandbox, random: Random) {
     const machine = machines.get(id)!;
     const isHook = name === LEAVE || name === RETURN;
     await core.scheduler.sleep(isHook ? 20 : random.between(100, 900));
-    const failed = name === FAILING || machine.power !== 'on' || fails(id, 'command');
+    // The hook stands for a load balancer, which answers while the machine is off.
+    const failed = name === FAILING || (!isHook && machine.power !== 'on') || fails(id, 'command');
     Object.assign(request.notes, { command: name, endedAt: Date.now(), failed });
     if (failed && !isHook) sicken(id);
     if (!failed && !isHook) Object.assign(machine, { upgraded: 'yes', needsReboot: random.pick(['yes', 'yes', null]) });

@@ -19,7 +19,12 @@ function objectionTo(evidence: Evidence, effect: SeenEffect, run: Run) {
   const fleet = evidence.fleetOf(run);
   const approval = fleet && evidence.approvals.get(fleet.workflowId);
   if (!approval) return '';
-  const member = approval.plan.members.find(({ index }) => run.workflowId.startsWith(`${fleet.workflowId}-${index}-`));
+  // After a reset, a selected member's workflow ID may not have its index.
+  const member = approval.plan.members.find(({ index, id: selected }) =>
+    fleet.input.select
+      ? Object.values(run.input).includes(selected)
+      : run.workflowId.startsWith(`${fleet.workflowId}-${index}-`),
+  );
   if (!isAmong(effect, member?.effects)) return 'which its approved plan did not show';
   // Nobody else works on the hosts of a selection, so the tenant is still the one that was planned for.
   const hasNewTenant = fleet.input.select && tenant && tenant !== evidence.at(id, approval.readAt - 1).tenant;
