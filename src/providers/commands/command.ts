@@ -108,8 +108,8 @@ export class Command {
     if (how.kind === 'exec') return this.runHere(execOf(entry, how.argv, ssh.env, machine), run, call, onLine);
     const play = new Play(entry, how, ssh, machine);
     const program = await play.prepare(call);
-    // Only ssh can tell whether the name leads to the right instance.
-    if (machine.login?.instanceIds) await standingOf(ssh, machine, call);
+    // A machine that is down is skipped or waited for, where a play would fail. This also proves that it is the right one.
+    await standingOf(ssh, machine, call);
     return this.runHere(program, run, call, onLine, play);
   }
 

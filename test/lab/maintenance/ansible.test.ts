@@ -1,6 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { checkClouds } from '../../../src/providers/check';
 import { machineOf } from '../../../src/providers/commands/machine';
+import { Unreachable } from '../../../src/providers/commands/ssh';
 import { call } from '../../support/commands';
 import { fileOn, labSite, on, setting } from './lab';
 
@@ -146,10 +147,10 @@ test('checks host keys, whatever the inventory says', async () => {
   expect(file.read()).toBe('');
 });
 
-test('fails for a machine that cannot be reached', async () => {
+test('begins no play for a machine that cannot be reached, so that it can be skipped or waited for', async () => {
   const { command } = playing('all', [{ shell: 'true' }], {});
   const machine = { cloud: 'lab', id: 'host-9', name: 'host-9', login: { host: 'host-9' } };
-  expect(await command.start({ machine, key: 'k' }, call)).toMatchObject({ state: 'failed', status: 4 });
+  await expect(command.start({ machine, key: 'k' }, call)).rejects.toThrow(Unreachable);
 });
 
 test('fails where Ansible succeeds with no task run', async () => {
