@@ -22,8 +22,8 @@ export interface HookReader {
   /** How many pods or guests the plan may name. */
   readonly maxNamed: number;
   observe(goal: Goal, cloud: string): Promise<Observation>;
-  /** Whether the workflow that a cordon or a disabled service names has ended, so that this run may take it over. */
-  isClosed(workflowId: string): Promise<boolean>;
+  /** Whether the workflow that a cordon or a disabled service names is done with it, so that this run may take it over. */
+  hasLetGo(workflowId: string): Promise<boolean>;
   /** Whether no worker polls the task queue. */
   isUnserved(taskQueue: string): Promise<boolean>;
   planWork(request: WorkRequest): Promise<WorkPlan>;

@@ -72,6 +72,24 @@ const rebootAll = (pool: string, hooks: object[], more = {}) =>
   });
 
 describe('a machine whose after half fails', () => {
+  test.concurrent('is put back while the workflow that left it out is still open', async () => {
+    const { id, service, node, input } = addHost();
+    const check = withCheck(id);
+    const hooks = [hypervisor, drain, webhook('check')];
+    const reboot = await rig.start('setPower', { ...input, power: 'reboot', hooks });
+    await failureOf(reboot);
+    // It stands for a run that was held back, and waits for a thaw.
+    const open = await rig.client.workflow.start('setPower', {
+      workflowId: reboot.workflowId,
+      taskQueue: unique('idle'),
+    });
+
+    check.isSick = false;
+    await rig.run('setPower', { ...input, power: 'on', hooks });
+    expect([service.status, node.cordonedBy, await entryOf(id)]).toEqual(['enabled', undefined, undefined]);
+    await open.terminate();
+  });
+
   test.concurrent('gets no work from the hooks that follow, until a run passes them all', async () => {
     const { id, name, service, node, input } = addHost();
     const check = withCheck(id);

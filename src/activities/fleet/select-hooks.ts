@@ -83,7 +83,7 @@ function listingReader(clouds: Clouds, { info, client, cancellationSignal }: Con
     maxNamed: Math.floor(MAX_PODS_OR_GUESTS_NAMED / Math.min(members, fleetLimits.spelledOut)),
     observe: async (goal, cloud) => toObservation(await plannerFor(snapshotOf(cloud), cloud, goal)(goal, read)),
     planWork: (request) => clouds.planWork(request, cancellationSignal),
-    isClosed: oncePer(async (id: string) => (await describeRun(client, id))?.status.name !== 'RUNNING'),
+    hasLetGo: oncePer(async (id: string) => (await describeRun(client, id))?.status.name !== 'RUNNING'),
     isUnserved: oncePer((taskQueue: string) => isUnserved(client, taskQueue)),
   };
 }

@@ -24,11 +24,11 @@ export function ownReason(owner: MarkOwner): string {
   return reasonPrefix(owner) + encodeURI(owner.workflowId);
 }
 
-/** Whether this run disabled the service, or an earlier one that has closed. Another namespace's may still be running. */
+/** Whether this run disabled the service, or an earlier one that has let go. Another namespace's may still be running. */
 export async function isOurs(reader: HookReader, { disabled, disabledReason = '' }: ComputeService): Promise<boolean> {
   if (!disabled || !disabledReason.startsWith(reasonPrefix(reader))) return false;
   const owner = disabledReason.slice(reasonPrefix(reader).length);
   // Anything else has been edited by hand.
   if (!/^([^\s%]|%[0-9A-F]{2})+$/.test(owner)) return false;
-  return disabledReason === ownReason(reader) || reader.isClosed(decodeURI(owner));
+  return disabledReason === ownReason(reader) || reader.hasLetGo(decodeURI(owner));
 }

@@ -19,7 +19,7 @@ const MAX_NAMED = 5;
 export interface FoundNode extends NodeFacts {
   ref: NodeRef;
   rules: DrainRules;
-  /** The closed workflow whose cordon is on it. */
+  /** The workflow that left its cordon on it. */
   leftBy?: string;
   /** The machine was left out, and its Node has been deleted. Only its name is known. */
   isMissing?: boolean;
@@ -92,7 +92,7 @@ export async function findNode(
   }
   const { id, name, node } = facts as Required<Facts>;
   const { cordonedBy } = node;
-  const isLeft = cordonedBy !== undefined && (cordonedBy === workflowId || (await reader.isClosed(cordonedBy)));
+  const isLeft = cordonedBy !== undefined && (cordonedBy === workflowId || (await reader.hasLetGo(cordonedBy)));
   const residents = withRemembered(node.residents, memory);
   return { ...node, ref: { id, name }, rules, residents, leftBy: isLeft ? cordonedBy : undefined };
 }

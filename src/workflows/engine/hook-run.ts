@@ -6,10 +6,11 @@ import { locally } from './activities';
 import { planWork, runCommand } from './commands';
 import type { Context } from './context';
 import { PROTECTION_ONLY } from './gate';
+import type { LedgerLink } from './ledger-link';
 import { reconcile } from './reconcile';
 
 /** All that a hook may use of the run that it belongs to. */
-export function hookRun(context: Context, consent: Consent): HookRun {
+export function hookRun(context: Context, consent: Consent, ledger: LedgerLink): HookRun {
   const { progress, report } = context;
   const { workflowId, namespace } = workflowInfo();
   const gate = { ...PROTECTION_ONLY, consent };
@@ -24,7 +25,9 @@ export function hookRun(context: Context, consent: Consent): HookRun {
     observe: (goal, cloud) => context.observe(goal, gate, cloud),
     reach: async (goal, options) =>
       (await reconcile(context, goal, { gate, phase: progress.status.phase, ...options })).observation,
-    isClosed: (workflowId) =>
+    // A run that has left the machine out may stay open for long, as through a freeze.
+    hasLetGo: async (workflowId) =>
+      workflowId === ledger.leftOut?.by.workflowId ||
       locally(`Check whether workflow ${workflowId} has closed`, (activities) =>
         activities.isWorkflowClosed({ workflowId }),
       ),

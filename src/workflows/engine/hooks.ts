@@ -165,8 +165,12 @@ export class Hooks {
   }
 
   private hooksOf(specs: HookSpec[]): Hook[] {
-    const { context, consent } = this;
-    return specs.map((spec) => ({ spec, title: hookTitle(spec), steps: stepsOf(hookRun(context, consent), spec) }));
+    const { context, consent, ledger } = this;
+    return specs.map((spec) => ({
+      spec,
+      title: hookTitle(spec),
+      steps: stepsOf(hookRun(context, consent, ledger), spec),
+    }));
   }
 
   private async after(hook: Hook, note: LedgerHook, failure: Failure, health: Health): Promise<void> {

@@ -20,9 +20,9 @@ function objectionTo(evidence: Evidence, effect: SeenEffect, run: Run) {
   const approval = fleet && evidence.approvals.get(fleet.workflowId);
   if (!approval) return '';
   // After a reset, a selected member's workflow ID may not have its index.
-  const member = approval.plan.members.find(({ index, id: selected }) =>
+  const member = approval.plan.members.find(({ index, id: selected = '' }) =>
     fleet.input.select
-      ? Object.values(run.input).includes(selected)
+      ? JSON.stringify(run.input).includes(selected)
       : run.workflowId.startsWith(`${fleet.workflowId}-${index}-`),
   );
   if (!isAmong(effect, member?.effects)) return 'which its approved plan did not show';
