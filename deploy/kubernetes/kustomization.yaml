@@ -7,7 +7,7 @@ resources:
   - worker.yaml
   - rbac.yaml # only for the hook `kubernetes` with the context `in-cluster`
 images:
-  - { name: rackhand, newName: registry.example/rackhand, newTag: 0.2.0 } # where you pushed it
+  - { name: rackhand, newName: registry.example/rackhand, newTag: 0.3.0 } # where you pushed it
 configMapGenerator:
   - name: rackhand-environment
     literals:

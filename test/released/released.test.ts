@@ -74,19 +74,16 @@ beforeAll(() => {
   Runtime.install({ logger: new DefaultLogger('ERROR', () => undefined) });
 });
 
-test('every workflow has a stored history in mid-flight, and all but the marker a finished one', () => {
+test('every workflow has a stored history in mid-flight and a finished one, if it can have them', () => {
   const files = releases.flatMap(historiesOf).map(({ file }) => file);
   const lacking = (ending: string) =>
     Object.keys({ ...workflows, ...operations })
-      // The same code as hostManagerMarker.
-      .filter((name) => name !== 'holdMarker' && name !== 'controlPlaneMarker')
-      // No release has stored these yet.
-      .filter((name) => !['ledger', 'ledgerKeeper', 'looseEnds', 'maintainMachine'].includes(name))
-      .filter((name) => !['freeze', 'freezeAudit', 'freezeMarker', 'thaw', 'listResources'].includes(name))
       .filter((name) => !files.some((file) => file.startsWith(`${name}.`) && file.endsWith(ending)))
       .sort();
-  expect(lacking('running.json')).toEqual([]);
-  expect(lacking('completed.json')).toEqual(['hostManagerMarker']);
+  // These end in their first task.
+  expect(lacking('running.json')).toEqual(['freeze', 'thaw']);
+  // These are terminated with their parent.
+  expect(lacking('completed.json')).toEqual(['controlPlaneMarker', 'holdMarker', 'hostManagerMarker']);
 });
 
 test('a history that the code would not have written fails its replay', async () => {
@@ -146,7 +143,7 @@ test("the next release's rackhand.yaml has every top-level key", () => {
 });
 
 test('the settings that release 0.3.0 added keep their meaning', () => {
-  const clouds = cloudsOf('record');
+  const clouds = cloudsOf('0.3.0');
   expect(providersOf(clouds)).toMatchObject({ closet: 'ssh', office: 'ssh' });
   expect(clouds.sshHostOf('sandbox')).toBe('{name}.prod.invalid');
   expect(clouds.notified('needs-attention')).toContain('chat');

@@ -142,8 +142,7 @@ class Pool {
   }
 
   /** Returns its name. */
-  async addNode(providerID) {
-    const name = `${this.name}-${randomUUID().slice(0, 4)}`;
+  async addNode(providerID, name = `${this.name}-${randomUUID().slice(0, 4)}`) {
     await this.create('Node', name, { providerID }, { labels: { [POOL]: this.name, 'kubernetes.io/hostname': name } });
     await this.boot(name);
     // The controller would take some seconds to lift `not-ready`.

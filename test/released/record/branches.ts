@@ -192,7 +192,7 @@ test.concurrent('a start that fails five times, and a backoff in a power window'
 });
 
 test.concurrent('hosts by name', async () => {
-  const host = { ...hostNamed('named'), bootMac: '52:54:00:00:00:01' };
+  const host = { ...hostNamed('named'), bootMac: '52:54:01:00:00:01' };
   ironic().addBmc(host.bmc.address, {});
   const hostId = host.name;
   await record('registerHost.dry-run', { ...host, dryRun: true });
@@ -262,7 +262,7 @@ test.concurrent('a managed host whose backoff runs out', async () => {
 });
 
 test.concurrent('a managed host whose reimage changes just before the teardown', async () => {
-  const { manager, id, machine } = await adopted('rechecked', '52:54:00:00:00:03');
+  const { manager, id, machine } = await adopted('rechecked', '52:54:01:00:00:03');
   const check = rig.sandbox.faults.hold({ path: `${id}/validate` });
   await manager.executeUpdate('setDesired', { args: [{ ...otherImage, reimage: true }] });
   await check.arrived;
@@ -275,7 +275,7 @@ test.concurrent('a managed host whose reimage changes just before the teardown',
 });
 
 test.concurrent('a managed host that is adopted, reimaged, lost and cancelled', async () => {
-  const { host, manager, id, machine } = await adopted('adopted', '52:54:00:00:00:02');
+  const { host, manager, id, machine } = await adopted('adopted', '52:54:01:00:00:02');
   ironic().setMaintenance(id, true);
   await inPhase(manager, 'maintenance');
   await manager.executeUpdate('setDesired', { args: [{ ...otherImage, reimage: true }] });

@@ -18,16 +18,18 @@ async function stalledDrain(): Promise<StalledHook> {
   const node = await pool.addNode(`openstack:///${hostId}`);
   await pool.addWorkload('web');
   await pool.addBudget('strict', 'web', { minAvailable: 1 });
+  const isReimage = ({ workflowId }) => workflowId.startsWith('provisionHost');
+  const comeBack = (run) => (isReimage(run) ? pool.addNode(`openstack:///${hostId}`, node) : pool.boot(node));
+  const returning = (run) => (isReimage(run) ? 'register again' : 'new boot ID');
   return {
     hostId,
     hook,
-    reached: (half, run) => waitingFor(run, half === 'before' ? 'disruption budget' : 'new boot ID'),
-    // A reimaged machine's Node may have been deleted, and then the report finds none.
-    pass: (half) => (half === 'before' ? pool.delete('PodDisruptionBudget', 'strict') : pool.boot(node)),
+    reached: (half, run) => waitingFor(run, half === 'before' ? 'disruption budget' : returning(run)),
+    pass: (half, run) => (half === 'before' ? pool.delete('PodDisruptionBudget', 'strict') : comeBack(run)),
   };
 }
 
-recordHook(rig, 'kubernetes', stalledDrain, false);
+recordHook(rig, 'kubernetes', stalledDrain);
 
 test.concurrent('a cordon that stays while the server is off, is lifted, and goes with the server', async () => {
   const pool = await cluster.addPool();
