@@ -1,4 +1,5 @@
 import type { Client, WorkflowExecutionInfo } from '@temporalio/client';
+import { ofTypes } from '../activities/attention/cut-short';
 import { troubleOf } from '../activities/attention/patrol';
 import { historyOf, schedules } from '../activities/earlier-runs';
 import { registeredSearchAttributes } from '../activities/search-attributes';
@@ -7,6 +8,7 @@ import { bareId } from '../contract/ids';
 import { statusQuery } from '../contract/messages';
 import { isUnserved, noWorkerOn } from '../model/pollers';
 import { hasLasted, TROUBLE_PATIENCE_MS } from '../model/trouble';
+import { operationNamed, operations } from '../operations';
 import { inputs, results } from '../operations/schemas';
 import { withClient } from '../runtime/temporal-client';
 import { temporalSettings } from '../runtime/temporal-settings';
@@ -30,8 +32,8 @@ import type { Shell } from './mend';
 import { jsonLine, print } from './terminal';
 import { attribute, briefly, forEachRun } from './workflow-reads';
 
-/** No reading of a machine shows whether this one's work is done, so only a later run can. */
-const RUNS_COMMANDS = 'maintainMachine';
+/** No reading of a machine shows whether their work is done, so only a later run can. */
+const commandRunners = Object.keys(operations).filter((name) => operationNamed(name).work);
 
 export interface ListOptions extends Shell {
   attention?: boolean;
@@ -68,7 +70,7 @@ export async function listEntries(
   // A reset or a retry is another run of the same workflow.
   const workflowIds = new Set(entries.map(({ workflowId }) => workflowId));
   const isSpokenFor = ({ runId, workflowId, type }: WorkflowExecutionInfo): boolean =>
-    (runIds.has(runId) && type !== RUNS_COMMANDS) || workflowIds.has(workflowId);
+    (runIds.has(runId) && !commandRunners.includes(type)) || workflowIds.has(workflowId);
   const leftOut = entries.filter(({ phase }) => phase === 'left-out');
   const reader = new EntryReader(client, now, commandLine, leftOut);
   const read = new Map<string, Entry>();
@@ -100,21 +102,20 @@ function concerns({ resources }: Pick<Entry, 'resources'>, wanted: string): bool
 
 function queryFor(attributes: string[], closedAfter: Date, all = false): string {
   const mayNeedPerson = Object.entries(results).flatMap(([name, { shape }]) =>
-    shape.outcome.options.some((outcome) => OUTCOMES_FOR_A_PERSON.includes(outcome)) ? `"${name}"` : [],
+    shape.outcome.options.some((outcome) => OUTCOMES_FOR_A_PERSON.includes(outcome)) ? name : [],
   );
   const ifRegistered = (name: string, clause: string): string => (attributes.includes(name) ? ` AND ${clause}` : '');
   // A run from before `rackhand setup` has neither attribute.
   const completed =
-    `ExecutionStatus = "Completed" AND WorkflowType IN (${mayNeedPerson.join(', ')})` +
+    `ExecutionStatus = "Completed" AND ${ofTypes(...mayNeedPerson)}` +
     ifRegistered('RackhandAttention', '(RackhandAttention = true OR RackhandAttention IS NULL)');
-  const stopped = `ExecutionStatus IN ("Canceled", "Terminated") AND WorkflowType = "${RUNS_COMMANDS}"`;
+  const stopped = `ExecutionStatus IN ("Canceled", "Terminated") AND ${ofTypes(...commandRunners)}`;
   const endings = all
     ? 'ExecutionStatus != "ContinuedAsNew"'
     : `ExecutionStatus IN ("Failed", "TimedOut") OR (${completed}) OR (${stopped})`;
   const closed = `CloseTime > "${closedAfter.toISOString()}" AND (${endings})`;
-  const types = Object.keys(inputs).map((name) => `"${name}"`);
   return (
-    `WorkflowType IN (${types.join(', ')}) AND (ExecutionStatus = "Running" OR (${closed}))` +
+    `${ofTypes(...Object.keys(inputs))} AND (ExecutionStatus = "Running" OR (${closed}))` +
     ifRegistered('RackhandOutcome', '(RackhandOutcome != "planned" OR RackhandOutcome IS NULL)')
   );
 }
@@ -186,7 +187,7 @@ class EntryReader {
     taskQueue,
   }: WorkflowExecutionInfo): Promise<boolean> {
     const { client } = this;
-    if (type !== RUNS_COMMANDS) return false;
+    if (!commandRunners.includes(type)) return false;
     const events = await historyOf(client, workflowId, runId);
     if (!events?.some((event) => schedules(event, ['runCommand']))) return false;
     if (status.name === 'TERMINATED' || (await this.isUnserved(taskQueue))) return true;

@@ -4,12 +4,13 @@ import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
-import { Client, Connection } from '@temporalio/client';
+import { Client } from '@temporalio/client';
 import { startTemporal, type TemporalServer } from '../../src/dev/temporal-server';
 import { ledgerIdFor } from '../../src/model/stored/ledger';
 import { lockIdFor } from '../../src/model/stored/lock';
 import { Clouds } from '../../src/providers/registry';
 import { type Sandbox, startSandbox } from '../../src/sandbox';
+import { connectUntil } from '../support/connection';
 import { startReceiver } from '../support/webhook-receiver';
 import { startWorkerProcess, type WorkerProcess } from '../support/worker-process';
 import { startAlertmanager } from './alertmanager';
@@ -61,6 +62,7 @@ export class Stage {
   private guests!: Awaited<ReturnType<typeof startGuests>>;
   private alertmanagerUrl = '';
   private sites: Site[] = [];
+  private isClosed = false;
   private readonly edited = new Set<string>();
 
   constructor(
@@ -80,7 +82,7 @@ export class Stage {
     this.sites = sites;
     this.writeSettings();
     const address = await this.startServer();
-    this.client = new Client({ connection: await Connection.connect({ address }) });
+    this.client = new Client({ connection: await connectUntil(() => this.isClosed, address) });
     const files = {
       'clouds.yaml': this.sandbox.openstack.cloudsYaml(),
       kubeconfig: this.sandbox.kubernetes.kubeconfig(),
@@ -117,6 +119,7 @@ export class Stage {
   }
 
   async close() {
+    this.isClosed = true;
     await Promise.all(this.replacements);
     await Promise.all([...this.alive].map((worker) => this.kill(worker)));
     await this.temporal?.stop('SIGKILL');

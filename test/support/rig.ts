@@ -2,18 +2,11 @@ import { randomUUID } from 'node:crypto';
 import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
-import {
-  ApplicationFailure,
-  Client,
-  Connection,
-  defaultGrpcRetryOptions,
-  makeGrpcRetryInterceptor,
-  type WorkflowHandle,
-  WorkflowFailedError,
-} from '@temporalio/client';
+import { ApplicationFailure, Client, type WorkflowHandle, WorkflowFailedError } from '@temporalio/client';
 import type { FailureDetails } from '../../src/contract/failures';
 import type { Queue, Status } from '../../src/contract/messages';
 import { type Sandbox, type SandboxOptions, startSandbox } from '../../src/sandbox';
+import { connectUntil } from './connection';
 import { eventually } from './eventually';
 import { startWorkerProcess, type WorkerProcess } from './worker-process';
 
@@ -44,13 +37,7 @@ export class Rig {
     const { RACKHAND_TEST_TEMPORAL: address = '' } = process.env;
     const { namespace = 'default' } = options;
     this.sandbox = await startSandbox(options.sandbox);
-    // The SDK's retry of a call that outlives its connection throws from a timer, which fails whatever file runs then.
-    const retry = defaultGrpcRetryOptions();
-    const retryWhileOpen = makeGrpcRetryInterceptor({
-      ...retry,
-      retryableDecider: (attempt, status) => !this.isClosed && retry.retryableDecider(attempt, status),
-    });
-    const connection = await Connection.connect({ address, interceptors: [retryWhileOpen] });
+    const connection = await connectUntil(() => this.isClosed, address);
     this.client = new Client({ connection, namespace });
     const files = {
       'clouds.yaml': this.sandbox.openstack.cloudsYaml(),
