@@ -8,16 +8,16 @@ import { isMarked, isUnwell, type Sites } from '../sites';
 import type { Checker } from './finding';
 import { choseOff } from './power';
 
-function hasFailedCommand(evidence: Evidence, run: Run) {
+function hasFailedCommand(evidence: Evidence, run: Run, before = Infinity) {
   return evidence
     .commandsOf(run)
-    .some(({ notes }) => notes.failed && notes.command !== LEAVE && notes.command !== RETURN);
+    .some(({ at, notes }) => at < before && notes.failed && notes.command !== LEAVE && notes.command !== RETURN);
 }
 
 /** Why the machine was not fit for the work that this uncordon, enabling or after command gave it. */
 function objectionTo(evidence: Evidence, sites: Sites, { run, at }: Sent) {
   const machine = targetOf(run.input);
-  if (hasFailedCommand(evidence, run)) return 'its command had failed';
+  if (hasFailedCommand(evidence, run, at)) return 'its command had failed';
   const last = sites.disruptions.findLast((each) => each.run === run && each.at < at && each.notes.command !== LEAVE);
   const foundMarked = evidence.during(machine, run.from, at - 1).every(isMarked);
   // What was never disrupted is put back at once, unless it had been left out.
