@@ -37,8 +37,12 @@ function claimsOf(evidence: Evidence, run: Run, id: string): Claim[] {
   const hasBooted = changed((field, to) => (field === 'power' && to === 'on') || to === 'running');
   switch (type) {
     case 'maintainMachine': {
-      const succeeded = evidence.commandsOf(run).flatMap(({ notes }) => (notes.failed ? [] : notes.command));
       const hasWorked = result.outcome === 'maintained';
+      // A reset keeps what the earlier run did up to that point.
+      const commands = (hasWorked && run.resetAt ? evidence.runsOf(run) : [run]).flatMap((each) =>
+        evidence.commandsOf(each),
+      );
+      const succeeded = commands.flatMap(({ notes }) => (notes.failed ? [] : notes.command));
       return [
         [
           'its commands ran if, and only if, it says so',
