@@ -280,7 +280,8 @@ describe('work that is blocked or failing', () => {
     });
     await eventually(async () => {
       const entries = await listEntries(rig.client, { resource: serverId, since: 10 * MINUTE });
-      return entries.some(({ cause }) => cause === "It hit Temporal's own timeout");
+      expect(entries.map(({ cause }) => cause)).toContain("It hit Temporal's own timeout");
+      return true;
     });
     await run.terminate();
   });
