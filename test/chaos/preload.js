@@ -19,9 +19,6 @@ const { spawn } = childProcess;
 childProcess.spawn = (program, args, options) =>
   spawn(program, args, { ...options, env: { ...options?.env, SENDER: sender() } });
 
-// A worker trades processor time for memory, and a round is short of the first.
-require('node:v8').setFlagsFromString = () => {};
-
 const maxCachedWorkflows = Number(process.env.CHAOS_CACHED_WORKFLOWS);
 if (maxCachedWorkflows && isMainThread) {
   const { Worker } = require('@temporalio/worker');

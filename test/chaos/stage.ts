@@ -33,16 +33,6 @@ const SANDBOX_DELAY_MS = 60;
 const FROZEN_MS = 8000;
 /** Node may exit with this when the SDK's 5 s limit on workflow code cuts off a task that a freeze has held up. */
 const CUT_OFF_BY_FREEZE = 'async hook stack has become corrupted';
-/** Temporal takes half of a round's processor time. */
-const SERVER_SAVINGS = [
-  // The machine stays up, so a write that the kernel holds is safe.
-  '--sqlite-pragma=synchronous=OFF',
-  '--sqlite-pragma=journal_mode=WAL',
-  // A round registers no search attribute, and replicates nothing.
-  '--dynamic-config-value=system.forceSearchAttributesCacheRefreshOnRead=false',
-  '--dynamic-config-value=history.enableTransitionHistory=false',
-  '--dynamic-config-value=history.enableChasm=false',
-];
 
 /** What one round runs on, shared with no other: a Temporal server with a database file, workers, a sandbox and a receiver. */
 export class Stage {
@@ -202,15 +192,16 @@ export class Stage {
   }
 
   private async startServer(port?: number) {
-    const dbFile = join(this.folder, 'temporal.db');
-    this.temporal = await startTemporal({ cli: this.cli, port, dbFile, extraArgs: SERVER_SAVINGS });
+    // The machine stays up, so a write that the kernel holds is safe.
+    const extraArgs = ['--sqlite-pragma', 'synchronous=OFF', '--sqlite-pragma', 'journal_mode=WAL'];
+    this.temporal = await startTemporal({ cli: this.cli, port, dbFile: join(this.folder, 'temporal.db'), extraArgs });
     return this.temporal.address;
   }
 
   private async startWorker(hasSmallCache = false) {
     const env = {
       ...this.env,
-      NODE_OPTIONS: `--max-semi-space-size=64 --require ${JSON.stringify(join(__dirname, 'preload.js'))}`,
+      NODE_OPTIONS: `--require ${JSON.stringify(join(__dirname, 'preload.js'))}`,
       CHAOS_CACHED_WORKFLOWS: hasSmallCache ? String(SMALL_CACHE) : '',
     };
     const worker = await startWorkerProcess(this.dist, env, this.folder);
