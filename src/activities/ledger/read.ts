@@ -8,8 +8,8 @@ import { LEDGER_SIGNAL, type LedgerArgument } from '../../model/stored/ledger';
 import { unpack } from '../../model/stored/packed';
 import { describeRun } from '../runs';
 
-/** Most tasks end within a few milliseconds. A slow one means a busy ledger, which its many readers must not slow further. */
-const TASK_POLL_MS = { first: 5, most: 500 };
+/** Most tasks end within a few milliseconds, and each grant and each last check may wait for one. */
+const TASK_POLL_MS = { first: 5, most: 50 };
 
 type HistoryEvent = NonNullable<Awaited<ReturnType<WorkflowHandle['fetchHistory']>>['events']>[number];
 
