@@ -33,7 +33,7 @@ import { jsonLine, print } from './terminal';
 import { attribute, briefly, forEachRun } from './workflow-reads';
 
 /** No reading of a machine shows whether their work is done, so only a later run can. */
-const commandRunners = Object.keys(operations).filter((name) => operationNamed(name).work);
+const commandRunners = Object.keys(operations).filter((name) => operationNamed(name).work !== undefined);
 
 export interface ListOptions extends Shell {
   attention?: boolean;
