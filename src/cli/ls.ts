@@ -6,6 +6,7 @@ import { registeredSearchAttributes } from '../activities/search-attributes';
 import type { Environment } from '../config/environment';
 import { bareId } from '../contract/ids';
 import { statusQuery } from '../contract/messages';
+import { oncePer } from '../model/once';
 import { isUnserved, noWorkerOn } from '../model/pollers';
 import { hasLasted, TROUBLE_PATIENCE_MS } from '../model/trouble';
 import { operationNamed, operations } from '../operations';
@@ -123,7 +124,7 @@ function queryFor(attributes: string[], closedAfter: Date, all = false): string 
 class EntryReader {
   /** The closed runs that it has read and that need a person. */
   readonly failures: Failure[] = [];
-  private readonly unserved = new Map<string, Promise<boolean>>();
+  private readonly isUnserved = oncePer((taskQueue: string) => isUnserved(this.client, taskQueue));
 
   constructor(
     private readonly client: Client,
@@ -196,11 +197,5 @@ class EntryReader {
       ({ unhealthy }) => unhealthy !== undefined,
       () => true,
     );
-  }
-
-  private isUnserved(taskQueue: string): Promise<boolean> {
-    const answer = this.unserved.get(taskQueue) ?? isUnserved(this.client, taskQueue);
-    this.unserved.set(taskQueue, answer);
-    return answer;
   }
 }
