@@ -455,7 +455,7 @@ describe('a host that may not be powered off', () => {
 
 describe('a lessee', () => {
   const leased = (state: string, spec: NodeSpec = {}) =>
-    add(state, { ...spec, record: { owner: 'another-project', lessee: projects.demo.id } });
+    add(state, { ...spec, record: { ...spec.record, owner: 'another-project', lessee: projects.demo.id } });
 
   it('reimages through failures and locks that it cannot see', async () => {
     const node = leased('active', { fail: { deploy: 1 } });
@@ -490,6 +490,19 @@ describe('a lessee', () => {
     const goal = { kind: 'hostPower', hostId: leased('active').id, power: 'off' } as const;
     const lost = { name: 'shut-down', stamp: 'earlier', at: Date.now() - ms, unconfirmed: true };
     expect((await observe(cloud, goal, [lost])).next).toMatchObject({ name: 'shut-down' });
+  });
+
+  it.each(['soft-reboot', 'reboot'])('neither trusts nor repeats a %s that got no answer', async (name) => {
+    const { id: hostId } = leased('active', { record: { disable_power_off: true } });
+    const goal = { kind: 'hostPower', hostId, power: 'reboot', force: name === 'reboot' } as const;
+    const sent = { name, stamp: 'earlier', at: Date.now(), unconfirmed: true };
+    const nextAfter = async (more: object) => (await observe(cloud, goal, [{ ...sent, ...more }])).next;
+    expect(await nextAfter({})).toMatchObject({ type: 'OperationFailed' });
+    expect(await nextAfter({ at: Date.now() - 300_000 })).toMatchObject({ type: 'OperationFailed' });
+    expect(await nextAfter({ seenUnderWay: true })).toEqual({ kind: 'reached' });
+    expect(await nextAfter({ unconfirmed: false })).toEqual({ kind: 'reached' });
+    // While nothing on the node has changed, the request cannot have arrived.
+    expect(await nextAfter({ stamp: (await observe(cloud, goal)).stamp })).toMatchObject({ name });
   });
 
   it('is refused a removal before the teardown', async () => {

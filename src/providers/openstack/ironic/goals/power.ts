@@ -28,6 +28,7 @@ export async function powered(host: Host, goal: HostPower): Promise<Decision> {
 
 class PowerChange {
   private readonly hidesErrors: boolean;
+  private readonly hidesActions: boolean;
   private readonly way: Way;
   private readonly revision: string;
 
@@ -38,12 +39,13 @@ class PowerChange {
   ) {
     const { node } = host;
     this.hidesErrors = node.redacted.includes('last_error');
+    this.hidesActions = node.redacted.includes('driver_internal_info');
     // A reboot is off and then on, as only that shows whether the system obeyed. But a power-off would leave children
     // off, and a cut needs no such proof where Ironic shows its errors.
     const inPlace = node.disable_power_off || children.length > 0 || (goal.force && !this.hidesErrors);
     this.way = goal.power === 'reboot' && inPlace ? IN_PLACE : OFF;
     // `updated_at` moves with every power action, but also with much else, which could pass for a reboot.
-    const byAction = this.way === IN_PLACE && !node.redacted.includes('driver_internal_info');
+    const byAction = this.way === IN_PLACE && !this.hidesActions;
     const changedAt = byAction ? textOf(node.driver_internal_info.last_power_state_change) : node.updated_at;
     this.revision = lostShutdown(host)?.stamp ?? changedAt ?? '';
   }
@@ -71,7 +73,19 @@ class PowerChange {
     if (goal.power === 'off') return power === 'off' ? this.settleChildren() : this.takeDown();
     const onlyHasToRun = goal.power === 'on' || power === 'off' || this.hasEverSent('power-on');
     if (onlyHasToRun) return power === 'on' ? reached : host.steps.power('power-on', noEffects);
+    if (this.isRebootInDoubt()) {
+      return refuse(
+        'OperationFailed',
+        `Ironic did not answer the request to reboot host ${host.name}, and does not show this account whether it happened.`,
+      );
+    }
     return power === 'on' && this.hasRebootedInPlace() ? reached : this.takeDown();
+  }
+
+  /** A moved `updated_at` proves no request that may have been lost, and to send it again could reboot twice. */
+  private isRebootInDoubt(): boolean {
+    const sent = this.shown(IN_PLACE.cut) ?? this.shown(IN_PLACE.ask);
+    return !!sent?.unconfirmed && !sent.seenUnderWay && this.hidesActions;
   }
 
   private takeDown(): LiveNext {
