@@ -1,5 +1,5 @@
 import { execFile } from 'node:child_process';
-import { mkdirSync, mkdtempSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdirSync, mkdtempSync, renameSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -11,6 +11,7 @@ import { lockIdFor } from '../../src/model/stored/lock';
 import { Clouds } from '../../src/providers/registry';
 import { type Sandbox, startSandbox } from '../../src/sandbox';
 import { connectUntil } from '../support/connection';
+import { removeFolder } from '../support/remove-folder';
 import { startReceiver } from '../support/webhook-receiver';
 import { startWorkerProcess, type WorkerProcess } from '../support/worker-process';
 import { startAlertmanager } from './alertmanager';
@@ -116,7 +117,7 @@ export class Stage {
     await this.sandbox?.close();
     this.receiver?.close();
     await this.client?.connection.close();
-    rmSync(this.folder, { recursive: true, force: true });
+    await removeFolder(this.folder);
   }
 
   /** `kill -9` of the oldest worker, which a new one replaces. */

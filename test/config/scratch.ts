@@ -1,9 +1,10 @@
-import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdirSync, mkdtempSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
+import { removeFolder } from '../support/remove-folder';
 
 const root = mkdtempSync(join(tmpdir(), 'rackhand-config-'));
-afterAll(() => rmSync(root, { recursive: true, force: true }));
+afterAll(() => removeFolder(root));
 
 /** A new folder with these files, removed after the test file. */
 export function folderWith(files: Record<string, string | Buffer> = {}): string {

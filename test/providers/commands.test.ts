@@ -221,6 +221,7 @@ test('a command holds up a disruption that follows a harmless step, also if one 
   const seen = [await nextAfter([]), await nextAfter(['stop'])];
   writeFileSync(join(folder, 'go'), '');
   expect(seen).toMatchObject([{ kind: 'wait', for: 'command "job" to end on web-1' }, { kind: 'step' }]);
+  await eventually(async () => (await nextAfter([])).kind === 'step');
 });
 
 test('sends Prometheus and Alertmanager their tokens, and quotes neither', async () => {

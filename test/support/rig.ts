@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdirSync, mkdtempSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { ApplicationFailure, Client, type WorkflowHandle, WorkflowFailedError } from '@temporalio/client';
@@ -7,6 +7,7 @@ import type { FailureDetails } from '../../src/contract/failures';
 import type { Queue, Status } from '../../src/contract/messages';
 import { type Sandbox, type SandboxOptions, startSandbox } from '../../src/sandbox';
 import { connectUntil } from './connection';
+import { removeFolder } from './remove-folder';
 import { eventually } from './eventually';
 import { startWorkerProcess, type WorkerProcess } from './worker-process';
 
@@ -65,7 +66,7 @@ export class Rig {
     await Promise.all(this.workers.map((worker) => worker.stop()));
     await this.sandbox?.close();
     await this.client?.connection.close();
-    rmSync(this.folder, { recursive: true, force: true });
+    await removeFolder(this.folder);
   }
 
   writeFile(path: string, text: string) {

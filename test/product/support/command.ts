@@ -1,7 +1,8 @@
 import { spawn } from 'node:child_process';
-import { mkdtempSync, rmSync } from 'node:fs';
+import { mkdtempSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { removeFolder } from '../../support/remove-folder';
 import { eventually } from '../../support/eventually';
 
 export const mainScript = () => join(process.env.RACKHAND_TEST_DIST!, 'cli', 'main.js');
@@ -23,7 +24,7 @@ export function useCommands() {
 
   function folder() {
     const path = mkdtempSync(join(tmpdir(), 'rackhand-test-'));
-    leftovers.push(() => rmSync(path, { recursive: true, force: true }));
+    leftovers.push(() => removeFolder(path));
     return path;
   }
 
