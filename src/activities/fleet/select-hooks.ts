@@ -47,10 +47,13 @@ export interface Draft {
 /** Gives each draft its hooks' plans, or the refusal that its own dry run would meet. */
 export async function planHooks(clouds: Clouds, context: Context, drafts: Draft[]): Promise<void> {
   const due = drafts.filter(({ input, dryRun }) => input.hooks?.length && dryRun.outcome === 'planned');
-  const reader = listingReader(clouds, context, due.length);
+  const shared = listingReader(clouds, context, due.length);
   const signal = context.cancellationSignal;
   await inParallel(due, async (draft) => {
     await yieldToOthers();
+    // As in the run itself, whoever left the machine out has let go, even while it is open.
+    const hasLetGo = async (id: string): Promise<boolean> => id === draft.leftOut?.by.workflowId || shared.hasLetGo(id);
+    const reader = { ...shared, hasLetGo };
     const call = callFor(draft, reader.workflowId);
     const planners = (draft.input.hooks ?? []).map((spec) => async () => {
       try {
