@@ -106,6 +106,12 @@ async function writesInFlight(client: Client, run: Run): Promise<(Notes & { acti
   return (await Promise.all(activities)).filter((activity) => activity.writeInFlight);
 }
 
+/** Decodes a workflow's input, or a signal's. */
+export function decodeFor<T>(client: Client, workflowId: string, payloads: Payload[] | null | undefined): Promise<T> {
+  const { loadedDataConverter, namespace } = client.options;
+  return decodeFromPayloadsAtIndex<T>(loadedDataConverter, 0, payloads, { type: 'workflow', namespace, workflowId });
+}
+
 /** Decodes an activity's input, notes or result. */
 export function decodeOf<T>(
   client: Client,

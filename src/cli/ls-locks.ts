@@ -1,11 +1,9 @@
 // The entries of `ls` for a lock that holds up work, where no running operation says so.
 import type { Client, WorkflowExecutionInfo } from '@temporalio/client';
-import type { Payload } from '@temporalio/common';
-import { decodeFromPayloadsAtIndex } from '@temporalio/common/internal/internal-non-workflow';
 import { owedStartOf } from '../activities/attention/cut-short';
 import { troubleOf } from '../activities/attention/patrol';
 import { historyOf, schedules } from '../activities/earlier-runs';
-import { decodeOf, describeRun, lastWriteOf } from '../activities/runs';
+import { decodeFor, decodeOf, describeRun, lastWriteOf } from '../activities/runs';
 import type { CommandRequest } from '../model/stored/commands';
 import {
   LOCK_MEMO_KEY,
@@ -67,15 +65,14 @@ export async function lockedByCommand(client: Client, lock: WorkflowExecutionInf
 
 /** A closed run's notes say for ever that its command runs. The worker that saw it end has told the lock. */
 async function endedWritesOf(client: Client, { workflowId, runId }: WorkflowExecutionInfo): Promise<unknown[]> {
-  const { loadedDataConverter, namespace } = client.options;
-  const decode = <T>(payloads?: Payload[] | null): Promise<T> =>
-    decodeFromPayloadsAtIndex<T>(loadedDataConverter, 0, payloads, { type: 'workflow', namespace, workflowId });
   const events = (await historyOf(client, workflowId, runId)) ?? [];
-  const state = await decode<LockState | undefined>(
+  const state = await decodeFor<LockState | undefined>(
+    client,
+    workflowId,
     events[0]?.workflowExecutionStartedEventAttributes?.input?.payloads,
   );
   const told = events.flatMap(({ workflowExecutionSignaledEventAttributes: signal }) =>
-    signal?.signalName === WRITE_ENDED_SIGNAL ? [decode(signal.input?.payloads)] : [],
+    signal?.signalName === WRITE_ENDED_SIGNAL ? [decodeFor(client, workflowId, signal.input?.payloads)] : [],
   );
   return [...(state?.endedWrites ?? []), ...(await Promise.all(told))];
 }

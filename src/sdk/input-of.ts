@@ -1,6 +1,6 @@
 import { status as grpcStatus } from '@grpc/grpc-js';
 import { type Client, isGrpcServiceError } from '@temporalio/client';
-import { decodeFromPayloadsAtIndex } from '@temporalio/common/internal/internal-non-workflow';
+import { decodeFor } from '../activities/runs';
 import { respelled } from '../model/stored/accepted-input';
 
 /** What the caller passed, which only the first of a workflow's runs has. Undefined once retention has removed it. */
@@ -12,7 +12,5 @@ export async function inputOf(client: Client, workflowId: string, runId: string)
   });
   const { input, firstExecutionRunId } = history?.events?.[0]?.workflowExecutionStartedEventAttributes ?? {};
   if (firstExecutionRunId && firstExecutionRunId !== runId) return inputOf(client, workflowId, firstExecutionRunId);
-  const { namespace, loadedDataConverter } = client.options;
-  const context = { type: 'workflow', namespace, workflowId } as const;
-  return respelled(await decodeFromPayloadsAtIndex<unknown>(loadedDataConverter, 0, input?.payloads, context));
+  return respelled(await decodeFor(client, workflowId, input?.payloads));
 }

@@ -1,5 +1,4 @@
 import type { Client, WorkflowExecutionInfo } from '@temporalio/client';
-import { decodeFromPayloadsAtIndex } from '@temporalio/common/internal/internal-non-workflow';
 import { leftOff, type Purpose, Unfinished } from '../../model/loose-ends';
 import type { ObserveRequest, WriteRequest } from '../../model/stored/activities';
 import { formerNames } from '../../model/stored/former-names';
@@ -9,7 +8,7 @@ import type { Observation } from '../../model/stored/observation';
 import { isOperation, operationNamed } from '../../operations';
 import { inputs } from '../../operations/schemas';
 import { type Events, historyOf, READS, schedules, WRITES } from '../earlier-runs';
-import { decodeOf, describeRun } from '../runs';
+import { decodeFor, decodeOf, describeRun } from '../runs';
 
 const WAITS = ['awaitChange', formerNames.awaitChange];
 const CONTINUED_AS_NEW = 1;
@@ -98,16 +97,12 @@ async function unfinishedIn(client: Client, workflowId: string, work: Unfinished
 
 /** Other than as a dry run, for its plan. */
 async function startsMember(client: Client, events: Events): Promise<boolean> {
-  const { loadedDataConverter, namespace } = client.options;
   for (const { startChildWorkflowExecutionInitiatedEventAttributes: child } of events) {
     if (!child || !((child.workflowType?.name ?? '') in inputs)) continue;
-    const context = { type: 'workflow', namespace, workflowId: child.workflowId ?? '' } as const;
-    const { payloads } = child.input ?? {};
-    const input = await decodeFromPayloadsAtIndex<{ dryRun?: boolean } | undefined>(
-      loadedDataConverter,
-      0,
-      payloads,
-      context,
+    const input = await decodeFor<{ dryRun?: boolean } | undefined>(
+      client,
+      child.workflowId ?? '',
+      child.input?.payloads,
     );
     if (!input?.dryRun) return true;
   }

@@ -1,12 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Client, WorkflowExecutionDescription, WorkflowHandle } from '@temporalio/client';
-import type { Payload } from '@temporalio/common';
-import { decodeFromPayloadsAtIndex } from '@temporalio/common/internal/internal-non-workflow';
 import { LRUCache } from 'lru-cache';
 import { Ledger } from '../../model/ledger';
 import { LEDGER_SIGNAL, type LedgerArgument } from '../../model/stored/ledger';
 import { unpack } from '../../model/stored/packed';
-import { describeRun } from '../runs';
+import { decodeFor, describeRun } from '../runs';
 
 /** Most tasks end within a few milliseconds, and each grant and each last check may wait for one. */
 const TASK_POLL_MS = { first: 5, most: 50 };
@@ -27,21 +25,20 @@ export async function readLedger(client: Client, ledgerId: string): Promise<Ledg
   const run = await afterItsTask(client, ledgerId);
   // One that has completed was empty.
   if (!run || run.status.name === 'COMPLETED') return new Ledger();
-  const { loadedDataConverter, namespace } = client.options;
-  const context = { type: 'workflow', namespace, workflowId: ledgerId } as const;
-  const decode = <T>(payloads?: Payload[] | null): Promise<T> =>
-    decodeFromPayloadsAtIndex<T>(loadedDataConverter, 0, payloads, context);
 
   let read = known.get(run.runId);
   const events = await eventsAfter(client, run, read?.eventId ?? 0);
   if (!read) {
-    const argument = await decode<LedgerArgument>(events[0]?.workflowExecutionStartedEventAttributes?.input?.payloads);
+    const { input } = events[0]?.workflowExecutionStartedEventAttributes ?? {};
+    const argument = await decodeFor<LedgerArgument>(client, ledgerId, input?.payloads);
     read = known.get(run.runId) ?? { ledger: new Ledger(unpack(argument)), eventId: 1 };
     known.set(run.runId, read);
   }
   for (const { eventId, workflowExecutionSignaledEventAttributes: signal, ...event } of events) {
     const isMessage = signal?.signalName === LEDGER_SIGNAL && Number(eventId) > read.eventId;
-    const message = isMessage ? await decode(signal.input?.payloads).catch(() => undefined) : undefined;
+    const message = isMessage
+      ? await decodeFor(client, ledgerId, signal.input?.payloads).catch(() => undefined)
+      : undefined;
     // Another reader may have got here first. A workflow task's events may be provisional, and their IDs used again.
     if (Number(eventId) <= read.eventId) continue;
     if (event.workflowTaskScheduledEventAttributes ?? event.workflowTaskStartedEventAttributes) continue;
