@@ -42,6 +42,7 @@ const inputSchema = z
   .object({
     ...ids,
     dryRun: z.unknown().optional(),
+    onlyIf: text,
     host: z.object({ name: text }).optional().catch(undefined),
     operations: z
       .array(z.object({ input: z.object(ids) }))
@@ -66,6 +67,10 @@ const resultSchema = z
 
 export function isDryRun(input: unknown): boolean {
   return inputSchema.parse(input).dryRun === true;
+}
+
+export function hasOnlyIf(input: unknown): boolean {
+  return inputSchema.parse(input).onlyIf !== undefined;
 }
 
 /** What a workflow is about, from its input and whatever names are known besides. */

@@ -15,7 +15,7 @@ import { withClient } from '../runtime/temporal-client';
 import { temporalSettings } from '../runtime/temporal-settings';
 import { inputOf } from '../sdk/input-of';
 import { exitCodes } from './exit-codes';
-import { changeOf, endOf } from './follow';
+import { changeOf, type Ending, endOf } from './follow';
 import { freezeEntries } from './freeze';
 import { listLeft } from './ls-left';
 import { type Failure, verdictsOn, withVerdict } from './ls-mended';
@@ -25,6 +25,7 @@ import {
   conditionWhileRunning,
   type Entry,
   entryLines,
+  hasOnlyIf,
   isDryRun,
   OUTCOMES_FOR_A_PERSON,
   subjectOf,
@@ -73,16 +74,18 @@ export async function listEntries(
   const isSpokenFor = ({ runId, workflowId, type }: WorkflowExecutionInfo): boolean =>
     (runIds.has(runId) && !commandRunners.includes(type)) || workflowIds.has(workflowId);
   const leftOut = entries.filter(({ phase }) => phase === 'left-out');
-  const reader = new EntryReader(client, now, commandLine, leftOut);
+  const closedAfter = new Date(now - since);
+  const reader = new EntryReader(client, now, closedAfter, commandLine, leftOut);
   const read = new Map<string, Entry>();
-  await forEachRun(client, queryFor(attributes, new Date(now - since), all), async (run) => {
+  await forEachRun(client, queryFor(attributes, closedAfter, all), async (run) => {
     const entry = run.closeTime && isSpokenFor(run) ? undefined : await reader.read(run);
     if (entry) read.set(run.runId, entry);
   });
   const verdicts = await verdictsOn(client, reader.failures);
   for (const [runId, found] of read) {
     const entry = withVerdict(found, verdicts.get(runId));
-    if (entry.attention || (!attention && (all || !entry.closeTime))) entries.push(entry);
+    const isCurrent = !entry.closeTime || (all && entry.closeTime > closedAfter);
+    if (entry.attention || (!attention && isCurrent)) entries.push(entry);
   }
   // An operation that waits for a stuck lock shows the lock's failing calls as its own.
   const isToldTwice = ({ phase, target = '' }: Entry): boolean =>
@@ -110,16 +113,18 @@ function queryFor(attributes: string[], closedAfter: Date, all = false): string 
   const completed =
     `ExecutionStatus = "Completed" AND ${ofTypes(...mayNeedPerson)}` +
     ifRegistered('RackhandAttention', '(RackhandAttention = true OR RackhandAttention IS NULL)');
-  const stopped = `ExecutionStatus IN ("Canceled", "Terminated") AND ${ofTypes(...commandRunners)}`;
+  const mayBeHalfDone = `ExecutionStatus IN ("Failed", "TimedOut", "Canceled", "Terminated") AND ${ofTypes(...commandRunners)}`;
   const endings = all
     ? 'ExecutionStatus != "ContinuedAsNew"'
-    : `ExecutionStatus IN ("Failed", "TimedOut") OR (${completed}) OR (${stopped})`;
+    : `ExecutionStatus IN ("Failed", "TimedOut") OR (${completed})`;
   const closed = `CloseTime > "${closedAfter.toISOString()}" AND (${endings})`;
   return (
-    `${ofTypes(...Object.keys(inputs))} AND (ExecutionStatus = "Running" OR (${closed}))` +
+    `${ofTypes(...Object.keys(inputs))} AND (ExecutionStatus = "Running" OR (${closed}) OR (${mayBeHalfDone}))` +
     ifRegistered('RackhandOutcome', '(RackhandOutcome != "planned" OR RackhandOutcome IS NULL)')
   );
 }
+
+type Reading = Condition & { ending?: Ending };
 
 class EntryReader {
   /** The closed runs that it has read and that need a person. */
@@ -129,16 +134,21 @@ class EntryReader {
   constructor(
     private readonly client: Client,
     private readonly now: number,
+    private readonly closedAfter: Date,
     private readonly commandLine: Shell['commandLine'],
     private readonly leftOut: Entry[],
   ) {}
 
-  /** Nothing for a dry run. */
+  /** Nothing for a dry run, nor for one that closed long ago with no work half done. */
   async read(run: WorkflowExecutionInfo): Promise<Entry | undefined> {
     const { workflowId, runId, type: workflow, startTime, closeTime } = run;
     const input = await inputOf(this.client, workflowId, runId);
     if (isDryRun(input)) return undefined;
-    const { name, isHalfDone, ...condition } = await this.conditionOf(run, input);
+    const { name, isHalfDone, ending, ...condition } = closeTime
+      ? await this.onceClosed(run)
+      : await this.whileRunning(run);
+    if (closeTime && closeTime <= this.closedAfter && !isHalfDone) return undefined;
+    if (ending && condition.attention) this.failures.push({ run, input, ending });
     const subject = subjectOf(input, [...(name ? [name] : []), ...attribute(run, 'RackhandResource').map(String)]);
     const entry = { workflowId, workflow, ...subject, ...condition, startTime, closeTime };
     if (isHalfDone) {
@@ -146,28 +156,29 @@ class EntryReader {
       const isOut = this.leftOut.some(
         ({ cloud, resources }) => cloud === entry.cloud && resources.some((id) => concerns(entry, id)),
       );
-      return isOut ? { ...entry, attention: false } : { ...entry, mend: 'To finish its work, run the job again.' };
+      if (isOut) return { ...entry, attention: false };
+      return { ...entry, mend: `To finish its work, run the job again${hasOnlyIf(input) ? ', without onlyIf' : ''}.` };
     }
     const mend = condition.phase === 'halted' ? this.commandLine?.('continue', workflowId) : undefined;
     return { ...entry, mend: mend && `To go on: ${mend}` };
   }
 
-  private async conditionOf(run: WorkflowExecutionInfo, input: unknown): Promise<Condition> {
+  private async onceClosed(run: WorkflowExecutionInfo): Promise<Reading> {
+    const { workflowId, runId, status } = run;
+    const isStopped = ['CANCELLED', 'TERMINATED'].includes(status.name);
+    const isHalfDone = (isStopped || status.name === 'TIMED_OUT') && (await this.wasStoppedHalfWay(run));
+    const phase = status.name.toLowerCase();
+    // Whatever else these have left is an entry of its own.
+    if (isStopped && !isHalfDone) return { phase, attention: false };
+    const ending = await endOf(this.client.workflow.getHandle(workflowId, runId, { followRuns: false }));
+    if (!isStopped) return { isHalfDone, ...conditionOnceClosed(ending), ending };
+    return { phase, attention: true, isHalfDone, cause: `It was ${phase} after a command had begun`, ending };
+  }
+
+  private async whileRunning(run: WorkflowExecutionInfo): Promise<Reading> {
     const { client } = this;
-    const { workflowId, runId, taskQueue, closeTime } = run;
+    const { workflowId, runId, taskQueue } = run;
     const handle = client.workflow.getHandle(workflowId, runId, { followRuns: false });
-    if (closeTime) {
-      const isStopped = ['CANCELLED', 'TERMINATED'].includes(run.status.name);
-      const phase = run.status.name.toLowerCase();
-      // Whatever else these have left is an entry of its own.
-      if (isStopped && !(await this.wasStoppedHalfWay(run))) return { phase, attention: false };
-      const ending = await endOf(handle);
-      const condition = isStopped
-        ? { phase, attention: true, isHalfDone: true, cause: `It was ${phase} after a command had begun` }
-        : conditionOnceClosed(ending);
-      if (condition.attention) this.failures.push({ run, input, ending });
-      return condition;
-    }
     if (await this.isUnserved(taskQueue)) {
       return conditionWhileRunning({ event: 'notice', message: noWorkerOn(client, taskQueue) });
     }
@@ -191,7 +202,7 @@ class EntryReader {
     if (!commandRunners.includes(type)) return false;
     const events = await historyOf(client, workflowId, runId);
     if (!events?.some((event) => schedules(event, ['runCommand']))) return false;
-    if (status.name === 'TERMINATED' || (await this.isUnserved(taskQueue))) return true;
+    if (status.name !== 'CANCELLED' || (await this.isUnserved(taskQueue))) return true;
     // A cancellation may have come too late to leave anything undone, and only the run can tell.
     return briefly(client, () => client.workflow.getHandle(workflowId, runId).query(statusQuery)).then(
       ({ unhealthy }) => unhealthy !== undefined,

@@ -44,9 +44,9 @@ const nova = () => rig.sandbox.openstack.nova;
 const writesTo = ({ id }: { id: string }) => rig.sandbox.journal.acceptedWrites(id).length;
 const needy = (workflowId: string) =>
   listEntries(rig.client, { since: HOUR }).then((all) => all.filter((entry) => entry.workflowId === workflowId));
-const expectNeedy = ({ id }: { id: string }, expected: object[]) =>
+const expectNeedy = ({ id }: { id: string }, expected: object[], since = HOUR) =>
   eventually(async () => {
-    const entries = await listEntries(rig.client, { attention: true, since: HOUR, resource: id });
+    const entries = await listEntries(rig.client, { attention: true, since, resource: id });
     expect(entries.filter(({ workflow }) => workflow !== 'runFleet')).toMatchObject(expected);
     return true;
   });
@@ -234,34 +234,45 @@ test.concurrent('ls shows a machine that is locked for the command of a terminat
   );
   expect(await locked()).toBeUndefined();
   await rig.run('setPower', { ...target, power: 'on' });
-  await expectNeedy(server, [{ workflowId: run.workflowId, phase: 'terminated' }]);
+  await expectNeedy(server, [{ workflowId: run.workflowId, phase: 'terminated' }], 1);
 });
 
-test.concurrent('a failed upgrade stays in ls, once, until it has been run again, and continue says so', async () => {
-  const { servers, job } = campaign({}, {});
-  const target = { cloud, serverId: servers[0].id };
-  const each = { workflow: 'maintainMachine', input: { run: ['upgrade'] } };
-  const fleet = await rig.start('runFleet', { ...job, each });
-  expect(await fleet.result()).toMatchObject({ outcome: 'halted' });
-  const advice = expect.stringContaining('run the job again');
-  await expectNeedy(servers[0], [{ phase: 'left-out', mend: advice }]);
-  await expect(sdk().continue(fleet.workflowId)).rejects.toThrow('run the job again');
-  const again = await rig.start('maintainMachine', { ...target, ...each.input });
-  await endOf(again);
-  await expectNeedy(servers[0], [{ phase: 'left-out', workflowId: again.workflowId }]);
+test.concurrent(
+  'a failed upgrade stays in ls, once and at any age, until it has been run again, and continue says so',
+  async () => {
+    const { servers, job } = campaign({}, {});
+    const target = { cloud, serverId: servers[0].id };
+    const each = { workflow: 'maintainMachine', input: { run: ['upgrade'] } };
+    const fleet = await rig.start('runFleet', { ...job, each });
+    expect(await fleet.result()).toMatchObject({ outcome: 'halted' });
+    const advice = expect.stringContaining('run the job again');
+    await expectNeedy(servers[0], [{ phase: 'left-out', mend: advice }]);
+    await expect(sdk().continue(fleet.workflowId)).rejects.toThrow('run the job again');
+    const again = await rig.start('maintainMachine', { ...target, ...each.input });
+    await endOf(again);
+    await expectNeedy(servers[0], [{ phase: 'left-out', workflowId: again.workflowId }]);
 
-  await rig.run('setPower', { ...target, power: 'on' });
-  rig.writeFile('repaired', '');
-  expect(await rackhand('continue', fleet.workflowId, '--yes')).toMatchObject({
-    code: 1,
-    stdout: expect.stringMatching(new RegExp(`1 succeeded.*Unfinished.*${servers[0].name}: It had begun`, 's')),
-  });
-  await expectNeedy(servers[0], Array(2).fill({ phase: 'failed', mend: advice }));
-  const setAside = [{ index: 0, name: servers[0].name, workflowId: again.workflowId, why: '' }];
-  expect(await stillUnfinished(rig.client, setAside)).toEqual(setAside);
-  await rig.run('maintainMachine', { ...target, ...each.input });
-  await expectNeedy(servers[0], []);
-  expect(await stillUnfinished(rig.client, setAside)).toEqual([]);
+    await rig.run('setPower', { ...target, power: 'on' });
+    rig.writeFile('repaired', '');
+    expect(await rackhand('continue', fleet.workflowId, '--yes')).toMatchObject({
+      code: 1,
+      stdout: expect.stringMatching(new RegExp(`1 succeeded.*Unfinished.*${servers[0].name}: It had begun`, 's')),
+    });
+    await expectNeedy(servers[0], Array(2).fill({ phase: 'failed', mend: advice }));
+    await expectNeedy(servers[0], Array(2).fill({ phase: 'failed', mend: advice }), 1);
+    const setAside = [{ index: 0, name: servers[0].name, workflowId: again.workflowId, why: '' }];
+    expect(await stillUnfinished(rig.client, setAside)).toEqual(setAside);
+    await rig.run('maintainMachine', { ...target, ...each.input });
+    await expectNeedy(servers[0], []);
+    expect(await stillUnfinished(rig.client, setAside)).toEqual([]);
+  },
+);
+
+test.concurrent('a patch that was refused has left no work half done, so it ages out of ls', async () => {
+  const [server] = campaign({}).servers;
+  await endOf(await rig.start('maintainMachine', { cloud, serverId: server.id, run: ['unknown'] }));
+  await expectNeedy(server, [{ phase: 'failed' }]);
+  await expectNeedy(server, [], 1);
 });
 
 test.concurrent('an upgrade that was cancelled before its reboot stays in ls after it is put back', async () => {
