@@ -9,7 +9,6 @@ import { openstack } from '../../src/providers/openstack';
 import { startSandbox, type Sandbox } from '../../src/sandbox';
 import { SANDBOX_IMAGE, type Node, type NodeSpec } from '../../src/sandbox/openstack';
 import { projects } from '../../src/sandbox/openstack/keystone/identity';
-import { eventually } from '../support/eventually';
 import { observe, drive, kitFor } from '../support/provider';
 
 const IMAGE = { image: 'http://images.invalid/new.qcow2', imageChecksum: 'ab'.repeat(32) };
@@ -54,7 +53,7 @@ async function release({ id }: Node, more = {}): Promise<GoalOf<'hostReleased'>>
 const removal = (hostId: string): Goal => ({ kind: 'hostRemoved', hostId, tenancy: null, abandon: false });
 
 async function reach(goal: Goal) {
-  const { observation, sentSteps, failures } = await drive(cloud, goal, { maxAttempts: 4, timeoutMs: 5000 });
+  const { observation, sentSteps, failures } = await drive(cloud, goal, { maxAttempts: 4 });
   expect({ next: observation.next, ...(observation.next.kind !== 'reached' && { failures }) }).toEqual({
     next: { kind: 'reached' },
   });
@@ -461,7 +460,9 @@ describe('a lessee', () => {
     const node = leased('active', { fail: { deploy: 1 } });
     const unlock = ironic().lock(node.id);
     const teardown = reach(await release(node, { redeploying: IMAGE }));
-    await eventually(() => sandbox.journal.requests({ resource: node.id }).some(({ status }) => status === 409));
+    await sandbox.journal.until(() =>
+      sandbox.journal.requests({ resource: node.id }).some(({ status }) => status === 409),
+    );
     unlock();
     expect((await teardown).failures).toEqual([]);
 

@@ -19,12 +19,13 @@ const running: Observation = {
 };
 
 function waitAfterReboot(known: Partial<SentStep>, patienceMs: number) {
-  const began = performance.now();
+  // Each poll takes 10 ms, so that a stall of this process cannot end the lingering.
+  const earlierPolls = mockObserve.mock.calls.length;
   const heartbeat = {
     context: { info: { attempt: 2 } },
     notes: {},
     get elapsedMs() {
-      return performance.now() - began;
+      return (mockObserve.mock.calls.length - earlierPolls) * 10;
     },
     endIfAged() {},
   };
