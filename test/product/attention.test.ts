@@ -70,7 +70,9 @@ describe('a machine that is left out', () => {
     const [, printed] = /puts it back: (.*)/.exec(stdout)!;
     const script = `rackhand() { "${process.execPath}" "${mainScript()}" "$@" --yes; }; ${printed}`;
     const place = { cwd: commands.folder(), env: { ...rig.env, TEMPORAL_TASK_QUEUE: '' } };
-    expect(await commands.launch('/bin/sh', ['-c', script], place).ended).toMatchObject({ code: 0, stderr: '' });
+    const { code, stderr } = await commands.launch('/bin/sh', ['-c', script], place).ended;
+    // The command says so when a busy worker is slow to answer.
+    expect([code, stderr.replace(/^Still planning: No status yet.*\n/gm, '')]).toEqual([0, '']);
     expect(node.cordonedBy).toBeUndefined();
     await expectMended(server.id);
   });
@@ -316,10 +318,11 @@ describe('work that is blocked or failing', () => {
     const run = await rig.start('setPower', { ...input, power: 'reboot' });
     await statusOf(run, ({ activity }) => activity?.includes('disruption budget'));
     await expectAnnounced(run, 'it waits for disruption budget');
-    expect([await needy(server.id), await needy(server.id, later(11))]).toMatchObject([
-      [],
-      [{ phase: 'before-hooks' }],
-    ]);
+    await eventually(async () => {
+      const listings = [await needy(server.id), await needy(server.id, later(11))];
+      expect(listings).toMatchObject([[], [{ phase: 'before-hooks' }]]);
+      return true;
+    });
     await run.cancel();
   });
 

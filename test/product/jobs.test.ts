@@ -203,9 +203,12 @@ test('ls finds what runs or needs a person, with all, some or none of the search
       .sort();
   const needy = ['broken: failed!', 'fleet of 1: halted!', 'stuck: backing-off!'];
   const all = [...needy, 'slow: terminating'].sort();
-  await eventually(async () => (expect(await ours()).toEqual(all), true));
-  expect(await ours({ attention: true })).toEqual(needy);
-  expect(await ours({ since: 1 })).toEqual(['slow: terminating', 'stuck: backing-off!']);
+  await eventually(async () => {
+    expect(await ours()).toEqual(all);
+    expect(await ours({ attention: true })).toEqual(needy);
+    expect(await ours({ since: 1 })).toEqual(['slow: terminating', 'stuck: backing-off!']);
+    return true;
+  });
   expect(jsonLines((await rackhand('ls', '--json', '--resource', 'Broken')).stdout)).toMatchObject([
     { workflowId: handles[2].workflowId, cloud, cause: expect.stringContaining('The hypervisor failed') },
   ]);

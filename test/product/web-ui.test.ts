@@ -100,7 +100,7 @@ if (!canRun) console.warn('Skipping the web UI tests: no Chromium on PATH or in 
     const { nova } = rig.sandbox.openstack;
     const server = nova.addServer({ fail: { destroy: -1 } });
     const startFromCli = async (workflowId: string) => {
-      const input = { cloud: 'sandbox', serverId: server.id, retry: { initialInterval: '1m' }, requestedBy: 'ops' };
+      const input = { cloud: 'sandbox', serverId: server.id, retry: { initialInterval: '10m' }, requestedBy: 'ops' };
       const flags = ['--task-queue', rig.taskQueue, '--workflow-id', workflowId, '--input', JSON.stringify(input)];
       await temporal('workflow', 'start', '--type', 'terminateServer', ...flags);
       return rig.client.workflow.getHandle(workflowId);

@@ -142,7 +142,7 @@ class Pool {
   }
 
   /** Returns its name. */
-  async addNode(providerID, name = `${this.name}-${randomUUID().slice(0, 4)}`) {
+  async addNode(providerID, name = `${this.name}-${randomUUID().slice(0, 8)}`) {
     await this.create('Node', name, { providerID }, { labels: { [POOL]: this.name, 'kubernetes.io/hostname': name } });
     await this.boot(name);
     // The controller would take some seconds to lift `not-ready`.

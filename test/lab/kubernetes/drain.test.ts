@@ -170,7 +170,8 @@ describe('a reboot', () => {
     const { pool, machine } = await scene();
     await pool.addBudget('strict', 'web', { minAvailable: 1 });
 
-    const { type, message, details } = await failureOf(await machine.reboot({ timeout: '15s' }));
+    // Well before the eviction is asked for again, at 15 s, when the status does not name the budget.
+    const { type, message, details } = await failureOf(await machine.reboot({ timeout: '12s' }));
 
     expect(type).toBe('HookFailed');
     expect(message).toContain(`${pool.name}/strict`);

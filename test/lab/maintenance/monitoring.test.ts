@@ -29,7 +29,8 @@ describe('a Prometheus check', () => {
     ['vector(1)[5s:1s]', 'yes'],
     ['"text"', 'error'],
   ])('takes %s for %s', async (query, answer) => {
-    expect(await ask(query)).toMatchObject({ answer });
+    // A scrape that takes over a second makes the host down until the next one.
+    await eventually(async () => (expect(await ask(query)).toMatchObject({ answer }), true));
   });
 
   test('keeps the dots of a name literal in a regular expression', async () => {

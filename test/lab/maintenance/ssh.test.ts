@@ -118,6 +118,8 @@ describe('a command over ssh', () => {
     const states = async (how: 'start' | 'observe') =>
       Promise.all(jobs.map(({ command, run }) => command[how](run, call)));
     await states('start');
+    await endOf(jobs[0].command, jobs[0].run);
+    await eventually(() => ['once', 'again'].every((tag) => log.read().includes(tag)));
     await reboot('host-2');
     writeFileSync(go.path, '');
     expect(await states('observe')).toMatchObject([
@@ -125,7 +127,8 @@ describe('a command over ssh', () => {
       { state: 'unknown', message: expect.stringContaining('the machine rebooted') },
       { state: 'due', after: [] },
     ]);
-    expect(await states('start')).toMatchObject([{ state: 'failed' }, { state: 'unknown' }, { state: 'succeeded' }]);
+    expect((await states('start')).slice(0, 2)).toMatchObject([{ state: 'failed' }, { state: 'unknown' }]);
+    expect(await endOf(jobs[2].command, jobs[2].run)).toMatchObject({ state: 'succeeded' });
     expect(log.read().trim().split('\n').sort()).toEqual(['again', 'again', 'once']);
   });
 
@@ -145,6 +148,7 @@ describe('a command over ssh', () => {
     });
     await expect(command.start(as('wrong-id'), call)).rejects.toThrow('its instance ID is right-id');
     await command.start(as('right-id'), call);
+    await endOf(command, as('right-id'));
     expect(log.read()).toBe('right-id\n');
   });
 });
