@@ -5,10 +5,11 @@ import { dirname, join } from 'node:path';
 import { ApplicationFailure, Client, type WorkflowHandle, WorkflowFailedError } from '@temporalio/client';
 import type { FailureDetails } from '../../src/contract/failures';
 import type { Queue, Status } from '../../src/contract/messages';
-import { type Sandbox, type SandboxOptions, startSandbox } from '../../src/sandbox';
+import type { Sandbox, SandboxOptions } from '../../src/sandbox';
 import { connectUntil } from './connection';
 import { removeFolder } from './remove-folder';
 import { eventually } from './eventually';
+import { startUnusedSandbox } from './unused-sandbox';
 import { startWorkerProcess, type WorkerProcess } from './worker-process';
 
 /** A retry policy that keeps tests quick. */
@@ -37,7 +38,7 @@ export class Rig {
   async open(options: RigOptions = {}) {
     const { RACKHAND_TEST_TEMPORAL: address = '' } = process.env;
     const { namespace = 'default' } = options;
-    this.sandbox = await startSandbox(options.sandbox);
+    this.sandbox = await startUnusedSandbox(options.sandbox);
     const connection = await connectUntil(() => this.isClosed, address);
     this.client = new Client({ connection, namespace });
     const files = {
