@@ -260,7 +260,8 @@ describe('maintainMachine', () => {
     withRig({ files: { 'rackhand.yaml': JSON.stringify(settings) } }, async (on) => {
       const [once, twice] = [addMachine({ on }), addMachine({ on })];
       const runs = [await once.maintain({ run: ['brief'] }), await twice.maintain({ run: ['again'] })];
-      await eventually(() => once.log()[0] && twice.log()[0]);
+      // A program can write its log before its watchdog exists. The worker reads its output only after that.
+      await Promise.all(runs.map((run) => statusOf(run, ({ activity }) => activity?.endsWith('Unpacking libc6'))));
       await Promise.all([on.workers[0]!.stop(), on.startWorker()]);
       await eventually(() => twice.log()[1]);
       for (const { set } of [once, twice]) set('go');

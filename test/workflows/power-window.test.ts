@@ -234,6 +234,9 @@ describe('the server ends running', () => {
 
     test.concurrent('if the lock is terminated, and the work completes', async () => {
       const { scene, member } = await interrupted(async (_member, { lock }) => {
+        // A write that ends seconds before the next run begins is never reported to it, and is waited for in full.
+        if (phase === 'while it stops' || phase === 'while it starts')
+          await statusOf(lock, ({ activity }) => activity?.startsWith('Waiting'));
         await lock.terminate();
         // A member at work learns of it only when it lets go.
         await eventually(async () => phase === 'while it is down' || (await stateOf(lock)) === 'RUNNING');

@@ -114,6 +114,8 @@ test.concurrent('reports a halted fleet with its failure, and audits the release
     ],
   });
 
+  // News that reached the ledger as it closes would make Temporal repeat that task, and so its audit line.
+  await eventually(async () => (await ledger.leftOut(servers[0]!.id)).announced);
   const { by } = await ledger.leftOut(servers[0]!.id);
   const { machine } = (await ledger.entryOf(servers[0]!.id))!;
   for (const [runId, name] of [
