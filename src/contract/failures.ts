@@ -46,6 +46,8 @@ export interface FailureDetails {
   outOfService?: boolean;
   /** Why its machine is unhealthy, if it is. */
   unhealthy?: string;
+  /** A `maintainMachine` began its work and did not finish it. */
+  halfDone?: boolean;
 }
 
 /** A final failure that retrying cannot mend. Its message is one sentence for an operator. */

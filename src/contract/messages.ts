@@ -92,6 +92,8 @@ export interface Status extends FleetStatus {
   outOfService?: boolean;
   /** After a cancellation: why its machine is unhealthy, if it is. */
   unhealthy?: string;
+  /** After a cancellation, as in a failure's details. */
+  halfDone?: boolean;
   /** It was cancelled after the provider had accepted the deletion of its target. */
   deletionSent?: boolean;
 }

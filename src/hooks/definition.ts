@@ -38,7 +38,7 @@ export interface Machine {
 /**
  * What became of the machine. `restarted` was down or off, and has been started. `off` is down, or may be about to be
  * deleted. `destroyed` is deleted or wiped, and `reimaged` has been wiped and deployed again. `maintained` has had
- * commands, and no reboot since.
+ * commands or a stop that got no answer, so it must prove its health, but need show no new boot.
  */
 export type MachineState = 'untouched' | 'maintained' | 'restarted' | 'reimaged' | 'off' | 'destroyed';
 

@@ -220,6 +220,17 @@ describe('a machine that was never disrupted', () => {
   });
 });
 
+test.concurrent('a reboot that is cancelled with its request unanswered must still pass its checks', async () => {
+  const { id, node, setPower } = addWorker();
+  withCheck(id);
+  const lost = rig.sandbox.faults.inject({ method: 'POST', resource: id, times: -1 }, { kind: 'drop' });
+  const reboot = await setPower('reboot', [drain, webhook('check')]);
+  await eventually(() => lost.hits);
+  await reboot.cancel();
+  await endOf(reboot);
+  expect([(await leftOut(id)).why, node.cordonedBy]).toEqual([expect.stringContaining('No storage'), 'rackhand']);
+});
+
 test.concurrent('a cordon that a release with no ledger left is lifted only once the after halves pass', async () => {
   const { id, node, setPower } = addWorker();
   Object.assign(node, { cordonedBy: 'rackhand', annotations: { 'rackhand/cordoned-by': unique('old-reboot') } });

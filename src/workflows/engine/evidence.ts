@@ -29,6 +29,8 @@ export class Evidence {
   maintains = false;
   /** How far that has got. It is `in-doubt` unless each command has succeeded, and until a reboot is proved. */
   maintenance?: 'under-way' | 'in-doubt' | 'done';
+  /** A command or the reboot was begun, and the work did not get to its end. */
+  isHalfDone = false;
   readonly requests = new Requests();
   readonly sent = new Map<string, { effect: Effect; state: RequestState }>();
 

@@ -1,3 +1,4 @@
+import { isCancellation } from '@temporalio/workflow';
 import type { MachineState } from '../../hooks/definition';
 import type { LedgerHook } from '../../model/stored/ledger';
 import type { Context } from './context';
@@ -56,6 +57,7 @@ export class Health {
     if (!ledger.isOfMachine) return;
     if (state === 'destroyed' && !context.evidence.rebuilds) return ledger.leave(true);
     const unhealthy = (context.evidence.unhealthy = this.whyUnhealthy(failure));
+    context.evidence.isHalfDone = context.evidence.maintenance !== undefined && this.isHalfMaintained;
     if (!unhealthy && !halves.some(({ isOwed }) => isOwed)) return ledger.leave(this.healthy);
 
     const ending = failure ? ledger.causeOf(failure) : state === 'off' ? IS_OFF : 'it has not been put back';
@@ -86,7 +88,11 @@ export class Health {
   /** After a cancellation it may only be on its way, which the after halves find out. */
   private get didNotComeBack(): boolean {
     const { evidence, cancelled } = this.context;
-    return !!this.work?.failure && (evidence.rebuilds || (!cancelled && !evidence.isUp));
+    const { failure } = this.work ?? {};
+    if (!failure) return false;
+    // The work itself could not tell whether the machine went down, so it may be booting now.
+    const isInDoubt = evidence.stateOf('stop') === 'unanswered' && !isCancellation(failure.error);
+    return evidence.rebuilds || (!cancelled && (!evidence.isUp || isInDoubt));
   }
 
   /** Once a command has run, only a cancellation that comes after the reboot's request leaves no work undone. */

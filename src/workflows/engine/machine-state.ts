@@ -21,5 +21,6 @@ export function machineStateAfter(context: Context, { power: asked, wasOn, hasSu
   const isGoing = (destruction !== undefined && destruction !== 'failed') || (stop === 'sent' && asked === 'off');
   if (isGoing || (power !== 'on' && power !== 'changing')) return 'off';
   if (stop === 'done' || stop === 'sent' || (!wasOn && !evidence.stateOf('run'))) return 'restarted';
-  return evidence.maintenance ? 'maintained' : 'untouched';
+  const mayHaveRebooted = stop === 'unanswered' && context.has('ledger');
+  return evidence.maintenance || mayHaveRebooted ? 'maintained' : 'untouched';
 }

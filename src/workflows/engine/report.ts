@@ -49,7 +49,8 @@ export class Report {
     const leftBehind = [...this.leftBehind.values()];
     const aftermath = [...this.aftermath(cancelled), ...leftBehind];
     const outOfService = this.evidence.outOfService || undefined;
-    const left = { leftBehind, outOfService, unhealthy: this.evidence.unhealthy };
+    const { unhealthy, isHalfDone } = this.evidence;
+    const left = { leftBehind, outOfService, unhealthy, halfDone: isHalfDone || undefined };
     if (isCancellation(error) && cancelled) {
       const summary = (
         this.spared ? [this.spared, ...this.erasures(), ...leftBehind] : ['Cancelled', ...aftermath]
