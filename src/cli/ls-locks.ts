@@ -2,9 +2,8 @@
 import type { Client, WorkflowExecutionInfo } from '@temporalio/client';
 import { owedStartOf } from '../activities/attention/cut-short';
 import { troubleOf } from '../activities/attention/patrol';
-import { historyOf, schedules } from '../activities/earlier-runs';
-import { decodeFor, decodeOf, describeRun, lastWriteOf } from '../activities/runs';
-import type { CommandRequest } from '../model/stored/commands';
+import { historyOf } from '../activities/earlier-runs';
+import { decodeFor, describeRun, lastWriteOf } from '../activities/runs';
 import {
   LOCK_MEMO_KEY,
   type LockMemo,
@@ -14,6 +13,7 @@ import {
 } from '../model/stored/lock';
 import { hasLasted } from '../model/trouble';
 import type { Entry } from './ls-text';
+import { commandsOf } from './workflow-reads';
 
 /** Those who waited for its restart may all have ended. */
 export async function stuckLock(client: Client, run: WorkflowExecutionInfo, now: number): Promise<Entry[]> {
@@ -47,10 +47,8 @@ export async function lockedByCommand(client: Client, lock: WorkflowExecutionInf
   const { writeInFlight, limitMs } = await lastWriteOf(client, run);
   if (!limitMs || (await endedWritesOf(client, lock)).includes(writeInFlight)) return [];
   const until = new Date(Date.now() + limitMs).toISOString().replace(/\.\d+/, '');
-  const { workflowId, runId, type: workflow, closeTime } = run;
-  const last = (await historyOf(client, workflowId, runId))?.findLast((event) => schedules(event, ['runCommand']));
-  const { activityId, input } = last?.activityTaskScheduledEventAttributes ?? {};
-  const request = await decodeOf<CommandRequest>(client, workflowId, activityId ?? '', input?.payloads);
+  const { workflowId, type: workflow, closeTime } = run;
+  const request = (await commandsOf(client, run)).at(-1);
   if (!request) return [];
   const { cloud, id, name } = request.machine;
   return [

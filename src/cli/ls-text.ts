@@ -28,6 +28,7 @@ export interface Entry {
 
 export type Condition = Pick<Entry, 'phase' | 'attention' | 'cause'> & {
   name?: string;
+  isUnhealthy?: boolean;
   /** It ended half-way through its work on a machine. To put the machine back does not finish that work. */
   isHalfDone?: boolean;
 };
@@ -43,6 +44,7 @@ const inputSchema = z
     ...ids,
     dryRun: z.unknown().optional(),
     onlyIf: text,
+    run: z.array(z.string()).optional().catch(undefined),
     host: z.object({ name: text }).optional().catch(undefined),
     operations: z
       .array(z.object({ input: z.object(ids) }))
@@ -60,6 +62,7 @@ const resultSchema = z
     name: text,
     warning: text,
     unhealthy: text,
+    halfDone: z.boolean().optional(),
     haltedBecause: text,
     failed: z.number().optional(),
   })
@@ -69,8 +72,8 @@ export function isDryRun(input: unknown): boolean {
   return inputSchema.parse(input).dryRun === true;
 }
 
-export function hasOnlyIf(input: unknown): boolean {
-  return inputSchema.parse(input).onlyIf !== undefined;
+export function workOf(input: unknown): { run?: string[]; onlyIf?: string } {
+  return inputSchema.parse(input);
 }
 
 /** What a workflow is about, from its input and whatever names are known besides. */
@@ -105,9 +108,16 @@ export function conditionWhileRunning(change: Change): Condition {
 
 export function conditionOnceClosed(ending: Ending): Condition {
   if (ending.event === 'failed') {
-    const { name, unhealthy } = resultSchema.parse(ending.details);
+    const { name, unhealthy, halfDone } = resultSchema.parse(ending.details);
     const cause = `${ending.type}: ${ending.message}`;
-    return { phase: 'failed', name, attention: true, cause, isHalfDone: unhealthy !== undefined };
+    return {
+      phase: 'failed',
+      name,
+      attention: true,
+      cause,
+      isUnhealthy: unhealthy !== undefined,
+      isHalfDone: halfDone,
+    };
   }
   if (ending.event !== 'completed') return { phase: ending.event, attention: true, cause: ending.message };
   const { outcome = 'done', name, warning, haltedBecause, failed = 0 } = resultSchema.parse(ending.result);

@@ -1,7 +1,6 @@
 import type { Client, WorkflowExecutionInfo } from '@temporalio/client';
 import { ofTypes } from '../activities/attention/cut-short';
 import { troubleOf } from '../activities/attention/patrol';
-import { historyOf, schedules } from '../activities/earlier-runs';
 import { registeredSearchAttributes } from '../activities/search-attributes';
 import type { Environment } from '../config/environment';
 import { bareId } from '../contract/ids';
@@ -25,14 +24,14 @@ import {
   conditionWhileRunning,
   type Entry,
   entryLines,
-  hasOnlyIf,
   isDryRun,
   OUTCOMES_FOR_A_PERSON,
   subjectOf,
+  workOf,
 } from './ls-text';
 import type { Shell } from './mend';
 import { jsonLine, print } from './terminal';
-import { attribute, briefly, forEachRun } from './workflow-reads';
+import { attribute, briefly, commandsOf, forEachRun } from './workflow-reads';
 
 /** No reading of a machine shows whether their work is done, so only a later run can. */
 const commandRunners = Object.keys(operations).filter((name) => operationNamed(name).work !== undefined);
@@ -144,29 +143,30 @@ class EntryReader {
     const { workflowId, runId, type: workflow, startTime, closeTime } = run;
     const input = await inputOf(this.client, workflowId, runId);
     if (isDryRun(input)) return undefined;
-    const { name, isHalfDone, ending, ...condition } = closeTime
-      ? await this.onceClosed(run)
+    const { name, isUnhealthy, isHalfDone, ending, ...condition } = closeTime
+      ? await this.onceClosed(run, input)
       : await this.whileRunning(run);
     if (closeTime && closeTime <= this.closedAfter && !isHalfDone) return undefined;
     if (ending && condition.attention) this.failures.push({ run, input, ending });
     const subject = subjectOf(input, [...(name ? [name] : []), ...attribute(run, 'RackhandResource').map(String)]);
     const entry = { workflowId, workflow, ...subject, ...condition, startTime, closeTime };
-    if (isHalfDone) {
-      // The ledger's entry speaks for the machine until it is put back, whichever run left it out last.
-      const isOut = this.leftOut.some(
-        ({ cloud, resources }) => cloud === entry.cloud && resources.some((id) => concerns(entry, id)),
-      );
-      if (isOut) return { ...entry, attention: false };
-      return { ...entry, mend: `To finish its work, run the job again${hasOnlyIf(input) ? ', without onlyIf' : ''}.` };
-    }
+    // The ledger's entry speaks for the machine until it is put back, whichever run left it out last.
+    const isOut = ({ cloud, resources }: Entry): boolean =>
+      cloud === entry.cloud && resources.some((id) => concerns(entry, id));
+    if ((isUnhealthy || isHalfDone) && this.leftOut.some(isOut)) return { ...entry, attention: false };
+    if (isHalfDone)
+      return {
+        ...entry,
+        mend: `To finish its work, run the job again${workOf(input).onlyIf ? ', without onlyIf' : ''}.`,
+      };
     const mend = condition.phase === 'halted' ? this.commandLine?.('continue', workflowId) : undefined;
     return { ...entry, mend: mend && `To go on: ${mend}` };
   }
 
-  private async onceClosed(run: WorkflowExecutionInfo): Promise<Reading> {
+  private async onceClosed(run: WorkflowExecutionInfo, input: unknown): Promise<Reading> {
     const { workflowId, runId, status } = run;
     const isStopped = ['CANCELLED', 'TERMINATED'].includes(status.name);
-    const isHalfDone = (isStopped || status.name === 'TIMED_OUT') && (await this.wasStoppedHalfWay(run));
+    const isHalfDone = (isStopped || status.name === 'TIMED_OUT') && (await this.wasStoppedHalfWay(run, input));
     const phase = status.name.toLowerCase();
     // Whatever else these have left is an entry of its own.
     if (isStopped && !isHalfDone) return { phase, attention: false };
@@ -191,21 +191,17 @@ class EntryReader {
     return { ...condition, attention: trouble !== null && hasLasted(trouble, this.now) };
   }
 
-  private async wasStoppedHalfWay({
-    workflowId,
-    runId,
-    type,
-    status,
-    taskQueue,
-  }: WorkflowExecutionInfo): Promise<boolean> {
+  private async wasStoppedHalfWay(run: WorkflowExecutionInfo, input: unknown): Promise<boolean> {
     const { client } = this;
-    if (!commandRunners.includes(type)) return false;
-    const events = await historyOf(client, workflowId, runId);
-    if (!events?.some((event) => schedules(event, ['runCommand']))) return false;
+    const { workflowId, runId, status, taskQueue } = run;
+    const own = workOf(input).run ?? [];
+    // A hook's commands are no part of the work.
+    if (own.length === 0 || !(await commandsOf(client, run)).some(({ command }) => own.includes(command.name)))
+      return false;
     if (status.name !== 'CANCELLED' || (await this.isUnserved(taskQueue))) return true;
     // A cancellation may have come too late to leave anything undone, and only the run can tell.
     return briefly(client, () => client.workflow.getHandle(workflowId, runId).query(statusQuery)).then(
-      ({ unhealthy }) => unhealthy !== undefined,
+      ({ halfDone = false }) => halfDone,
       () => true,
     );
   }

@@ -5,8 +5,11 @@ import {
   type WorkflowExecutionInfo,
   WorkflowNotFoundError,
 } from '@temporalio/client';
+import { historyOf, schedules } from '../activities/earlier-runs';
+import { decodeOf } from '../activities/runs';
 import { SECOND } from '../contract/duration';
 import { isUnserved, noWorkerOn } from '../model/pollers';
+import type { CommandRequest } from '../model/stored/commands';
 
 const READERS = 16;
 /** Time for a worker that was started a moment ago. */
@@ -49,4 +52,18 @@ export async function requireWorkers(client: Client, queues: string[]): Promise<
 
 export function attribute({ typedSearchAttributes }: WorkflowExecutionInfo, name: string): unknown[] {
   return typedSearchAttributes.getAll().flatMap(({ key, value }): unknown => (key.name === name ? value : []));
+}
+
+/** Each command that the run has tried to begin, in order. */
+export async function commandsOf(
+  client: Client,
+  { workflowId, runId }: { workflowId: string; runId: string },
+): Promise<CommandRequest[]> {
+  const events = (await historyOf(client, workflowId, runId)) ?? [];
+  const requests = events
+    .filter((event) => schedules(event, ['runCommand']))
+    .map(({ activityTaskScheduledEventAttributes: task }) =>
+      decodeOf<CommandRequest>(client, workflowId, task?.activityId ?? '', task?.input?.payloads),
+    );
+  return (await Promise.all(requests)).filter((request) => request !== undefined);
 }

@@ -27,6 +27,7 @@ beforeAll(async () => {
   files['rackhand.yaml'] = JSON.stringify({
     webhooks: { check: { url: `${receiver.url}/check` } },
     commands: {
+      quick: { exec: ['true'] },
       upgrade: { exec: ['test', '-e', 'repaired'] },
       long: { exec: ['sh', '-c', 'touch long-begun; until [ -e long-go -o ! -e rackhand.yaml ]; do sleep 0.1; done'] },
       slow: { exec: ['sh', '-c', 'touch begun; until [ -e go -o ! -e rackhand.yaml ]; do sleep 0.1; done'] },
@@ -272,6 +273,19 @@ test.concurrent('a patch that was refused has left no work half done, so it ages
   const [server] = campaign({}).servers;
   await endOf(await rig.start('maintainMachine', { cloud, serverId: server.id, run: ['unknown'] }));
   await expectNeedy(server, [{ phase: 'failed' }]);
+  await expectNeedy(server, [], 1);
+});
+
+test.concurrent('a patch that ran to its end is not to be run again, though a check failed after it', async () => {
+  const [server] = campaign({}).servers;
+  const target = { cloud, serverId: server.id, hooks: [{ type: 'webhook', name: 'check' }] };
+  let isSick = true;
+  receiver.answer(server.id, ({ event }) => (isSick && event === 'after' ? { status: 409 } : undefined));
+  await endOf(await rig.start('maintainMachine', { ...target, run: ['quick'] }));
+  await expectNeedy(server, [{ phase: 'left-out' }]);
+  isSick = false;
+  await rig.run('setPower', { ...target, power: 'on' });
+  await expectNeedy(server, [{ phase: 'failed', mend: undefined }]);
   await expectNeedy(server, [], 1);
 });
 
