@@ -36,6 +36,8 @@ export interface PlannedCommand {
   name: string;
   digest: string;
   isOverSsh: boolean;
+  /** A playbook does too, though it runs on the worker. */
+  logsIn?: boolean;
 }
 
 export interface WorkPlan {

@@ -29,6 +29,7 @@ export async function planWork(clouds: Clouds, request: WorkRequest, call: Call)
     name,
     digest: command.digest,
     isOverSsh: command.isDetached,
+    logsIn: command.logsIn,
   }));
   if (!ref) return { commands: planned, logsIn };
 
