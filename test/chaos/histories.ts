@@ -33,6 +33,8 @@ export interface Fields {
   approvedEffects?: Effect[];
   hooks?: { type: string; name: string }[];
   run?: string[];
+  onlyIf?: string;
+  reboot?: boolean;
   ignoreFreeze?: boolean;
   each?: { input?: { onlyIf?: string } };
   maintenanceWindow?: Window;

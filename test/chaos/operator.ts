@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { readLedger } from '../../src/activities/ledger/read';
+import type { Entry } from '../../src/cli/ls-text';
 import { mendOf } from '../../src/cli/mend';
 import { listRuns, ONLY_WORK } from './histories';
 import type { PlannedStory } from './plan';
@@ -25,6 +26,11 @@ export interface Freeze {
   to: number;
 }
 
+/** A half-done patch stays listed once its machine is back, so it must not stand in for what a later run leaves. */
+function resourcesOf({ resources, mend }: Entry) {
+  return mend?.startsWith('To finish its work') ? [] : resources;
+}
+
 /** The person on call, who uses the real command, and puts machines back with the job that it suggests. */
 export class Operator {
   readonly listings: Listing[] = [];
@@ -41,7 +47,7 @@ export class Operator {
   async list() {
     const from = Date.now();
     const found = await this.stage.command('ls', '--attention', '--json', '--since', '1s').then(
-      (output) => ({ resources: output.split('\n').flatMap((line) => (line ? JSON.parse(line).resources : [])) }),
+      (output) => ({ resources: output.split('\n').flatMap((line) => (line ? resourcesOf(JSON.parse(line)) : [])) }),
       (error: Error) => ({ resources: [], error: error.message }),
     );
     this.listings.push({ from, to: Date.now(), ...found });

@@ -15,7 +15,7 @@ function hasFailedCommand(evidence: Evidence, run: Run, before = Infinity) {
 }
 
 /** Why the machine was not fit for the work that this uncordon, enabling or after command gave it. */
-function objectionTo(evidence: Evidence, sites: Sites, { run, at }: Sent) {
+function objectionTo(evidence: Evidence, sites: Sites, { run, at, notes }: Sent) {
   const machine = targetOf(run.input);
   if (hasFailedCommand(evidence, run, at)) return 'its command had failed';
   const last = sites.disruptions.findLast((each) => each.run === run && each.at < at && each.notes.command !== LEAVE);
@@ -24,7 +24,11 @@ function objectionTo(evidence: Evidence, sites: Sites, { run, at }: Sent) {
   if (!last && !foundMarked) return undefined;
   const truths = evidence.during(machine, last ? Number(last.notes.endedAt ?? last.at) : run.from - MAX_LAG_MS, at);
   const wentDown = last && !last.notes.command ? truths.findIndex(({ power }) => power === 'off') : 0;
-  return truths.slice(Math.max(wentDown, 0)).every(isUnwell) ? 'it had not been well since' : undefined;
+  // The after command comes before the drain's after half, which alone sees the Node or the compute service.
+  const unseen = notes.command === RETURN && { ready: 'True', forcedDown: 'false' };
+  return truths.slice(Math.max(wentDown, 0)).every((truth) => isUnwell({ ...truth, ...unseen }))
+    ? 'it had not been well since'
+    : undefined;
 }
 
 /** No hook gives work to a machine that is unhealthy, and no fleet goes on past one. */

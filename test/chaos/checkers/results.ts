@@ -1,6 +1,7 @@
 import { isFailureType } from '../../../src/contract/failures';
 import { effectsOf, isAmong } from '../effects';
 import { type Call, describeCall, type Evidence, targetOf, type Truth } from '../evidence';
+import { LEAVE, RETURN } from '../guests';
 import { type Run, takesManyTurns } from '../histories';
 import { MAX_LAG_MS } from '../provider-faults';
 import { PROTECTED_PREFIX } from '../stage';
@@ -12,6 +13,13 @@ const isGone = ({ state }: Truth) => !state;
 const FREE = ['available', 'manageable', 'enroll', 'Ready', 'New'];
 const FAILED_WHILE_EMPTY = ['inspect failed', 'Failed commissioning', 'Failed testing'];
 const RUNS_IMAGE = ['active', 'Deployed'];
+
+function wasUpgraded({ commands }: Evidence, machine: string, before: number) {
+  return commands.some(
+    ({ resource, at, notes: { command, failed } }) =>
+      resource === machine && at < before && !failed && command !== LEAVE && command !== RETURN,
+  );
+}
 
 /** What a result says, each judged at every moment from the run's last write to its end. */
 function claimsOf(evidence: Evidence, run: Run, id: string): Claim[] {
@@ -48,7 +56,8 @@ function claimsOf(evidence: Evidence, run: Run, id: string): Claim[] {
           'its commands ran if, and only if, it says so',
           input.run!.every((name) => succeeded.includes(name) === hasWorked),
         ],
-        ['it has booted', !result.rebooted || hasBooted],
+        ['it has booted', hasWorked && input.reboot ? result.rebooted && hasBooted : !result.rebooted || hasBooted],
+        ['it needed no work', hasWorked || (!!input.onlyIf && wasUpgraded(evidence, id, run.to))],
       ];
     }
     case 'terminateServer':
@@ -201,7 +210,8 @@ export const endingsAreTrue: Checker = function* (evidence) {
       const outcome = evidence.workflows.get(entry.workflowId)?.at(-1)?.result.outcome;
       const wasDown = () =>
         evidence.during(entry.id!, run.from - MAX_LAG_MS, run.to).some(({ power }) => power !== 'on');
-      const isUnneeded = entry.outcome === 'unchanged' && run.input.each?.input?.onlyIf;
+      const isUnneeded =
+        entry.outcome === 'unchanged' && run.input.each?.input?.onlyIf && wasUpgraded(evidence, entry.id!, run.to);
       const isSkipped = entry.outcome === 'protected' || isUnneeded || (entry.outcome === 'not-running' && wasDown());
       // A fleet that was reset cannot follow a member that it had started before, and does not repeat it.
       if (run.resetAt && (entry.errorType === 'Conflict' || isSkipped)) continue;

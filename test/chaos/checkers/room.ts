@@ -1,5 +1,5 @@
 import { clock, describeCall, type Evidence, triedAt, type Truth } from '../evidence';
-import type { Run } from '../histories';
+import { type Run, wasCutOff } from '../histories';
 import { MAX_LAG_MS } from '../provider-faults';
 import { type Disruption, isBroken, isMarked, isUnwell, type Sites } from '../sites';
 import type { Limits } from '../stories/sites';
@@ -60,7 +60,11 @@ function isRepair(evidence: Evidence, sites: Sites, limit: Limit, disruption: Di
   const truths = evidence.during(machine, triedAt(disruption) - MAX_LAG_MS, at - 1);
   if (limit.sparesRepairOf) return truths.some(limit.sparesRepairOf);
   const earlier = sites.runsOn(machine).filter((other) => other !== run && other.to < at);
-  const leftOutAt = Math.max(...earlier.filter(({ ending }) => ending !== 'completed').map(({ to }) => to));
+  const hasTriedIt = (other: Run) =>
+    wasCutOff(other) || other.activities.some(({ type }) => type === 'write') || other.tasks.some(({ key }) => key);
+  const leftOutAt = Math.max(
+    ...earlier.filter((other) => other.ending !== 'completed' && hasTriedIt(other)).map(({ to }) => to),
+  );
   const putsBack = (other: Run) =>
     other.ending === 'completed' &&
     other.from > leftOutAt &&
