@@ -24,8 +24,12 @@ function finishesWork(evidence: Evidence, sent: Sent | Call) {
   };
   const last = evidence.writes.findLast((write) => write.resource === resource && write.at < at && write.run !== run);
   const isInPowerWindow = goal?.kind === 'volumeDetached' && last?.run.type === LOCK_WORKFLOW && !isStart(last);
+  // A lock stops the new server for a move that has detached its volume.
+  const isHalfMoved = (call: Call) =>
+    call.write && call.at < at && call.run.to > at && call.run.input.toServerId === resource && !isForHook(call);
   return (
     isInPowerWindow ||
+    (run.type === LOCK_WORKFLOW && evidence.calls.some(isHalfMoved)) ||
     evidence.calls.some((call) => call.write && call.run === run && call.at < at && isEffect(call)) ||
     evidence
       .commandsOf(run)
