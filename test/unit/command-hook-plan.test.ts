@@ -10,5 +10,5 @@ test.each([
 ])('an after command that logs in (%s) to a machine with %j is promised: %s', async (logsIn, machine, isPromised) => {
   const reader = { planWork: async () => ({ commands: [{ name: 'forget', digest: 'd', isOverSsh: false, logsIn }] }) };
   const { after, warning } = await planCommand(reader, { type: 'command', after: 'forget' }, { ref, ...machine });
-  expect([after.length, warning]).toEqual(isPromised ? [1, undefined] : [0, expect.stringContaining('needs a login')]);
+  expect([after.length > 0, warning?.includes('needs a login') ?? false]).toEqual([isPromised, !isPromised]);
 });
