@@ -10,6 +10,7 @@ import { LEDGER_KEEPER_WORKFLOW, LEDGER_WORKFLOW } from '../../src/model/stored/
 import { LOOSE_ENDS_WORKFLOW } from '../../src/model/stored/loose-ends';
 import { LOCK_WORKFLOW } from '../../src/model/stored/lock';
 import { inputs } from '../../src/operations/schemas';
+import { eventually } from '../support/eventually';
 import type { Window } from './windows';
 
 /** The fields of any workflow's input or result that the checkers read. */
@@ -139,9 +140,9 @@ export async function fetchRuns(client: Client) {
     for (let next = queue.pop(); next; next = queue.pop()) {
       const handle = client.workflow.getHandle(next.workflowId, next.runId);
       const run = readRun(next, await handle.fetchHistory());
-      // A cancellation carries no details.
+      // A cancellation carries no details. A query can time out unanswered, and one such must not cost the round.
       if (run.ending === 'cancelled' && run.tasks.length > 1 && run.type in inputs)
-        run.report = await handle.query<Status>('status');
+        run.report = await eventually(() => handle.query<Status>('status'), `the status of ${next.workflowId}`);
       runs.push(run);
     }
   };
