@@ -7,8 +7,6 @@ import { freePort } from './ports';
 const DYNAMIC_CONFIG = [
   // Otherwise every timer and retry takes at least a second.
   'history.timerProcessorMaxTimeShift="5ms"',
-  // With so short a shift, a busy second looks like a stuck reader, and its timers are put behind all the others.
-  'history.queueReaderStuckCriticalAttempts=0',
   // The default of 20 is for each of a cluster's many shards. This server has one, so every task would wait 50 ms.
   'history.transferProcessorMaxPollRPS=200',
   // Four partitions spread a queue over machines. In one process, they only forward tasks to each other.
