@@ -231,6 +231,19 @@ test.concurrent('a reboot that is cancelled with its request unanswered must sti
   expect([(await leftOut(id)).why, node.cordonedBy]).toEqual([expect.stringContaining('No storage'), 'rackhand']);
 });
 
+test.concurrent('a stop that is cancelled with its request unanswered puts no machine back', async () => {
+  const { id, node, setPower } = addWorker();
+  const [check, hooks] = [withCheck(id), [drain, webhook('check')]];
+  await failureOf(await setPower('reboot', hooks));
+  check.isSick = false;
+  const lost = rig.sandbox.faults.inject({ method: 'POST', resource: id, times: -1 }, { kind: 'drop' });
+  const stop = await setPower('off', hooks);
+  await eventually(() => lost.hits);
+  await stop.cancel();
+  await endOf(stop);
+  expect([(await leftOut(id)).by.workflowId, node.cordonedBy]).toEqual([stop.workflowId, 'rackhand']);
+});
+
 test.concurrent('a cordon that a release with no ledger left is lifted only once the after halves pass', async () => {
   const { id, node, setPower } = addWorker();
   Object.assign(node, { cordonedBy: 'rackhand', annotations: { 'rackhand/cordoned-by': unique('old-reboot') } });

@@ -1,8 +1,10 @@
+import { isCancellation } from '@temporalio/workflow';
 import type { Effect, ResourceKind } from '../../contract/effects';
 import type { Location } from '../../contract/results';
 import { keyOf } from '../../model/effects';
 import type { PowerCycle } from '../../model/stored/lock';
 import type { Facts } from '../../model/stored/observation';
+import type { Failure } from './failures';
 import type { Progress } from './progress';
 import { Requests, type RequestState } from './requests';
 
@@ -91,6 +93,11 @@ export class Evidence {
   /** The target runs, and no stop of this run's is on its way. */
   get isUp(): boolean {
     return this.target?.facts?.power === 'on' && (this.stateOf('stop') !== 'sent' || this.requests.start === 'done');
+  }
+
+  /** The work has given up, unable to tell whether its stop happened. */
+  mayBeBooting(failure: Failure): boolean {
+    return !!failure && !isCancellation(failure.error) && this.stateOf('stop') === 'unanswered';
   }
 
   /** The run took its target down and it is neither running nor gone, or a hook was not undone. */

@@ -1,4 +1,3 @@
-import { isCancellation } from '@temporalio/workflow';
 import type { MachineState } from '../../hooks/definition';
 import type { LedgerHook } from '../../model/stored/ledger';
 import type { Context } from './context';
@@ -90,9 +89,9 @@ export class Health {
     const { evidence, cancelled } = this.context;
     const { failure } = this.work ?? {};
     if (!failure) return false;
-    // The work itself could not tell whether the machine went down, so it may be booting now.
-    const isInDoubt = evidence.stateOf('stop') === 'unanswered' && !isCancellation(failure.error);
-    return evidence.rebuilds || (!cancelled && (!evidence.isUp || isInDoubt));
+    // A stop that may never have happened has mended nothing.
+    if (this.wasOut && evidence.stateOf('stop') === 'unanswered') return true;
+    return evidence.rebuilds || (!cancelled && (!evidence.isUp || evidence.mayBeBooting(failure)));
   }
 
   /** Once a command has run, only a cancellation that comes after the reboot's request leaves no work undone. */

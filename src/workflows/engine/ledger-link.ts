@@ -98,7 +98,8 @@ export class LedgerLink {
     const { exists, power } = evidence.target?.facts ?? {};
     const isUnbuilt = failure && evidence.rebuilds && evidence.stateOf('wipe') !== undefined;
     const wentDown = evidence.leftOff || (failure && evidence.stateOf('stop') !== undefined);
-    if (exists && (isUnbuilt || (wentDown && power !== 'on' && !this.isDownAsAsked))) {
+    const isDown = (wentDown && power !== 'on') || evidence.mayBeBooting(failure);
+    if (exists && (isUnbuilt || (isDown && !this.isDownAsAsked))) {
       evidence.unhealthy = failure ? this.causeOf(failure) : 'it could not be started again';
       await this.leaveOut(evidence.unhealthy, [], failure);
     } else if (this.leftOut && !failure && power === 'on') {

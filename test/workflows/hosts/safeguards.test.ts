@@ -113,20 +113,25 @@ describe('on Ironic 2025.1', () => {
     expect([lost.hits, ironic.writes(hostId).length, asked(hostId)]).toEqual([1, 1, 1]);
   });
 
-  test.concurrent('a lessee that cannot tell whether its reboot happened leaves the machine out', async () => {
-    const { id: hostId } = addNode({ owner: 'another-project', lessee: projects.demo.id, disable_power_off: true });
-    const node = rig.sandbox.kubernetes.addNode({ machineId: hostId, pool: hostId });
-    rig.sandbox.faults.inject(
-      { method: 'PUT', path: hostId, where: () => (ironic.ironic.update(hostId, {}), true) },
-      { kind: 'status', status: 500 },
-    );
-    const hooks = [{ type: 'kubernetes', context: 'sandbox' }];
-    expect(await ironic.fail('setPower', { hostId, power: 'reboot', hooks })).toMatchObject({
-      type: 'OperationFailed',
-      details: { unhealthy: expect.stringContaining('whether it happened') },
-    });
-    expect([ironic.writes(hostId), node.cordonedBy]).toEqual([[], 'rackhand']);
-  });
+  test.concurrent.each([
+    ['a drain', [{ type: 'kubernetes', context: 'sandbox' }], 'rackhand'],
+    ['no hooks', undefined, undefined],
+  ])(
+    'a lessee that cannot tell whether its reboot happened leaves the machine out, with %s',
+    async (_, hooks, cordonedBy) => {
+      const { id: hostId } = addNode({ owner: 'another-project', lessee: projects.demo.id, disable_power_off: true });
+      const node = rig.sandbox.kubernetes.addNode({ machineId: hostId, pool: hostId });
+      rig.sandbox.faults.inject(
+        { method: 'PUT', path: hostId, where: () => (ironic.ironic.update(hostId, {}), true) },
+        { kind: 'status', status: 500 },
+      );
+      expect(await ironic.fail('setPower', { hostId, power: 'reboot', hooks })).toMatchObject({
+        type: 'OperationFailed',
+        details: { unhealthy: expect.stringContaining('whether it happened') },
+      });
+      expect([ironic.writes(hostId), node.cordonedBy]).toEqual([[], cordonedBy]);
+    },
+  );
 
   test.concurrent('a member of the owning project is refused a removal before the wipe', async () => {
     const { id: hostId } = addNode();
