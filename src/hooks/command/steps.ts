@@ -31,7 +31,9 @@ export function commandSteps(run: HookRun, spec: HookSpec<'command'>): HookSteps
       if (!command || !machine) return;
       const isGivenUp = state === 'destroyed' && !isRedeployed;
       const isDown = state === 'off' || state === 'destroyed';
-      const isDue = (healthy || spec.always || isGivenUp) && !(isDown && command.isOverSsh);
+      // A machine that was given up may have left its address to another.
+      const isOutOfReach = (isDown && command.isOverSsh) || (isGivenUp && command.logsIn === true);
+      const isDue = (healthy || spec.always || isGivenUp) && !isOutOfReach;
       // A machine that has just booted is waited for.
       const skipsUnreachable = !healthy || state === 'untouched';
       const call = { machine, command, key: `${run.id}/after`, isUndo: true, skipsUnreachable };
