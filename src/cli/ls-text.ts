@@ -44,7 +44,7 @@ const inputSchema = z
     ...ids,
     dryRun: z.unknown().optional(),
     onlyIf: text,
-    run: z.array(z.string()).optional().catch(undefined),
+    run: z.array(z.string().trim()).optional().catch(undefined),
     host: z.object({ name: text }).optional().catch(undefined),
     operations: z
       .array(z.object({ input: z.object(ids) }))

@@ -292,7 +292,7 @@ test.concurrent('a patch that ran to its end is not to be run again, though a ch
 test.concurrent('an upgrade that was cancelled before its reboot stays in ls after it is put back', async () => {
   const [server] = campaign({}).servers;
   const target = { cloud, serverId: server.id };
-  const input = { ...target, run: ['long'], reboot: true };
+  const input = { ...target, run: ['long '], reboot: true };
   const run = await rig.start('maintainMachine', input);
   await eventually(() => existsSync(join(rig.folder, 'long-begun')));
   await run.cancel();

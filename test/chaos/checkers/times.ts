@@ -24,7 +24,7 @@ function finishesWork(evidence: Evidence, sent: Sent | Call) {
   };
   const last = evidence.writes.findLast((write) => write.resource === resource && write.at < at && write.run !== run);
   const isInPowerWindow = goal?.kind === 'volumeDetached' && last?.run.type === LOCK_WORKFLOW && !isStart(last);
-  // A lock stops the new server for a move that has detached its volume.
+  // A lock stops the new server for a move that has detached its volume, or may have.
   const isHalfMoved = (call: Call) =>
     call.write && call.at < at && call.run.to > at && call.run.input.toServerId === resource && !isForHook(call);
   return (
