@@ -7,6 +7,11 @@ const SIGNAL_MET_THE_END = 1;
 const TERMINATED_UNDER_THE_TASK = 17;
 const STICKY_QUEUE_RESET = 13;
 const SERVER_FAILED_OVER = 18;
+/**
+ * A query to an uncached run can make the SDK handle a waiting event early, and cancel what the real task then finds
+ * ended. It fails that task, and the next replays from the history. One that went on failing would never end.
+ */
+const CANCELLED_EARLY = /in state \w*Cancel\w*CommandCreated says the transition is invalid/;
 
 export const noSecrets: Checker = function* ({ runs, workers: { logs, secrets } }) {
   const places = [...runs.map(({ workflowId, text }) => [`the history of ${workflowId}`, text]), ['a log', logs]];
@@ -35,8 +40,11 @@ export const noFailingTasks: Checker = function* ({ runs, workers: { crashes, ou
   // The SDK takes a freeze in the middle of a task for a deadlock. A real one is caught by never ending.
   const wasFrozen = (message: string) => outages && message.includes('TMPRL1101');
   for (const { workflowId, failedTasks } of runs) {
-    const task = failedTasks.find(({ cause, message }) => !harmless.includes(cause) && !wasFrozen(message));
-    if (task) yield { message: `a task of ${workflowId} failed with cause ${task.cause}: ${task.message}` };
+    for (const { cause, message } of failedTasks) {
+      if (harmless.includes(cause) || wasFrozen(message)) continue;
+      const excuse = outages && CANCELLED_EARLY.test(message) ? 'a task that the SDK failed and replayed' : undefined;
+      yield { message: `a task of ${workflowId} failed with cause ${cause}: ${message}`, excuse };
+    }
   }
   for (const crash of crashes) yield { message: `a worker ended by itself, with ${crash}` };
 };
