@@ -28,7 +28,7 @@ export function mendOf(
   const flags = queue === DEFAULT_TASK_QUEUE && queue === taskQueue ? [] : ['--task-queue', queue];
   const save = `printf %s ${shellCommand(JSON.stringify(job))} > ${file}`;
   const advice = maintains
-    ? 'To repair it, run the job again. This leaves the work unfinished, and only puts it back'
+    ? 'To repair it, run the job again. To put it back as it is, with no more work'
     : 'Once it is well, this puts it back';
   return { job, mend: `${advice}: ${save} && ${commandLine('run', file, ...flags)}` };
 }
