@@ -8,6 +8,7 @@ export const GUEST = 'guest';
 export const FAILING = 'failing';
 /** The before and the after command of the `command` hook. */
 export const [LEAVE, RETURN] = ['leave', 'return'];
+export const isHookCommand = (name: unknown) => name === LEAVE || name === RETURN;
 export const CHECKS = ['serving', 'outdated', 'needs-reboot'];
 
 /**
@@ -37,7 +38,7 @@ export async function startGuests(sandbox: Sandbox, random: Random) {
   async function run(request: Request) {
     const [id, name] = [param(request, 'id'), param(request, 'name')];
     const machine = machines.get(id)!;
-    const isHook = name === LEAVE || name === RETURN;
+    const isHook = isHookCommand(name);
     await core.scheduler.sleep(isHook ? 20 : random.between(100, 900));
     // The hook stands for a load balancer, which answers while the machine is off.
     const failed = name === FAILING || (!isHook && machine.power !== 'on') || fails(id, 'command');

@@ -1,6 +1,6 @@
 import { effectsOf } from '../effects';
 import { clock, describeCall, type Evidence, type Sent, targetOf, type Truth } from '../evidence';
-import { LEAVE, RETURN } from '../guests';
+import { isHookCommand, LEAVE, RETURN } from '../guests';
 import type { Run } from '../histories';
 import { type Listing, VISIBILITY_LAG_MS } from '../operator';
 import { MAX_LAG_MS } from '../provider-faults';
@@ -9,9 +9,7 @@ import type { Checker } from './finding';
 import { choseOff } from './power';
 
 function hasFailedCommand(evidence: Evidence, run: Run, before = Infinity) {
-  return evidence
-    .commandsOf(run)
-    .some(({ at, notes }) => at < before && notes.failed && notes.command !== LEAVE && notes.command !== RETURN);
+  return evidence.commandsOf(run).some(({ at, notes }) => at < before && notes.failed && !isHookCommand(notes.command));
 }
 
 /** Why the machine was not fit for the work that this uncordon, enabling or after command gave it. */

@@ -1,7 +1,7 @@
 import { isFailureType } from '../../../src/contract/failures';
 import { effectsOf, isAmong } from '../effects';
 import { type Call, describeCall, type Evidence, targetOf, type Truth } from '../evidence';
-import { LEAVE, RETURN } from '../guests';
+import { isHookCommand } from '../guests';
 import { type Run, takesManyTurns } from '../histories';
 import { MAX_LAG_MS } from '../provider-faults';
 import { PROTECTED_PREFIX } from '../stage';
@@ -17,7 +17,7 @@ const RUNS_IMAGE = ['active', 'Deployed'];
 function wasUpgraded({ commands }: Evidence, machine: string, before: number) {
   return commands.some(
     ({ resource, at, notes: { command, failed } }) =>
-      resource === machine && at < before && !failed && command !== LEAVE && command !== RETURN,
+      resource === machine && at < before && !failed && !isHookCommand(command),
   );
 }
 

@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { LOCK_WORKFLOW } from '../../../src/model/stored/lock';
 import { disruptiveCommands, effectsOf, isForHook, isStart } from '../effects';
 import { type Call, clock, describeCall, type Evidence, type Sent, targetOf, triedAt } from '../evidence';
-import { LEAVE, RETURN } from '../guests';
+import { isHookCommand } from '../guests';
 import { takesManyTurns } from '../histories';
 import { isOpen } from '../windows';
 import type { Checker } from './finding';
@@ -31,9 +31,7 @@ function finishesWork(evidence: Evidence, sent: Sent | Call) {
     isInPowerWindow ||
     (run.type === LOCK_WORKFLOW && evidence.calls.some(isHalfMoved)) ||
     evidence.calls.some((call) => call.write && call.run === run && call.at < at && isEffect(call)) ||
-    evidence
-      .commandsOf(run)
-      .some((each) => each.at < at && each.notes.command !== LEAVE && each.notes.command !== RETURN)
+    evidence.commandsOf(run).some((each) => each.at < at && !isHookCommand(each.notes.command))
   );
 }
 
