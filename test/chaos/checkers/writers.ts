@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { LOCK_WORKFLOW } from '../../../src/model/stored/lock';
 import { isForHook, isStart } from '../effects';
-import { type Call, clock, describeCall } from '../evidence';
+import { type Call, clock, describeCall, type Evidence } from '../evidence';
 import { takesManyTurns } from '../histories';
 import { groupBy } from '../tally';
 import type { Checker } from './finding';
@@ -18,15 +18,19 @@ function pursuitOf({ run, activity }: Call) {
 }
 
 /**
- * A hold lets go of the lock while it waits, as does a run that is held back before any effect. A move that is undone
- * returns to its first server.
+ * A hold lets go of the lock while it waits, as does a run that is held back before any effect. A write that the
+ * provider failed is none. A move that is undone returns to its first server.
  */
-function isSameTurn(one: Call, other: Call) {
+function isSameTurn(evidence: Evidence, one: Call, other: Call) {
   const { run } = one;
   if (takesManyTurns(run)) return one === other;
-  const returns =
-    run.input.hold !== undefined || run.type === 'moveVolume' || !one.accepted || isForHook(one) || isStart(one);
-  return other.run === run && (!returns || other.activity.ticket === one.activity.ticket);
+  if (other.run !== run) return false;
+  const hasFailed = evidence
+    .momentsOf(one.resource)
+    .some(({ change }) => change.field === 'failure' && change.at >= one.at && change.at <= pursuitOf(one).at(-1)!.to);
+  const isNoEffect = !one.accepted || hasFailed || isForHook(one) || isStart(one);
+  const returns = run.input.hold !== undefined || run.type === 'moveVolume' || isNoEffect;
+  return !returns || other.activity.ticket === one.activity.ticket;
 }
 
 /** From a run's first write to a server until it has seen its last one through, nobody else writes to that server. */
@@ -37,7 +41,7 @@ export const oneWriter: Checker = function* (evidence) {
   for (const writes of groupBy(guarded, ({ resource, run }) => `${resource} ${run.type === 'deleteVolume'}`).values()) {
     for (const write of writes) {
       const { run, resource } = write;
-      const last = writes.findLast((other) => isSameTurn(write, other))!;
+      const last = writes.findLast((other) => isSameTurn(evidence, write, other))!;
       const until = Math.max(last.at, pursuitOf(last).at(-1)!.to);
       const intrudes = (other: Call) => {
         if (other.run === run || other.place <= write.place || other.at >= until) return false;
