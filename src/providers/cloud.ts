@@ -9,6 +9,10 @@ export interface Cloud {
   readonly provider: string;
   /** Equal for two names of one endpoint, and safe to show. Tells apart IDs that are not UUIDs. */
   readonly scope: string;
+  /** The regions that it may work in, if its settings name none. */
+  catalogRegions?(): Promise<string[]>;
+  /** Its settings offer several regions, and nobody chose the one in `scope`. */
+  readonly spansRegions?: boolean;
   /** Whatever else in its settings decides which resources it finds, such as a project or a default zone. */
   readonly partition?: string;
   /** A goal that is missing here is `Unsupported`. */

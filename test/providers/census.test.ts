@@ -171,6 +171,12 @@ test('a policy covers a machine under another name of its cloud, and no other en
   expect([await limitsOf('sandbox', other.id), await limitsOf('scaleway', web.id)]).toEqual([[], []]);
 });
 
+test("a policy whose cloud gives no region is not passed under a name that gives the cloud's only one", async () => {
+  const { clouds } = site({}, { cloud: 'sandbox-application' });
+  const machine = { cloud: 'sandbox-application/RegionOne', kind: 'server', id: addServer('web').id } as const;
+  await expect(policyLimitsOf(clouds, machine, Date.now())).rejects.toThrow('only one of the two names gives a region');
+});
+
 test('a policy of plain hosts covers them in every cloud that lists them, and no others', async () => {
   const clouds = { ceph: { provider: 'ssh', hosts: ['a'] }, all: { provider: 'ssh', hosts: ['a', 'b'] } };
   const worker = site({}, { cloud: 'ceph', kind: 'host' }, { clouds }).clouds;

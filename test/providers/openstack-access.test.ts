@@ -9,6 +9,7 @@ import { join } from 'node:path';
 import type { Cloud } from '../../src/providers/cloud';
 import { openstack } from '../../src/providers/openstack';
 import { Clouds } from '../../src/providers/registry';
+import { mayOverlap, scopeMeant } from '../../src/providers/scope';
 import { Core } from '../../src/sandbox/core';
 import { type OpenStack, type OpenStackOptions, startOpenStack } from '../../src/sandbox/openstack';
 import { observe, drive, kitFor } from '../support/provider';
@@ -143,6 +144,12 @@ describe('with several regions', () => {
     expect((await gone(cloud, randomUUID())).next.kind).toBe('reached');
     expect((await gone(cloud, os.nova.addServer().id)).next.kind).toBe('step');
     expect((await gone(open('site/north', env), south.serverId)).next.kind).toBe('reached');
+  });
+
+  test('a freeze or a policy means every region of an entry that lists several, unless it names one', () => {
+    const cloud = openEntry({ region_name: undefined, regions: ['north', 'south'] });
+    const [north, south] = [open('site/north'), open('site/south')];
+    expect([cloud, north].map((each) => mayOverlap(scopeMeant(each), south.scope))).toEqual([true, false]);
   });
 
   test('{region_name} in an address is filled in', () => {

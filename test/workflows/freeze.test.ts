@@ -332,6 +332,27 @@ test("a cloud's freeze binds every name of its endpoint and no other, is never s
   expect([await outcomeOf(run), writesTo(serverId).length]).toEqual(['changed', 1]);
 });
 
+test.each([
+  ['sandbox', 'sandbox-application'],
+  ['sandbox-application', 'sandbox'],
+  ['sandbox-application', 'sandbox-application/RegionOne'],
+])('a freeze of %s binds %s, though only one of them names the region', async (frozen, cloud) => {
+  await rackhand().freeze({ cloud: frozen, reason: 'Storage incident' });
+  const { serverId, input } = addServer();
+  const run = await rig.start('terminateServer', { ...input, cloud });
+  await inPhase(run, 'frozen');
+  expect(writesTo(serverId)).toEqual([]);
+  await rackhand().thaw({ cloud: frozen });
+  expect(await outcomeOf(run)).toBe('deleted');
+});
+
+test("a freeze of one region leaves another's work alone", async () => {
+  await rackhand().freeze({ cloud: 'sandbox/RegionTwo', reason: 'Storage incident' });
+  for (const cloud of ['sandbox', 'sandbox-application'])
+    expect(await outcomeOf(await reboot({ ...addServer().input, cloud }))).toBe('changed');
+  await rackhand().thaw({ cloud: 'sandbox/RegionTwo' });
+});
+
 test('a freeze lapses by itself, with an audit line', async () => {
   const { freeze } = await rackhand().freeze({ reason: 'Brief', for: '2s' });
   const { serverId, input } = addServer();

@@ -7,7 +7,7 @@ const drain = { type: 'kubernetes', context: 'sandbox' };
 const ticket = { type: 'webhook', name: 'tickets' };
 const policy = (tag: string, more = {}) => ({ select: { cloud: 'sandbox', kind: 'server', tags: [tag] }, ...more });
 const settings = (edited = {}) => {
-  const drained = ['bare', 'both', 'off', 'fleet'].map((tag) => [tag, policy(tag, { hooks: [drain] })]);
+  const drained = ['bare', 'both', 'off', 'fleet', 'regionless'].map((tag) => [tag, policy(tag, { hooks: [drain] })]);
   const policies = { mistyped: policy('maent'), ...Object.fromEntries(drained), edited: policy('edited', edited) };
   return `requestsPerSecond: 1000\npolicies: ${JSON.stringify(policies)}`;
 };
@@ -39,6 +39,19 @@ test.concurrent('a bare reboot of a covered Node is drained, also under another 
   const { bootID } = node;
   await rig.run('setPower', power('reboot', { cloud: 'sandbox-admin' }));
   expect([cordons().length, node.cordonedBy, node.bootID === bootID]).toEqual([1, undefined, false]);
+});
+
+test.concurrent('under a name that gives no region, only the machines that a policy covers are refused', async () => {
+  const cloud = 'sandbox-application';
+  const { node, power } = addMachine('regionless');
+  const { bootID } = node;
+  expect(await rig.fail('setPower', power('reboot', { cloud }))).toMatchObject({
+    type: 'InvalidInput',
+    message: expect.stringContaining('Use cloud "sandbox", or give both the same region_name.'),
+  });
+  expect(node.bootID).toBe(bootID);
+  const uncovered = addMachine('uncovered', 'regionless').power('reboot', { cloud });
+  expect(await rig.run('setPower', uncovered)).toMatchObject({ outcome: 'changed' });
 });
 
 test.concurrent("a dry run shows the policy's hooks around its own, each once, and what is unavailable", async () => {

@@ -1,4 +1,5 @@
 import { MINUTE } from '../../contract/duration';
+import { Refusal } from '../../contract/failures';
 import { bareId } from '../../contract/ids';
 import { comparing } from '../../model/match';
 import type { LedgerMachine } from '../../model/stored/ledger';
@@ -6,6 +7,7 @@ import type { Identity } from '../../model/stored/observation';
 import type { Limit } from '../../model/stored/room';
 import type { Listed } from '../../providers/cloud';
 import type { Clouds } from '../../providers/registry';
+import { mayOverlap, scopeMeant } from '../../providers/scope';
 import { policiesOf, type Policy } from './policies';
 import { Site } from './site';
 
@@ -29,10 +31,12 @@ function matcherOf({ select: { ids, ...filters } }: Policy): (machine: Identity)
   return (machine) => isListed(machine) && compare(machine).differences.length === 0;
 }
 
-/** The policies whose cloud is this one, or another name of its endpoint. Makes no call. */
+/** The policies whose cloud is this one, or may be another name of its endpoint. Makes no call. */
 export function policiesOn(clouds: Clouds, cloud: string, kind?: string): Policy[] {
   return policiesOf(clouds).filter(
-    ({ select }) => (kind ?? select.kind) === select.kind && clouds.get(select.cloud).scope === clouds.get(cloud).scope,
+    ({ select }) =>
+      (kind ?? select.kind) === select.kind &&
+      mayOverlap(scopeMeant(clouds.get(select.cloud)), clouds.get(cloud).scope),
   );
 }
 
@@ -46,9 +50,18 @@ export async function coveredBy(site: Site, policy: Policy): Promise<Listed[]> {
 
 /** `facts` are the machine's own, with their tags, if they have just been read. */
 export async function policiesCovering(site: Site, machine: LedgerMachine, facts?: Identity): Promise<Policy[]> {
+  const { clouds } = site;
   const covering: Policy[] = [];
-  for (const policy of policiesOn(site.clouds, machine.cloud, machine.kind))
-    if (await covers(site, policy, machine, facts)) covering.push(policy);
+  for (const policy of policiesOn(clouds, machine.cloud, machine.kind)) {
+    if (!(await covers(site, policy, machine, facts))) continue;
+    const { cloud } = policy.select;
+    // The two names have a ledger each, and both would give the same room.
+    if (clouds.get(cloud).scope !== clouds.get(machine.cloud).scope) {
+      const cause = `The policy ${policy.name} covers it as cloud "${cloud}", and only one of the two names gives a region`;
+      throw new Refusal('InvalidInput', `${cause}. Use cloud "${cloud}", or give both the same region_name.`);
+    }
+    covering.push(policy);
+  }
   return covering;
 }
 

@@ -32,10 +32,10 @@ export function freezeIn(run: {
   return Date.now() < endOf(freeze) ? freeze : undefined;
 }
 
-/** Of the two freezes that can bind an endpoint, the one that ends last. */
-export async function freezeOn(client: Client, scope: string): Promise<Freeze | undefined> {
-  const [everywhere, here] = await Promise.all([freezeIdFor(), freezeIdFor(scope)].map((id) => readFreeze(client, id)));
-  return here && (!everywhere || endOf(here) > endOf(everywhere)) ? here : everywhere;
+/** Of the freezes of the namespace and of these scopes, the one that ends last. */
+export async function freezeOn(client: Client, scopes: string[]): Promise<Freeze | undefined> {
+  const found = await Promise.all([undefined, ...scopes].map((scope) => readFreeze(client, freezeIdFor(scope))));
+  return found.reduce((last, each) => (each && (!last || endOf(each) > endOf(last)) ? each : last));
 }
 
 /** For people. An endpoint's freeze may be missing for a moment after it was placed, so no write may rest on this. */

@@ -8,6 +8,7 @@ import { messageOf } from '../../contract/text';
 import type { FreezeWatch } from '../../model/stored/freeze';
 import { CallFailure } from '../../providers/errors';
 import type { Clouds } from '../../providers/registry';
+import { scopesOver } from '../../providers/scope';
 import { ageing } from '../ageing';
 import { callsRecovered } from '../call-reports';
 import { callingProvider } from '../failed-calls';
@@ -21,8 +22,9 @@ const READ_LIMIT_MS = 20 * SECOND;
 /** A freeze that cannot be read is a failed call, so nothing is sent until it can be. */
 export async function findFreeze(clouds: Clouds, cloud: string): Promise<Freeze | undefined> {
   try {
+    const scopes = await scopesOver(clouds.get(cloud));
     return await uninterrupted((client) =>
-      client.withDeadline(Date.now() + READ_LIMIT_MS, () => freezeOn(client, clouds.get(cloud).scope)),
+      client.withDeadline(Date.now() + READ_LIMIT_MS, () => freezeOn(client, scopes)),
     );
   } catch (error) {
     throw new CallFailure(`Could not read whether there is a freeze: ${messageOf(error)}`, { harmless: true });

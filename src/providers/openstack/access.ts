@@ -22,8 +22,9 @@ export interface Access {
   auth: Auth;
   tls: TlsOptions;
   routes: Record<Api['name'], Route>;
-  /** The same for every name of this cloud and region. */
+  /** The same for all names that give this Keystone and this region. */
   scope: string;
+  region: string | undefined;
   /** The project that the settings ask for, and any region of an API's own. */
   partition: string;
 }
@@ -47,7 +48,7 @@ export function accessOf({ settings, region }: CloudSource, env: Environment): A
   const scope = auth.kind === 'keystone' && region ? `${place} ${region}` : place;
   const project = auth.kind === 'keystone' ? auth.request.scope : undefined;
   const partition = JSON.stringify([project, Object.values(routes).map((route) => route.region)]);
-  return { auth, tls: tlsOf(settings, env), routes, scope, partition };
+  return { auth, tls: tlsOf(settings, env), routes, scope, region, partition };
 }
 
 /** A cloud with no catalog gives one endpoint. It is Cinder's only if its path says so, as Cinder's always does. */

@@ -5,6 +5,7 @@ import type { CloudKit } from '../provider';
 import type { Access } from './access';
 import { type Api, cinderApi, ironicApi, novaApi } from './apis';
 import { openCompute, validateComputeGoal } from './compute';
+import { regionsIn } from './endpoint';
 import { errorOf } from './faults';
 import { hypervisorGoals } from './hypervisor';
 import { hypervisorSnapshot } from './hypervisor/snapshot';
@@ -12,7 +13,7 @@ import { directIdentity, Keystone } from './identity';
 import { openIronic, validateIronicGoal } from './ironic';
 import { Service } from './service';
 
-export function openCloud({ auth, tls, routes, scope, partition }: Access, kit: CloudKit): Cloud {
+export function openCloud({ auth, tls, routes, scope, region, partition }: Access, kit: CloudKit): Cloud {
   const http = (service: string): HttpClient => kit.http({ service, tls, caSetting: 'cacert' });
   const identity = auth.kind === 'keystone' ? new Keystone(auth, http('Keystone')) : directIdentity(auth);
   const connect = (api: Api): Service => new Service(api, routes[api.name], identity, http(api.name));
@@ -22,6 +23,7 @@ export function openCloud({ auth, tls, routes, scope, partition }: Access, kit: 
   return {
     provider: 'openstack',
     scope,
+    catalogRegions: region ? undefined : async () => regionsIn(await identity.session()),
     partition,
     goals: { ...compute.goals, ...hypervisorGoals(nova), ...bareMetal.goals },
     snapshot: () => hypervisorSnapshot(nova),

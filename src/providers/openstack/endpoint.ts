@@ -35,6 +35,11 @@ export function endpointOf(api: Api, route: Route, session: Session): Endpoint {
   return { base, versionRoot, region };
 }
 
+export function regionsIn({ catalog = [] }: Session): string[] {
+  const endpoints = catalog.flatMap((entry) => entry.endpoints ?? []);
+  return endpoints.flatMap(({ region, region_id }) => region_id ?? region ?? []);
+}
+
 function lookUp(api: Api, route: Route, { catalog }: Session): { url: URL; region: string | undefined } {
   if (!catalog) {
     throw new Refusal(

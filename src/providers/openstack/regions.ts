@@ -29,6 +29,7 @@ export function amongRegions(cloud: Cloud, region: string, others: [region: stri
     Promise.reject(new Refusal('InvalidInput', `This cloud has several regions (${names}): ${remedy}.`));
   return {
     ...cloud,
+    spansRegions: true,
     goals: Object.fromEntries(
       Object.entries(cloud.goals).map(([kind, plan]) => [kind, guarded(plan as Planner<Goal>)]),
     ),

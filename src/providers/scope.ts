@@ -1,0 +1,24 @@
+import type { Cloud } from './cloud';
+
+// A scope is an endpoint and then, after a space, the region that the settings name. Where they name none, the same
+// machines have two scopes.
+
+/** What somebody means who names this cloud in a freeze or a policy: each of its regions, unless one was chosen. */
+export function scopeMeant({ scope, spansRegions }: Cloud): string {
+  return spansRegions ? withoutRegion(scope) : scope;
+}
+
+export function mayOverlap(one: string, other: string): boolean {
+  return one === other || withoutRegion(one) === other || withoutRegion(other) === one;
+}
+
+/** Every scope that may have this cloud's machines. Logs in if the settings name no region. */
+export async function scopesOver(cloud: Cloud): Promise<string[]> {
+  const endpoint = withoutRegion(cloud.scope);
+  const regions = (await cloud.catalogRegions?.()) ?? [];
+  return [...new Set([endpoint, cloud.scope, ...regions.map((region) => `${endpoint} ${region}`)])];
+}
+
+function withoutRegion(scope: string): string {
+  return scope.replace(/ .*/s, '');
+}
