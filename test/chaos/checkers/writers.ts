@@ -17,18 +17,24 @@ function pursuitOf({ run, activity }: Call) {
   return end < 0 ? rest : rest.slice(0, end);
 }
 
+function hasFailedHarmlessly(evidence: Evidence, write: Call) {
+  const { resource, at, activity } = write;
+  const { to } = pursuitOf(write).at(-1)!;
+  const changes = evidence.momentsOf(resource).map(({ change }) => change);
+  const hasFailed = changes.some((change) => change.field === 'failure' && change.at >= at && change.at <= to);
+  return hasFailed && activity.goal.kind !== 'hostReleased' && evidence.at(resource, to).power === 'on';
+}
+
 /**
  * A hold lets go of the lock while it waits, as does a run that is held back before any effect. A write that the
- * provider failed is none. A move that is undone returns to its first server.
+ * provider failed does no harm, unless it is a wipe or leaves the machine off.
+ * A move that is undone returns to its first server.
  */
 function isSameTurn(evidence: Evidence, one: Call, other: Call) {
   const { run } = one;
   if (takesManyTurns(run)) return one === other;
   if (other.run !== run) return false;
-  const hasFailed = evidence
-    .momentsOf(one.resource)
-    .some(({ change }) => change.field === 'failure' && change.at >= one.at && change.at <= pursuitOf(one).at(-1)!.to);
-  const isNoEffect = !one.accepted || hasFailed || isForHook(one) || isStart(one);
+  const isNoEffect = !one.accepted || hasFailedHarmlessly(evidence, one) || isForHook(one) || isStart(one);
   const returns = run.input.hold !== undefined || run.type === 'moveVolume' || isNoEffect;
   return !returns || other.activity.ticket === one.activity.ticket;
 }
