@@ -11,8 +11,8 @@ export interface Cloud {
   readonly scope: string;
   /** The regions that it may work in, if its settings name none. */
   catalogRegions?(): Promise<string[]>;
-  /** Its settings offer several regions, and nobody chose the one in `scope`. */
-  readonly spansRegions?: boolean;
+  /** Set if its settings offer several regions, and nobody chose the one in `scope`. */
+  readonly regionRefusal?: Error;
   /** Whatever else in its settings decides which resources it finds, such as a project or a default zone. */
   readonly partition?: string;
   /** A goal that is missing here is `Unsupported`. */

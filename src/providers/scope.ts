@@ -3,9 +3,10 @@ import type { Cloud } from './cloud';
 // A scope is an endpoint and then, after a space, the region that the settings name. Where they name none, the same
 // machines have two scopes.
 
-/** What somebody means who names this cloud in a freeze or a policy: each of its regions, unless one was chosen. */
-export function scopeMeant({ scope, spansRegions }: Cloud): string {
-  return spansRegions ? withoutRegion(scope) : scope;
+/** For a freeze or a policy, which must not bind just one of the regions that its author may have meant. */
+export function chosenScope({ scope, regionRefusal }: Cloud): string {
+  if (regionRefusal) throw regionRefusal;
+  return scope;
 }
 
 export function mayOverlap(one: string, other: string): boolean {

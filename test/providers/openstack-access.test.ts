@@ -9,7 +9,7 @@ import { join } from 'node:path';
 import type { Cloud } from '../../src/providers/cloud';
 import { openstack } from '../../src/providers/openstack';
 import { Clouds } from '../../src/providers/registry';
-import { mayOverlap, scopeMeant } from '../../src/providers/scope';
+import { chosenScope, mayOverlap, scopesOver } from '../../src/providers/scope';
 import { Core } from '../../src/sandbox/core';
 import { type OpenStack, type OpenStackOptions, startOpenStack } from '../../src/sandbox/openstack';
 import { observe, drive, kitFor } from '../support/provider';
@@ -146,10 +146,18 @@ describe('with several regions', () => {
     expect((await gone(open('site/north', env), south.serverId)).next.kind).toBe('reached');
   });
 
-  test('a freeze or a policy means every region of an entry that lists several, unless it names one', () => {
+  test('a freeze or a policy must name one of the regions that an entry lists', () => {
     const cloud = openEntry({ region_name: undefined, regions: ['north', 'south'] });
-    const [north, south] = [open('site/north'), open('site/south')];
-    expect([cloud, north].map((each) => mayOverlap(scopeMeant(each), south.scope))).toEqual([true, false]);
+    expect(() => chosenScope(cloud)).toThrow('several regions (north, south): name the region');
+    expect(mayOverlap(chosenScope(open('site/north')), open('site/south').scope)).toBe(false);
+  });
+
+  test("an entry is bound by the freezes of an API's own region, and logs in once to learn so", async () => {
+    const cloud = openEntry({ region_name: 'north', baremetal_region_name: 'south' });
+    expect(await scopesOver(cloud)).toContain(open('site/south').scope);
+    jest.spyOn(Date, 'now').mockReturnValue(Date.now() + 48 * 3_600_000);
+    await scopesOver(cloud);
+    expect(logins()).toBe(1);
   });
 
   test('{region_name} in an address is filled in', () => {

@@ -7,7 +7,7 @@ import type { Identity } from '../../model/stored/observation';
 import type { Limit } from '../../model/stored/room';
 import type { Listed } from '../../providers/cloud';
 import type { Clouds } from '../../providers/registry';
-import { mayOverlap, scopeMeant } from '../../providers/scope';
+import { mayOverlap } from '../../providers/scope';
 import { policiesOf, type Policy } from './policies';
 import { Site } from './site';
 
@@ -35,8 +35,7 @@ function matcherOf({ select: { ids, ...filters } }: Policy): (machine: Identity)
 export function policiesOn(clouds: Clouds, cloud: string, kind?: string): Policy[] {
   return policiesOf(clouds).filter(
     ({ select }) =>
-      (kind ?? select.kind) === select.kind &&
-      mayOverlap(scopeMeant(clouds.get(select.cloud)), clouds.get(cloud).scope),
+      (kind ?? select.kind) === select.kind && mayOverlap(clouds.get(select.cloud).scope, clouds.get(cloud).scope),
   );
 }
 
@@ -55,7 +54,7 @@ export async function policiesCovering(site: Site, machine: LedgerMachine, facts
   for (const policy of policiesOn(clouds, machine.cloud, machine.kind)) {
     if (!(await covers(site, policy, machine, facts))) continue;
     const { cloud } = policy.select;
-    // The two names have a ledger each, and both would give the same room.
+    // Each name has its own ledger, so the same room could be given twice.
     if (clouds.get(cloud).scope !== clouds.get(machine.cloud).scope) {
       const cause = `The policy ${policy.name} covers it as cloud "${cloud}", and only one of the two names gives a region`;
       throw new Refusal('InvalidInput', `${cause}. Use cloud "${cloud}", or give both the same region_name.`);

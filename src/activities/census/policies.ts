@@ -6,6 +6,7 @@ import { hookDefinition, type HookSpec } from '../../hooks';
 import { hooksWith, machineFieldsIn } from '../../hooks/schema';
 import { observingOf } from '../../model/goals';
 import type { Clouds } from '../../providers/registry';
+import { chosenScope } from '../../providers/scope';
 
 export type Policy = PolicyEntry & { hooks: HookSpec[] };
 
@@ -33,7 +34,8 @@ export function vetPolicies(clouds: Clouds): void {
       }
     };
     const { kind, ids } = select;
-    const { provider, goals, listings } = at(['select', 'cloud'], () => clouds.get(select.cloud));
+    at(['select', 'cloud'], () => chosenScope(clouds.get(select.cloud)));
+    const { provider, goals, listings } = clouds.get(select.cloud);
     if (!goals[observingOf(kind, '').kind]) throw node.at('select', 'kind').problem(`${provider} has no ${kind}s`);
     if (!listings?.[kind]) {
       const why = `as ${provider} cannot list ${kind}s`;

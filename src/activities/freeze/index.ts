@@ -4,7 +4,7 @@ import { Refusal } from '../../contract/failures';
 import { parseFreeze, parseThaw } from '../../contract/freeze-input';
 import { type FreezeActivities, type FreezeEnding, freezeIdFor, type PlacedFreeze } from '../../model/stored/freeze';
 import type { Clouds } from '../../providers/registry';
-import { scopeMeant } from '../../providers/scope';
+import { chosenScope } from '../../providers/scope';
 import { ageing } from '../ageing';
 import { untilClosed, unlessGone } from '../runs';
 import { refusing } from '../failed-calls';
@@ -24,7 +24,7 @@ export function freezeActivities(clouds: Clouds): FreezeActivities {
       if (args.length > 1)
         throw new Refusal('InvalidInput', `${workflowType} takes one JSON object, not ${args.length}.`);
       const input = parse(args[0]);
-      const workflowId = freezeIdFor(input.cloud && scopeMeant(clouds.get(input.cloud)));
+      const workflowId = freezeIdFor(input.cloud && chosenScope(clouds.get(input.cloud)));
       if (workflowExecution?.workflowId === workflowId)
         throw new Refusal('InvalidInput', `The ID ${workflowId} is kept for the freeze itself; give any other.`);
       return { input, workflowId };

@@ -24,7 +24,8 @@ export interface Access {
   routes: Record<Api['name'], Route>;
   /** The same for all names that give this Keystone and this region. */
   scope: string;
-  region: string | undefined;
+  /** The region that the settings name, unless an API has another. */
+  soleRegion: string | undefined;
   /** The project that the settings ask for, and any region of an API's own. */
   partition: string;
 }
@@ -45,10 +46,11 @@ export function accessOf({ settings, region }: CloudSource, env: Environment): A
   const home = auth.kind === 'keystone' ? auth.url : (routes.Ironic.override ?? routes.Nova.override);
   if (!home) throw settings.problem('endpoint is missing, and this auth_type has no catalog to find one in');
   const place = `${home.origin}${home.pathname.replace(/(\/v[\d.]+)?\/*$/, '')}`;
-  const scope = auth.kind === 'keystone' && region ? `${place} ${region}` : place;
+  const soleRegion = Object.values(routes).every((route) => route.region === region) ? region : undefined;
+  const scope = auth.kind === 'keystone' && soleRegion ? `${place} ${soleRegion}` : place;
   const project = auth.kind === 'keystone' ? auth.request.scope : undefined;
   const partition = JSON.stringify([project, Object.values(routes).map((route) => route.region)]);
-  return { auth, tls: tlsOf(settings, env), routes, scope, region, partition };
+  return { auth, tls: tlsOf(settings, env), routes, scope, soleRegion, partition };
 }
 
 /** A cloud with no catalog gives one endpoint. It is Cinder's only if its path says so, as Cinder's always does. */

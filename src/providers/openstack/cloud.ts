@@ -13,17 +13,19 @@ import { directIdentity, Keystone } from './identity';
 import { openIronic, validateIronicGoal } from './ironic';
 import { Service } from './service';
 
-export function openCloud({ auth, tls, routes, scope, region, partition }: Access, kit: CloudKit): Cloud {
+export function openCloud({ auth, tls, routes, scope, soleRegion, partition }: Access, kit: CloudKit): Cloud {
   const http = (service: string): HttpClient => kit.http({ service, tls, caSetting: 'cacert' });
   const identity = auth.kind === 'keystone' ? new Keystone(auth, http('Keystone')) : directIdentity(auth);
   const connect = (api: Api): Service => new Service(api, routes[api.name], identity, http(api.name));
   const [nova, cinder, ironic] = [connect(novaApi), connect(cinderApi), connect(ironicApi)];
   const compute = openCompute(nova, cinder);
   const bareMetal = openIronic(ironic, kit.secrets);
+  // Kept, so that a long wait for a thaw needs no further login.
+  let regions: string[] | undefined;
   return {
     provider: 'openstack',
     scope,
-    catalogRegions: region ? undefined : async () => regionsIn(await identity.session()),
+    catalogRegions: soleRegion ? undefined : async () => (regions ??= regionsIn(await identity.session())),
     partition,
     goals: { ...compute.goals, ...hypervisorGoals(nova), ...bareMetal.goals },
     snapshot: () => hypervisorSnapshot(nova),

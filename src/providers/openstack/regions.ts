@@ -25,11 +25,11 @@ export function amongRegions(cloud: Cloud, region: string, others: [region: stri
       return observation;
     };
   const names = oneLine([region, ...others.map(([name]) => name)].join(', '));
-  const refuseListing = (): Promise<never> =>
-    Promise.reject(new Refusal('InvalidInput', `This cloud has several regions (${names}): ${remedy}.`));
+  const regionRefusal = new Refusal('InvalidInput', `This cloud has several regions (${names}): ${remedy}.`);
+  const refuseListing = (): Promise<never> => Promise.reject(regionRefusal);
   return {
     ...cloud,
-    spansRegions: true,
+    regionRefusal,
     goals: Object.fromEntries(
       Object.entries(cloud.goals).map(([kind, plan]) => [kind, guarded(plan as Planner<Goal>)]),
     ),
