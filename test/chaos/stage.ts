@@ -32,8 +32,11 @@ const USER_DATA_SECRET = 'chaos-user-data-join-token';
 const SANDBOX_DELAY_MS = 60;
 /** Longer than a heartbeat timeout, so the frozen worker wakes with work that another has been given. */
 const FROZEN_MS = 8000;
-/** Node may exit with this when the SDK's 5 s limit on workflow code cuts off a task that a freeze has held up. */
-const CUT_OFF_BY_FREEZE = 'async hook stack has become corrupted';
+/**
+ * The SDK's 5 s limit on workflow code cuts off a task that a freeze has held up. Node may then exit, or the SDK may,
+ * having sent that task's commands with a query's answer.
+ */
+const CUT_OFF_BY_FREEZE = /async hook stack has become corrupted|legacy query response along with[^]*TMPRL1101/;
 
 /** What one round runs on, shared with no other: a Temporal server with a database file, workers, a sandbox and a receiver. */
 export class Stage {
@@ -210,7 +213,7 @@ export class Stage {
     this.alive.add(worker);
     void worker.exited.then((code) => {
       if (!this.alive.delete(worker)) return;
-      const isExcused = this.frozen.has(worker) && worker.output().includes(CUT_OFF_BY_FREEZE);
+      const isExcused = this.frozen.has(worker) && CUT_OFF_BY_FREEZE.test(worker.output());
       if (isExcused) this.replacements.push(this.startWorker());
       else this.crashes.push(`exit code ${code}: ${worker.output().slice(-1000)}`);
     });

@@ -11,7 +11,7 @@ const SERVER_FAILED_OVER = 18;
  * A query to an uncached run can make the SDK handle a waiting event early, and cancel what the real task then finds
  * ended. It fails that task, and the next replays from the history. One that went on failing would never end.
  */
-const CANCELLED_EARLY = /in state \w*Cancel\w*CommandCreated says the transition is invalid/;
+const CANCELLED_EARLY = /in state \w*Cancel\w*Command(Created|Sent) says the transition is invalid/;
 
 export const noSecrets: Checker = function* ({ runs, workers: { logs, secrets } }) {
   const places = [...runs.map(({ workflowId, text }) => [`the history of ${workflowId}`, text]), ['a log', logs]];
