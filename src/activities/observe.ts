@@ -1,12 +1,13 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { Action, ResourceKind } from '../contract/effects';
 import { Refusal } from '../contract/failures';
 import { messageOf } from '../contract/text';
 import { refOf } from '../model/commands';
 import { mayBeRunning } from '../model/effects';
-import { definitionOf, observingOf } from '../model/goals';
+import { definitionOf, observingOf, REPLICA_LAG_MS } from '../model/goals';
 import type { ObserveRequest } from '../model/stored/activities';
 import type { Goal } from '../model/stored/goal';
-import type { Facts } from '../model/stored/observation';
+import { type Facts, hasOtherTenant } from '../model/stored/observation';
 import type { Call, Cloud, LiveObservation, Planner } from '../providers/cloud';
 import { commandRunningOn } from '../providers/commands/work';
 import { CallFailure } from '../providers/errors';
@@ -24,9 +25,19 @@ export function plannerFor(cloud: Cloud, cloudName: string, goal: Goal): Planner
 export async function observe(clouds: Clouds, request: ObserveRequest, call: Call): Promise<LiveObservation> {
   const { goal, trail } = request;
   const planner = plannerFor(cloudInUse(clouds, request.cloud), request.cloud, goal);
-  const observation = gate(clouds, request, await planner(goal, { ...call, sentSteps: trail }));
+  const look = (): Promise<LiveObservation> => planner(goal, { ...call, sentSteps: trail });
+  let found = await look();
+  // A lagging replica may still show the last tenant.
+  if (wouldSpareHost(request, found))
+    found = await sleep(REPLICA_LAG_MS, undefined, { signal: call.signal }).then(look);
+  const observation = gate(clouds, request, found);
   const command = await commandInTheWay(clouds, request, observation, call);
   return command ? { ...observation, next: waitFor(command) } : observation;
+}
+
+function wouldSpareHost({ goal, trail }: ObserveRequest, { facts }: LiveObservation): boolean {
+  const isTeardown = goal.kind === 'hostReleased' || goal.kind === 'hostRemoved';
+  return isTeardown && trail.length === 0 && hasOtherTenant(facts, goal.tenancy);
 }
 
 /** A command can outlive its operation, and so its lock. Nothing may take the machine down under it. */

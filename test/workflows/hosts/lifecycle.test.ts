@@ -15,6 +15,17 @@ const hostSites: [string, HostSite][] = [
 const allSites: [string, TeardownSite][] = [...hostSites, ['Equinix Metal', new MetalSite(rig)]];
 const attempts = (maximumAttempts: number) => ({ ...quickRetry, maximumAttempts });
 
+test.concurrent('a teardown does not take a read that still shows the last tenant for a reassignment', async () => {
+  const site = new IronicSite(rig);
+  const hostId = site.addRunning();
+  await site.run('deprovisionHost', { hostId, dryRun: true });
+  site.reassign(hostId);
+  const expectedTenancy = site.ironic.node(hostId).record.instance_uuid;
+  rig.sandbox.faults.inject({ path: hostId, method: 'GET', times: 2 }, { kind: 'stale' });
+  const { outcome } = await site.run('deprovisionHost', { hostId, expectedTenancy });
+  expect([outcome, site.isVacant(hostId)]).toEqual(['deprovisioned', true]);
+});
+
 describe.each(allSites)('deprovisioning on %s', (_name, site) => {
   test.concurrent(
     'plans without writing, tears down the planned tenancy once, and then has nothing to do',
