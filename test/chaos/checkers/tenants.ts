@@ -1,5 +1,5 @@
 import { effectsOf, isForHook } from '../effects';
-import { type Call, describeCall, type Evidence } from '../evidence';
+import { type Call, describeCall, type Evidence, type Truth } from '../evidence';
 import { type Run, takesManyTurns, wasCutOff } from '../histories';
 import { MAX_LAG_MS } from '../provider-faults';
 import { PAST_TENANCY } from '../stories/hosts';
@@ -27,19 +27,22 @@ function hadSeenRival(evidence: Evidence, { resource, run, at }: Call) {
 /** A teardown writes only to an empty host, or to the tenant that it was asked about or found before it queued. */
 export const nextTenant: Checker = function* (evidence) {
   const taken = allocations(evidence);
+  // On MAAS, a run tries a failed deployment again by releasing the host and allocating it anew.
+  const ownerOf = (tenant: string) => taken.find((each) => each.tenant === tenant)?.run ?? tenant;
   const isItsOwn = ({ run, resource, service }: Call, tenant: string) => {
     if (run.type === 'provisionHost') {
       const twin = (other: Run) => other.input.image === run.input.image;
       return run.input.reimage || taken.some((each) => each.tenant === tenant && twin(each.run));
     }
+    const hasIt = (truth: Truth) => truth.tenant && ownerOf(truth.tenant) === ownerOf(tenant);
     // A fleet hands down the tenancy that it found, which on MAAS is not spelt as the sandbox spells it.
     const fleet = service === 'maas' && run.input.expectedTenancy !== PAST_TENANCY && evidence.fleetOf(run);
     if (fleet && run.input.expectedTenancy)
-      return evidence.during(resource, fleet.from - MAX_LAG_MS, run.from).some((t) => t.tenant === tenant);
+      return evidence.during(resource, fleet.from - MAX_LAG_MS, run.from).some(hasIt);
     if (run.input.expectedTenancy) return tenant === run.input.expectedTenancy;
     const runs = evidence.runsOf(run);
     const first = runs.flatMap(({ activities }) => activities).find(({ answered }) => answered)!;
-    return evidence.during(resource, runs[0]!.from - MAX_LAG_MS, first.to).some((t) => t.tenant === tenant);
+    return evidence.during(resource, runs[0]!.from - MAX_LAG_MS, first.to).some(hasIt);
   };
   for (const write of evidence.writes) {
     const { resource, activity, run } = write;
