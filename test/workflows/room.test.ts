@@ -230,6 +230,18 @@ test.concurrent('a managed host stays on until there is room, and counts no fail
   await manager.cancel();
 });
 
+test.concurrent("a managed host stays on if its cloud's name would take room from another ledger", async () => {
+  const site = new IronicSite(rig);
+  const host = hostSpec(site.addBmc('on').address, { adopt: true });
+  const manager = await site.start('manageHost', { cloud: 'sandbox-application', host, desired: { power: 'on' } });
+  await statusOf(manager, ({ phase }) => phase === 'steady');
+  await manager.executeUpdate('setDesired', { args: [{ power: 'off' }] });
+  const status = await statusOf(manager, ({ errorCount }) => errorCount > 0);
+  expect(JSON.stringify(status)).toContain('the two names differ in their region');
+  expect(site.ironic.node(host.name).machine.power).toBe('on');
+  await manager.cancel();
+});
+
 describe('room comes back when its holder', () => {
   test.concurrent.each(['is cancelled', 'is terminated', 'is reset', 'times out'])('%s', async (ending) => {
     const add = newTeam();

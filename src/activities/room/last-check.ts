@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Context } from '@temporalio/activity';
+import { Refusal } from '../../contract/failures';
 import { describeBlockers, joinedClaims, lacking } from '../../model/claims';
 import { limitTitle } from '../../model/limits';
 import { blockersOfHolder } from '../../model/room';
@@ -68,6 +69,10 @@ async function untilReadable(take: () => Promise<Record<string, Census>>): Promi
 /** If it cannot be read which policies cover the machine, all may, and their censuses decide. */
 async function claimOf(clouds: Clouds, { machine, facts }: Disrupted): Promise<Claim> {
   const all = policiesOn(clouds, machine.cloud, machine.kind).map(({ name }): Limit => ({ type: 'policy', name }));
-  const limits = all.length > 0 ? await policyLimitsOf(clouds, machine, Date.now(), facts).catch(() => all) : [];
+  const unread = (error: unknown): Limit[] => {
+    if (error instanceof Refusal && error.type === 'InvalidInput') throw error;
+    return all;
+  };
+  const limits = all.length > 0 ? await policyLimitsOf(clouds, machine, Date.now(), facts).catch(unread) : [];
   return { machine, limits };
 }
