@@ -174,7 +174,7 @@ test('a policy covers a machine under another name of its cloud, and no other en
 test("a policy whose cloud gives no region is not passed under a name that gives the cloud's only one", async () => {
   const { clouds } = site({}, { cloud: 'sandbox-application' });
   const machine = { cloud: 'sandbox-application/RegionOne', kind: 'server', id: addServer('web').id } as const;
-  await expect(policyLimitsOf(clouds, machine, Date.now())).rejects.toThrow('only one of the two names gives a region');
+  await expect(policyLimitsOf(clouds, machine, Date.now())).rejects.toThrow('the two names differ in their region');
 });
 
 test('a policy of plain hosts covers them in every cloud that lists them, and no others', async () => {

@@ -149,11 +149,23 @@ describe('with several regions', () => {
   test('a freeze or a policy must name one of the regions that an entry lists', () => {
     const cloud = openEntry({ region_name: undefined, regions: ['north', 'south'] });
     expect(() => chosenScope(cloud)).toThrow('several regions (north, south): name the region');
-    expect(mayOverlap(chosenScope(open('site/north')), open('site/south').scope)).toBe(false);
+    expect(mayOverlap(open('site/north'), open('site/south'))).toBe(false);
   });
 
-  test("an entry is bound by the freezes of an API's own region, and logs in once to learn so", async () => {
+  test("an entry is bound by the freezes and policies of an API's own region, and keeps its scope", async () => {
     const cloud = openEntry({ region_name: 'north', baremetal_region_name: 'south' });
+    const south = open('site/south');
+    expect(await scopesOver(cloud)).toContain(south.scope);
+    expect([mayOverlap(cloud, south), cloud.scope]).toEqual([true, south.scope.replace('south', 'north')]);
+  });
+
+  test('regions that share only their storage are frozen separately', async () => {
+    const north = openEntry({ region_name: 'north', block_storage_region_name: 'shared' });
+    expect(await scopesOver(north)).not.toContain(open('site/south').scope);
+  });
+
+  test('an entry with no region is bound by the freezes of all, and logs in once to learn them', async () => {
+    const cloud = openEntry({ region_name: undefined });
     expect(await scopesOver(cloud)).toContain(open('site/south').scope);
     jest.spyOn(Date, 'now').mockReturnValue(Date.now() + 48 * 3_600_000);
     await scopesOver(cloud);

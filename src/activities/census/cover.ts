@@ -34,8 +34,7 @@ function matcherOf({ select: { ids, ...filters } }: Policy): (machine: Identity)
 /** The policies whose cloud is this one, or may be another name of its endpoint. Makes no call. */
 export function policiesOn(clouds: Clouds, cloud: string, kind?: string): Policy[] {
   return policiesOf(clouds).filter(
-    ({ select }) =>
-      (kind ?? select.kind) === select.kind && mayOverlap(clouds.get(select.cloud).scope, clouds.get(cloud).scope),
+    ({ select }) => (kind ?? select.kind) === select.kind && mayOverlap(clouds.get(select.cloud), clouds.get(cloud)),
   );
 }
 
@@ -56,7 +55,7 @@ export async function policiesCovering(site: Site, machine: LedgerMachine, facts
     const { cloud } = policy.select;
     // Each name has its own ledger, so the same room could be given twice.
     if (clouds.get(cloud).scope !== clouds.get(machine.cloud).scope) {
-      const cause = `The policy ${policy.name} covers it as cloud "${cloud}", and only one of the two names gives a region`;
+      const cause = `The policy ${policy.name} covers it as cloud "${cloud}", and the two names differ in their region`;
       throw new Refusal('InvalidInput', `${cause}. Use cloud "${cloud}", or give both the same region_name.`);
     }
     covering.push(policy);
