@@ -236,8 +236,8 @@ test.concurrent("a managed host stays on if its cloud's name would take room fro
   const manager = await site.start('manageHost', { cloud: 'sandbox-application', host, desired: { power: 'on' } });
   await statusOf(manager, ({ phase }) => phase === 'steady');
   await manager.executeUpdate('setDesired', { args: [{ power: 'off' }] });
-  const status = await statusOf(manager, ({ errorCount }) => errorCount > 0);
-  expect(JSON.stringify(status)).toContain('the two names differ in their region');
+  const { activity } = await statusOf(manager, ({ needsPerson }) => needsPerson);
+  expect(activity).toContain('the two names differ in their region');
   expect(site.ironic.node(host.name).machine.power).toBe('on');
   await manager.cancel();
 });

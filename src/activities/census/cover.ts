@@ -52,15 +52,21 @@ export async function policiesCovering(site: Site, machine: LedgerMachine, facts
   const covering: Policy[] = [];
   for (const policy of policiesOn(clouds, machine.cloud, machine.kind)) {
     if (!(await covers(site, policy, machine, facts))) continue;
-    const { cloud } = policy.select;
-    // Each name has its own ledger, so the same room could be given twice.
-    if (clouds.get(cloud).scope !== clouds.get(machine.cloud).scope) {
-      const cause = `The policy ${policy.name} covers it as cloud "${cloud}", and the two names differ in their region`;
-      throw new Refusal('InvalidInput', `${cause}. Use cloud "${cloud}", or give both the same region_name.`);
-    }
+    if (hasOtherLedger(clouds, policy, machine))
+      throw new Refusal('InvalidInput', `The policy ${policy.name} covers it ${underOtherName(policy)}.`);
     covering.push(policy);
   }
   return covering;
+}
+
+/** Each scope has its own ledger, so the same room could be given twice. */
+export function hasOtherLedger(clouds: Clouds, { select }: Policy, { cloud }: LedgerMachine): boolean {
+  return clouds.get(select.cloud).scope !== clouds.get(cloud).scope;
+}
+
+export function underOtherName({ select: { cloud } }: Policy): string {
+  const remedy = `Use cloud "${cloud}", or give both the same region_name`;
+  return `as cloud "${cloud}", and the two names differ in their region. ${remedy}`;
 }
 
 export async function policyLimitsOf(

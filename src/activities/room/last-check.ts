@@ -1,6 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Context } from '@temporalio/activity';
-import { Refusal } from '../../contract/failures';
 import { describeBlockers, joinedClaims, lacking } from '../../model/claims';
 import { limitTitle } from '../../model/limits';
 import { blockersOfHolder } from '../../model/room';
@@ -11,7 +10,8 @@ import type { Census, Claim, Limit } from '../../model/stored/room';
 import { claimsIn, limitsIn, tallyOf } from '../../model/tallies';
 import type { Clouds } from '../../providers/registry';
 import { takeCensuses } from '../census';
-import { policiesOn, policyLimitsOf } from '../census/cover';
+import { hasOtherLedger, policiesOn, policyLimitsOf, underOtherName } from '../census/cover';
+import type { Policy } from '../census/policies';
 import { Site } from '../census/site';
 import { readLedger } from '../ledger/read';
 
@@ -37,6 +37,9 @@ export async function lackOfRoom(
   if (!first || needsNoRoom) return undefined;
   const claims = joinedClaims(await Promise.all(disrupted.map((each) => claimOf(clouds, each))));
   if (claims.length === 0 && !roomOf) return undefined;
+  const [foreign] = claims.flatMap((claim) => foreignPolicies(clouds, claim));
+  // It names no claims, since this ledger must not grant them.
+  if (foreign) return { cause: 'room', why: `the policy ${foreign.name} may cover it ${underOtherName(foreign)}` };
 
   const { client, info } = Context.current();
   const heldBack = (why: string): HoldBack => ({ cause: 'room', why, claims });
@@ -57,6 +60,11 @@ export async function lackOfRoom(
   return blockers.length > 0 ? heldBack(`it has no room: ${describeBlockers(blockers)}`) : undefined;
 }
 
+function foreignPolicies(clouds: Clouds, { machine, limits }: Claim): Policy[] {
+  const isClaimed = ({ name }: Policy): boolean => limits.some((each) => each.type === 'policy' && each.name === name);
+  return policiesOn(clouds, machine.cloud).filter((each) => isClaimed(each) && hasOtherLedger(clouds, each, machine));
+}
+
 async function untilReadable(take: () => Promise<Record<string, Census>>): Promise<Record<string, Census>> {
   for (const gapMs of READ_AGAIN_AFTER_MS) {
     const censuses = await take();
@@ -69,10 +77,6 @@ async function untilReadable(take: () => Promise<Record<string, Census>>): Promi
 /** If it cannot be read which policies cover the machine, all may, and their censuses decide. */
 async function claimOf(clouds: Clouds, { machine, facts }: Disrupted): Promise<Claim> {
   const all = policiesOn(clouds, machine.cloud, machine.kind).map(({ name }): Limit => ({ type: 'policy', name }));
-  const unread = (error: unknown): Limit[] => {
-    if (error instanceof Refusal && error.type === 'InvalidInput') throw error;
-    return all;
-  };
-  const limits = all.length > 0 ? await policyLimitsOf(clouds, machine, Date.now(), facts).catch(unread) : [];
+  const limits = all.length > 0 ? await policyLimitsOf(clouds, machine, Date.now(), facts).catch(() => all) : [];
   return { machine, limits };
 }
