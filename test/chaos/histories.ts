@@ -47,7 +47,7 @@ export interface Fields {
   concurrentGroups?: number;
   canary?: number;
   cooldown?: string;
-  results?: { index: number; workflowId: string; id?: string; outcome?: string; errorType?: string }[];
+  results?: { index: number; workflowId: string; id?: string; name?: string; outcome?: string; errorType?: string }[];
   effects?: Effect[];
   outcome?: string;
   powerCycled?: boolean;

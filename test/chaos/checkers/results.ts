@@ -164,7 +164,8 @@ export const dataIsKept: Checker = function* (evidence) {
 /** A reboot that is listed right after a successful one of the same machine is `unchanged`, and is not started. */
 function repeatsReboot({ input, result: { results = [] } }: Run, index: number) {
   const entry = results.find((each) => each.index === index)!;
-  const previous = results.findLast((each) => each.index < index && each.id === entry.id);
+  // A member that was not started is reported as it was listed, which may be by name.
+  const previous = results.findLast((each) => each.index < index && [each.id, each.name].includes(entry.id));
   const isReboot = (place: number) => input.operations?.[place]?.input.power === 'reboot';
   return (
     entry.outcome === 'unchanged' &&
