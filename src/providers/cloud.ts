@@ -9,8 +9,10 @@ export interface Cloud {
   readonly provider: string;
   /** Equal for two names of one endpoint, and safe to show. Tells apart IDs that are not UUIDs. */
   readonly scope: string;
-  /** The regions that it may work in. Absent if there is no other than the one in `scope`. */
+  /** All of its endpoint's. Logs in the first time. */
   regions?(): Promise<string[]>;
+  /** The scopes of the APIs that its settings send to another region than the one in `scope`. */
+  readonly borrowedScopes?: string[];
   /** Set if its settings offer several regions, and nobody chose the one in `scope`. */
   readonly regionRefusal?: Error;
   /** Whatever else in its settings decides which resources it finds, such as a project or a default zone. */

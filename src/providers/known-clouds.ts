@@ -45,7 +45,7 @@ function find(name: string, env: Environment): CloudOpener | undefined {
 }
 
 /** One provider's broken file must not hide the other providers' clouds. */
-function noting<Value>(faults: ConfigError[], read: () => Value): Value | undefined {
+export function noting<Value>(faults: ConfigError[], read: () => Value): Value | undefined {
   try {
     return read();
   } catch (error) {

@@ -22,7 +22,7 @@ import { planWork } from './commands/work';
 import { Refusal } from './errors';
 import type { CallRecord } from './http/client';
 import { dispatchersFor } from './http/dispatcher';
-import { survey } from './known-clouds';
+import { noting, survey } from './known-clouds';
 import { OpenClouds } from './open-clouds';
 import { openWebhook, type Webhook } from './webhook';
 
@@ -77,6 +77,11 @@ export class Clouds {
   /** Every configured name, usable or not. */
   names(): string[] {
     return survey(this.config, this.env).names;
+  }
+
+  /** Every configured cloud that is usable. */
+  all(): Cloud[] {
+    return this.names().flatMap((name) => noting([], () => this.opened.current(name)) ?? []);
   }
 
   /** Throws an `InvalidInput` refusal for a webhook that is unknown or broken. Makes no call. */

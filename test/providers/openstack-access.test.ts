@@ -155,20 +155,31 @@ describe('with several regions', () => {
   test("an entry is bound by the freezes and policies of an API's own region, and keeps its scope", async () => {
     const cloud = openEntry({ region_name: 'north', baremetal_region_name: 'south' });
     const south = open('site/south');
-    expect(await scopesOver(cloud)).toContain(south.scope);
+    expect(await scopesOver(cloud, () => [])).toContain(south.scope);
     expect([mayOverlap(cloud, south), cloud.scope]).toEqual([true, south.scope.replace('south', 'north')]);
+  });
+
+  test.each([
+    [{ baremetal_region_name: 'south' }, true],
+    [{}, false],
+  ])('the freeze of an entry with %j binds the name of another region: %s', async (settings, binds) => {
+    const { scope } = openEntry({ region_name: 'north', ...settings });
+    const clouds = new Clouds({ HOME }, { onCall: () => undefined });
+    const scopes = await scopesOver(clouds.get('site/south'), () => clouds.all());
+    expect([scopes.includes(scope), logins()]).toEqual([binds, Number(binds)]);
   });
 
   test('regions that share only their storage are frozen separately', async () => {
     const north = openEntry({ region_name: 'north', block_storage_region_name: 'shared' });
-    expect(await scopesOver(north)).not.toContain(open('site/south').scope);
+    const south = open('site/south');
+    expect(await scopesOver(north, () => [north, south])).not.toContain(south.scope);
   });
 
   test('an entry with no region is bound by the freezes of all, and logs in once to learn them', async () => {
     const cloud = openEntry({ region_name: undefined });
-    expect(await scopesOver(cloud)).toContain(open('site/south').scope);
+    expect(await scopesOver(cloud, () => [])).toContain(open('site/south').scope);
     jest.spyOn(Date, 'now').mockReturnValue(Date.now() + 48 * 3_600_000);
-    await scopesOver(cloud);
+    await scopesOver(cloud, () => []);
     expect(logins()).toBe(1);
   });
 

@@ -24,8 +24,7 @@ export interface Access {
   routes: Record<Api['name'], Route>;
   /** The same for all names that give this Keystone and this region. */
   scope: string;
-  /** The settings name a region, and no API has another. */
-  hasOneRegion: boolean;
+  borrowedScopes: string[];
   /** The project that the settings ask for, and any region of an API's own. */
   partition: string;
 }
@@ -46,11 +45,14 @@ export function accessOf({ settings, region }: CloudSource, env: Environment): A
   const home = auth.kind === 'keystone' ? auth.url : (routes.Ironic.override ?? routes.Nova.override);
   if (!home) throw settings.problem('endpoint is missing, and this auth_type has no catalog to find one in');
   const place = `${home.origin}${home.pathname.replace(/(\/v[\d.]+)?\/*$/, '')}`;
-  const scope = auth.kind === 'keystone' && region ? `${place} ${region}` : place;
-  const hasOneRegion = !!region && Object.values(routes).every((route) => route.region === region);
+  const scopeIn = (named?: string): string => (auth.kind === 'keystone' && named ? `${place} ${named}` : place);
+  const scope = scopeIn(region);
+  const borrowedScopes = Object.values(routes)
+    .map((route) => scopeIn(route.region))
+    .filter((each) => each !== scope);
   const project = auth.kind === 'keystone' ? auth.request.scope : undefined;
   const partition = JSON.stringify([project, Object.values(routes).map((route) => route.region)]);
-  return { auth, tls: tlsOf(settings, env), routes, scope, hasOneRegion, partition };
+  return { auth, tls: tlsOf(settings, env), routes, scope, borrowedScopes, partition };
 }
 
 /** A cloud with no catalog gives one endpoint. It is Cinder's only if its path says so, as Cinder's always does. */

@@ -13,7 +13,7 @@ import { directIdentity, Keystone } from './identity';
 import { openIronic, validateIronicGoal } from './ironic';
 import { Service } from './service';
 
-export function openCloud({ auth, tls, routes, scope, hasOneRegion, partition }: Access, kit: CloudKit): Cloud {
+export function openCloud({ auth, tls, routes, scope, borrowedScopes, partition }: Access, kit: CloudKit): Cloud {
   const http = (service: string): HttpClient => kit.http({ service, tls, caSetting: 'cacert' });
   const identity = auth.kind === 'keystone' ? new Keystone(auth, http('Keystone')) : directIdentity(auth);
   const connect = (api: Api): Service => new Service(api, routes[api.name], identity, http(api.name));
@@ -21,17 +21,12 @@ export function openCloud({ auth, tls, routes, scope, hasOneRegion, partition }:
   const compute = openCompute(nova, cinder);
   const bareMetal = openIronic(ironic, kit.secrets);
   // Kept, so that a long wait for a thaw needs no further login.
-  let catalogRegions: string[] | undefined;
-  const regions = async (): Promise<string[]> => {
-    const found: string[] = [];
-    for (const { region } of Object.values(routes))
-      found.push(...(region ? [region] : (catalogRegions ??= regionsIn(await identity.session()))));
-    return found;
-  };
+  let regions: string[] | undefined;
   return {
     provider: 'openstack',
     scope,
-    regions: hasOneRegion ? undefined : regions,
+    regions: async () => (regions ??= regionsIn(await identity.session())),
+    borrowedScopes,
     partition,
     goals: { ...compute.goals, ...hypervisorGoals(nova), ...bareMetal.goals },
     snapshot: () => hypervisorSnapshot(nova),
