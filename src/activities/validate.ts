@@ -2,10 +2,11 @@ import { createHash } from 'node:crypto';
 import { Context } from '@temporalio/activity';
 import { SECOND } from '../contract/duration';
 import { Refusal } from '../contract/failures';
+import { bareId } from '../contract/ids';
 import { hookDefinition } from '../hooks';
 import type { ValidationActivities } from '../model/stored/activities';
 import type { Goal } from '../model/stored/goal';
-import { ledgerIdFor, type LeftOut } from '../model/stored/ledger';
+import { ledgerIdFor, type LedgerMachine, type LeftOut } from '../model/stored/ledger';
 import type { Clouds } from '../providers/registry';
 import { mayHavePolicies } from './census/activities';
 import { inputCheck } from './check-input';
@@ -13,7 +14,7 @@ import { refusing } from './failed-calls';
 import { findFreeze } from './freeze/watch';
 import { protectedSpelling } from './gate';
 import { plannerFor } from './observe';
-import { readLedger } from './ledger/read';
+import { readAheadOfWatch } from './ledger/cut-short';
 
 const NAME_LOOKUP_MS = 20 * SECOND;
 
@@ -57,8 +58,9 @@ export function validationActivities(clouds: Clouds): ValidationActivities {
 
 /** Asked here, so that a plain start or reboot gains no history event. It must not depend on the answer. */
 async function leftOutOf(scope: string, id: string): Promise<LeftOut | undefined> {
-  const ledger = await readLedger(Context.current().client, ledgerIdFor(scope)).catch(() => undefined);
-  const entry = ledger?.find(id) ?? ledger?.entries.find(({ machine }) => machine.name === id);
+  const isMeant = (machine: LedgerMachine): boolean => bareId(machine.id) === bareId(id) || machine.name === id;
+  const read = await readAheadOfWatch(Context.current().client, ledgerIdFor(scope), isMeant).catch(() => undefined);
+  const entry = read?.ledger.find(id) ?? read?.ledger.entries.find(({ machine }) => isMeant(machine));
   return entry?.leftOut;
 }
 

@@ -1,14 +1,13 @@
 // The entries of `ls` that are no workflow at work: what is left out, and what closed runs have left.
 import type { Client, WorkflowExecutionInfo } from '@temporalio/client';
 import { cutShortQuery, looseEndsOf, ofTypes, watchedBy } from '../activities/attention/cut-short';
-import { readLedger } from '../activities/ledger/read';
+import { readAheadOfWatch } from '../activities/ledger/cut-short';
 import { describeRun } from '../activities/runs';
-import { cutShort } from '../activities/ledger/tell';
 import { bareId } from '../contract/ids';
 import { hookTitle } from '../hooks';
 import { describeLooseEnd } from '../model/loose-ends';
 import { isUnserved } from '../model/pollers';
-import { LEDGER_WORKFLOW, type LedgerEntry, type LedgerMessage } from '../model/stored/ledger';
+import { LEDGER_WORKFLOW, type LedgerEntry } from '../model/stored/ledger';
 import { LOCK_WORKFLOW } from '../model/stored/lock';
 import { LOOSE_ENDS_WORKFLOW, type LooseEnds, looseEndsIdFor } from '../model/stored/loose-ends';
 import { reasonOf } from '../runtime/temporal-client';
@@ -43,7 +42,7 @@ export async function listLeft(client: Client, attributes: string[], now: number
 
   await gather(`${ofTypes(LEDGER_WORKFLOW)} AND ExecutionStatus IN ("Running", "Terminated")`, async (run) => {
     if (!isNew(run.workflowId)) return [];
-    const entries = await withRunsCutShort(client, run.workflowId);
+    const { entries } = (await readAheadOfWatch(client, run.workflowId)).ledger;
     for (const { leftOut } of entries) if (leftOut) left.runIds.add(leftOut.by.runId);
     return entries.flatMap((entry) => leftOutEntry(entry, shell));
   });
@@ -57,23 +56,6 @@ export async function listLeft(client: Client, attributes: string[], now: number
   const isNews = ({ phase, cloud, resources, workflowId }: Entry): boolean =>
     phase === 'locked' || isNew(`${cloud} ${bareId(resources[0] ?? workflowId)}`);
   return { ...left, entries: left.entries.filter(isNews) };
-}
-
-/** With no worker, the ledger has not noticed that a run which had a machine out has closed. */
-async function withRunsCutShort(client: Client, ledgerId: string): Promise<LedgerEntry[]> {
-  const { entries } = await readLedger(client, ledgerId);
-  const closings: LedgerMessage[] = [];
-  for (const { machine, outings } of entries) {
-    for (const outing of outings) {
-      const closing = await cutShort(client, machine, outing);
-      if (closing) closings.push(closing);
-    }
-  }
-  if (closings.length === 0) return entries;
-  // A run has its say before it closes, so only a read after that shows whether it closed without a word.
-  const ledger = await readLedger(client, ledgerId);
-  for (const closing of closings) ledger.apply(closing);
-  return ledger.entries;
 }
 
 function leftOutEntry({ machine, leftOut }: LedgerEntry, shell: Shell): Entry[] {

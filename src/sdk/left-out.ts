@@ -1,11 +1,14 @@
 import type { Client } from '@temporalio/client';
-import { readLedger } from '../activities/ledger/read';
-import { LEDGER_WORKFLOW, type LedgerMachine, type LeftOut } from '../model/stored/ledger';
+import { readAheadOfWatch } from '../activities/ledger/cut-short';
+import { bareId } from '../contract/ids';
+import { LEDGER_WORKFLOW, type LedgerMachine, type LedgerMessage, type LeftOut } from '../model/stored/ledger';
 
 export interface LeftOutMachine {
   ledgerId: string;
   machine: LedgerMachine;
   leftOut: LeftOut;
+  /** What the ledger must be told before it has this record. */
+  unnoticed: LedgerMessage[];
 }
 
 /** Of every endpoint. It needs no worker, and no cloud or hook need still be configured. */
@@ -15,8 +18,11 @@ export async function leftOutMachines(client: Client): Promise<LeftOutMachine[]>
   for await (const { workflowId } of client.workflow.list({ query })) ledgerIds.add(workflowId);
   const found: LeftOutMachine[] = [];
   for (const ledgerId of ledgerIds) {
-    for (const { machine, leftOut } of (await readLedger(client, ledgerId)).entries)
-      if (leftOut) found.push({ ledgerId, machine, leftOut });
+    const read = await readAheadOfWatch(client, ledgerId);
+    for (const { machine, leftOut } of read.ledger.entries) {
+      const unnoticed = read.unnoticed.filter((message) => bareId(message.machine.id) === bareId(machine.id));
+      if (leftOut) found.push({ ledgerId, machine, leftOut, unnoticed });
+    }
   }
   return found;
 }

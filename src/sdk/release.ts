@@ -56,13 +56,15 @@ export async function releaseAll(records: Held[], by: Attribution): Promise<void
 }
 
 async function inLedgers(client: Client): Promise<Held[]> {
-  return (await leftOutMachines(client)).map(({ ledgerId, machine, leftOut }) => ({
+  return (await leftOutMachines(client)).map(({ ledgerId, machine, leftOut, unnoticed }) => ({
     ...machine,
     ledgerId,
     why: `Left out: ${leftOut.why}`,
-    release(releasedBy) {
-      const message: LedgerMessage = { type: 'mended', machine, runId: leftOut.by.runId, releasedBy };
-      return signalIfRunning(client, { workflowId: ledgerId }, LEDGER_SIGNAL, message);
+    async release(releasedBy) {
+      const mended: LedgerMessage = { type: 'mended', machine, runId: leftOut.by.runId, releasedBy };
+      for (const message of [...unnoticed, mended])
+        if (!(await signalIfRunning(client, { workflowId: ledgerId }, LEDGER_SIGNAL, message))) return false;
+      return true;
     },
   }));
 }

@@ -3,6 +3,7 @@ import { randomUUID } from 'node:crypto';
 import { MockActivityEnvironment } from '@temporalio/testing';
 import { isMended } from '../../src/activities/ledger/mended';
 import { readLedger } from '../../src/activities/ledger/read';
+import { Rackhand } from '../../src/client';
 import { LEDGER_SIGNAL, LEDGER_WORKFLOW, ledgerIdFor } from '../../src/model/stored/ledger';
 import { lockIdFor } from '../../src/model/stored/lock';
 import { pack } from '../../src/model/stored/packed';
@@ -56,6 +57,19 @@ test.concurrent('a reader sees a message that came while the ledger was in a wor
   await ledger.signal(LEDGER_SIGNAL, { type: 'left-out', machine, leftOut: record });
   // Nobody answers the task, so it times out.
   expect((await readLedger(rig.client, ledger.workflowId)).entries).toMatchObject([{ machine }]);
+  await ledger.terminate();
+});
+
+test.concurrent('a machine can be released before any worker has noticed that its run was cut short', async () => {
+  const machine = { cloud: 'sandbox', kind: 'server', id: randomUUID() } as const;
+  const ledger = await startUnserved(
+    LEDGER_WORKFLOW,
+    unique('ledger'),
+    pack({ entries: [{ machine, outings: [record] }] }),
+  );
+  const rackhand = new Rackhand({ client: rig.client, taskQueue: rig.taskQueue });
+  await eventually(() => rackhand.release({ cloud: 'sandbox', name: machine.id }).then(() => true));
+  expect((await readLedger(rig.client, ledger.workflowId)).entries).toEqual([]);
   await ledger.terminate();
 });
 

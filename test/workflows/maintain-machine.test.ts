@@ -237,6 +237,17 @@ describe('maintainMachine', () => {
     expect(steps[0]).toBe(`Wait for command "slow" to end on ${name}.`);
   });
 
+  test.concurrent('is put back by a start that comes at once after its termination', async () => {
+    const { id, target, maintain, set, log } = addMachine();
+    const run = await maintain({ run: ['slow'] });
+    await eventually(() => log()[0]);
+    await run.terminate();
+    const start = await rig.start('setPower', { ...target, power: 'on' });
+    set('go');
+    await start.result();
+    await isIn(id);
+  });
+
   test.concurrent('keeps the lock after a termination until its program has ended, for all workers', async () => {
     const { id, target, maintain, set, log } = addMachine();
     const run = await maintain({ run: ['slow'] });

@@ -32,7 +32,7 @@ import { planFromListing } from './plan-from-listing';
 import { safe } from '../safe-text';
 import { type Draft, planHooks, refuse } from './select-hooks';
 import { addPolicies, limitsOver } from './select-policies';
-import { readLedger } from '../ledger/read';
+import { readAheadOfWatch } from '../ledger/cut-short';
 import type { CheckMember } from './validate';
 
 const PLANS_BETWEEN_YIELDS = 200;
@@ -69,7 +69,7 @@ export function selectionActivities(
         let matches = chosen(listed, select);
         if (endsTenancy({ workflow, input: shared })) matches = await withTenancies(heartbeat, select.cloud, matches);
         const ledgerId = ledgerIdFor(clouds.get(select.cloud).scope);
-        const ledger = await readLedger(heartbeat.context.client, ledgerId);
+        const { ledger } = await readAheadOfWatch(heartbeat.context.client, ledgerId);
         for (const [index, match] of matches.entries()) {
           if (index % PLANS_BETWEEN_YIELDS === 0) await yieldToOthers();
           const own = inputFor(select, inherited, match.address ?? match.id) as RawInput;

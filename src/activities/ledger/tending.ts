@@ -8,8 +8,8 @@ import type { LedgerEntry, LedgerMachine, LeftOut } from '../../model/stored/led
 import { capitalised } from '../../model/ui-text';
 import type { Clouds } from '../../providers/registry';
 import { announce } from '../attention/announce';
+import { cutShort } from './cut-short';
 import { hasNoMarkInPlace, isMended } from './mended';
-import { cutShort } from './tell';
 import type { LedgerWatch } from './watch';
 
 /** However many machines are left out, the providers are asked about only this many, in turn. */
