@@ -11,8 +11,8 @@ export interface Cloud {
   readonly scope: string;
   /** All of its endpoint's. Logs in the first time. */
   regions?(): Promise<string[]>;
-  /** The scopes of the APIs that its settings send to another region than the one in `scope`. */
-  readonly borrowedScopes?: string[];
+  /** Its settings give an API a region of its own, which that API keeps under every NAME/REGION. */
+  readonly pinsRegion?: boolean;
   /** Set if its settings offer several regions, and nobody chose the one in `scope`. */
   readonly regionRefusal?: Error;
   /** Whatever else in its settings decides which resources it finds, such as a project or a default zone. */

@@ -45,7 +45,7 @@ function find(name: string, env: Environment): CloudOpener | undefined {
 }
 
 /** One provider's broken file must not hide the other providers' clouds. */
-export function noting<Value>(faults: ConfigError[], read: () => Value): Value | undefined {
+function noting<Value>(faults: ConfigError[], read: () => Value): Value | undefined {
   try {
     return read();
   } catch (error) {

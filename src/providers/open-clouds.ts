@@ -44,6 +44,10 @@ export class OpenClouds {
     this.config = owner.config();
   }
 
+  get all(): Cloud[] {
+    return [...this.opened.values()].flatMap(({ watched }) => watched.value ?? []);
+  }
+
   refreshAll(): [name: string, outcome?: { problem?: string }][] {
     return [...this.opened.keys()].map((name) => {
       this.current(name);

@@ -7,6 +7,7 @@ import { loadRackhandConfig, type RackhandConfig } from '../config/rackhand-conf
 import { scrub } from '../config/redaction';
 import { type Secrets, secretsIn } from '../config/secrets';
 import { Watched } from '../config/watched';
+import { SECOND } from '../contract/duration';
 import type { NotifyEvent } from '../contract/notify';
 import { oneLine } from '../contract/text';
 import type { WorkPlan, WorkRequest } from '../model/stored/commands';
@@ -22,11 +23,13 @@ import { planWork } from './commands/work';
 import { Refusal } from './errors';
 import type { CallRecord } from './http/client';
 import { dispatchersFor } from './http/dispatcher';
-import { noting, survey } from './known-clouds';
+import { survey } from './known-clouds';
 import { OpenClouds } from './open-clouds';
 import { openWebhook, type Webhook } from './webhook';
 
 const MAX_NAMES_SHOWN = 20;
+/** A survey reads every file, which is too slow for each write. */
+const SURVEY_EVERY_MS = 5 * SECOND;
 
 export interface CloudHooks {
   onCall(cloud: string, call: CallRecord): void;
@@ -44,6 +47,7 @@ export class Clouds {
   readonly secrets: Secrets;
   private readonly file: Watched<RackhandConfig>;
   private readonly opened: OpenClouds;
+  private surveyedAt = 0;
   private webhookDispatchers?: ReturnType<typeof dispatchersFor>;
 
   constructor(
@@ -79,9 +83,13 @@ export class Clouds {
     return survey(this.config, this.env).names;
   }
 
-  /** Every configured cloud that is usable. */
+  /** Every cloud that is configured or in use, with its last good settings. */
   all(): Cloud[] {
-    return this.names().flatMap((name) => noting([], () => this.opened.current(name)) ?? []);
+    if (Date.now() - this.surveyedAt > SURVEY_EVERY_MS) {
+      this.surveyedAt = Date.now();
+      for (const name of this.names()) refusalOf(() => this.get(name));
+    }
+    return this.opened.all;
   }
 
   /** Throws an `InvalidInput` refusal for a webhook that is unknown or broken. Makes no call. */

@@ -10,18 +10,16 @@ export function chosenScope({ scope, regionRefusal }: Cloud): string {
 }
 
 export function mayOverlap(one: Cloud, other: Cloud): boolean {
-  const mayCrossRegions = [one, other].some((cloud) => hasNoRegion(cloud) || cloud.borrowedScopes?.length);
+  const mayCrossRegions = [one, other].some((cloud) => hasNoRegion(cloud) || cloud.pinsRegion);
   return mayCrossRegions ? withoutRegion(one.scope) === withoutRegion(other.scope) : one.scope === other.scope;
 }
 
 /** Every scope that may have this cloud's machines, given the worker's `known` clouds. */
-export async function scopesOver(cloud: Cloud, known: () => Cloud[]): Promise<string[]> {
-  const { scope, borrowedScopes = [] } = cloud;
-  const endpoint = withoutRegion(scope);
-  // A cloud that borrows this region does so under every NAME/REGION.
-  const isBorrowed = (): boolean => known().some((other) => other.borrowedScopes?.includes(scope));
-  const regions = cloud.regions && (hasNoRegion(cloud) || isBorrowed()) ? await cloud.regions() : [];
-  return [...new Set([endpoint, scope, ...borrowedScopes, ...regions.map((region) => `${endpoint} ${region}`)])];
+export async function scopesOver(cloud: Cloud, known: Cloud[]): Promise<string[]> {
+  const endpoint = withoutRegion(cloud.scope);
+  const isPinned = [cloud, ...known].some((other) => other.pinsRegion && mayOverlap(cloud, other));
+  const regions = (hasNoRegion(cloud) || isPinned ? await cloud.regions?.() : undefined) ?? [];
+  return [...new Set([endpoint, cloud.scope, ...regions.map((region) => `${endpoint} ${region}`)])];
 }
 
 function hasNoRegion(cloud: Cloud): boolean {

@@ -155,31 +155,33 @@ describe('with several regions', () => {
   test("an entry is bound by the freezes and policies of an API's own region, and keeps its scope", async () => {
     const cloud = openEntry({ region_name: 'north', baremetal_region_name: 'south' });
     const south = open('site/south');
-    expect(await scopesOver(cloud, () => [])).toContain(south.scope);
+    expect(await scopesOver(cloud, [])).toContain(south.scope);
     expect([mayOverlap(cloud, south), cloud.scope]).toEqual([true, south.scope.replace('south', 'north')]);
   });
 
   test.each([
     [{ baremetal_region_name: 'south' }, true],
+    [{ baremetal_region_name: 'north' }, true],
+    [{ block_storage_region_name: 'shared' }, true],
     [{}, false],
-  ])('the freeze of an entry with %j binds the name of another region: %s', async (settings, binds) => {
-    const { scope } = openEntry({ region_name: 'north', ...settings });
+  ])('beside an entry with %j, the freeze of one region binds another: %s', async (settings, binds) => {
+    const entry = { ...os.clouds().sandbox, region_name: 'north' };
+    write('clouds.yaml', { clouds: { pinned: { ...entry, ...settings }, plain: entry } });
     const clouds = new Clouds({ HOME }, { onCall: () => undefined });
-    const scopes = await scopesOver(clouds.get('site/south'), () => clouds.all());
-    expect([scopes.includes(scope), logins()]).toEqual([binds, Number(binds)]);
-  });
+    const south = open('plain/south').scope;
+    const isBound = async () => (await scopesOver(clouds.get('plain'), clouds.all())).includes(south);
+    expect([await isBound(), logins()]).toEqual([binds, Number(binds)]);
 
-  test('regions that share only their storage are frozen separately', async () => {
-    const north = openEntry({ region_name: 'north', block_storage_region_name: 'shared' });
-    const south = open('site/south');
-    expect(await scopesOver(north, () => [north, south])).not.toContain(south.scope);
+    write('clouds.yaml', 'clouds: [');
+    jest.spyOn(Date, 'now').mockReturnValue(Date.now() + 60_000);
+    expect(await isBound()).toBe(binds);
   });
 
   test('an entry with no region is bound by the freezes of all, and logs in once to learn them', async () => {
     const cloud = openEntry({ region_name: undefined });
-    expect(await scopesOver(cloud, () => [])).toContain(open('site/south').scope);
+    expect(await scopesOver(cloud, [])).toContain(open('site/south').scope);
     jest.spyOn(Date, 'now').mockReturnValue(Date.now() + 48 * 3_600_000);
-    await scopesOver(cloud, () => []);
+    await scopesOver(cloud, []);
     expect(logins()).toBe(1);
   });
 

@@ -22,7 +22,7 @@ const READ_LIMIT_MS = 20 * SECOND;
 /** A freeze that cannot be read is a failed call, so nothing is sent until it can be. */
 export async function findFreeze(clouds: Clouds, cloud: string): Promise<Freeze | undefined> {
   try {
-    const scopes = await scopesOver(clouds.get(cloud), () => clouds.all());
+    const scopes = await scopesOver(clouds.get(cloud), clouds.all());
     return await uninterrupted((client) =>
       client.withDeadline(Date.now() + READ_LIMIT_MS, () => freezeOn(client, scopes)),
     );

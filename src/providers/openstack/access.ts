@@ -24,7 +24,7 @@ export interface Access {
   routes: Record<Api['name'], Route>;
   /** The same for all names that give this Keystone and this region. */
   scope: string;
-  borrowedScopes: string[];
+  pinsRegion: boolean;
   /** The project that the settings ask for, and any region of an API's own. */
   partition: string;
 }
@@ -32,7 +32,7 @@ export interface Access {
 export function accessOf({ settings, region }: CloudSource, env: Environment): Access {
   const auth = authOf(settings);
   const routeTo = (api: Api): Route => {
-    const keys = (suffix: string): string[] => api.types.map((type) => `${type.replace('-', '_')}_${suffix}`);
+    const keys = (suffix: string): string[] => keysOf(api, suffix);
     const named = settings.get(text, ...keys('interface')) ?? settings.get(text, 'interface', 'endpoint_type');
     return {
       override:
@@ -45,14 +45,15 @@ export function accessOf({ settings, region }: CloudSource, env: Environment): A
   const home = auth.kind === 'keystone' ? auth.url : (routes.Ironic.override ?? routes.Nova.override);
   if (!home) throw settings.problem('endpoint is missing, and this auth_type has no catalog to find one in');
   const place = `${home.origin}${home.pathname.replace(/(\/v[\d.]+)?\/*$/, '')}`;
-  const scopeIn = (named?: string): string => (auth.kind === 'keystone' && named ? `${place} ${named}` : place);
-  const scope = scopeIn(region);
-  const borrowedScopes = Object.values(routes)
-    .map((route) => scopeIn(route.region))
-    .filter((each) => each !== scope);
+  const scope = auth.kind === 'keystone' && region ? `${place} ${region}` : place;
+  const pinsRegion = [novaApi, cinderApi, ironicApi].some((api) => settings.get(text, ...keysOf(api, 'region_name')));
   const project = auth.kind === 'keystone' ? auth.request.scope : undefined;
   const partition = JSON.stringify([project, Object.values(routes).map((route) => route.region)]);
-  return { auth, tls: tlsOf(settings, env), routes, scope, borrowedScopes, partition };
+  return { auth, tls: tlsOf(settings, env), routes, scope, pinsRegion, partition };
+}
+
+function keysOf(api: Api, suffix: string): string[] {
+  return api.types.map((type) => `${type.replace('-', '_')}_${suffix}`);
 }
 
 /** A cloud with no catalog gives one endpoint. It is Cinder's only if its path says so, as Cinder's always does. */

@@ -13,7 +13,7 @@ import { directIdentity, Keystone } from './identity';
 import { openIronic, validateIronicGoal } from './ironic';
 import { Service } from './service';
 
-export function openCloud({ auth, tls, routes, scope, borrowedScopes, partition }: Access, kit: CloudKit): Cloud {
+export function openCloud({ auth, tls, routes, scope, pinsRegion, partition }: Access, kit: CloudKit): Cloud {
   const http = (service: string): HttpClient => kit.http({ service, tls, caSetting: 'cacert' });
   const identity = auth.kind === 'keystone' ? new Keystone(auth, http('Keystone')) : directIdentity(auth);
   const connect = (api: Api): Service => new Service(api, routes[api.name], identity, http(api.name));
@@ -26,7 +26,7 @@ export function openCloud({ auth, tls, routes, scope, borrowedScopes, partition 
     provider: 'openstack',
     scope,
     regions: async () => (regions ??= regionsIn(await identity.session())),
-    borrowedScopes,
+    pinsRegion,
     partition,
     goals: { ...compute.goals, ...hypervisorGoals(nova), ...bareMetal.goals },
     snapshot: () => hypervisorSnapshot(nova),
