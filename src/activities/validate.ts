@@ -6,7 +6,7 @@ import { bareId } from '../contract/ids';
 import { hookDefinition } from '../hooks';
 import type { ValidationActivities } from '../model/stored/activities';
 import type { Goal } from '../model/stored/goal';
-import { ledgerIdFor, type LedgerMachine, type LeftOut } from '../model/stored/ledger';
+import { ledgerIdFor, type LedgerEntry, type LedgerMachine } from '../model/stored/ledger';
 import type { Clouds } from '../providers/registry';
 import { mayHavePolicies } from './census/activities';
 import { inputCheck } from './check-input';
@@ -39,12 +39,13 @@ export function validationActivities(clouds: Clouds): ValidationActivities {
         for (const hook of hooks) hookDefinition(hook).validate?.(hook, clouds);
         for (const command of work.commands ?? []) clouds.command(command);
         for (const check of [work.checks ?? [], work.onlyIf ?? []].flat()) clouds.check(check);
-        const leftOut = id && (only.onlyStarts || only.onlyReboots) ? await leftOutOf(cloud.scope, id) : undefined;
+        const out = id && (only.onlyStarts || only.onlyReboots) ? await entryOf(cloud.scope, id) : undefined;
         return {
           scope: cloud.scope,
           canonicalId: id && (cloud.canonicalId?.(id) ?? id),
-          entersLedger: only.onlyStarts && leftOut?.maintains,
-          wasLeftOut: only.onlyReboots && leftOut && true,
+          entersLedger: only.onlyStarts && out?.leftOut?.maintains,
+          // A run that has the machine out may leave it so before this one's turn.
+          wasLeftOut: only.onlyReboots && out && true,
           hasPolicies:
             (await mayHavePolicies(clouds, { cloud: name, goals, id, mayReadMachine: only.mayReadMachine })) ||
             undefined,
@@ -56,12 +57,11 @@ export function validationActivities(clouds: Clouds): ValidationActivities {
   };
 }
 
-/** Asked here, so that a plain start or reboot gains no history event. It must not depend on the answer. */
-async function leftOutOf(scope: string, id: string): Promise<LeftOut | undefined> {
+/** Asked here, so that a plain start or reboot gains no history event. An unreadable ledger fails neither. */
+async function entryOf(scope: string, id: string): Promise<LedgerEntry | undefined> {
   const isMeant = (machine: LedgerMachine): boolean => bareId(machine.id) === bareId(id) || machine.name === id;
   const read = await readAheadOfWatch(Context.current().client, ledgerIdFor(scope), isMeant).catch(() => undefined);
-  const entry = read?.ledger.find(id) ?? read?.ledger.entries.find(({ machine }) => isMeant(machine));
-  return entry?.leftOut;
+  return read?.ledger.find(id) ?? read?.ledger.entries.find(({ machine }) => isMeant(machine));
 }
 
 async function readSecrets({ secrets }: Clouds, goal: Goal): Promise<void> {

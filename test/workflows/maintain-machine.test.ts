@@ -248,6 +248,20 @@ describe('maintainMachine', () => {
     await isIn(id);
   });
 
+  test.concurrent(
+    'is left out with no mark if it was terminated before its cordon, whoever notices first',
+    async () => {
+      const { id, name, target, maintain, lines } = addMachine({ flags: ['sick'] });
+      rig.sandbox.kubernetes.addNode({ machineId: id, pool: name });
+      const run = await maintain({ run: ['upgrade'], hooks: [serving, drain] });
+      await statusOf(run, ({ phase }) => phase === 'before-hooks');
+      await eventually(() => lines('asked')[0]);
+      await run.terminate();
+      await rig.run('setPower', { ...target, power: 'on' });
+      expect((await leftOut(id)).hooks.map(({ mark }) => mark)).toEqual([undefined, undefined]);
+    },
+  );
+
   test.concurrent('keeps the lock after a termination until its program has ended, for all workers', async () => {
     const { id, target, maintain, set, log } = addMachine();
     const run = await maintain({ run: ['slow'] });
@@ -327,6 +341,16 @@ describe('a failed command', () => {
         skipped: 1,
       });
     }
+  });
+
+  test.concurrent('is told of by a plain reboot that was waiting for it', async () => {
+    const { target, maintain, set, log } = addMachine({ flags: ['broken'] });
+    await maintain({ run: ['slow', 'upgrade'] });
+    await eventually(() => log()[0]);
+    const reboot = await rig.start('setPower', { ...target, power: 'reboot' });
+    await statusOf(reboot, ({ phase }) => phase === 'queued');
+    set('go');
+    expect((await reboot.result()).unhealthy).toContain('it was left out');
   });
 
   test.concurrent('halts a fleet that has no hooks, and its machine stays out until it is put back', async () => {

@@ -69,7 +69,8 @@ export function selectionActivities(
         let matches = chosen(listed, select);
         if (endsTenancy({ workflow, input: shared })) matches = await withTenancies(heartbeat, select.cloud, matches);
         const ledgerId = ledgerIdFor(clouds.get(select.cloud).scope);
-        const { ledger } = await readAheadOfWatch(heartbeat.context.client, ledgerId);
+        const ids = new Set(matches.map(({ id }) => bareId(id)));
+        const { ledger } = await readAheadOfWatch(heartbeat.context.client, ledgerId, ({ id }) => ids.has(bareId(id)));
         for (const [index, match] of matches.entries()) {
           if (index % PLANS_BETWEEN_YIELDS === 0) await yieldToOthers();
           const own = inputFor(select, inherited, match.address ?? match.id) as RawInput;

@@ -23,7 +23,7 @@ export async function cutShort(
 
 /**
  * The ledger as it will be once its watch has noticed the runs that were cut short, which takes seconds and a worker.
- * Whoever asks what is left out reads this. `unnoticed` is what the ledger has yet to be told.
+ * `unnoticed` is what the ledger has yet to be told.
  */
 export async function readAheadOfWatch(
   client: Client,

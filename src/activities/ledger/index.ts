@@ -18,7 +18,7 @@ const ROUND_MS = { idle: 2 * SECOND, whileAwaited: SECOND / 2, perRun: 20 };
 
 export function ledgerActivities(clouds: Clouds): LedgerActivities {
   return {
-    findLeftOut: ({ ledgerId, id }) => uninterrupted((client) => findLeftOut(client, ledgerId, id)),
+    findLeftOut: ({ ledgerId, id }) => uninterrupted((client) => findLeftOut(client, clouds, ledgerId, id)),
     tellLedger: ({ ledgerId, message }) => uninterrupted((client) => tellLedger(client, ledgerId, message)),
     reviveLedger: ({ ledgerId }) => uninterrupted((client) => tellLedger(client, ledgerId)),
 

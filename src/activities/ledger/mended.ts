@@ -5,7 +5,7 @@ import { messageOf } from '../../contract/text';
 import { hookDefinition } from '../../hooks';
 import type { Read } from '../../hooks/definition';
 import { observingOf } from '../../model/goals';
-import { type LedgerHook, ledgerIdFor, type LedgerMachine, type LeftOut } from '../../model/stored/ledger';
+import { type LedgerHook, ledgerIdFor, type LedgerMachine, type LeftOut, type Outing } from '../../model/stored/ledger';
 import { lockIdFor } from '../../model/stored/lock';
 import type { Clouds } from '../../providers/registry';
 import { observe } from '../observe';
@@ -38,8 +38,9 @@ export function isMended(
   });
 }
 
-export function hasNoMarkInPlace(clouds: Clouds, hooks: LedgerHook[], signal: AbortSignal): Promise<boolean> {
-  return falseInDoubt(clouds, signal, (read) => areLifted(hooks, read));
+/** A mark that was never made, or was lifted by the run itself, must not pass for a person's mend of another hook. */
+export async function isUnmarked(clouds: Clouds, { hooks }: Outing, signal?: AbortSignal): Promise<boolean> {
+  return hooks.some(({ mark }) => !mark) && falseInDoubt(clouds, signal, (read) => areLifted(hooks, read));
 }
 
 async function areLifted(hooks: LedgerHook[], read: Read): Promise<boolean> {
@@ -50,10 +51,10 @@ async function areLifted(hooks: LedgerHook[], read: Read): Promise<boolean> {
 
 async function falseInDoubt(
   clouds: Clouds,
-  cancelled: AbortSignal,
+  cancelled: AbortSignal | undefined,
   ask: (read: Read) => Promise<boolean>,
 ): Promise<boolean> {
-  const signal = AbortSignal.any([cancelled, AbortSignal.timeout(READ_LIMIT_MS)]);
+  const signal = AbortSignal.any([...(cancelled ? [cancelled] : []), AbortSignal.timeout(READ_LIMIT_MS)]);
   try {
     return await ask((cloud, goal) => observe(clouds, { cloud, goal, trail: [] }, { purpose: 'act', signal }));
   } catch (error) {

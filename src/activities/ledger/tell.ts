@@ -1,11 +1,12 @@
 import { Context } from '@temporalio/activity';
 import { type Client, WorkflowExecutionAlreadyStartedError, WorkflowNotFoundError } from '@temporalio/client';
-import { bareId } from '../../contract/ids';
 import { isUnserved } from '../../model/pollers';
 import type { RoomMessage } from '../../model/stored/bookings';
 import { LEDGER_SIGNAL, LEDGER_WORKFLOW, type LedgerMessage, type LeftOut } from '../../model/stored/ledger';
 import { pack } from '../../model/stored/packed';
-import { readAheadOfWatch } from './cut-short';
+import type { Clouds } from '../../providers/registry';
+import { cutShort } from './cut-short';
+import { isUnmarked } from './mended';
 import { readLedger } from './read';
 import { describeRun, signalIfRunning, unless } from '../runs';
 
@@ -39,13 +40,18 @@ export async function tellLedger(
   }
 }
 
-/** Tells the ledger first if the last holder of the machine's lock was cut short, so that it can be put back. */
-export async function findLeftOut(client: Client, ledgerId: string, id: string): Promise<LeftOut | null> {
-  const { ledger, unnoticed } = await readAheadOfWatch(
-    client,
-    ledgerId,
-    (machine) => bareId(machine.id) === bareId(id),
-  );
-  for (const message of unnoticed) await tellLedger(client, ledgerId, message);
-  return ledger.find(id)?.leftOut ?? null;
+/** The watch may not have noticed yet that the last holder of the machine's lock was cut short. */
+export async function findLeftOut(
+  client: Client,
+  clouds: Clouds,
+  ledgerId: string,
+  id: string,
+): Promise<LeftOut | null> {
+  const entry = (await readLedger(client, ledgerId)).find(id);
+  if (!entry?.outings[0]) return entry?.leftOut ?? null;
+  for (const outing of entry.outings) {
+    const message = await cutShort(client, entry.machine, outing);
+    if (message) await tellLedger(client, ledgerId, { ...message, unmarked: await isUnmarked(clouds, outing) });
+  }
+  return (await readLedger(client, ledgerId)).find(id)?.leftOut ?? null;
 }

@@ -9,7 +9,7 @@ import { capitalised } from '../../model/ui-text';
 import type { Clouds } from '../../providers/registry';
 import { announce } from '../attention/announce';
 import { cutShort } from './cut-short';
-import { hasNoMarkInPlace, isMended } from './mended';
+import { isMended, isUnmarked } from './mended';
 import type { LedgerWatch } from './watch';
 
 /** However many machines are left out, the providers are asked about only this many, in turn. */
@@ -23,11 +23,7 @@ export function tending(clouds: Clouds, watch: LedgerWatch, mendEveryMs: number)
     for (const { machine, outings, leftOut } of entries) {
       for (const outing of outings) {
         const message = await cutShort(client, machine, outing);
-        if (!message) continue;
-        // A mark that was never made, or was lifted by the run itself, must not pass for a person's mend of another hook.
-        const hasOtherHooks = outing.hooks.some(({ mark }) => !mark);
-        const unmarked = hasOtherHooks && (await hasNoMarkInPlace(clouds, outing.hooks, signal));
-        await watch.tell({ ...message, unmarked });
+        if (message) await watch.tell({ ...message, unmarked: await isUnmarked(clouds, outing, signal) });
       }
       if (leftOut && !leftOut.announced) {
         await announceLeftOut(clouds, client, machine, leftOut);

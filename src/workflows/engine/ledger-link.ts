@@ -20,7 +20,7 @@ export class LedgerLink {
   leftOut?: LeftOut;
   /** It has no hooks, and yet must tell the ledger that the machine is back. */
   mustEnter = false;
-  /** It is a reboot with no hooks, which reads the ledger only if the machine was left out when it began. */
+  /** It is a reboot with no hooks, which reads the ledger only if the machine was out when it began. */
   wasLeftOut = false;
   /** Those of its latest plan. */
   hooks: HookSpec[];
