@@ -8,7 +8,8 @@ import { progressOf } from './progress';
 export async function planOf(handle: WorkflowHandle): Promise<FleetPlan> {
   const { workflowId } = handle;
   for await (const { planId, phase } of progressOf(handle)) {
-    if (planId) return wholePlan(handle);
+    // A selection has its ID before its limits have been read, and takes no approval until then.
+    if (planId && phase !== 'planning') return wholePlan(handle);
     if (phase === 'failed' || phase === 'cancelled') await outcomeOf(workflowId, handle.result());
     if (phase !== 'starting' && phase !== 'planning') break;
   }

@@ -205,6 +205,18 @@ test.concurrent('a fleet can be rejected, or approved, paused and resumed', asyn
   expect(server.power).toBe('off');
 });
 
+test.concurrent('a plan is given only once it can be approved, though its limits are slow to read', async () => {
+  const { name } = nova().addServer({ name: randomUUID() });
+  const select = { cloud, kind: 'server', name } as const;
+  const each = { workflow: 'setPower', input: { power: 'reboot' } } as const;
+  const job = { select, each, groupBy: 'zone', concurrentGroups: 1, requireApproval: true } as const;
+  rig.sandbox.faults.inject({ path: '/servers/detail', times: 2 }, { kind: 'delay', ms: 1500 });
+  const fleet = await sdk().start('runFleet', job);
+  await fleet.plan();
+  expect((await fleet.status()).phase).toBe('awaiting-approval');
+  await fleet.reject();
+});
+
 test.concurrent('a selected fleet is named after what it selects, and its plan fails when it does', async () => {
   const select = { cloud: 'nowhere', kind: 'server' as const, tags: ['role=web'] };
   const fleet = await sdk().start('runFleet', { select, each: { workflow: 'terminateServer' } });
