@@ -1,18 +1,22 @@
-import { Client, Connection, isGrpcServiceError } from '@temporalio/client';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { Client, Connection, isGrpcServiceError, makeGrpcRetryInterceptor } from '@temporalio/client';
 import { ConfigError } from '../config/errors';
 import { SECOND } from '../contract/duration';
 import { messageOf, oneLine } from '../contract/text';
-import { status as grpcStatus } from '@grpc/grpc-js';
+import { type Interceptor, status as grpcStatus } from '@grpc/grpc-js';
 import { largeReplies, type TemporalSettings } from './temporal-settings';
 
 type Target = Pick<TemporalSettings, 'connection' | 'namespace' | 'dataConverter'>;
 
+/** By default, Temporal allows a namespace only ten listings a second, and `ls` alone makes five. */
+const WHEN_THROTTLED = { attempts: 20, gapMs: SECOND / 2 };
+
 /** A client that connects at its first call, and leaves retrying to its caller. */
-export function clientFor({ connection, namespace, dataConverter }: Target): Client {
+export function clientFor({ connection, namespace, dataConverter }: Target, interceptors: Interceptor[] = []): Client {
   // Like the worker's native connection, it goes past any HTTP proxy, which is there for the providers.
   const channelArgs = { ...largeReplies, 'grpc.enable_http_proxy': 0, 'grpc.max_reconnect_backoff_ms': 2 * SECOND };
   return new Client({
-    connection: Connection.lazy({ ...connection, channelArgs, interceptors: [] }),
+    connection: Connection.lazy({ ...connection, channelArgs, interceptors }),
     namespace,
     dataConverter,
   });
@@ -40,11 +44,24 @@ export async function reach(
 
 /** Runs the work with a client that has reached its namespace. */
 export async function withClient<T>(target: Target, work: (client: Client) => Promise<T>): Promise<T> {
-  const client = clientFor(target);
+  let isOver = false;
+  let hasRetried = false;
+  const retryIfThrottled = makeGrpcRetryInterceptor({
+    retryableDecider: (attempt, { code }) =>
+      !isOver && code === grpcStatus.RESOURCE_EXHAUSTED && attempt < WHEN_THROTTLED.attempts,
+    delayFunction() {
+      hasRetried = true;
+      return WHEN_THROTTLED.gapMs;
+    },
+  });
+  const client = clientFor(target, [retryIfThrottled]);
   try {
     await reach(client, target);
     return await work(client);
   } finally {
+    isOver = true;
+    // A retry on a closed connection throws from its timer, where nothing can catch it.
+    if (hasRetried) await sleep(WHEN_THROTTLED.gapMs);
     await client.connection.close();
   }
 }
