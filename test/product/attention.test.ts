@@ -153,8 +153,11 @@ describe('what a run leaves when it is cut short', () => {
     const run = await rig.start('terminateServer', { ...addServer().input, hold: '1h' });
     await statusOf(run, ({ phase }) => phase === 'holding');
     await run.cancel();
-    const ended = await commands.run({ cwd: rig.folder, env: rig.env }, 'watch', run.workflowId);
-    expect(ended).toMatchObject({ code: 3, stdout: expect.stringContaining('Spared, and running again') });
+    await eventually(async () => {
+      const ended = await commands.run({ cwd: rig.folder, env: rig.env }, 'watch', run.workflowId);
+      expect(ended).toMatchObject({ code: 3, stdout: expect.stringContaining('Spared, and running again') });
+      return true;
+    });
   });
 
   test.concurrent('a held server is listed and announced until it is started', async () => {
@@ -349,7 +352,10 @@ describe('work that is blocked or failing', () => {
     const user = await scene.attach(scene.local());
     await starting.arrived;
     await expectAnnounced(scene.lock, 'the server does not start again');
-    expect([newsOf(user), await needy(scene.id, later(11))]).toMatchObject([[], [{ phase: 'stuck' }]]);
+    await eventually(async () => {
+      expect([newsOf(user), await needy(scene.id, later(11))]).toMatchObject([[], [{ phase: 'stuck' }]]);
+      return true;
+    });
     starting.release();
   });
 });

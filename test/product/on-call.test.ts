@@ -149,7 +149,7 @@ describe('continue', () => {
     const fleet = await sdk().start('runFleet', { ...job, each, requireApproval: true, requestedBy: 'Ada' });
     await fleet.approve({ planId: (await fleet.plan()).planId });
     expect(await fleet.result()).toMatchObject({ outcome: 'halted', failed: 1, skipped: 1 });
-    await eventually(async () => (await listEntries(rig.client, { since: 1, resource: servers[0].id }))[0]);
+    await expectNeedy(servers[0], [{ phase: 'left-out' }]);
     await expect(sdk().continue(fleet.workflowId)).rejects.toThrow(`${servers[0].name} is still left out`);
 
     expect(await rackhand('release', servers[0].name, '--cloud', cloud, '--yes')).toMatchObject({ code: 0 });

@@ -78,15 +78,6 @@ test.concurrent('a bare start puts back what a bare stop left out, and then has 
   expect((await rig.run('setPower', power('on', { dryRun: true }))).policies).toBeUndefined();
 });
 
-test.concurrent('a machine that no policy covers costs no activity for them', async () => {
-  const run = await rig.start('setPower', addMachine('uncovered').power('off'));
-  await run.result();
-  const { events } = await run.fetchHistory();
-  const names = events!.flatMap((event) => event.activityTaskScheduledEventAttributes?.activityType?.name ?? []);
-  expect(names).toContain('gatedWrite');
-  expect(names).not.toContain('findCover');
-});
-
 test.concurrent(
   "a fleet's plan shows its policies, whether it selects or lists, and its members run them",
   async () => {
@@ -133,4 +124,14 @@ test.concurrent('a fleet is warned of a policy that covers nothing, and runs all
     succeeded: 1,
     warning: expect.stringContaining(warning),
   });
+});
+
+// Last and alone: a read that takes seconds is asked again by an activity.
+test('a machine that no policy covers costs no activity for them', async () => {
+  const run = await rig.start('setPower', addMachine('uncovered').power('off'));
+  await run.result();
+  const { events } = await run.fetchHistory();
+  const names = events!.flatMap((event) => event.activityTaskScheduledEventAttributes?.activityType?.name ?? []);
+  expect(names).toContain('gatedWrite');
+  expect(names).not.toContain('findCover');
 });

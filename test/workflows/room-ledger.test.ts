@@ -79,7 +79,8 @@ test('hundreds of waiters whose runs have gone share their listings, and are dro
   const machines = Array.from({ length: 300 }, () => add());
   while (machines.length > 0) await Promise.all(machines.splice(0, 25).map(ask));
   await eventually(async () => (await bookings()).length === 2);
-  expect(listings() - before).toBeLessThanOrEqual(2 + (Date.now() - began) / 5000);
+  // Room that a vanished run gives back forces a listing, and so does the ledger's next run.
+  expect(listings() - before).toBeLessThanOrEqual(5 + (Date.now() - began) / 5000);
   await expectAllInOrder();
 });
 

@@ -108,7 +108,7 @@ test.concurrent('a broken machine needs a person, and may itself be repaired or 
   expect(await waitingBehind(run, broken.id)).toMatchObject({ needsPerson: true });
   const listed = await eventually(async () => {
     const entries = await listEntries(rig.client, { attention: true, since: 1, taskQueue: rig.taskQueue });
-    return entries.find(({ workflowId }) => workflowId === run.workflowId);
+    return entries.find(({ workflowId, phase }) => workflowId === run.workflowId && phase !== 'unknown');
   });
   expect(listed).toMatchObject({ phase: 'waiting-for-room', cause: expect.stringContaining(broken.name) });
   expect(await run.query('trouble')).toMatchObject({ why: expect.stringContaining('it waits for room') });
