@@ -177,6 +177,11 @@ describe('with several regions', () => {
     expect(await isBound()).toBe(binds);
   });
 
+  test("an API's own region binds though the catalog lacks it", async () => {
+    const cloud = openEntry({ region_name: 'north', baremetal_region_name: 'edge' });
+    expect(await scopesOver(cloud, [])).toContain(open('site/edge').scope);
+  });
+
   test('an entry with no region is bound by the freezes of all, and logs in once to learn them', async () => {
     const cloud = openEntry({ region_name: undefined });
     expect(await scopesOver(cloud, [])).toContain(open('site/south').scope);

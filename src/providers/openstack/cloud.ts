@@ -21,11 +21,13 @@ export function openCloud({ auth, tls, routes, scope, pinsRegion, partition }: A
   const compute = openCompute(nova, cinder);
   const bareMetal = openIronic(ironic, kit.secrets);
   // Kept, so that a long wait for a thaw needs no further login.
-  let regions: string[] | undefined;
+  let catalogRegions: string[] | undefined;
+  // An API with an endpoint override may be in a region that the catalog lacks.
+  const ownRegions = Object.values(routes).flatMap(({ region }) => region ?? []);
   return {
     provider: 'openstack',
     scope,
-    regions: async () => (regions ??= regionsIn(await identity.session())),
+    regions: async () => [...ownRegions, ...(catalogRegions ??= regionsIn(await identity.session()))],
     pinsRegion,
     partition,
     goals: { ...compute.goals, ...hypervisorGoals(nova), ...bareMetal.goals },
