@@ -244,7 +244,7 @@ describe('maintainMachine', () => {
     await run.terminate();
     const start = await rig.start('setPower', { ...target, power: 'on' });
     set('go');
-    await start.result();
+    expect((await start.result()).unhealthy).toBeUndefined();
     await isIn(id);
   });
 
