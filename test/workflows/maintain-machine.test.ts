@@ -343,6 +343,16 @@ describe('a failed command', () => {
     }
   });
 
+  test.concurrent('of a hook leaves its machine to the same hooks, though the later ones never began', async () => {
+    const { id, target, fail, unset } = addMachine({ flags: ['broken'] });
+    const hooks = [{ type: 'command', before: 'upgrade', after: 'upgrade' }, serving];
+    await fail({ run: ['tidy'], hooks });
+    await leftOut(id);
+    unset('broken');
+    expect((await rig.run('setPower', { ...target, power: 'on', hooks })).unhealthy).toBeUndefined();
+    await isIn(id);
+  });
+
   test.concurrent('is told of by a plain reboot that was waiting for it', async () => {
     const { target, maintain, set, log } = addMachine({ flags: ['broken'] });
     await maintain({ run: ['slow', 'upgrade'] });
