@@ -9,6 +9,7 @@ const policy = (tag: string, more = {}) => ({ select: { cloud: 'sandbox', kind: 
 const settings = (edited = {}) => {
   const drained = ['bare', 'both', 'off', 'fleet', 'regionless'].map((tag) => [tag, policy(tag, { hooks: [drain] })]);
   const policies = { mistyped: policy('maent'), ...Object.fromEntries(drained), edited: policy('edited', edited) };
+  policies.later = policy('later', { hooks: [ticket, drain], allowUnmatched: true });
   return `requestsPerSecond: 1000\npolicies: ${JSON.stringify(policies)}`;
 };
 const tickets = useTickets(settings());
@@ -68,6 +69,20 @@ test.concurrent("a dry run shows the policy's hooks around its own, each once, a
   ]);
   expect(policies).toMatchObject([{ name: 'both', hooks: ['kubernetes sandbox'] }]);
 });
+
+test.concurrent(
+  'a machine is put back in its own order, though a policy with another has come to cover it',
+  async () => {
+    const { server, node, power } = addMachine('earlier');
+    const hooks = [drain, ticket];
+    await rig.run('setPower', power('off', { hooks }));
+    server.tags.push('later');
+    const { policies, steps } = await rig.run('setPower', power('on', { hooks, dryRun: true }));
+    expect([policies, steps.at(-1)]).toMatchObject([[{ name: 'later' }], expect.stringContaining('uncordon')]);
+    expect((await rig.run('setPower', power('on', { hooks }))).unhealthy).toBeUndefined();
+    expect(node.cordonedBy).toBeUndefined();
+  },
+);
 
 test.concurrent('a bare start puts back what a bare stop left out, and then has no hook to run', async () => {
   const { node, power } = addMachine('off');

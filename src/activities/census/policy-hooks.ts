@@ -16,6 +16,14 @@ export function nested(lists: HookSpec[][]): HookSpec[] {
   }, []);
 }
 
+/** The same hooks in the order of `given`, if that names them all. */
+export function inOrderOf(given: HookSpec[], hooks: HookSpec[]): HookSpec[] {
+  const placeOf = (spec: HookSpec): number => given.findIndex((other) => isSame(spec, other));
+  const places = hooks.map(placeOf);
+  const isWhole = !places.includes(-1) && new Set(places).size === hooks.length;
+  return isWhole ? hooks.toSorted((one, other) => placeOf(one) - placeOf(other)) : hooks;
+}
+
 function isSame(one: HookSpec, other: HookSpec): boolean {
   const keyOf = (spec: HookSpec): string =>
     JSON.stringify([hookTitle({ ...spec, when: undefined } as HookSpec), 'taskQueue' in spec && spec.taskQueue]);
