@@ -2,9 +2,10 @@ import type { Effect } from '../contract/effects';
 import { bareId } from '../contract/ids';
 import type { HookSpec } from '../hooks';
 import type { HookPlan } from '../hooks/definition';
-import type { CoverRequest } from './stored/cover';
+import { inOwedOrder } from './owed-hooks';
+import type { Covered, CoverRequest } from './stored/cover';
 import type { PowerRequest } from './stored/goal';
-import type { LedgerMachine } from './stored/ledger';
+import type { LedgerMachine, LeftOut } from './stored/ledger';
 import type { Claim } from './stored/room';
 
 // What one operation and a selection share in asking about policies.
@@ -27,6 +28,13 @@ export function coverRequestOf(
   const isDisrupted = target && others.delete(bareId(target.id));
   const disrupted = [...(isDisrupted ? [target] : []), ...others.values()];
   return { target: isDisrupted || starts ? target : undefined, disrupted, hooks };
+}
+
+/** A policy fixes the order of its hooks. But a start must be able to put back what was left out under another. */
+export function hooksUnder({ policies, claims, hooks }: Covered, leftOut: LeftOut | undefined): HookSpec[] {
+  return claims.length === 0 && policies.some((policy) => policy.hooks.length > 0)
+    ? inOwedOrder(leftOut, hooks)
+    : hooks;
 }
 
 /** Adds the limits that the target's hooks have found. */

@@ -5,7 +5,7 @@ import { Bookings, isRoomMessage } from './bookings';
 import { isMachine, isRun } from './ledger-shapes';
 import { joinedHooks } from './owed-hooks';
 import { type Check, isFlag, isName, isRunId, isText, isTime, listOf, oneOf, optional, shape } from './shapes';
-import type { LedgerEntry, LedgerHook, LedgerMessage, LedgerState, LeftOut, Outing } from './stored/ledger';
+import type { LedgerEntry, LedgerMessage, LedgerState, LeftOut, Outing } from './stored/ledger';
 
 const MAX_MESSAGE_BYTES = 200_000;
 
@@ -56,15 +56,6 @@ export class Ledger {
     if (entry.leftOut || entry.outings.length > 0) this.byId.set(bareId(machine.id), entry);
     else this.byId.delete(bareId(machine.id));
   }
-}
-
-/** A hook is known by what it talks to, so another timeout or drain rule does not make it another. */
-function isSameHook(one: HookSpec, other: HookSpec): boolean {
-  return hookTitle(one) === hookTitle(other);
-}
-
-export function noteOf(leftOut: LeftOut | undefined, spec: HookSpec): LedgerHook | undefined {
-  return leftOut?.hooks.find((hook) => isSameHook(hook.spec, spec));
 }
 
 function after(message: LedgerMessage, entry: LedgerEntry): LedgerEntry {

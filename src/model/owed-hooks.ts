@@ -3,7 +3,7 @@ import type { LedgerHook, LeftOut } from './stored/ledger';
 
 /**
  * The hooks that a machine was left out under, in their order and with the newer notes, joined by a later run's others.
- * Those at the end that have no mark are its guards. Their after halves stay the first to run.
+ * Those at the end that have no mark are its guards. No after half runs before theirs, unless it only checks.
  */
 export function joinedHooks(earlier: LedgerHook[], later: LedgerHook[]): LedgerHook[] {
   const [order, own] = [keysOf(earlier), keysOf(later)];
@@ -11,7 +11,8 @@ export function joinedHooks(earlier: LedgerHook[], later: LedgerHook[]): LedgerH
   const guards = order.slice(earlier.findLastIndex(({ mark }) => mark) + 1);
   for (const [index, key] of own.entries()) {
     if (order.includes(key)) continue;
-    const next = order.findIndex((other) => guards.includes(other) || own.includes(other, index));
+    const onlyChecks = later[index]?.spec.type === 'check';
+    const next = order.findIndex((other) => (!onlyChecks && guards.includes(other)) || own.includes(other, index));
     order.splice(next < 0 ? order.length : next, 0, key);
   }
   return order.flatMap((key) => notes.get(key) ?? []);
@@ -30,7 +31,25 @@ export function shortfallOf(leftOut: LeftOut | undefined, specs: HookSpec[] = []
     : `it was left out, and its hooks must be in the order ${titles(due)}`;
 }
 
-/** A hook that is listed twice counts twice. */
+/** The order that puts the machine back, if these hooks are all that it owes. */
+export function inOwedOrder(leftOut: LeftOut | undefined, specs: HookSpec[]): HookSpec[] {
+  const due = joinedHooks(
+    leftOut?.hooks ?? [],
+    specs.map((spec) => ({ spec })),
+  );
+  return due.length === specs.length ? due.map(({ spec }) => spec) : specs;
+}
+
+/** What the record says of one of a run's hooks. */
+export function noteOf(
+  leftOut: LeftOut | undefined,
+  hooks: { spec: HookSpec }[],
+  index: number,
+): LedgerHook | undefined {
+  return leftOut?.hooks[keysOf(leftOut.hooks).indexOf(keysOf(hooks)[index] ?? '')];
+}
+
+/** A hook is known by what it talks to, so another timeout does not make it another. One listed twice counts twice. */
 function keysOf(hooks: LedgerHook[]): string[] {
   const titles = hooks.map(({ spec }) => hookTitle(spec));
   return titles.map((title, index) => `${titles.slice(0, index).filter((each) => each === title).length} ${title}`);

@@ -93,6 +93,20 @@ describe('a hook that a policy and an operation both name', () => {
     ]);
   });
 
+  test('is another if one runs its command before, and the other after', () => {
+    const [before, after] = [
+      { type: 'command', before: 'drain' },
+      { type: 'command', after: 'drain' },
+    ];
+    expect(joined([before], [after])).toMatchObject([before, after]);
+  });
+
+  test('is joined with its like, if the operation names it twice', () => {
+    const check = { type: 'check', name: 'up' };
+    const early = { ...check, when: 'before' };
+    expect(joined([check], [early, check])).toMatchObject([check, early]);
+  });
+
   test('is another if it goes to another cluster or task queue', () => {
     const workflow = { type: 'workflow', before: 'ask', taskQueue: 'a' };
     const others = [

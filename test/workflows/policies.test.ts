@@ -7,7 +7,10 @@ const drain = { type: 'kubernetes', context: 'sandbox' };
 const ticket = { type: 'webhook', name: 'tickets' };
 const policy = (tag: string, more = {}) => ({ select: { cloud: 'sandbox', kind: 'server', tags: [tag] }, ...more });
 const settings = (edited = {}) => {
-  const drained = ['bare', 'both', 'off', 'fleet', 'regionless'].map((tag) => [tag, policy(tag, { hooks: [drain] })]);
+  const drained = ['bare', 'both', 'off', 'fleet', 'regionless', 'same'].map((tag) => [
+    tag,
+    policy(tag, { hooks: [drain] }),
+  ]);
   const policies = { mistyped: policy('maent'), ...Object.fromEntries(drained), edited: policy('edited', edited) };
   policies.later = policy('later', { hooks: [ticket, drain], allowUnmatched: true });
   return `requestsPerSecond: 1000\npolicies: ${JSON.stringify(policies)}`;
@@ -79,6 +82,17 @@ test.concurrent(
     server.tags.push('later');
     const { policies, steps } = await rig.run('setPower', power('on', { hooks, dryRun: true }));
     expect([policies, steps.at(-1)]).toMatchObject([[{ name: 'later' }], expect.stringContaining('uncordon')]);
+    expect((await rig.run('setPower', power('on', { hooks }))).unhealthy).toBeUndefined();
+    expect(node.cordonedBy).toBeUndefined();
+  },
+);
+
+test.concurrent(
+  "a start with the stop's own hooks puts the machine back, in whatever order the policy ran them",
+  async () => {
+    const { node, power } = addMachine('same');
+    const hooks = [ticket, drain];
+    await rig.run('setPower', power('off', { hooks }));
     expect((await rig.run('setPower', power('on', { hooks }))).unhealthy).toBeUndefined();
     expect(node.cordonedBy).toBeUndefined();
   },

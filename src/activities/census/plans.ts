@@ -13,7 +13,7 @@ import type { Claim } from '../../model/stored/room';
 import { groupOf } from '../groups';
 import { coveredBy, policiesCovering } from './cover';
 import type { Policy } from './policies';
-import { inOrderOf, nested } from './policy-hooks';
+import { nested } from './policy-hooks';
 import type { Site } from './site';
 
 /** What the policies make of one plan. `facts` are the target's, if a listing has just given them. */
@@ -30,11 +30,9 @@ export async function coverOf(site: Site, request: CoverRequest, facts?: Identit
   // A move stops its servers one after the other.
   const hosts = disrupted.filter(({ kind }) => kind === 'host');
   if (hosts.length > 1) for (const policy of all) await refuseIfNeverFits(site, policy, hosts);
-  const joined = nested([...own.map((policy) => policy.hooks), hooks]);
   return {
     policies: [...all].map(plannedPolicy),
-    // A machine is put back only in the order that it was left out under, which a newer policy may not have.
-    hooks: disrupted.length === 0 ? inOrderOf(hooks, joined) : joined,
+    hooks: nested([...own.map((policy) => policy.hooks), hooks]),
     claims,
   };
 }

@@ -8,25 +8,21 @@ export function nested(lists: HookSpec[][]): HookSpec[] {
   return lists.reduce((outer, inner) => {
     const rest = [...inner];
     const joined = outer.map((spec) => {
-      const index = rest.findIndex((other) => isSame(spec, other));
-      const [twin] = index < 0 ? [] : rest.splice(index, 1);
+      const twins = rest.filter((other) => isSame(spec, other));
+      // A record in the ledger goes by titles, so joining changes none if it need not.
+      const twin = twins.find((other) => hookTitle(other) === hookTitle(spec)) ?? twins[0];
+      if (twin) rest.splice(rest.indexOf(twin), 1);
       return twin ? joinedHook(spec, twin) : spec;
     });
     return [...joined, ...rest];
   }, []);
 }
 
-/** The same hooks in the order of `given`, if that names them all. */
-export function inOrderOf(given: HookSpec[], hooks: HookSpec[]): HookSpec[] {
-  const placeOf = (spec: HookSpec): number => given.findIndex((other) => isSame(spec, other));
-  const places = hooks.map(placeOf);
-  const isWhole = !places.includes(-1) && new Set(places).size === hooks.length;
-  return isWhole ? hooks.toSorted((one, other) => placeOf(one) - placeOf(other)) : hooks;
-}
-
 function isSame(one: HookSpec, other: HookSpec): boolean {
-  const keyOf = (spec: HookSpec): string =>
-    JSON.stringify([hookTitle({ ...spec, when: undefined } as HookSpec), 'taskQueue' in spec && spec.taskQueue]);
+  const keyOf = (spec: HookSpec): string => {
+    const { taskQueue, before, after } = spec as Record<string, unknown>;
+    return JSON.stringify([hookTitle({ ...spec, when: undefined } as HookSpec), taskQueue, before, after]);
+  };
   return keyOf(one) === keyOf(other);
 }
 

@@ -10,10 +10,9 @@ import type { HookCall, HookPlan, Machine } from '../../hooks/definition';
 import { hookFailure, planOnWorker, plansIfDue, powerRequestOf, withEffectsOf, worstOf } from '../../hooks/plans';
 import type { HookReader } from '../../hooks/run';
 import { refOf } from '../../model/commands';
-import { noteOf } from '../../model/ledger';
 import { addTo } from '../../model/lists';
 import { oncePer } from '../../model/once';
-import { shortfallOf } from '../../model/owed-hooks';
+import { noteOf, shortfallOf } from '../../model/owed-hooks';
 import { isUnserved } from '../../model/pollers';
 import type { FleetMember } from '../../model/stored/fleet';
 import type { LeftOut } from '../../model/stored/ledger';
@@ -55,9 +54,10 @@ export async function planHooks(clouds: Clouds, context: Context, drafts: Draft[
     const hasLetGo = async (id: string): Promise<boolean> => id === draft.leftOut?.by.workflowId || shared.hasLetGo(id);
     const reader = { ...shared, hasLetGo };
     const call = callFor(draft, reader.workflowId);
-    const planners = (draft.input.hooks ?? []).map((spec) => async () => {
+    const hooks = (draft.input.hooks ?? []).map((spec) => ({ spec }));
+    const planners = hooks.map(({ spec }, index) => async () => {
       try {
-        const machine = { ...call.machine, memory: noteOf(draft.leftOut, spec)?.memory };
+        const machine = { ...call.machine, memory: noteOf(draft.leftOut, hooks, index)?.memory };
         return asShown(await planOnWorker(reader, { ...call, machine }, { spec, id: randomUUID(), clouds, signal }));
       } catch (error) {
         throw error instanceof Refusal ? hookFailure(hookTitle(spec), error.message) : error;

@@ -1,6 +1,6 @@
 import { Refusal } from '../../contract/failures';
 import type { PlannedLimit } from '../../contract/planned-limits';
-import { coverRequestOf, mayStart, withHookLimits } from '../../model/cover';
+import { coverRequestOf, hooksUnder, mayStart, withHookLimits } from '../../model/cover';
 import type { LedgerMachine } from '../../model/stored/ledger';
 import { operationNamed } from '../../operations';
 import { policiesOn } from '../census/cover';
@@ -21,9 +21,9 @@ export async function addPolicies(site: Site, drafts: Draft[]): Promise<void> {
     draft.claims = request.disrupted.map((machine) => ({ machine, limits: [] }));
     if (dryRun.outcome !== 'planned' || policiesOn(site.clouds, input.cloud).length === 0) return;
     try {
-      const { policies, hooks, claims } = await coverOf(site, request, listed);
-      Object.assign(draft, { claims, input: { ...input, hooks } });
-      dryRun.policies = policies;
+      const covered = await coverOf(site, request, listed);
+      Object.assign(draft, { claims: covered.claims, input: { ...input, hooks: hooksUnder(covered, leftOut) } });
+      dryRun.policies = covered.policies;
     } catch (error) {
       if (!(error instanceof Refusal)) throw error;
       refuse(draft, error);

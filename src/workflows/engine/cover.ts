@@ -1,6 +1,6 @@
 import type { PlannedLimit, PlannedPolicy } from '../../contract/planned-limits';
 import type { HookSpec } from '../../hooks';
-import { coverRequestOf, mayStart } from '../../model/cover';
+import { coverRequestOf, hooksUnder, mayStart } from '../../model/cover';
 import type { Plan } from '../../model/plans';
 import type { Covered, CoverRequest } from '../../model/stored/cover';
 import type { PowerRequest } from '../../model/stored/goal';
@@ -42,13 +42,13 @@ export class Cover {
   async hooksFor({ effects, writes }: Plan): Promise<HookSpec[]> {
     const { context, ledger, input } = this;
     const starts = this.hasPolicies && mayStart(this.power, !!context.evidence.rebuilds);
-    if (starts && !writes) await ledger.read();
+    if (starts && effects.length === 0) await ledger.read();
     const request = coverRequestOf(input, ledger.machine, effects, starts && (writes || !!ledger.leftOut));
     this.policies = [];
     this.claims = request.disrupted.map((machine) => ({ machine, limits: [] }));
     if (!this.hasPolicies || (!request.target && this.claims.length === 0)) return request.hooks;
     const covered = await findCover(context, request);
     ({ policies: this.policies, claims: this.claims } = covered);
-    return covered.hooks;
+    return hooksUnder(covered, ledger.leftOut);
   }
 }

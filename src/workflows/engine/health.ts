@@ -1,5 +1,5 @@
 import type { MachineState } from '../../hooks/definition';
-import { noteOf } from '../../model/ledger';
+import { noteOf } from '../../model/owed-hooks';
 import type { LedgerHook } from '../../model/stored/ledger';
 import type { Context } from './context';
 import type { Failure } from './failures';
@@ -66,8 +66,10 @@ export class Health {
     const isNews = unhealthy !== ledger.shortfall || earlier === IS_OFF;
     const why = (isNews ? unhealthy : undefined) ?? (failedHalf && ledger.causeOf(failedHalf)) ?? earlier ?? ending;
     // Those that never began are owed too, or the same list would later seem to be out of order.
-    const unbegun = ledger.hooks.slice(halves.length).map((spec) => ({ ...noteOf(ledger.leftOut, spec), spec }));
-    return ledger.leaveOut(why, [...halves.map(({ note }) => note), ...unbegun], failure);
+    const hooks = ledger.hooks
+      .map((spec) => ({ spec }))
+      .map((hook, index, all) => halves[index]?.note ?? { ...noteOf(ledger.leftOut, all, index), ...hook });
+    return ledger.leaveOut(why, hooks, failure);
   }
 
   /** A machine that was never disrupted, or is down as asked, may be left out but is not unhealthy. */

@@ -18,7 +18,7 @@ import { retryPolicy, serverRetry } from '../../model/backoff';
 import { refOf } from '../../model/commands';
 import { withHookLimits } from '../../model/cover';
 import { mayBeRunning, planChange } from '../../model/effects';
-import { noteOf } from '../../model/ledger';
+import { noteOf } from '../../model/owed-hooks';
 import type { Plan } from '../../model/plans';
 import type { Consent } from '../../model/stored/activities';
 import type { MachineRef } from '../../model/stored/commands';
@@ -127,7 +127,7 @@ export class Hooks {
     const ticket = lock?.ticket;
     const wasOn = context.evidence.target?.facts?.power === 'on';
     const notes = this.hooks.map(({ spec }, index): LedgerHook => {
-      const earlier = noteOf(ledger.leftOut, spec);
+      const earlier = noteOf(ledger.leftOut, this.hooks, index);
       const { mark = earlier?.mark, memory = earlier?.memory } = this.plans[index] ?? {};
       return { spec, mark, memory };
     });
@@ -248,14 +248,14 @@ export class Hooks {
     return this.context.has('ledger') ? { ...machine, powerRequest: powerRequestOf(machine, wasLeftOut) } : machine;
   }
 
-  private call(half: HookEvent['event'], { spec }: Hook): HookCall {
+  private call(half: HookEvent['event'], hook: Hook): HookCall {
     const { workflowId, workflowType: workflow } = workflowInfo();
     const { caller, evidence } = this.context;
     const { cloud, reason, requestedBy } = caller;
     const { kind = 'host', id, name } = evidence.target ?? {};
     const target = { kind, id, name };
     return {
-      machine: { ...this.machine, memory: noteOf(this.ledger.leftOut, spec)?.memory },
+      machine: { ...this.machine, memory: noteOf(this.ledger.leftOut, this.hooks, this.hooks.indexOf(hook))?.memory },
       event: { event: half, workflowId, workflow, cloud, target, effects: this.planned, reason, requestedBy },
     };
   }

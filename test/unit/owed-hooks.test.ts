@@ -1,0 +1,27 @@
+import { hooks } from '../../src/hooks/schema';
+import { inOwedOrder, noteOf, shortfallOf } from '../../src/model/owed-hooks';
+
+const [drain, check, join] = hooks.parse([
+  { type: 'kubernetes', context: 'prod' },
+  { type: 'check', name: 'up' },
+  { type: 'command', after: 'join' },
+]);
+const leftOutUnder = (...notes: object[]) => ({ hooks: notes }) as never;
+
+test('a check that a machine did not owe may run before those that it owes, and a command may not', () => {
+  expect(shortfallOf(leftOutUnder({ spec: join }), [join, check])).toBeUndefined();
+  expect(inOwedOrder(leftOutUnder({ spec: join }), [join, check])).toEqual([join, check]);
+  expect(inOwedOrder(leftOutUnder({ spec: check }), [check, join])).toEqual([join, check]);
+});
+
+test('hooks keep their order if the machine owes none, or one that they lack', () => {
+  expect(inOwedOrder(undefined, [check, drain])).toEqual([check, drain]);
+  const leftOut = leftOutUnder({ spec: drain }, { spec: join }, { spec: check });
+  expect(inOwedOrder(leftOut, [check, drain])).toEqual([check, drain]);
+});
+
+test('a hook that is listed twice has a note for each time', () => {
+  const notes = ['a', 'b'].map((mark) => ({ spec: drain, mark }));
+  const own = [check, drain, drain].map((spec) => ({ spec }));
+  expect(own.map((_, index) => noteOf(leftOutUnder(...notes), own, index)?.mark)).toEqual([undefined, 'a', 'b']);
+});
