@@ -30,11 +30,12 @@ export function coverRequestOf(
   return { target: isDisrupted || starts ? target : undefined, disrupted, hooks };
 }
 
-/** A policy fixes the order of its hooks. But a start must be able to put back what was left out under another. */
-export function hooksUnder({ policies, claims, hooks }: Covered, leftOut: LeftOut | undefined): HookSpec[] {
-  return claims.length === 0 && policies.some((policy) => policy.hooks.length > 0)
-    ? inOwedOrder(leftOut, hooks)
-    : hooks;
+/** A start takes the order that puts the machine back, unless that would change the order of its policies' hooks. */
+export function hooksUnder({ claims, hooks, fromPolicies }: Covered, leftOut: LeftOut | undefined): HookSpec[] {
+  if (claims.length > 0 || !fromPolicies) return hooks;
+  const due = inOwedOrder(leftOut, hooks);
+  const places = hooks.slice(0, fromPolicies).map((spec) => due.indexOf(spec));
+  return places.every((place, index) => place > (places[index - 1] ?? -1)) ? due : hooks;
 }
 
 /** Adds the limits that the target's hooks have found. */

@@ -31,13 +31,14 @@ export function shortfallOf(leftOut: LeftOut | undefined, specs: HookSpec[] = []
     : `it was left out, and its hooks must be in the order ${titles(due)}`;
 }
 
-/** The order that puts the machine back, if these hooks are all that it owes. */
+/** The order that puts the machine back, if these are the very hooks that it owes. */
 export function inOwedOrder(leftOut: LeftOut | undefined, specs: HookSpec[]): HookSpec[] {
   const due = joinedHooks(
     leftOut?.hooks ?? [],
     specs.map((spec) => ({ spec })),
   );
-  return due.length === specs.length ? due.map(({ spec }) => spec) : specs;
+  const areOwed = due.length === specs.length && due.length === leftOut?.hooks.length;
+  return areOwed ? due.map(({ spec }) => spec) : specs;
 }
 
 /** What the record says of one of a run's hooks. */

@@ -10,14 +10,15 @@ const leftOutUnder = (...notes: object[]) => ({ hooks: notes }) as never;
 
 test('a check that a machine did not owe may run before those that it owes, and a command may not', () => {
   expect(shortfallOf(leftOutUnder({ spec: join }), [join, check])).toBeUndefined();
-  expect(inOwedOrder(leftOutUnder({ spec: join }), [join, check])).toEqual([join, check]);
-  expect(inOwedOrder(leftOutUnder({ spec: check }), [check, join])).toEqual([join, check]);
+  expect(shortfallOf(leftOutUnder({ spec: check }), [check, join])).toContain('in the order command join, check up');
 });
 
-test('hooks keep their order if the machine owes none, or one that they lack', () => {
+test('hooks take the order of a record only if they are the very ones that it has', () => {
   expect(inOwedOrder(undefined, [check, drain])).toEqual([check, drain]);
   const leftOut = leftOutUnder({ spec: drain }, { spec: join }, { spec: check });
   expect(inOwedOrder(leftOut, [check, drain])).toEqual([check, drain]);
+  expect(inOwedOrder(leftOut, [check, drain, join])).toEqual([drain, join, check]);
+  expect(inOwedOrder(leftOutUnder({ spec: check }), [check, join])).toEqual([check, join]);
 });
 
 test('a hook that is listed twice has a note for each time', () => {

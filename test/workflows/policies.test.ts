@@ -12,7 +12,8 @@ const settings = (edited = {}) => {
     policy(tag, { hooks: [drain] }),
   ]);
   const policies = { mistyped: policy('maent'), ...Object.fromEntries(drained), edited: policy('edited', edited) };
-  policies.later = policy('later', { hooks: [ticket, drain], allowUnmatched: true });
+  policies.ticketed = policy('ticketed', { hooks: [ticket], allowUnmatched: true });
+  policies.checked = policy('checked', { hooks: [drain, ticket], allowUnmatched: true });
   return `requestsPerSecond: 1000\npolicies: ${JSON.stringify(policies)}`;
 };
 const tickets = useTickets(settings());
@@ -73,19 +74,23 @@ test.concurrent("a dry run shows the policy's hooks around its own, each once, a
   expect(policies).toMatchObject([{ name: 'both', hooks: ['kubernetes sandbox'] }]);
 });
 
-test.concurrent(
-  'a machine is put back in its own order, though a policy with another has come to cover it',
-  async () => {
-    const { server, node, power } = addMachine('earlier');
-    const hooks = [drain, ticket];
-    await rig.run('setPower', power('off', { hooks }));
-    server.tags.push('later');
-    const { policies, steps } = await rig.run('setPower', power('on', { hooks, dryRun: true }));
-    expect([policies, steps.at(-1)]).toMatchObject([[{ name: 'later' }], expect.stringContaining('uncordon')]);
-    expect((await rig.run('setPower', power('on', { hooks }))).unhealthy).toBeUndefined();
-    expect(node.cordonedBy).toBeUndefined();
-  },
-);
+test.concurrent('a machine is put back in its own order, though a policy has come to name its last hook', async () => {
+  const { server, node, power } = addMachine('earlier');
+  const hooks = [drain, ticket];
+  await rig.run('setPower', power('off', { hooks }));
+  server.tags.push('ticketed');
+  expect((await rig.run('setPower', power('on', { hooks }))).unhealthy).toBeUndefined();
+  expect(node.cordonedBy).toBeUndefined();
+});
+
+test.concurrent("a machine stays out if its own order would change that of a policy's hooks", async () => {
+  const { server, node, power } = addMachine('contrary');
+  const hooks = [ticket, drain];
+  await rig.run('setPower', power('off', { hooks }));
+  server.tags.push('checked');
+  expect((await rig.run('setPower', power('on', { hooks }))).unhealthy).toContain('must be in the order');
+  expect(node.cordonedBy).toBeDefined();
+});
 
 test.concurrent(
   "a start with the stop's own hooks puts the machine back, in whatever order the policy ran them",

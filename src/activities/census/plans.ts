@@ -30,9 +30,11 @@ export async function coverOf(site: Site, request: CoverRequest, facts?: Identit
   // A move stops its servers one after the other.
   const hosts = disrupted.filter(({ kind }) => kind === 'host');
   if (hosts.length > 1) for (const policy of all) await refuseIfNeverFits(site, policy, hosts);
+  const demanded = nested(own.map((policy) => policy.hooks));
   return {
     policies: [...all].map(plannedPolicy),
-    hooks: nested([...own.map((policy) => policy.hooks), hooks]),
+    hooks: nested([demanded, hooks]),
+    fromPolicies: demanded.length,
     claims,
   };
 }

@@ -19,6 +19,8 @@ export interface Covered {
   policies: PlannedPolicy[];
   /** The policies' hooks, and within them the operation's own. */
   hooks: HookSpec[];
+  /** How many of the hooks, from the first, the policies name. */
+  fromPolicies: number;
   /** One for each of `disrupted`. */
   claims: Claim[];
 }
