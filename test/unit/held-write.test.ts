@@ -35,7 +35,7 @@ function writeWhere(describe: () => Promise<unknown>, notes = {}) {
   jest.spyOn(Context, 'current').mockReturnValue(context as never);
   const goal = { kind: 'serverPower', serverId: 'a', power: 'reboot' } as const;
   const request = { cloud: 'c', goal, trail: [], step: 'reboot', knownFailures: [] };
-  const clouds = { get: () => ({ scope: 'endpoint' }), policies: [] } as unknown as Clouds;
+  const clouds = { get: () => ({ scope: 'endpoint' }), all: () => [], policies: [] } as unknown as Clouds;
   return write(clouds, request, { context, notes } as unknown as Heartbeat, live);
 }
 
