@@ -226,7 +226,7 @@ function childNewsOf(event: NonNullable<History['events']>[number]): Run['childr
   return failed ? [{ event: 'failed', workflowId: failed.workflowId!, runId: failed.runId! }] : [];
 }
 
-function decode<T>(payloads: { payloads?: Payload[] | null } | null | undefined): T {
+export function decode<T>(payloads: { payloads?: Payload[] | null } | null | undefined): T {
   const [payload] = payloads?.payloads ?? [];
   return ((payload && defaultPayloadConverter.fromPayload(payload)) ?? {}) as T;
 }

@@ -1,9 +1,10 @@
 import { isDeepStrictEqual } from 'node:util';
+import { tsToMs } from '@temporalio/common/lib/time';
 import { LOCK_WORKFLOW } from '../../../src/model/stored/lock';
 import { disruptiveCommands, effectsOf, isForHook, isStart } from '../effects';
 import { type Call, clock, describeCall, type Evidence, type Sent, targetOf, triedAt } from '../evidence';
 import { isHookCommand } from '../guests';
-import { takesManyTurns } from '../histories';
+import { decode, type Run, takesManyTurns } from '../histories';
 import { isOpen } from '../windows';
 import type { Checker } from './finding';
 
@@ -24,15 +25,26 @@ function finishesWork(evidence: Evidence, sent: Sent | Call) {
   };
   const last = evidence.writes.findLast((write) => write.resource === resource && write.at < at && write.run !== run);
   const isInPowerWindow = goal?.kind === 'volumeDetached' && last?.run.type === LOCK_WORKFLOW && !isStart(last);
+  // On Scaleway a termination has the lock stop its server.
+  const hadItStopped = goal?.kind === 'serverGone' && !run.input.hold && last && isStopFor(run, last);
   // A lock stops the new server for a move that has detached its volume, or may have.
   const isHalfMoved = (call: Call) =>
     call.write && call.at < at && call.run.to > at && call.run.input.toServerId === resource && !isForHook(call);
   return (
     isInPowerWindow ||
+    hadItStopped ||
     (run.type === LOCK_WORKFLOW && evidence.calls.some(isHalfMoved)) ||
     evidence.calls.some((call) => call.write && call.run === run && call.at < at && isEffect(call)) ||
     evidence.commandsOf(run).some((each) => each.at < at && !isHookCommand(each.notes.command))
   );
+}
+
+function isStopFor({ runId }: Run, write: Call) {
+  if (write.run.type !== LOCK_WORKFLOW || isStart(write)) return false;
+  return (write.run.history.events ?? []).some(({ eventTime, workflowExecutionSignaledEventAttributes: signal }) => {
+    const asked = decode<{ runId: string; wants: string }>(signal?.input);
+    return asked.runId === runId && asked.wants === 'server-down' && tsToMs(eventTime) <= write.at;
+  });
 }
 
 function isSamePursuit({ run: { activities }, activity }: Call, later: Call) {
