@@ -15,7 +15,7 @@ import type { Input } from '../operations/schemas';
 import { endingOf } from './ending';
 import { outcomeOf, refusal } from './error';
 import { inputOf } from './input-of';
-import { leftOutMachines } from './left-out';
+import { ledgerIdOf, leftOutMachines } from './left-out';
 import { wholePlan } from './plan';
 import { narrowedTo, type Remainder, remainderOf, type SetAside } from './remainder';
 import { startOrJoin } from './start';
@@ -79,7 +79,7 @@ export async function continuationOf(client: Client, fleetId: string): Promise<C
   const obstacles = await whatWasBegun(client, standings);
   const remainder = (): Remainder => remainderOf(members, obstacles, !job.select);
   if (remainder().left.length > 0) {
-    await requireNoneLeftOut(client, members);
+    await requireNoneLeftOut(client, members, await ledgerIdsOf(client, run, job));
     for (const [index, why] of await newLosses(client, run, job, remainder().left)) obstacles.set(index, why);
   }
   const { left, setAside } = remainder();
@@ -151,11 +151,22 @@ async function traceOf(client: Client, run: Run): Promise<Pick<FailureDetails, '
   );
 }
 
+async function ledgerIdsOf(client: Client, run: Run, { select, each, operations = [] }: FleetInput): Promise<string[]> {
+  const places = select ? [{ taskQueue: each?.taskQueue, input: select }] : operations;
+  const asked = new Map<string, string | undefined>();
+  for (const { taskQueue, input } of places) {
+    const queue = taskQueue?.trim() ?? run.taskQueue;
+    const key = JSON.stringify([queue, input.cloud]);
+    if (!asked.has(key)) asked.set(key, await ledgerIdOf(client, queue, input.cloud));
+  }
+  return [...asked.values()].flatMap((ledgerId) => ledgerId ?? []);
+}
+
 /** No fleet goes on past an unhealthy machine, and so nor does its continuation. */
-async function requireNoneLeftOut(client: Client, members: MemberStanding[]): Promise<void> {
+async function requireNoneLeftOut(client: Client, members: MemberStanding[], ledgerIds: string[]): Promise<void> {
   const started = members.filter(({ standing }) => standing !== 'unstarted');
   const ids = new Set(started.map(({ id = '' }) => bareId(id)));
-  const out = (await leftOutMachines(client)).find(({ machine }) => ids.has(bareId(machine.id)));
+  const out = (await leftOutMachines(client, ledgerIds)).find(({ machine }) => ids.has(bareId(machine.id)));
   if (!out) return;
   const { name = out.machine.id } = out.machine;
   const { why, maintains } = out.leftOut;

@@ -4,12 +4,10 @@ import type { Attribution } from '../contract/fleet';
 import { bareId } from '../contract/ids';
 import { describeLooseEnd } from '../model/loose-ends';
 import { calledBy } from '../model/names';
-import { isUnserved } from '../model/pollers';
-import { LEDGER_SIGNAL, ledgerIdFor, type LedgerMessage } from '../model/stored/ledger';
+import { LEDGER_SIGNAL, type LedgerMessage } from '../model/stored/ledger';
 import { LOOSE_ENDS_MEMO_KEY, LOOSE_ENDS_WORKFLOW, type LooseEnds, releaseSignal } from '../model/stored/loose-ends';
 import { refusal } from './error';
-import { leftOutMachines } from './left-out';
-import { askWorker } from './list';
+import { ledgerIdOf, leftOutMachines } from './left-out';
 
 /** One record that keeps a machine or volume in `ls --attention`. */
 export interface Held {
@@ -27,10 +25,10 @@ export async function recordsOf(client: Client, taskQueue: string, name: string,
   const all = [...(await inLedgers(client)), ...(await inWatches(client))];
   const named = calledBy(name, all);
   let here = named.filter((record) => record.cloud === cloud);
-  if (!here[0] && named[0] && !(await isUnserved(client, taskQueue))) {
-    // A record has the name that the cloud had then, and its ledger goes by the endpoint.
-    const { scope } = await askWorker(client, taskQueue, { cloud, kinds: [] }).catch(() => ({ scope: undefined }));
-    here = named.filter(({ ledgerId }) => scope !== undefined && ledgerId === ledgerIdFor(scope));
+  if (!here[0] && named[0]) {
+    // A record has the name that the cloud had then.
+    const meant = await ledgerIdOf(client, taskQueue, cloud);
+    here = named.filter(({ ledgerId }) => ledgerId && ledgerId === meant);
   }
   const [first] = here;
   if (!first) {

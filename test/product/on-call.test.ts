@@ -151,6 +151,10 @@ describe('continue', () => {
     expect(await fleet.result()).toMatchObject({ outcome: 'halted', failed: 1, skipped: 1 });
     await expectNeedy(servers[0], [{ phase: 'left-out' }]);
     await expect(sdk().continue(fleet.workflowId)).rejects.toThrow(`${servers[0].name} is still left out`);
+    // Temporal's lists may not show the ledger yet.
+    const lagging = new Client({ connection: rig.client.connection, namespace });
+    lagging.workflow.list = () => [] as never;
+    await expect(new Rackhand({ client: lagging }).continue(fleet.workflowId)).rejects.toThrow('is still left out');
 
     expect(await rackhand('release', servers[0].name, '--cloud', cloud, '--yes')).toMatchObject({ code: 0 });
     const declined = (await sdk().continue(fleet.workflowId)).handle!;
