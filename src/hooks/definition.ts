@@ -144,6 +144,10 @@ export interface HookDefinition<Spec> {
   suitsVolumes: boolean;
   /** Its plan may have a `limit`. */
   hasLimit?: boolean;
+  /** Its after half never lets work onto the machine. */
+  givesNoWork?: boolean;
+  /** Its after half says nothing of the machine's health. */
+  provesNothing?: boolean;
   /** The fields that name one machine, and so cannot be given for a whole selection. */
   machineFields?: string[];
   /** The optional fields for which a null is refused, because leaving them out skips work. */

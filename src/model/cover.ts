@@ -2,6 +2,7 @@ import type { Effect } from '../contract/effects';
 import { bareId } from '../contract/ids';
 import type { HookSpec } from '../hooks';
 import type { HookPlan } from '../hooks/definition';
+import { overtaken } from './hook-order';
 import { inOwedOrder } from './owed-hooks';
 import type { Covered, CoverRequest } from './stored/cover';
 import type { PowerRequest } from './stored/goal';
@@ -30,12 +31,18 @@ export function coverRequestOf(
   return { target: isDisrupted || starts ? target : undefined, disrupted, hooks };
 }
 
-/** A start takes the order that puts the machine back, unless that would change the order of its policies' hooks. */
-export function hooksUnder({ claims, hooks, fromPolicies }: Covered, leftOut: LeftOut | undefined): HookSpec[] {
-  if (claims.length > 0 || !fromPolicies) return hooks;
+/** A start takes the order that puts the machine back, unless that goes against its policies' order or its own. */
+export function hooksUnder(
+  request: CoverRequest,
+  { hooks, policyHookCount }: Covered,
+  leftOut: LeftOut | undefined,
+): HookSpec[] {
+  const isStart = request.disrupted.length === 0;
+  if (!isStart || policyHookCount === 0) return hooks;
   const due = inOwedOrder(leftOut, hooks);
-  const places = hooks.slice(0, fromPolicies).map((spec) => due.indexOf(spec));
-  return places.every((place, index) => place > (places[index - 1] ?? -1)) ? due : hooks;
+  const places = hooks.slice(0, policyHookCount).map((spec) => due.indexOf(spec));
+  const keepsPolicies = places.every((place, index) => place > (places[index - 1] ?? -1));
+  return keepsPolicies && !overtaken(request.hooks, due)[0] ? due : hooks;
 }
 
 /** Adds the limits that the target's hooks have found. */

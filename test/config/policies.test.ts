@@ -86,6 +86,17 @@ describe('a hook that a policy and an operation both name', () => {
     ]);
   });
 
+  test('is a check that is still asked before the uncordon, and a second nesting adds nothing', () => {
+    const check = { type: 'check', name: 'up' };
+    for (const policy of [[check], [check, drain]]) {
+      const all = joined(policy, [drain, check]);
+      expect(all).toMatchObject([check, drain, { ...check, when: 'after' }]);
+      expect(joined(policy, all)).toEqual(all);
+    }
+    expect(joined([drain, check], [drain, check])).toMatchObject([drain, check]);
+    expect(joined([check], [drain, { ...check, when: 'before' }])).toMatchObject([check, drain]);
+  });
+
   test('checks no less than either asks', () => {
     const check = { type: 'check', name: 'up' };
     expect(joined([{ ...check, when: 'after', for: '60s' }], [{ ...check, when: 'before', for: '1s' }])).toEqual([

@@ -1,3 +1,5 @@
+import { rmSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { fleetPlanLines } from '../../src/cli/plan-text';
 import type { FleetPlan } from '../../src/contract/fleet';
 import { expectCompleted, useTickets } from '../support/fleet';
@@ -5,6 +7,7 @@ import { useRig } from '../support/rig';
 
 const drain = { type: 'kubernetes', context: 'sandbox' };
 const ticket = { type: 'webhook', name: 'tickets' };
+const well = { type: 'check', name: 'well', when: 'after', timeout: '5s' };
 const policy = (tag: string, more = {}) => ({ select: { cloud: 'sandbox', kind: 'server', tags: [tag] }, ...more });
 const settings = (edited = {}) => {
   const drained = ['bare', 'both', 'off', 'fleet', 'regionless', 'same'].map((tag) => [
@@ -14,7 +17,8 @@ const settings = (edited = {}) => {
   const policies = { mistyped: policy('maent'), ...Object.fromEntries(drained), edited: policy('edited', edited) };
   policies.ticketed = policy('ticketed', { hooks: [ticket], allowUnmatched: true });
   policies.checked = policy('checked', { hooks: [drain, ticket], allowUnmatched: true });
-  return `requestsPerSecond: 1000\npolicies: ${JSON.stringify(policies)}`;
+  policies.well = policy('well', { hooks: [well], allowUnmatched: true });
+  return `requestsPerSecond: 1000\nchecks: { well: { exec: [test, '!', -e, sick] } }\npolicies: ${JSON.stringify(policies)}`;
 };
 const tickets = useTickets(settings());
 const rig = useRig({ files: tickets.files });
@@ -72,6 +76,17 @@ test.concurrent("a dry run shows the policy's hooks around its own, each once, a
     expect.stringContaining('uncordon'),
   ]);
   expect(policies).toMatchObject([{ name: 'both', hooks: ['kubernetes sandbox'] }]);
+});
+
+test.concurrent("a job's check comes before its uncordon, though a policy names that check too", async () => {
+  const { node, power } = addMachine('well');
+  const [hooks, sick] = [[drain, well], join(rig.folder, 'sick')];
+  writeFileSync(sick, '');
+  expect(await rig.fail('setPower', power('reboot', { hooks }))).toMatchObject({ type: 'HookFailed' });
+  expect(node.cordonedBy).toBeDefined();
+  rmSync(sick);
+  expect((await rig.run('setPower', power('on', { hooks }))).unhealthy).toBeUndefined();
+  expect(node.cordonedBy).toBeUndefined();
 });
 
 test.concurrent('a machine is put back in its own order, though a policy has come to name its last hook', async () => {

@@ -34,7 +34,7 @@ export async function coverOf(site: Site, request: CoverRequest, facts?: Identit
   return {
     policies: [...all].map(plannedPolicy),
     hooks: nested([demanded, hooks]),
-    fromPolicies: demanded.length,
+    policyHookCount: demanded.length,
     claims,
   };
 }

@@ -1,9 +1,13 @@
 import { hookDefinition, type HookSpec, hookTitle } from '../../hooks';
 import { fields } from '../../hooks/fields';
+import { overtaken } from '../../model/hook-order';
 
 const DEFAULT_TIMEOUT_MS = fields.timeout.parse(undefined);
 
-/** Each list goes around the next. A hook that two of them name runs once, in the outer one's place. */
+/**
+ * Each list goes around the next. A hook that two of them name runs once, in the outer one's place. A check that would
+ * then come too late for the inner list, as after its uncordon, is also asked afterwards in the inner one's.
+ */
 export function nested(lists: HookSpec[][]): HookSpec[] {
   return lists.reduce((outer, inner) => {
     const rest = [...inner];
@@ -14,7 +18,14 @@ export function nested(lists: HookSpec[][]): HookSpec[] {
       if (twin) rest.splice(rest.indexOf(twin), 1);
       return twin ? joinedHook(spec, twin) : spec;
     });
-    return [...joined, ...rest];
+    const tooLate = overtaken(inner, [...joined, ...rest]);
+    const within = inner.flatMap((spec): HookSpec[] => {
+      if (rest.includes(spec)) return [spec];
+      return spec.type === 'check' && spec.when !== 'before' && tooLate.includes(spec)
+        ? [{ ...spec, when: 'after' }]
+        : [];
+    });
+    return [...joined, ...within];
   }, []);
 }
 

@@ -54,8 +54,8 @@ export async function planHooks(clouds: Clouds, context: Context, drafts: Draft[
     const hasLetGo = async (id: string): Promise<boolean> => id === draft.leftOut?.by.workflowId || shared.hasLetGo(id);
     const reader = { ...shared, hasLetGo };
     const call = callFor(draft, reader.workflowId);
-    const hooks = (draft.input.hooks ?? []).map((spec) => ({ spec }));
-    const planners = hooks.map(({ spec }, index) => async () => {
+    const hooks = draft.input.hooks ?? [];
+    const planners = hooks.map((spec, index) => async () => {
       try {
         const machine = { ...call.machine, memory: noteOf(draft.leftOut, hooks, index)?.memory };
         return asShown(await planOnWorker(reader, { ...call, machine }, { spec, id: randomUUID(), clouds, signal }));

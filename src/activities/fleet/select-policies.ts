@@ -22,7 +22,10 @@ export async function addPolicies(site: Site, drafts: Draft[]): Promise<void> {
     if (dryRun.outcome !== 'planned' || policiesOn(site.clouds, input.cloud).length === 0) return;
     try {
       const covered = await coverOf(site, request, listed);
-      Object.assign(draft, { claims: covered.claims, input: { ...input, hooks: hooksUnder(covered, leftOut) } });
+      Object.assign(draft, {
+        claims: covered.claims,
+        input: { ...input, hooks: hooksUnder(request, covered, leftOut) },
+      });
       dryRun.policies = covered.policies;
     } catch (error) {
       if (!(error instanceof Refusal)) throw error;

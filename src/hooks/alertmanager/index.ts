@@ -10,6 +10,8 @@ export const alertmanager = defineHook({
   title: ({ name }) => `alertmanager ${name}`,
   validate: ({ name }, clouds) => clouds.alertmanager(name),
   suitsVolumes: false,
+  givesNoWork: true,
+  provesNothing: true,
   onWorker: {
     describe({ name }, half) {
       const [summary, activity] =

@@ -84,6 +84,7 @@ export const check = defineHook({
     throw new Refusal('InvalidInput', `A timeout of ${formatDuration(timeout)} is too short for ${wait}.`);
   },
   suitsVolumes: false,
+  givesNoWork: true,
   neverNull: ['for'],
   onWorker: {
     isOnlyAfter: ({ when }) => when === 'after',

@@ -20,7 +20,7 @@ export interface Covered {
   /** The policies' hooks, and within them the operation's own. */
   hooks: HookSpec[];
   /** How many of the hooks, from the first, the policies name. */
-  fromPolicies: number;
+  policyHookCount: number;
   /** One for each of `disrupted`. */
   claims: Claim[];
 }

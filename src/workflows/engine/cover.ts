@@ -49,6 +49,6 @@ export class Cover {
     if (!this.hasPolicies || (!request.target && this.claims.length === 0)) return request.hooks;
     const covered = await findCover(context, request);
     ({ policies: this.policies, claims: this.claims } = covered);
-    return hooksUnder(covered, ledger.leftOut);
+    return hooksUnder(request, covered, ledger.leftOut);
   }
 }

@@ -66,9 +66,9 @@ export class Health {
     const isNews = unhealthy !== ledger.shortfall || earlier === IS_OFF;
     const why = (isNews ? unhealthy : undefined) ?? (failedHalf && ledger.causeOf(failedHalf)) ?? earlier ?? ending;
     // Those that never began are owed too, or the same list would later seem to be out of order.
-    const hooks = ledger.hooks
-      .map((spec) => ({ spec }))
-      .map((hook, index, all) => halves[index]?.note ?? { ...noteOf(ledger.leftOut, all, index), ...hook });
+    const hooks = ledger.hooks.map(
+      (spec, index, all) => halves[index]?.note ?? { ...noteOf(ledger.leftOut, all, index), spec },
+    );
     return ledger.leaveOut(why, hooks, failure);
   }
 

@@ -127,7 +127,7 @@ export class Hooks {
     const ticket = lock?.ticket;
     const wasOn = context.evidence.target?.facts?.power === 'on';
     const notes = this.hooks.map(({ spec }, index): LedgerHook => {
-      const earlier = noteOf(ledger.leftOut, this.hooks, index);
+      const earlier = noteOf(ledger.leftOut, ledger.hooks, index);
       const { mark = earlier?.mark, memory = earlier?.memory } = this.plans[index] ?? {};
       return { spec, mark, memory };
     });
@@ -255,7 +255,10 @@ export class Hooks {
     const { kind = 'host', id, name } = evidence.target ?? {};
     const target = { kind, id, name };
     return {
-      machine: { ...this.machine, memory: noteOf(this.ledger.leftOut, this.hooks, this.hooks.indexOf(hook))?.memory },
+      machine: {
+        ...this.machine,
+        memory: noteOf(this.ledger.leftOut, this.ledger.hooks, this.hooks.indexOf(hook))?.memory,
+      },
       event: { event: half, workflowId, workflow, cloud, target, effects: this.planned, reason, requestedBy },
     };
   }
