@@ -45,7 +45,7 @@ export function validationActivities(clouds: Clouds): ValidationActivities {
           canonicalId: id && (cloud.canonicalId?.(id) ?? id),
           entersLedger: only.onlyStarts && out?.leftOut?.maintains,
           // A run that has the machine out may leave it so before this one's turn.
-          wasLeftOut: only.onlyReboots && out && true,
+          wasLeftOut: out && true,
           hasPolicies:
             (await mayHavePolicies(clouds, { cloud: name, goals, id, mayReadMachine: only.mayReadMachine })) ||
             undefined,

@@ -118,6 +118,7 @@ describe('a machine whose after half fails', () => {
     expect((await failureOf(await setPower('on', hooks))).type).toBe('HookFailed');
     const withoutCheck = await (await setPower('on', hooks.slice(0, 3))).result();
     expect(withoutCheck.unhealthy).toContain('must also pass webhook check');
+    expect((await (await setPower('on', [])).result()).unhealthy).toContain('must also pass');
     expect(isOut()).toEqual(['disabled', 'rackhand']);
 
     check.isSick = false;

@@ -168,7 +168,7 @@ export interface Validation {
   keyMarker?: string;
   /** For `onlyStarts`: a failed maintenance left the machine out, which no read can mend. */
   entersLedger?: boolean;
-  /** For `onlyReboots`: an earlier run left the machine out, or may yet. */
+  /** For `onlyStarts` and `onlyReboots`: an earlier run left the machine out, or may yet. */
   wasLeftOut?: boolean;
   /** The cloud's hosts are reached only over ssh. Each has its name as its ID, and powers no other. */
   hasPlainHosts?: boolean;

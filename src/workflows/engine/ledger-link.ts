@@ -20,7 +20,7 @@ export class LedgerLink {
   leftOut?: LeftOut;
   /** It has no hooks, and yet must tell the ledger that the machine is back. */
   mustEnter = false;
-  /** It is a reboot with no hooks, which reads the ledger only if the machine was out when it began. */
+  /** It is a start or a reboot with no hooks, which reads the ledger only if the machine was out when it began. */
   wasLeftOut = false;
   /** Those of its latest plan. */
   hooks: HookSpec[];
@@ -105,7 +105,7 @@ export class LedgerLink {
     } else if (this.leftOut && !failure && power === 'on') {
       const { maintains, why } = this.leftOut;
       evidence.unhealthy =
-        this.shortfall ?? (maintains ? `it was left out, and a reboot does not put it back: ${why}` : undefined);
+        this.shortfall ?? (maintains ? `it was left out, and this run could not put it back: ${why}` : undefined);
     }
   }
 
