@@ -89,7 +89,7 @@ function looseEndEntries(left: LooseEnds, isWatched: boolean, shell: Shell): Ent
       ...{ phase: 'left-behind', attention: true, cause: describeLooseEnd(left, end) },
       mend:
         end.state &&
-        `To leave it so: ${end.read && shell.commandLine ? shell.commandLine('release', id, '--cloud', end.read.cloud) : cancel}`,
+        `${end.kind === 'fleet' ? 'Then, or to' : 'To'} leave it so: ${end.read && shell.commandLine ? shell.commandLine('release', id, '--cloud', end.read.cloud) : cancel}`,
       ...{ startTime: since, closeTime: since },
     };
   });

@@ -44,7 +44,7 @@ const definitions: Record<LooseEnd['kind'], Definition> = {
   },
   detached: { left: 'is on neither server', mend: () => 'Attach it with attachVolume', isMended: isHeld },
   undeleted: { left: 'has outlived its server', mend: () => 'Delete it with deleteVolume', isMended: isHeld },
-  fleet: { left: 'starts no more members', mend: () => 'Run it again under the same ID', isMended: () => false },
+  fleet: { left: 'starts no more members', mend: () => 'Run its job again', isMended: () => false },
 };
 
 export function verdictOn({ kind }: LooseEnd, observation: Observation): Verdict {
