@@ -118,7 +118,8 @@ describe('a machine whose after half fails', () => {
     expect((await failureOf(await setPower('on', hooks))).type).toBe('HookFailed');
     const withoutCheck = await (await setPower('on', hooks.slice(0, 3))).result();
     expect(withoutCheck.unhealthy).toContain('must also pass webhook check');
-    expect((await (await setPower('on', [])).result()).unhealthy).toContain('must also pass');
+    const plain = await (await setPower('on', [])).result();
+    expect([plain.unhealthy, plain.warning]).toEqual([undefined, expect.stringContaining('must also pass')]);
     expect(isOut()).toEqual(['disabled', 'rackhand']);
 
     check.isSick = false;

@@ -1,8 +1,9 @@
 import { isCancellation, log, workflowInfo } from '@temporalio/workflow';
 import { cutTo, messageOf } from '../../contract/text';
+import type { PowerRequest } from '../../model/stored/goal';
 import type { LedgerHook, LedgerMachine, LedgerMessage, LeftOut, Outing } from '../../model/stored/ledger';
 import { ledgerIdFor } from '../../model/stored/ledger';
-import { withoutFullStop } from '../../model/ui-text';
+import { capitalised, withoutFullStop } from '../../model/ui-text';
 import type { HookSpec } from '../../hooks';
 import { shortfallOf } from '../../model/owed-hooks';
 import { locally } from './activities';
@@ -22,6 +23,7 @@ export class LedgerLink {
   mustEnter = false;
   /** It is a start or a reboot with no hooks, which reads the ledger only if the machine was out when it began. */
   wasLeftOut = false;
+  warning?: string;
   /** Those of its latest plan. */
   hooks: HookSpec[];
   private hasEntered = false;
@@ -31,8 +33,7 @@ export class LedgerLink {
   constructor(
     private readonly context: Context,
     private readonly input: { serverId?: string; hooks?: HookSpec[] },
-    /** The caller asked for the machine to be off. */
-    private readonly turnsOff: boolean,
+    private readonly power: PowerRequest | undefined,
   ) {
     this.hooks = input.hooks ?? [];
   }
@@ -53,7 +54,7 @@ export class LedgerLink {
   /** The caller asked for the machine to be off or gone, so it is not unhealthy for being down. */
   get isDownAsAsked(): boolean {
     const { evidence } = this.context;
-    return this.turnsOff || (!evidence.rebuilds && evidence.stateOf('delete', 'wipe') !== undefined);
+    return this.power === 'off' || (!evidence.rebuilds && evidence.stateOf('delete', 'wipe') !== undefined);
   }
 
   async read(): Promise<void> {
@@ -104,8 +105,11 @@ export class LedgerLink {
       await this.leaveOut(evidence.unhealthy, [], failure);
     } else if (this.leftOut && !failure && power === 'on') {
       const { maintains, why } = this.leftOut;
-      evidence.unhealthy =
+      const owed =
         this.shortfall ?? (maintains ? `it was left out, and this run could not put it back: ${why}` : undefined);
+      // An unhealthy member halts its fleet, and a fleet of plain starts would leave the others off.
+      if (this.power === 'on' && !maintains) this.warning = owed && `${capitalised(owed)}.`;
+      else evidence.unhealthy = owed;
     }
   }
 

@@ -140,7 +140,7 @@ class Operation<Name extends OperationName> {
       expectation: { expect: input.expect, select: this.member.select },
     };
     this.repeat = new Repeat(context, definition.repeat, input);
-    this.ledger = new LedgerLink(context, input, definition.power?.(input) === 'off');
+    this.ledger = new LedgerLink(context, input, definition.power?.(input));
     this.cover = new Cover(context, this.ledger, input, definition.power?.(input));
     this.lastReads = new LastReads(context, () => this.gate, input as Subject);
     this.hooks = this.newHooks();
@@ -196,7 +196,13 @@ class Operation<Name extends OperationName> {
     await this.ledger.endWithoutHooks(undefined);
     const { effects, target, unhealthy } = context.evidence;
     const warning =
-      [unhealthy && `It stays out: ${unhealthy}.`, own.warning, target?.facts?.warning, this.warning]
+      [
+        unhealthy && `It stays out: ${unhealthy}.`,
+        this.ledger.warning,
+        own.warning,
+        target?.facts?.warning,
+        this.warning,
+      ]
         .filter(Boolean)
         .join(' ') || undefined;
     const { outcome, ...rest } = own;
