@@ -17,6 +17,11 @@ export function overtaken(wanted: HookSpec[], actual: HookSpec[]): HookSpec[] {
   });
 }
 
+/** It has no after half, and repairs skip its before half, so no machine can owe it. */
+export function onlyChecksBefore(spec: HookSpec): boolean {
+  return spec.type === 'check' && spec.when === 'before';
+}
+
 /** One that is listed twice counts twice. */
 export function keysOf(specs: HookSpec[]): string[] {
   const names = specs.map(nameOf);

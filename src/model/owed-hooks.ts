@@ -1,5 +1,5 @@
 import { hookDefinition, type HookSpec, hookTitle } from '../hooks';
-import { keysOf, nameOf, overtaken } from './hook-order';
+import { keysOf, nameOf, onlyChecksBefore, overtaken } from './hook-order';
 import type { LedgerHook, LeftOut } from './stored/ledger';
 
 /**
@@ -22,7 +22,7 @@ export function joinedHooks(earlier: LedgerHook[], later: LedgerHook[]): LedgerH
 /** Why a run with these hooks cannot put the machine back: one is missing, or would give it work too early. */
 export function shortfallOf(leftOut: LeftOut | undefined, specs: HookSpec[] = []): string | undefined {
   if (!leftOut) return undefined;
-  const due = dueWith(leftOut, specs);
+  const due = dueWith(leftOut, specs).filter((spec) => !onlyChecksBefore(spec));
   const isAsked = (spec: HookSpec): boolean =>
     hookDefinition(spec).givesNoWork ? specs.map(nameOf).includes(nameOf(spec)) : specs.includes(spec);
   const missing = due.filter((spec) => !isAsked(spec));

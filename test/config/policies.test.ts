@@ -93,6 +93,8 @@ describe('a hook that a policy and an operation both name', () => {
       expect(all).toMatchObject([check, drain, { ...check, when: 'after' }]);
       expect(joined(policy, all)).toEqual(all);
     }
+    const patient = { ...check, for: '10m', timeout: '2h' };
+    expect(joined([patient], [drain, check]).at(-1)).toMatchObject({ for: 600_000, timeout: 7_200_000 });
     expect(joined([drain, check], [drain, check])).toMatchObject([drain, check]);
     expect(joined([check], [drain, { ...check, when: 'before' }])).toMatchObject([check, drain]);
   });

@@ -32,6 +32,10 @@ test('a check is owed before the uncordon, however often it is asked', () => {
   expect(shortfallOf(twice, [check, drain])).toContain('must be in the order');
 });
 
+test('a check that is asked only before is not owed', () => {
+  expect(shortfallOf(leftOutUnder({ spec: join }, { spec: { ...check, when: 'before' } }), [join])).toBeUndefined();
+});
+
 test('a command that runs before does not stand for the same one afterwards', () => {
   expect(shortfallOf(leftOutUnder({ spec: join }), [leave])).toContain('must also pass command join');
 });

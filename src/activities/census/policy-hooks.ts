@@ -1,6 +1,6 @@
 import { hookDefinition, type HookSpec, hookTitle } from '../../hooks';
 import { fields } from '../../hooks/fields';
-import { overtaken } from '../../model/hook-order';
+import { onlyChecksBefore, overtaken } from '../../model/hook-order';
 
 const DEFAULT_TIMEOUT_MS = fields.timeout.parse(undefined);
 
@@ -21,9 +21,8 @@ export function nested(lists: HookSpec[][]): HookSpec[] {
     const tooLate = overtaken(inner, [...joined, ...rest]);
     const within = inner.flatMap((spec): HookSpec[] => {
       if (rest.includes(spec)) return [spec];
-      return spec.type === 'check' && spec.when !== 'before' && tooLate.includes(spec)
-        ? [{ ...spec, when: 'after' }]
-        : [];
+      if (spec.type !== 'check' || onlyChecksBefore(spec) || !tooLate.includes(spec)) return [];
+      return [{ ...spec, ...joined.find((other) => isSame(spec, other)), when: 'after' } as HookSpec];
     });
     return [...joined, ...within];
   }, []);
