@@ -156,6 +156,12 @@ export class Hooks {
     return this.hooks.some(({ steps }) => !steps.isOnlyAfter);
   }
 
+  /** A plan with nothing to do runs no hook, and its target can still change, as while the run queues for a second lock. */
+  refuseIfSkipped(): void {
+    if (this.any && !this.begun && this.context.has('noWriteWithoutHooks'))
+      throw new Refusal('PlanChanged', 'it had nothing to do when its hooks were due, and has work now');
+  }
+
   /** Throws unless what the before halves achieved still holds. */
   async confirm(): Promise<void> {
     for (const hook of this.begun ? this.hooks : []) {

@@ -155,6 +155,7 @@ export class Reconciler {
   }
 
   private async take(step: Step): Promise<FailedAttempt | undefined> {
+    this.options.gate.admit?.();
     const key = step.needsStop ? `${step.name} needs a stop` : step.name;
     const before = this.taken.get(key);
     if (!before) {

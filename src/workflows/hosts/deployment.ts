@@ -15,6 +15,10 @@ export async function observeProvisioning(context: Context, gate: Gate, order: O
   const wanted = deploymentOf(order.input, hostId, order.tenancy);
   const { goal, found: target } = await observeDeployment(context, gate, wanted);
   order.deployment = goal;
+  if (!order.tookHost && target.facts.tenancy !== order.tenancy) context.report.leftBehind.delete('host');
+  // A pool's host is chosen before its lock is taken, and may have changed hands by then.
+  const takesOver = hasOtherTenant(target.facts, order.tenancy) && (goal !== wanted || reimages(order, target));
+  if (takesOver && !order.input.hostId && context.has('ownPoolHost')) throw takenMeanwhile(hostId);
   if (!reimages(order, target) || (!context.has('planFirst') && !order.input.dryRun)) return { target };
   return { target, later: [await context.observe(reimagingOf(order.input, hostId, target.facts, goal.tenancy), gate)] };
 }
@@ -50,11 +54,14 @@ export async function deploy(
   context.report.leftBehind.delete('host');
   const { addresses = [], tenancy } = observation.facts;
   // Another tenant's host is the answer only if it was named, and ran the image before this run began.
-  if (hasOtherTenant(observation.facts, goal.tenancy) && !(input.hostId && isReached(found))) {
-    throw new Refusal('Conflict', `another tenant has taken host ${hostId} meanwhile`);
-  }
+  if (hasOtherTenant(observation.facts, goal.tenancy) && !(input.hostId && isReached(found)))
+    throw takenMeanwhile(hostId);
   context.report.leftBehind.set('host', `host ${hostId} is provisioned, under tenancy ${tenancy}`);
   return { outcome: isReached(found) ? 'already-provisioned' : 'provisioned', hostId, addresses, tenancy };
+}
+
+function takenMeanwhile(hostId: string): Refusal {
+  return new Refusal('Conflict', `another tenant has taken host ${hostId} meanwhile`);
 }
 
 /** Whether the order replaces what was found. With `expectedTenancy`, it replaces that occupation and no other. */

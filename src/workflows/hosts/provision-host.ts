@@ -47,7 +47,8 @@ function fromPool(context: Context, gate: Gate, order: Order): Story<'provisionH
 
     async apply(_found, { gate }) {
       giveBackIfUnused(context, order, () => giveBackAllocation(context, order));
-      const { hostId, isNew } = await allocate(context, gate, order, held);
+      // No plan shows the release of a key's extra hosts, so it cannot depend on the hooks.
+      const { hostId, isNew } = await allocate(context, { ...gate, admit: undefined }, order, held);
       const result = await withLock(context, lockOf(order, hostId), async (): Promise<Provisioned> => {
         context.progress.set({ phase: 'provisioning' });
         return deploy(context, gate, order, hostId, (await observeProvisioning(context, gate, order, hostId)).target);

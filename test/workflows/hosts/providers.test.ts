@@ -211,6 +211,37 @@ describe('on MAAS', () => {
     expect([...new Set(results.map(({ hostId }) => hostId))]).toEqual(taken());
   });
 
+  /** Repeats an order, which finds its machine deployed and then waits for that machine's teardown. */
+  async function repeatBehindTeardown(more: object, meanwhile: (hostId: string) => void = () => undefined) {
+    const order = { ...pool().input, idempotencyKey: uniqueName() };
+    const { hostId } = await site.run('provisionHost', order);
+    const releasing = rig.sandbox.faults.hold(sending(hostId, site.teardownVerb));
+    const teardown = await site.start('deprovisionHost', { hostId });
+    await releasing.arrived;
+    const repeat = await site.start('provisionHost', { ...order, ...more });
+    await statusOf(repeat, ({ phase }) => phase === 'queued');
+    meanwhile(hostId);
+    releasing.release();
+    await teardown.result();
+    return { hostId, failure: await failureOf(repeat) };
+  }
+
+  test.concurrent('an order whose hooks had nothing to do deploys nothing without them', async () => {
+    const { hostId, failure } = await repeatBehindTeardown({
+      hooks: [{ type: 'workflow', taskQueue: 'ops', before: 'ask' }],
+    });
+    expect([failure.type, site.isVacant(hostId)]).toEqual(['PlanChanged', true]);
+    expect(failure.message).not.toContain('stays allocated');
+  });
+
+  test.concurrent("an order from the pool does not reimage its machine's next tenant", async () => {
+    const { hostId, failure } = await repeatBehindTeardown({ reimage: true }, (id) => {
+      site.machine(id).rival = { deploy: true };
+    });
+    expect(failure).toMatchObject({ type: 'Conflict', message: expect.stringContaining('another tenant has taken') });
+    expect(site.writes(hostId).filter((verb) => verb === site.teardownVerb)).toHaveLength(1);
+  });
+
   test.concurrent('cancelling while the allocation is unanswered gives the machine back', async () => {
     const { input, allocating, taken } = pool();
     const reply = rig.sandbox.faults.hold(allocating, 'after');
