@@ -52,6 +52,7 @@ export class Hooks {
   /** Empty if the hooks have no reason to run. */
   private plans: HookPlan[] = [];
   private planned: Plan['effects'] = [];
+  private plansToWrite = true;
   /** The run deals with the ledger even if it has no hooks. */
   private entersLedger = false;
   /** The machine as it was last seen, for the commands that run after its deletion. */
@@ -100,6 +101,7 @@ export class Hooks {
     const specs = await this.cover.hooksFor(plan);
     if (this.cover.hasPolicies) this.hooks = this.hooksOf((this.ledger.hooks = specs));
     this.planned = effects;
+    this.plansToWrite = writes;
     this.entersLedger = (writes && this.context.evidence.maintains) || this.ledger.mustEnter;
     this.plans = [];
     if (!this.any && !this.entersLedger) return;
@@ -158,7 +160,8 @@ export class Hooks {
 
   /** A plan with nothing to do runs no hook, and its target can still change, as while the run queues for a second lock. */
   refuseIfSkipped(): void {
-    if (this.any && !this.begun && this.context.has('noWriteWithoutHooks'))
+    const mayHaveHooks = this.any || (this.cover.hasPolicies && !this.plansToWrite);
+    if (mayHaveHooks && !this.begun && this.context.has('noWriteWithoutHooks'))
       throw new Refusal('PlanChanged', 'it had nothing to do when its hooks were due, and has work now');
   }
 

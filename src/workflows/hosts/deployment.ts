@@ -18,7 +18,7 @@ export async function observeProvisioning(context: Context, gate: Gate, order: O
   if (!order.tookHost && target.facts.tenancy !== order.tenancy) context.report.leftBehind.delete('host');
   // A pool's host is chosen before its lock is taken, and may have changed hands by then.
   const takesOver = hasOtherTenant(target.facts, order.tenancy) && (goal !== wanted || reimages(order, target));
-  if (takesOver && !order.input.hostId && context.has('ownPoolHost')) throw takenMeanwhile(hostId);
+  if (takesOver && !order.input.hostId && context.has('recheckedPoolHost')) throw takenMeanwhile(hostId);
   if (!reimages(order, target) || (!context.has('planFirst') && !order.input.dryRun)) return { target };
   return { target, later: [await context.observe(reimagingOf(order.input, hostId, target.facts, goal.tenancy), gate)] };
 }

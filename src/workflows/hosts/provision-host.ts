@@ -1,3 +1,4 @@
+import { Refusal } from '../../contract/failures';
 import type { Found } from '../../model/plans';
 import { lockIdFor } from '../../model/stored/lock';
 import { allocationOf } from '../../operations/provision-host';
@@ -45,13 +46,16 @@ function fromPool(context: Context, gate: Gate, order: Order): Story<'provisionH
     },
     planned,
 
-    async apply(_found, { gate }) {
+    async apply({ later: plannedTeardown }, { gate }) {
       giveBackIfUnused(context, order, () => giveBackAllocation(context, order));
       // No plan shows the release of a key's extra hosts, so it cannot depend on the hooks.
       const { hostId, isNew } = await allocate(context, { ...gate, admit: undefined }, order, held);
       const result = await withLock(context, lockOf(order, hostId), async (): Promise<Provisioned> => {
         context.progress.set({ phase: 'provisioning' });
-        return deploy(context, gate, order, hostId, (await observeProvisioning(context, gate, order, hostId)).target);
+        const { target, later: teardown } = await observeProvisioning(context, gate, order, hostId);
+        if (teardown && !plannedTeardown && context.has('recheckedPoolHost'))
+          throw new Refusal('PlanChanged', `it would now wipe host ${hostId}, which its plan did not`);
+        return deploy(context, gate, order, hostId, target);
       });
       if (isNew) await releaseExtrasOnceDeployed(context, order);
       return result;

@@ -81,8 +81,8 @@ const fixes = {
   earlyFreeze: { marker: 'early-freeze', since: '0.2.0', builtInto: '0.3.0' },
   /** A run whose plan gave its hooks no reason to run sends no write. */
   noWriteWithoutHooks: { marker: 'no-write-without-hooks', since: '0.2.0', builtInto: '0.3.0' },
-  /** An order from a pool neither reimages nor takes up another tenant's host. */
-  ownPoolHost: { marker: 'own-pool-host', since: '0.1.0', builtInto: '0.3.0' },
+  /** An order from a pool takes over no other tenant's host, and wipes none that its plan did not. */
+  recheckedPoolHost: { marker: 'recheck-pool-host', since: '0.1.0', builtInto: '0.3.0' },
   /** A lock takes over a start that an earlier run owed, and lets a teardown break off a stuck stop or start. */
   lockRecovery: { marker: '0.2.0', since: '0.1.0', builtInto: '0.3.0' },
 } as const satisfies Record<string, { marker: string; since: Release; builtInto: Release }>;

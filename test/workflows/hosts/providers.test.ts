@@ -242,6 +242,22 @@ describe('on MAAS', () => {
     expect(site.writes(hostId).filter((verb) => verb === site.teardownVerb)).toHaveLength(1);
   });
 
+  test.concurrent('an order from the pool does not wipe a deployment that ended after its plan', async () => {
+    const { machines, input, taken } = pool();
+    const deploying = machines.map(({ id }) => site.hold(id, 'deploy'));
+    const order = { ...input, idempotencyKey: uniqueName() };
+    await site.fail('provisionHost', { ...order, timeout });
+    const [hostId] = taken();
+    const ahead = await site.start('provisionHost', { hostId, ...site.image });
+    await statusOf(ahead, ({ phase }) => phase === 'provisioning');
+    const reimage = await site.start('provisionHost', { ...order, ...site.otherImage, reimage: true });
+    await statusOf(reimage, ({ phase }) => phase === 'queued');
+    for (const hold of deploying) hold.release();
+    await endOf(ahead);
+    expect([(await failureOf(reimage)).type, site.isRunning(hostId)]).toEqual(['PlanChanged', true]);
+    expect(site.writes(hostId)).not.toContain(site.teardownVerb);
+  });
+
   test.concurrent('cancelling while the allocation is unanswered gives the machine back', async () => {
     const { input, allocating, taken } = pool();
     const reply = rig.sandbox.faults.hold(allocating, 'after');
