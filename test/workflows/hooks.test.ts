@@ -51,6 +51,22 @@ describe('webhooks', () => {
     expect(calls(serverId)).toEqual([]);
   });
 
+  test.concurrent('save a server that was off when they were told of a move, and has been started since', async () => {
+    const [from, to] = [new Scene(rig), new Scene(rig, { state: 'stopped' })];
+    const volume = from.local({ attachedTo: from.id });
+    const stopping = from.holdRequest('poweroff');
+    const input = { cloud: 'scaleway', volumeId: volume.id, toServerId: to.id, allowDowntime: true };
+    const move = await rig.start('moveVolume', { ...input, hooks: webhooks('a') });
+    await stopping.arrived;
+    await to.run('setPower', { power: 'on' });
+    stopping.release();
+    expect(await failureOf(move)).toMatchObject({
+      type: 'PlanChanged',
+      message: expect.stringContaining(`stop server ${to.id}`),
+    });
+    expect([to.power.stops, from.has(volume), from.power.state]).toEqual([0, true, 'running']);
+  });
+
   test.concurrent('must be named in rackhand.yaml', async () => {
     const failure = await failureOf(await reboot(addServer().input, webhooks('http://127.0.0.1:1/')));
     expect(failure).toMatchObject({ type: 'InvalidInput', message: expect.stringContaining('knows a, b, c') });

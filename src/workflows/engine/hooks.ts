@@ -1,6 +1,7 @@
 import { isCancellation, workflowInfo } from '@temporalio/workflow';
 import { Refusal } from '../../contract/failures';
 import type { HookEvent } from '../../contract/hooks';
+import { bareId } from '../../contract/ids';
 import type { Phase } from '../../contract/messages';
 import { hookDefinition, type HookSpec, hookTitle } from '../../hooks';
 import type { HookCall, HookPlan, Machine, RunningHook } from '../../hooks/definition';
@@ -17,7 +18,7 @@ import { stepsOf } from '../../hooks/steps';
 import { retryPolicy, serverRetry } from '../../model/backoff';
 import { refOf } from '../../model/commands';
 import { withHookLimits } from '../../model/cover';
-import { mayBeRunning, planChange } from '../../model/effects';
+import { describeEffect, mayBeRunning, planChange } from '../../model/effects';
 import { noteOf } from '../../model/owed-hooks';
 import type { Plan } from '../../model/plans';
 import type { Consent } from '../../model/stored/activities';
@@ -158,11 +159,10 @@ export class Hooks {
     return this.hooks.some(({ steps }) => !steps.isOnlyAfter);
   }
 
-  /** A plan with nothing to do runs no hook, and its target can still change, as while the run queues for a second lock. */
-  refuseIfSkipped(): void {
-    const mayHaveHooks = this.any || (this.cover.hasPolicies && !this.plansToWrite);
-    if (mayHaveHooks && !this.begun && this.context.has('noWriteWithoutHooks'))
-      throw new Refusal('PlanChanged', 'it had nothing to do when its hooks were due, and has work now');
+  /** Refuses a write that the hooks have not prepared for. Things change, as while the run queues for a second lock. */
+  admit(ahead: Plan['effects']): void {
+    const change = this.changeSincePlan(ahead);
+    if (change && this.context.has('noWriteWithoutHooks')) throw new Refusal('PlanChanged', change);
   }
 
   /** Throws unless what the before halves achieved still holds. */
@@ -171,6 +171,15 @@ export class Hooks {
       const confirm = hook.steps.confirm?.bind(hook.steps);
       if (confirm) await this.half(hook, this.context.progress.status.phase, () => confirm(this.call('before', hook)));
     }
+  }
+
+  private changeSincePlan(ahead: Plan['effects']): string | undefined {
+    const mayHaveHooks = this.any || (this.cover.hasPolicies && !this.plansToWrite);
+    if (!mayHaveHooks) return undefined;
+    if (!this.begun) return 'it had nothing to do when its hooks were due, and has work now';
+    const told = new Set(this.planned.map(({ id }) => bareId(id)));
+    const stop = ahead.find(({ action, id }) => action === 'stop' && !told.has(bareId(id)));
+    return stop && `it would now ${describeEffect(stop)}, which its hooks were not told`;
   }
 
   private hooksOf(specs: HookSpec[]): Hook[] {

@@ -310,7 +310,7 @@ class Operation<Name extends OperationName> {
         member.refuseIfClosed();
         return hooks.confirm();
       };
-      const gate = { consent, startBy: member.startBy, admit: () => hooks.refuseIfSkipped(), lastCheck };
+      const gate = { consent, startBy: member.startBy, admit: hooks.admit.bind(hooks), lastCheck };
       const result = await story.apply(found, { gate, plan, lock, deadline, member });
       hooks.outcome = result.outcome;
       return result;
