@@ -67,6 +67,17 @@ describe('webhooks', () => {
     expect([to.power.stops, from.has(volume), from.power.state]).toEqual([0, true, 'running']);
   });
 
+  test.concurrent('save both servers of a move, if one is started while they run', async () => {
+    const [from, to] = [new Scene(rig), new Scene(rig, { state: 'stopped' })];
+    const volume = from.local({ attachedTo: from.id });
+    receiver.answer(volume.id, () => (to.power.state === 'running' ? undefined : { status: 503 }));
+    const input = { cloud: 'scaleway', volumeId: volume.id, toServerId: to.id, allowDowntime: true };
+    const move = await rig.start('moveVolume', { ...input, hooks: webhooks('a') });
+    await eventually(() => calls(volume.id).length > 0);
+    await to.run('setPower', { power: 'on' });
+    expect([(await failureOf(move)).type, from.actions, to.power.stops]).toEqual(['PlanChanged', [], 0]);
+  });
+
   test.concurrent('must be named in rackhand.yaml', async () => {
     const failure = await failureOf(await reboot(addServer().input, webhooks('http://127.0.0.1:1/')));
     expect(failure).toMatchObject({ type: 'InvalidInput', message: expect.stringContaining('knows a, b, c') });

@@ -15,8 +15,8 @@ export interface Gate {
 export interface WriteGate extends Gate {
   /** When a first effect comes too late, in epoch milliseconds. */
   readonly startBy?: number;
-  /** May refuse any write, also one that has no effects. `ahead` is what the goal's remaining effects come to. */
-  admit?(ahead: Effect[]): void;
+  /** May refuse any write, also one that has no effects. */
+  admit?(effects: Effect[]): void;
   /** May refuse, just before each write that has effects. */
   lastCheck(): Promise<void> | void;
   /** Overrides the run's own, where what it has set going so far says nothing about this write. */

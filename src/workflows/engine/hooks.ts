@@ -98,7 +98,7 @@ export class Hooks {
     const { writes, effects } = plan;
     const unplanned = this.begun && effects.length > 0 && this.planned.length === 0;
     if (unplanned) throw new Refusal('PlanChanged', 'it had no effects when its hooks ran, and has some now');
-    if (this.begun) return;
+    if (this.begun) return this.admit(effects);
     const specs = await this.cover.hooksFor(plan);
     if (this.cover.hasPolicies) this.hooks = this.hooksOf((this.ledger.hooks = specs));
     this.planned = effects;
@@ -160,8 +160,8 @@ export class Hooks {
   }
 
   /** Refuses a write that the hooks have not prepared for. Things change, as while the run queues for a second lock. */
-  admit(ahead: Plan['effects']): void {
-    const change = this.changeSincePlan(ahead);
+  admit(effects: Plan['effects']): void {
+    const change = this.changeSincePlan(effects);
     if (change && this.context.has('noWriteWithoutHooks')) throw new Refusal('PlanChanged', change);
   }
 
@@ -173,12 +173,12 @@ export class Hooks {
     }
   }
 
-  private changeSincePlan(ahead: Plan['effects']): string | undefined {
+  private changeSincePlan(effects: Plan['effects']): string | undefined {
     const mayHaveHooks = this.any || (this.cover.hasPolicies && !this.plansToWrite);
     if (!mayHaveHooks) return undefined;
     if (!this.begun) return 'it had nothing to do when its hooks were due, and has work now';
     const told = new Set(this.planned.map(({ id }) => bareId(id)));
-    const stop = ahead.find(({ action, id }) => action === 'stop' && !told.has(bareId(id)));
+    const stop = effects.find(({ action, id }) => action === 'stop' && !told.has(bareId(id)));
     return stop && `it would now ${describeEffect(stop)}, which its hooks were not told`;
   }
 

@@ -3,7 +3,7 @@ import { SECOND } from '../../contract/duration';
 import type { Effect } from '../../contract/effects';
 import { Refusal } from '../../contract/failures';
 import type { Phase } from '../../contract/messages';
-import { effectsAhead, effectsOf } from '../../model/effects';
+import { effectsOf } from '../../model/effects';
 import { displaces } from '../../model/freeze';
 import { actionsOf, definitionOf, patienceMsFor, REPLICA_LAG_MS } from '../../model/goals';
 import { DOWNTIME_NOT_ALLOWED } from '../../model/plans';
@@ -155,7 +155,7 @@ export class Reconciler {
   }
 
   private async take(step: Step): Promise<FailedAttempt | undefined> {
-    this.options.gate.admit?.(effectsAhead(this.goal, this.observation, this.sentSteps));
+    this.options.gate.admit?.(this.effectsOf(this.latest, step.needsStop ? ['stop'] : step.does));
     const key = step.needsStop ? `${step.name} needs a stop` : step.name;
     const before = this.taken.get(key);
     if (!before) {
