@@ -89,7 +89,8 @@ async function covers(site: Site, policy: Policy, machine: LedgerMachine, known?
     return !!listed && matches(policy, listed);
   }
   const facts = known ?? (await site.observation(machine.cloud, kind, machine.id)).facts;
-  if (!facts.id || !matches(policy, facts)) return false;
+  // A machine that has gone has no name or tags, and so would match every policy.
+  if (!facts.id || ('exists' in facts && !facts.exists) || !matches(policy, facts)) return false;
   if (!own.listings?.[kind]) return true;
   // Two names of one endpoint may be two projects.
   const id = bareId(facts.id);
