@@ -230,10 +230,21 @@ describe('a plan that stops other machines too', () => {
     await expect(cover({}, select, ids)).rejects.toThrow('can never fit the policy web, as it stops 2 machines');
   });
 
-  test('is refused if a policy would have one of those drained', async () => {
+  test.each([
+    ['kubernetes sandbox', drain],
+    ['workflow', { type: 'workflow', taskQueue: 'ops', before: 'ask' }],
+  ])('is refused if one of those would miss the hook %s of its policy', async (title, hook) => {
     const ids = [addServer('a').id, addServer('b').id];
-    await expect(cover({ hooks: [drain] }, {}, ids)).rejects.toThrow('without the hook kubernetes sandbox');
+    await expect(cover({ hooks: [hook] }, {}, ids)).rejects.toThrow(`without the hook ${title}`);
   });
+});
+
+test('no policy covers a server that has gone since it was last listed', async () => {
+  const { clouds, machine, census } = site({}, { name: 'web-*' });
+  const { id } = addServer('db-1');
+  await census([id]);
+  sandbox.openstack.nova.remove(id);
+  expect(await policyLimitsOf(clouds, machine(id), Date.now() + 1)).toEqual([]);
 });
 
 test('all who ask during a read share the next one, and an older asker takes the last', async () => {

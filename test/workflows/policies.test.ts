@@ -3,7 +3,8 @@ import { join } from 'node:path';
 import { fleetPlanLines } from '../../src/cli/plan-text';
 import type { FleetPlan } from '../../src/contract/fleet';
 import { expectCompleted, useTickets } from '../support/fleet';
-import { useRig } from '../support/rig';
+import { failureOf, useRig } from '../support/rig';
+import { Scene } from '../support/scaleway-scene';
 
 const drain = { type: 'kubernetes', context: 'sandbox' };
 const ticket = { type: 'webhook', name: 'tickets' };
@@ -17,6 +18,7 @@ const settings = (edited = {}) => {
   const policies = { mistyped: policy('maent'), ...Object.fromEntries(drained), edited: policy('edited', edited) };
   policies.ticketed = policy('ticketed', { hooks: [ticket], allowUnmatched: true });
   policies.checked = policy('checked', { hooks: [drain, ticket], allowUnmatched: true });
+  policies.late = { select: { cloud: 'scaleway', kind: 'server', name: 'late' }, allowUnmatched: true };
   policies.well = policy('well', { hooks: [well], allowUnmatched: true });
   return `requestsPerSecond: 1000\nchecks: { well: { exec: [test, '!', -e, sick] } }\npolicies: ${JSON.stringify(policies)}`;
 };
@@ -183,4 +185,16 @@ test('a machine that no policy covers costs no activity for them', async () => {
   const names = events!.flatMap((event) => event.activityTaskScheduledEventAttributes?.activityType?.name ?? []);
   expect(names).toContain('gatedWrite');
   expect(names).not.toContain('findCover');
+});
+
+test.concurrent('a move does not stop a covered server that was off in its plan, and took no room', async () => {
+  const [from, to] = [new Scene(rig), new Scene(rig, { name: 'late', state: 'stopped' })];
+  const volume = from.local({ attachedTo: from.id });
+  const stopping = from.holdRequest('poweroff');
+  const input = { cloud: 'scaleway', volumeId: volume.id, toServerId: to.id, allowDowntime: true };
+  const move = await rig.start('moveVolume', input);
+  await stopping.arrived;
+  await to.run('setPower', { power: 'on' });
+  stopping.release();
+  expect([(await failureOf(move)).type, to.power.stops, from.has(volume)]).toEqual(['PlanChanged', 0, true]);
 });

@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import { Refusal } from '../../contract/failures';
 import { bareId } from '../../contract/ids';
 import type { PlannedPolicy } from '../../contract/planned-limits';
-import { hookDefinition, hookTitle } from '../../hooks';
+import { hookTitle } from '../../hooks';
 import { hookWords } from '../../hooks/words';
 import { whyNeverFits } from '../../model/census';
 import { describeResource } from '../../model/effects';
@@ -39,16 +39,16 @@ export async function coverOf(site: Site, request: CoverRequest, facts?: Identit
   };
 }
 
-/** A machine that goes down for another's sake. No hook runs for it, so one that must be drained cannot. */
+/** A machine that goes down for another's sake. No hook runs for it, so one whose policy has hooks cannot. */
 async function bystander(site: Site, given: LedgerMachine): Promise<{ machine: LedgerMachine; policies: Policy[] }> {
   const listed = (await site.find(given.cloud, given.kind, [given.id])).get(given.id);
   if (!listed) return { machine: given, policies: [] };
   const machine = { ...given, id: listed.address ?? given.id };
   const policies = await policiesCovering(site, machine, listed);
   for (const { name, hooks } of policies) {
-    const drain = hooks.find((spec) => 'whyUnavailable' in hookDefinition(spec));
-    if (!drain) continue;
-    const stop = `it would stop ${describeResource(given)} without the hook ${hookTitle(drain)} of the policy ${name}`;
+    const [hook] = hooks;
+    if (!hook) continue;
+    const stop = `it would stop ${describeResource(given)} without the hook ${hookTitle(hook)} of the policy ${name}`;
     throw new Refusal('Conflict', `${stop}; turn that off with setPower first`);
   }
   return { machine, policies };

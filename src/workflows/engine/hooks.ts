@@ -159,7 +159,7 @@ export class Hooks {
     return this.hooks.some(({ steps }) => !steps.isOnlyAfter);
   }
 
-  /** Refuses a write that the hooks have not prepared for. Things change, as while the run queues for a second lock. */
+  /** Refuses a write that hooks or policies have not seen planned. Things change, as while the run queues for a second lock. */
   admit(effects: Plan['effects']): void {
     const change = this.changeSincePlan(effects);
     if (change && this.context.has('noWriteWithoutHooks')) throw new Refusal('PlanChanged', change);
@@ -174,12 +174,16 @@ export class Hooks {
   }
 
   private changeSincePlan(effects: Plan['effects']): string | undefined {
-    const mayHaveHooks = this.any || (this.cover.hasPolicies && !this.plansToWrite);
-    if (!mayHaveHooks) return undefined;
-    if (!this.begun) return 'it had nothing to do when its hooks were due, and has work now';
-    const told = new Set(this.planned.map(({ id }) => bareId(id)));
-    const stop = effects.find(({ action, id }) => action === 'stop' && !told.has(bareId(id)));
-    return stop && `it would now ${describeEffect(stop)}, which its hooks were not told`;
+    const { evidence } = this.context;
+    const { hasPolicies } = this.cover;
+    if (!this.begun && (this.any || (hasPolicies && !this.plansToWrite)))
+      return 'it had nothing to do when its hooks were due, and has work now';
+    // Until the work is under way, the worker's last check holds back a stop that a policy covers.
+    if (!this.any && !(hasPolicies && evidence.isUnderWay)) return undefined;
+    const stopped = evidence.effects.filter(({ action }) => action === 'stop');
+    const known = new Set([...this.planned, ...stopped].map(({ id }) => bareId(id)));
+    const stop = effects.find(({ action, id }) => action === 'stop' && !known.has(bareId(id)));
+    return stop && `it would now ${describeEffect(stop)}, which its plan did not`;
   }
 
   private hooksOf(specs: HookSpec[]): Hook[] {

@@ -79,7 +79,7 @@ const fixes = {
   recordedTime: { marker: 'recorded-time', since: '0.1.0', builtInto: '0.3.0' },
   /** A frozen run begins no hook, and supersedes nobody. */
   earlyFreeze: { marker: 'early-freeze', since: '0.2.0', builtInto: '0.3.0' },
-  /** A run sends no write if its hooks had no reason to run, and stops no machine that they were not told of. */
+  /** A run sends no write if its hooks had no reason to run, and stops no machine that hooks or policies missed. */
   noWriteWithoutHooks: { marker: 'no-write-without-hooks', since: '0.2.0', builtInto: '0.3.0' },
   /** An order from a pool takes over no other tenant's host, and wipes none that its plan did not. */
   recheckedPoolHost: { marker: 'recheck-pool-host', since: '0.1.0', builtInto: '0.3.0' },
