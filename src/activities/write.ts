@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { scrub } from '../config/redaction';
 import { messageOf, oneLine } from '../contract/text';
 import { coverRequestOf } from '../model/cover';
-import { effectsOf } from '../model/effects';
+import { dependentStops, effectsOf } from '../model/effects';
 import { isStoppedByFreeze } from '../model/freeze';
 import { definitionOf, REPLICA_LAG_MS } from '../model/goals';
 import type { ObserveRequest, WriteRequest, WriteResult } from '../model/stored/activities';
@@ -57,7 +57,9 @@ export async function write(
   if (!step || isLate) return { kind: 'skipped', reading: before };
   const observedAt = performance.now();
   const disrupted = hasRoom ? [] : disruptedByStep(request, live, step);
-  const by = isStoppedByFreeze(request.goal, step) ? await holdBack(clouds, request, disrupted) : undefined;
+  // A deployment or an inspection does nothing to its own host, but cuts the power of the host's children.
+  const mayWait = isStoppedByFreeze(request.goal, step) || dependentStops(request.goal, live.facts).length > 0;
+  const by = mayWait ? await holdBack(clouds, request, disrupted) : undefined;
   if (by && unanswered && Date.now() < (heartbeat.notes.lastWrite?.mayLandUntil ?? 0))
     throw new CallFailure('The request is held back, but an earlier try of it got no answer and may yet land');
   if (by) return { kind: 'held-back', by };

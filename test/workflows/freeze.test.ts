@@ -20,6 +20,8 @@ const commands = { upgrade: logging('upgrade'), noout: logging('noout'), unset: 
 const tickets = useTickets(`requestsPerSecond: 1000\ncommands: ${JSON.stringify(commands)}`);
 beforeAll(() => void Object.assign(tickets.files, secretFiles));
 const rig = useRig({ namespace, files: tickets.files });
+// Older versions know no parents.
+beforeAll(() => void (rig.sandbox.openstack.ironic.maxVersion = 96));
 
 const { addServer, writesTo } = novaOf(rig);
 const rackhand = () => new Rackhand({ client: rig.client, taskQueue: rig.taskQueue });
@@ -207,6 +209,18 @@ const stories: Record<string, Story> = {
     await thawed();
     await eventually(() => power() === 'off');
     await manager.cancel();
+  },
+
+  async "keeps an inspection from cutting a child's power"(frozen, thawed) {
+    const site = new IronicSite(rig);
+    const hostId = site.addFree();
+    site.ironic.node(site.addRunning()).record.parent_node = hostId;
+    await frozen();
+    const run = await site.start('inspectHost', { hostId });
+    await inPhase(run, 'frozen');
+    expect(site.writes(hostId)).toEqual([]);
+    await thawed();
+    expect(await outcomeOf(run)).toBe('inspected');
   },
 
   async 'stops no after half, no start and no attach'(frozen) {
