@@ -237,6 +237,14 @@ describe('a plan that stops other machines too', () => {
     const ids = [addServer('a').id, addServer('b').id];
     await expect(cover({ hooks: [hook] }, {}, ids)).rejects.toThrow(`without the hook ${title}`);
   });
+
+  test('is not refused for a server that is off, if only a selection assumes its stop', async () => {
+    const { clouds, machine } = site({ hooks: [drain] });
+    const request = { disrupted: [machine(addServer('off', { status: 'SHUTOFF' }).id)], hooks: [] };
+    const now = new Site(clouds, undefined, Date.now());
+    expect((await coverOf(now, request, { id: 'volume' })).claims).toMatchObject([{ limits: [POLICY] }]);
+    await expect(coverOf(now, request)).rejects.toThrow('without the hook');
+  });
 });
 
 test('no policy covers a server that has gone since it was last listed', async () => {
@@ -245,6 +253,15 @@ test('no policy covers a server that has gone since it was last listed', async (
   await census([id]);
   sandbox.openstack.nova.remove(id);
   expect(await policyLimitsOf(clouds, machine(id), Date.now() + 1)).toEqual([]);
+});
+
+test("a policy covers a server in another zone that is asked for by its bare ID, and another's does not", async () => {
+  const { id } = sandbox.scaleway.addServer({ name: 'web-1', zone: 'nl-ams-1' });
+  async function limitsUnder(name: string) {
+    const { clouds, machine } = site({}, { cloud: 'scaleway', name });
+    return policyLimitsOf(clouds, machine(id), Date.now());
+  }
+  expect([await limitsUnder('web-*'), await limitsUnder('db-*')]).toEqual([[POLICY], []]);
 });
 
 test('all who ask during a read share the next one, and an older asker takes the last', async () => {

@@ -84,16 +84,21 @@ async function covers(site: Site, policy: Policy, machine: LedgerMachine, known?
   const { cloud, kind } = policy.select;
   const own = clouds.get(cloud);
   // Each cloud of plain hosts gives them its own tags.
-  if (own.machine) {
-    const listed = (await site.listing(cloud, kind)).get(bareId(machine.id));
+  const facts = own.machine ? undefined : (known ?? (await identityOf(site, machine)));
+  if (!facts) {
+    const listed = own.listings?.[kind] && (await site.listing(cloud, kind)).get(bareId(machine.id));
     return !!listed && matches(policy, listed);
   }
-  const facts = known ?? (await site.observation(machine.cloud, kind, machine.id)).facts;
-  // A machine that has gone has no name or tags, and so would match every policy.
-  if (!facts.id || ('exists' in facts && !facts.exists) || !matches(policy, facts)) return false;
+  if (!facts.id || !matches(policy, facts)) return false;
   if (!own.listings?.[kind]) return true;
   // Two names of one endpoint may be two projects.
   const id = bareId(facts.id);
   const earlier = new Site(clouds, undefined, site.since - MEMBERSHIP_MS).listing(cloud, kind).catch(() => undefined);
   return (await earlier)?.has(id) || (await site.listing(cloud, kind)).has(id);
+}
+
+/** What is not found has no name or tags, and so would match every policy. It has gone, or is in another zone. */
+async function identityOf(site: Site, { cloud, kind, id }: LedgerMachine): Promise<Identity | undefined> {
+  const { facts } = await site.observation(cloud, kind, id);
+  return facts.exists ? facts : undefined;
 }

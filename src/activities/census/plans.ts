@@ -23,7 +23,7 @@ export async function coverOf(site: Site, request: CoverRequest, facts?: Identit
   const all = new Set(own);
   const claims: Claim[] = [];
   for (const machine of disrupted) {
-    const covered = machine.id === target?.id ? { machine, policies: own } : await bystander(site, machine);
+    const covered = machine.id === target?.id ? { machine, policies: own } : await bystander(site, machine, !!facts);
     claims.push({ machine: covered.machine, limits: covered.policies.map(({ name }) => ({ type: 'policy', name })) });
     for (const policy of covered.policies) all.add(policy);
   }
@@ -40,11 +40,17 @@ export async function coverOf(site: Site, request: CoverRequest, facts?: Identit
 }
 
 /** A machine that goes down for another's sake. No hook runs for it, so one whose policy has hooks cannot. */
-async function bystander(site: Site, given: LedgerMachine): Promise<{ machine: LedgerMachine; policies: Policy[] }> {
+async function bystander(
+  site: Site,
+  given: LedgerMachine,
+  isOfSelection: boolean,
+): Promise<{ machine: LedgerMachine; policies: Policy[] }> {
   const listed = (await site.find(given.cloud, given.kind, [given.id])).get(given.id);
   if (!listed) return { machine: given, policies: [] };
   const machine = { ...given, id: listed.address ?? given.id };
   const policies = await policiesCovering(site, machine, listed);
+  // A selection's plan only assumes that a volume's servers run. The member's own plan looks.
+  if (isOfSelection && listed.power === 'off') return { machine, policies };
   for (const { name, hooks } of policies) {
     const [hook] = hooks;
     if (!hook) continue;
