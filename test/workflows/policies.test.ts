@@ -18,7 +18,7 @@ const settings = (edited = {}) => {
   const policies = { mistyped: policy('maent'), ...Object.fromEntries(drained), edited: policy('edited', edited) };
   policies.ticketed = policy('ticketed', { hooks: [ticket], allowUnmatched: true });
   policies.checked = policy('checked', { hooks: [drain, ticket], allowUnmatched: true });
-  policies.late = { select: { cloud: 'scaleway', kind: 'server', name: 'late' }, allowUnmatched: true };
+  policies.late = { select: { cloud: 'scaleway', kind: 'server', name: 'late-*' }, allowUnmatched: true };
   policies.well = policy('well', { hooks: [well], allowUnmatched: true });
   return `requestsPerSecond: 1000\nchecks: { well: { exec: [test, '!', -e, sick] } }\npolicies: ${JSON.stringify(policies)}`;
 };
@@ -187,14 +187,37 @@ test('a machine that no policy covers costs no activity for them', async () => {
   expect(names).not.toContain('findCover');
 });
 
-test.concurrent('a move does not stop a covered server that was off in its plan, and took no room', async () => {
-  const [from, to] = [new Scene(rig), new Scene(rig, { name: 'late', state: 'stopped' })];
-  const volume = from.local({ attachedTo: from.id });
-  const stopping = from.holdRequest('poweroff');
-  const input = { cloud: 'scaleway', volumeId: volume.id, toServerId: to.id, allowDowntime: true };
-  const move = await rig.start('moveVolume', input);
-  await stopping.arrived;
-  await to.run('setPower', { power: 'on' });
-  stopping.release();
-  expect([(await failureOf(move)).type, to.power.stops, from.has(volume)]).toEqual(['PlanChanged', 0, true]);
+describe('a server that was off in the plan of a move, and has been started since,', () => {
+  /** Starts `late` while the move stops the other server. */
+  async function move(from: Scene, to: Scene, late: Scene) {
+    const volume = from.local({ attachedTo: from.id });
+    const stopping = (late === to ? from : to).holdRequest('poweroff');
+    const input = { cloud: 'scaleway', volumeId: volume.id, toServerId: to.id, allowDowntime: true };
+    const run = await rig.start('moveVolume', { ...input, retry: { maximumAttempts: 1 } });
+    await stopping.arrived;
+    await late.run('setPower', { power: 'on' });
+    stopping.release();
+    return { run, volume };
+  }
+
+  test.concurrent('is not stopped if a policy covers it', async () => {
+    const [from, to] = [new Scene(rig), new Scene(rig, { name: 'late-to', state: 'stopped' })];
+    const { run, volume } = await move(from, to, to);
+    expect([(await failureOf(run)).type, to.power.stops, from.has(volume)]).toEqual(['PlanChanged', 0, true]);
+  });
+
+  test.concurrent('is stopped if none does', async () => {
+    const to = new Scene(rig, { state: 'stopped' });
+    const { run, volume } = await move(new Scene(rig), to, to);
+    expect([(await run.result()).outcome, to.power.stops, to.has(volume)]).toEqual(['moved', 1, true]);
+  });
+
+  test.concurrent('is not stopped to take the volume back', async () => {
+    const from = new Scene(rig, { name: 'late-from', state: 'stopped' });
+    const to = new Scene(rig);
+    to.inject('attach', { kind: 'status', status: 400 }, -1);
+    const { run } = await move(from, to, from);
+    expect((await failureOf(run)).message).toContain(`it would now stop server ${from.id}`);
+    expect(from.power).toMatchObject({ state: 'running', stops: 0 });
+  });
 });

@@ -1,3 +1,4 @@
+import type { Effect } from '../../contract/effects';
 import type { PlannedLimit, PlannedPolicy } from '../../contract/planned-limits';
 import type { HookSpec } from '../../hooks';
 import { coverRequestOf, hooksUnder, mayStart } from '../../model/cover';
@@ -50,5 +51,12 @@ export class Cover {
     const covered = await findCover(context, request);
     ({ policies: this.policies, claims: this.claims } = covered);
     return hooksUnder(request, covered, ledger.leftOut);
+  }
+
+  /** Whether a policy covers a machine that these effects disrupt. */
+  async covers(effects: Effect[]): Promise<boolean> {
+    if (!this.hasPolicies) return false;
+    const request = coverRequestOf({ cloud: this.input.cloud }, this.ledger.machine, effects, false);
+    return (await findCover(this.context, request)).policies.length > 0;
   }
 }

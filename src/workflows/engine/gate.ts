@@ -16,7 +16,7 @@ export interface WriteGate extends Gate {
   /** When a first effect comes too late, in epoch milliseconds. */
   readonly startBy?: number;
   /** May refuse any write, also one that has no effects. */
-  admit?(effects: Effect[]): void;
+  readonly admit?: (effects: Effect[]) => Promise<void>;
   /** May refuse, just before each write that has effects. */
   lastCheck(): Promise<void> | void;
   /** Overrides the run's own, where what it has set going so far says nothing about this write. */

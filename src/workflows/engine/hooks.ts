@@ -1,4 +1,5 @@
 import { isCancellation, workflowInfo } from '@temporalio/workflow';
+import type { Effect } from '../../contract/effects';
 import { Refusal } from '../../contract/failures';
 import type { HookEvent } from '../../contract/hooks';
 import { bareId } from '../../contract/ids';
@@ -160,8 +161,8 @@ export class Hooks {
   }
 
   /** Refuses a write that hooks or policies have not seen planned. Things change, as while the run queues for a second lock. */
-  admit(effects: Plan['effects']): void {
-    const change = this.changeSincePlan(effects);
+  async admit(effects: Effect[]): Promise<void> {
+    const change = await this.changeSincePlan(effects);
     if (change && this.context.has('noWriteWithoutHooks')) throw new Refusal('PlanChanged', change);
   }
 
@@ -173,17 +174,17 @@ export class Hooks {
     }
   }
 
-  private changeSincePlan(effects: Plan['effects']): string | undefined {
-    const { evidence } = this.context;
-    const { hasPolicies } = this.cover;
-    if (!this.begun && (this.any || (hasPolicies && !this.plansToWrite)))
+  private async changeSincePlan(effects: Effect[]): Promise<string | undefined> {
+    const { context, cover } = this;
+    if (!this.begun && (this.any || (cover.hasPolicies && !this.plansToWrite)))
       return 'it had nothing to do when its hooks were due, and has work now';
+    const isStop = ({ action }: Effect): boolean => action === 'stop';
+    const known = new Set([...this.planned, ...context.evidence.effects.filter(isStop)].map(({ id }) => bareId(id)));
+    const stops = effects.filter((effect) => isStop(effect) && !known.has(bareId(effect.id)));
+    if (stops.length === 0) return undefined;
     // Until the work is under way, the worker's last check holds back a stop that a policy covers.
-    if (!this.any && !(hasPolicies && evidence.isUnderWay)) return undefined;
-    const stopped = evidence.effects.filter(({ action }) => action === 'stop');
-    const known = new Set([...this.planned, ...stopped].map(({ id }) => bareId(id)));
-    const stop = effects.find(({ action, id }) => action === 'stop' && !known.has(bareId(id)));
-    return stop && `it would now ${describeEffect(stop)}, which its plan did not`;
+    const matters = this.any || (context.evidence.isUnderWay && (await cover.covers(stops)));
+    return matters ? `it would now ${stops.map(describeEffect).join(' and ')}, which its plan did not` : undefined;
   }
 
   private hooksOf(specs: HookSpec[]): Hook[] {

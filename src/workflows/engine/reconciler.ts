@@ -155,7 +155,9 @@ export class Reconciler {
   }
 
   private async take(step: Step): Promise<FailedAttempt | undefined> {
-    this.options.gate.admit?.(this.effectsOf(this.latest, step.needsStop ? ['stop'] : step.does));
+    const { admit } = this.options.gate;
+    const actions: Step['does'] = step.needsStop ? ['stop'] : step.does;
+    if (admit) await admit(effectsOf(this.goal, this.observation.facts, actions ?? [], this.sentSteps));
     const key = step.needsStop ? `${step.name} needs a stop` : step.name;
     const before = this.taken.get(key);
     if (!before) {

@@ -26,11 +26,13 @@ export const moveVolume = operation('moveVolume', (context, input, { scope, id, 
     );
   }
 
-  async function moveBack(serverId: string, mayHaveArrived: boolean): Promise<void> {
+  async function moveBack(serverId: string, mayHaveArrived: boolean, { admit }: WriteGate): Promise<void> {
     if (context.evidence.restartIsStuck) throw new Refusal('OperationFailed', 'it would wait for the restart');
+    // A server that was off in the plan may be at work by now.
+    const undoing = { ...EXEMPT, admit };
     // If the destination really has the volume, the attach below says so.
-    if (mayHaveArrived) await change('volumeDetached', toServerId, EXEMPT).catch(refusalOrRethrow);
-    await change('volumeAttached', serverId, EXEMPT);
+    if (mayHaveArrived) await change('volumeDetached', toServerId, undoing).catch(refusalOrRethrow);
+    await change('volumeAttached', serverId, undoing);
     context.report.leftBehind.set('volume', `the volume is on server ${serverId}, where it was`);
   }
 
@@ -60,7 +62,9 @@ export const moveVolume = operation('moveVolume', (context, input, { scope, id, 
         context.progress.concerns(bareId(source));
         context.undo.push(async (failure) => {
           if (failure && (attaching || !(failure.error instanceof HeldBack)))
-            await cleanUp(context, `moving the volume back to server ${source}`, () => moveBack(source, attaching));
+            await cleanUp(context, `moving the volume back to server ${source}`, () =>
+              moveBack(source, attaching, gate),
+            );
         });
         await change('volumeDetached', source, gate);
         attaching = !wasThere;
