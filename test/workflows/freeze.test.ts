@@ -8,7 +8,7 @@ import { eventually } from '../support/eventually';
 import { detailsOf, endingsOf, planned, useTickets } from '../support/fleet';
 import { novaOf } from '../support/nova-rig';
 import { replayErrors } from '../support/replay';
-import { failureOf, quickRetry, statusOf, useRig } from '../support/rig';
+import { endOf, failureOf, quickRetry, statusOf, useRig } from '../support/rig';
 import { Scene } from '../support/scaleway-scene';
 import { hostSpec, IronicSite, secretFiles } from './hosts/sites';
 
@@ -211,16 +211,19 @@ const stories: Record<string, Story> = {
     await manager.cancel();
   },
 
-  async "keeps an inspection from cutting a child's power"(frozen, thawed) {
+  async "keeps an inspection and a deployment from cutting a child's power"(frozen, thawed) {
     const site = new IronicSite(rig);
-    const hostId = site.addFree();
-    site.ironic.node(site.addRunning()).record.parent_node = hostId;
+    const hostIds = [site.addFree(), site.addFree()];
+    for (const hostId of hostIds) site.ironic.node(site.addRunning()).record.parent_node = hostId;
     await frozen();
-    const run = await site.start('inspectHost', { hostId });
-    await inPhase(run, 'frozen');
-    expect(site.writes(hostId)).toEqual([]);
+    const inspection = await site.start('inspectHost', { hostId: hostIds[0] });
+    const deployment = await site.start('provisionHost', { hostId: hostIds[1], ...site.image });
+    for (const run of [inspection, deployment]) await inPhase(run, 'frozen');
+    await deployment.cancel();
+    await endOf(deployment);
+    expect([hostIds.flatMap((id) => site.writes(id)), (await statusOf(deployment)).leftBehind ?? []]).toEqual([[], []]);
     await thawed();
-    expect(await outcomeOf(run)).toBe('inspected');
+    expect(await outcomeOf(inspection)).toBe('inspected');
   },
 
   async 'stops no after half, no start and no attach'(frozen) {

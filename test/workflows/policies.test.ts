@@ -1,7 +1,8 @@
-import { rmSync, writeFileSync } from 'node:fs';
+import { existsSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fleetPlanLines } from '../../src/cli/plan-text';
 import type { FleetPlan } from '../../src/contract/fleet';
+import { eventually } from '../support/eventually';
 import { expectCompleted, useTickets } from '../support/fleet';
 import { failureOf, useRig } from '../support/rig';
 import { Scene } from '../support/scaleway-scene';
@@ -19,8 +20,10 @@ const settings = (edited = {}) => {
   policies.ticketed = policy('ticketed', { hooks: [ticket], allowUnmatched: true });
   policies.checked = policy('checked', { hooks: [drain, ticket], allowUnmatched: true });
   policies.late = { select: { cloud: 'scaleway', kind: 'server', name: 'late-*' }, allowUnmatched: true };
+  policies.children = { select: { cloud: 'sandbox', kind: 'host', name: 'child' }, allowUnmatched: true };
+  const commands = { patch: { exec: ['sh', '-c', 'touch began; until test -e go; do sleep 0.1; done'] } };
   policies.well = policy('well', { hooks: [well], allowUnmatched: true });
-  return `requestsPerSecond: 1000\nchecks: { well: { exec: [test, '!', -e, sick] } }\npolicies: ${JSON.stringify(policies)}`;
+  return `requestsPerSecond: 1000\nchecks: { well: { exec: [test, '!', -e, sick] } }\ncommands: ${JSON.stringify(commands)}\npolicies: ${JSON.stringify(policies)}`;
 };
 const tickets = useTickets(settings());
 const rig = useRig({ files: tickets.files });
@@ -220,4 +223,17 @@ describe('a server that was off in the plan of a move, and has been started sinc
     expect((await failureOf(run)).message).toContain(`it would now stop server ${from.id}`);
     expect(from.power).toMatchObject({ state: 'running', stops: 0 });
   });
+});
+
+test.concurrent('a parent is not rebooted if it gains a covered child while its commands run', async () => {
+  const { ironic } = rig.sandbox.openstack;
+  ironic.maxVersion = 96;
+  const { id: hostId } = ironic.addNode({ state: 'active' });
+  const run = await rig.start('maintainMachine', { cloud: 'sandbox', hostId, run: ['patch'], reboot: true });
+  await eventually(() => existsSync(join(rig.folder, 'began')));
+  const child = ironic.addNode({ state: 'active', name: 'child', record: { parent_node: hostId } });
+  writeFileSync(join(rig.folder, 'go'), '');
+  const message = expect.stringContaining(`stop host ${child.id}`);
+  expect(await failureOf(run)).toMatchObject({ type: 'PlanChanged', message });
+  expect(rig.sandbox.journal.acceptedWrites(hostId)).toEqual([]);
 });

@@ -5,7 +5,7 @@ import type { PlannedPolicy } from '../../contract/planned-limits';
 import { hookTitle } from '../../hooks';
 import { hookWords } from '../../hooks/words';
 import { whyNeverFits } from '../../model/census';
-import { describeResource } from '../../model/effects';
+import { describeResource, mayBeRunning } from '../../model/effects';
 import type { Covered, CoverRequest } from '../../model/stored/cover';
 import type { LedgerMachine } from '../../model/stored/ledger';
 import type { Identity } from '../../model/stored/observation';
@@ -50,12 +50,13 @@ async function bystander(
   const machine = { ...given, id: listed.address ?? given.id };
   const policies = await policiesCovering(site, machine, listed);
   // A selection's plan only assumes that a volume's servers run. The member's own plan looks.
-  if (isOfSelection && listed.power === 'off') return { machine, policies };
+  if (isOfSelection && !mayBeRunning({ ...listed, exists: true })) return { machine, policies };
   for (const { name, hooks } of policies) {
     const [hook] = hooks;
     if (!hook) continue;
     const stop = `it would stop ${describeResource(given)} without the hook ${hookTitle(hook)} of the policy ${name}`;
-    throw new Refusal('Conflict', `${stop}; turn that off with setPower first`);
+    const otherwise = isOfSelection && given.kind === 'server' ? ', or leave out allowDowntime' : '';
+    throw new Refusal('Conflict', `${stop}; turn that off with setPower first${otherwise}`);
   }
   return { machine, policies };
 }

@@ -55,7 +55,8 @@ export class Cover {
 
   /** Whether a policy covers a machine that these effects disrupt. */
   async covers(effects: Effect[]): Promise<boolean> {
-    if (!this.hasPolicies) return false;
+    // `hasPolicies` knows only the children that ran when the run began.
+    if (!this.context.has('ledger')) return false;
     const request = coverRequestOf({ cloud: this.input.cloud }, this.ledger.machine, effects, false);
     return (await findCover(this.context, request)).policies.length > 0;
   }

@@ -6,6 +6,7 @@ import { hasOtherTenant, type Observation } from '../../model/stored/observation
 import { deploymentOf, reimagingOf } from '../../operations/provision-host';
 import type { Context } from '../engine/context';
 import type { Gate, WriteGate } from '../engine/gate';
+import { HeldBack } from '../engine/held-back';
 import type { OwnResult } from '../engine/operation';
 import { reconcile } from '../engine/reconcile';
 import { giveBack, giveBackIfUnused, type Order } from './pool';
@@ -49,6 +50,10 @@ export async function deploy(
       order.tookHost ||= wasEmpty && facts.tenancy === undefined && facts.stage !== 'failed';
       context.report.leftBehind.set('host', `host ${hostId} is left as it is, under tenancy ${goal.tenancy}`);
     },
+  }).catch((error: unknown) => {
+    const isVacant = context.progress.lastObservation?.facts.tenancy === undefined;
+    if (error instanceof HeldBack && isVacant) context.report.leftBehind.delete('host');
+    throw error;
   });
   order.tookHost = false;
   context.report.leftBehind.delete('host');
