@@ -11,7 +11,7 @@ async function bundle(): Promise<void> {
   await writeFile(workflowsPath, `module.exports = { ...require('./index'), ${stories.join(', ')} };\n`);
   // Otherwise every run evaluates all our modules again. In return they may hold no state, which ESLint checks.
   const preloadModules = [workflowsPath, require.resolve('../workflows/engine/short-stacks')];
-  const workflowInterceptorModules = ['unreadable-signals', 'senders'].map((name) =>
+  const workflowInterceptorModules = ['split-tasks', 'unreadable-signals', 'senders'].map((name) =>
     require.resolve(`../workflows/engine/${name}`),
   );
   const logger = new DefaultLogger('WARN');

@@ -13,6 +13,9 @@ const SERVER_FAILED_OVER = 18;
  */
 const CANCELLED_EARLY = /in state \w*Cancel\w*Command(Created|Sent) says the transition is invalid/;
 
+/** `engine/split-tasks.ts` fails such a task on purpose. */
+const QUERIED_AHEAD = 'A query ran ahead of this task';
+
 export const noSecrets: Checker = function* ({ runs, workers: { logs, secrets } }) {
   const places = [...runs.map(({ workflowId, text }) => [`the history of ${workflowId}`, text]), ['a log', logs]];
   const forms = secrets.flatMap((secret) => [secret, Buffer.from(secret).toString('base64').slice(0, -4)]);
@@ -42,7 +45,8 @@ export const noFailingTasks: Checker = function* ({ runs, workers: { crashes, ou
   for (const { workflowId, failedTasks } of runs) {
     for (const { cause, message } of failedTasks) {
       if (harmless.includes(cause) || wasFrozen(message)) continue;
-      const excuse = outages && CANCELLED_EARLY.test(message) ? 'a task that the SDK failed and replayed' : undefined;
+      const isReplayed = message.includes(QUERIED_AHEAD) || (outages && CANCELLED_EARLY.test(message));
+      const excuse = isReplayed ? 'a task that was replayed after a query' : undefined;
       yield { message: `a task of ${workflowId} failed with cause ${cause}: ${message}`, excuse };
     }
   }
