@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto';
 import type { WorkflowHandle } from '@temporalio/client';
 import { eventually } from '../support/eventually';
 import { terminating, windowBetween } from '../support/fleet';
@@ -10,6 +11,16 @@ const rig = useRig();
 const { addServer } = novaOf(rig);
 
 const historyOf = async (fleet: WorkflowHandle) => (await fleet.fetchHistory()).events ?? [];
+const has = (attributes: string) => async (fleet: WorkflowHandle) =>
+  (await historyOf(fleet)).some((event) => event[attributes as keyof typeof event]);
+
+async function replayErrorsOf(fleets: WorkflowHandle[]) {
+  const histories = fleets.map(async (fleet) => ({
+    workflowId: fleet.workflowId,
+    history: await fleet.fetchHistory(),
+  }));
+  return replayErrors(await Promise.all(histories));
+}
 
 /** Asks about one fleet at a time, since polling them all would slow the server that they wait for. */
 async function all(fleets: WorkflowHandle[], test: (fleet: WorkflowHandle) => Promise<unknown>, what: string) {
@@ -35,8 +46,6 @@ test(
         ),
       ),
     );
-    const has = (attributes: string) => async (fleet: WorkflowHandle) =>
-      (await historyOf(fleet)).some((event) => event[attributes as keyof typeof event]);
     await all(fleets, has('timerStartedEventAttributes'), 'every fleet to sleep');
 
     await rig.workers[0]!.stop('SIGTERM');
@@ -48,11 +57,33 @@ test(
 
     await all(fleets, async (fleet) => (await fleet.describe()).status.name === 'COMPLETED', 'every fleet to complete');
     expect(servers.filter(({ server }) => !server.gone)).toEqual([]);
-    const histories = fleets.map(async (fleet) => ({
-      workflowId: fleet.workflowId,
-      history: await fleet.fetchHistory(),
-    }));
-    expect(await replayErrors(await Promise.all(histories))).toEqual([]);
+    expect(await replayErrorsOf(fleets)).toEqual([]);
   },
   5 * MINUTE,
 );
+
+// Such a query also takes the first events of a task by themselves, where a replay gets them with the rest.
+test("fleets that are queried, resumed and paused through a worker's restart still replay", async () => {
+  const startPaused = () =>
+    rig.client.workflow.signalWithStart('runFleet', {
+      workflowId: randomUUID(),
+      taskQueue: rig.taskQueue,
+      // Nobody serves the member, so the fleet stays open.
+      args: [{ operations: [{ ...terminating(addServer().serverId), taskQueue: 'nobody' }] }],
+      signal: 'pause',
+    });
+  const fleets = await Promise.all(Array.from({ length: 60 }, startPaused));
+  const signal = (name: string) => Promise.all(fleets.map((fleet) => fleet.signal(name)));
+  const isIdle = async (fleet: WorkflowHandle) => !(await fleet.describe()).raw.pendingWorkflowTask;
+  await all(fleets, isIdle, 'every fleet to rest');
+  for (const worker of rig.workers) await worker.stop('SIGTERM');
+
+  const queries = fleets.map((fleet) => fleet.query('status').catch(() => undefined));
+  // A query that comes after a signal waits for the signal's task, and runs ahead of nothing.
+  for (const fleet of fleets) await fleet.describe();
+  await signal('resume');
+  await Promise.all([rig.startWorker(), Promise.race(queries).then(() => signal('pause')), ...queries]);
+
+  await all(fleets, isIdle, 'every fleet to rest again');
+  expect(await replayErrorsOf(fleets)).toEqual([]);
+});
