@@ -142,7 +142,10 @@ export async function fetchRuns(client: Client) {
       const run = readRun(next, await handle.fetchHistory());
       // A cancellation carries no details. A query can time out unanswered, and one such must not cost the round.
       if (run.ending === 'cancelled' && run.tasks.length > 1 && run.type in inputs)
-        run.report = await eventually(() => handle.query<Status>('status'), `the status of ${next.workflowId}`);
+        run.report = await eventually(() => handle.query<Status>('status'), `the status of ${next.workflowId}`).catch(
+          // It does not replay. As a violation, it keeps the round's evidence.
+          (error: Error) => void run.failedTasks.push({ cause: 0, message: error.message }),
+        );
       runs.push(run);
     }
   };
