@@ -7,6 +7,7 @@ import { MINUTE, SECOND } from '../contract/duration';
 import { Refusal } from '../contract/failures';
 import { type Queue, queueQuery } from '../contract/messages';
 import { messageOf } from '../contract/text';
+import { queryRun } from '../model/query';
 import type { Delivery } from '../model/stored/activities';
 import {
   type Answer,
@@ -72,7 +73,7 @@ function memoIsLost(run: WorkflowExecutionDescription | undefined): boolean {
 }
 
 export async function whenStuck(client: Client, lockId: string, fallback: number): Promise<number | null> {
-  const ask = (): Promise<Queue> => client.workflow.getHandle(lockId).query(queueQuery);
+  const ask = (): Promise<Queue> => queryRun(client.workflow.getHandle(lockId), queueQuery);
   const queue = await client.withDeadline(Date.now() + 5 * SECOND, ask).catch(() => undefined);
   if (!queue) return fallback;
   return queue.stuckAt ? Date.parse(queue.stuckAt) : null;

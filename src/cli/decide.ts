@@ -4,6 +4,7 @@ import type { Environment } from '../config/environment';
 import { SECOND } from '../contract/duration';
 import { approveSignal, rejectSignal, type Status, statusQuery } from '../contract/messages';
 import { isUnserved, noWorkerOn } from '../model/pollers';
+import { queryRun } from '../model/query';
 import { capitalised } from '../model/ui-text';
 import { withClient } from '../runtime/temporal-client';
 import { temporalSettings } from '../runtime/temporal-settings';
@@ -48,7 +49,7 @@ export async function decide(
     // Reading takes time, in which somebody else may have decided.
     await requireAwaitingApproval(client, handle);
     await handle.signal(signal, { by, comment, planId: plan.planId });
-    const status = await handle.query(statusQuery);
+    const status = await queryRun(handle, statusQuery);
     if (status.decision !== decision || status.approval?.by !== by) {
       const overtaken = `Your decision did not count: ${stateOf(status)}.`;
       print(harmless(status.notCounted ? `The fleet goes on waiting: ${status.notCounted}.` : overtaken));
@@ -68,7 +69,7 @@ async function requireAwaitingApproval(client: Client, handle: WorkflowHandle): 
     if (type !== 'runFleet') throw new Error(`${workflowId} is a ${type}, and only a fleet awaits approval.`);
     if (execution.name !== 'RUNNING') throw new Error(`${workflowId} is not awaiting approval: it has ended.`);
     if (await isUnserved(client, taskQueue)) throw new Error(`${noWorkerOn(client, taskQueue)} to show the plan.`);
-    const status = await handle.query(statusQuery);
+    const status = await queryRun(handle, statusQuery);
     if (['starting', 'planning'].includes(status.phase)) continue;
     if (status.phase !== 'awaiting-approval') {
       throw new Error(`${workflowId} is not awaiting approval: ${stateOf(status)}.`);

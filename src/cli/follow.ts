@@ -14,6 +14,7 @@ import {
 import { z } from 'zod';
 import { SECOND } from '../contract/duration';
 import { isUnserved, noWorkerOn } from '../model/pollers';
+import { queryRun } from '../model/query';
 import { grpcCodeOf, reasonOf } from '../runtime/temporal-client';
 import { positionOf } from '../sdk/progress';
 import { briefly } from './workflow-reads';
@@ -86,7 +87,7 @@ export async function changeOf(client: Client, handle: WorkflowHandle, taskQueue
   const notice = (message: string): Change => ({ event: 'notice', message });
   const foreign = notice("This workflow does not report Rackhand's status; waiting for its end");
   try {
-    const answer = await briefly(client, () => handle.query('status'));
+    const answer = await briefly(client, () => queryRun(handle, 'status'));
     const status = statusSchema.safeParse(answer);
     return status.success ? { event: 'status', status: status.data } : foreign;
   } catch (error) {

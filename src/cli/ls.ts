@@ -7,6 +7,7 @@ import { bareId } from '../contract/ids';
 import { statusQuery } from '../contract/messages';
 import { oncePer } from '../model/once';
 import { isUnserved, noWorkerOn } from '../model/pollers';
+import { queryRun } from '../model/query';
 import { hasLasted, TROUBLE_PATIENCE_MS } from '../model/trouble';
 import { operationNamed, operations } from '../operations';
 import { inputs, results } from '../operations/schemas';
@@ -200,7 +201,7 @@ class EntryReader {
       return false;
     if (status.name !== 'CANCELLED' || (await this.isUnserved(taskQueue))) return true;
     // A cancellation may have come too late to leave anything undone, and only the run can tell.
-    return briefly(client, () => client.workflow.getHandle(workflowId, runId).query(statusQuery)).then(
+    return briefly(client, () => queryRun(client.workflow.getHandle(workflowId, runId), statusQuery)).then(
       ({ halfDone = false }) => halfDone,
       () => true,
     );

@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { type Client, type WorkflowHandle, WorkflowNotFoundError } from '@temporalio/client';
 import type { Decision } from '../contract/fleet';
 import { approveSignal, rejectSignal, statusQuery } from '../contract/messages';
+import { queryRun } from '../model/query';
 import { STARTER_ASKS_MEMO } from '../model/stored/confirmation';
 import type { OperationName } from '../operations';
 import type { Input, Result } from '../operations/schemas';
@@ -148,7 +149,7 @@ export class Runner {
       await handle.signal(signal, decision).catch((error: unknown) => {
         if (!(error instanceof WorkflowNotFoundError)) throw error;
       });
-      const { approval, phase } = await handle.query(statusQuery);
+      const { approval, phase } = await queryRun(handle, statusQuery);
       if (approval?.comment === decision.comment) return 'counted';
       if (!approval && ['starting', 'planning', 'awaiting-approval'].includes(phase)) return 'undecided';
       const first = approval ? `${approval.by ?? 'somebody'} decided first, at ${approval.at}` : 'the fleet had ended';

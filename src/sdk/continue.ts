@@ -6,6 +6,7 @@ import { statusQuery } from '../contract/messages';
 import { cutTo } from '../contract/text';
 import { describeEffect, losesData, planChange } from '../model/effects';
 import { isUnserved, noWorkerOn } from '../model/pollers';
+import { queryRun } from '../model/query';
 import { STARTER_ASKS_MEMO } from '../model/stored/confirmation';
 import { unpack } from '../model/stored/packed';
 import { SET_ASIDE_MEMO, type SetAsideMemo } from '../model/stored/set-aside';
@@ -118,7 +119,7 @@ async function standingsOf(client: Client, { workflowId, runId, status, taskQueu
   if (status.name === 'TERMINATED' || status.name === 'TIMED_OUT')
     throw refusal('Conflict', `${workflowId} was cut short, so it does not know how its members ended.`);
   if (await isUnserved(client, taskQueue)) throw new Error(`${noWorkerOn(client, taskQueue)} to say what is left.`);
-  return unpack(await client.workflow.getHandle(workflowId, runId).query(standingsQuery));
+  return unpack(await queryRun(client.workflow.getHandle(workflowId, runId), standingsQuery));
 }
 
 /** By index: why a member that was started must not be started again. */
@@ -140,7 +141,8 @@ async function traceOf(client: Client, run: Run): Promise<Pick<FailureDetails, '
   const { workflowId, runId, status, taskQueue } = run;
   const handle = client.workflow.getHandle(workflowId, runId);
   // A cancellation carries no details.
-  if (status.name === 'CANCELLED') return (await isUnserved(client, taskQueue)) ? undefined : handle.query(statusQuery);
+  if (status.name === 'CANCELLED')
+    return (await isUnserved(client, taskQueue)) ? undefined : queryRun(handle, statusQuery);
   if (status.name !== 'FAILED') return undefined;
   return handle.result().then(
     () => undefined,

@@ -4,6 +4,7 @@ import { type Desired, type SetDesiredInput, setDesiredInput } from '../contract
 import { setDesiredUpdate, type Status, statusQuery } from '../contract/messages';
 import { parseWith } from '../contract/parse';
 import type { Report } from '../contract/report';
+import { queryRun } from '../model/query';
 import type { WorkflowName } from '../operations/schemas';
 import { cancelAs } from './cancel';
 import { type Controls, type FleetControls, signalsOf } from './controls';
@@ -52,7 +53,7 @@ export function handleOf<Name extends WorkflowName>(client: Client, handle: Work
   const everything: Controls<Name> & Cancelling & Watching & HostControls & FleetControls & FleetReading = {
     workflowId,
     result: () => outcomeOf(workflowId, handle.result()),
-    status: () => handle.query(statusQuery),
+    status: () => queryRun(handle, statusQuery),
     progress: ({ signal } = {}) => progressOf(handle, signal),
     cancel: async (who?: Attribution) => (who ? cancelAs(handle, validAttribution(who)) : void (await handle.cancel())),
     report: () => reportOf(client, workflowId),

@@ -1,6 +1,7 @@
 import type { WorkflowHandle } from '@temporalio/client';
 import type { FleetPlan } from '../contract/fleet';
 import { planQuery } from '../contract/messages';
+import { queryRun } from '../model/query';
 import { outcomeOf, RackhandError } from './error';
 import { progressOf } from './progress';
 
@@ -19,9 +20,9 @@ export async function planOf(handle: WorkflowHandle): Promise<FleetPlan> {
 
 /** Every page of the query `plan`. */
 export async function wholePlan(handle: WorkflowHandle): Promise<FleetPlan> {
-  const plan = await handle.query(planQuery);
+  const plan = await queryRun(handle, planQuery);
   for (let last = plan.members.at(-1); last && plan.members.length < plan.total;) {
-    const { members } = await handle.query(planQuery, { from: last.index + 1 });
+    const { members } = await queryRun(handle, planQuery, { from: last.index + 1 });
     plan.members.push(...members);
     last = members.at(-1);
   }

@@ -7,6 +7,7 @@ import {
 } from '@temporalio/client';
 import { type Status, statusQuery } from '../contract/messages';
 import { status as grpcStatus } from '@grpc/grpc-js';
+import { queryRun } from '../model/query';
 
 const POLL_MS = 500;
 /** How a query ends when no worker answers it. */
@@ -59,7 +60,7 @@ async function abortable<T>(
 
 async function statusIfAnswered(handle: WorkflowHandle): Promise<Status | undefined> {
   try {
-    return await handle.query(statusQuery);
+    return await queryRun(handle, statusQuery);
   } catch (error) {
     const cause = error instanceof ServiceError ? error.cause : undefined;
     if (isGrpcServiceError(cause) && UNANSWERED.includes(cause.code)) return undefined;

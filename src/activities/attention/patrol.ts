@@ -1,5 +1,6 @@
 import { type Client, WorkflowExecutionAlreadyStartedError, type WorkflowExecutionInfo } from '@temporalio/client';
 import { formatDuration, MINUTE, SECOND } from '../../contract/duration';
+import { queryRun } from '../../model/query';
 import { LOCK_WORKFLOW } from '../../model/stored/lock';
 import { LOOSE_ENDS_MEMO_KEY, LOOSE_ENDS_WORKFLOW, looseEndsIdFor } from '../../model/stored/loose-ends';
 import { hasLasted, TROUBLE_PATIENCE_MS, type TroubleReport, troubleQuery } from '../../model/trouble';
@@ -18,7 +19,7 @@ const QUERY_LIMIT_MS = 10 * SECOND;
 /** Null if the run is in no trouble. */
 export function troubleOf(client: Client, { workflowId, runId }: WorkflowExecutionInfo): Promise<TroubleReport | null> {
   const handle = client.workflow.getHandle(workflowId, runId);
-  return client.withDeadline(Date.now() + QUERY_LIMIT_MS, () => handle.query(troubleQuery));
+  return client.withDeadline(Date.now() + QUERY_LIMIT_MS, () => queryRun(handle, troubleQuery));
 }
 
 /**

@@ -2,6 +2,7 @@ import type { Client } from '@temporalio/client';
 import { LRUCache } from 'lru-cache';
 import type { HookSpec } from '../../hooks';
 import { hooks } from '../../hooks/schema';
+import { queryRun } from '../../model/query';
 import { unpack } from '../../model/stored/packed';
 import { type Roster, type RosterHooks, rosterQuery } from '../../model/stored/room';
 import { describeRun } from '../runs';
@@ -19,7 +20,7 @@ export async function rosterOf(client: Client, workflowId: string): Promise<Know
   const run = await describeRun(client, workflowId);
   if (run?.status.name !== 'RUNNING') return undefined;
   const ask = async (): Promise<KnownRoster> => {
-    const roster = unpack(await client.workflow.getHandle(workflowId, run.runId).query(rosterQuery));
+    const roster = unpack(await queryRun(client.workflow.getHandle(workflowId, run.runId), rosterQuery));
     return { ...roster, hookLists: roster.hookLists.map(parsed), historyLength: run.historyLength };
   };
   const known = await rosters.forceFetch(run.runId, { context: ask });

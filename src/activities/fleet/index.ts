@@ -5,6 +5,7 @@ import { Refusal } from '../../contract/failures';
 import { type Status, statusQuery } from '../../contract/messages';
 import type { ChildRun, MemberEnding, FleetActivities } from '../../model/stored/fleet';
 import { endingOfFailure, endingOfResult } from '../../model/member-ending';
+import { queryRun } from '../../model/query';
 import { pack, unpack } from '../../model/stored/packed';
 import type { Clouds } from '../../providers/registry';
 import { ageing } from '../ageing';
@@ -75,7 +76,7 @@ async function statusOnce(
 ): Promise<Status | undefined> {
   const handle = client.workflow.getHandle(workflowId, runId);
   for (const giveUpAt = Date.now() + STATUS_PATIENCE_MS; Date.now() < giveUpAt;) {
-    const status = await client.withDeadline(giveUpAt, () => handle.query(statusQuery)).catch(() => undefined);
+    const status = await client.withDeadline(giveUpAt, () => queryRun(handle, statusQuery)).catch(() => undefined);
     if (status && test(status)) return status;
     await sleep(status ? STATUS_POLL_MS : SECOND, undefined, { signal });
   }

@@ -5,6 +5,7 @@ import type { Action, RecordedEnding, RecordedOperation, Report } from '../../co
 import { counted, messageOf } from '../../contract/text';
 import { actorOf } from '../../model/audit';
 import { isUnserved, noWorkerOn } from '../../model/pollers';
+import { queryRun } from '../../model/query';
 import { type RollEntry, type RollPage, rollQuery } from '../../model/roll';
 import type { Membership } from '../../model/stored/membership';
 import { withoutCredentials } from '../../model/url-credentials';
@@ -110,9 +111,9 @@ class Reader {
 
   private async readRoll(): Promise<RollPage | null> {
     const handle = this.client.workflow.getHandle(this.run.workflowId, this.run.runId);
-    const roll = await handle.query(rollQuery, 0);
+    const roll = await queryRun(handle, rollQuery, 0);
     while (roll && roll.members.length < roll.total) {
-      const page = await handle.query(rollQuery, roll.members.length);
+      const page = await queryRun(handle, rollQuery, roll.members.length);
       if (!page?.members.length) break;
       // Members' IDs change when the dry runs have ended.
       if (page.hasOnlyPlanned !== roll.hasOnlyPlanned) return this.readRoll();
@@ -214,7 +215,7 @@ class Reader {
     try {
       const { phase, activity, summary, name, effects, unhealthy } = await client.withDeadline(
         Date.now() + STATUS_LIMIT_MS,
-        () => client.workflow.getHandle(workflowId, runId).query(statusQuery),
+        () => queryRun(client.workflow.getHandle(workflowId, runId), statusQuery),
       );
       const message = [closing.message, summary ?? `Last phase: ${phase}${activity ? ` (${activity})` : ''}`];
       return { ...closing, message: message.filter(Boolean).join(' '), name, effects, unhealthy };

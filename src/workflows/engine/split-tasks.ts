@@ -1,28 +1,25 @@
-import { workflowInfo, type WorkflowInterceptors } from '@temporalio/workflow';
-import { roughTime } from './clock';
+import type { WorkflowInterceptors } from '@temporalio/workflow';
+import { RAN_AHEAD } from '../../model/query';
 
 /**
  * To answer a query, SDK 1.28 may hand a run the events that wait for its next task, and keep the run cached. Events that
- * then join that task come as a second batch, where a replay has only one, so the history may never replay. A failed task
- * is the one way to drop such a copy. Temporal tries the task again at once, from the history.
+ * then join that task come as a second batch, where a replay has only one, so the history may never replay. Failing is the
+ * one way to drop such a copy. Temporal tries the task again, and local activities may repeat, as after a worker's crash.
  */
 export function interceptors(): WorkflowInterceptors {
-  let last = { historyLength: 0, time: 0 };
-  /** The history has grown and the time has not, so no task has started for the latest events. */
-  let isAhead = false;
-  let wasQueriedAhead = false;
+  let replayedTo: number | null | undefined;
+  let hasRunAhead = false;
   return {
     internals: [
       {
         activate(input, next) {
-          if (input.activation.jobs?.some((job) => job.queryWorkflow)) {
-            // Without a query it could be a server's clock that stood still, and every replay would fail.
-            wasQueriedAhead ||= isAhead;
+          const { jobs, historyLength, isReplaying } = input.activation;
+          if (jobs?.some((job) => job.queryWorkflow)) {
+            // A task that was completed is followed by an event that says so.
+            hasRunAhead ||= historyLength === replayedTo;
           } else {
-            if (wasQueriedAhead) throw new Error('A query ran ahead of this task, so it is replayed. No harm is done.');
-            const { historyLength, unsafe } = workflowInfo();
-            if (historyLength !== last.historyLength) isAhead = unsafe.isReplaying && roughTime() === last.time;
-            last = { historyLength, time: roughTime() };
+            if (hasRunAhead) throw new Error(RAN_AHEAD);
+            replayedTo = isReplaying ? historyLength : undefined;
           }
           next(input);
         },

@@ -1,3 +1,4 @@
+import { RAN_AHEAD } from '../../../src/model/query';
 import { targetOf } from '../evidence';
 import { LEDGER_TYPES, MARKER_TYPES } from '../histories';
 import type { Checker } from './finding';
@@ -12,9 +13,6 @@ const SERVER_FAILED_OVER = 18;
  * ended. It fails that task, and the next replays from the history. One that went on failing would never end.
  */
 const CANCELLED_EARLY = /in state \w*Cancel\w*Command(Created|Sent) says the transition is invalid/;
-
-/** `engine/split-tasks.ts` fails such a task on purpose. */
-const QUERIED_AHEAD = 'A query ran ahead of this task';
 
 export const noSecrets: Checker = function* ({ runs, workers: { logs, secrets } }) {
   const places = [...runs.map(({ workflowId, text }) => [`the history of ${workflowId}`, text]), ['a log', logs]];
@@ -45,7 +43,7 @@ export const noFailingTasks: Checker = function* ({ runs, workers: { crashes, ou
   for (const { workflowId, failedTasks } of runs) {
     for (const { cause, message } of failedTasks) {
       if (harmless.includes(cause) || wasFrozen(message)) continue;
-      const isReplayed = message.includes(QUERIED_AHEAD) || (outages && CANCELLED_EARLY.test(message));
+      const isReplayed = message.includes(RAN_AHEAD) || (outages && CANCELLED_EARLY.test(message));
       const excuse = isReplayed ? 'a task that was replayed after a query' : undefined;
       yield { message: `a task of ${workflowId} failed with cause ${cause}: ${message}`, excuse };
     }
