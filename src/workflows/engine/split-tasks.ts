@@ -15,7 +15,7 @@ export function interceptors(): WorkflowInterceptors {
         activate(input, next) {
           const { jobs, historyLength, isReplaying } = input.activation;
           if (jobs?.some((job) => job.queryWorkflow)) {
-            // A task that was completed is followed by an event that says so.
+            // A completed task's commands would follow it. One with none looks the same, and costs a needless replay.
             hasRunAhead ||= historyLength === replayedTo;
           } else {
             if (hasRunAhead) throw new Error(RAN_AHEAD);
