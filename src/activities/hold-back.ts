@@ -17,7 +17,7 @@ export async function holdBack(
   request: Clearance & { cloud: string },
   disrupted: Disrupted[],
 ): Promise<HoldBack | undefined> {
-  if (request.isUnderWay) return undefined;
+  if (request.isUnderWay) return request.recountsRoom ? lackOfRoom(clouds, request, disrupted) : undefined;
   // A census takes time, so the freeze is read after it.
   const noRoom = await lackOfRoom(clouds, request, disrupted);
   const freeze = request.ignoreFreeze ? undefined : await findFreeze(clouds, cloudOf(request));

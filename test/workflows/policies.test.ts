@@ -4,7 +4,7 @@ import { fleetPlanLines } from '../../src/cli/plan-text';
 import type { FleetPlan } from '../../src/contract/fleet';
 import { eventually } from '../support/eventually';
 import { expectCompleted, useTickets } from '../support/fleet';
-import { failureOf, useRig } from '../support/rig';
+import { endOf, failureOf, historyText, statusOf, useRig } from '../support/rig';
 import { Scene } from '../support/scaleway-scene';
 
 const drain = { type: 'kubernetes', context: 'sandbox' };
@@ -20,8 +20,14 @@ const settings = (edited = {}) => {
   policies.ticketed = policy('ticketed', { hooks: [ticket], allowUnmatched: true });
   policies.checked = policy('checked', { hooks: [drain, ticket], allowUnmatched: true });
   policies.late = { select: { cloud: 'scaleway', kind: 'server', name: 'late-*' }, allowUnmatched: true };
+  for (const name of ['onward', 'back', 'own'])
+    policies[name] = { select: { cloud: 'scaleway', kind: 'server', name: `${name}-*` }, allowUnmatched: true };
+  policies.siblings = { select: { cloud: 'sandbox', kind: 'host', name: 'sibling-*' }, allowUnmatched: true };
   policies.children = { select: { cloud: 'sandbox', kind: 'host', name: 'child' }, allowUnmatched: true };
-  const commands = { patch: { exec: ['sh', '-c', 'touch began; until test -e go; do sleep 0.1; done'] } };
+  const waits = (name: string) => ({
+    exec: ['sh', '-c', `touch ${name}.began; until test -e ${name}.go; do sleep 0.1; done`],
+  });
+  const commands = { patch: waits('patch'), upgrade: waits('upgrade') };
   policies.well = policy('well', { hooks: [well], allowUnmatched: true });
   return `requestsPerSecond: 1000\nchecks: { well: { exec: [test, '!', -e, sick] } }\ncommands: ${JSON.stringify(commands)}\npolicies: ${JSON.stringify(policies)}`;
 };
@@ -225,15 +231,72 @@ describe('a server that was off in the plan of a move, and has been started sinc
   });
 });
 
+describe('when a machine goes down while a move has its first server stopped,', () => {
+  async function move(policy: string, to = new Scene(rig, { name: `${policy}-to` })) {
+    const [from, other] = [new Scene(rig, { name: `${policy}-from` }), new Scene(rig, { name: `${policy}-other` })];
+    const volume = from.local({ attachedTo: from.id });
+    const detaching = from.holdRequest('detach');
+    const input = { cloud: 'scaleway', volumeId: volume.id, toServerId: to.id, allowDowntime: true };
+    const run = await rig.start('moveVolume', input);
+    await detaching.arrived;
+    other.server.state = 'stopped';
+    detaching.release();
+    const waiting = () => statusOf(run, ({ phase }) => phase === 'waiting-for-room');
+    return { run, volume, from, to, waiting, mend: () => other.run('setPower', { power: 'on' }) };
+  }
+
+  test.concurrent('the second server stays up until there is room, and no attempt is counted', async () => {
+    const { run, volume, to, waiting, mend } = await move('onward');
+    const activity = expect.stringContaining('onward-other');
+    expect(await waiting()).toMatchObject({ activity, needsPerson: true, errorCount: 0 });
+    expect(to.power.stops).toBe(0);
+    await mend();
+    expect([(await run.result()).outcome, to.power.stops, to.has(volume)]).toEqual(['moved', 1, true]);
+  });
+
+  test.concurrent('a cancelled move puts the volume back only once there is room', async () => {
+    const { run, volume, from, to, waiting, mend } = await move('back');
+    await waiting();
+    await run.cancel();
+    await eventually(async () => (await historyText(run)).includes('Limit for moving the volume back'));
+    await waiting();
+    expect(from.power).toMatchObject({ state: 'running', stops: 1 });
+    await mend();
+    await endOf(run);
+    expect([from.has(volume), from.power.state, to.power.stops]).toEqual([true, 'running', 0]);
+  });
+
+  test.concurrent("a second server under another policy does not wait for the first one's", async () => {
+    const { run } = await move('own', new Scene(rig, { name: 'apart' }));
+    expect((await run.result()).outcome).toBe('moved');
+  });
+});
+
 test.concurrent('a parent is not rebooted if it gains a covered child while its commands run', async () => {
   const { ironic } = rig.sandbox.openstack;
   ironic.maxVersion = 96;
   const { id: hostId } = ironic.addNode({ state: 'active' });
   const run = await rig.start('maintainMachine', { cloud: 'sandbox', hostId, run: ['patch'], reboot: true });
-  await eventually(() => existsSync(join(rig.folder, 'began')));
+  await eventually(() => existsSync(join(rig.folder, 'patch.began')));
   const child = ironic.addNode({ state: 'active', name: 'child', record: { parent_node: hostId } });
-  writeFileSync(join(rig.folder, 'go'), '');
+  writeFileSync(join(rig.folder, 'patch.go'), '');
   const message = expect.stringContaining(`stop host ${child.id}`);
   expect(await failureOf(run)).toMatchObject({ type: 'PlanChanged', message });
   expect(rig.sandbox.journal.acceptedWrites(hostId)).toEqual([]);
+});
+
+test.concurrent("a parent's reboot waits if its children's room has gone while its commands ran", async () => {
+  const { ironic } = rig.sandbox.openstack;
+  ironic.maxVersion = 96;
+  const { id: hostId } = ironic.addNode({ state: 'active' });
+  ironic.addNode({ state: 'active', name: 'sibling-child', record: { parent_node: hostId } });
+  const other = ironic.addNode({ state: 'active', name: 'sibling-other' });
+  const run = await rig.start('maintainMachine', { cloud: 'sandbox', hostId, run: ['upgrade'], reboot: true });
+  await eventually(() => existsSync(join(rig.folder, 'upgrade.began')));
+  other.record.maintenance = true;
+  writeFileSync(join(rig.folder, 'upgrade.go'), '');
+  expect((await statusOf(run, ({ phase }) => phase === 'waiting-for-room')).activity).toContain('sibling-other');
+  expect(rig.sandbox.journal.acceptedWrites(hostId)).toEqual([]);
+  other.record.maintenance = false;
+  expect(await endOf(run)).toBe('COMPLETED');
 });

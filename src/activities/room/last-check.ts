@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Context } from '@temporalio/activity';
+import { bareId } from '../../contract/ids';
 import { describeBlockers, joinedClaims, lacking } from '../../model/claims';
 import { limitTitle } from '../../model/limits';
 import { blockersOfHolder } from '../../model/room';
@@ -30,7 +31,7 @@ export interface Disrupted {
  */
 export async function lackOfRoom(
   clouds: Clouds,
-  { roomOf, needsNoRoom }: Clearance,
+  { roomOf, needsNoRoom, recountsRoom }: Clearance,
   disrupted: Disrupted[],
 ): Promise<HoldBack | undefined> {
   const [first] = disrupted;
@@ -51,12 +52,16 @@ export async function lackOfRoom(
   if (!holder || missing)
     return heldBack(`it has not been given room${missing ? ` under ${limitTitle(missing)}` : ''}`);
 
+  // Work that is under way must not wait for the machines that it has done with.
+  const isDue = (claim: Claim): boolean =>
+    disrupted.some(({ machine }) => bareId(machine.id) === bareId(claim.machine.id));
+  const due = recountsRoom ? { ...holder, claims: holder.claims.filter(isDue) } : holder;
   const asker = { workflowId: holder.by.workflowId, namespace: info.namespace };
   const censuses = await untilReadable(() =>
-    takeCensuses(new Site(clouds, client, Date.now(), asker), limitsIn([holder]), claimsIn(holders, entries)),
+    takeCensuses(new Site(clouds, client, Date.now(), asker), limitsIn([due]), claimsIn(holders, entries)),
   );
   const tallies = new Map(Object.entries(censuses).map(([key, each]) => [key, tallyOf(each)]));
-  const blockers = blockersOfHolder({ bookings: holders, tallies, entries }, holder);
+  const blockers = blockersOfHolder({ bookings: holders, tallies, entries }, due);
   return blockers.length > 0 ? heldBack(`it has no room: ${describeBlockers(blockers)}`) : undefined;
 }
 

@@ -10,6 +10,8 @@ export type HoldBack = { cause: 'freeze'; freeze: Freeze } | { cause: 'room'; wh
 export interface Clearance {
   /** It finishes an effect that has been set going, or undoes the run's own work. */
   isUnderWay?: boolean;
+  /** It takes down a machine that still serves, so it needs room even if it is under way. */
+  recountsRoom?: boolean;
   ignoreFreeze?: boolean;
   /** The operation's cloud, which is not the request's where a hook writes. */
   ownCloud?: string;

@@ -126,6 +126,11 @@ export class Reconciler {
     return { ...this.context.clearance, ...this.options.gate.clearance?.() };
   }
 
+  private clearanceWith(takesMoreDown: boolean): Clearance {
+    const { clearance } = this;
+    return takesMoreDown && clearance.isUnderWay ? { ...clearance, recountsRoom: true } : clearance;
+  }
+
   private async advance(): Promise<FailedAttempt | undefined> {
     for (;;) {
       const { observation } = this;
@@ -181,7 +186,10 @@ export class Reconciler {
     const { held } = context.locks;
     const { serverId } = goal;
     const stop = this.effectsOf(this.latest, ['stop']);
-    const failure = await this.sending(stop, undefined, () => held.stopServer(serverId, this.clearance));
+    // The server runs, even if this run has had it down before.
+    const failure = await this.sending(stop, undefined, () =>
+      held.stopServer(serverId, this.clearanceWith(context.room.isFor(serverId))),
+    );
     context.evidence.note(stop, failure ? 'failed' : 'done');
     if (failure) return failure;
     context.progress.set({ phase: this.options.phase });
@@ -201,7 +209,7 @@ export class Reconciler {
       context.progress.set({ activity: `Sending the request: ${summary}` });
       const answer = await sendWrite(context, context.progress.named(summary), {
         ...request,
-        ...this.clearance,
+        ...this.clearanceWith(context.room.isForAnother(intended)),
         step: name,
         notAfter: intended.length > 0 && context.evidence.effects.length === 0 ? this.options.gate.startBy : undefined,
         readBack: this.lock?.serverDown,
@@ -246,18 +254,30 @@ export class Reconciler {
     effects: Effect[],
     noteRequest: ((state: RequestState) => void) | undefined,
     send: () => Promise<T>,
+    times = 1,
   ): Promise<T> {
     if (effects.length > 0) await this.options.gate.lastCheck();
     try {
       return await send();
     } catch (error) {
-      // An earlier release sent it, with no clearance.
-      if (error instanceof HeldBack && this.clearance.isUnderWay) return this.sending(effects, noteRequest, send);
+      // A further machine has no room, or an earlier release sent it with no clearance. A lock leaves the wait to its holder.
+      if (error instanceof HeldBack && this.clearance.isUnderWay && !this.clearance.recountsRoom) {
+        if (error.by.cause === 'room') await this.awaitRoom(times, error.by.why);
+        return this.sending(effects, noteRequest, send, times + 1);
+      }
       if (!isCancellation(error)) throw error;
       this.context.evidence.note(effects, 'unanswered');
       noteRequest?.('unanswered');
       throw error;
     }
+  }
+
+  private async awaitRoom(times: number, why: string): Promise<void> {
+    const { lock, context } = this;
+    const waiting = (): Promise<void> => context.room.backOffInTurn(times, why);
+    const result = lock ? await until(() => condition(() => lock.superseded), waiting) : await waiting();
+    if (result === INTERRUPTED) throw superseded('waited for room');
+    context.progress.set({ phase: this.options.phase });
   }
 
   private note(effects: Effect[], state: RequestState): void {

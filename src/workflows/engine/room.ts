@@ -1,5 +1,7 @@
 import { CancellationScope, condition, defineSignal, log, setHandler, workflowInfo } from '@temporalio/workflow';
 import { DAY, MINUTE, SECOND } from '../../contract/duration';
+import type { Effect } from '../../contract/effects';
+import { bareId } from '../../contract/ids';
 import { messageOf } from '../../contract/text';
 import { backoffMs } from '../../model/backoff';
 import { describeBlockers, joinedClaims, isRoomAnswer, lacking } from '../../model/claims';
@@ -37,13 +39,14 @@ interface Taking {
   waiting?: (wait: () => Promise<void>) => Promise<void>;
 }
 
-/** A run's room under the limits of its machines. It is taken before any lock, so whoever has a lock never waits for it. */
+/** A run's room under the limits of its machines. It is taken before any lock, so whoever has a lock never queues for it. */
 export class Room {
   /** The endpoint, once the input has been checked. */
   scope = '';
   private number = 0;
   /** What it has asked for, and not given back. */
   private claims: Claim[] = [];
+  private inTurns?: boolean;
   private answer?: RoomAnswer;
   private marker?: CancellationScope;
   private isNeeded = true;
@@ -54,6 +57,16 @@ export class Room {
   get clearance(): Clearance {
     if (!this.isNeeded) return { needsNoRoom: true };
     return this.claims.length > 0 ? { roomOf: workflowInfo().runId } : {};
+  }
+
+  /** Whether these effects take down a machine that the run has room for, and has so far left alone. */
+  isForAnother(effects: Effect[]): boolean {
+    const touched = new Set(this.context.evidence.effects.map(({ id }) => bareId(id)));
+    return touched.size > 0 && effects.some(({ id }) => !touched.has(bareId(id)) && this.isFor(id));
+  }
+
+  isFor(id: string): boolean {
+    return this.claims.some(({ machine }) => bareId(machine.id) === bareId(id));
   }
 
   /** Takes the room, and gives it back once `turn` has undone its hooks and let go of its lock. */
@@ -85,13 +98,14 @@ export class Room {
     if (this.number++ === 0)
       setHandler(roomSignal, (answer) => this.receive(answer), { description: "Internal: the ledger's answer" });
     this.claims = claims;
+    this.inTurns = inTurns;
     this.answer = undefined;
-    await this.ask(inTurns);
-    await this.until(() => this.answer !== undefined, inTurns);
+    await this.ask();
+    await this.until(() => this.answer !== undefined);
     if (this.isGranted && (await this.markControlPlane())) return;
     try {
       await waiting(async () => {
-        await this.until(() => this.isGranted, inTurns);
+        await this.until(() => this.isGranted);
         const markerId = controlPlaneMarkerId(this.controlPlane?.cluster ?? '');
         while (!(await this.markControlPlane()))
           await awaitMarker(this.context, 'Wait for the control plane', markerId);
@@ -111,6 +125,12 @@ export class Room {
     this.context.progress.set({ phase: 'waiting-for-room', activity, needsPerson: true, nextRetryAt: undefined });
     const ms = backoffMs(ASK_LATER, times - HELD_BACK_FREELY, 0);
     await waiting(() => pause(ms, 'Pause before asking for room again')).finally(() => this.showEnd());
+  }
+
+  /** For work that is under way, and so cannot end its turn. It keeps its room, which after a reset it must ask for anew. */
+  async backOffInTurn(times: number, why: string): Promise<void> {
+    if (this.claims.length > 0) await this.ask();
+    await this.backOff(times, why);
   }
 
   /** Ends the turn unless the room that was taken covers these claims. */
@@ -159,18 +179,18 @@ export class Room {
     this.context.progress.set({ phase: 'planning', activity: undefined, blockedBy: undefined, needsPerson: undefined });
   }
 
-  private async until(isDone: () => boolean, inTurns: boolean | undefined): Promise<void> {
+  private async until(isDone: () => boolean): Promise<void> {
     const isLost = (): boolean => this.answer?.state === 'lost';
     for (let ms = ASK_AGAIN_MS.first; isLost() || !isDone(); ms = Math.min(2 * ms, ASK_AGAIN_MS.most)) {
       if (!isLost()) await condition(() => isLost() || isDone(), ms, { summary: 'Wait for room' });
       if (isLost()) this.answer = undefined;
-      if (!isDone()) await this.ask(inTurns);
+      if (!isDone()) await this.ask();
     }
   }
 
-  private async ask(inTurns: boolean | undefined): Promise<void> {
+  private async ask(): Promise<void> {
     const { workflowId, runId, workflowType: workflow } = workflowInfo();
-    const { number, claims } = this;
+    const { number, claims, inTurns } = this;
     await this.tell('Ask for room', {
       type: 'ask',
       request: { by: { workflowId, runId, workflow }, number, claims, inTurns },

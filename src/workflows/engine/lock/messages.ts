@@ -67,7 +67,12 @@ const hasRequestShape = shape<LockRequest>({
   lockRunId: optional(isRunId),
   server: optional(shape(server)),
   clearance: optional(
-    shape({ isUnderWay: optional(isFlag), ignoreFreeze: optional(isFlag), roomOf: optional(isRunId) }),
+    shape({
+      isUnderWay: optional(isFlag),
+      recountsRoom: optional(isFlag),
+      ignoreFreeze: optional(isFlag),
+      roomOf: optional(isRunId),
+    }),
   ),
   finished: optional(isFlag),
   awaitsRestart: optional(isFlag),
