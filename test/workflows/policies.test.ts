@@ -20,7 +20,7 @@ const settings = (edited = {}) => {
   policies.ticketed = policy('ticketed', { hooks: [ticket], allowUnmatched: true });
   policies.checked = policy('checked', { hooks: [drain, ticket], allowUnmatched: true });
   policies.late = { select: { cloud: 'scaleway', kind: 'server', name: 'late-*' }, allowUnmatched: true };
-  for (const name of ['onward', 'back', 'own'])
+  for (const name of ['onward', 'back', 'own', 'renamed', 'taken'])
     policies[name] = { select: { cloud: 'scaleway', kind: 'server', name: `${name}-*` }, allowUnmatched: true };
   policies.siblings = { select: { cloud: 'sandbox', kind: 'host', name: 'sibling-*' }, allowUnmatched: true };
   policies.children = { select: { cloud: 'sandbox', kind: 'host', name: 'child' }, allowUnmatched: true };
@@ -232,7 +232,7 @@ describe('a server that was off in the plan of a move, and has been started sinc
 });
 
 describe('when a machine goes down while a move has its first server stopped,', () => {
-  async function move(policy: string, to = new Scene(rig, { name: `${policy}-to` })) {
+  async function move(policy: string, to = new Scene(rig, { name: `${policy}-to` }), meanwhile = () => {}) {
     const [from, other] = [new Scene(rig, { name: `${policy}-from` }), new Scene(rig, { name: `${policy}-other` })];
     const volume = from.local({ attachedTo: from.id });
     const detaching = from.holdRequest('detach');
@@ -240,6 +240,7 @@ describe('when a machine goes down while a move has its first server stopped,', 
     const run = await rig.start('moveVolume', input);
     await detaching.arrived;
     other.server.state = 'stopped';
+    meanwhile();
     detaching.release();
     const waiting = () => statusOf(run, ({ phase }) => phase === 'waiting-for-room');
     return { run, volume, from, to, waiting, mend: () => other.run('setPower', { power: 'on' }) };
@@ -264,6 +265,23 @@ describe('when a machine goes down while a move has its first server stopped,', 
     await mend();
     await endOf(run);
     expect([from.has(volume), from.power.state, to.power.stops]).toEqual([true, 'running', 0]);
+  });
+
+  test.concurrent('a second server that its policy has come to cover since the plan waits too', async () => {
+    const to = new Scene(rig, { name: 'free' });
+    const { run, waiting, mend } = await move('renamed', to, () => void (to.server.name = 'renamed-to'));
+    await waiting();
+    expect(to.power.stops).toBe(0);
+    await mend();
+    expect((await run.result()).outcome).toBe('moved');
+  });
+
+  test.concurrent('the second server is not stopped for a volume that was taken during the wait', async () => {
+    const { run, volume, to, waiting, mend } = await move('taken');
+    await waiting();
+    await new Scene(rig, { state: 'stopped' }).run('attachVolume', { volumeId: volume.id });
+    await mend();
+    expect([(await failureOf(run)).type, to.power.stops]).toEqual(['Conflict', 0]);
   });
 
   test.concurrent("a second server under another policy does not wait for the first one's", async () => {

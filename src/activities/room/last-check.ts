@@ -4,6 +4,7 @@ import { bareId } from '../../contract/ids';
 import { describeBlockers, joinedClaims, lacking } from '../../model/claims';
 import { limitTitle } from '../../model/limits';
 import { blockersOfHolder } from '../../model/room';
+import type { Booking } from '../../model/stored/bookings';
 import type { Clearance, HoldBack } from '../../model/stored/hold-back';
 import { ledgerIdFor, type LedgerMachine } from '../../model/stored/ledger';
 import type { Identity } from '../../model/stored/observation';
@@ -31,7 +32,7 @@ export interface Disrupted {
  */
 export async function lackOfRoom(
   clouds: Clouds,
-  { roomOf, needsNoRoom, recountsRoom }: Clearance,
+  { roomOf, needsNoRoom, recountsRoom: isRecount }: Clearance,
   disrupted: Disrupted[],
 ): Promise<HoldBack | undefined> {
   const [first] = disrupted;
@@ -40,29 +41,42 @@ export async function lackOfRoom(
   if (claims.length === 0 && !roomOf) return undefined;
   const [foreign] = claims.flatMap((claim) => foreignPolicies(clouds, claim));
   // It names no claims, since this ledger must not grant them.
-  if (foreign) return { cause: 'room', why: `the policy ${foreign.name} may cover it ${underOtherName(foreign)}` };
+  if (foreign)
+    return { cause: 'room', why: `the policy ${foreign.name} may cover it ${underOtherName(foreign)}`, isRecount };
 
   const { client, info } = Context.current();
-  const heldBack = (why: string): HoldBack => ({ cause: 'room', why, claims });
+  const heldBack = (why: string): HoldBack => ({ cause: 'room', why, claims, isRecount });
   // The ledger is read first: whoever is granted after this read counts this run in its own last check.
   const { bookings, entries } = await readLedger(client, ledgerIdFor(clouds.get(first.machine.cloud).scope));
   const holders = bookings.all.filter(({ state }) => state === 'granted');
-  const holder = holders.find(({ by }) => by.runId === roomOf);
+  const granted = holders.find(({ by }) => by.runId === roomOf);
+  const holder = isRecount ? bookingForRecount(granted, claims, disrupted) : granted;
   const missing = lacking(holder?.claims ?? [], claims);
   if (!holder || missing)
     return heldBack(`it has not been given room${missing ? ` under ${limitTitle(missing)}` : ''}`);
 
-  // Work that is under way must not wait for the machines that it has done with.
-  const isDue = (claim: Claim): boolean =>
-    disrupted.some(({ machine }) => bareId(machine.id) === bareId(claim.machine.id));
-  const due = recountsRoom ? { ...holder, claims: holder.claims.filter(isDue) } : holder;
   const asker = { workflowId: holder.by.workflowId, namespace: info.namespace };
   const censuses = await untilReadable(() =>
-    takeCensuses(new Site(clouds, client, Date.now(), asker), limitsIn([due]), claimsIn(holders, entries)),
+    takeCensuses(
+      new Site(clouds, client, Date.now(), asker),
+      limitsIn([holder]),
+      claimsIn(isRecount ? [...holders, holder] : holders, entries),
+    ),
   );
   const tallies = new Map(Object.entries(censuses).map(([key, each]) => [key, tallyOf(each)]));
-  const blockers = blockersOfHolder({ bookings: holders, tallies, entries }, due);
+  const blockers = blockersOfHolder({ bookings: holders, tallies, entries }, holder);
   return blockers.length > 0 ? heldBack(`it has no room: ${describeBlockers(blockers)}`) : undefined;
+}
+
+/**
+ * Work that is under way has locks, so it cannot queue for a grant that it lacks, as after a reset. It is counted all the
+ * same, and only for the machines that it takes down now.
+ */
+function bookingForRecount(granted: Booking | undefined, claims: Claim[], disrupted: Disrupted[]): Booking {
+  const ids = new Set(disrupted.map(({ machine }) => bareId(machine.id)));
+  const held = granted?.claims.filter(({ machine }) => ids.has(bareId(machine.id))) ?? [];
+  const nobody = { workflowId: '', runId: '', workflow: '' };
+  return { by: nobody, number: 0, state: 'granted', ...granted, claims: joinedClaims([...held, ...claims]) };
 }
 
 function foreignPolicies(clouds: Clouds, { machine, limits }: Claim): Policy[] {

@@ -4,7 +4,8 @@ import type { Claim } from './room';
 // Everything here is in histories: only add to it.
 
 /** Why an activity has not sent a disruption. `claims` are what it found that room is needed for. */
-export type HoldBack = { cause: 'freeze'; freeze: Freeze } | { cause: 'room'; why: string; claims?: Claim[] };
+export type HoldBack =
+  { cause: 'freeze'; freeze: Freeze } | { cause: 'room'; why: string; claims?: Claim[]; isRecount?: boolean };
 
 /** What lets a write or a command pass where others are held back. */
 export interface Clearance {

@@ -25,7 +25,7 @@ import { isLock, provider } from './activities';
 import type { Context, HeldLock } from './context';
 import type { FailedAttempt } from './failures';
 import type { WriteGate } from './gate';
-import { HeldBack } from './held-back';
+import { causeOf, HeldBack } from './held-back';
 import { sendWrite } from './lock/send-write';
 import type { RequestState } from './requests';
 import { INTERRUPTED, pause, until } from './scopes';
@@ -65,6 +65,7 @@ export class Reconciler {
   /** What this attempt has set going on the goal's target. */
   private effects: Effect[] = [];
   private attempts = 0;
+  private timesWithoutRoom = 0;
   /** From the start of a write until a wait has ended, a read may be older than the write. */
   private mayMissWrite = false;
 
@@ -150,7 +151,13 @@ export class Reconciler {
           await this.wait(next.for, { abortable: next.abortable });
           break;
         case 'step':
-          failure = await this.take(next);
+          try {
+            failure = await this.take(next);
+          } catch (error) {
+            // A lock leaves the wait to its holder.
+            if (!(error instanceof HeldBack && error.isRecount) || isLock()) throw error;
+            await this.awaitRoom(next, error);
+          }
       }
       if (failure) return failure;
       if (historyIsFull() && !this.reached && !isLock() && this.context.has('historyCap')) {
@@ -163,7 +170,7 @@ export class Reconciler {
     const { admit } = this.options.gate;
     const actions: Step['does'] = step.needsStop ? ['stop'] : step.does;
     if (admit) await admit(effectsOf(this.goal, this.observation.facts, actions ?? [], this.sentSteps));
-    const key = step.needsStop ? `${step.name} needs a stop` : step.name;
+    const key = keyOf(step);
     const before = this.taken.get(key);
     if (!before) {
       if (!step.needsStop) return this.write(step);
@@ -178,6 +185,18 @@ export class Reconciler {
     return this.undone(step.needsStop ? `Stop ${definitionOf(this.goal).noun}` : step.summary);
   }
 
+  /** The step was not taken, and may no longer be due after the pause. */
+  private async awaitRoom(step: Step, { by }: HeldBack): Promise<void> {
+    const { lock, context } = this;
+    const { gate, cloud, phase } = this.options;
+    const waiting = (): Promise<void> => context.room.pauseInTurn(++this.timesWithoutRoom, causeOf(by));
+    const result = lock ? await until(() => condition(() => lock.superseded), waiting) : await waiting();
+    if (result === INTERRUPTED) throw superseded('waited for room');
+    this.taken.delete(keyOf(step));
+    context.progress.set({ phase });
+    this.latest = await context.observe(this.goal, gate, cloud, this.sentSteps);
+  }
+
   private async stopFor(step: Step): Promise<FailedAttempt | undefined> {
     const { goal, context } = this;
     if (!this.options.allowDowntime || !context.locks.held || !('serverId' in goal) || !goal.serverId) {
@@ -187,9 +206,7 @@ export class Reconciler {
     const { serverId } = goal;
     const stop = this.effectsOf(this.latest, ['stop']);
     // The server runs, even if this run has had it down before.
-    const failure = await this.sending(stop, undefined, () =>
-      held.stopServer(serverId, this.clearanceWith(context.room.isFor(serverId))),
-    );
+    const failure = await this.sending(stop, undefined, () => held.stopServer(serverId, this.clearanceWith(true)));
     context.evidence.note(stop, failure ? 'failed' : 'done');
     if (failure) return failure;
     context.progress.set({ phase: this.options.phase });
@@ -209,7 +226,7 @@ export class Reconciler {
       context.progress.set({ activity: `Sending the request: ${summary}` });
       const answer = await sendWrite(context, context.progress.named(summary), {
         ...request,
-        ...this.clearanceWith(context.room.isForAnother(intended)),
+        ...this.clearanceWith(context.room.takesFurtherMachineDown(intended)),
         step: name,
         notAfter: intended.length > 0 && context.evidence.effects.length === 0 ? this.options.gate.startBy : undefined,
         readBack: this.lock?.serverDown,
@@ -254,30 +271,19 @@ export class Reconciler {
     effects: Effect[],
     noteRequest: ((state: RequestState) => void) | undefined,
     send: () => Promise<T>,
-    times = 1,
   ): Promise<T> {
     if (effects.length > 0) await this.options.gate.lastCheck();
     try {
       return await send();
     } catch (error) {
-      // A further machine has no room, or an earlier release sent it with no clearance. A lock leaves the wait to its holder.
-      if (error instanceof HeldBack && this.clearance.isUnderWay && !this.clearance.recountsRoom) {
-        if (error.by.cause === 'room') await this.awaitRoom(times, error.by.why);
-        return this.sending(effects, noteRequest, send, times + 1);
-      }
+      // An earlier release sent it, with no clearance.
+      if (error instanceof HeldBack && !error.isRecount && this.clearance.isUnderWay)
+        return this.sending(effects, noteRequest, send);
       if (!isCancellation(error)) throw error;
       this.context.evidence.note(effects, 'unanswered');
       noteRequest?.('unanswered');
       throw error;
     }
-  }
-
-  private async awaitRoom(times: number, why: string): Promise<void> {
-    const { lock, context } = this;
-    const waiting = (): Promise<void> => context.room.backOffInTurn(times, why);
-    const result = lock ? await until(() => condition(() => lock.superseded), waiting) : await waiting();
-    if (result === INTERRUPTED) throw superseded('waited for room');
-    context.progress.set({ phase: this.options.phase });
   }
 
   private note(effects: Effect[], state: RequestState): void {
@@ -334,6 +340,10 @@ export class Reconciler {
     if (!observation?.failure || this.knownFailures.includes(observation.failure.id)) return;
     this.knownFailures = [...this.knownFailures, observation.failure.id].slice(-REMEMBERED_FAILURES);
   }
+}
+
+function keyOf({ name, needsStop }: Step): string {
+  return needsStop ? `${name} needs a stop` : name;
 }
 
 /** The clean-up and the lock's next holder do not know of the write, so they could not tell a read that misses it. */

@@ -3,7 +3,7 @@ import { DAY, MINUTE, SECOND } from '../../contract/duration';
 import type { Effect } from '../../contract/effects';
 import { bareId } from '../../contract/ids';
 import { messageOf } from '../../contract/text';
-import { backoffMs } from '../../model/backoff';
+import { backoffMs, serverRetry } from '../../model/backoff';
 import { describeBlockers, joinedClaims, isRoomAnswer, lacking } from '../../model/claims';
 import { limitTitle } from '../../model/limits';
 import {
@@ -46,7 +46,6 @@ export class Room {
   private number = 0;
   /** What it has asked for, and not given back. */
   private claims: Claim[] = [];
-  private inTurns?: boolean;
   private answer?: RoomAnswer;
   private marker?: CancellationScope;
   private isNeeded = true;
@@ -59,14 +58,13 @@ export class Room {
     return this.claims.length > 0 ? { roomOf: workflowInfo().runId } : {};
   }
 
-  /** Whether these effects take down a machine that the run has room for, and has so far left alone. */
-  isForAnother(effects: Effect[]): boolean {
-    const touched = new Set(this.context.evidence.effects.map(({ id }) => bareId(id)));
-    return touched.size > 0 && effects.some(({ id }) => !touched.has(bareId(id)) && this.isFor(id));
-  }
-
-  isFor(id: string): boolean {
-    return this.claims.some(({ machine }) => bareId(machine.id) === bareId(id));
+  /** Whether work that is under way would now take down a further one of the machines that it has room for. */
+  takesFurtherMachineDown(effects: Effect[]): boolean {
+    const { sent, target, isUnderWay } = this.context.evidence;
+    const spared = new Set(this.claims.map(({ machine }) => bareId(machine.id)));
+    for (const { effect, state } of sent.values())
+      if (state !== 'failed' || bareId(effect.id) === bareId(target?.id ?? '')) spared.delete(bareId(effect.id));
+    return isUnderWay && effects.some(({ id }) => spared.has(bareId(id)));
   }
 
   /** Takes the room, and gives it back once `turn` has undone its hooks and let go of its lock. */
@@ -98,14 +96,13 @@ export class Room {
     if (this.number++ === 0)
       setHandler(roomSignal, (answer) => this.receive(answer), { description: "Internal: the ledger's answer" });
     this.claims = claims;
-    this.inTurns = inTurns;
     this.answer = undefined;
-    await this.ask();
-    await this.until(() => this.answer !== undefined);
+    await this.ask(inTurns);
+    await this.until(() => this.answer !== undefined, inTurns);
     if (this.isGranted && (await this.markControlPlane())) return;
     try {
       await waiting(async () => {
-        await this.until(() => this.isGranted);
+        await this.until(() => this.isGranted, inTurns);
         const markerId = controlPlaneMarkerId(this.controlPlane?.cluster ?? '');
         while (!(await this.markControlPlane()))
           await awaitMarker(this.context, 'Wait for the control plane', markerId);
@@ -127,10 +124,11 @@ export class Room {
     await waiting(() => pause(ms, 'Pause before asking for room again')).finally(() => this.showEnd());
   }
 
-  /** For work that is under way, and so cannot end its turn. It keeps its room, which after a reset it must ask for anew. */
-  async backOffInTurn(times: number, why: string): Promise<void> {
-    if (this.claims.length > 0) await this.ask();
-    await this.backOff(times, why);
+  /** For work that is under way, and so cannot end its turn. It keeps its room and its locks. */
+  async pauseInTurn(times: number, why: string): Promise<void> {
+    const activity = `Waiting for room to go on, because ${why}`;
+    this.context.progress.set({ phase: 'waiting-for-room', activity, needsPerson: true, nextRetryAt: undefined });
+    await pause(backoffMs(serverRetry, times, 0), 'Pause before counting the room again').finally(() => this.showEnd());
   }
 
   /** Ends the turn unless the room that was taken covers these claims. */
@@ -179,18 +177,18 @@ export class Room {
     this.context.progress.set({ phase: 'planning', activity: undefined, blockedBy: undefined, needsPerson: undefined });
   }
 
-  private async until(isDone: () => boolean): Promise<void> {
+  private async until(isDone: () => boolean, inTurns: boolean | undefined): Promise<void> {
     const isLost = (): boolean => this.answer?.state === 'lost';
     for (let ms = ASK_AGAIN_MS.first; isLost() || !isDone(); ms = Math.min(2 * ms, ASK_AGAIN_MS.most)) {
       if (!isLost()) await condition(() => isLost() || isDone(), ms, { summary: 'Wait for room' });
       if (isLost()) this.answer = undefined;
-      if (!isDone()) await this.ask();
+      if (!isDone()) await this.ask(inTurns);
     }
   }
 
-  private async ask(): Promise<void> {
+  private async ask(inTurns: boolean | undefined): Promise<void> {
     const { workflowId, runId, workflowType: workflow } = workflowInfo();
-    const { number, claims, inTurns } = this;
+    const { number, claims } = this;
     await this.tell('Ask for room', {
       type: 'ask',
       request: { by: { workflowId, runId, workflow }, number, claims, inTurns },

@@ -41,6 +41,7 @@ export class LockHandle extends LockClient {
     progress.set({ phase: 'stopping', activity: `Waiting for server ${serverId} to stop` });
     // From here on the server may be down, even if the answer never comes.
     this.serverDown = true;
+    const { afterRestart } = evidence;
     evidence.afterRestart = undefined;
     const server = { ...caller, serverId };
     if (progress.lastObservation?.facts.power === 'on')
@@ -52,7 +53,10 @@ export class LockHandle extends LockClient {
       clearance,
       looseEnd,
     });
-    if (failure?.heldBack) throw new HeldBack(failure.heldBack);
+    if (failure?.heldBack) {
+      evidence.afterRestart = afterRestart;
+      throw new HeldBack(failure.heldBack);
+    }
     if (failure?.final) throw new Refusal(failure.type, failure.message);
     return failure && { type: failure.type, reason: failure.message };
   }

@@ -93,7 +93,7 @@ const isFreeze = shape<Freeze>({
 });
 const isHoldBack: Check = (value) =>
   shape({ cause: oneOf('freeze'), freeze: isFreeze })(value) ||
-  shape({ cause: oneOf('room'), why: isText, claims: optional(listOf(isClaim)) })(value);
+  shape({ cause: oneOf('room'), why: isText, claims: optional(listOf(isClaim)), isRecount: optional(isFlag) })(value);
 
 const isAnswer = shape<Answer>({
   sequence: Number.isSafeInteger,
