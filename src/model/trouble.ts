@@ -43,6 +43,11 @@ export class TroubleTracker {
     this.blocked = blocked;
   }
 
+  /** A wait for room is one wait, however often the run leaves it to count again. */
+  lacksRoom(since: number): void {
+    this.since.set('room', since);
+  }
+
   update(status: Status, now: number): void {
     const { phase, activity, providerState, lastCallError, errorCount, errorMessage, needsPerson } = status;
     const isAtPower = phase === 'stopping' || phase === 'restarting';

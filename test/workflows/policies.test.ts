@@ -246,11 +246,15 @@ describe('when a machine goes down while a move has its first server stopped,', 
     return { run, volume, from, to, waiting, mend: () => other.run('setPower', { power: 'on' }) };
   }
 
-  test.concurrent('the second server stays up until there is room, and no attempt is counted', async () => {
+  test.concurrent('the second server stays up until there is room, in one wait that counts no attempt', async () => {
     const { run, volume, to, waiting, mend } = await move('onward');
     const activity = expect.stringContaining('onward-other');
     expect(await waiting()).toMatchObject({ activity, needsPerson: true, errorCount: 0 });
-    expect(to.power.stops).toBe(0);
+    const pauses = async () => (await historyText(run)).split('Pause before counting the room again').length;
+    const trouble = () => eventually(() => run.query('trouble'));
+    const [first, before] = [await trouble(), await pauses()];
+    await eventually(async () => (await pauses()) > before);
+    expect([await trouble(), await to.lock.query('trouble'), to.power.stops]).toEqual([first, null, 0]);
     await mend();
     expect([(await run.result()).outcome, to.power.stops, to.has(volume)]).toEqual(['moved', 1, true]);
   });

@@ -88,6 +88,11 @@ export class Progress {
     this.set({ activity });
   }
 
+  pausedForRoom(activity: string, since: number): void {
+    this.trouble.lacksRoom(since);
+    this.set({ phase: 'waiting-for-room', activity, needsPerson: true, nextRetryAt: undefined });
+  }
+
   set(change: Partial<Status>): void {
     if (this.outcome === undefined) this.show(change);
   }

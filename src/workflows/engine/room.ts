@@ -19,6 +19,7 @@ import type { ControlPlaneLimit } from '../../model/stored/kubernetes';
 import { ledgerIdFor } from '../../model/stored/ledger';
 import type { Claim } from '../../model/stored/room';
 import { awaitMarker, locally, type Run } from './activities';
+import { roughTime } from './clock';
 import type { Evidence } from './evidence';
 import { HeldBack } from './held-back';
 import { startMarker } from './marker';
@@ -49,6 +50,7 @@ export class Room {
   private answer?: RoomAnswer;
   private marker?: CancellationScope;
   private isNeeded = true;
+  private pausedSince = 0;
 
   constructor(private readonly context: Run & { progress: Progress; evidence: Evidence }) {}
 
@@ -126,8 +128,8 @@ export class Room {
 
   /** For work that is under way, and so cannot end its turn. It keeps its room and its locks. */
   async pauseInTurn(times: number, why: string): Promise<void> {
-    const activity = `Waiting for room to go on, because ${why}`;
-    this.context.progress.set({ phase: 'waiting-for-room', activity, needsPerson: true, nextRetryAt: undefined });
+    if (times === 1) this.pausedSince = roughTime();
+    this.context.progress.pausedForRoom(`Waiting for room to go on, because ${why}`, this.pausedSince);
     await pause(backoffMs(serverRetry, times, 0), 'Pause before counting the room again').finally(() => this.showEnd());
   }
 

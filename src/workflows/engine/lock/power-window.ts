@@ -101,6 +101,8 @@ export class PowerWindow {
       this.stuckAt = undefined;
       if (error instanceof HeldBack) {
         if (!wasOpen && !reconciler.wrote) this.setOwed(undefined);
+        // The holder waits in its turn, which must not look like a stop that is stuck.
+        if (error.isRecount && !this.isOpen) this.context.progress.set({ phase: 'steady' });
         return { type: error.type, message: error.message, final: true, heldBack: error.by };
       }
       const { type, message } = refusalOrRethrow(error);
