@@ -1,3 +1,4 @@
+import { bareId } from '../contract/ids';
 import { displaces } from '../model/freeze';
 import type { WaitRequest } from '../model/stored/activities';
 import type { Clearance, HoldBack } from '../model/stored/hold-back';
@@ -17,7 +18,7 @@ export async function holdBack(
   request: Clearance & { cloud: string },
   disrupted: Disrupted[],
 ): Promise<HoldBack | undefined> {
-  if (request.isUnderWay) return request.recountsRoom ? lackOfRoom(clouds, request, disrupted) : undefined;
+  if (request.isUnderWay) return lackOfRoom(clouds, request, furtherMachines(request, disrupted));
   // A census takes time, so the freeze is read after it.
   const noRoom = await lackOfRoom(clouds, request, disrupted);
   const freeze = request.ignoreFreeze ? undefined : await findFreeze(clouds, cloudOf(request));
@@ -46,6 +47,10 @@ export async function untilFrozen<T>(
   const look = (): void => void findFreeze(clouds, cloudOf(request)).then((freeze) => freeze && stop(), stop);
   const timer = passesFreeze(request) ? undefined : setInterval(look, WIND_DOWN_POLL_MS);
   return step(frozen.signal).finally(() => clearInterval(timer));
+}
+
+function furtherMachines({ alreadyOut }: Clearance, disrupted: Disrupted[]): Disrupted[] {
+  return alreadyOut ? disrupted.filter(({ machine }) => !alreadyOut.includes(bareId(machine.id))) : [];
 }
 
 function passesFreeze({ isUnderWay = false, ignoreFreeze = false }: Clearance): boolean {

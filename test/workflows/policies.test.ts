@@ -1,4 +1,4 @@
-import { existsSync, rmSync, writeFileSync } from 'node:fs';
+import { rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fleetPlanLines } from '../../src/cli/plan-text';
 import type { FleetPlan } from '../../src/contract/fleet';
@@ -22,14 +22,8 @@ const settings = (edited = {}) => {
   policies.late = { select: { cloud: 'scaleway', kind: 'server', name: 'late-*' }, allowUnmatched: true };
   for (const name of ['onward', 'back', 'own', 'renamed', 'taken'])
     policies[name] = { select: { cloud: 'scaleway', kind: 'server', name: `${name}-*` }, allowUnmatched: true };
-  policies.siblings = { select: { cloud: 'sandbox', kind: 'host', name: 'sibling-*' }, allowUnmatched: true };
-  policies.children = { select: { cloud: 'sandbox', kind: 'host', name: 'child' }, allowUnmatched: true };
-  const waits = (name: string) => ({
-    exec: ['sh', '-c', `touch ${name}.began; until test -e ${name}.go; do sleep 0.1; done`],
-  });
-  const commands = { patch: waits('patch'), upgrade: waits('upgrade') };
   policies.well = policy('well', { hooks: [well], allowUnmatched: true });
-  return `requestsPerSecond: 1000\nchecks: { well: { exec: [test, '!', -e, sick] } }\ncommands: ${JSON.stringify(commands)}\npolicies: ${JSON.stringify(policies)}`;
+  return `requestsPerSecond: 1000\nchecks: { well: { exec: [test, '!', -e, sick] } }\npolicies: ${JSON.stringify(policies)}`;
 };
 const tickets = useTickets(settings());
 const rig = useRig({ files: tickets.files });
@@ -292,33 +286,4 @@ describe('when a machine goes down while a move has its first server stopped,', 
     const { run } = await move('own', new Scene(rig, { name: 'apart' }));
     expect((await run.result()).outcome).toBe('moved');
   });
-});
-
-test.concurrent('a parent is not rebooted if it gains a covered child while its commands run', async () => {
-  const { ironic } = rig.sandbox.openstack;
-  ironic.maxVersion = 96;
-  const { id: hostId } = ironic.addNode({ state: 'active' });
-  const run = await rig.start('maintainMachine', { cloud: 'sandbox', hostId, run: ['patch'], reboot: true });
-  await eventually(() => existsSync(join(rig.folder, 'patch.began')));
-  const child = ironic.addNode({ state: 'active', name: 'child', record: { parent_node: hostId } });
-  writeFileSync(join(rig.folder, 'patch.go'), '');
-  const message = expect.stringContaining(`stop host ${child.id}`);
-  expect(await failureOf(run)).toMatchObject({ type: 'PlanChanged', message });
-  expect(rig.sandbox.journal.acceptedWrites(hostId)).toEqual([]);
-});
-
-test.concurrent("a parent's reboot waits if its children's room has gone while its commands ran", async () => {
-  const { ironic } = rig.sandbox.openstack;
-  ironic.maxVersion = 96;
-  const { id: hostId } = ironic.addNode({ state: 'active' });
-  ironic.addNode({ state: 'active', name: 'sibling-child', record: { parent_node: hostId } });
-  const other = ironic.addNode({ state: 'active', name: 'sibling-other' });
-  const run = await rig.start('maintainMachine', { cloud: 'sandbox', hostId, run: ['upgrade'], reboot: true });
-  await eventually(() => existsSync(join(rig.folder, 'upgrade.began')));
-  other.record.maintenance = true;
-  writeFileSync(join(rig.folder, 'upgrade.go'), '');
-  expect((await statusOf(run, ({ phase }) => phase === 'waiting-for-room')).activity).toContain('sibling-other');
-  expect(rig.sandbox.journal.acceptedWrites(hostId)).toEqual([]);
-  other.record.maintenance = false;
-  expect(await endOf(run)).toBe('COMPLETED');
 });

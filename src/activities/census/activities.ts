@@ -1,6 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { SECOND } from '../../contract/duration';
-import { bareId } from '../../contract/ids';
 import { definitionOf } from '../../model/goals';
 import type { ValidateRequest } from '../../model/stored/activities';
 import type { CoverActivities } from '../../model/stored/cover';
@@ -37,7 +36,7 @@ export function coverActivities(clouds: Clouds): CoverActivities {
   };
 }
 
-/** False only if no policy covers what the operation could stop, so that it need not ask again in an activity of its own. */
+/** False only if no policy covers the operation's target, so that it need not ask again in an activity of its own. */
 export async function mayHavePolicies(
   clouds: Clouds,
   { cloud, goals, id, mayReadMachine }: ValidateRequest,
@@ -48,14 +47,9 @@ export async function mayHavePolicies(
   if (!id || !mayReadMachine) return true;
   const site = new Site(clouds, undefined, Date.now());
   const isCovered = async (): Promise<boolean> => {
-    const machine = { cloud, kind, id };
-    if ((await policiesCovering(site, machine)).length > 0) return true;
-    if (clouds.get(cloud).machine) return false;
-    const { facts } = await site.observation(cloud, kind, id);
+    if ((await policiesCovering(site, { cloud, kind, id })).length > 0) return true;
     // What is not found may be a volume, whose move stops servers.
-    if (!facts.exists || kind === 'server') return !facts.exists;
-    const recent = new Site(clouds, undefined, site.since - 60 * SECOND);
-    return !!(await recent.listing(cloud, kind)).get(bareId(facts.id ?? id))?.dependents;
+    return !clouds.get(cloud).machine && !(await site.observation(cloud, kind, id)).facts.exists;
   };
   return Promise.race([isCovered().catch(() => true), sleep(READ_LIMIT_MS, true, { ref: false })]);
 }

@@ -11,7 +11,7 @@ import type { LedgerMachine } from '../../model/stored/ledger';
 import type { Identity } from '../../model/stored/observation';
 import type { Claim } from '../../model/stored/room';
 import { groupOf } from '../groups';
-import { coveredBy, policiesCovering } from './cover';
+import { coveredBy, policiesCovering, policiesOn } from './cover';
 import type { Policy } from './policies';
 import { nested } from './policy-hooks';
 import type { Site } from './site';
@@ -45,9 +45,10 @@ async function bystander(
   given: LedgerMachine,
   isOfSelection: boolean,
 ): Promise<{ machine: LedgerMachine; policies: Policy[] }> {
-  const listed = (await site.find(given.cloud, given.kind, [given.id])).get(given.id);
+  const { cloud, kind, id } = given;
+  const listed = policiesOn(site.clouds, cloud, kind).length > 0 && (await site.find(cloud, kind, [id])).get(id);
   if (!listed) return { machine: given, policies: [] };
-  const machine = { ...given, id: listed.address ?? given.id };
+  const machine = { ...given, id: listed.address ?? id };
   const policies = await policiesCovering(site, machine, listed);
   // A selection's plan only assumes that a volume's servers run. The member's own plan looks.
   if (isOfSelection && !mayBeRunning({ ...listed, exists: true })) return { machine, policies };
@@ -55,7 +56,7 @@ async function bystander(
     const [hook] = hooks;
     if (!hook) continue;
     const stop = `it would stop ${describeResource(given)} without the hook ${hookTitle(hook)} of the policy ${name}`;
-    const otherwise = isOfSelection && given.kind === 'server' ? ', or leave out allowDowntime' : '';
+    const otherwise = isOfSelection && kind === 'server' ? ', or leave out allowDowntime' : '';
     throw new Refusal('Conflict', `${stop}; turn that off with setPower first${otherwise}`);
   }
   return { machine, policies };

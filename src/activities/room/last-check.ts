@@ -32,7 +32,7 @@ export interface Disrupted {
  */
 export async function lackOfRoom(
   clouds: Clouds,
-  { roomOf, needsNoRoom, recountsRoom: isRecount }: Clearance,
+  { roomOf, needsNoRoom, isUnderWay: isRecount }: Clearance,
   disrupted: Disrupted[],
 ): Promise<HoldBack | undefined> {
   const [first] = disrupted;
@@ -60,7 +60,7 @@ export async function lackOfRoom(
     takeCensuses(
       new Site(clouds, client, Date.now(), asker),
       limitsIn([holder]),
-      claimsIn(isRecount ? [...holders, holder] : holders, entries),
+      claimsIn([...holders, holder], entries),
     ),
   );
   const tallies = new Map(Object.entries(censuses).map(([key, each]) => [key, tallyOf(each)]));

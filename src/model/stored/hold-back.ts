@@ -11,8 +11,8 @@ export type HoldBack =
 export interface Clearance {
   /** It finishes an effect that has been set going, or undoes the run's own work. */
   isUnderWay?: boolean;
-  /** It takes down a machine that still serves, so it needs room even if it is under way. */
-  recountsRoom?: boolean;
+  /** By bare ID. If given, work that is under way still needs room for any other machine that it takes down. */
+  alreadyOut?: string[];
   ignoreFreeze?: boolean;
   /** The operation's cloud, which is not the request's where a hook writes. */
   ownCloud?: string;

@@ -26,7 +26,7 @@ export async function describeLimits(context: Context, claims: Claim[]): Promise
 
 /** What the policies make of an operation's latest plan. It costs nothing unless some policy may apply. */
 export class Cover {
-  /** Set if a policy may cover a machine that the operation could disrupt or start. */
+  /** Set if a policy may cover the target, or has been found to cover another machine that the operation disrupts. */
   hasPolicies = false;
   policies: PlannedPolicy[] = [];
   /** One for each machine that the plan disrupts, with its policies' limits. The target's comes first. */
@@ -47,17 +47,23 @@ export class Cover {
     const request = coverRequestOf(input, ledger.machine, effects, starts && (writes || !!ledger.leftOut));
     this.policies = [];
     this.claims = request.disrupted.map((machine) => ({ machine, limits: [] }));
-    if (!this.hasPolicies || (!request.target && this.claims.length === 0)) return request.hooks;
+    if (!this.mayCover(request)) return request.hooks;
     const covered = await findCover(context, request);
     ({ policies: this.policies, claims: this.claims } = covered);
+    this.hasPolicies ||= this.policies.length > 0;
     return hooksUnder(request, covered, ledger.leftOut);
   }
 
   /** Whether a policy covers a machine that these effects disrupt. */
   async covers(effects: Effect[]): Promise<boolean> {
-    // `hasPolicies` knows only the children that ran when the run began.
     if (!this.context.has('ledger')) return false;
     const request = coverRequestOf({ cloud: this.input.cloud }, this.ledger.machine, effects, false);
     return (await findCover(this.context, request)).policies.length > 0;
+  }
+
+  /** A run begins knowing only whether its target is covered. Which children a host powers shows in each plan. */
+  private mayCover({ target, disrupted }: CoverRequest): boolean {
+    if (this.hasPolicies) return !!target || disrupted.length > 0;
+    return this.context.has('ledger') && disrupted.some(({ kind, id }) => kind === 'host' && id !== target?.id);
   }
 }

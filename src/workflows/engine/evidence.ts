@@ -1,5 +1,6 @@
 import { isCancellation } from '@temporalio/workflow';
 import type { Effect, ResourceKind } from '../../contract/effects';
+import { bareId } from '../../contract/ids';
 import type { Location } from '../../contract/results';
 import { keyOf } from '../../model/effects';
 import type { PowerCycle } from '../../model/stored/lock';
@@ -88,6 +89,14 @@ export class Evidence {
       ({ effect, state }) => state !== 'failed' || effect.action === 'wipe' || !isUnharmed,
     );
     return hasCounted || this.requests.hasDetached;
+  }
+
+  /** The bare IDs of the machines that it has disrupted. A failed stop may have harmed the target, so that counts. */
+  get machinesOut(): string[] {
+    const ids = [...this.sent.values()].flatMap(({ effect: { kind, id }, state }) =>
+      kind !== 'volume' && (state !== 'failed' || bareId(id) === bareId(this.target?.id ?? '')) ? bareId(id) : [],
+    );
+    return [...new Set(ids)];
   }
 
   /** The target runs, and no stop of this run's is on its way. */

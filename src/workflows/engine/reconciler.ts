@@ -127,11 +127,6 @@ export class Reconciler {
     return { ...this.context.clearance, ...this.options.gate.clearance?.() };
   }
 
-  private clearanceWith(takesMoreDown: boolean): Clearance {
-    const { clearance } = this;
-    return takesMoreDown && clearance.isUnderWay ? { ...clearance, recountsRoom: true } : clearance;
-  }
-
   private async advance(): Promise<FailedAttempt | undefined> {
     for (;;) {
       const { observation } = this;
@@ -187,11 +182,9 @@ export class Reconciler {
 
   /** The step was not taken, and may no longer be due after the pause. */
   private async awaitRoom(step: Step, { by }: HeldBack): Promise<void> {
-    const { lock, context } = this;
+    const { context } = this;
     const { gate, cloud, phase } = this.options;
-    const waiting = (): Promise<void> => context.room.pauseInTurn(++this.timesWithoutRoom, causeOf(by));
-    const result = lock ? await until(() => condition(() => lock.superseded), waiting) : await waiting();
-    if (result === INTERRUPTED) throw superseded('waited for room');
+    await this.givingWay('room', () => context.room.pauseInTurn(++this.timesWithoutRoom, causeOf(by)));
     this.taken.delete(keyOf(step));
     context.progress.set({ phase });
     this.latest = await context.observe(this.goal, gate, cloud, this.sentSteps);
@@ -206,7 +199,9 @@ export class Reconciler {
     const { serverId } = goal;
     const stop = this.effectsOf(this.latest, ['stop']);
     // The server runs, even if this run has had it down before.
-    const failure = await this.sending(stop, undefined, () => held.stopServer(serverId, this.clearanceWith(true)));
+    const failure = await this.sending(stop, undefined, () =>
+      held.stopServer(serverId, { ...this.clearance, alreadyOut: [] }),
+    );
     context.evidence.note(stop, failure ? 'failed' : 'done');
     if (failure) return failure;
     context.progress.set({ phase: this.options.phase });
@@ -218,7 +213,9 @@ export class Reconciler {
     if (this.latest) this.options.beforeWrite?.(this.latest);
     const request = { ...context.caller, ...this.request, knownFailures };
     const intended = this.effectsOf(this.latest, does);
-    const { requests } = context.evidence;
+    const { requests, isUnderWay, machinesOut } = context.evidence;
+    // A lock passes on its holder's clearance.
+    const recount = isUnderWay && intended.length > 0 && !isLock() ? { alreadyOut: machinesOut } : {};
     const noteRequest = (state: RequestState): void =>
       intended.length > 0 ? requests.forget(goal) : requests.note(goal, summary, state);
     const result = await this.sending(intended, noteRequest, async () => {
@@ -226,7 +223,8 @@ export class Reconciler {
       context.progress.set({ activity: `Sending the request: ${summary}` });
       const answer = await sendWrite(context, context.progress.named(summary), {
         ...request,
-        ...this.clearanceWith(context.room.takesFurtherMachineDown(intended)),
+        ...this.clearance,
+        ...recount,
         step: name,
         notAfter: intended.length > 0 && context.evidence.effects.length === 0 ? this.options.gate.startBy : undefined,
         readBack: this.lock?.serverDown,
@@ -311,13 +309,19 @@ export class Reconciler {
       urgent,
     };
     const waiting = (): Promise<WaitResult> => provider(context, summary).awaitChange(request);
-    const result =
-      options.abortable && lock ? await until(() => condition(() => lock.superseded), waiting) : await waiting();
-    if (result === INTERRUPTED) throw superseded(`waited for ${what}`);
+    const result = await (options.abortable ? this.givingWay(what, waiting) : waiting());
     this.latest = context.saw(result.reading, goal);
     this.sentSteps = result.trail ?? sentSteps;
     this.mayMissWrite = false;
     if (result.heldBack && !this.clearance.isUnderWay) throw new HeldBack(result.heldBack);
+    return result;
+  }
+
+  /** A wait that a teardown of the same server ends. */
+  private async givingWay<T>(awaited: string, waiting: () => Promise<T>): Promise<T> {
+    const { lock } = this;
+    const result = lock ? await until(() => condition(() => lock.superseded), waiting) : await waiting();
+    if (result === INTERRUPTED) throw superseded(`waited for ${awaited}`);
     return result;
   }
 

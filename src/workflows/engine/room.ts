@@ -1,7 +1,5 @@
 import { CancellationScope, condition, defineSignal, log, setHandler, workflowInfo } from '@temporalio/workflow';
 import { DAY, MINUTE, SECOND } from '../../contract/duration';
-import type { Effect } from '../../contract/effects';
-import { bareId } from '../../contract/ids';
 import { messageOf } from '../../contract/text';
 import { backoffMs, serverRetry } from '../../model/backoff';
 import { describeBlockers, joinedClaims, isRoomAnswer, lacking } from '../../model/claims';
@@ -58,15 +56,6 @@ export class Room {
   get clearance(): Clearance {
     if (!this.isNeeded) return { needsNoRoom: true };
     return this.claims.length > 0 ? { roomOf: workflowInfo().runId } : {};
-  }
-
-  /** Whether work that is under way would now take down a further one of the machines that it has room for. */
-  takesFurtherMachineDown(effects: Effect[]): boolean {
-    const { sent, target, isUnderWay } = this.context.evidence;
-    const spared = new Set(this.claims.map(({ machine }) => bareId(machine.id)));
-    for (const { effect, state } of sent.values())
-      if (state !== 'failed' || bareId(effect.id) === bareId(target?.id ?? '')) spared.delete(bareId(effect.id));
-    return isUnderWay && effects.some(({ id }) => spared.has(bareId(id)));
   }
 
   /** Takes the room, and gives it back once `turn` has undone its hooks and let go of its lock. */

@@ -69,7 +69,7 @@ const hasRequestShape = shape<LockRequest>({
   clearance: optional(
     shape({
       isUnderWay: optional(isFlag),
-      recountsRoom: optional(isFlag),
+      alreadyOut: optional(listOf(isText)),
       ignoreFreeze: optional(isFlag),
       roomOf: optional(isRunId),
     }),
