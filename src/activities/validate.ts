@@ -9,6 +9,7 @@ import type { Goal } from '../model/stored/goal';
 import { ledgerIdFor, type LedgerEntry, type LedgerMachine } from '../model/stored/ledger';
 import type { Clouds } from '../providers/registry';
 import { mayHavePolicies } from './census/activities';
+import { policiesOn } from './census/cover';
 import { inputCheck } from './check-input';
 import { refusing } from './failed-calls';
 import { findFreeze } from './freeze/watch';
@@ -49,6 +50,7 @@ export function validationActivities(clouds: Clouds): ValidationActivities {
           hasPolicies:
             (await mayHavePolicies(clouds, { cloud: name, goals, id, mayReadMachine: only.mayReadMachine })) ||
             undefined,
+          hasHostPolicies: policiesOn(clouds, name, 'host').length > 0 || undefined,
           hasPlainHosts: cloud.machine && true,
           freeze: only.dryRun ? await findFreeze(clouds, name).catch(() => undefined) : undefined,
           keyMarker: idempotencyKey && uuidFrom(idempotencyKey),

@@ -32,7 +32,7 @@ export interface Disrupted {
  */
 export async function lackOfRoom(
   clouds: Clouds,
-  { roomOf, needsNoRoom, isUnderWay: isRecount }: Clearance,
+  { roomOf, needsNoRoom, isUnderWay }: Clearance,
   disrupted: Disrupted[],
 ): Promise<HoldBack | undefined> {
   const [first] = disrupted;
@@ -42,15 +42,19 @@ export async function lackOfRoom(
   const [foreign] = claims.flatMap((claim) => foreignPolicies(clouds, claim));
   // It names no claims, since this ledger must not grant them.
   if (foreign)
-    return { cause: 'room', why: `the policy ${foreign.name} may cover it ${underOtherName(foreign)}`, isRecount };
+    return {
+      cause: 'room',
+      why: `the policy ${foreign.name} may cover it ${underOtherName(foreign)}`,
+      isRecount: isUnderWay,
+    };
 
   const { client, info } = Context.current();
-  const heldBack = (why: string): HoldBack => ({ cause: 'room', why, claims, isRecount });
+  const heldBack = (why: string): HoldBack => ({ cause: 'room', why, claims, isRecount: isUnderWay });
   // The ledger is read first: whoever is granted after this read counts this run in its own last check.
   const { bookings, entries } = await readLedger(client, ledgerIdFor(clouds.get(first.machine.cloud).scope));
   const holders = bookings.all.filter(({ state }) => state === 'granted');
   const granted = holders.find(({ by }) => by.runId === roomOf);
-  const holder = isRecount ? bookingForRecount(granted, claims, disrupted) : granted;
+  const holder = isUnderWay ? bookingForRecount(granted, claims, disrupted) : granted;
   const missing = lacking(holder?.claims ?? [], claims);
   if (!holder || missing)
     return heldBack(`it has not been given room${missing ? ` under ${limitTitle(missing)}` : ''}`);

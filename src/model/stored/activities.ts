@@ -172,8 +172,10 @@ export interface Validation {
   wasLeftOut?: boolean;
   /** The cloud's hosts are reached only over ssh. Each has its name as its ID, and powers no other. */
   hasPlainHosts?: boolean;
-  /** A policy may cover a machine that the operation could disrupt or start. */
+  /** A policy may cover the target, or a server of the volume that it moves. */
   hasPolicies?: boolean;
+  /** The endpoint has a policy for hosts, which may cover a child of the target. */
+  hasHostPolicies?: boolean;
 }
 
 /** The activities that talk to other workflows. All but `awaitClose` are local. */

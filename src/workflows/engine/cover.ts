@@ -28,6 +28,7 @@ export async function describeLimits(context: Context, claims: Claim[]): Promise
 export class Cover {
   /** Set if a policy may cover the target, or has been found to cover another machine that the operation disrupts. */
   hasPolicies = false;
+  hasHostPolicies = false;
   policies: PlannedPolicy[] = [];
   /** One for each machine that the plan disrupts, with its policies' limits. The target's comes first. */
   claims: Claim[] = [];
@@ -64,6 +65,6 @@ export class Cover {
   /** A run begins knowing only whether its target is covered. Which children a host powers shows in each plan. */
   private mayCover({ target, disrupted }: CoverRequest): boolean {
     if (this.hasPolicies) return !!target || disrupted.length > 0;
-    return this.context.has('ledger') && disrupted.some(({ kind, id }) => kind === 'host' && id !== target?.id);
+    return this.hasHostPolicies && disrupted.some(({ kind, id }) => kind === 'host' && id !== target?.id);
   }
 }

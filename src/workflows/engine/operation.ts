@@ -175,6 +175,7 @@ class Operation<Name extends OperationName> {
         });
         this.repeat.keyMarker = valid.keyMarker;
         this.cover.hasPolicies = valid.hasPolicies === true && context.has('ledger');
+        this.cover.hasHostPolicies = valid.hasHostPolicies === true && context.has('ledger');
         this.ledger.scope = context.room.scope = valid.scope;
         this.ledger.mustEnter = valid.entersLedger === true;
         this.ledger.wasLeftOut = valid.wasLeftOut === true;
@@ -342,7 +343,7 @@ class Operation<Name extends OperationName> {
     return { found, plan };
   }
 
-  /** A teardown supersedes nobody if it finds nothing, or is bound to be refused for another cause than their work. */
+  /** A teardown supersedes nobody if it finds nothing, must wait, or is bound to be refused for another cause than their work. */
   private async checkBeforeQueueing(story: Story<Name>): Promise<Intent> {
     await this.check(story).catch((error: unknown) => {
       const facts = this.context.evidence.target?.facts;
@@ -352,6 +353,7 @@ class Operation<Name extends OperationName> {
     });
     if (this.context.evidence.target?.facts?.exists === false) return 'work';
     await holdBackIfFrozen(this.context);
+    if (this.context.has('room')) this.context.room.require(this.claims);
     return 'teardown';
   }
 

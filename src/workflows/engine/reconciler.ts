@@ -215,7 +215,7 @@ export class Reconciler {
     const intended = this.effectsOf(this.latest, does);
     const { requests, isUnderWay, machinesOut } = context.evidence;
     // A lock passes on its holder's clearance.
-    const recount = isUnderWay && intended.length > 0 && !isLock() ? { alreadyOut: machinesOut } : {};
+    const recount = isUnderWay && !this.options.gate.exempt && !isLock() ? { alreadyOut: machinesOut } : {};
     const noteRequest = (state: RequestState): void =>
       intended.length > 0 ? requests.forget(goal) : requests.note(goal, summary, state);
     const result = await this.sending(intended, noteRequest, async () => {

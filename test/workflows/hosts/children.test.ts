@@ -4,7 +4,7 @@ import { eventually } from '../../support/eventually';
 import { useTickets } from '../../support/fleet';
 import { endOf, failureOf, statusOf, useRig } from '../../support/rig';
 
-const families = ['gained', 'crowded', 'new', 'renamed', 'spared', 'hooked', 'pair'];
+const families = ['gained', 'crowded', 'new', 'renamed', 'spared', 'hooked', 'pair', 'doomed'];
 const perFamily = (make: (name: string) => object) => Object.fromEntries(families.map((name) => [name, make(name)]));
 const policies = perFamily((name) => ({
   select: { cloud: 'sandbox', kind: 'host', name: `${name}-*` },
@@ -32,6 +32,7 @@ function addFamily(name: string, parentName?: string) {
   const { id: hostId } = ironic.addNode({ state: 'active', ...(parentName && { name: parentName }) });
   const neighbour = ironic.addNode({ state: 'active', name: `${name}-neighbour` }).record;
   return {
+    hostId,
     neighbour,
     addChild: (name: string) => ironic.addNode({ state: 'active', name, record: { parent_node: hostId } }),
     patch: () => rig.start('maintainMachine', { cloud: 'sandbox', hostId, run: [name], reboot: true }),
@@ -103,4 +104,18 @@ test.concurrent('after its commands, a parent needs room only for its children, 
   neighbour.maintenance = true;
   endCommand();
   expect(await run.result()).toMatchObject({ outcome: 'maintained', rebooted: true });
+});
+
+test.concurrent("a parent's teardown does not queue for its lock until its child has room", async () => {
+  const { hostId, neighbour, addChild, commandBegan, endCommand } = addFamily('doomed');
+  addChild('doomed-child');
+  const holder = await rig.start('maintainMachine', { cloud: 'sandbox', hostId, run: ['doomed'] });
+  await eventually(commandBegan);
+  neighbour.maintenance = true;
+  const teardown = await rig.start('deprovisionHost', { cloud: 'sandbox', hostId });
+  expect((await statusOf(teardown, waitsForRoom)).activity).toContain('doomed-neighbour');
+  endCommand();
+  expect((await holder.result()).outcome).toBe('maintained');
+  neighbour.maintenance = false;
+  expect(await endOf(teardown)).toBe('COMPLETED');
 });

@@ -1,5 +1,6 @@
 import { uuid4 } from '@temporalio/workflow';
 import { Refusal } from '../../../contract/failures';
+import { bareId } from '../../../contract/ids';
 import type { Clearance } from '../../../model/stored/hold-back';
 import { lockIdFor } from '../../../model/stored/lock';
 import { deploymentOf } from '../../../operations/provision-host';
@@ -86,7 +87,7 @@ async function vacate(context: Context, state: Managed, hostId: string): Promise
     state.reimage = 'tearing-down';
   };
   const hasBegun = state.reimage === 'tearing-down';
-  const clearance = (): Clearance => (hasBegun ? { isUnderWay: true } : {});
+  const clearance = (): Clearance => (hasBegun ? { isUnderWay: true, alreadyOut: [bareId(hostId)] } : {});
   const options = { gate: { ...gate, clearance }, phase: 'deprovisioning', beforeWrite } as const;
   const { observation } = await tearDown(once, context, goal, options).catch((error: unknown) => {
     // Nothing has been torn down, so the new image can still be withdrawn.
