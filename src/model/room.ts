@@ -61,7 +61,7 @@ export function blockersOfHolder(room: RoomState, holder: Booking): Blocker[] {
   const load = loadOf(room, unavailableIn(room), []);
   for (const other of room.bookings) {
     if (other.state !== 'granted' || other.by.runId === holder.by.runId) continue;
-    for (const { id, name } of wantsOf(other)) load.add({ id, name, why: heldBy(other.by) });
+    for (const { id, name } of wantsOf(other)) load.add({ id, name, why: load.whyHeld(id, other.by) });
   }
   const broken = brokenOf(room, leftOutIn(room), holder).filter((id) => holder.repairs?.includes(id));
   return load.admit(holder, broken) ? [] : load.blockersOf(holder, broken);
@@ -132,7 +132,7 @@ function brokenOf({ tallies }: RoomState, leftOut: Set<string>, booking: Booking
 /** What is unavailable, and what is out for other runs than these holders. */
 function loadOf(room: RoomState, unavailable: Set<string>, holders: Booking[]): Load {
   const runIds = new Set(holders.map(({ by }) => by.runId));
-  const load = new Load(room.tallies).addUnavailable(room.entries, unavailable);
+  const load = new Load(room).addUnavailable(room.entries, unavailable);
   for (const { machine, outings } of room.entries) {
     for (const { by } of outings)
       if (!runIds.has(by.runId)) load.add({ id: bareId(machine.id), name: machine.name, why: heldBy(by) });
@@ -143,7 +143,7 @@ function loadOf(room: RoomState, unavailable: Set<string>, holders: Booking[]): 
 /** What is down through no running operation. */
 function unexplainedLoad(room: RoomState, unavailable: Set<string>): Load {
   const held = heldIn(room);
-  return new Load(room.tallies).addUnavailable(room.entries, new Set([...unavailable].filter((id) => !held.has(id))));
+  return new Load(room).addUnavailable(room.entries, new Set([...unavailable].filter((id) => !held.has(id))));
 }
 
 interface Count {
@@ -160,10 +160,17 @@ interface Count {
 /** The machines that count against each limit. */
 class Load {
   private readonly counts = new Map<string, Count>();
+  private readonly outFor = new Map<string, LedgerRun>();
 
-  constructor(tallies: RoomState['tallies']) {
+  constructor({ tallies, entries }: RoomState) {
     for (const [key, tally] of tallies)
       this.counts.set(key, { tally, down: new Map(), promised: new Set(), awaited: new Set(), repairs: new Map() });
+    for (const { machine, outings } of entries) for (const { by } of outings) this.outFor.set(bareId(machine.id), by);
+  }
+
+  /** Several runs can hold room for one machine. The one to name has its lock. */
+  whyHeld(id: string, holder: LedgerRun): string {
+    return heldBy(this.outFor.get(id) ?? holder);
   }
 
   /** Counts a machine under every limit that covers it. */
@@ -192,8 +199,8 @@ class Load {
 
   take(booking: Booking, repairs: string[] = [], isWaiting = false): void {
     const { workflow, workflowId } = booking.by;
-    const why = isWaiting ? `it is next in line, for ${workflow} ${workflowId}` : heldBy(booking.by);
     for (const { id, name, limits } of wantsOf(booking)) {
+      const why = isWaiting ? `it is next in line, for ${workflow} ${workflowId}` : this.whyHeld(id, booking.by);
       for (const [key, count] of this.counts) {
         const tallied = talliedIn(count.tally, id);
         if (!tallied) continue;

@@ -148,6 +148,14 @@ describe('room', () => {
     expect(site.out).toEqual(['b1']);
   });
 
+  test('names the run that has a machine out, and not one that queues for its lock', () => {
+    const site = new Site([policy()]);
+    const [working] = [site.ask('a1'), site.ask('a1')];
+    site.enter(working);
+    expect(site.holders).toHaveLength(2);
+    expect(site.answerTo(site.ask('b1'))).toMatchObject({ blockedBy: [{ why: 'it is out for setPower run-1' }] });
+  });
+
   test('waits for a census after a holder that may have left its machine down', () => {
     const site = new Site([policy()]);
     const [first, second] = [site.ask('a1'), site.ask('b1')];
