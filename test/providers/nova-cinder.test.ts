@@ -49,6 +49,21 @@ async function expectReached(goal: Goal, failures: unknown[] = []) {
   return driven.observation;
 }
 
+test('a start in the same second as a stop counts as since then only if it came after it', async () => {
+  const clock = jest.spyOn(Date, 'now').mockReturnValue(Date.now());
+  try {
+    const id = server({ status: 'SHUTOFF' });
+    const startAndStop = () => expectReached(power(id, 'on')).then(() => expectReached(power(id, 'off')));
+    const { stamp: offSince } = await startAndStop();
+    const sinceOff = async () => (await observe(cloud, { ...power(id, 'off'), offSince } as Goal)).facts.sinceOff;
+    expect(await sinceOff()).toBeUndefined();
+    await startAndStop();
+    expect(await sinceOff()).toBe('started');
+  } finally {
+    clock.mockRestore();
+  }
+});
+
 describe('deleting a server', () => {
   test.each(['ACTIVE', 'SHUTOFF', 'ERROR', 'PAUSED'])('takes one write from %s', async (status) => {
     const { facts } = await expectReached(terminate(server({ status })));

@@ -18,6 +18,7 @@ const OFF = ['SHUTOFF', 'SHELVED', 'SHELVED_OFFLOADED'];
 /** The actions on record that make a stopped server run. */
 const STARTS = ['start', 'reboot', 'unshelve', 'resume', 'unpause', 'rescue', 'restore'];
 const LOG_REVISION = 'reboot ';
+const STOPPED_BY = ' stopped by ';
 
 type Verb = keyof typeof verbs;
 type Verdict = Pick<LiveObservation, 'next' | 'failure'> & { stamp?: string };
@@ -34,12 +35,18 @@ export async function planServerPower(nova: Nova, goal: ServerPower, read: Read)
   return { ...seen, ...(await judge(nova, server, goal, read)) };
 }
 
-/** `revision` has Nova's own time of the stop, so the worker's clock plays no part. */
-async function sinceOff(nova: Nova, server: Server, revision: string, read: Read): Promise<Facts['sinceOff']> {
+/**
+ * The stamp has Nova's own time of the stop, so the worker's clock plays no part. That counts whole seconds, so within
+ * the second the order of the log tells which starts came before our stop.
+ */
+async function sinceOff(nova: Nova, server: Server, stamp: string, read: Read): Promise<Facts['sinceOff']> {
+  const [revision = '', stopId] = stamp.split(STOPPED_BY);
   const stoppedAt = Date.parse(revision.split(' ')[1] ?? '');
   const actions = await nova.actions(server.id, read);
   if (!actions?.length || Number.isNaN(stoppedAt)) return server.revision === revision ? undefined : 'changed';
-  return actions.some((each) => STARTS.includes(each.action) && timeOf(each) >= stoppedAt) ? 'started' : undefined;
+  const stop = stopId ? actions.findIndex((each) => each.request_id === stopId) : -1;
+  const later = stop < 0 ? actions : actions.slice(0, stop);
+  return later.some((each) => STARTS.includes(each.action) && timeOf(each) >= stoppedAt) ? 'started' : undefined;
 }
 
 async function judge(nova: Nova, server: Server, { power, force }: ServerPower, read: Read): Promise<Verdict> {
@@ -51,7 +58,8 @@ async function judge(nova: Nova, server: Server, { power, force }: ServerPower, 
       : status === 'ACTIVE' && (power === 'on' || !!sentStep(read.sentSteps, 'start'));
   if (server.locked && untouched && !isThere) return { next: refuseLocked(server) };
   if (!isResting(server)) return { next: waitFor(`server ${server.id} to settle from ${server.state}`) };
-  if (isThere) return { next: reached };
+  const stopId = sentStep(read.sentSteps, 'stop')?.requestId;
+  if (isThere) return { next: reached, stamp: server.revision + (stopId ? STOPPED_BY + stopId : '') };
 
   const verb = power === 'off' ? 'stop' : power === 'on' || status === 'SHUTOFF' ? 'start' : 'reboot';
   if (!verbs[verb].from.includes(status)) {
