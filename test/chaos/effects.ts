@@ -30,7 +30,7 @@ function* effectsOfWrite(evidence: Evidence, write: Call): Iterable<SeenEffect> 
   const isHost = service === 'ironic' || service === 'maas';
   const isInUse = !isHost || met.tenant || run.input.power;
   // Only a run that saw the machine on asks for a reboot, however lately it came on.
-  const isReboot = does('stop') && /"reboot|power_cycle/.test(text);
+  const isReboot = does('stop') && /"(soft )?reboot|power_cycle/.test(text);
   const wasOn = isReboot ? met.power === 'on' : evidence.wasPlain(write, ({ power }) => power === 'on');
   if ((does('stop') || does('delete')) && isInUse && wasOn) yield { action: 'stop', id, write };
   if (does('wipe')) yield { action: 'wipe', id, write, tenant: met.tenant ?? undefined };
