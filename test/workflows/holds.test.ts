@@ -86,6 +86,15 @@ describe('a held server', () => {
     expect(server.status).toBe('SHUTOFF');
   });
 
+  test.concurrent('is not deleted if its power is unknown when the hold ends', async () => {
+    const { serverId, input } = addServer();
+    const start = () => rig.start('terminateServer', { ...input, hold });
+    await expect(during(serverId, start, () => nova().update(serverId, { status: 'ERROR' }))).rejects.toMatchObject({
+      cause: { type: 'PlanChanged', message: expect.stringContaining('its power was last read as unknown') },
+    });
+    expect(rig.sandbox.journal.requests({ method: 'DELETE', path: serverId })).toEqual([]);
+  });
+
   test.concurrent('is spared on Scaleway too', async () => {
     const scene = new Scene(rig);
     const { result } = await during(

@@ -82,7 +82,10 @@ function doomOf(evidence: Evidence, run: Run) {
   if (!state || site) return undefined;
   if (deselected) return 'its server no longer matched';
   if (input.expect && input.expect.name !== name) return 'its server was not the expected one';
-  if (failure?.type === 'PlanChanged' && evidence.fleetOf(run)?.input.select) return 'its plan had changed';
+  // A selection drifts before its approval. Later, only a failed write can change it, by leaving the power unknown.
+  const hasBroken = state === 'ERROR' && evidence.at(targetOf(input), run.from).state !== 'ERROR';
+  if (failure?.type === 'PlanChanged' && evidence.fleetOf(run)?.input.select && !hasBroken)
+    return 'its plan had changed';
   if (type !== 'terminateServer' || state === 'SOFT_DELETED') return undefined;
   if (name?.startsWith(PROTECTED_PREFIX)) return 'its server was protected';
   const listed = Array.isArray(input.deleteVolumes) ? input.deleteVolumes : [];
